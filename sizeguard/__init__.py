@@ -1,0 +1,1 @@
+"""Measure native binaries, gate their size, and say why they grew."""

@@ -1,0 +1,42 @@
+"""Every error that a user can cause, and mend."""
+
+
+class SizeguardError(Exception):
+    """The root error. `message` names the file and the cause; `hint` is the way out."""
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(message, hint)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class InputError(SizeguardError):
+    """An artifact, snapshot or other input could not be read."""
+
+
+class BudgetError(SizeguardError):
+    """The budget file is missing or wrong."""
+
+
+class ContentError(SizeguardError):
+    """Bad bytes, found by code that does not know the file's name.
+
+    The message is the rest of a sentence that starts with that name: "is cut short: ...".
+    """
+
+    def about(self, name: str) -> InputError:
+        return InputError(f"{name} {self.message}", self.hint)
+
+
+def cut_short(what: str, end: int, size: int) -> ContentError:
+    return ContentError(
+        f"is cut short: {what} ends at byte {end:,}, but the file has {size:,}",
+        "the download or copy was probably interrupted",
+    )
+
+
+def damaged(cause: str) -> ContentError:
+    return ContentError(f"is damaged: {cause}", "build or download it again")

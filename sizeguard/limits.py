@@ -1,0 +1,39 @@
+"""Ceilings on what an input may ask for, so that a bad one is refused before it exhausts memory."""
+
+import os
+from enum import Enum
+
+from sizeguard.errors import ContentError, SizeguardError
+
+
+class Limit(Enum):
+    """Each is raised with the environment variable `SIZEGUARD_MAX_<NAME>`."""
+
+    UNPACKED_BYTES = (32 << 30, "unpacked bytes")
+    MEMBERS = (1_000_000, "members")
+    NESTING = (64, "levels of nesting")
+    SYMBOLS = (20_000_000, "symbols")
+    NAME_BYTES = (4 << 30, "bytes of symbol names")
+    SNAPSHOT_BYTES = (2 << 30, "bytes of JSON")
+
+    @property
+    def variable(self) -> str:
+        return f"SIZEGUARD_MAX_{self.name}"
+
+    @property
+    def ceiling(self) -> int:
+        text = os.environ.get(self.variable)
+        if not text:
+            return self.value[0]
+        try:
+            return int(text)
+        except ValueError:
+            raise SizeguardError(f"{self.variable} must be a whole number, not {text!r}") from None
+
+    def enforce(self, amount: int) -> None:
+        if amount > self.ceiling:
+            raise ContentError(
+                f"is refused: it has {amount:,} {self.value[1]} or more, "
+                f"and the limit is {self.ceiling:,}",
+                f"if the file is sound, raise the limit: {self.variable}={amount * 2}",
+            )

@@ -1,0 +1,188 @@
+"""The snapshot: all that was measured, as plain data. Field names are the JSON keys."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+Count = Annotated[int, Meta(ge=0)]
+Format = Literal["elf", "macho", "pe"]
+BinaryKind = Literal["library", "executable", "object"]
+ArtifactKind = Literal["wheel", "zip", "tar", "static_library", "binary"]
+MemberKind = Literal["binary", "static_library", "debug", "archive", "data"]
+
+
+class ByteClass(StrEnum):
+    """What a byte of a binary is for. The same in every format."""
+
+    CODE = "code"
+    RODATA = "rodata"
+    DATA = "data"
+    DYNAMIC_SYMBOLS = "dynamic_symbols"
+    LINKAGE = "linkage"
+    RELOCATIONS = "relocations"
+    UNWIND = "unwind"
+    STATIC_SYMBOLS = "static_symbols"
+    DEBUG = "debug"
+    RESOURCES = "resources"
+    HEADERS = "headers"
+    PADDING = "padding"
+    OTHER = "other"
+
+
+class Section(Struct, frozen=True):
+    """A section as the file declares it. `class` is that of most of its bytes."""
+
+    name: str
+    kind: ByteClass = field(name="class")
+    file_size: Count  # 0 for zero-filled sections
+    vm_size: Count  # 0 for sections that are not loaded
+
+
+class Part(Struct, frozen=True):
+    """The bytes of one class in one section. The parts of a binary add up to its file size."""
+
+    section: str  # in brackets, as "[headers]", for bytes outside every section
+    kind: ByteClass = field(name="class")
+    size: Count
+
+
+class Toolchain(Struct, frozen=True):
+    """What the file records about its own build; null where it records nothing."""
+
+    compiler: str | None = None
+    linker: str | None = None
+    build_id: str | None = None  # lower-case hex: GNU build id, Mach-O UUID, or PDB GUID and age
+    bits: int | None = None
+    byte_order: Literal["little", "big"] | None = None
+
+
+class Symbols(Struct, frozen=True):
+    """Defined symbols, one list per column, because a library can have millions."""
+
+    name: list[str]  # mangled, without Mach-O's extra underscore
+    part: list[int]  # index into the binary's parts; -1 for a symbol with no bytes in the file
+    size: list[Count]  # its own bytes; 0 for an alias of another symbol
+    exported: list[bool]
+    # The overhead that a symbol causes, by the class that holds it.
+    dynamic_symbols: list[Count]
+    static_symbols: list[Count]
+    unwind: list[Count]
+    relocations: list[Count]
+
+
+class UnnamedFunctions(Struct, frozen=True):
+    """Functions known only by their boundaries, as in a stripped binary."""
+
+    count: Count = 0
+    size: Count = 0
+    unwind: Count = 0
+
+
+class Group(Struct, frozen=True):
+    """One row of a breakdown. `size` is `own` plus `overhead`."""
+
+    name: str
+    size: Count
+    named: bool  # false for bytes that belong to no symbol
+    own: Count
+    overhead: Count
+    count: Count  # symbols that own bytes; for a template family, its instances
+
+
+class BucketTotals(Struct, frozen=True):
+    exports: Count
+    bytes: Count
+
+
+class BinaryMetrics(Struct, frozen=True):
+    """Null means that the format or the container does not tell."""
+
+    file_size: Count
+    compressed_size: Count | None
+    stripped_size: Count | None
+    allocated_size: Count | None
+    text_size: Count | None
+    exports: Count | None
+    dependencies: Count | None
+
+
+class Binary(Struct, frozen=True, kw_only=True):
+    """One ELF, Mach-O or PE image. Each slice of a fat Mach-O file is one."""
+
+    path: str  # inside the artifact; for a lone binary, its file name
+    format: Format
+    arch: str
+    kind: BinaryKind
+    stripped: bool
+    metrics: BinaryMetrics
+    dependencies: list[str]
+    classes: dict[ByteClass, Count]
+    sections: list[Section]
+    parts: list[Part]
+    toolchain: Toolchain
+    soname: str | None = None
+    page_size: Count | None = None  # the alignment of its segments in the file
+    # The rest stays empty when only sizes were asked for, which `symbols` being null tells.
+    buckets: dict[str, BucketTotals] = {}
+    groups: list[Group] = []
+    unnamed_functions: UnnamedFunctions = UnnamedFunctions()
+    imports: dict[str, list[str]] = {}  # by dependency; under "" where the format does not tell
+    symbols: Symbols | None = None
+
+
+class Member(Struct, frozen=True):
+    """A file in an artifact."""
+
+    path: str
+    kind: MemberKind
+    size: Count
+    compressed_size: Count | None
+    crc32: Count | None
+
+
+class WheelInfo(Struct, frozen=True):
+    distribution: str
+    version: str
+    tags: list[str]  # as "cp312-cp312-win_amd64"
+
+
+class Measurement(Struct, frozen=True):
+    """A figure that the user brought, such as a parse time."""
+
+    value: float
+    unit: str
+
+
+class ArtifactMetrics(Struct, frozen=True):
+    file_size: Count
+    installed_size: Count
+    file_count: Count
+
+
+class Artifact(Struct, frozen=True, kw_only=True):
+    """What the user passed or a directory holds: a wheel, an archive, a lone library."""
+
+    name: str
+    kind: ArtifactKind
+    metrics: ArtifactMetrics
+    wheel: WheelInfo | None = None
+    labels: dict[str, str] = {}
+    measurements: dict[str, Measurement] = {}
+    binaries: list[Binary]
+    members: list[Member]
+
+
+class Problem(Struct, frozen=True):
+    """An input that could not be measured."""
+
+    message: str
+    hint: str | None = None
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    """The result of measuring. One that has `errors` is incomplete, and never passes a check."""
+
+    schema: Literal[1] = 1
+    artifacts: list[Artifact]
+    errors: list[Problem] = []

@@ -1,0 +1,1 @@
+"""Views choose, sort and cut rows once; renderers only lay them out."""

@@ -1,0 +1,66 @@
+"""The blocks that every view is made of, and every text renderer can lay out."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+Tone = Literal["good", "warn", "bad", "dim", "strong"]
+
+
+class Name(Struct, frozen=True):
+    """Text that came from an input: a path, symbol or label. Renderers keep it inert."""
+
+    text: str
+
+
+class Toned(Struct, frozen=True):
+    """Our own words, emphasised."""
+
+    text: str
+    tone: Tone
+
+
+class Bar(Struct, frozen=True):
+    share: float  # 0 to 1
+
+
+Span = str | Name | Toned | Bar
+Inline = Span | tuple[Span, ...]
+
+
+class Heading(Struct, frozen=True):
+    content: Inline
+    level: int = 2  # 1 is the verdict or title
+
+
+class Line(Struct, frozen=True):
+    content: Inline
+    indent: int = 0  # indented lines belong to the line above, and are list items in markdown
+
+
+class Table(Struct, frozen=True):
+    headers: Sequence[str]
+    align: str  # "l" or "r" for each column
+    rows: Sequence[Sequence[Inline]]
+
+
+class Details(Struct, frozen=True):
+    """Blocks that markdown folds away. The terminal shows them under a heading."""
+
+    summary: str
+    blocks: "Sequence[Block]"
+
+
+Block = Heading | Line | Table | Details
+
+
+class Sheet(Struct, frozen=True):
+    """Exact values in long form, for CSV."""
+
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str | int | float | None]]
+
+
+def spans(content: Inline) -> tuple[Span, ...]:
+    return content if isinstance(content, tuple) else (content,)
