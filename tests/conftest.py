@@ -1,0 +1,34 @@
+import os
+
+import pytest
+from support import command
+from support.paths import FIXTURE_BIN
+
+
+@pytest.fixture(scope="session")
+def sizeguard():
+    """`sizeguard(*args, cwd=None, env=None)` runs the real command and returns its result."""
+    return command.run
+
+
+@pytest.fixture(scope="session")
+def fixture_bin():
+    return FIXTURE_BIN
+
+
+def fail_if_skipped(report):
+    """In CI a missing tool must not look like a pass."""
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"a skipped test is a failure in CI: {report.longrepr[-1]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return fail_if_skipped((yield))

@@ -1,0 +1,36 @@
+"""Public wheels, downloaded once with pip."""
+
+import hashlib
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from support.paths import ROOT
+
+CACHE = ROOT / ".cache" / "wheels"
+PINNED = json.loads((ROOT / "tests" / "data" / "real-wheels.json").read_text())["wheels"]
+SHA256 = {(wheel["requirement"], wheel["platform"]): wheel["sha256"] for wheel in PINNED}
+
+
+def download(requirement: str, platform: str) -> Path:
+    """The CPython 3.12 wheel of `requirement` for `platform`, checked against its pin if any."""
+    directory = CACHE / f"{requirement.replace('==', '-')}-{platform}"
+    if not any(directory.glob("*.whl")):
+        directory.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
+            options = ["--no-deps", "--only-binary", ":all:", "--python-version", "3.12"]
+            options += ["--platform", platform, "--dest", scratch, "--quiet"]
+            subprocess.run(
+                [sys.executable, "-m", "pip", "download", *options, requirement], check=True
+            )
+            (fetched,) = Path(scratch).glob("*.whl")
+            # Atomic, so that another test worker never sees half a file.
+            fetched.replace(directory / fetched.name)
+    (wheel,) = directory.glob("*.whl")
+    if expected := SHA256.get((requirement, platform)):
+        with wheel.open("rb") as file:
+            actual = hashlib.file_digest(file, "sha256").hexdigest()
+        assert actual == expected, f"{wheel} is not the pinned file; delete it to download it again"
+    return wheel
