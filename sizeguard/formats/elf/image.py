@@ -1,0 +1,184 @@
+"""The headers of an ELF file, with every extent checked against its size."""
+
+from collections.abc import Iterator
+from functools import cache
+from struct import Struct
+from typing import Any, NamedTuple
+
+from elftools.elf.structs import ELFStructs
+
+from sizeguard.errors import damaged
+from sizeguard.formats.records import ByteOrder, column, extent, table_names
+
+SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_HASH, SHT_DYNAMIC, SHT_NOTE, SHT_NOBITS = range(2, 9)
+SHT_NULL, SHT_PROGBITS, SHT_REL, SHT_DYNSYM, SHT_SYMTAB_SHNDX, SHT_RELR = 0, 1, 9, 11, 18, 19
+SHT_GNU_HASH, SHT_GNU_VERNEED, SHT_GNU_VERSYM = 0x6FFFFFF6, 0x6FFFFFFE, 0x6FFFFFFF
+SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_TLS = 0x1, 0x2, 0x4, 0x400
+SHN_LORESERVE, SHN_XINDEX = 0xFF00, 0xFFFF
+PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_NOTE, PT_TLS, PT_GNU_EH_FRAME = 1, 2, 3, 4, 7, 0x6474E550
+
+_MACHINES = {
+    "EM_X86_64": ("x86_64", "x86_64"),
+    "EM_386": ("x86", "x86"),
+    "EM_S390": ("s390", "s390x"),
+    "EM_RISCV": ("riscv32", "riscv64"),
+    "EM_MIPS": ("mips", "mips64"),
+    "EM_LOONGARCH": ("loongarch32", "loongarch64"),
+}
+
+
+class SectionHeader(NamedTuple):
+    name: str
+    sh_type: int
+    sh_flags: int
+    sh_addr: int
+    sh_offset: int
+    sh_size: int
+    sh_link: int = 0
+    sh_info: int = 0
+    sh_addralign: int = 1
+    sh_entsize: int = 0
+
+    @property
+    def file_size(self) -> int:
+        return 0 if self.sh_type in (SHT_NOBITS, SHT_NULL) else self.sh_size
+
+    @property
+    def loaded(self) -> bool:
+        return bool(self.sh_flags & SHF_ALLOC)
+
+
+class Segment(NamedTuple):
+    p_type: int
+    p_flags: int
+    p_offset: int
+    p_vaddr: int
+    p_filesz: int
+    p_memsz: int
+    p_align: int
+
+
+class Image:
+    def __init__(self, data: memoryview) -> None:
+        ident = extent(data, 0, 16, "the ELF header")
+        if ident[4] not in (1, 2) or ident[5] not in (1, 2):
+            raise damaged("its ELF header gives no valid word size and byte order")
+        self.data = data
+        self.word_size = 4 * ident[4]
+        self.word = "Q" if self.word_size == 8 else "I"
+        self.order: ByteOrder = "little" if ident[5] == 1 else "big"
+        self.prefix = "<" if ident[5] == 1 else ">"
+        self.header_size = 40 + 3 * self.word_size
+        raw = bytes(extent(data, 0, self.header_size, "the ELF header"))
+        self.header = _structs(self.order, self.word_size).Elf_Ehdr.parse(raw)
+        self.is_object: bool = self.header.e_type == "ET_REL"
+        self.sections = self._read_sections()
+        self.sections_inferred = False
+        self.segments = self._read_segments()
+        self.debug_only = self._holds_no_code()
+        self._check_extents()
+
+    @property
+    def arch(self) -> str:
+        machine = self.header.e_machine
+        if machine in _MACHINES:
+            return _MACHINES[machine][self.word_size == 8]
+        if machine == "EM_PPC64" and self.order == "little":
+            return "ppc64le"
+        return machine[3:].lower() if isinstance(machine, str) else f"machine_{machine}"
+
+    def content(self, section: SectionHeader) -> memoryview:
+        return extent(self.data, section.sh_offset, section.file_size, f"section {section.name}")
+
+    def of_type(self, *sh_types: int) -> list[SectionHeader]:
+        return [section for section in self.sections if section.sh_type in sh_types]
+
+    def named(self, name: str) -> SectionHeader | None:
+        return next((section for section in self.sections if section.name == name), None)
+
+    def linked(self, section: SectionHeader) -> memoryview:
+        """Return the string table that a section points at."""
+        if not 0 < section.sh_link < len(self.sections):
+            raise damaged(f"section {section.name} has no string table")
+        return self.content(self.sections[section.sh_link])
+
+    def segments_of(self, p_type: int) -> list[Segment]:
+        return [segment for segment in self.segments if segment.p_type == p_type]
+
+    def words(self, table: memoryview, words_per_record: int = 1, index: int = 0) -> list[int]:
+        size = self.word_size
+        return column(table, size * words_per_record, size * index, self.word, self.order)
+
+    def dynamic_entries(self, table: memoryview) -> Iterator[tuple[int, int]]:
+        for tag, value in zip(self.words(table, 2, 0), self.words(table, 2, 1), strict=True):
+            if not tag:
+                return
+            yield tag, value
+
+    def _table(self, offset: int, count: int, declared: int, record: Struct, what: str) -> Any:
+        if declared != record.size:
+            raise damaged(f"{what} has entries of {declared} bytes, not {record.size}")
+        return record.iter_unpack(extent(self.data, offset, count * record.size, what))
+
+    def _read_sections(self) -> list[SectionHeader]:
+        header, what = self.header, "the section header table"
+        if not header.e_shoff:
+            return []
+        record = Struct(self.prefix + "IIWWWWIIWW".replace("W", self.word))
+        # Numbers too large for the file header stand in the first section header.
+        first = SectionHeader(
+            *next(self._table(header.e_shoff, 1, header.e_shentsize, record, what))
+        )
+        count = header.e_shnum or first.sh_size
+        rows = list(self._table(header.e_shoff, count, header.e_shentsize, record, what))
+        names_index = first.sh_link if header.e_shstrndx == SHN_XINDEX else header.e_shstrndx
+        if names_index >= count > 0:
+            raise damaged("the table of section names does not exist")
+        names = [""] * count
+        if names_index and count:
+            strings = self.content(SectionHeader("names", *rows[names_index][1:]))
+            names = table_names(strings, [row[0] for row in rows])[0]
+        return [SectionHeader(name, *row[1:]) for name, row in zip(names, rows, strict=True)]
+
+    def _read_segments(self) -> list[Segment]:
+        header = self.header
+        count = header.e_phnum
+        if count == 0xFFFF and self.sections:
+            count = self.sections[0].sh_info
+        if not count:
+            return []
+        wide = self.word_size == 8
+        record = Struct(self.prefix + ("IIQQ8xQQQ" if wide else "III4xIIII"))
+        rows = self._table(
+            header.e_phoff, count, header.e_phentsize, record, "the program header table"
+        )
+        if wide:
+            return [Segment(*row) for row in rows]
+        return [Segment(row[0], row[5], *row[1:5], row[6]) for row in rows]
+
+    def _holds_no_code(self) -> bool:
+        """A split debug file keeps the headers of the loaded sections, and none of their bytes."""
+        loaded = [s for s in self.sections if s.loaded and s.sh_type != SHT_NOTE]
+        if any(section.file_size for section in loaded):
+            return False
+        if self.is_object:
+            return any(section.name.endswith(".dwo") for section in self.sections)
+        return bool(loaded)
+
+    def _check_extents(self) -> None:
+        for section in self.sections:
+            if section.file_size:
+                self.content(section)
+        if not self.debug_only:
+            for number, segment in enumerate(self.segments):
+                if segment.p_filesz:
+                    extent(self.data, segment.p_offset, segment.p_filesz, f"segment {number}")
+        if not self.sections and not self.segments_of(PT_LOAD):
+            raise damaged("it has neither sections nor loaded segments")
+
+
+@cache
+def _structs(order: ByteOrder, word_size: int) -> Any:
+    structs = ELFStructs(little_endian=order == "little", elfclass=8 * word_size)
+    structs.create_basic_structs()
+    return structs

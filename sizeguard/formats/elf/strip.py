@@ -1,0 +1,76 @@
+"""Predict the size after `strip --strip-unneeded` by laying the file out again, as strip does."""
+
+from sizeguard.formats.elf import image as elf
+from sizeguard.formats.elf.classes import DEBUG_PREFIXES
+from sizeguard.formats.elf.image import Image, SectionHeader
+from sizeguard.formats.elf.symbols import SymbolSection
+from sizeguard.formats.records import table_names
+
+_DEBUG = (*DEBUG_PREFIXES, ".rela.debug", ".rel.debug")
+
+
+def removable_sections(image: Image) -> list[SectionHeader]:
+    """An object keeps its symbol table, which the linker needs."""
+    unloaded = [section for section in image.sections if not section.loaded]
+    removable = [section for section in unloaded if section.name.startswith(_DEBUG)]
+    if not image.is_object:
+        tables = (elf.SHT_SYMTAB, elf.SHT_SYMTAB_SHNDX, elf.SHT_REL, elf.SHT_RELA)
+        removable += [
+            section
+            for section in unloaded
+            if (section.sh_type in tables or section.name == ".strtab") and section not in removable
+        ]
+    return removable
+
+
+def stripped_size(image: Image) -> int:
+    removable = set(removable_sections(image))
+    if image.is_object:
+        removed = sum(s.file_size + image.header.e_shentsize + len(s.name) + 1 for s in removable)
+        return max(0, len(image.data) - removed - _unneeded_symbol_bytes(image, removable))
+    if not removable:
+        return len(image.data)
+
+    kept = [section for section in image.sections if section not in removable]
+    end = _loaded_end(image)
+    for section in kept:
+        if section.name == ".shstrtab":
+            end += section.file_size - sum(len(gone.name) + 1 for gone in removable)
+        elif not section.loaded:
+            end = _align(end, section.sh_addralign) + section.file_size
+    size: int = _align(end, image.word_size) + len(kept) * image.header.e_shentsize
+    return max(0, min(size, len(image.data)))
+
+
+def _loaded_end(image: Image) -> int:
+    """Each segment moves down as far as it can while its offset still agrees with its address."""
+    end = 0
+    for load in sorted(image.segments_of(elf.PT_LOAD), key=lambda segment: segment.p_offset):
+        if load.p_filesz:
+            start = end + (load.p_vaddr - end) % max(load.p_align, 1)
+            end = max(end, min(start, load.p_offset) + load.p_filesz)
+    return end
+
+
+def _unneeded_symbol_bytes(image: Image, removable: set[SectionHeader]) -> int:
+    """Local symbols that no relocation and no section group refers to."""
+    needed = {0, *(group.sh_info for group in image.sections if group.name == ".group")}
+    for section in image.of_type(elf.SHT_REL, elf.SHT_RELA):
+        if section not in removable:
+            infos = image.words(
+                image.content(section), 3 if section.sh_type == elf.SHT_RELA else 2, 1
+            )
+            needed.update(info >> (32 if image.word_size == 8 else 8) for info in infos)
+    total = 0
+    for section in image.of_type(elf.SHT_SYMTAB):
+        table = SymbolSection(image, section)
+        local = table.field("name")[: section.sh_info]
+        offsets = [offset for row, offset in enumerate(local) if row not in needed]
+        total += (
+            sum(table_names(image.linked(section), offsets)[1]) + len(offsets) * table.entry_size
+        )
+    return total
+
+
+def _align(offset: int, alignment: int) -> int:
+    return offset + -offset % max(alignment, 1)

@@ -1,0 +1,1 @@
+"""Symbol names: demangling, owners, namespaces and buckets."""

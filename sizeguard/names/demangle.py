@@ -1,0 +1,62 @@
+"""Itanium, MSVC and Rust names as their authors wrote them."""
+
+import re
+
+import pycxxfilt
+
+# The demangler recurses on the C stack, once for each character at worst.
+LONGEST_DEMANGLED = 16_384
+
+# Compilers copy, split and number functions; each piece is still the same function.
+_CLONE_SUFFIXES = re.compile(
+    r"(?:\.(?:isra|constprop|part|cold|llvm|lto_priv|localalias|__uniq|specialized|clone|\d+))+$"
+)
+_LEGACY_RUST = re.compile(r"_ZN(.+)17h[0-9a-f]{16}E(?:\.|$)")
+_LENGTH = re.compile(r"\d{1,5}")
+_RUST_ESCAPE = re.compile(r"\$(SP|BP|RF|LT|GT|LP|RP|C|u[0-9a-f]{2,4})\$")
+_RUST_ESCAPES = dict(zip(("SP", "BP", "RF", "LT", "GT", "LP", "RP", "C"), "@*&<>(),", strict=True))
+
+
+def demangle(mangled: str) -> str:
+    """Return the readable name, without clone suffixes and Rust hashes, which change by the build.
+
+    A name that is not mangled, or not validly, comes back as it is.
+    """
+    name = _CLONE_SUFFIXES.sub("", mangled) or mangled if "." in mangled else mangled
+    # The library would read the C symbol `f` as the type `float`.
+    if not name.startswith(("_Z", "_R", "?", "___Z")) or len(name) > LONGEST_DEMANGLED:
+        return name
+    if "17h" in name and (rust := _legacy_rust(name)):
+        return rust
+    if name.startswith("_ZGTt"):
+        return "transaction clone for " + demangle("_Z" + name[5:])
+    try:
+        return pycxxfilt.demangle(name) or name
+    except ValueError:
+        return name
+
+
+def is_rust(mangled: str) -> bool:
+    return mangled.startswith("_R") or ("17h" in mangled and bool(_LEGACY_RUST.match(mangled)))
+
+
+def _legacy_rust(name: str) -> str | None:
+    match = _LEGACY_RUST.match(name)
+    if not match:
+        return None
+    path, position, components = match[1], 0, []
+    while position < len(path):
+        length = _LENGTH.match(path, position)
+        if not length:
+            return None
+        position = length.end() + int(length[0])
+        component = path[length.end() : position]
+        components.append(component[1:] if component.startswith("_$") else component)
+    return _RUST_ESCAPE.sub(_unescape, "::".join(components).replace("..", "::"))
+
+
+def _unescape(match: re.Match[str]) -> str:
+    if match[1] in _RUST_ESCAPES:
+        return _RUST_ESCAPES[match[1]]
+    character = chr(int(match[1][1:], 16))
+    return character if character.isprintable() else match[0]
