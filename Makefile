@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest -n 2 --dist worksteal
+DEMO_WHEEL := fixtures/demo-1.0-py3-none-linux_x86_64.whl
+
+.PHONY: demo test quick lint fixtures system-packages
+
+demo: $(VENV)/.installed
+	$(BIN)/sizeguard report $(DEMO_WHEEL)
+	$(BIN)/sizeguard check $(DEMO_WHEEL) --budgets fixtures/demo-budgets.toml
+
+test: $(VENV)/.installed-dev system-packages
+	$(PYTEST)
+
+quick: $(VENV)/.installed-dev system-packages
+	$(PYTEST) -m "not slow"
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+fixtures: $(BIN)/pip system-packages
+	$(BIN)/python fixtures/build.py
+
+system-packages:
+	@bash .ci/install-system-packages
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
+	"sizeguard needs Python 3.11 or newer; name one, as in: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	@touch $@ $(VENV)/.installed
