@@ -1,0 +1,105 @@
+"""A budget file after validation."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sizeguard.errors import BudgetError
+from sizeguard.globs import text_matcher
+from sizeguard.names.buckets import BucketRules
+
+Scope = Literal["artifact", "binary"]
+ListSubject = Literal["dependencies", "exports", "symbols", "files"]
+
+
+class BaseRule(Struct, frozen=True, kw_only=True):
+    key: str  # as the file spells it, "max.text_size"; also the rule's id in results
+    line: int
+    scope: Scope  # whether it is checked on each selected artifact or each selected binary
+
+
+class MaxRule(BaseRule, frozen=True, kw_only=True):
+    metric: str
+    limit: int | float  # a float only for measurements
+    reference: int | float | None = None  # when the limit is a reference plus a margin
+
+
+class StrippedRule(BaseRule, frozen=True, kw_only=True):
+    """The binary must be stripped."""
+
+
+class ListRule(BaseRule, frozen=True, kw_only=True):
+    subject: ListSubject
+    mode: Literal["allow", "deny"]
+    patterns: tuple[str, ...]
+
+
+Rule = MaxRule | StrippedRule | ListRule
+
+
+class Selector(Struct, frozen=True, kw_only=True):
+    """Every field must match, through any one of its values. An empty field matches all."""
+
+    artifact: tuple[str, ...] = ()
+    binary: tuple[str, ...] = ()
+    format: tuple[str, ...] = ()
+    arch: tuple[str, ...] = ()
+    kind: tuple[str, ...] = ()
+    labels: dict[str, str] = {}
+
+    @property
+    def narrows_binaries(self) -> bool:
+        return bool(self.binary or self.format or self.arch or self.kind)
+
+
+class Budget(Struct, frozen=True, kw_only=True):
+    name: str
+    line: int
+    selector: Selector
+    rules: tuple[Rule, ...]  # in the order of the file
+    warn_at: Fraction | None = None  # a share of each limit
+    optional: bool = False
+
+    @property
+    def needs_symbols(self) -> bool:
+        return any(
+            rule.key.startswith(("max.buckets.", "exports.", "symbols.")) for rule in self.rules
+        )
+
+
+class BudgetFile(Struct, frozen=True, kw_only=True):
+    path: str
+    budgets: tuple[Budget, ...]
+    buckets: BucketRules  # the default set, with the file's own added or put in their place
+
+    @property
+    def needs_symbols(self) -> bool:
+        """Whether checking needs symbol tables, which are the slow part of measuring."""
+        return any(budget.needs_symbols for budget in self.budgets)
+
+    def select(self, only: Iterable[str] = ()) -> "BudgetFile":
+        """Keep the budgets whose names match a glob, or all of them when there is no glob.
+
+        Raises `BudgetError` for a file without budgets and for a glob that matches none, since
+        checking nothing would pass.
+        """
+        if not self.budgets:
+            raise BudgetError(
+                f"{self.path} has no budgets",
+                'add a [[budget]] table with a name and a limit, such as max.file_size = "2 MiB"',
+            )
+        patterns = [only] if isinstance(only, str) else list(only)
+        if not patterns:
+            return self
+        names = [budget.name for budget in self.budgets]
+        for pattern in patterns:
+            if not any(map(text_matcher([pattern]), names)):
+                raise BudgetError(
+                    f"{self.path} has no budget whose name matches '{pattern}'",
+                    f"its budgets are {', '.join(names)}",
+                )
+        wanted = text_matcher(patterns)
+        return replace(self, budgets=tuple(item for item in self.budgets if wanted(item.name)))

@@ -1,0 +1,191 @@
+"""Validate the tables of a budget file: its buckets, and each budget's selector and rules."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from fractions import Fraction
+from typing import get_args
+
+from msgspec.structs import replace
+
+from sizeguard.architectures import ARCHITECTURES, canonical_arch
+from sizeguard.budgets.entry import Entry, nearest
+from sizeguard.budgets.maxima import max_keys, parse_maxima
+from sizeguard.budgets.model import (
+    Budget,
+    BudgetFile,
+    ListRule,
+    ListSubject,
+    Rule,
+    Selector,
+    StrippedRule,
+)
+from sizeguard.budgets.quantities import parse_percent
+from sizeguard.model import BinaryKind, Format
+from sizeguard.names.buckets import DEFAULT_BUCKETS, OTHER, BucketRules
+
+_SUBJECTS: tuple[ListSubject, ...] = get_args(ListSubject)
+BUDGET_KEYS = (
+    "name",
+    *Selector.__struct_fields__,
+    "optional",
+    "max",
+    "warn_at",
+    "stripped",
+    *_SUBJECTS,
+)
+_FORMAT_SPELLINGS = {"mach-o": "macho", "mach_o": "macho", "coff": "pe"}
+
+
+def parse_budget_file(root: Entry) -> BudgetFile:
+    if isinstance(root.value, dict) and (stray := [k for k in root.value if k in BUDGET_KEYS]):
+        header = ".".join(map(str, (*root.path, "budget")))
+        raise root.table()[stray[0]].error(
+            f"'{stray[0]}' stands outside any budget", f"put it under a [[{header}]] line"
+        )
+    tables = root.table(("budget", "buckets"))
+    buckets = dict(DEFAULT_BUCKETS)
+    if "buckets" in tables:
+        buckets |= _parse_buckets(tables["buckets"])
+    budgets: dict[str, Budget] = {}
+    for entry in tables["budget"].items() if "budget" in tables else ():
+        budget = _parse_budget(entry, buckets)
+        if budget.name in budgets:
+            raise entry.error(
+                f"the budget name '{budget.name}' is already used on line "
+                f"{budgets[budget.name].line}",
+                "give each budget its own name",
+            )
+        budgets[budget.name] = budget
+    return BudgetFile(path=root.file, budgets=tuple(budgets.values()), buckets=buckets)
+
+
+def _parse_buckets(table: Entry) -> BucketRules:
+    buckets: dict[str, Sequence[str] | re.Pattern[str]] = {}
+    for name, entry in table.table().items():
+        if name == OTHER:
+            raise entry.error("the bucket 'other' is reserved for what no bucket matches")
+        if not re.fullmatch(r"[\w-]+", name):
+            raise entry.error(f"'{name}' cannot name a bucket", "use letters, digits, _ and -")
+        is_regex = isinstance(entry.value, dict)
+        buckets[name] = _bucket_regex(entry) if is_regex else _bucket_words(entry)
+    return buckets
+
+
+def _bucket_regex(entry: Entry) -> re.Pattern[str]:
+    source = entry.table(("regex",)).get("regex")
+    if source is None:
+        raise entry.invalid("is empty", "give a list of words, or { regex = '...' }")
+    try:
+        return re.compile(source.text())
+    except (re.error, OverflowError) as error:
+        raise source.invalid(f"is not a regular expression: {error}") from None
+
+
+def _bucket_words(entry: Entry) -> tuple[str, ...]:
+    if entry.value == []:
+        raise entry.invalid("is empty", "give a list of words, or { regex = '...' }")
+    for item in entry.items():
+        if not re.fullmatch(r"[\w: ]+", item.text()):
+            raise item.invalid("is not a word", "for a pattern, write { regex = '...' }")
+    return entry.texts()
+
+
+def _parse_budget(entry: Entry, buckets: Collection[str]) -> Budget:
+    if not isinstance(entry.value, dict):
+        raise entry.invalid("is not a table", "start each budget with a [[budget]] line")
+    name = entry.value.get("name")
+    label = f"budget '{name}'" if isinstance(name, str) else "unnamed budget"
+    entry = replace(entry, key="", budget=label)
+    for key, item in entry.table().items():
+        if key not in BUDGET_KEYS:
+            # Whole limits are offered too, for slips such as `max_file_size` and `text_size`.
+            raise item.unknown([*BUDGET_KEYS, *max_keys(buckets)])
+    keys = entry.table()
+    if "name" not in keys:
+        raise entry.error("the key 'name' is missing", 'add a line such as name = "wheels"')
+    selector = _parse_selector(keys)
+    rules = sorted(_parse_rules(keys, selector, buckets), key=lambda rule: rule.line)
+    if not rules:
+        raise entry.error("it has no rules", 'add a limit, such as max.file_size = "2 MiB"')
+    return Budget(
+        name=keys["name"].text(),
+        line=entry.line,
+        selector=selector,
+        rules=tuple(rules),
+        warn_at=_parse_warn_at(keys["warn_at"]) if "warn_at" in keys else None,
+        optional="optional" in keys and keys["optional"].flag(),
+    )
+
+
+def _parse_selector(keys: dict[str, Entry]) -> Selector:
+    def values(key: str) -> list[Entry]:
+        if key in keys and keys[key].value == []:
+            raise keys[key].invalid("is empty", "leave the key out to match everything")
+        return keys[key].items() if key in keys else []
+
+    labels = keys["labels"].table() if "labels" in keys else {}
+    return Selector(
+        artifact=tuple(item.text() for item in values("artifact")),
+        binary=tuple(item.text() for item in values("binary")),
+        format=tuple(_choice(item, get_args(Format)) for item in values("format")),
+        arch=tuple(_arch(item) for item in values("arch")),
+        kind=tuple(_choice(item, get_args(BinaryKind)) for item in values("kind")),
+        labels={name: item.text() for name, item in labels.items()},
+    )
+
+
+def _choice(entry: Entry, choices: Sequence[str]) -> str:
+    text = entry.text().lower()
+    text = _FORMAT_SPELLINGS.get(text, text)
+    if text not in choices:
+        raise entry.invalid(f"is not a known {entry.key}", f"use one of {', '.join(choices)}")
+    return text
+
+
+def _arch(entry: Entry) -> str:
+    arch = canonical_arch(entry.text())
+    if arch is not None:
+        return arch
+    if entry.text().lower().startswith("universal"):
+        hint = 'each slice is a binary of its own: write arch = ["x86_64", "aarch64"]'
+    else:
+        hint = f"the nearest known one is {nearest(entry.text(), ARCHITECTURES)}"
+    raise entry.invalid("is not a known architecture", hint)
+
+
+def _parse_warn_at(entry: Entry) -> Fraction:
+    share = entry.parsed(parse_percent)
+    if not 0 < share <= 1:
+        raise entry.invalid("is out of range", 'use a share of the limit, such as "95%"')
+    return share
+
+
+def _parse_rules(
+    keys: dict[str, Entry], selector: Selector, buckets: Collection[str]
+) -> Iterator[Rule]:
+    if "max" in keys:
+        yield from parse_maxima(keys["max"], selector, buckets)
+    if "stripped" in keys and keys["stripped"].flag():
+        yield StrippedRule(key="stripped", line=keys["stripped"].line, scope="binary")
+    for subject in _SUBJECTS:
+        if subject in keys:
+            yield from _parse_lists(keys[subject], subject, selector)
+
+
+def _parse_lists(table: Entry, subject: ListSubject, selector: Selector) -> Iterator[ListRule]:
+    if subject == "files" and selector.binary:
+        raise table.error(
+            "'files' is about a whole artifact, but this budget has a 'binary' key",
+            "move it to a budget without 'binary'",
+        )
+    for mode, entry in table.table(("allow", "deny")).items():
+        patterns = entry.texts()
+        if patterns or mode == "allow":  # an empty allow list allows nothing
+            yield ListRule(
+                key=entry.key,
+                line=entry.line,
+                scope="artifact" if subject == "files" else "binary",
+                subject=subject,
+                mode="allow" if mode == "allow" else "deny",
+                patterns=patterns,
+            )

@@ -1,0 +1,198 @@
+"""A check's result for reading: the verdict, what broke, then the headroom of every rule."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from sizeguard.gate.result import MATCH_RULE, SEVERITY, CheckResult, Finding, FindingStatus
+from sizeguard.units import counted, exact, percent, readable
+from sizeguard.views.document import (
+    Block,
+    Heading,
+    Inline,
+    Line,
+    Name,
+    Sheet,
+    Span,
+    Table,
+    Tone,
+    Toned,
+)
+from sizeguard.views.targets import TargetNames
+
+Key = TypeVar("Key")
+
+DEFAULT_TOP = 5
+_TONES: dict[FindingStatus, Tone] = {
+    "fail": "bad",
+    "error": "bad",
+    "warn": "warn",
+    "pass": "good",
+    "skipped": "dim",
+}
+_SHEET_COLUMNS = (
+    *("budget", "target", "rule", "status", "limit", "actual", "headroom", "unit"),
+    *("artifact", "binary", "arch", "line", "offenders", "note"),
+)
+
+
+def check_view(result: CheckResult, top: int = DEFAULT_TOP) -> list[Block]:
+    """`top` caps the targets and the offending names shown for each rule; 0 shows all."""
+    names = TargetNames(result.findings)
+    cap = top or None
+    ranked = sorted(result.findings, key=_urgency)
+    blocks: list[Block] = [Heading(_verdict(result), level=1)]
+    for status in ("fail", "warn"):
+        flagged = [finding for finding in result.findings if finding.status == status]
+        for group in _grouped(flagged, lambda finding: (finding.budget, finding.rule)).values():
+            blocks += _alerts(sorted(group, key=_urgency), names, cap)
+    for problem in result.errors:
+        blocks.append(Line((Toned("ERROR", "bad"), " ", Name(problem.message))))
+    blocks += [Line((Toned("NOTE", "warn"), " ", Name(text))) for text in result.warnings]
+    budgets = _grouped(ranked, lambda finding: finding.budget)
+    for name in sorted(budgets, key=lambda name: _place(budgets[name])):
+        blocks += _budget(name, budgets[name], names, cap)
+    return blocks
+
+
+def check_sheet(result: CheckResult) -> Sheet:
+    """One row for each finding and one for each error, so that an error never reads as a pass."""
+    rows = [[_cell(getattr(item, key)) for key in _SHEET_COLUMNS] for item in result.findings]
+    for problem in result.errors:
+        cells = {"status": "error", "note": problem.message}
+        rows.append([cells.get(key) for key in _SHEET_COLUMNS])
+    return Sheet(_SHEET_COLUMNS, rows)
+
+
+def _cell(value: str | float | list[str] | None) -> str | float | None:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "; ".join(value) if isinstance(value, list) else value
+
+
+def _verdict(result: CheckResult) -> Inline:
+    counts = Counter(finding.status for finding in result.findings)
+    made = counted(counts["pass"] + counts["warn"] + counts["fail"], "check")
+    parts = [f"{counts['fail']:,} of {made} failed" if counts["fail"] else f"{made} within budget"]
+    if result.errors:
+        was_any_made = counts["pass"] or counts["warn"] or counts["fail"]
+        parts = ["could not check everything", *parts] if was_any_made else ["could not check"]
+    if counts["warn"]:
+        parts.append(f"{counts['warn']:,} near the limit")
+    if counts["skipped"]:
+        parts.append(f"{counts['skipped']:,} skipped")
+    return (Toned(result.status.upper(), _TONES[result.status]), ": " + ", ".join(parts))
+
+
+def _alerts(findings: Sequence[Finding], names: TargetNames, cap: int | None) -> Iterator[Line]:
+    """The failures or warnings of one rule, each in full."""
+    shown = findings[:cap]
+    for finding in shown:
+        who = (Name(finding.budget), "  ", Name(names.short(finding)))
+        yield Line((_status(finding), " ", *who, "  ", *_complaint(finding)))
+        offenders = finding.offenders[:cap]
+        yield from (Line(Name(name), indent=1) for name in offenders)
+        if offenders and (rest := int(finding.actual or 0) - len(offenders)):
+            yield Line(Toned(f"and {rest:,} more", "dim"), indent=1)
+    if rest := len(findings) - len(shown):
+        first = findings[0]
+        more = f"  and {counted(rest, 'more target')} for "
+        yield Line((_status(first), " ", Name(first.budget), more, Name(_subject(first))))
+
+
+def _complaint(finding: Finding) -> tuple[Span, ...]:
+    if finding.rule == "stripped":
+        return ("not stripped", *(("  (", Name(finding.note), ")") if finding.note else ()))
+    if finding.metric is None:
+        verb = "denied" if finding.rule.endswith(".deny") else "not allowed"
+        return (Name(finding.rule), f": {counted(int(finding.actual or 0), 'name')} {verb}")
+    actual, limit = exact(finding.actual), exact(finding.limit)
+    if actual == limit and finding.headroom:
+        actual, limit = repr(finding.actual), repr(finding.limit)
+    gap = abs(finding.headroom or 0)
+    amount = counted(int(gap), "byte") if finding.unit == "bytes" else exact(gap, finding.unit)
+    if finding.status == "fail":
+        return (Name(finding.metric), f" {actual} > {limit}  (over by ", _own(amount, finding), ")")
+    return (Name(finding.metric), f" {actual} of {limit}  (", _own(amount, finding), " left)")
+
+
+def _budget(
+    name: str, ranked: Sequence[Finding], names: TargetNames, cap: int | None
+) -> Iterator[Block]:
+    targets = {names.short(finding) for finding in ranked if finding.target}
+    if not targets:
+        yield Heading(Name(name))
+        for finding in ranked:
+            rule = () if finding.rule == MATCH_RULE else (Name(finding.rule), ": ")
+            yield Line((_status(finding), " ", *rule, Name(finding.note or "")))
+        return
+    several = len(targets) > 1
+    about = counted(len(targets), "target") if several else Name(*targets)
+    yield Heading((Name(name), ": ", about))
+    rows = []
+    remarks = []
+    for group in sorted(_grouped(ranked, lambda finding: finding.rule).values(), key=_place):
+        for finding in group[:cap]:
+            target = [Name(names.short(finding))] if several else []
+            rows.append([_status(finding), Name(_subject(finding)), *target, *_figures(finding)])
+        if hidden := group[len(group[:cap]) :]:
+            remarks.append(_left_out(hidden))
+    headers = ["Status", "Rule", *(["Target"] if several else []), "Limit", "Actual", "Headroom"]
+    yield Table(headers, "l" * (len(headers) - 3) + "rrr", rows)
+    yield from remarks
+
+
+def _left_out(hidden: Sequence[Finding]) -> Line:
+    counts = Counter(finding.status for finding in hidden)
+    tally = ", ".join(f"{counts[status]:,} {status}" for status in SEVERITY if counts[status])
+    text = f": {counted(len(hidden), 'more target')} not shown ({tally})"
+    return Line((Name(_subject(hidden[0])), Toned(text, "dim")))
+
+
+def _figures(finding: Finding) -> list[Inline]:
+    if finding.rule == "stripped" and finding.actual is not None:
+        return ["yes", "yes" if finding.actual else "no", ""]
+    limit, actual, headroom = finding.limit, finding.actual, finding.headroom
+    if finding.metric is None:
+        return ["none", "n/a" if actual is None else exact(actual) if actual else "none", ""]
+    cells = [readable(limit, finding.unit), readable(actual, finding.unit)]
+    if headroom is None:
+        return [*(_own(cell, finding) for cell in cells), "n/a"]
+    if cells[0] == cells[1] and headroom:
+        cells = [exact(limit, finding.unit), exact(actual, finding.unit)]
+    share = f" ({percent(headroom, limit)})" if limit else ""
+    left = (_own(readable(headroom, finding.unit), finding), share)
+    return [*(_own(cell, finding) for cell in cells), left]
+
+
+def _own(text: str, finding: Finding) -> Span:
+    """A figure is our own text, unless it carries a unit that the user named."""
+    return text if finding.unit in {"", "bytes", "count"} else Name(text)
+
+
+def _status(finding: Finding) -> Toned:
+    word = finding.status if finding.status in {"pass", "skipped"} else finding.status.upper()
+    return Toned(word, _TONES[finding.status])
+
+
+def _subject(finding: Finding) -> str:
+    return finding.metric or finding.rule
+
+
+def _urgency(finding: Finding) -> tuple[int, float]:
+    """Worst status first, and within a status the least headroom."""
+    return SEVERITY.index(finding.status), finding.headroom or 0
+
+
+def _place(findings: Sequence[Finding]) -> tuple[int, int]:
+    """Order budgets and rules by their worst status, and then as the file does."""
+    return min(_urgency(item)[0] for item in findings), min(item.line for item in findings)
+
+
+def _grouped(
+    findings: Iterable[Finding], key: Callable[[Finding], Key]
+) -> dict[Key, list[Finding]]:
+    groups: dict[Key, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault(key(finding), []).append(finding)
+    return groups
