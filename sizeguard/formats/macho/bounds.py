@@ -1,0 +1,213 @@
+"""Checks that all that the load commands point at lies in the file, which lief does not do."""
+
+import struct
+from dataclasses import dataclass, field
+from enum import Enum
+
+from sizeguard.errors import damaged
+from sizeguard.formats.records import ByteOrder, c_string, extent
+
+
+class Blob(Enum):
+    """A table that a load command points at. The value names it in an error."""
+
+    SYMBOLS = "the symbol table"
+    STRINGS = "the string table"
+    INDIRECT_SYMBOLS = "the indirect symbol table"
+    CONTENTS = "the table of contents"
+    MODULES = "the module table"
+    REFERENCES = "the table of external references"
+    EXTERNAL_RELOCATIONS = "the table of external relocations"
+    LOCAL_RELOCATIONS = "the table of local relocations"
+    TWO_LEVEL_HINTS = "the table of two-level hints"
+    REBASE = "the rebase table"
+    BIND = "the bind table"
+    WEAK_BIND = "the weak bind table"
+    LAZY_BIND = "the lazy bind table"
+    EXPORT_TRIE = "the export trie"
+    CHAINED_FIXUPS = "the table of chained fixups"
+    SPLIT_INFO = "the segment split table"
+    FUNCTION_STARTS = "the table of function starts"
+    DATA_IN_CODE = "the data-in-code table"
+    OPTIMIZATION_HINTS = "the table of optimization hints"
+    SIGNING_REQUIREMENTS = "the table of signing requirements"
+    SIGNATURE = "the code signature"
+
+
+@dataclass(slots=True)
+class Bounds:
+    """A thin image whose extents all lie in the file."""
+
+    data: memoryview
+    order: ByteOrder
+    pointer_size: int
+    header_size: int = 0  # with the load commands
+    section_flags: list[int] = field(default_factory=list)
+    blobs: dict[Blob, range] = field(default_factory=dict)  # none is empty
+
+    @property
+    def prefix(self) -> str:
+        """The byte order, for `struct`."""
+        return "<" if self.order == "little" else ">"
+
+    @property
+    def nlist_size(self) -> int:
+        return 8 + self.pointer_size
+
+    def blob(self, which: Blob) -> memoryview:
+        """Return its bytes, or none if the image lacks it."""
+        place = self.blobs.get(which, range(0))
+        return self.data[place.start : place.stop]
+
+
+_MAGICS: dict[bytes, tuple[ByteOrder, int]] = {
+    b"\xcf\xfa\xed\xfe": ("little", 8),
+    b"\xce\xfa\xed\xfe": ("little", 4),
+    b"\xfe\xed\xfa\xcf": ("big", 8),
+    b"\xfe\xed\xfa\xce": ("big", 4),
+}
+_LC_REQ_DYLD = 0x80000000
+_LC_SEGMENT, _LC_SYMTAB, _LC_DYSYMTAB, _LC_SEGMENT_64, _LC_BUILD_VERSION = 1, 2, 0xB, 0x19, 0x32
+_LC_UUID = 0x1B
+_DYLIB_COMMANDS = {0xC, 0xD, 0x18, 0x1F, 0x20, 0x23}
+# By command: the tables that its pairs of offset and count stand for.
+_BLOBS = {
+    _LC_SYMTAB: [Blob.SYMBOLS, Blob.STRINGS],
+    _LC_DYSYMTAB: [
+        Blob.CONTENTS,
+        Blob.MODULES,
+        Blob.REFERENCES,
+        Blob.INDIRECT_SYMBOLS,
+        Blob.EXTERNAL_RELOCATIONS,
+        Blob.LOCAL_RELOCATIONS,
+    ],
+    0x16: [Blob.TWO_LEVEL_HINTS],
+    0x1D: [Blob.SIGNATURE],
+    0x1E: [Blob.SPLIT_INFO],
+    0x22: [Blob.REBASE, Blob.BIND, Blob.WEAK_BIND, Blob.LAZY_BIND, Blob.EXPORT_TRIE],
+    0x26: [Blob.FUNCTION_STARTS],
+    0x29: [Blob.DATA_IN_CODE],
+    0x2B: [Blob.SIGNING_REQUIREMENTS],
+    0x2E: [Blob.OPTIMIZATION_HINTS],
+    0x33: [Blob.EXPORT_TRIE],
+    0x34: [Blob.CHAINED_FIXUPS],
+}
+RELOCATION_SIZE = 8
+_ZEROFILL_TYPES = {0x1, 0xC, 0x12}
+
+
+def has_file_bytes(flags: int, offset: int, segment_file_size: int) -> bool:
+    """Tell whether a section is stored. A dSYM keeps the size of sections whose bytes it drops."""
+    return flags & 0xFF not in _ZEROFILL_TYPES and offset != 0 and segment_file_size != 0
+
+
+def check(data: memoryview) -> tuple[Bounds, bytes]:
+    """Return the image's tables, and a header for lief with only the commands that it decodes.
+
+    Given the whole file, lief would copy it and build an object for each symbol.
+    """
+    magic = bytes(extent(data, 0, 4, "the Mach-O header"))
+    if magic not in _MAGICS:
+        raise damaged("it has no Mach-O header")
+    bounds = Bounds(data, *_MAGICS[magic])
+    header = bytearray(extent(data, 0, 24 + bounds.pointer_size, "the Mach-O header"))
+    ncmds, sizeofcmds = struct.unpack_from(bounds.prefix + "II", header, 16)
+    rest = extent(data, len(header), sizeofcmds, "the list of load commands")
+    bounds.header_size = len(header) + sizeofcmds
+    if ncmds == 0:
+        raise damaged("it has no load commands")
+
+    descriptive = []
+    for _ in range(ncmds):
+        if len(rest) < 8:
+            raise damaged("its header counts more load commands than it has")
+        cmd, cmdsize = struct.unpack_from(bounds.prefix + "II", rest)
+        if not 8 <= cmdsize <= len(rest):
+            raise damaged("a load command has an impossible size")
+        command, rest = rest[:cmdsize], rest[cmdsize:]
+        if _check_command(bounds, cmd & ~_LC_REQ_DYLD, command):
+            descriptive.append(command)
+    if len(rest) >= 8 and any(rest):
+        raise damaged("its header counts fewer load commands than it has")
+    _check_disjoint(bounds)
+    commands = b"".join(descriptive)
+    struct.pack_into(bounds.prefix + "II", header, 16, len(descriptive), len(commands))
+    return bounds, bytes(header) + commands
+
+
+def _check_command(bounds: Bounds, cmd: int, command: memoryview) -> bool:
+    """Check one command, and tell whether it describes the image, as opposed to a table."""
+    if cmd in _BLOBS:
+        _add_blobs(bounds, cmd, command)
+        return False
+    if cmd in (_LC_SEGMENT, _LC_SEGMENT_64):
+        if (cmd == _LC_SEGMENT_64) != (bounds.pointer_size == 8):
+            raise damaged("it mixes 32-bit and 64-bit headers")
+        _check_segment(bounds, command)
+    elif cmd in _DYLIB_COMMANDS:
+        (name_offset,) = _fields(bounds, "8xI12x", command)
+        if name_offset < 24 or 0 not in command[name_offset:]:
+            raise damaged("a library's name lies outside its load command")
+    elif cmd == _LC_BUILD_VERSION:
+        (ntools,) = _fields(bounds, "20xI", command)
+        if 24 + 8 * ntools > len(command):
+            raise damaged("its build version counts more tools than it lists")
+    elif cmd == _LC_UUID:
+        _fields(bounds, "24x", command)
+    else:
+        return False
+    return True
+
+
+def _fields(bounds: Bounds, layout: str, command: memoryview) -> tuple[int, ...]:
+    if struct.calcsize(bounds.prefix + layout) > len(command):
+        raise damaged("a load command is too short for its kind")
+    return struct.unpack_from(bounds.prefix + layout, command)
+
+
+def _add_blobs(bounds: Bounds, cmd: int, command: memoryview) -> None:
+    entry_sizes = {
+        Blob.SYMBOLS: bounds.nlist_size,
+        Blob.CONTENTS: 8,
+        Blob.MODULES: 48 + bounds.pointer_size,
+        Blob.REFERENCES: 4,
+        Blob.INDIRECT_SYMBOLS: 4,
+        Blob.EXTERNAL_RELOCATIONS: RELOCATION_SIZE,
+        Blob.LOCAL_RELOCATIONS: RELOCATION_SIZE,
+        Blob.TWO_LEVEL_HINTS: 4,
+    }
+    blobs = _BLOBS[cmd]
+    skipped = 32 if cmd == _LC_DYSYMTAB else 8
+    pairs = _fields(bounds, f"{skipped}x{2 * len(blobs)}I", command)
+    for blob, offset, count in zip(blobs, pairs[::2], pairs[1::2], strict=True):
+        if size := count * entry_sizes.get(blob, 1):
+            extent(bounds.data, offset, size, blob.value)
+            bounds.blobs[blob] = range(offset, offset + size)
+
+
+def _check_segment(bounds: Bounds, command: memoryview) -> None:
+    wide = bounds.pointer_size == 8
+    segment = "40xQQ8xI4x" if wide else "32xII8xI4x"
+    section = struct.Struct(bounds.prefix + ("40xQI4xIII12x" if wide else "36xII4xIII8x"))
+    fileoff, filesize, nsects = _fields(bounds, segment, command)
+    if filesize:
+        name = c_string(command, 8, 16)
+        extent(bounds.data, fileoff, filesize, f"segment {name}" if name else "the segment")
+    table = command[struct.calcsize("<" + segment) :][: nsects * section.size]
+    if len(table) < nsects * section.size:
+        raise damaged("a segment counts more sections than it lists")
+    for row, (size, offset, reloff, nreloc, flags) in enumerate(section.iter_unpack(table)):
+        bounds.section_flags.append(flags)
+        what = f"section {c_string(table, row * section.size, 16)}"
+        if size and has_file_bytes(flags, offset, filesize):
+            extent(bounds.data, offset, size, what)
+        if nreloc:
+            extent(bounds.data, reloff, nreloc * RELOCATION_SIZE, f"the relocations of {what}")
+
+
+def _check_disjoint(bounds: Bounds) -> None:
+    taken = bounds.header_size
+    for blob, place in sorted(bounds.blobs.items(), key=lambda item: item[1].start):
+        if place.start < taken:
+            raise damaged(f"{blob.value} overlaps another table")
+        taken = place.stop

@@ -1,0 +1,153 @@
+"""The symbol table. One table holds exports, imports, locals and debug entries (stabs)."""
+
+from itertools import repeat
+
+from sizeguard.errors import damaged
+from sizeguard.formats.layout import NO_ADDRESS, SymbolTable
+from sizeguard.formats.macho.bounds import Blob, Bounds
+from sizeguard.formats.macho.image import Image
+from sizeguard.formats.records import column, text
+from sizeguard.limits import Limit
+from sizeguard.model import ByteClass
+
+_N_STAB, _N_TYPE, _N_EXT = 0xE0, 0x0E, 0x01
+_N_UNDF, _N_PBUD, _N_SECT = 0x0, 0xC, 0xE
+# Apple's strip adds this stab to a file that it leaves with no local symbol.
+_STRIP_MARK = b"radr://5614542"
+# Labels of the assembler. They mark places within what a real symbol owns.
+_LABELS = (b"ltmp", b"l_", b"l.", b"lCPI", b"lJTI", b"L", b"GCC_except_table", b"EH_Frame")
+
+
+class Nlist:
+    """The entries by role, as lists of row numbers, and the bytes that each one's name adds."""
+
+    def __init__(self, bounds: Bounds, image: Image) -> None:
+        self._bounds, self._image = bounds, image
+        self._table = bounds.blob(Blob.SYMBOLS)
+        Limit.SYMBOLS.enforce(len(self._table) // bounds.nlist_size)
+        self._strings = bytes(bounds.blob(Blob.STRINGS))
+        self._starts = self._column(0, "I")
+        self._ends = list(map(self._strings.find, repeat(0), self._starts))
+        if min(self._ends, default=0) < 0:
+            raise damaged("a symbol's name lies outside its string table")
+        Limit.NAME_BYTES.enforce(sum(self._ends) - sum(self._starts))
+        self._types = self._column(4, "B")
+
+        self.exported: list[int] = []
+        self._imported: list[int] = []
+        self._local: list[int] = []
+        self._stabs: list[int] = []
+        role_of_type = [self._role(n_type) for n_type in range(256)]
+        for row, n_type in enumerate(self._types):
+            role_of_type[n_type].append(row)
+        # Stripping keeps the local symbols that stubs and pointers refer to.
+        indirect = set(column(bounds.blob(Blob.INDIRECT_SYMBOLS), 4, 0, "I", bounds.order))
+        self._pinned = [row for row in self._local if row in indirect]
+        if self._pinned:
+            self._local = [row for row in self._local if row not in indirect]
+
+        if image.kind == "object" or image.debug_only:
+            linked = self.exported + self._imported + self._pinned
+            self._rows = {ByteClass.STATIC_SYMBOLS: linked + self._local}
+        else:
+            self._rows = {
+                ByteClass.DYNAMIC_SYMBOLS: self.exported,
+                ByteClass.LINKAGE: self._imported + self._pinned,
+                ByteClass.STATIC_SYMBOLS: self._local,
+            }
+        self._rows[ByteClass.DEBUG] = self._stabs
+        self._name_costs = self._charge_names()
+
+    @property
+    def stripped(self) -> bool:
+        return not self._local and all(self._raw_name(row) == _STRIP_MARK for row in self._stabs)
+
+    def entry_bytes(self) -> dict[ByteClass, int]:
+        return {kind: len(rows) * self._bounds.nlist_size for kind, rows in self._rows.items()}
+
+    def name_bytes(self) -> dict[ByteClass, int]:
+        cost = self._name_costs.__getitem__
+        return {kind: sum(map(cost, rows)) for kind, rows in self._rows.items()}
+
+    def export_costs(self) -> dict[str, int]:
+        return dict(zip(self._names(self.exported), self._costs(self.exported), strict=True))
+
+    def exports(self) -> SymbolTable:
+        """Return the exports of an image that has no export trie."""
+        rows = self.exported
+        return SymbolTable(
+            self._names(rows), self._addresses(rows), [0] * len(rows), self._costs(rows)
+        )
+
+    def static(self) -> SymbolTable:
+        """Return all that is defined in a section, since each symbol ends the one before it."""
+        types, starts, is_label = self._types, self._starts, self._strings.startswith
+
+        def placed(rows: list[int]) -> list[int]:
+            return [
+                row
+                for row in rows
+                if types[row] & _N_TYPE == _N_SECT
+                and starts[row]
+                and (types[row] & _N_EXT or not is_label(_LABELS, starts[row]))
+            ]
+
+        charged = placed(self._rows[ByteClass.STATIC_SYMBOLS])
+        linked = ByteClass.DYNAMIC_SYMBOLS in self._rows
+        free = placed(self.exported + self._pinned) if linked else []
+        rows = charged + free
+        return SymbolTable(
+            names=self._names(rows),
+            addresses=self._addresses(rows),
+            sizes=[0] * len(rows),
+            costs=self._costs(charged) + [0] * len(free),
+            contiguous=bool(charged),
+        )
+
+    def imports(self) -> dict[str, list[str]]:
+        libraries = self._image.libraries
+        found: dict[str, list[str]] = {library: [] for library in libraries}
+        by_ordinal = dict(enumerate(libraries, 1)) if self._image.two_level else {}
+        descriptions = self._column(6, "H")
+        for row, name in zip(self._imported, self._names(self._imported), strict=True):
+            found.setdefault(by_ordinal.get(descriptions[row] >> 8, ""), []).append(name)
+        return found
+
+    def _role(self, n_type: int) -> list[int]:
+        if n_type & _N_STAB:
+            return self._stabs
+        if not n_type & _N_EXT:
+            return self._local
+        return self._imported if n_type & _N_TYPE in (_N_UNDF, _N_PBUD) else self.exported
+
+    def _charge_names(self) -> list[int]:
+        """Charge a shared string to the entry that outlasts the others when it is stripped."""
+        starts, ends = self._starts, self._ends
+        costs = [0] * len(starts)
+        charged_from: dict[int, int] = {}
+        for rows in self._rows.values():
+            for row in rows:
+                start, end = starts[row], ends[row]
+                cost = charged_from.get(end, end + 1) - start
+                if cost > 0:
+                    costs[row] = cost
+                    charged_from[end] = start
+        return costs
+
+    def _column(self, offset: int, code: str) -> list[int]:
+        return column(self._table, self._bounds.nlist_size, offset, code, self._bounds.order)
+
+    def _raw_name(self, row: int) -> bytes:
+        return self._strings[self._starts[row] : self._ends[row]]
+
+    def _names(self, rows: list[int]) -> list[str]:
+        strings, starts, ends = self._strings, self._starts, self._ends
+        return [text(strings[starts[row] : ends[row]].removeprefix(b"_")) for row in rows]
+
+    def _addresses(self, rows: list[int]) -> list[int]:
+        values, types = self._column(8, "Q" if self._bounds.pointer_size == 8 else "I"), self._types
+        return [values[row] if types[row] & _N_TYPE == _N_SECT else NO_ADDRESS for row in rows]
+
+    def _costs(self, rows: list[int]) -> list[int]:
+        entry, name_costs = self._bounds.nlist_size, self._name_costs
+        return [entry + name_costs[row] for row in rows]
