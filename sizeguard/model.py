@@ -9,6 +9,7 @@ Count = Annotated[int, Meta(ge=0)]
 Format = Literal["elf", "macho", "pe"]
 BinaryKind = Literal["library", "executable", "object"]
 ArtifactKind = Literal["wheel", "zip", "tar", "static_library", "binary"]
+By = Literal["namespace", "template", "symbol", "bucket", "class", "section", "compileunit"]
 MemberKind = Literal["binary", "static_library", "debug", "archive", "data"]
 
 
@@ -90,6 +91,12 @@ class Group(Struct, frozen=True):
     count: Count  # symbols that own bytes; for a template family, its instances
 
 
+class LargeSymbol(Struct, frozen=True):
+    name: str  # demangled
+    size: Count
+    section: str
+
+
 class BucketTotals(Struct, frozen=True):
     exports: Count
     bytes: Count
@@ -126,6 +133,8 @@ class Binary(Struct, frozen=True, kw_only=True):
     # The rest stays empty when only sizes were asked for, which `symbols` being null tells.
     buckets: dict[str, BucketTotals] = {}
     groups: list[Group] = []
+    named_size: Count | None = None  # bytes that belong to a named symbol, overhead included
+    largest_symbols: list[LargeSymbol] = []
     unnamed_functions: UnnamedFunctions = UnnamedFunctions()
     imports: dict[str, list[str]] = {}  # by dependency; under "" where the format does not tell
     symbols: Symbols | None = None
@@ -139,6 +148,20 @@ class Member(Struct, frozen=True):
     size: Count
     compressed_size: Count | None
     crc32: Count | None
+
+
+class FileGroup(Struct, frozen=True):
+    name: str
+    size: Count
+    compressed_size: Count | None
+    file_count: Count
+
+
+class Contents(Struct, frozen=True):
+    """The members that are not binaries, grouped two ways. Each list adds up to their size."""
+
+    directories: list[FileGroup] = []
+    types: list[FileGroup] = []
 
 
 class WheelInfo(Struct, frozen=True):
@@ -169,6 +192,7 @@ class Artifact(Struct, frozen=True, kw_only=True):
     wheel: WheelInfo | None = None
     labels: dict[str, str] = {}
     measurements: dict[str, Measurement] = {}
+    contents: Contents = Contents()
     binaries: list[Binary]
     members: list[Member]
 
@@ -184,5 +208,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     """The result of measuring. One that has `errors` is incomplete, and never passes a check."""
 
     schema: Literal[1] = 1
+    by: By = "namespace"  # how the `groups` of its binaries are keyed
+    filter: str | None = None  # if set, `groups` holds only the symbols that match
     artifacts: list[Artifact]
     errors: list[Problem] = []

@@ -27,9 +27,9 @@ _NOT_BRACKETS = re.compile(r"operator(?:<=>|<<=|>>=|<<(?=[(<])|>>|->\*?|[<>]=?)|
 _OPERATOR = re.compile(r"(?<!\w)operator(?!\w)")
 _PARAMETERS = re.compile(r"(?<=[^ (])\(")
 _NAME_END = re.compile(r"[^ *&(`']+(?:'[^ ]*)?$")
-_MSVC_SPECIAL = re.compile(r"(?:::|(?<=[\w\1]))`.*| [*& ]*`RTTI.*")
+_MSVC_SPECIAL = re.compile(r"(?:::|(?<=[\w\x01]))`.*| [*& ]*`RTTI.*")
 _MSVC_INITIALIZER = re.compile(r"`dynamic \w+(?: destructor)? for [`'](.*)''")
-_UNNAMED = re.compile(r"::(?:'lambda|'unnamed|\$_\d|\{|\1).*")
+_UNNAMED = re.compile(r"::(?:'lambda|'unnamed|\$_\d|\{|\x01).*")
 _ABI_TAG = re.compile(r"\[abi:\w+\]")
 
 
@@ -41,6 +41,16 @@ class Owner(NamedTuple):
 
 def qualified_name(mangled: str) -> str:
     return "::".join(owner_of(mangled).path).replace("<>", "")
+
+
+def family_of(mangled: str) -> tuple[str, str]:
+    """Return the outermost template, as `std::vector<>`, and the arguments of this instance.
+
+    What is in no template is a family of its own, together with its overloads.
+    """
+    owner = owner_of(mangled)
+    family, brackets, _ = "::".join(owner.path).partition("<>")
+    return family + brackets, owner.arguments
 
 
 def owner_of(mangled: str) -> Owner:

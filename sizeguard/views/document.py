@@ -64,3 +64,9 @@ class Sheet(Struct, frozen=True):
 
 def spans(content: Inline) -> tuple[Span, ...]:
     return content if isinstance(content, tuple) else (content,)
+
+
+def listed(names: Sequence[str], most: int) -> tuple[Span, ...]:
+    """Names with commas between them, and a count of those left out."""
+    shown: list[Span] = [span for name in names[:most] for span in (", ", Name(name))][1:]
+    return (*shown, f" and {len(names) - most:,} more") if len(names) > most else tuple(shown)

@@ -1,0 +1,1 @@
+"""Give every byte of a binary one owner."""

@@ -1,0 +1,44 @@
+"""From a layout to the Binary of a snapshot."""
+
+from msgspec.structs import replace
+
+from sizeguard.attribute.owners import Ownership
+from sizeguard.attribute.parts import divide
+from sizeguard.formats.layout import Layout
+from sizeguard.model import Binary, BinaryMetrics, ByteClass
+
+
+def attribute(layout: Layout, data: memoryview, path: str, compressed_size: int | None) -> Binary:
+    parts, spans = divide(layout, data)
+    classes = dict.fromkeys(ByteClass, 0)
+    for part in parts:
+        classes[part.kind] += part.size
+    binary = Binary(
+        path=path,
+        format=layout.format,
+        arch=layout.arch,
+        kind=layout.kind,
+        stripped=layout.stripped,
+        metrics=BinaryMetrics(
+            file_size=layout.file_size,
+            compressed_size=compressed_size,
+            stripped_size=layout.stripped_size,
+            allocated_size=layout.allocated_size,
+            text_size=layout.text_size,
+            exports=layout.export_count,
+            dependencies=None if layout.dependencies is None else len(layout.dependencies),
+        ),
+        dependencies=sorted(layout.dependencies or ()),
+        classes=classes,
+        sections=layout.sections,
+        parts=parts,
+        toolchain=layout.toolchain,
+        soname=layout.soname,
+        page_size=layout.page_size,
+    )
+    if layout.tables is None:
+        return binary
+    symbols, unnamed = Ownership(layout.tables, spans).costs(parts, classes)
+    return replace(
+        binary, symbols=symbols, unnamed_functions=unnamed, imports=layout.tables.imports
+    )

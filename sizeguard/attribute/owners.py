@@ -1,0 +1,160 @@
+"""Give each symbol its own bytes and the overhead that it causes."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Mapping
+from itertools import repeat
+
+from sizeguard.attribute.parts import Span
+from sizeguard.formats.layout import NO_ADDRESS, Functions, Relocations, SymbolTable, Tables
+from sizeguard.model import ByteClass, Part, Symbols, UnnamedFunctions
+from sizeguard.names.demangle import demangle
+
+_NO_SPAN = Span(1 << 80, 1 << 80, -1, 0)
+
+
+class Ownership:
+    """Symbols by row, and the disjoint address ranges that they own."""
+
+    def __init__(self, tables: Tables, spans: list[Span]) -> None:
+        self.tables = tables
+        self.spans = spans
+        self._merge_tables(tables.static, tables.exports)
+        self._size_the_unsized()
+        self.part = [-1] * len(self.names)
+        self.own = [0] * len(self.names)
+        # Starts and ends in turn, so an address is owned if bisection puts it at an odd index.
+        self.edges: list[int] = []
+        self.owners: list[int] = []
+        self._claim()
+
+    def costs(
+        self, parts: list[Part], classes: Mapping[ByteClass, int]
+    ) -> tuple[Symbols, UnnamedFunctions]:
+        def fitting(costs: list[int], kind: ByteClass) -> list[int]:
+            # Tables that claim more than their class holds overlap; they then get no owners.
+            return costs if sum(costs) <= classes[kind] else [0] * len(costs)
+
+        found = self.tables.functions
+        functions = Functions(found.addresses, found.sizes, fitting(found.costs, ByteClass.UNWIND))
+        unwind, unnamed = self._unwind(functions, parts)
+        symbols = Symbols(
+            name=self.names,
+            part=self.part,
+            size=self.own,
+            exported=self.exported,
+            dynamic_symbols=fitting(self.dynamic_costs, ByteClass.DYNAMIC_SYMBOLS),
+            static_symbols=fitting(self.static_costs, ByteClass.STATIC_SYMBOLS),
+            unwind=unwind,
+            relocations=fitting(self._relocations(self.tables.relocations), ByteClass.RELOCATIONS),
+        )
+        return symbols, unnamed
+
+    def _merge_tables(self, static: SymbolTable, exports: SymbolTable) -> None:
+        """An export that the static table repeats is one symbol, with a cost in each table."""
+        self.names, self.addresses = list(static.names), list(static.addresses)
+        self.sizes, self.static_costs = list(static.sizes), list(static.costs)
+        self.exported, self.dynamic_costs = [False] * len(self.names), [0] * len(self.names)
+        at_export = set(exports.addresses)
+        rows = {
+            (self.names[row], address): row
+            for row, address in enumerate(self.addresses)
+            if address in at_export
+        }
+        columns = (exports.names, exports.addresses, exports.sizes, exports.costs)
+        for name, address, size, cost in zip(*columns, strict=True):
+            row = rows.pop((name, address), None)
+            if row is None:
+                self.names.append(name)
+                self.addresses.append(address)
+                self.sizes.append(size)
+                self.static_costs.append(0)
+                self.exported.append(True)
+                self.dynamic_costs.append(cost)
+            else:
+                self.exported[row], self.dynamic_costs[row] = True, cost
+
+    def _size_the_unsized(self) -> None:
+        """Use the function that starts there, or the next start if no symbol is missing."""
+        functions = self.tables.functions
+        function_sizes = dict(zip(functions.addresses, functions.sizes, strict=True))
+        starts = []
+        if self.tables.static.contiguous:
+            starts = [*sorted({*self.addresses, *functions.addresses}), _NO_SPAN.end]
+        for row in [row for row, size in enumerate(self.sizes) if not size]:
+            address = self.addresses[row]
+            if address != NO_ADDRESS:
+                up_to_next = starts[bisect_right(starts, address)] - address if starts else 0
+                size = function_sizes.get(address, 0)
+                self.sizes[row] = (
+                    min(size, up_to_next) if size and up_to_next else size or up_to_next
+                )
+
+    def _claim(self) -> None:
+        """Sweep by address; a symbol gets the bytes of its range that nobody owns yet."""
+        names, addresses, sizes, own = self.names, self.addresses, self.sizes, self.own
+        edges, owners, part = self.edges, self.owners, self.part
+        order = sorted(range(len(names)), key=sizes.__getitem__, reverse=True)
+        order.sort(key=addresses.__getitem__)
+        spans = iter(self.spans)
+        span_start = span_end = span_part = owned_up_to = 0
+        for row in order:
+            start = addresses[row]
+            while start >= span_end:
+                span_start, span_end, span_part, _ = next(spans, _NO_SPAN)
+            if start < span_start:
+                continue
+            part[row] = span_part
+            end = start + sizes[row]
+            if end > span_end:
+                end = span_end
+            if start < owned_up_to:
+                rival = owners[-1]
+                is_alias = addresses[rival] == start and end == owned_up_to
+                if is_alias and _precedes(names[row], names[rival]):
+                    own[row], own[rival], owners[-1] = own[rival], 0, row
+                start = owned_up_to
+            if end > start:
+                own[row], owned_up_to = end - start, end
+                edges += (start, end)
+                owners.append(row)
+
+    def _unwind(
+        self, functions: Functions, parts: list[Part]
+    ) -> tuple[list[int], UnnamedFunctions]:
+        unwind = [0] * len(self.names)
+        orphans = []
+        places = map(bisect_right, repeat(self.edges), functions.addresses)
+        for index, (place, cost) in enumerate(zip(places, functions.costs, strict=True)):
+            if place & 1:
+                unwind[self.owners[place >> 1]] += cost
+            else:
+                orphans.append((functions.addresses[index], functions.sizes[index], cost, place))
+
+        code = [span for span in self.spans if parts[span.part].kind is ByteClass.CODE]
+        code_starts = [span.start for span in code]
+        edges = [*self.edges, _NO_SPAN.end]
+        count = total = total_cost = owned_up_to = 0
+        for start, size, cost, place in sorted(orphans):
+            span = bisect_right(code_starts, start) - 1
+            end = min(start + size, edges[place], code[span].end) if span >= 0 else start
+            if end > max(start, owned_up_to):
+                count, total_cost = count + 1, total_cost + cost
+                total, owned_up_to = total + end - max(start, owned_up_to), end
+        return unwind, UnnamedFunctions(count, total, total_cost)
+
+    def _relocations(self, tables: list[Relocations]) -> list[int]:
+        costs = [0] * len(self.names)
+        for table in tables:
+            places = Counter(map(bisect_right, repeat(self.edges), table.addresses))
+            for place, count in places.items():
+                if place & 1:
+                    costs[self.owners[place >> 1]] += count * table.cost
+        return costs
+
+
+def _precedes(name: str, other: str) -> bool:
+    """Order aliases by name, so that the same one owns their bytes in every build."""
+    if name.startswith("_R") and other.startswith("_R"):  # Rust's hashes come before the path
+        return (demangle(name), name) < (demangle(other), other)
+    return name < other

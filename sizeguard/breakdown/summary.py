@@ -1,0 +1,53 @@
+"""The figures of a binary that follow from its symbols."""
+
+from heapq import nlargest
+from itertools import compress
+
+from msgspec.structs import replace
+
+from sizeguard.breakdown.groups import Grouping, group, overhead_columns
+from sizeguard.model import Binary, BucketTotals, LargeSymbol, Symbols
+from sizeguard.names.buckets import OTHER, BucketRules, bucket_rows
+from sizeguard.names.demangle import demangle
+
+_LARGEST_SYMBOLS = 20
+
+
+def summarize(binary: Binary, grouping: Grouping) -> Binary:
+    """Fill in, or work out again for other rules, all that is derived from the symbols."""
+    symbols = binary.symbols
+    if symbols is None:
+        return binary
+    return replace(
+        binary,
+        buckets=_bucket_totals(symbols, grouping.buckets),
+        groups=group(binary, grouping),
+        named_size=sum(symbols.size) + sum(map(sum, overhead_columns(symbols).values())),
+        largest_symbols=largest_symbols(binary, _LARGEST_SYMBOLS),
+    )
+
+
+def largest_symbols(binary: Binary, count: int) -> list[LargeSymbol]:
+    symbols = binary.symbols
+    if symbols is None:
+        return []
+    rows = nlargest(count, range(len(symbols.size)), key=symbols.size.__getitem__)
+    return [
+        LargeSymbol(demangle(symbols.name[row]), size, binary.parts[symbols.part[row]].section)
+        for row in rows
+        if (size := symbols.size[row])
+    ]
+
+
+def _bucket_totals(symbols: Symbols, rules: BucketRules) -> dict[str, BucketTotals]:
+    totals = {}
+    unmatched = [True] * len(symbols.name)
+    for name, rows in bucket_rows(symbols.name, rules).items():
+        exports = sum(symbols.exported[row] for row in rows)
+        totals[name] = BucketTotals(exports, sum(symbols.size[row] for row in rows))
+        for row in rows:
+            unmatched[row] = False
+    totals[OTHER] = BucketTotals(
+        sum(compress(symbols.exported, unmatched)), sum(compress(symbols.size, unmatched))
+    )
+    return totals

@@ -1,0 +1,75 @@
+"""The command line: the only package that prints or exits."""
+
+import gc
+import importlib
+import os
+import sys
+
+import click
+
+from sizeguard.errors import SizeguardError
+from sizeguard.version import __version__
+
+COMMANDS = ("report", "check")
+
+
+class _Commands(click.Group):
+    """Imports a command when it is called, so that none pays for another's dependencies."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(
+            importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name
+        )
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="sizeguard")
+def sizeguard() -> None:
+    """Measure native binaries and wheels, gate their size, and say why they grew.
+
+    \b
+    Examples:
+      sizeguard report dist/
+      sizeguard check dist/ --budgets budgets.toml
+
+    Exit status: 0 done or within budget, 1 a budget is broken, 2 could not check.
+
+    \b
+    Shell completion (bash; also zsh_source and fish_source):
+      eval "$(_SIZEGUARD_COMPLETE=bash_source sizeguard)"
+    """
+
+
+def main() -> None:
+    # Symbol tables are millions of objects with no cycles; collecting them is wasted time.
+    gc.set_threshold(1_000_000)
+    try:
+        status = sizeguard.main(prog_name="sizeguard", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        status = 2
+    except click.Abort:
+        status = 130
+    except SizeguardError as error:
+        from sizeguard.cli.output import show_error
+
+        show_error(error.message, error.hint)
+        status = 2
+    except Exception:
+        # Python would exit with 1, which means a broken budget.
+        import traceback
+
+        traceback.print_exc()
+        print("error: this is a bug in sizeguard; nothing was checked", file=sys.stderr)
+        status = 2
+    try:
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status or 0)

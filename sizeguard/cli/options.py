@@ -1,0 +1,152 @@
+"""Options that commands share. Each group reaches the command as one object."""
+
+import functools
+import os
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+import click
+
+from sizeguard.cli.output import Output
+from sizeguard.cli.progress import progress_bar
+from sizeguard.model import By, Snapshot
+from sizeguard.names.buckets import BucketRules
+
+Command = Callable[..., Any]
+FILE = click.Path(path_type=Path, dir_okay=False)
+ANY_PATH = click.Path(path_type=Path, readable=False)
+
+
+class Reading(NamedTuple):
+    """The user's --label and --jobs."""
+
+    labels: dict[str, str]
+    jobs: int
+
+    def measure(
+        self,
+        paths: Sequence[Path],
+        *,
+        by: By = "namespace",
+        filter: str | None = None,
+        symbols: bool = True,
+        buckets: BucketRules | None = None,
+    ) -> Snapshot:
+        """Inputs that cannot be measured are listed in the snapshot's `errors`."""
+        from sizeguard.measuring import measure
+
+        with progress_bar("Measuring") as progress:
+            return measure(
+                paths,
+                by=by,
+                filter=filter,
+                symbols=symbols,
+                buckets=buckets,
+                labels=self.labels,
+                jobs=self.jobs,
+                keep_going=True,
+                progress=progress,
+            )
+
+
+def _bundle(
+    name: str, kind: Any, *options: Callable[[Command], Command]
+) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def bundled(**values: Any) -> Any:
+            bundle = kind(*(values.pop(field) for field in kind._fields))
+            return command(**values, **{name: bundle})
+
+        return functools.reduce(lambda inner, option: option(inner), reversed(options), bundled)
+
+    return decorate
+
+
+def _labels(
+    _context: click.Context, _option: click.Parameter, pairs: Sequence[str]
+) -> dict[str, str]:
+    labels = {}
+    for pair in pairs:
+        key, equals, value = os.fsencode(pair).decode(errors="backslashreplace").partition("=")
+        if not key or not equals:
+            raise click.BadParameter(f"{pair!r} is not KEY=VALUE")
+        labels[key] = value
+    return labels
+
+
+def _pattern(_context: click.Context, _option: click.Parameter, pattern: str | None) -> str | None:
+    try:
+        return re.compile(pattern).pattern if pattern else None
+    except re.error as error:
+        raise click.BadParameter(f"{pattern!r} is not a regular expression: {error}") from None
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def output_options(*more_formats: str) -> Callable[[Command], Command]:
+    """Pass `output: Output`."""
+    formats = click.Choice(["terminal", "markdown", "json", "csv", *more_formats])
+    return _bundle(
+        "output",
+        Output,
+        click.option("--format", type=formats, default="terminal", show_default=True),
+        click.option(
+            "-o", "--output", "file", type=FILE, help="Write here; compressed if it ends in .gz."
+        ),
+        click.option("--summary", type=FILE, help="Also append the markdown to this file."),
+    )
+
+
+reading_options = _bundle(
+    "reading",
+    Reading,
+    click.option(
+        "--label",
+        "labels",
+        multiple=True,
+        metavar="KEY=VALUE",
+        callback=_labels,
+        help="Record how it was built. May be repeated.",
+    ),
+    click.option(
+        "-j",
+        "--jobs",
+        type=click.IntRange(1),
+        default=_cores,
+        metavar="N",
+        help="Worker processes.  [default: all cores]",
+    ),
+)
+paths_argument = click.argument("paths", nargs=-1, required=True, type=ANY_PATH, metavar="PATH...")
+budgets_option = click.option(
+    "--budgets",
+    "budgets_path",
+    type=FILE,
+    help="The budget file.  [default: budgets.toml here or above, else pyproject.toml]",
+)
+by_option = click.option(
+    "--by",
+    type=click.Choice(get_args(By)),
+    default="namespace",
+    show_default=True,
+    help="How to group the bytes of a binary.",
+)
+filter_option = click.option(
+    "--filter",
+    metavar="REGEX",
+    callback=_pattern,
+    help="Only symbols whose demangled name matches.",
+)
+top_option = click.option(
+    "--top",
+    type=click.IntRange(1),
+    default=10,
+    show_default=True,
+    metavar="N",
+    help="Rows in each table. JSON and CSV always have all.",
+)

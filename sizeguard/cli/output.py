@@ -1,0 +1,113 @@
+"""Results go to stdout or a file; progress, warnings and errors to stderr."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple, TextIO
+
+from msgspec import Struct
+
+from sizeguard.atomic import write_atomically
+from sizeguard.errors import SizeguardError
+from sizeguard.model import Problem
+from sizeguard.render.inert import printable
+from sizeguard.views.document import Block, Sheet
+
+_PIPE_WIDTH = 160
+
+
+class Output(NamedTuple):
+    """The user's --format, -o and --summary."""
+
+    format: str
+    file: Path | None
+    summary: Path | None
+
+    def write(
+        self, document: Struct, view: Callable[[], Sequence[Block]], sheet: Callable[[], Sheet]
+    ) -> None:
+        if self.format == "terminal":
+            self.emit(_for_terminal(view(), None if self.file else sys.stdout))
+        elif self.format == "json":
+            from sizeguard.documents import to_json
+
+            self.emit(to_json(document))
+        elif self.format == "csv":
+            from sizeguard.render.sheet import render_csv
+
+            self.emit(render_csv(sheet()).encode())
+        else:
+            self.emit(_markdown(view()))
+        if self.summary:
+            append(self.summary, _markdown(view()) + b"\n")
+
+    def emit(self, content: bytes) -> None:
+        if self.file is None:
+            to_stdout(content)
+        elif self.file.suffix == ".gz":
+            import gzip
+
+            write_atomically(self.file, gzip.compress(content, 6, mtime=0))
+        else:
+            write_atomically(self.file, content)
+
+
+def show(blocks: Sequence[Block]) -> None:
+    to_stdout(_for_terminal(blocks, sys.stdout))
+
+
+def to_stdout(content: bytes) -> None:
+    """A reader that stops early, such as `head`, changes neither the verdict nor stderr."""
+    try:
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise SizeguardError(f"the output cannot be written: {error.strerror}") from error
+
+
+def append(path: Path, content: bytes) -> None:
+    try:
+        with path.open("ab") as file:
+            file.write(content)
+    except OSError as error:
+        raise SizeguardError(f"{path} cannot be written: {error.strerror}") from error
+
+
+def show_error(message: str, hint: str | None = None) -> None:
+    print(f"error: {printable(message)}", file=sys.stderr)
+    if hint:
+        print(f"hint: {printable(hint)}", file=sys.stderr)
+
+
+def show_problems(problems: Iterable[Problem]) -> None:
+    for problem in problems:
+        show_error(problem.message, problem.hint)
+
+
+def warn(message: str) -> None:
+    print(f"warning: {printable(message)}", file=sys.stderr)
+
+
+def _markdown(blocks: Sequence[Block]) -> bytes:
+    from sizeguard.render.markdown import render_markdown
+
+    return render_markdown(blocks).encode()
+
+
+def _for_terminal(blocks: Sequence[Block], stream: TextIO | None) -> bytes:
+    from sizeguard.render.terminal import Terminal
+
+    terminal, encoding = Terminal(_PIPE_WIDTH), stream.encoding if stream else "utf-8"
+    if stream and (stream.isatty() or {"FORCE_COLOR", "COLUMNS"} & os.environ.keys()):
+        from rich.console import Console
+
+        console = Console(file=stream)
+        terminal.width = console.width
+        terminal.color = bool(console.color_system) and not (
+            console.no_color or console.legacy_windows
+        )
+    terminal.unicode = encoding.lower().startswith("utf")
+    return terminal.render(blocks).encode(encoding, "backslashreplace")

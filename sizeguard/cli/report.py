@@ -1,0 +1,52 @@
+"""`sizeguard report`"""
+
+from pathlib import Path
+
+import click
+
+from sizeguard.cli import options
+from sizeguard.cli.output import Output, show_problems
+from sizeguard.model import By
+from sizeguard.views.report import report_sheet, report_view
+
+
+@click.command()
+@options.paths_argument
+@options.by_option
+@options.filter_option
+@click.option(
+    "--binary", metavar="GLOB", help="Show these binaries in detail.  [default: the largest]"
+)
+@options.top_option
+@options.budgets_option
+@options.reading_options
+@options.output_options()
+def report(
+    paths: tuple[Path, ...],
+    by: By,
+    filter: str | None,
+    binary: str | None,
+    top: int,
+    budgets_path: Path | None,
+    reading: options.Reading,
+    output: Output,
+) -> int:
+    """Show what is in binaries, wheels, archives or directories.
+
+    \b
+    Examples:
+      sizeguard report dist/
+      sizeguard report libproto.so --by template --filter '^std::'
+      sizeguard report dist/ --format json -o snapshot.json.gz
+    """
+    from sizeguard.budgets import find_budgets, load_budgets
+
+    budgets_path = budgets_path or find_budgets()
+    buckets = load_budgets(budgets_path).buckets if budgets_path else None
+    snapshot = reading.measure(paths, by=by, filter=filter, buckets=buckets)
+    if snapshot.artifacts:
+        output.write(
+            snapshot, lambda: report_view(snapshot, top, binary), lambda: report_sheet(snapshot)
+        )
+    show_problems(snapshot.errors)
+    return 2 if snapshot.errors else 0

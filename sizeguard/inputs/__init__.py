@@ -1,0 +1,1 @@
+"""Find artifacts and take them apart. No member name ever reaches the file system."""

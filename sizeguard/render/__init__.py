@@ -1,0 +1,1 @@
+"""Renderers lay out the blocks of a view. They choose nothing."""

@@ -1,0 +1,40 @@
+"""Open saved snapshots, and refuse any whose figures do not add up."""
+
+from collections import Counter
+from pathlib import Path
+
+from sizeguard.breakdown.groups import unowned_bytes
+from sizeguard.documents import read_document
+from sizeguard.errors import damaged
+from sizeguard.inputs.streams import shown
+from sizeguard.model import Binary, ByteClass, Snapshot
+
+
+def read_snapshot(path: Path) -> Snapshot:
+    snapshot = read_document(path, Snapshot, "snapshot")
+    for artifact in snapshot.artifacts:
+        for binary in artifact.binaries:
+            if fault := inconsistency(binary):
+                raise damaged(f"in {binary.path}, {fault}").about(shown(path))
+    return snapshot
+
+
+def inconsistency(binary: Binary) -> str | None:
+    by_class: Counter[ByteClass] = Counter()
+    for part in binary.parts:
+        by_class[part.kind] += part.size
+    if binary.classes != {kind: by_class[kind] for kind in ByteClass}:
+        return "the parts do not add up to the classes"
+    if by_class.total() != binary.metrics.file_size:
+        return "the classes do not add up to the file size"
+    symbols = binary.symbols
+    if symbols is None:
+        return None
+    if any(len(getattr(symbols, name)) != len(symbols.name) for name in symbols.__struct_fields__):
+        return "the columns of the symbols differ in length"
+    places = zip(symbols.part, symbols.size, strict=True)
+    if not all((0 if size else -1) <= part < len(binary.parts) for part, size in places):
+        return "a symbol lies in a part that does not exist"
+    if min(unowned_bytes(binary, symbols).values()) < 0:
+        return "the symbols own more bytes than there are"
+    return None
