@@ -70,8 +70,8 @@ class Entry(Struct, frozen=True, kw_only=True):
             raise self.invalid("is not a string", "write the text in quotes")
         if not self.value.strip():
             raise self.invalid("is empty")
-        # A stray space would make a deny pattern match nothing, and so pass.
-        return self.value.strip()
+        # A stray or pasted no-break space would make a deny pattern match nothing, and so pass.
+        return self.value.replace("\u00a0", " ").strip()
 
     def texts(self) -> tuple[str, ...]:
         return tuple(item.text() for item in self.items())

@@ -36,22 +36,26 @@ _SHEET_COLUMNS = (
 )
 
 
-def check_view(result: CheckResult, top: int = DEFAULT_TOP) -> list[Block]:
-    """`top` caps the targets and the offending names shown for each rule; 0 shows all."""
+def check_view(
+    result: CheckResult, top: int = DEFAULT_TOP, *, problems: bool = True
+) -> list[Block]:
+    """`top` caps the targets and the offending names shown for each rule.
+
+    Without `problems`, the errors and warnings are left for the caller to show.
+    """
     names = TargetNames(result.findings)
-    cap = top or None
     ranked = sorted(result.findings, key=_urgency)
     blocks: list[Block] = [Heading(_verdict(result), level=1)]
     for status in ("fail", "warn"):
         flagged = [finding for finding in result.findings if finding.status == status]
         for group in _grouped(flagged, lambda finding: (finding.budget, finding.rule)).values():
-            blocks += _alerts(sorted(group, key=_urgency), names, cap)
-    for problem in result.errors:
-        blocks.append(Line((Toned("ERROR", "bad"), " ", Name(problem.message))))
-    blocks += [Line((Toned("NOTE", "warn"), " ", Name(text))) for text in result.warnings]
+            blocks += _alerts(sorted(group, key=_urgency), names, top)
+    if problems:
+        blocks += [Line((Toned("ERROR", "bad"), " ", Name(item.message))) for item in result.errors]
+        blocks += [Line((Toned("NOTE", "warn"), " ", Name(text))) for text in result.warnings]
     budgets = _grouped(ranked, lambda finding: finding.budget)
     for name in sorted(budgets, key=lambda name: _place(budgets[name])):
-        blocks += _budget(name, budgets[name], names, cap)
+        blocks += _budget(name, budgets[name], top)
     return blocks
 
 
@@ -84,13 +88,13 @@ def _verdict(result: CheckResult) -> Inline:
     return (Toned(result.status.upper(), _TONES[result.status]), ": " + ", ".join(parts))
 
 
-def _alerts(findings: Sequence[Finding], names: TargetNames, cap: int | None) -> Iterator[Line]:
+def _alerts(findings: Sequence[Finding], names: TargetNames, top: int) -> Iterator[Line]:
     """The failures or warnings of one rule, each in full."""
-    shown = findings[:cap]
+    shown = findings[:top]
     for finding in shown:
         who = (Name(finding.budget), "  ", Name(names.short(finding)))
         yield Line((_status(finding), " ", *who, "  ", *_complaint(finding)))
-        offenders = finding.offenders[:cap]
+        offenders = finding.offenders[:top]
         yield from (Line(Name(name), indent=1) for name in offenders)
         if offenders and (rest := int(finding.actual or 0) - len(offenders)):
             yield Line(Toned(f"and {rest:,} more", "dim"), indent=1)
@@ -116,10 +120,8 @@ def _complaint(finding: Finding) -> tuple[Span, ...]:
     return (Name(finding.metric), f" {actual} of {limit}  (", _own(amount, finding), " left)")
 
 
-def _budget(
-    name: str, ranked: Sequence[Finding], names: TargetNames, cap: int | None
-) -> Iterator[Block]:
-    targets = {names.short(finding) for finding in ranked if finding.target}
+def _budget(name: str, ranked: Sequence[Finding], top: int) -> Iterator[Block]:
+    targets = {finding.target for finding in ranked if finding.target}
     if not targets:
         yield Heading(Name(name))
         for finding in ranked:
@@ -127,16 +129,23 @@ def _budget(
             yield Line((_status(finding), " ", *rule, Name(finding.note or "")))
         return
     several = len(targets) > 1
-    about = counted(len(targets), "target") if several else Name(*targets)
-    yield Heading((Name(name), ": ", about))
+    artifacts = {finding.artifact for finding in ranked if finding.artifact}
+    where = (" in ", Name(*artifacts)) if len(artifacts) == 1 else ()
+    about = (counted(len(targets), "target"), *where) if several else (Name(*targets),)
+    yield Heading((Name(name), ": ", *about))
+    names = TargetNames(ranked)
     rows = []
     remarks = []
     for group in sorted(_grouped(ranked, lambda finding: finding.rule).values(), key=_place):
-        for finding in group[:cap]:
-            target = [Name(names.short(finding))] if several else []
-            rows.append([_status(finding), Name(_subject(finding)), *target, *_figures(finding)])
-        if hidden := group[len(group[:cap]) :]:
-            remarks.append(_left_out(hidden))
+        shown: list[tuple[Finding, Span]] = [(f, Name(names.short(f))) for f in group[:top]]
+        # Without figures to compare, rows that all pass would all read the same.
+        if len(group) > 1 and group[0].metric is None and group[0].status == "pass":
+            shown = [(group[0], f"all {len(group):,}")]
+        elif group[top:]:
+            remarks.append(_left_out(group[top:]))
+        for finding, target in shown:
+            who = [target] if several else []
+            rows.append([_status(finding), Name(_subject(finding)), *who, *_figures(finding)])
     headers = ["Status", "Rule", *(["Target"] if several else []), "Limit", "Actual", "Headroom"]
     yield Table(headers, "l" * (len(headers) - 3) + "rrr", rows)
     yield from remarks

@@ -1,14 +1,19 @@
 """Names for the targets of a check that are short enough for a table, and still distinct."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 from sizeguard.gate.result import Finding
+
+_WHEEL_FORMS = ("{platform}", "{python}-{platform}", "{project}-{platform}")
 
 
 class TargetNames:
     def __init__(self, findings: Sequence[Finding]) -> None:
         artifacts = {finding.artifact for finding in findings if finding.artifact}
-        self._artifacts = _shortest(artifacts, (_platform, _python_and_platform))
+        self._artifacts = _shortest(
+            artifacts, [partial(_wheel_name, form) for form in _WHEEL_FORMS]
+        )
         self._binaries = {
             artifact: _shortest(
                 {item.binary for item in findings if item.binary and item.artifact == artifact},
@@ -42,21 +47,13 @@ def _shortest(names: Collection[str], forms: Sequence[Callable[[str], str]]) -> 
     return short
 
 
-def _platform(artifact: str) -> str:
-    tags = _wheel_tags(artifact)
-    return tags[2] if tags else artifact
-
-
-def _python_and_platform(artifact: str) -> str:
-    tags = _wheel_tags(artifact)
-    return f"{tags[0]}-{tags[2]}" if tags else artifact
-
-
-def _wheel_tags(artifact: str) -> list[str]:
-    """The first Python, ABI and platform tag; none if this is not the name of a wheel."""
+def _wheel_name(form: str, artifact: str) -> str:
+    """Fill in the first of each kind of tag. A name that is not a wheel's stays as it is."""
     fields = _file_name(artifact).split("-")
-    is_wheel = artifact.endswith(".whl") and len(fields) >= 5
-    return [tags.partition(".")[0] for tags in fields[-3:]] if is_wheel else []
+    if not artifact.endswith(".whl") or len(fields) < 5:
+        return artifact
+    python, _, platform = (tags.partition(".")[0] for tags in fields[-3:])
+    return form.format(project=fields[0], python=python, platform=platform)
 
 
 def _file_name(path: str) -> str:

@@ -39,8 +39,17 @@ def test_many_binaries_show_the_tightest_and_count_the_rest(one_budget):
     assert len(lines) < 16
     assert "m117.so" in lines[1]
     assert lines[-1] == "file_size: 113 more targets not shown (2 fail, 111 pass)"
-    assert len(text_of(check_view(result, top=0))) > 118
+    assert len(text_of(check_view(result, top=118))) > 118
     assert len(check_sheet(result).rows) == 118
+
+
+def test_a_list_that_every_binary_keeps_is_one_row(one_budget):
+    artifact = wheel(*(binary(f"m{n}.so") for n in range(118)), name="w")
+    lines = text_of(check_view(check(snapshot(artifact), one_budget("dependencies.allow = []"))))
+    assert [line.strip() for line in lines[1:]] == [
+        "b: 118 targets in w",
+        "pass dependencies.allow all 118 none none",
+    ]
 
 
 def test_targets_are_shortened_only_as_far_as_they_stay_distinct(one_budget):

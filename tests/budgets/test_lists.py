@@ -31,6 +31,7 @@ def offenders(one_budget):
         ("m::Su", TEMPLATE, False),
         ("m::*", "_ZTVN1m4NodeE", True),
         ("vtable for m::*", "_ZTVN1m4NodeE", True),
+        (" vtable\u00a0for m::* ", "_ZTVN1m4NodeE", True),
         ("m::*", MSVC, True),
         ("m::Buf::Resize(long)", MSVC, True),
         (MSVC, MSVC, True),
