@@ -43,6 +43,7 @@ class Bounds:
     pointer_size: int
     header_size: int = 0  # with the load commands
     section_flags: list[int] = field(default_factory=list)
+    tool_versions: dict[int, int] = field(default_factory=dict)
     blobs: dict[Blob, range] = field(default_factory=dict)  # none is empty
 
     @property
@@ -136,7 +137,7 @@ def check(data: memoryview) -> tuple[Bounds, bytes]:
 
 
 def _check_command(bounds: Bounds, cmd: int, command: memoryview) -> bool:
-    """Check one command, and tell whether it describes the image, as opposed to a table."""
+    """Check one command, and tell whether lief is to decode it."""
     if cmd in _BLOBS:
         _add_blobs(bounds, cmd, command)
         return False
@@ -152,6 +153,9 @@ def _check_command(bounds: Bounds, cmd: int, command: memoryview) -> bool:
         (ntools,) = _fields(bounds, "20xI", command)
         if 24 + 8 * ntools > len(command):
             raise damaged("its build version counts more tools than it lists")
+        # lief prints a warning for a tool that it does not know.
+        bounds.tool_versions |= struct.iter_unpack(bounds.prefix + "II", command[24:][: 8 * ntools])
+        return False
     elif cmd == _LC_UUID:
         _fields(bounds, "24x", command)
     else:

@@ -36,7 +36,6 @@ _KINDS: dict[int, BinaryKind] = {
     _MH_EXECUTE: "executable",
     _MH_PRELOAD: "executable",
 }
-_LC_ID_DYLIB = 0xD
 _COMPILERS = {1: "clang", 2: "swift"}
 _LINKERS = {3: "ld", 4: "lld"}
 
@@ -98,7 +97,8 @@ def describe(bounds: Bounds, header: bytes) -> Image:
     arch = _ARCHES.get(cputype, f"cpu-{cputype:#x}")
     segments = list(binary.segments)
     placed = [(segment, section) for segment in segments for section in segment.sections]
-    dylibs = [(dylib.command.value, _name(dylib.name)) for dylib in binary.libraries]
+    own_id = lief.MachO.LoadCommand.TYPE.ID_DYLIB
+    dylibs = [(dylib.command, _name(dylib)) for dylib in binary.libraries]
     return Image(
         arch=_VARIANTS.get((arch, cpusubtype & 0xFFFFFF), arch),
         kind=_KINDS.get(filetype, "library"),
@@ -109,20 +109,25 @@ def describe(bounds: Bounds, header: bytes) -> Image:
         sections=[
             _section(*pair, flags) for pair, flags in zip(placed, bounds.section_flags, strict=True)
         ],
-        libraries=[name for command, name in dylibs if command != _LC_ID_DYLIB],
-        install_name=next((name for command, name in dylibs if command == _LC_ID_DYLIB), None),
+        libraries=[name for command, name in dylibs if command != own_id],
+        install_name=next((name for command, name in dylibs if command == own_id), None),
         toolchain=_toolchain(binary, bounds),
     )
 
 
-def _name(name: str | bytes) -> str:
+def _name(record: object, attribute: str = "name") -> str:
+    """For a name that is not UTF-8, lief returns bytes in some places and raises in others."""
+    try:
+        name: str | bytes = getattr(record, attribute)
+    except UnicodeDecodeError as error:
+        name = error.object
     return name if isinstance(name, str) else text(name)
 
 
 def _section(
     segment: "lief.MachO.SegmentCommand", section: "lief.MachO.Section", flags: int
 ) -> MachSection:
-    segment_name, name = _name(section.segment_name), _name(section.name)
+    segment_name, name = _name(section, "segment_name"), _name(section)
     stored = has_file_bytes(flags, section.offset, segment.file_size)
     relocations_at = section.relocation_offset
     return MachSection(
@@ -139,13 +144,13 @@ def _section(
 
 
 def _toolchain(binary: "lief.MachO.Binary", bounds: Bounds) -> Toolchain:
-    build, uuid = binary.build_version, binary.uuid
-    versions = {tool.tool.value: tool.version for tool in build.tools} if build else {}
+    uuid = binary.uuid
 
     def first(names: dict[int, str]) -> str | None:
         for tool, name in names.items():
-            if tool in versions:
-                return f"{name} {'.'.join(map(str, versions[tool])).removesuffix('.0')}"
+            if packed := bounds.tool_versions.get(tool):
+                version = f"{packed >> 16}.{packed >> 8 & 0xFF}.{packed & 0xFF}"
+                return f"{name} {version.removesuffix('.0')}"
         return None
 
     return Toolchain(

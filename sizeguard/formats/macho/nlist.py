@@ -1,5 +1,6 @@
 """The symbol table. One table holds exports, imports, locals and debug entries (stabs)."""
 
+from functools import cached_property
 from itertools import repeat
 
 from sizeguard.errors import damaged
@@ -79,30 +80,22 @@ class Nlist:
             self._names(rows), self._addresses(rows), [0] * len(rows), self._costs(rows)
         )
 
-    def static(self) -> SymbolTable:
-        """Return all that is defined in a section, since each symbol ends the one before it."""
-        types, starts, is_label = self._types, self._starts, self._strings.startswith
+    def static(self, table_owners: dict[int, int]) -> SymbolTable:
+        """Return all that is defined in a section, since each symbol ends the one before it.
 
-        def placed(rows: list[int]) -> list[int]:
-            return [
-                row
-                for row in rows
-                if types[row] & _N_TYPE == _N_SECT
-                and starts[row]
-                and (types[row] & _N_EXT or not is_label(_LABELS, starts[row]))
-            ]
-
-        charged = placed(self._rows[ByteClass.STATIC_SYMBOLS])
+        The label of an exception table is charged to the function that `table_owners` gives.
+        """
+        charged, labels = self._placed(self._rows[ByteClass.STATIC_SYMBOLS])
         linked = ByteClass.DYNAMIC_SYMBOLS in self._rows
-        free = placed(self.exported + self._pinned) if linked else []
+        free = self._placed(self.exported + self._pinned)[0] if linked else []
         rows = charged + free
-        return SymbolTable(
-            names=self._names(rows),
-            addresses=self._addresses(rows),
-            sizes=[0] * len(rows),
-            costs=self._costs(charged) + [0] * len(free),
-            contiguous=bool(charged),
-        )
+        addresses = self._addresses(rows)
+        costs = self._costs(charged) + [0] * len(free)
+        index_at = dict(zip(addresses, range(len(rows)), strict=True)) if labels else {}
+        for address, cost in zip(self._addresses(labels), self._costs(labels), strict=True):
+            if address in table_owners and table_owners[address] in index_at:
+                costs[index_at[table_owners[address]]] += cost
+        return SymbolTable(self._names(rows), addresses, [0] * len(rows), costs, bool(charged))
 
     def imports(self) -> dict[str, list[str]]:
         libraries = self._image.libraries
@@ -112,6 +105,17 @@ class Nlist:
         for row, name in zip(self._imported, self._names(self._imported), strict=True):
             found.setdefault(by_ordinal.get(descriptions[row] >> 8, ""), []).append(name)
         return found
+
+    def _placed(self, rows: list[int]) -> tuple[list[int], list[int]]:
+        """Return those that lie in a section: the real symbols, and the labels."""
+        types, starts, starts_with = self._types, self._starts, self._strings.startswith
+        symbols: list[int] = []
+        labels: list[int] = []
+        for row in rows:
+            if types[row] & _N_TYPE == _N_SECT and starts[row]:
+                is_label = not types[row] & _N_EXT and starts_with(_LABELS, starts[row])
+                (labels if is_label else symbols).append(row)
+        return symbols, labels
 
     def _role(self, n_type: int) -> list[int]:
         if n_type & _N_STAB:
@@ -134,6 +138,10 @@ class Nlist:
                     charged_from[end] = start
         return costs
 
+    @cached_property
+    def _values(self) -> list[int]:
+        return self._column(8, "Q" if self._bounds.pointer_size == 8 else "I")
+
     def _column(self, offset: int, code: str) -> list[int]:
         return column(self._table, self._bounds.nlist_size, offset, code, self._bounds.order)
 
@@ -145,7 +153,7 @@ class Nlist:
         return [text(strings[starts[row] : ends[row]].removeprefix(b"_")) for row in rows]
 
     def _addresses(self, rows: list[int]) -> list[int]:
-        values, types = self._column(8, "Q" if self._bounds.pointer_size == 8 else "I"), self._types
+        values, types = self._values, self._types
         return [values[row] if types[row] & _N_TYPE == _N_SECT else NO_ADDRESS for row in rows]
 
     def _costs(self, rows: list[int]) -> list[int]:

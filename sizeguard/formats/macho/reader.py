@@ -72,10 +72,11 @@ def _stripped_size(bounds: Bounds, regions: list[Region]) -> int:
 
 
 def _tables(bounds: Bounds, image: Image, symbols: Nlist) -> Tables:
+    functions, table_owners = read_functions(bounds, image)
     return Tables(
         exports=_exports(bounds, image, symbols),
-        static=symbols.static(),
-        functions=read_functions(bounds, image),
+        static=symbols.static(table_owners),
+        functions=functions,
         relocations=read_relocations(bounds, image),
         imports=symbols.imports(),
     )

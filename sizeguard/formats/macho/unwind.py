@@ -17,9 +17,10 @@ _REGULAR_PAGE = 2
 _INDEX_ENTRY_SIZE, _LSDA_ENTRY_SIZE = 12, 8
 
 
-def read_functions(bounds: Bounds, image: Image) -> Functions:
+def read_functions(bounds: Bounds, image: Image) -> tuple[Functions, dict[int, int]]:
+    """Return the functions, and the function that each exception table belongs to, by address."""
     if image.kind == "object" or image.debug_only:
-        return Functions()  # their records lack addresses, and their symbols give every boundary
+        return Functions(), {}  # their records lack addresses, and symbols give every boundary
     table = image.section("__TEXT,__gcc_except_tab")
     except_table = range(table.address, table.address + table.file_size) if table else range(0)
     costs, lsdas = _compact_unwind(bounds, image)
@@ -32,7 +33,7 @@ def read_functions(bounds: Bounds, image: Image) -> Functions:
     starts = _function_starts(bounds, image)
     if not starts:
         # Compact records merge neighbours that unwind alike, so they give no boundaries.
-        return frames
+        return frames, lsdas
     for address, cost in zip(frames.addresses, frames.costs, strict=True):
         costs[address] += cost
 
@@ -47,7 +48,7 @@ def read_functions(bounds: Bounds, image: Image) -> Functions:
             sizes += [after - start for start, after in pairwise([*inside, end])]
     if len(set(addresses)) < len(addresses):
         raise damaged("its code sections overlap")
-    return Functions(addresses, sizes, [starts[at] + costs.get(at, 0) for at in addresses])
+    return Functions(addresses, sizes, [starts[at] + costs.get(at, 0) for at in addresses]), lsdas
 
 
 def _function_starts(bounds: Bounds, image: Image) -> dict[int, int]:

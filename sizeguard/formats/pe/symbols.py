@@ -37,14 +37,16 @@ def read_symbols(coff: Coff) -> tuple[SymbolTable, list[str]]:
     undefined = []
     defined: list[tuple[str, int, CoffSection, int]] = []
     # Symbols have no size. Each ends at the next, or where the next input section was placed.
-    boundaries = {section.address + section.used for section in coff.sections}
+    boundaries = {section.address + section.size for section in coff.sections}
     for name, value, number, storage_class, cost in _entries(coff):
         section = sections.get(number)
         if number == 0 and storage_class == _EXTERNAL and value == 0:
             undefined.append(name.removeprefix(extra))
         if section is None or section.kind not in _OWNED or _LABEL.match(name):
             continue
-        address = section.address + value if value < section.used else NO_ADDRESS
+        # In an object file, a zero-filled section has no offset to serve as its address.
+        placed = section.address and value < section.size
+        address = section.address + value if placed else NO_ADDRESS
         boundaries.add(address)
         if weak := _WEAK_BODY.match(name):
             name = weak[1]
