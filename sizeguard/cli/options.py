@@ -60,7 +60,10 @@ def _bundle(
             bundle = kind(*(values.pop(field) for field in kind._fields))
             return command(**values, **{name: bundle})
 
-        return functools.reduce(lambda inner, option: option(inner), reversed(options), bundled)
+        decorated: Command = bundled
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
 
     return decorate
 

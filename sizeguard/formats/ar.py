@@ -13,7 +13,7 @@ _NAME_END = re.compile(rb"/\n|\0")
 
 def members(data: memoryview) -> Iterator[tuple[str, memoryview]]:
     """Yield each member's name and bytes, without the symbol index and the table of names."""
-    if data[:_MAGIC_SIZE] == b"!<thin>\n":
+    if bytes(data[:_MAGIC_SIZE]) == b"!<thin>\n":
         raise ContentError(
             "is a thin archive: it holds only the paths of its objects", "measure the objects"
         )

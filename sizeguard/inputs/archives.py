@@ -130,7 +130,7 @@ def _check_size(member: Member, size: int) -> None:
 
 def _check_whole(library: memoryview) -> None:
     for _, piece in slices_of(library):
-        if piece[:7] == b"!<arch>":
+        if bytes(piece[:7]) == b"!<arch>":
             for _member in ar.members(piece):
                 pass
 

@@ -11,6 +11,8 @@ LONGEST_DEMANGLED = 16_384
 _CLONE_SUFFIXES = re.compile(
     r"(?:\.(?:isra|constprop|part|cold|llvm|lto_priv|localalias|__uniq|specialized|clone|\d+))+$"
 )
+# Symbols that only a counter or a hash tells apart.
+_NUMBERED = re.compile(r"(GCC_except_table|OUTLINED_FUNCTION|anon(?=\.)|\.L|l_(?=anon\.|\.str)).*")
 _LEGACY_RUST = re.compile(r"_ZN(.+)17h[0-9a-f]{16}E(?:\.|$)")
 _LENGTH = re.compile(r"\d{1,5}")
 _RUST_ESCAPE = re.compile(r"\$(SP|BP|RF|LT|GT|LP|RP|C|u[0-9a-f]{2,4})\$")
@@ -23,9 +25,10 @@ def demangle(mangled: str) -> str:
     A name that is not mangled, or not validly, comes back as it is.
     """
     name = _CLONE_SUFFIXES.sub("", mangled) or mangled if "." in mangled else mangled
+    name = name.removesuffix("$tlv$init")
     # The library would read the C symbol `f` as the type `float`.
     if not name.startswith(("_Z", "_R", "?", "___Z")) or len(name) > LONGEST_DEMANGLED:
-        return name
+        return numbered[1] if (numbered := _NUMBERED.match(name)) else name
     if "17h" in name and (rust := _legacy_rust(name)):
         return rust
     if name.startswith("_ZGTt"):

@@ -42,5 +42,7 @@ def _learn(name: str, by_start: dict[str, str]) -> str:
 def _c_prefix(name: str) -> str:
     if name.startswith(("_GLOBAL__sub_", "__static_initialization", "__cxx_global_")):
         return "(static initializers)"
+    if name in ("GCC_except_table", "OUTLINED_FUNCTION", "anon", ".L", "l_", "CSWTCH"):
+        return "(compiler-generated)"
     match = ("/" in name and _GO_PACKAGE.match(name)) or _C_PREFIX.search(name)
     return match[0] if match else name or "(no name)"

@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from sizeguard.names.demangle import demangle, is_rust
+from sizeguard.names.itanium import leading_identifiers
 
 ANONYMOUS = "(anonymous namespace)"
 
@@ -57,10 +58,20 @@ def owner_of(mangled: str) -> Owner:
     mangled = mangled.removeprefix("DW.ref.").removeprefix(".refptr.")
     text = demangle(mangled)
     if text[:2] == mangled[:2] and mangled.startswith(text):
-        return Owner((text,))
+        return _undemangled_owner(text)
     if is_rust(mangled):
         return _rust_owner(text)
     return _cpp_owner(text, is_msvc=mangled.startswith("?"))
+
+
+def _undemangled_owner(name: str) -> Owner:
+    """A C name, or one of the few from GCC that LLVM's demangler rejects."""
+    path, following = leading_identifiers(name)
+    if not path:
+        return Owner((name,))
+    if following == "I":
+        return Owner((*path[:-1], path[-1] + "<>"), name)
+    return Owner((*path, "?") if len(path) == 1 and following != "E" else tuple(path))
 
 
 @cache
@@ -107,8 +118,8 @@ def _cpp_owner(text: str, is_msvc: bool) -> Owner:
     head = text[: parameters.start()] if parameters else text
     if is_msvc and (special := _MSVC_SPECIAL.search(head)):
         head, is_type = head[: special.start()], not special[0].startswith("`")
-    elif is_type and not parameters:
-        head = head.partition(" ")[0]  # of `A const*` or `A (int)`
+    elif is_type and (not parameters or " (" in head):
+        head = head.partition(" ")[0]  # of `A const*` or `A (*)(int)`
 
     operator = ""
     if "operator" in head and (found := _OPERATOR.search(head)):

@@ -68,5 +68,6 @@ def spans(content: Inline) -> tuple[Span, ...]:
 
 def listed(names: Sequence[str], most: int) -> tuple[Span, ...]:
     """Names with commas between them, and a count of those left out."""
-    shown: list[Span] = [span for name in names[:most] for span in (", ", Name(name))][1:]
+    shown: list[Span] = [span for name in names[:most] for span in (", ", Name(name))]
+    del shown[:1]
     return (*shown, f" and {len(names) - most:,} more") if len(names) > most else tuple(shown)

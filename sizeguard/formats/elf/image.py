@@ -154,7 +154,7 @@ class Image:
         )
         if wide:
             return [Segment(*row) for row in rows]
-        return [Segment(row[0], row[5], *row[1:5], row[6]) for row in rows]
+        return [Segment._make((row[0], row[5], *row[1:5], row[6])) for row in rows]
 
     def _holds_no_code(self) -> bool:
         """A split debug file keeps the headers of the loaded sections, and none of their bytes."""

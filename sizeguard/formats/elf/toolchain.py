@@ -40,6 +40,6 @@ def _gnu_notes(image: Image) -> Iterator[tuple[int, bytes]]:
         while position + 12 <= len(notes):
             name_size, size, kind = unpack_from(image.prefix + "III", notes, position)
             start = position + 12 + name_size + -name_size % 4
-            if notes[position + 12 : position + 12 + name_size] == b"GNU\0":
+            if name_size == 4 and bytes(notes[position + 12 : start]) == b"GNU\0":
                 yield kind, bytes(notes[start : start + min(size, 256)])
             position = start + size + -size % 4

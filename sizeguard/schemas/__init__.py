@@ -1,0 +1,1 @@
+"""The JSON Schema of each document, as `NAME.json` beside this file."""

@@ -1,0 +1,27 @@
+"""`python -m sizeguard.schemas` writes the schemas again from the types that they describe."""
+
+import json
+from pathlib import Path
+
+import msgspec
+
+from sizeguard.gate import CheckResult
+from sizeguard.model import Snapshot
+
+DOCUMENTS = {"report": Snapshot, "check": CheckResult}
+
+
+def schema_text(name: str) -> str:
+    schema = msgspec.json.schema(DOCUMENTS[name])
+    root = schema["$defs"][DOCUMENTS[name].__name__]
+    root["required"] = ["schema", *root["required"]]
+    header = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": f"sizeguard {name}",
+    }
+    return json.dumps(header | schema, indent=1) + "\n"
+
+
+if __name__ == "__main__":
+    for document in DOCUMENTS:
+        Path(__file__).with_name(f"{document}.json").write_text(schema_text(document), "utf-8")

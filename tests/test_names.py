@@ -1,0 +1,106 @@
+import re
+
+import pytest
+
+from sizeguard import measure
+from sizeguard.names.buckets import bucket_rows, words_of
+from sizeguard.names.demangle import demangle
+from sizeguard.names.namespaces import namespace_of, namespaces_of
+from sizeguard.names.qualified import family_of, qualified_name
+
+HASH = "17h0123456789abcdefE"
+OWNERS = [
+    ("_ZN1m5Graph5ParseEv", "m::Graph::Parse", "m"),
+    ("_ZN1m1fIiEENSt6vectorIT_EEv", "m::f", "m"),
+    ("_ZN1m1gIiEEPFT_iEv", "m::g", "m"),
+    ("_ZN1m1hIiEEDTcl1xIT_EEEv", "m::h", "m"),
+    ("_ZN1m1fB5cxx11Ev", "m::f", "m"),
+    ("_ZN1mltIiEEbT_S1_", "m::operator<", "m"),
+    ("_ZN1mlsERNS_1AEi", "m::operator<<", "m"),
+    ("_ZN1mlsIiEEbT_S1_", "m::operator<<", "m"),
+    ("_ZN1m1AIiEptEv", "m::A::operator->", "m"),
+    ("_ZN1m1AIiEgtEi", "m::A::operator>", "m"),
+    ("_ZN1m1AclEi", "m::A::operator()", "m"),
+    ("_ZN1m1AcvSt6vectorIiEEv", "m::A::operator std::vector", "m"),
+    ("_ZN1m9operatorsEv", "m::operators", "m"),
+    ("_ZN1m12_GLOBAL__N_11fEv", "m::(anonymous namespace)::f", "m"),
+    ("_ZN12_GLOBAL__N_11fEv", "(anonymous namespace)::f", "(anonymous namespace)"),
+    ("_ZZN1m1fEvENKUliE_clEi", "m::f", "m"),
+    ("_ZNK1m1xMUliE_clEi", "m::x", "m"),
+    ("_ZGVZN1m1fEvE5table", "m::f", "m"),
+    ("_ZThn8_N1m1B1fEv", "m::B::f", "m"),
+    ("_ZTv0_n24_N1m1B1fEv", "m::B::f", "m"),
+    ("_ZTVN1m1BE", "m::B", "m"),
+    ("_ZTV5Shape", "Shape", "Shape"),
+    ("_ZTCN1m1BE0_NS_1AE", "m::B", "m"),
+    ("_ZTIPKN1m1AE", "m::A", "m"),
+    ("_ZTSPFN1m1AEiE", "m::A", "m"),
+    ("DW.ref._ZTIN1m1AE", "m::A", "m"),
+    ("_ZN1m1fEv.isra.0.cold", "m::f", "m"),
+    ("_ZN1m1xE$tlv$init", "m::x", "m"),
+    ("_ZNSs4swapERSs", "std::string::swap", "std"),
+    ("_ZN1m1fIlEENSt9enable_ifIXsrSt11is_integralIT_E5valueEiE4typeES3_S9_", "m::f", "m"),
+    ("?f@Foo@m@@W7EAAXXZ", "m::Foo::f", "m"),
+    ("??_7Foo@m@@6B@", "m::Foo", "m"),
+    ("??_R0?AVFoo@m@@@8", "m::Foo", "m"),
+    ("??__Ex@m@@YAXXZ", "m::x", "m"),
+    ("??R<lambda_1>@?0??f@m@@YAHXZ@QEBAHXZ", "m::f", "m"),
+    ("?f@?A0x1234@m@@YAHXZ", "m::(anonymous namespace)::f", "m"),
+    ("??6A@m@@QEBA?AV01@I@Z", "m::A::operator<<", "m"),
+    ("?g@m@@YAP6AHH@ZXZ", "m::g", "m"),
+    (f"_ZN4core3fmt5write{HASH}.llvm.123", "core::fmt::write", "core"),
+    (f"_ZN3app3run28_$u7b$$u7b$closure$u7d$$u7d${HASH}", "app::run", "app"),
+    (f"_ZN45_$LT$app..Item$u20$as$u20$core..fmt..Show$GT$3fmt{HASH}", "app::Item::fmt", "app"),
+    ("_RNCNvCs99_3foo3bar0B3_", "foo::bar", "foo"),
+    ("_RNvMs_NtCs1234_5alloc3vecINtB4_3VecpE4push", "alloc::vec::Vec::push", "alloc"),
+    ("ZSTD_compress", "ZSTD_compress", "ZSTD"),
+    ("sqlite3VdbeExec.part.0", "sqlite3VdbeExec", "sqlite3"),
+    ("_RC4_set_key", "_RC4_set_key", "RC4"),
+    ("f", "f", "f"),
+    ("net/http.(*Server).Serve", "net/http.(*Server).Serve", "net/http"),
+    ("GCC_except_table12", "GCC_except_table", "(compiler-generated)"),
+]
+
+
+@pytest.mark.parametrize(("mangled", "owner", "namespace"), OWNERS)
+def test_a_symbol_goes_with_its_owner(mangled, owner, namespace):
+    assert qualified_name(mangled) == owner
+    assert namespace_of(mangled) == namespace
+    assert namespaces_of([mangled, mangled]) == [namespace, namespace]
+
+
+@pytest.mark.parametrize("name", ["libsample.so", "libsample.dylib", "libsample-rust-legacy.so"])
+def test_the_shortcut_for_namespaces_agrees_with_demangling(fixture_bin, name):
+    names = measure(fixture_bin / name).artifacts[0].binaries[0].symbols.name
+    assert namespaces_of(names) == [namespace_of(name) for name in names]
+
+
+def test_namespaces_that_share_a_long_start_stay_apart():
+    names = [f"_ZN41{'a' * 40}{letter}1fEv" for letter in "xy"]
+    assert namespaces_of(names) == ["a" * 40 + "x", "a" * 40 + "y"]
+
+
+def test_a_family_is_the_outermost_template_and_knows_its_instance():
+    assert family_of("_ZNSt6vectorIiE5clearEv") == ("std::vector<>", "<int>")
+    assert family_of("_ZN1m1fIlEENSt6vectorIiEEv") == ("m::f<>", "<long>")
+    assert family_of("_ZN1m1fEi") == ("m::f", "")
+
+
+def test_deeply_nested_templates_keep_their_owner():
+    assert qualified_name("_ZN1m1AI" + "1BI" * 150 + "i" + "E" * 151 + "1fEv") == "m::A::f"
+
+
+def test_hashes_and_clone_suffixes_are_not_part_of_a_name():
+    assert demangle(f"_ZN3app3run{HASH}") == "app::run"
+    assert demangle("_ZN1m1fEv.constprop.3") == "m::f()"
+
+
+def test_words_split_at_case_changes_and_separators():
+    assert words_of("m::JSONParser::read_int32") == ["m", "json", "parser", "read", "int", "32"]
+
+
+def test_a_bucket_may_be_a_regular_expression_or_an_abbreviated_word():
+    names = ["_ZN1m7EncryptEv", "_ZNSs4swapERSs", "_Znwm", "other"]
+    rules = {"crypto": re.compile("^m::En"), "strings": ["string"]}
+    assert bucket_rows(names, rules) == {"crypto": [0], "strings": [1]}
+    assert bucket_rows(names, {"heap": ["operator new"]}) == {"heap": [2]}
