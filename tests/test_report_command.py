@@ -119,3 +119,11 @@ def test_the_api_raises_for_a_missing_file_unless_told_to_keep_going(tmp_path):
 
 def test_every_public_name_resolves():
     assert all(getattr(api, name) for name in api.__all__)
+
+
+def test_buckets_of_a_snapshot_follow_the_rules_in_force(tmp_path):
+    (tmp_path / "saved.json").write_bytes(api.to_json(api.measure(DEMO_WHEEL)))
+    rules = {"parse": ["resize"]}
+    assert api.measure(tmp_path / "saved.json", buckets=rules) == api.measure(
+        DEMO_WHEEL, buckets=rules
+    )

@@ -79,6 +79,12 @@ def _read_cie(body: bytes, prefix: str, pointer_size: int) -> _Cie | None:
     forms = {0: "Q" if pointer_size == 8 else "I", **_FIXED_FORMS}
     encodings = {"R": 0, "L": _OMITTED}
     augmentation, _, rest = body[1:].partition(b"\0")
+
+    def form(letter: str) -> str:
+        """A relative pointer may point backwards, even if it is declared unsigned."""
+        code = forms[encodings[letter] & 0xF]
+        return code.lower() if encodings[letter] & _APPLICATION == _PCREL else code
+
     try:
         if augmentation.startswith(b"z"):
             position = 0
@@ -89,9 +95,9 @@ def _read_cie(body: bytes, prefix: str, pointer_size: int) -> _Cie | None:
                     encodings[letter] = rest[position]
                     position += 1
                 if letter == "P":
-                    position += Struct(prefix + forms[encodings["P"] & 0xF]).size
-        span = prefix + forms[encodings["R"] & 0xF] * 2
-        table = "" if encodings["L"] == _OMITTED else "x" + forms[encodings["L"] & 0xF]
+                    position += Struct(prefix + form("P")).size
+        span = prefix + form("R") * 2
+        table = "" if encodings["L"] == _OMITTED else "x" + form("L")
     except (IndexError, KeyError):
         return None
     return _Cie(
