@@ -35,7 +35,7 @@ def stripped_size(image: Image) -> int:
     end = _loaded_end(image)
     for section in kept:
         if section.name == ".shstrtab":
-            end += section.file_size - sum(len(gone.name) + 1 for gone in removable)
+            end += _names_size(kept)
         elif not section.loaded:
             end = _align(end, section.sh_addralign) + section.file_size
     size: int = _align(end, image.word_size) + len(kept) * image.header.e_shentsize
@@ -50,6 +50,13 @@ def _loaded_end(image: Image) -> int:
             start = end + (load.p_vaddr - end) % max(load.p_align, 1)
             end = max(end, min(start, load.p_offset) + load.p_filesz)
     return end
+
+
+def _names_size(sections: list[SectionHeader]) -> int:
+    """strip stores a name that ends another, as `.plt` does `.rela.plt`, only once."""
+    backwards = sorted({section.name[::-1] for section in sections})
+    pairs = zip(backwards, [*backwards[1:], ""], strict=False)
+    return 1 + sum(len(name) + 1 for name, following in pairs if not following.startswith(name))
 
 
 def _unneeded_symbol_bytes(image: Image, removable: set[SectionHeader]) -> int:
