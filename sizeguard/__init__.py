@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from sizeguard.documents import to_json
     from sizeguard.errors import BudgetError, InputError, SizeguardError
     from sizeguard.gate import CheckResult, Finding, check
+    from sizeguard.measurements import load_measurements
     from sizeguard.measuring import measure
     from sizeguard.model import Artifact, Binary, Group, Measurement, Snapshot
+    from sizeguard.sequence import Steps, steps
 
 __all__ = [
     "Artifact",
@@ -28,15 +30,27 @@ __all__ = [
     "Measurement",
     "SizeguardError",
     "Snapshot",
+    "Steps",
     "__version__",
     "check",
     "load_budgets",
+    "load_measurements",
     "measure",
+    "steps",
     "to_json",
 ]
 
 # Searched in turn, and only on first use: every command starts by importing this package.
-_HOMES = ("errors", "model", "measuring", "documents", "budgets", "gate")
+_HOMES = (
+    "errors",
+    "model",
+    "measuring",
+    "documents",
+    "budgets",
+    "gate",
+    "measurements",
+    "sequence",
+)
 
 
 def __getattr__(name: str) -> Any:

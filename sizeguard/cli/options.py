@@ -11,7 +11,7 @@ import click
 
 from sizeguard.cli.output import Output
 from sizeguard.cli.progress import progress_bar
-from sizeguard.model import By, Snapshot
+from sizeguard.model import By, Measurement, Snapshot
 from sizeguard.names.buckets import BucketRules
 
 Command = Callable[..., Any]
@@ -20,9 +20,10 @@ ANY_PATH = click.Path(path_type=Path, readable=False)
 
 
 class Reading(NamedTuple):
-    """The user's --label and --jobs."""
+    """The user's --label, --measurements and --jobs."""
 
     labels: dict[str, str]
+    measurements: tuple[Path, ...]
     jobs: int
 
     def measure(
@@ -37,6 +38,11 @@ class Reading(NamedTuple):
         """Inputs that cannot be measured are listed in the snapshot's `errors`."""
         from sizeguard.measuring import measure
 
+        figures: dict[str, Measurement] = {}
+        for file in self.measurements:
+            from sizeguard.measurements import load_measurements
+
+            figures |= load_measurements(file)
         with progress_bar("Measuring") as progress:
             return measure(
                 paths,
@@ -45,6 +51,7 @@ class Reading(NamedTuple):
                 symbols=symbols,
                 buckets=buckets,
                 labels=self.labels,
+                measurements=figures,
                 jobs=self.jobs,
                 keep_going=True,
                 progress=progress,
@@ -115,6 +122,12 @@ reading_options = _bundle(
         metavar="KEY=VALUE",
         callback=_labels,
         help="Record how it was built. May be repeated.",
+    ),
+    click.option(
+        "--measurements",
+        multiple=True,
+        type=FILE,
+        help="Attach figures such as parse time, from a JSON file. May be repeated.",
     ),
     click.option(
         "-j",

@@ -92,7 +92,7 @@ def _remedy(rule: str) -> str:
     if rule.startswith("symbols."):
         return "check an unstripped build, or use an 'exports' list"
     if rule.startswith("max.measurements."):
-        return "supply the measurement, or check its name"
+        return "pass it with --measurements FILE, or check its name"
     return "narrow the budget's selectors, or check an input that has this figure"
 
 

@@ -10,7 +10,7 @@ from sizeguard.views.document import Sheet
 def render_csv(sheet: Sheet) -> str:
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
-    writer.writerow(sheet.headers)
+    writer.writerow(map(_as_text, sheet.headers))
     writer.writerows([_as_text(v) if isinstance(v, str) else v for v in row] for row in sheet.rows)
     return output.getvalue()
 

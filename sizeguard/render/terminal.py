@@ -76,7 +76,8 @@ class Terminal:
             previous = block
 
     def _table(self, table: Table) -> Iterator[str]:
-        rows: list[Sequence[Inline]] = [[Toned(text, "dim") for text in table.headers], *table.rows]
+        headers = [Toned(h.text if isinstance(h, Name) else h, "dim") for h in table.headers]
+        rows: list[Sequence[Inline]] = [headers, *table.rows]
         cells = [[self._pieces(cell) for cell in row] for row in rows]
         widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
         named = [

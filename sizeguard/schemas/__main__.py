@@ -7,8 +7,9 @@ import msgspec
 
 from sizeguard.gate import CheckResult
 from sizeguard.model import Snapshot
+from sizeguard.sequence import Steps
 
-DOCUMENTS = {"report": Snapshot, "check": CheckResult}
+DOCUMENTS = {"report": Snapshot, "check": CheckResult, "steps": Steps}
 
 
 def schema_text(name: str) -> str:

@@ -40,7 +40,7 @@ class Line(Struct, frozen=True):
 
 
 class Table(Struct, frozen=True):
-    headers: Sequence[str]
+    headers: Sequence[str | Name]
     align: str  # "l" or "r" for each column
     rows: Sequence[Sequence[Inline]]
 

@@ -1,0 +1,64 @@
+"""`sizeguard steps`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from sizeguard import sequence
+from sizeguard.cli import options
+from sizeguard.cli.output import Output, show_problems
+from sizeguard.inputs.streams import shown
+from sizeguard.model import Snapshot
+from sizeguard.views.steps import steps_sheet, steps_view
+
+
+@click.command()
+@options.paths_argument
+@click.option("--binary", metavar="GLOB", help="Count only these binaries.")
+@options.reading_options
+@options.output_options()
+def steps(
+    paths: tuple[Path, ...], binary: str | None, reading: options.Reading, output: Output
+) -> int:
+    """Show a sequence of builds: the gain of each step, and in total.
+
+    Each PATH is one step, named by its `stage` label or else by its path. Give --measurements once
+    for each step, in the same order.
+
+    \b
+    Examples:
+      sizeguard steps plain/libproto.so hidden/libproto.so lto/libproto.so
+      sizeguard steps v1.whl v2.whl --measurements v1.json --measurements v2.json
+    """
+    if len(paths) < 2:
+        raise click.UsageError("give at least two builds")
+    files = reading.measurements
+    if files and len(files) != len(paths):
+        raise click.UsageError(f"give --measurements once for each of the {len(paths)} builds")
+    snapshots = [
+        reading._replace(measurements=files[index : index + 1]).measure([path], symbols=False)
+        for index, path in enumerate(paths)
+    ]
+    result = sequence.steps(
+        dict(zip(_names(paths, snapshots), snapshots, strict=True)), binary=binary
+    )
+    if result.steps:
+        output.write(result, lambda: steps_view(result), lambda: steps_sheet(result))
+    show_problems(result.errors)
+    return 2 if result.errors else 0
+
+
+def _names(paths: Sequence[Path], snapshots: Sequence[Snapshot]) -> list[str]:
+    """The first kind of name that tells all the builds apart."""
+    firsts = [snapshot.artifacts[0] if snapshot.artifacts else None for snapshot in snapshots]
+    for names in (
+        [artifact.labels.get("stage", "") if artifact else "" for artifact in firsts],
+        [artifact.wheel.version if artifact and artifact.wheel else "" for artifact in firsts],
+        [shown(path.name) for path in paths],
+        [shown(path.parent.name) for path in paths],
+        [shown(path.as_posix()) for path in paths],
+    ):
+        if all(names) and len(set(names)) == len(names):
+            return names
+    return [f"{number}: {shown(path.name)}" for number, path in enumerate(paths, 1)]
