@@ -85,5 +85,5 @@ def _measurements(steps: Sequence[Step]) -> list[Block]:
             delta = last.value - first.value
             change = signed(delta, percent(delta, abs(first.value)))
         rows.append((Name(name), Name(unit) if unit else "", *cells, change))
-    headers = ("Measurement", "Unit", *(Name(step.name) for step in steps), "In total")
+    headers: list[str | Name] = ["Measurement", "Unit", *(Name(s.name) for s in steps), "In total"]
     return [Table(headers, "ll" + "r" * (len(steps) + 1), rows)] if rows else []
