@@ -127,3 +127,10 @@ def test_buckets_of_a_snapshot_follow_the_rules_in_force(tmp_path):
     assert api.measure(tmp_path / "saved.json", buckets=rules) == api.measure(
         DEMO_WHEEL, buckets=rules
     )
+
+
+def test_a_binary_can_be_chosen_for_detail(sizeguard):
+    chosen = sizeguard("report", DEMO_WHEEL, "--binary", "libdep*").out
+    assert "libdep.so" in chosen
+    assert "libsample.so" not in chosen
+    assert sizeguard("report", DEMO_WHEEL, "--binary", "gone").code == 2

@@ -1,8 +1,9 @@
 """What is in the artifacts: totals first, then the heaviest contents, then binaries in detail."""
 
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 
+from sizeguard.errors import InputError
+from sizeguard.globs import path_matcher
 from sizeguard.metrics import artifact_figures, binary_figures
 from sizeguard.model import Artifact, Binary, Snapshot
 from sizeguard.units import counted, exact, percent, readable, short_size
@@ -31,6 +32,8 @@ def report_view(snapshot: Snapshot, top: int, binary_glob: str | None = None) ->
     if snapshot.errors:
         missing = counted(len(snapshot.errors), "input")
         blocks.append(Line(Toned(f"Incomplete: {missing} could not be measured.", "bad")))
+    if binary_glob and not any(_detailed(item, snapshot, binary_glob, 1) for item in artifacts):
+        raise InputError(f"no binary matches {binary_glob}", "leave --binary out to list them")
     several = len(artifacts) > 1
     if several:
         blocks += _overview(artifacts)
@@ -66,11 +69,8 @@ def report_sheet(snapshot: Snapshot) -> Sheet:
 def _detailed(artifact: Artifact, snapshot: Snapshot, glob: str | None, most: int) -> list[Binary]:
     binaries = artifact.binaries
     if glob:
-        return [
-            binary
-            for binary in binaries
-            if fnmatchcase(binary.path, glob) or fnmatchcase(binary.path.rpartition("/")[2], glob)
-        ]
+        is_chosen = path_matcher([glob])
+        return [binary for binary in binaries if is_chosen(binary.path)]
     if snapshot.filter:
         binaries = sorted(binaries, key=lambda binary: -sum(group.size for group in binary.groups))
         binaries = [binary for binary in binaries if binary.groups] or binaries[:1]

@@ -3,6 +3,7 @@
 from sizeguard.formats.elf import image as elf
 from sizeguard.formats.elf.classes import DEBUG_PREFIXES
 from sizeguard.formats.elf.image import Image, SectionHeader
+from sizeguard.formats.elf.notes import merged_attributes_size
 from sizeguard.formats.elf.symbols import SymbolSection
 from sizeguard.formats.records import table_names
 
@@ -28,7 +29,7 @@ def stripped_size(image: Image) -> int:
     if image.is_object:
         removed = sum(s.file_size + image.header.e_shentsize + len(s.name) + 1 for s in removable)
         return max(0, len(image.data) - removed - _unneeded_symbol_bytes(image, removable))
-    if not removable:
+    if image.sections_inferred:
         return len(image.data)
 
     kept = [section for section in image.sections if section not in removable]
@@ -36,19 +37,23 @@ def stripped_size(image: Image) -> int:
     for section in kept:
         if section.name == ".shstrtab":
             end += _names_size(kept)
+        elif section.name == ".gnu.build.attributes" and not section.loaded:
+            end = _align(end, section.sh_addralign) + merged_attributes_size(image, section)
         elif not section.loaded:
             end = _align(end, section.sh_addralign) + section.file_size
     size: int = _align(end, image.word_size) + len(kept) * image.header.e_shentsize
-    return max(0, min(size, len(image.data)))
+    return size
 
 
 def _loaded_end(image: Image) -> int:
-    """Each segment moves down as far as it can while its offset still agrees with its address."""
+    """Each segment ends with its last section, and moves down as far as its address allows."""
+    filled = [section for section in image.sections if section.loaded and section.file_size]
     end = 0
-    for load in sorted(image.segments_of(elf.PT_LOAD), key=lambda segment: segment.p_offset):
-        if load.p_filesz:
-            start = end + (load.p_vaddr - end) % max(load.p_align, 1)
-            end = max(end, min(start, load.p_offset) + load.p_filesz)
+    for load in sorted(image.segments_of(elf.PT_LOAD), key=lambda segment: segment.p_vaddr):
+        inside = range(load.p_offset, load.p_offset + load.p_filesz)
+        ends = [s.sh_offset + s.file_size for s in filled if s.sh_offset in inside]
+        if ends:
+            end += (load.p_vaddr - end) % max(load.p_align, 1) + max(ends) - load.p_offset
     return end
 
 
