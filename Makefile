@@ -3,8 +3,11 @@ VENV := .venv
 BIN := $(VENV)/bin
 PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 DEMO_WHEEL := fixtures/demo-1.0-py3-none-linux_x86_64.whl
+LADDER := $(BIN)/python -m fixtures.wireproto.ladder
+FORMAT ?= terminal
+GATE_REPORT := build/size-report.md
 
-.PHONY: demo test quick lint fixtures system-packages
+.PHONY: demo test quick lint fixtures ladder wheel gate footprint system-packages ladder-packages
 
 demo: $(VENV)/.installed
 	$(BIN)/sizeguard report $(DEMO_WHEEL)
@@ -20,10 +23,29 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+	$(BIN)/mypy --strict fixtures/wireproto/ladder fixtures/wireproto/python/wireproto
 	$(BIN)/lint-imports
 
 fixtures: $(BIN)/pip system-packages
 	$(BIN)/python fixtures/build.py
+
+ladder: $(VENV)/.installed-ladder ladder-packages
+	$(LADDER) steps --format $(FORMAT)
+
+wheel: $(VENV)/.installed-ladder ladder-packages
+	$(LADDER) wheel
+
+gate: wheel
+	@rm -f $(GATE_REPORT)
+	$(BIN)/sizeguard check build/dist --summary $(GATE_REPORT)
+	$(BIN)/sizeguard check build/ladder/split/unstripped --label twin=unstripped \
+		--only wireproto-symbols --summary $(GATE_REPORT)
+
+footprint: $(VENV)/.installed-dev system-packages
+	$(LADDER) footprint
+
+ladder-packages:
+	@bash .ci/install-system-packages ladder
 
 system-packages:
 	@bash .ci/install-system-packages
@@ -37,6 +59,10 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
+$(VENV)/.installed-ladder: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[ladder]'
+	@touch $@ $(VENV)/.installed
+
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
-	@touch $@ $(VENV)/.installed
+	@touch $@ $(VENV)/.installed $(VENV)/.installed-ladder

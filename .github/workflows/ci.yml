@@ -28,3 +28,6 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: bash .ci/run
+      - name: Show the size gate's report
+        if: ${{ !cancelled() && hashFiles('build/size-report.md') != '' }}
+        run: cat build/size-report.md >> "$GITHUB_STEP_SUMMARY"
