@@ -19,7 +19,7 @@ def stage(name: str) -> Path:
 def snapshot(name: str) -> Path:
     """The saved snapshot of a stage, with its labels and measurements."""
     building.build(name, "bench_measure")
-    return measuring.save_snapshot(name, measuring.generate_models())
+    return measuring.save_snapshots([name])[0]
 
 
 @cache
