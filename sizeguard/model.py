@@ -10,6 +10,7 @@ Format = Literal["elf", "macho", "pe"]
 BinaryKind = Literal["library", "executable", "object"]
 ArtifactKind = Literal["wheel", "zip", "tar", "static_library", "binary"]
 By = Literal["namespace", "template", "symbol", "bucket", "class", "section", "compileunit"]
+NameSource = Literal["symbols", "debug_file", "exports"]
 MemberKind = Literal["binary", "static_library", "debug", "archive", "data"]
 
 
@@ -122,6 +123,7 @@ class Binary(Struct, frozen=True, kw_only=True):
     arch: str
     kind: BinaryKind
     stripped: bool
+    names: NameSource  # "exports" if it has no others
     metrics: BinaryMetrics
     dependencies: list[str]
     classes: dict[ByteClass, Count]

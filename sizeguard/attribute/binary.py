@@ -19,6 +19,7 @@ def attribute(layout: Layout, data: memoryview, path: str, compressed_size: int 
         arch=layout.arch,
         kind=layout.kind,
         stripped=layout.stripped,
+        names="exports" if layout.stripped else "symbols",
         metrics=BinaryMetrics(
             file_size=layout.file_size,
             compressed_size=compressed_size,

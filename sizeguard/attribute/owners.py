@@ -111,13 +111,22 @@ class Ownership:
             if start < owned_up_to:
                 rival = owners[-1]
                 is_alias = addresses[rival] == start and end == owned_up_to
-                if is_alias and _precedes(names[row], names[rival]):
+                if is_alias and self._precedes(row, rival):
                     own[row], own[rival], owners[-1] = own[rival], 0, row
                 start = owned_up_to
             if end > start:
                 own[row], owned_up_to = end - start, end
                 edges += (start, end)
                 owners.append(row)
+
+    def _precedes(self, row: int, rival: int) -> bool:
+        """Order aliases so that the same one owns their bytes in every build, stripped or not."""
+        if self.exported[row] != self.exported[rival]:
+            return self.exported[row]
+        name, other = self.names[row], self.names[rival]
+        if name.startswith("_R") and other.startswith("_R"):  # Rust's hashes come before the path
+            return (demangle(name), name) < (demangle(other), other)
+        return name < other
 
     def _unwind(
         self, functions: Functions, parts: list[Part]
@@ -151,10 +160,3 @@ class Ownership:
                 if place & 1:
                     costs[self.owners[place >> 1]] += count * table.cost
         return costs
-
-
-def _precedes(name: str, other: str) -> bool:
-    """Order aliases by name, so that the same one owns their bytes in every build."""
-    if name.startswith("_R") and other.startswith("_R"):  # Rust's hashes come before the path
-        return (demangle(name), name) < (demangle(other), other)
-    return name < other

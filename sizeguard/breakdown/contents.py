@@ -17,12 +17,19 @@ def contents_of(members: Sequence[Member]) -> Contents:
     for member in files:
         types[_KIND_NAMES.get(member.kind) or _suffix(member.path)].append(member)
     return Contents(
-        directories=_largest_first(_directories("", files, _size(files))),
+        directories=_largest_first(_total(*directory) for directory in by_directory(files)),
         types=_largest_first(_total(name, alike) for name, alike in types.items()),
     )
 
 
-def _directories(prefix: str, files: list[Member], total: int) -> Iterator[FileGroup]:
+def by_directory(files: list[Member]) -> Iterator[tuple[str, list[Member]]]:
+    """`a/` holds all that is below it, and `a/*` only the files directly in it."""
+    return _directories("", files, _size(files))
+
+
+def _directories(
+    prefix: str, files: list[Member], total: int
+) -> Iterator[tuple[str, list[Member]]]:
     children = defaultdict(list)
     for member in files:
         name, slash, _ = member.path[len(prefix) :].partition("/")
@@ -31,13 +38,13 @@ def _directories(prefix: str, files: list[Member], total: int) -> Iterator[FileG
     largest = max((_size(inside) for name, inside in children.items() if name), default=0)
     spread_out = size <= total * _LARGE_SHARE or largest <= size * _LARGE_SHARE
     if prefix and (spread_out or prefix.count("/") > _DEEPEST):
-        yield _total(prefix, files)
+        yield prefix, files
         return
     for name, inside in children.items():
         if name:
             yield from _directories(prefix + name, inside, total)
         else:
-            yield _total(prefix + "*", inside)
+            yield prefix + "*", inside
 
 
 def _suffix(path: str) -> str:

@@ -16,7 +16,7 @@ from sizeguard.names.qualified import family_of
 
 UNNAMED_FUNCTIONS = "[unnamed functions]"
 _UNOWNED = {
-    ByteClass.CODE: "[code between symbols]",
+    ByteClass.CODE: "[unnamed code]",
     ByteClass.RODATA: "[unnamed rodata]",
     ByteClass.DATA: "[unnamed data]",
 }

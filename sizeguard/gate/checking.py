@@ -90,7 +90,7 @@ def _problems(
 
 def _remedy(rule: str) -> str:
     if rule.startswith("symbols."):
-        return "check an unstripped build, or use an 'exports' list"
+        return "pass its unstripped twin as --debug-file, or use an 'exports' list"
     if rule.startswith("max.measurements."):
         return "pass it with --measurements FILE, or check its name"
     return "narrow the budget's selectors, or check an input that has this figure"

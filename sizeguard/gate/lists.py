@@ -34,7 +34,7 @@ def judge_list(finding: Finding, rule: ListRule, target: Target) -> Finding:
         names = compress(names, binary.symbols.exported)
     offenders = _offenders(rule, names, symbol_matcher(rule.patterns))
     # The names that survive stripping can prove a list broken, but never prove it kept.
-    if rule.subject == "symbols" and binary.stripped and not offenders:
+    if rule.subject == "symbols" and binary.names == "exports" and not offenders:
         return replace(finding, note="a stripped binary has lost the names of its internal symbols")
     return _verdict(finding, [demangle(name) for name in offenders])
 

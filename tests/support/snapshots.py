@@ -36,6 +36,7 @@ def binary(path="pkg/libx.so", *, size=1000, exports=None, internal=(), metrics=
         "arch": "x86_64",
         "kind": "library",
         "stripped": False,
+        "names": "exports" if fields.get("stripped") else "symbols",
         "dependencies": [],
         "classes": {ByteClass.CODE: size},
         "sections": [],

@@ -35,7 +35,8 @@ def merged_attributes_size(image: Image, section: SectionHeader) -> int:
         if start < end:
             ranges[name, kind].append((start, end))
 
-    size, written = 0, set()
+    size = 0
+    written: set[tuple[int, ...]] = set()
     for (name, kind), found in ranges.items():
         joined: list[tuple[int, int]] = []
         for start, end in sorted(found):
