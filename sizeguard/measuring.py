@@ -12,6 +12,7 @@ from sizeguard.breakdown.groups import Grouping
 from sizeguard.breakdown.summary import summarize
 from sizeguard.errors import InputError, SizeguardError
 from sizeguard.inputs.artifacts import assemble, plan
+from sizeguard.inputs.debug_files import DebugFiles
 from sizeguard.inputs.discovery import Source, discover, nothing_in
 from sizeguard.inputs.images import Found, Options
 from sizeguard.inputs.streams import shown
@@ -30,6 +31,8 @@ def measure(
     by: By = "namespace",
     filter: str | None = None,
     symbols: bool = True,
+    compile_units: bool = False,
+    debug_files: PathLike | Iterable[PathLike] | DebugFiles = (),
     buckets: BucketRules | None = None,
     labels: Mapping[str, str] | None = None,
     measurements: Mapping[str, Measurement] | None = None,
@@ -43,16 +46,23 @@ def measure(
     dependencies, which is much quicker. With `jobs`, that many worker processes do the reading;
     without, this one does. `progress` is called with the work done and the work in all.
 
+    `compile_units` reads them even when `by` does not need them, so that the snapshot can be
+    grouped that way later. `debug_files` lend their names to the binaries with the same build id;
+    one that matches none raises InputError. To share them between calls, pass one `DebugFiles`,
+    and call its `require_matches` on all the artifacts.
+
     Raises InputError for the first input that cannot be measured, unless `keep_going` is set,
     which lists them all in the snapshot's `errors`.
     """
-    given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    given = _listed(paths)
+    debug = debug_files if isinstance(debug_files, DebugFiles) else DebugFiles(_listed(debug_files))
     grouping = Grouping(by, filter, DEFAULT_BUCKETS if buckets is None else buckets)
     found = {path: discover(path) for path in given}
     sources = _each_once(
         item for items in found.values() for item in items if isinstance(item, Source)
     )
-    outcomes = _read(sources, Options(symbols, grouping), jobs, progress)
+    options = Options(symbols, grouping, compile_units, debug.images)
+    outcomes = _read(sources, options, jobs, progress)
 
     artifacts, errors = [], []
     for path, items in found.items():
@@ -73,7 +83,25 @@ def measure(
                 errors.append(Problem(result.message, result.hint))
             else:
                 raise result
+    if not errors:  # else the binary that is missed may be one that could not be read
+        if debug is not debug_files:
+            debug.require_matches(artifacts)
+        if by == "compileunit" and symbols:
+            _require_units(given, artifacts)
     return Snapshot(by=by, filter=filter, artifacts=artifacts, errors=errors)
+
+
+def _listed(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def _require_units(given: list[Path], artifacts: list[Artifact]) -> None:
+    if not any(binary.units for artifact in artifacts for binary in artifact.binaries):
+        raise InputError(
+            f"no linked binary in {', '.join(map(shown, given))} has DWARF, "
+            "so there are no compile units to group by",
+            "build with -g, or pass the debug file or dSYM of this very link as --debug-file",
+        )
 
 
 def _each_once(sources: Iterable[Source]) -> list[Source]:

@@ -12,6 +12,7 @@ ArtifactKind = Literal["wheel", "zip", "tar", "static_library", "binary"]
 By = Literal["namespace", "template", "symbol", "bucket", "class", "section", "compileunit"]
 NameSource = Literal["symbols", "debug_file", "exports"]
 MemberKind = Literal["binary", "static_library", "debug", "archive", "data"]
+NO_UNIT = -1
 
 
 class ByteClass(StrEnum):
@@ -71,6 +72,7 @@ class Symbols(Struct, frozen=True):
     static_symbols: list[Count]
     unwind: list[Count]
     relocations: list[Count]
+    unit: list[int] = []  # index into the binary's units, or -1; empty if it has no units
 
 
 class UnnamedFunctions(Struct, frozen=True):
@@ -139,6 +141,7 @@ class Binary(Struct, frozen=True, kw_only=True):
     largest_symbols: list[LargeSymbol] = []
     unnamed_functions: UnnamedFunctions = UnnamedFunctions()
     imports: dict[str, list[str]] = {}  # by dependency; under "" where the format does not tell
+    units: list[str] = []  # compile units; empty without DWARF, or if they were not asked for
     symbols: Symbols | None = None
 
 

@@ -7,7 +7,7 @@ from sizeguard.breakdown.groups import unowned_bytes
 from sizeguard.documents import read_document
 from sizeguard.errors import damaged
 from sizeguard.inputs.streams import shown
-from sizeguard.model import Binary, ByteClass, Snapshot
+from sizeguard.model import NO_UNIT, Binary, ByteClass, Snapshot
 
 
 def read_snapshot(path: Path) -> Snapshot:
@@ -30,8 +30,13 @@ def inconsistency(binary: Binary) -> str | None:
     symbols = binary.symbols
     if symbols is None:
         return None
-    if any(len(getattr(symbols, name)) != len(symbols.name) for name in symbols.__struct_fields__):
+    lengths = dict.fromkeys(symbols.__struct_fields__, len(symbols.name))
+    if not binary.units:
+        lengths["unit"] = 0
+    if any(len(getattr(symbols, name)) != length for name, length in lengths.items()):
         return "the columns of the symbols differ in length"
+    if not all(NO_UNIT <= unit < len(binary.units) for unit in symbols.unit):
+        return "a symbol lies in a compile unit that does not exist"
     places = zip(symbols.part, symbols.size, strict=True)
     if not all((0 if size else -1) <= part < len(binary.parts) for part, size in places):
         return "a symbol lies in a part that does not exist"

@@ -4,11 +4,18 @@ from msgspec.structs import replace
 
 from sizeguard.attribute.owners import Ownership
 from sizeguard.attribute.parts import divide
-from sizeguard.formats.layout import Layout
+from sizeguard.attribute.units import units_at
+from sizeguard.formats.layout import CompileUnits, Layout
 from sizeguard.model import Binary, BinaryMetrics, ByteClass
 
 
-def attribute(layout: Layout, data: memoryview, path: str, compressed_size: int | None) -> Binary:
+def attribute(
+    layout: Layout,
+    data: memoryview,
+    path: str,
+    compressed_size: int | None,
+    units: CompileUnits | None = None,
+) -> Binary:
     parts, spans = divide(layout, data)
     classes = dict.fromkeys(ByteClass, 0)
     for part in parts:
@@ -39,7 +46,11 @@ def attribute(layout: Layout, data: memoryview, path: str, compressed_size: int 
     )
     if layout.tables is None:
         return binary
-    symbols, unnamed = Ownership(layout.tables, spans).costs(parts, classes)
+    ownership = Ownership(layout.tables, spans)
+    symbols, unnamed = ownership.costs(parts, classes)
+    if units and units.names:
+        symbols = replace(symbols, unit=units_at(ownership.addresses, units))
+        binary = replace(binary, units=units.names)
     return replace(
         binary, symbols=symbols, unnamed_functions=unnamed, imports=layout.tables.imports
     )

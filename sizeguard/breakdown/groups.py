@@ -15,6 +15,7 @@ from sizeguard.names.namespaces import namespaces_of
 from sizeguard.names.qualified import family_of
 
 UNNAMED_FUNCTIONS = "[unnamed functions]"
+NO_COMPILE_UNIT = "[no compile unit]"
 _UNOWNED = {
     ByteClass.CODE: "[unnamed code]",
     ByteClass.RODATA: "[unnamed rodata]",
@@ -39,14 +40,14 @@ def group(binary: Binary, grouping: Grouping) -> list[Group]:
             "measure it with symbols, or group by class or section",
         )
     elif grouping.filter is None:
-        rows = _by_name(symbols, grouping) + unowned_rows(binary, symbols)
+        rows = _by_name(symbols, grouping, binary.units) + unowned_rows(binary, symbols)
     else:
         search = _compile(grouping.filter).search
         symbols = select(symbols, [bool(search(demangle(name))) for name in symbols.name])
         if grouping.by in ("class", "section"):
             rows = _by_place(grouping.by, _places(binary, symbols))
         else:
-            rows = _by_name(symbols, grouping)
+            rows = _by_name(symbols, grouping, binary.units)
     return sorted((row for row in rows if row.size), key=lambda row: (-row.size, row.name))
 
 
@@ -87,13 +88,18 @@ def unowned_rows(binary: Binary, symbols: Symbols) -> list[Group]:
     ]
 
 
-def keys_of(symbols: Symbols, grouping: Grouping) -> tuple[list[str], Sequence[Hashable] | None]:
+def keys_of(
+    symbols: Symbols, grouping: Grouping, units: Sequence[str] = ()
+) -> tuple[list[str], Sequence[Hashable] | None]:
     """Return each symbol's row and, where rows count instances, its instance."""
     if grouping.by == "namespace":
         return namespaces_of(symbols.name), None
     if grouping.by == "template":
         families = [family_of(name) for name in symbols.name]
         return [family for family, _ in families], [instance for _, instance in families]
+    if grouping.by == "compileunit":
+        labels = [*units, NO_COMPILE_UNIT]  # the last one takes unit -1
+        return [labels[unit] for unit in symbols.unit] or labels[-1:] * len(symbols.name), None
     if grouping.by == "bucket":
         # Buckets overlap, and rows must not: a symbol in two buckets has a row named for both.
         keys = [OTHER] * len(symbols.name)
@@ -104,8 +110,8 @@ def keys_of(symbols: Symbols, grouping: Grouping) -> tuple[list[str], Sequence[H
     return [demangle(name) for name in symbols.name], None
 
 
-def _by_name(symbols: Symbols, grouping: Grouping) -> list[Group]:
-    keys, instances = keys_of(symbols, grouping)
+def _by_name(symbols: Symbols, grouping: Grouping, units: Sequence[str]) -> list[Group]:
+    keys, instances = keys_of(symbols, grouping, units)
     own, overhead = dict.fromkeys(keys, 0), dict.fromkeys(keys, 0)
     for key, size, extra in zip(keys, symbols.size, overheads(symbols), strict=True):
         own[key] += size
@@ -116,7 +122,7 @@ def _by_name(symbols: Symbols, grouping: Grouping) -> list[Group]:
         distinct = set(compress(zip(keys, instances, strict=True), symbols.size))
         counts = Counter(key for key, _ in distinct)
     return [
-        Group(key, size + overhead[key], True, size, overhead[key], counts[key])
+        Group(key, size + overhead[key], key != NO_COMPILE_UNIT, size, overhead[key], counts[key])
         for key, size in own.items()
     ]
 

@@ -43,7 +43,8 @@ def report(
 
     budgets_path = budgets_path or find_budgets()
     buckets = load_budgets(budgets_path).buckets if budgets_path else None
-    snapshot = reading.measure(paths, by=by, filter=filter, buckets=buckets)
+    saved = output.format == "json"  # a snapshot may later be grouped in any way
+    snapshot = reading.measure(paths, by=by, filter=filter, compile_units=saved, buckets=buckets)
     if snapshot.artifacts:
         output.write(
             snapshot, lambda: report_view(snapshot, top, binary), lambda: report_sheet(snapshot)

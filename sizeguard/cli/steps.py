@@ -36,10 +36,9 @@ def steps(
     files = reading.measurements
     if files and len(files) != len(paths):
         raise click.UsageError(f"give --measurements once for each of the {len(paths)} builds")
-    snapshots = [
-        reading._replace(measurements=files[index : index + 1]).measure([path], symbols=False)
-        for index, path in enumerate(paths)
-    ]
+    snapshots = reading.measure_each(
+        [[path] for path in paths], measurements_in_turn=True, symbols=False
+    )
     result = sequence.steps(
         dict(zip(_names(paths, snapshots), snapshots, strict=True)), binary=binary
     )

@@ -47,6 +47,13 @@ class Relocations(Struct, frozen=True):
     cost: int  # bytes for each, in the relocations class
 
 
+class CompileUnits(Struct, frozen=True):
+    """What DWARF says about where code came from."""
+
+    names: list[str]  # sorted; units of the same name are one
+    ranges: list[tuple[int, int, int]]  # start, end and index into `names`; they may overlap
+
+
 class Tables(Struct, frozen=True, kw_only=True):
     """The part of a layout that is slow to decode, and is read only on request."""
 

@@ -13,6 +13,7 @@ _FAT = (b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf")
 _FIRST_JAVA_VERSION = 45  # a class file has its version where a fat file counts its slices
 _COFF_MACHINES = (b"\x4c\x01", b"\x64\x86", b"\x64\xaa", b"\xc4\x01", b"\x41\xa6")
 _COMPRESSED = (b"\x1f\x8b\x08", b"BZh", b"\xfd7zXZ\0")
+PDB_MAGIC = b"Microsoft C/C++ MSF"
 LINKER_SCRIPT = "a linker script, not a library"
 
 
@@ -54,7 +55,7 @@ def describe(head: bytes) -> tuple[str, str]:
         return LINKER_SCRIPT, "measure the library that it names"
     if head.startswith((b"BC\xc0\xde", b"\xde\xc0\x17\x0b")):
         return "LLVM bitcode, not machine code", "measure the linked library"
-    if head.startswith(b"Microsoft C/C++ MSF"):
+    if head.startswith(PDB_MAGIC):
         return "a debug-only file (PDB)", "measure the library that it belongs to"
     if head.startswith(b"\x28\xb5\x2f\xfd"):
         return "compressed with Zstandard", "unpack it first"

@@ -17,8 +17,8 @@ from sizeguard.inputs.images import (
     Options,
     is_static_library,
     measure_images,
-    slices_of,
 )
+from sizeguard.inputs.slices import slices_of
 from sizeguard.inputs.streams import CHUNK, decompressing, decompression_errors, gather, shown
 from sizeguard.limits import Limit
 from sizeguard.model import Member, MemberKind

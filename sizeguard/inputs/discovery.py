@@ -59,7 +59,7 @@ def _given_file(path: Path) -> Source:
 def _in_directory(root: Path) -> Iterator[Source | InputError]:
     """Real files come before links, so a library is measured once, under its real name."""
     seen = set()
-    for path in sorted(_walk(root, 0), key=lambda path: (path.is_symlink(), path.parts)):
+    for path in sorted(walk(root), key=lambda path: (path.is_symlink(), path.parts)):
         try:
             if (real := path.resolve()) in seen:
                 continue
@@ -79,14 +79,14 @@ def _in_directory(root: Path) -> Iterator[Source | InputError]:
             yield Source(path, shown(path.relative_to(root).as_posix()), kind, in_directory=True)
 
 
-def _walk(directory: Path, depth: int) -> Iterator[Path]:
+def walk(directory: Path, depth: int = 0) -> Iterator[Path]:
     """Links to directories are not followed; dangling and looping links are no files."""
     Limit.NESTING.enforce(depth)
     with os.scandir(directory) as scan:
         entries = list(scan)
     for entry in entries:
         if entry.is_dir(follow_symlinks=False):
-            yield from _walk(Path(entry.path), depth + 1)
+            yield from walk(Path(entry.path), depth + 1)
         elif os.path.isfile(entry.path):
             yield Path(entry.path)
 

@@ -1,17 +1,22 @@
 """Measure the images that one file holds: itself, its slices, or its objects."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sizeguard.attribute.binary import attribute
 from sizeguard.breakdown.groups import Grouping
 from sizeguard.breakdown.summary import summarize
-from sizeguard.errors import ContentError
+from sizeguard.errors import ContentError, SizeguardError
 from sizeguard.formats import IMAGE_KINDS, ar, read_image
-from sizeguard.formats.sniff import HEAD_SIZE, Kind, sniff
+from sizeguard.formats.dwarf import has_dwarf, read_compile_units
+from sizeguard.formats.layout import CompileUnits, Layout
+from sizeguard.formats.sniff import HEAD_SIZE, sniff
+from sizeguard.inputs.debug_files import DebugImage, has_symbol_table
+from sizeguard.inputs.slices import slices_of
 from sizeguard.model import Binary, Member
 
 Announce = Callable[[str], None]  # names the file that is about to be parsed
@@ -20,6 +25,8 @@ Announce = Callable[[str], None]  # names the file that is about to be parsed
 class Options(Struct, frozen=True):
     symbols: bool
     grouping: Grouping
+    compile_units: bool = False
+    debug_images: tuple[DebugImage, ...] = ()
 
 
 class Found(NamedTuple):
@@ -27,17 +34,6 @@ class Found(NamedTuple):
 
     members: list[Member]
     binaries: list[Binary]
-
-
-def slices_of(data: memoryview) -> Iterator[tuple[Kind, memoryview]]:
-    """Yield a fat file's slices, or any other file whole."""
-    pieces = [data]
-    if sniff(bytes(data[:HEAD_SIZE])) == "fat":
-        from sizeguard.formats.macho.fat import slices
-
-        pieces = slices(data)
-    for piece in pieces:
-        yield sniff(bytes(piece[:HEAD_SIZE])), piece
 
 
 def is_static_library(data: memoryview) -> bool:
@@ -54,9 +50,47 @@ def measure_images(
             raise ContentError("is damaged: one of its slices is not a Mach-O image")
         layout = read_image(kind, image, tables=options.symbols)
         if not layout.debug_only:
-            binary = attribute(layout, image, path, compressed_size)
+            binary = _attributed(layout, image, path, compressed_size, options)
             binaries.append(summarize(binary, options.grouping))
     return binaries
+
+
+def _attributed(
+    layout: Layout, image: memoryview, path: str, compressed_size: int | None, options: Options
+) -> Binary:
+    """Debug files make up for what the image lacks: a symbol table, DWARF, or both."""
+    twins = [twin for twin in options.debug_images if twin.belongs_to(layout)]
+    namer = next((twin for twin in twins if twin.has_symbols), None)
+    if namer and has_symbol_table(layout):
+        namer = None
+    if namer and layout.tables:
+        static = namer.symbols()
+        free = replace(static, costs=[0] * len(static.costs))  # that table is not shipped
+        layout = replace(layout, tables=replace(layout.tables, static=free))
+    units = _compile_units(layout, image, twins, options)
+    binary = attribute(layout, image, path, compressed_size, units)
+    return replace(binary, names="debug_file") if namer else binary
+
+
+def _compile_units(
+    layout: Layout, image: memoryview, twins: Sequence[DebugImage], options: Options
+) -> CompileUnits | None:
+    """Unreadable DWARF is an error only if the rows depend on it."""
+    needed = options.grouping.by == "compileunit"
+    if not options.symbols or not (needed or options.compile_units):
+        return None
+    readers = [twin.compile_units for twin in twins if twin.has_dwarf]
+    if has_dwarf(layout):
+        readers.insert(0, lambda: read_compile_units(layout, image))
+    failures = []
+    for read in readers:
+        try:
+            return read()
+        except SizeguardError as error:
+            failures.append(error)
+    if needed and failures:
+        raise failures[0]
+    return None
 
 
 def measure_objects(data: memoryview, options: Options) -> Found:

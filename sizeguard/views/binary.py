@@ -75,7 +75,7 @@ def binary_blocks(
     if binary.named_size is not None:
         share = percent(binary.named_size, metrics.file_size)
         note = f"{share} of the bytes belong to a named symbol."
-        if binary.stripped and binary.format != "pe":
+        if binary.names == "exports" and binary.format != "pe":
             note += " For more names, pass the unstripped build as --debug-file."
         yield Line(Toned(note, "dim"))
     yield Details(

@@ -1,0 +1,18 @@
+"""The DWARF reader. It tells which compile unit each range of addresses came from."""
+
+from sizeguard.formats.layout import CompileUnits, Layout
+
+
+def has_dwarf(layout: Layout) -> bool:
+    """An object's DWARF does not count: it holds no addresses until it is linked."""
+    return layout.kind != "object" and any(
+        section.file_size and section.name.endswith("debug_info") for section in layout.sections
+    )
+
+
+def read_compile_units(layout: Layout, data: memoryview) -> CompileUnits:
+    """Read an image that has DWARF. Raise ContentError if that cannot be decoded."""
+    from sizeguard.formats.dwarf.sections import find_sections
+    from sizeguard.formats.dwarf.units import decode
+
+    return decode(find_sections(layout, data), layout.toolchain)
