@@ -10,6 +10,8 @@ from sizeguard.version import __version__
 
 if TYPE_CHECKING:
     from sizeguard.budgets import BudgetFile, load_budgets
+    from sizeguard.compare.result import Diff
+    from sizeguard.compare.snapshots import diff
     from sizeguard.documents import to_json
     from sizeguard.errors import BudgetError, InputError, SizeguardError
     from sizeguard.gate import CheckResult, Finding, check
@@ -24,6 +26,7 @@ __all__ = [
     "BudgetError",
     "BudgetFile",
     "CheckResult",
+    "Diff",
     "Finding",
     "Group",
     "InputError",
@@ -33,6 +36,7 @@ __all__ = [
     "Steps",
     "__version__",
     "check",
+    "diff",
     "load_budgets",
     "load_measurements",
     "measure",
@@ -48,6 +52,7 @@ _HOMES = (
     "documents",
     "budgets",
     "gate",
+    "compare.snapshots",
     "measurements",
     "sequence",
 )

@@ -13,12 +13,16 @@ def artifact_figures(artifact: Artifact) -> dict[str, Figure]:
 
 def binary_figures(binary: Binary, artifact: Artifact) -> dict[str, Figure]:
     """A binary shares the measurements of the artifact that holds it."""
+    return own_figures(binary) | _measurements(artifact)
+
+
+def own_figures(binary: Binary) -> dict[str, Figure]:
     figures: dict[str, Figure] = asdict(binary.metrics)
     figures |= {f"classes.{kind}": size for kind, size in binary.classes.items()}
     for name, totals in binary.buckets.items():
         figures[f"buckets.{name}.exports"] = totals.exports
         figures[f"buckets.{name}.bytes"] = totals.bytes
-    return figures | _measurements(artifact)
+    return figures
 
 
 def unit_of(metric: str, artifact: Artifact) -> str:

@@ -42,8 +42,7 @@ def group(binary: Binary, grouping: Grouping) -> list[Group]:
     elif grouping.filter is None:
         rows = _by_name(symbols, grouping, binary.units) + unowned_rows(binary, symbols)
     else:
-        search = _compile(grouping.filter).search
-        symbols = select(symbols, [bool(search(demangle(name))) for name in symbols.name])
+        symbols = matching(symbols, grouping.filter)
         if grouping.by in ("class", "section"):
             rows = _by_place(grouping.by, _places(binary, symbols))
         else:
@@ -67,6 +66,13 @@ def overheads(symbols: Symbols) -> list[int]:
 def select(symbols: Symbols, wanted: Sequence[bool]) -> Symbols:
     columns = (getattr(symbols, name) for name in symbols.__struct_fields__)
     return Symbols(*(list(compress(column, wanted)) for column in columns))
+
+
+def matching(symbols: Symbols, pattern: str | None) -> Symbols:
+    if pattern is None:
+        return symbols
+    search = _compile(pattern).search
+    return select(symbols, [bool(search(demangle(name))) for name in symbols.name])
 
 
 def unowned_bytes(binary: Binary, symbols: Symbols) -> dict[ByteClass, int]:

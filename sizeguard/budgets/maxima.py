@@ -37,7 +37,7 @@ def max_keys(buckets: Collection[str]) -> list[str]:
 
 
 def parse_maxima(table: Entry, selector: Selector, buckets: Collection[str]) -> Iterator[MaxRule]:
-    for metric, entry in metric_entries(table, buckets):
+    for metric, entry in metric_entries(table, buckets, _MARGIN_KEYS):
         limit, reference = _limit(entry, amount_parser(metric))
         number = float if metric.startswith(_MEASUREMENT) else int  # int() rounds down
         yield MaxRule(
@@ -50,14 +50,16 @@ def parse_maxima(table: Entry, selector: Selector, buckets: Collection[str]) -> 
         )
 
 
-def metric_entries(table: Entry, buckets: Collection[str]) -> Iterator[tuple[str, Entry]]:
+def metric_entries(
+    table: Entry, buckets: Collection[str], leaf_keys: Collection[str]
+) -> Iterator[tuple[str, Entry]]:
     """Flatten a table that is keyed by dotted metric names, refusing unknown ones."""
     known = metric_names(buckets)
 
     def walk(entry: Entry) -> Iterator[tuple[str, Entry]]:
         metric = entry.key.removeprefix(f"{table.key}.")
         inner = entry.value if isinstance(entry.value, dict) else {}
-        is_leaf = not inner or any(key in inner for key in _MARGIN_KEYS)
+        is_leaf = not inner or any(key in inner for key in leaf_keys)
         if metric in known or (is_leaf and metric.startswith(_MEASUREMENT)):
             yield metric, entry
         elif is_leaf:

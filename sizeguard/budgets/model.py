@@ -27,6 +27,18 @@ class MaxRule(BaseRule, frozen=True, kw_only=True):
     reference: int | float | None = None  # when the limit is a reference plus a margin
 
 
+class GrowthRule(BaseRule, frozen=True, kw_only=True):
+    """Growth may be the larger of `amount` and `share` of the baseline's figure."""
+
+    metric: str
+    amount: Fraction
+    share: Fraction
+
+
+class NoNewRule(BaseRule, frozen=True, kw_only=True):
+    subject: Literal["dependencies", "exports"]
+
+
 class StrippedRule(BaseRule, frozen=True, kw_only=True):
     """The binary must be stripped."""
 
@@ -37,7 +49,7 @@ class ListRule(BaseRule, frozen=True, kw_only=True):
     patterns: tuple[str, ...]
 
 
-Rule = MaxRule | StrippedRule | ListRule
+Rule = MaxRule | GrowthRule | NoNewRule | StrippedRule | ListRule
 
 
 class Selector(Struct, frozen=True, kw_only=True):
@@ -66,7 +78,8 @@ class Budget(Struct, frozen=True, kw_only=True):
     @property
     def needs_symbols(self) -> bool:
         return any(
-            rule.key.startswith(("max.buckets.", "exports.", "symbols.")) for rule in self.rules
+            rule.key.startswith(("max.buckets.", "max_growth.buckets.", "exports.", "symbols."))
+            for rule in self.rules
         )
 
 

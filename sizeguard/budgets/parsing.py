@@ -9,12 +9,14 @@ from msgspec.structs import replace
 
 from sizeguard.architectures import ARCHITECTURES, canonical_arch
 from sizeguard.budgets.entry import Entry, nearest
+from sizeguard.budgets.growth import parse_growth
 from sizeguard.budgets.maxima import max_keys, parse_maxima
 from sizeguard.budgets.model import (
     Budget,
     BudgetFile,
     ListRule,
     ListSubject,
+    NoNewRule,
     Rule,
     Selector,
     StrippedRule,
@@ -29,6 +31,7 @@ BUDGET_KEYS = (
     *Selector.__struct_fields__,
     "optional",
     "max",
+    "max_growth",
     "warn_at",
     "stripped",
     *_SUBJECTS,
@@ -165,6 +168,8 @@ def _parse_rules(
 ) -> Iterator[Rule]:
     if "max" in keys:
         yield from parse_maxima(keys["max"], selector, buckets)
+    if "max_growth" in keys:
+        yield from parse_growth(keys["max_growth"], selector, buckets)
     if "stripped" in keys and keys["stripped"].flag():
         yield StrippedRule(key="stripped", line=keys["stripped"].line, scope="binary")
     for subject in _SUBJECTS:
@@ -172,13 +177,18 @@ def _parse_rules(
             yield from _parse_lists(keys[subject], subject, selector)
 
 
-def _parse_lists(table: Entry, subject: ListSubject, selector: Selector) -> Iterator[ListRule]:
+def _parse_lists(table: Entry, subject: ListSubject, selector: Selector) -> Iterator[Rule]:
     if subject == "files" and selector.binary:
         raise table.error(
             "'files' is about a whole artifact, but this budget has a 'binary' key",
             "move it to a budget without 'binary'",
         )
-    for mode, entry in table.table(("allow", "deny")).items():
+    comparable = subject in ("dependencies", "exports")
+    for mode, entry in table.table(("allow", "deny", *["allow_new"] * comparable)).items():
+        if mode == "allow_new":
+            if not entry.flag() and (subject == "dependencies" or subject == "exports"):
+                yield NoNewRule(key=entry.key, line=entry.line, scope="binary", subject=subject)
+            continue
         patterns = entry.texts()
         if patterns or mode == "allow":  # an empty allow list allows nothing
             yield ListRule(

@@ -10,7 +10,7 @@ import click
 from sizeguard.errors import SizeguardError
 from sizeguard.version import __version__
 
-COMMANDS = ("report", "check", "steps")
+COMMANDS = ("report", "check", "diff", "steps")
 
 
 class _Commands(click.Group):
@@ -37,6 +37,7 @@ def sizeguard() -> None:
     Examples:
       sizeguard report dist/
       sizeguard check dist/ --budgets budgets.toml
+      sizeguard diff old.whl new.whl
 
     Exit status: 0 done or within budget, 1 a budget is broken, 2 could not check.
 

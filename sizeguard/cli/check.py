@@ -1,5 +1,6 @@
 """`sizeguard check`"""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -8,6 +9,8 @@ from sizeguard import gate
 from sizeguard.budgets import load_budgets
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
+from sizeguard.cli.reading import Reading
+from sizeguard.inputs.streams import shown
 from sizeguard.views.check import DEFAULT_TOP, check_sheet, check_view
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2}
@@ -23,6 +26,15 @@ _EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2}
     help="Check only the budgets with this name. May be repeated.",
 )
 @click.option(
+    "--base", type=options.ANY_PATH, metavar="OLD", help="The build to count growth from."
+)
+@click.option("--require-base", is_flag=True, help="A growth limit without a baseline is an error.")
+@click.option(
+    "--require-same-config",
+    is_flag=True,
+    help="Refuse a baseline with another toolchain, label or stripped state.",
+)
+@click.option(
     "--top",
     type=click.IntRange(1),
     default=DEFAULT_TOP,
@@ -36,8 +48,11 @@ def check(
     paths: tuple[Path, ...],
     budgets_path: Path | None,
     only: tuple[str, ...],
+    base: Path | None,
+    require_base: bool,
+    require_same_config: bool,
     top: int,
-    reading: options.Reading,
+    reading: Reading,
     output: Output,
 ) -> int:
     """Hold binaries, wheels, archives or directories against their budgets.
@@ -45,6 +60,7 @@ def check(
     \b
     Examples:
       sizeguard check dist/
+      sizeguard check dist/ --base main.json.gz
       sizeguard check dist/ --only 'linux-*' --summary "$GITHUB_STEP_SUMMARY"
       sizeguard check libproto.so --budgets ci/budgets.toml --format json -o result.json
 
@@ -58,9 +74,23 @@ def check(
     Exit status: 0 within budget, 1 a budget is broken, 2 could not check.
     """
     budgets = load_budgets(budgets_path)
-    needs_symbols = budgets.select(only).needs_symbols
-    snapshot = reading.measure(paths, symbols=needs_symbols, buckets=budgets.buckets)
-    result = gate.check(snapshot, budgets, only=only)
+    symbols = budgets.select(only).needs_symbols or base is not None
+    judge = partial(
+        gate.check,
+        budgets=budgets,
+        only=only,
+        require_base=require_base,
+        require_same_config=require_same_config,
+    )
+    if base:
+        old, snapshot = reading.measure_pair(base, paths, buckets=budgets.buckets)
+        result = judge(snapshot, base=old, base_name=shown(base))
+    else:
+        snapshot = reading.measure(paths, symbols=symbols, buckets=budgets.buckets)
+        result = judge(snapshot)
+    if not symbols and any(f.status == "fail" and f.metric for f in result.findings):
+        # Symbols are the slow part, so they are read only now that there is something to explain.
+        result = judge(reading.measure(paths, buckets=budgets.buckets))
     # On the screen, stderr tells what went wrong. Whatever is saved has to tell it itself.
     saved = output.format != "terminal" or bool(output.file or output.summary)
     if snapshot.artifacts or saved:

@@ -5,85 +5,17 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 import click
 
 from sizeguard.cli.output import Output
-from sizeguard.cli.progress import progress_bar
-from sizeguard.model import By, Measurement, Snapshot
-from sizeguard.names.buckets import BucketRules
+from sizeguard.cli.reading import Reading
+from sizeguard.model import By
 
 Command = Callable[..., Any]
 FILE = click.Path(path_type=Path, dir_okay=False)
 ANY_PATH = click.Path(path_type=Path, readable=False)
-
-
-class Reading(NamedTuple):
-    """The user's --label, --measurements, --jobs and --debug-file."""
-
-    labels: dict[str, str]
-    measurements: tuple[Path, ...]
-    jobs: int
-    debug_files: tuple[Path, ...] = ()
-
-    def measure(
-        self,
-        paths: Sequence[Path],
-        *,
-        by: By = "namespace",
-        filter: str | None = None,
-        symbols: bool = True,
-        compile_units: bool = False,
-        buckets: BucketRules | None = None,
-    ) -> Snapshot:
-        """Inputs that cannot be measured are listed in the snapshot's `errors`."""
-        (snapshot,) = self.measure_each(
-            [paths],
-            by=by,
-            filter=filter,
-            symbols=symbols,
-            compile_units=compile_units,
-            buckets=buckets,
-        )
-        return snapshot
-
-    def measure_each(
-        self, sides: Sequence[Sequence[Path]], *, measurements_in_turn: bool = False, **how: Any
-    ) -> list[Snapshot]:
-        """As `measure`, for each side of a comparison. A debug file has to match only one side.
-
-        With `measurements_in_turn`, each side takes one file of measurements instead of all.
-        """
-        from sizeguard.inputs.debug_files import DebugFiles
-        from sizeguard.measuring import measure
-
-        debug_files = DebugFiles(self.debug_files)
-        snapshots = []
-        for index, paths in enumerate(sides):
-            files = (
-                self.measurements[index : index + 1] if measurements_in_turn else self.measurements
-            )
-            figures: dict[str, Measurement] = {}
-            for file in files:
-                from sizeguard.measurements import load_measurements
-
-                figures |= load_measurements(file)
-            with progress_bar("Measuring") as progress:
-                snapshot = measure(
-                    paths,
-                    debug_files=debug_files,
-                    labels=self.labels,
-                    measurements=figures,
-                    jobs=self.jobs,
-                    keep_going=True,
-                    progress=progress,
-                    **how,
-                )
-            snapshots.append(snapshot)
-        if not any(snapshot.errors for snapshot in snapshots):
-            debug_files.require_matches(a for snapshot in snapshots for a in snapshot.artifacts)
-        return snapshots
 
 
 def _bundle(

@@ -6,6 +6,7 @@ import click
 
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems
+from sizeguard.cli.reading import Reading, budgets_if_any
 from sizeguard.model import By
 from sizeguard.views.report import report_sheet, report_view
 
@@ -28,7 +29,7 @@ def report(
     binary: str | None,
     top: int,
     budgets_path: Path | None,
-    reading: options.Reading,
+    reading: Reading,
     output: Output,
 ) -> int:
     """Show what is in binaries, wheels, archives or directories.
@@ -39,10 +40,8 @@ def report(
       sizeguard report libproto.so --by template --filter '^std::'
       sizeguard report dist/ --format json -o snapshot.json.gz
     """
-    from sizeguard.budgets import find_budgets, load_budgets
-
-    budgets_path = budgets_path or find_budgets()
-    buckets = load_budgets(budgets_path).buckets if budgets_path else None
+    budgets = budgets_if_any(budgets_path)
+    buckets = budgets.buckets if budgets else None
     saved = output.format == "json"  # a snapshot may later be grouped in any way
     snapshot = reading.measure(paths, by=by, filter=filter, compile_units=saved, buckets=buckets)
     if snapshot.artifacts:

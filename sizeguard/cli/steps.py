@@ -8,6 +8,7 @@ import click
 from sizeguard import sequence
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems
+from sizeguard.cli.reading import Reading, measure_builds
 from sizeguard.inputs.streams import shown
 from sizeguard.model import Snapshot
 from sizeguard.views.steps import steps_sheet, steps_view
@@ -18,9 +19,7 @@ from sizeguard.views.steps import steps_sheet, steps_view
 @click.option("--binary", metavar="GLOB", help="Count only these binaries.")
 @options.reading_options
 @options.output_options()
-def steps(
-    paths: tuple[Path, ...], binary: str | None, reading: options.Reading, output: Output
-) -> int:
+def steps(paths: tuple[Path, ...], binary: str | None, reading: Reading, output: Output) -> int:
     """Show a sequence of builds: the gain of each step, and in total.
 
     Each PATH is one step, named by its `stage` label or else by its path. Give --measurements once
@@ -36,9 +35,10 @@ def steps(
     files = reading.measurements
     if files and len(files) != len(paths):
         raise click.UsageError(f"give --measurements once for each of the {len(paths)} builds")
-    snapshots = reading.measure_each(
-        [[path] for path in paths], measurements_in_turn=True, symbols=False
-    )
+    builds = [
+        (reading._replace(measurements=files[n : n + 1]), [path]) for n, path in enumerate(paths)
+    ]
+    snapshots = measure_builds(builds, symbols=False)
     result = sequence.steps(
         dict(zip(_names(paths, snapshots), snapshots, strict=True)), binary=binary
     )

@@ -1,21 +1,39 @@
 """Hold every budget against a snapshot, and reach one verdict."""
 
 import difflib
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
 
 from sizeguard.budgets.model import Budget, BudgetFile, Selector
 from sizeguard.budgets.selectors import describe, select
+from sizeguard.gate.baseline import Baseline, match_baseline
+from sizeguard.gate.explaining import explained
 from sizeguard.gate.result import MATCH_RULE, SEVERITY, CheckResult, Finding, Verdict
 from sizeguard.gate.rules import judge
 from sizeguard.gate.target import targets
 from sizeguard.model import Artifact, Problem, Snapshot
+from sizeguard.names.buckets import BucketRules
 from sizeguard.units import counted
 
 _NAMES_SHOWN = 3
 
 
-def check(snapshot: Snapshot, budgets: BudgetFile, *, only: Iterable[str] = ()) -> CheckResult:
+def check(
+    snapshot: Snapshot,
+    budgets: BudgetFile,
+    *,
+    only: Iterable[str] = (),
+    base: Snapshot | None = None,
+    base_name: str = "the baseline",
+    require_base: bool = False,
+    require_same_config: bool = False,
+) -> CheckResult:
     """Check the budgets whose names match a glob in `only`, or all of them.
+
+    Growth is counted from `base`. A rule that lacks its baseline is skipped with a warning, or with
+    `require_base` is an error. So is, with `require_same_config`, a baseline built another way.
 
     What could not be measured makes the status "error". Raises `BudgetError` only when there is
     no budget to check.
@@ -23,25 +41,49 @@ def check(snapshot: Snapshot, budgets: BudgetFile, *, only: Iterable[str] = ()) 
     chosen = budgets.select(only)
     findings: list[Finding] = []
     errors = list(snapshot.errors)
+    errors += base.errors if base else []
+    baseline = match_baseline(base, snapshot) if base and not base.errors else None
     for budget in chosen.budgets:
-        found = list(_judge_budget(budget, snapshot.artifacts))
+        found = list(_judge_budget(budget, snapshot.artifacts, baseline, budgets.buckets))
+        if require_base:
+            found = [replace(f, status="error") if _lacks_base(f) else f for f in found]
         findings += found
         errors += _problems(budget, found, snapshot, budgets.path)
     if not snapshot.artifacts and not errors:
         errors.append(Problem("there is nothing to check: the input holds no artifacts"))
+    warnings = _unchecked(findings)
+    for difference in baseline.differences if baseline else ():
+        if require_same_config:
+            hint = "build the baseline as this build is made"
+            errors.append(Problem(f"{base_name} is of another configuration: {difference}", hint))
+        else:
+            warnings.append(difference)
     findings.sort(key=lambda finding: SEVERITY.index(finding.status))
     status: Verdict = "fail" if any(finding.status == "fail" for finding in findings) else "pass"
     left_some_out = len(chosen.budgets) < len(budgets.budgets)
     return CheckResult(
         status="error" if errors else status,
         budget_file=budgets.path,
+        base=base_name if baseline else None,
         findings=findings,
         errors=errors,
-        warnings=[] if left_some_out or errors else _uncovered(snapshot.artifacts, findings),
+        warnings=warnings
+        + ([] if left_some_out or errors else _uncovered(snapshot.artifacts, findings)),
     )
 
 
-def _judge_budget(budget: Budget, artifacts: Sequence[Artifact]) -> Iterator[Finding]:
+def _lacks_base(finding: Finding) -> bool:
+    return finding.status == "skipped" and bool(finding.target)
+
+
+def _unchecked(findings: Iterable[Finding]) -> list[str]:
+    reasons = Counter(finding.note for finding in findings if _lacks_base(finding))
+    return [f"{counted(n, 'growth limit')} not checked: {note}" for note, n in reasons.items()]
+
+
+def _judge_budget(
+    budget: Budget, artifacts: Sequence[Artifact], baseline: Baseline | None, buckets: BucketRules
+) -> Iterator[Finding]:
     selections = select(budget.selector, artifacts)
     if not selections:
         conditions = describe(budget.selector)
@@ -49,7 +91,15 @@ def _judge_budget(budget: Budget, artifacts: Sequence[Artifact]) -> Iterator[Fin
         yield _unmatched(budget, MATCH_RULE, budget.line, note)
         return
     for rule in budget.rules:
-        found = [judge(budget, rule, target) for target in targets(selections, rule.scope)]
+        found = [
+            explained(
+                judge(budget, rule, target, baseline),
+                target,
+                baseline.counterpart(target) if baseline else None,
+                buckets,
+            )
+            for target in targets(selections, rule.scope)
+        ]
         yield from found or [
             _unmatched(budget, rule.key, rule.line, "its artifacts hold no binaries")
         ]
@@ -78,7 +128,9 @@ def _problems(
         where = f"{file}:{group[0].line}: budget '{budget.name}'"
         if group[0].target:
             names = _some([finding.target for finding in group])
-            yield Problem(f"{where}: cannot check {rule} on {names}: {note}", _remedy(rule))
+            yield Problem(
+                f"{where}: cannot check {rule} on {names}: {note}", _remedy(rule, note or "")
+            )
         elif snapshot.errors:
             continue  # the unreadable input is the likely cause, and is reported already
         elif rule == MATCH_RULE:
@@ -88,10 +140,12 @@ def _problems(
             yield Problem(f"{where}: cannot check {rule}: {note}", "check that the build made any")
 
 
-def _remedy(rule: str) -> str:
+def _remedy(rule: str, note: str) -> str:
+    if "baseline" in note:
+        return "pass a baseline that has it, or leave --require-base out"
     if rule.startswith("symbols."):
         return "pass its unstripped twin as --debug-file, or use an 'exports' list"
-    if rule.startswith("max.measurements."):
+    if ".measurements." in rule:
         return "pass it with --measurements FILE, or check its name"
     return "narrow the budget's selectors, or check an input that has this figure"
 

@@ -8,12 +8,11 @@ from msgspec.structs import replace
 from sizeguard.budgets.model import ListRule
 from sizeguard.gate.result import Finding
 from sizeguard.gate.symbol_patterns import symbol_matcher
-from sizeguard.gate.target import Target
+from sizeguard.gate.target import NO_SYMBOLS, Target
 from sizeguard.globs import Matcher, path_matcher
 from sizeguard.names.demangle import demangle
 
 MOST_OFFENDERS = 100
-NO_SYMBOLS = "the snapshot was made without symbols"
 
 
 def judge_list(finding: Finding, rule: ListRule, target: Target) -> Finding:
@@ -21,12 +20,12 @@ def judge_list(finding: Finding, rule: ListRule, target: Target) -> Finding:
     binary = target.binary
     if binary is None:
         paths = (member.path for member in target.artifact.members)
-        return _verdict(finding, _offenders(rule, paths, path_matcher(rule.patterns)))
+        return with_offenders(finding, _offenders(rule, paths, path_matcher(rule.patterns)))
     if rule.subject != "symbols" and getattr(binary.metrics, rule.subject) is None:
         return replace(finding, note=f"an object file has no {rule.subject}")
     if rule.subject == "dependencies":
         matches = path_matcher(rule.patterns, ignore_case=binary.format == "pe")
-        return _verdict(finding, _offenders(rule, binary.dependencies, matches))
+        return with_offenders(finding, _offenders(rule, binary.dependencies, matches))
     if binary.symbols is None:
         return replace(finding, note=NO_SYMBOLS)
     names: Iterable[str] = binary.symbols.name
@@ -36,7 +35,7 @@ def judge_list(finding: Finding, rule: ListRule, target: Target) -> Finding:
     # The names that survive stripping can prove a list broken, but never prove it kept.
     if rule.subject == "symbols" and binary.names == "exports" and not offenders:
         return replace(finding, note="a stripped binary has lost the names of its internal symbols")
-    return _verdict(finding, [demangle(name) for name in offenders])
+    return with_offenders(finding, [demangle(name) for name in offenders])
 
 
 def _offenders(rule: ListRule, names: Iterable[str], matches: Matcher) -> list[str]:
@@ -44,7 +43,7 @@ def _offenders(rule: ListRule, names: Iterable[str], matches: Matcher) -> list[s
     return [name for name in set(names) if matches(name) == denied]
 
 
-def _verdict(finding: Finding, offenders: list[str]) -> Finding:
+def with_offenders(finding: Finding, offenders: list[str]) -> Finding:
     return replace(
         finding,
         status="fail" if offenders else "pass",

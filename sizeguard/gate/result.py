@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sizeguard.compare.result import Cause
 from sizeguard.model import Problem
 
 Verdict = Literal["pass", "fail", "error"]
@@ -19,6 +20,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     """One rule of one budget, held against one artifact or binary.
 
     For an allow or deny list, `limit` is 0 and `actual` is the number of names that break it.
+    For a growth limit, they are the growth allowed and the growth found.
     For `stripped`, `limit` is true and `actual` says whether the binary is stripped.
     """
 
@@ -33,11 +35,14 @@ class Finding(Struct, frozen=True, kw_only=True):
     line: int  # of the rule in the budget file
     metric: str | None = None
     reference: int | float | None = None
+    baseline: int | float | None = None  # the metric's figure in the baseline
     artifact: str | None = None
     binary: str | None = None
     arch: str | None = None
     offenders: list[str] = []  # the first hundred, sorted
     note: str | None = None  # why it was not checked, or what else explains it
+    causes: list[Cause] = []  # of a broken limit
+    causes_are_changes: bool = False  # since the baseline; else they are the largest contributors
 
 
 class CheckResult(Struct, frozen=True, kw_only=True):
@@ -46,6 +51,7 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     schema: Literal[1] = 1
     status: Verdict
     budget_file: str
+    base: str | None = None  # names the baseline, if there was one
     findings: list[Finding]
     errors: list[Problem] = []
     warnings: list[str] = []

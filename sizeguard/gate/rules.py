@@ -5,61 +5,99 @@ from fractions import Fraction
 
 from msgspec.structs import replace
 
-from sizeguard.budgets.model import Budget, ListRule, MaxRule, Rule
-from sizeguard.gate.lists import NO_SYMBOLS, judge_list
+from sizeguard.budgets.model import Budget, GrowthRule, ListRule, MaxRule, NoNewRule, Rule
+from sizeguard.compare.binaries import dependency_difference, export_difference
+from sizeguard.gate.baseline import Baseline
+from sizeguard.gate.lists import judge_list, with_offenders
 from sizeguard.gate.result import Finding, FindingStatus
-from sizeguard.gate.target import Target
-from sizeguard.metrics import artifact_figures, binary_figures, unit_of
+from sizeguard.gate.target import NO_SYMBOLS, Target
+from sizeguard.metrics import unit_of
 from sizeguard.units import short_size
 
 
-def judge(budget: Budget, rule: Rule, target: Target) -> Finding:
+def judge(budget: Budget, rule: Rule, target: Target, baseline: Baseline | None) -> Finding:
     finding = target.blank_finding(budget, rule)
+    old = baseline.counterpart(target) if baseline else None
+    if isinstance(rule, MaxRule | GrowthRule):
+        unit = unit_of(rule.metric, target.artifact)
+        was = (
+            old.figure(rule.metric) if old and unit_of(rule.metric, old.artifact) == unit else None
+        )
+        finding = replace(finding, metric=rule.metric, unit=unit, baseline=was)
     if isinstance(rule, MaxRule):
         return _judge_max(finding, rule, target, budget.warn_at)
     if isinstance(rule, ListRule):
         return judge_list(finding, rule, target)
-    return _judge_stripped(finding, target)
+    if not isinstance(rule, GrowthRule | NoNewRule):
+        return _judge_stripped(finding, target)
+    if old is None:
+        note = "it is not in the baseline" if baseline else "there is no baseline"
+        return replace(finding, status="skipped", note=note)
+    if isinstance(rule, GrowthRule):
+        return _judge_growth(finding, rule, target, budget.warn_at)
+    return _judge_no_new(finding, rule, target, old)
 
 
 def _judge_max(
     finding: Finding, rule: MaxRule, target: Target, warn_at: Fraction | None
 ) -> Finding:
-    artifact, binary = target.artifact, target.binary
-    figures = binary_figures(binary, artifact) if binary else artifact_figures(artifact)
-    # The classes add up to the file size, so one that is not listed has no bytes.
-    actual = figures.get(rule.metric, 0 if rule.metric.startswith("classes.") else None)
-    finding = replace(
-        finding,
-        metric=rule.metric,
-        limit=rule.limit,
-        reference=rule.reference,
-        unit=unit_of(rule.metric, artifact),
+    finding = replace(finding, limit=rule.limit, reference=rule.reference)
+    actual = target.figure(rule.metric)
+    if actual is None:
+        return replace(finding, note=target.why_unmeasured(rule.metric))
+    return _compared(finding, _as_written(rule.limit), _as_written(actual), warn_at)
+
+
+def _judge_growth(
+    finding: Finding, rule: GrowthRule, target: Target, warn_at: Fraction | None
+) -> Finding:
+    actual = target.figure(rule.metric)
+    if actual is None:
+        return replace(finding, note=target.why_unmeasured(rule.metric))
+    if finding.baseline is None:
+        return replace(finding, status="skipped", note="the baseline lacks this figure or unit")
+    was = _as_written(finding.baseline)
+    return _compared(
+        finding, max(rule.amount, rule.share * abs(was)), _as_written(actual) - was, warn_at
     )
-    if actual is None or not math.isfinite(actual):
-        return replace(finding, note=_why_unmeasured(rule.metric, target))
-    # Through their decimal spelling, so that 0.3 - 0.1 leaves 0.2.
-    limit, used = Fraction(str(rule.limit)), Fraction(str(actual))
+
+
+def _as_written(number: float) -> Fraction:
+    """Go through the decimal spelling, so that 0.3 - 0.1 leaves 0.2."""
+    return Fraction(str(number))
+
+
+def _compared(
+    finding: Finding, limit: Fraction, used: Fraction, warn_at: Fraction | None
+) -> Finding:
+    is_measurement = (finding.metric or "").startswith("measurements.")
+    number = float if is_measurement else int
+    limit = limit if is_measurement else Fraction(math.floor(limit))
     status: FindingStatus = "pass"
     if used > limit:
         status = "fail"
     elif warn_at is not None and limit > 0 and used >= limit * warn_at:
         status = "warn"
-    headroom = float(limit - used) if isinstance(rule.limit, float) else int(limit - used)
-    return replace(finding, status=status, actual=actual, headroom=headroom)
+    return replace(
+        finding,
+        status=status,
+        limit=number(limit),
+        actual=number(used),
+        headroom=number(limit - used),
+    )
 
 
-def _why_unmeasured(metric: str, target: Target) -> str:
-    binary = target.binary
-    if binary is None or metric.startswith("measurements."):
-        return "no such measurement was given"
-    if metric.startswith("buckets."):
-        return "the snapshot was made without this bucket" if binary.buckets else NO_SYMBOLS
-    if metric == "compressed_size":
-        return "only a member of a wheel or zip has a compressed size"
-    if binary.kind == "object":
-        return "an object file does not have it"
-    return "the file does not record it"
+def _judge_no_new(finding: Finding, rule: NoNewRule, target: Target, old: Target) -> Finding:
+    assert target.binary is not None
+    assert old.binary is not None
+    finding = replace(finding, limit=0, unit="count")
+    if target.figure(rule.subject) is None:
+        return replace(finding, note=f"an object file has no {rule.subject}")
+    if rule.subject == "dependencies":
+        return with_offenders(finding, dependency_difference(old.binary, target.binary).added)
+    if old.binary.symbols is None or target.binary.symbols is None:
+        return replace(finding, note=NO_SYMBOLS)
+    return with_offenders(finding, export_difference(old.binary, target.binary).added)
 
 
 def _judge_stripped(finding: Finding, target: Target) -> Finding:

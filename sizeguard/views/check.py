@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from sizeguard.gate.result import MATCH_RULE, SEVERITY, CheckResult, Finding, FindingStatus
 from sizeguard.units import counted, exact, percent, readable
+from sizeguard.views.changes import cause_spans
 from sizeguard.views.document import (
     Block,
     Heading,
@@ -49,7 +50,7 @@ def check_view(
     for status in ("fail", "warn"):
         flagged = [finding for finding in result.findings if finding.status == status]
         for group in _grouped(flagged, lambda finding: (finding.budget, finding.rule)).values():
-            blocks += _alerts(sorted(group, key=_urgency), names, top)
+            blocks += alerts(sorted(group, key=_urgency), names, top, result.base)
     if problems:
         blocks += [Line((Toned("ERROR", "bad"), " ", Name(item.message))) for item in result.errors]
         blocks += [Line((Toned("NOTE", "warn"), " ", Name(text))) for text in result.warnings]
@@ -84,16 +85,22 @@ def _verdict(result: CheckResult) -> Inline:
     if counts["warn"]:
         parts.append(f"{counts['warn']:,} near the limit")
     if counts["skipped"]:
-        parts.append(f"{counts['skipped']:,} skipped")
-    return (Toned(result.status.upper(), _TONES[result.status]), ": " + ", ".join(parts))
+        parts.append(f"{counts['skipped']:,} not checked")
+    against = (", against ", Name(result.base)) if result.base else ()
+    return (Toned(result.status.upper(), _TONES[result.status]), ": " + ", ".join(parts), *against)
 
 
-def _alerts(findings: Sequence[Finding], names: TargetNames, top: int) -> Iterator[Line]:
+def alerts(
+    findings: Sequence[Finding], names: TargetNames, top: int, base: str | None
+) -> Iterator[Line]:
     """The failures or warnings of one rule, each in full."""
     shown = findings[:top]
     for finding in shown:
         who = (Name(finding.budget), "  ", Name(names.short(finding)))
         yield Line((_status(finding), " ", *who, "  ", *_complaint(finding)))
+        since = ("since ", Name(base or ""), ": ") if finding.causes_are_changes else ("largest: ",)
+        for cause in finding.causes:
+            yield Line((*since, *cause_spans(cause, finding.causes_are_changes)), indent=1)
         offenders = finding.offenders[:top]
         yield from (Line(Name(name), indent=1) for name in offenders)
         if offenders and (rest := int(finding.actual or 0) - len(offenders)):
@@ -108,13 +115,16 @@ def _complaint(finding: Finding) -> tuple[Span, ...]:
     if finding.rule == "stripped":
         return ("not stripped", *(("  (", Name(finding.note), ")") if finding.note else ()))
     if finding.metric is None:
-        verb = "denied" if finding.rule.endswith(".deny") else "not allowed"
+        verb = {"deny": "denied", "allow_new": "added"}.get(
+            finding.rule.rpartition(".")[2], "not allowed"
+        )
         return (Name(finding.rule), f": {counted(int(finding.actual or 0), 'name')} {verb}")
     actual, limit = exact(finding.actual), exact(finding.limit)
     if actual == limit and finding.headroom:
         actual, limit = repr(finding.actual), repr(finding.limit)
     gap = abs(finding.headroom or 0)
     amount = counted(int(gap), "byte") if finding.unit == "bytes" else exact(gap, finding.unit)
+    actual = f"grew by {actual}" if finding.rule.startswith("max_growth.") else actual
     if finding.status == "fail":
         return (Name(finding.metric), f" {actual} > {limit}  (over by ", _own(amount, finding), ")")
     return (Name(finding.metric), f" {actual} of {limit}  (", _own(amount, finding), " left)")
@@ -185,7 +195,8 @@ def _status(finding: Finding) -> Toned:
 
 
 def _subject(finding: Finding) -> str:
-    return finding.metric or finding.rule
+    growth = " growth" * finding.rule.startswith("max_growth.")
+    return finding.metric + growth if finding.metric else finding.rule
 
 
 def _urgency(finding: Finding) -> tuple[int, float]:

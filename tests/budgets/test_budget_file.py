@@ -175,4 +175,4 @@ def test_the_docs_name_every_key_and_metric():
 def test_the_examples_in_the_docs_load(load):
     examples = re.findall(r"```toml\n(.*?)```", DOCS, re.DOTALL)
     assert examples
-    assert all("crypto" in load(example).buckets for example in examples[:2])
+    assert ["crypto" in load(example).buckets for example in examples] == [True, False, True]

@@ -1,0 +1,58 @@
+"""`sizeguard diff`"""
+
+from pathlib import Path
+
+import click
+
+from sizeguard.cli import options
+from sizeguard.cli.output import Output, show_problems, warn
+from sizeguard.cli.reading import Reading, budgets_if_any
+from sizeguard.compare import snapshots
+from sizeguard.model import By
+from sizeguard.views.diff import diff_sheet, diff_view
+
+
+@click.command()
+@click.argument("old", type=options.ANY_PATH)
+@click.argument("new", type=options.ANY_PATH)
+@options.by_option
+@options.filter_option
+@options.top_option
+@options.budgets_option
+@options.reading_options
+@options.output_options()
+def diff(
+    old: Path,
+    new: Path,
+    by: By,
+    filter: str | None,
+    top: int,
+    budgets_path: Path | None,
+    reading: Reading,
+    output: Output,
+) -> int:
+    """Say what changed between two builds, and why.
+
+    OLD and NEW are binaries, wheels, archives, directories or snapshots. --label and
+    --measurements describe NEW; a snapshot brings its own.
+
+    \b
+    Examples:
+      sizeguard diff old/dist dist
+      sizeguard diff main.json.gz build/libproto.so --by template --filter '^std::'
+    """
+    budgets = budgets_if_any(budgets_path)
+    buckets = budgets.buckets if budgets else None
+    before, after = reading.measure_pair(
+        old, [new], by=by if by == "compileunit" else "class", buckets=buckets
+    )
+    if before.errors or after.errors:
+        show_problems([*before.errors, *after.errors])
+        return 2
+    result = snapshots.diff(
+        before, after, by=by, filter=filter, buckets=buckets, details=max(top, 10)
+    )
+    output.write(result, lambda: diff_view(result, top), lambda: diff_sheet(result))
+    for warning in result.warnings if output.format == "csv" else ():
+        warn(warning)
+    return 0

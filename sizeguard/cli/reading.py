@@ -1,0 +1,70 @@
+"""Measure as the user's options say."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from sizeguard.cli.progress import progress_bar
+from sizeguard.model import Measurement, Snapshot
+
+if TYPE_CHECKING:
+    from sizeguard.budgets import BudgetFile
+
+
+class Reading(NamedTuple):
+    """The user's --label, --measurements, --jobs and --debug-file."""
+
+    labels: dict[str, str]
+    measurements: tuple[Path, ...]
+    jobs: int
+    debug_files: tuple[Path, ...]
+
+    def measure(self, paths: Sequence[Path], **how: Any) -> Snapshot:
+        """Inputs that cannot be measured are listed in the snapshot's `errors`."""
+        return measure_builds([(self, paths)], **how)[0]
+
+    def measure_pair(self, old: Path, new: Sequence[Path], **how: Any) -> list[Snapshot]:
+        """Labels and measurements describe only the new build."""
+        return measure_builds(
+            [(self._replace(labels={}, measurements=()), [old]), (self, new)], **how
+        )
+
+    def figures(self) -> dict[str, Measurement]:
+        if not self.measurements:
+            return {}
+        from sizeguard.measurements import load_measurements
+
+        return {k: v for file in self.measurements for k, v in load_measurements(file).items()}
+
+
+def measure_builds(builds: Sequence[tuple[Reading, Sequence[Path]]], **how: Any) -> list[Snapshot]:
+    """The builds share their debug files, each of which has to match only one of them."""
+    from sizeguard.inputs.debug_files import DebugFiles
+    from sizeguard.measuring import measure
+
+    debug_files = DebugFiles(builds[-1][0].debug_files)
+    snapshots = []
+    for reading, paths in builds:
+        with progress_bar("Measuring") as progress:
+            snapshot = measure(
+                paths,
+                debug_files=debug_files,
+                labels=reading.labels,
+                measurements=reading.figures(),
+                jobs=reading.jobs,
+                keep_going=True,
+                progress=progress,
+                **how,
+            )
+        snapshots.append(snapshot)
+    if not any(snapshot.errors for snapshot in snapshots):
+        debug_files.require_matches(a for snapshot in snapshots for a in snapshot.artifacts)
+    return snapshots
+
+
+def budgets_if_any(path: Path | None) -> "BudgetFile | None":
+    """For commands that take only settings from the budget file, and work without one."""
+    from sizeguard.budgets import find_budgets, load_budgets
+
+    path = path or find_budgets()
+    return load_budgets(path) if path else None

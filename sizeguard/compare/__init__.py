@@ -1,0 +1,1 @@
+"""Compare snapshots: what belongs together, what changed, and why."""

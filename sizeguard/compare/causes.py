@@ -1,0 +1,173 @@
+"""Why a figure is what it is: its top changes, or with nothing to compare its top contributors."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from sizeguard.breakdown.contents import by_directory
+from sizeguard.breakdown.groups import overhead_columns, overheads, unowned_rows
+from sizeguard.compare.binaries import by_key, dependency_difference
+from sizeguard.compare.configuration import common_ground
+from sizeguard.compare.details import Weighted, details_of
+from sizeguard.compare.pairing import pair_binaries, pair_members
+from sizeguard.compare.result import Cause, MemberChange, Row
+from sizeguard.compare.snapshots import member_changes
+from sizeguard.metrics import own_figures
+from sizeguard.model import Artifact, Binary, ByteClass, Member, Symbols
+from sizeguard.names.buckets import OTHER, BucketRules, bucket_rows
+from sizeguard.names.namespaces import namespaces_of
+
+_MOST = 3
+_TEXT_SECTIONS = (".text", "__TEXT,__text")
+
+
+def binary_causes(old: Binary | None, new: Binary, metric: str, rules: BucketRules) -> list[Cause]:
+    """Growth only, since a limit is broken by what grew."""
+    if metric == "dependencies":
+        added = dependency_difference(old, new).added
+        return [Cause(name=name, old=0, new=1, delta=1) for name in added[:_MOST]]
+    if old:
+        old, new = common_ground(old, new)
+    if metric.startswith("measurements.") or not new.symbols or (old and not old.symbols):
+        return []
+    (old_named, old_rest), (new_named, new_rest) = (
+        _shares(binary, metric, rules) if binary else ({}, {}) for binary in (old, new)
+    )
+    rows = [
+        _cause(name, old_named.get(name, []), symbols) for name, symbols in new_named.items()
+    ] + [
+        Cause(name=name, old=(was := old_rest.get(name, 0)), new=size, delta=size - was)
+        for name, size in new_rest.items()
+    ]
+    return [
+        replace(
+            row, details=details_of(old_named.get(row.name, []), new_named.get(row.name, []), _MOST)
+        )
+        for row in _growing(rows)
+    ]
+
+
+def artifact_causes(
+    old: Artifact | None, new: Artifact, metric: str, rules: BucketRules
+) -> list[Cause]:
+    """The files and directories that grew, and under a binary what grew in it."""
+    if metric.startswith("measurements."):
+        return []
+    members = pair_members(old, new)
+    binaries = {
+        after.path: (before, after) for before, after in pair_binaries(old, new, members) if after
+    }
+    if new.kind == "binary" and metric != "file_count" and len(new.binaries) == 1:
+        return binary_causes(*binaries[new.binaries[0].path], "file_size", rules)
+    causes = []
+    for row in _growing(member_rows(list(member_changes(members)), metric)):
+        inside: Sequence[Cause] = ()
+        if row.name in binaries and metric != "file_count":
+            inside = binary_causes(*binaries[row.name], "file_size", rules)
+        causes.append(
+            replace(
+                row,
+                details=[Row(**{f: getattr(c, f) for f in Row.__struct_fields__}) for c in inside],
+            )
+        )
+    return causes
+
+
+def member_rows(members: Sequence[MemberChange], metric: str = "installed_size") -> list[Cause]:
+    """One row for each binary, and for each directory of other files.
+
+    For `file_size` the deltas are of compressed bytes, where the archive tells them.
+    """
+
+    def delta(member: MemberChange) -> int:
+        if metric == "file_count":
+            return (member.status == "added") - (member.status == "removed")
+        zipped = metric == "file_size" and member.compressed_delta is not None
+        return (member.compressed_delta or 0) if zipped else member.delta
+
+    files = {member.path: member for member in members if member.kind != "binary"}
+    weights = [
+        Member(path, "data", abs(delta(member)), None, None) for path, member in files.items()
+    ]
+    places = [(member.path, [member]) for member in members if member.kind == "binary"]
+    for directory, inside in by_directory(weights):
+        name = inside[0].path if len(inside) == 1 else directory
+        places.append((name, [files[file.path] for file in inside]))
+    return [
+        Cause(
+            name=name,
+            counts="file",
+            old=sum(member.old for member in inside),
+            new=sum(member.new for member in inside),
+            delta=sum(map(delta, inside)),
+            old_count=sum(member.status != "added" for member in inside),
+            new_count=sum(member.status != "removed" for member in inside),
+        )
+        for name, inside in places
+    ]
+
+
+def _growing(rows: Sequence[Cause]) -> list[Cause]:
+    ranked = sorted((row for row in rows if row.delta > 0), key=lambda row: (-row.delta, row.name))
+    return [row for row in ranked[:_MOST] if row.delta * 100 >= ranked[0].delta]
+
+
+def _cause(name: str, old: Weighted, new: Weighted) -> Cause:
+    before, after = (sum(weight for _, weight in side) for side in (old, new))
+    return Cause(
+        name=name,
+        old=before,
+        new=after,
+        delta=after - before,
+        old_count=len(old),
+        new_count=len(new),
+    )
+
+
+def _shares(
+    binary: Binary, metric: str, rules: BucketRules
+) -> tuple[dict[str, Weighted], dict[str, int]]:
+    """Split a figure into the symbols' shares, by namespace, and what is left."""
+    symbols = binary.symbols
+    assert symbols is not None
+    weights = _weights(binary, symbols, metric, rules)
+    if metric in ("file_size", "compressed_size", "stripped_size"):
+        removed = ("[static_symbols]", "[debug]") if metric == "stripped_size" else ()
+        rest = {
+            row.name: row.size for row in unowned_rows(binary, symbols) if row.name not in removed
+        }
+    else:
+        kind = metric.removeprefix("classes.")
+        name = f"[{kind}]" if kind in ("padding", "debug", "headers") else "[no symbol]"
+        rest = {name: int(own_figures(binary).get(metric) or 0) - sum(weights)}
+        if metric == "allocated_size":
+            zeroed = sum(section.vm_size for section in binary.sections if not section.file_size)
+            rest = {"[zero-filled]": zeroed, name: rest[name] - zeroed}
+    return by_key(symbols.name, namespaces_of(symbols.name), weights), rest
+
+
+def _weights(binary: Binary, symbols: Symbols, metric: str, rules: BucketRules) -> Sequence[int]:
+    if metric == "exports":
+        return symbols.exported
+    if metric.startswith("buckets."):
+        _, bucket, total = metric.split(".")
+        found = bucket_rows(symbols.name, rules)
+        rows = {row for name, listed in found.items() if bucket in (name, OTHER) for row in listed}
+        column = symbols.exported if total == "exports" else symbols.size
+        return [n if (row in rows) != (bucket == OTHER) else 0 for row, n in enumerate(column)]
+    if metric == "text_size":
+        parts = {
+            i for i, part in enumerate(binary.parts) if part.section.startswith(_TEXT_SECTIONS)
+        }
+    elif metric.startswith("classes."):
+        kind = ByteClass(metric.removeprefix("classes."))
+        if kind in (columns := overhead_columns(symbols)):
+            return columns[kind]
+        parts = {index for index, part in enumerate(binary.parts) if part.kind == kind}
+    else:
+        shipped = metric in ("file_size", "compressed_size")
+        costs = zip(symbols.size, overheads(symbols), symbols.static_symbols, strict=True)
+        return [size + extra - (0 if shipped else static) for size, extra, static in costs]
+    return [
+        size if part in parts else 0 for part, size in zip(symbols.part, symbols.size, strict=True)
+    ]

@@ -1,0 +1,127 @@
+import pytest
+from support.builds import build, library, mangled
+from support.paths import DEMO_WHEEL, FIXTURE_BIN
+from support.schemas import validate
+
+from sizeguard import BudgetError, Measurement, check, load_budgets
+from sizeguard.model import Toolchain
+
+
+@pytest.fixture
+def budget(tmp_path):
+    def load(rule, selector='binary = "*"'):
+        (tmp_path / "budgets.toml").write_text(f'[[budget]]\nname = "b"\n{selector}\n{rule}\n')
+        return load_budgets(tmp_path / "budgets.toml")
+
+    return load
+
+
+def sized(size, **fields):
+    return build(library({mangled("m::f"): size}), **fields)
+
+
+@pytest.mark.parametrize(
+    ("limit", "old", "largest"),
+    [
+        ('"1 KiB"', 1000, 2024),
+        ('"2%"', 1049, 1069),
+        ('{ limit = "2%", floor = "1 KiB" }', 1000, 2024),
+        ('{ limit = "2%", floor = "1 KiB" }', 100_000, 102_000),
+        ("0", 1000, 1000),
+    ],
+)
+def test_growth_up_to_the_limit_passes_and_one_byte_more_fails(budget, limit, old, largest):
+    budgets = budget(f"max_growth.text_size = {limit}")
+    statuses = [check(sized(n), budgets, base=sized(old)).status for n in (1, largest, largest + 1)]
+    assert statuses == ["pass", "pass", "fail"]
+
+
+def test_a_measurement_may_grow_by_a_share_and_is_not_compared_across_units(budget):
+    budgets = budget('max_growth.measurements.t = "10%"')
+
+    def finding(value, unit):
+        base = sized(1, measurements={"t": Measurement(1.0, "ms")})
+        return check(
+            sized(1, measurements={"t": Measurement(value, unit)}), budgets, base=base
+        ).findings[0]
+
+    assert [finding(*f).status for f in ((1.1, "ms"), (1.11, "ms"), (1, "s"))] == [
+        "pass",
+        "fail",
+        "skipped",
+    ]
+
+
+@pytest.mark.parametrize("base", [None, build(library({"f": 1}, path="libother.so"))])
+def test_without_a_baseline_growth_is_not_checked_unless_required(budget, base):
+    budgets = budget("max_growth.text_size = 0\nexports.allow_new = false")
+    result = check(sized(5), budgets, base=base)
+    assert (result.status, {f.status for f in result.findings}) == ("pass", {"skipped"})
+    assert result.warnings[0].startswith("2 growth limits not checked")
+    assert check(sized(5), budgets, base=base, require_base=True).status == "error"
+
+
+def test_new_exports_and_dependencies_are_named(budget):
+    budgets = budget("exports.allow_new = false\ndependencies.allow_new = false")
+    old = build(library({"a": 1, "b": 1}, exports=["a"], dependencies=["libz.so.1"]))
+    new = build(library({"a": 1, "b": 1}, exports=["b"], dependencies=["libz.so.2", "libssl.so.3"]))
+    assert [f.offenders for f in check(new, budgets, base=old).findings] == [["b"], ["libssl.so.3"]]
+    assert check(old, budgets, base=old).status == "pass"
+
+
+def test_a_baseline_of_another_configuration_can_be_refused(budget):
+    budgets = budget("max_growth.text_size = 0")
+    old, new = (build(library({"f": 1}, toolchain=Toolchain(name))) for name in ("GCC", "Clang"))
+    assert "GCC -> Clang" in check(new, budgets, base=old).warnings[0]
+    assert check(new, budgets, base=old, require_same_config=True).status == "error"
+
+
+def test_a_failure_names_what_grew_or_else_what_is_largest(budget):
+    budgets = budget("max.text_size = 1000")
+    old = {mangled("big::f"): 990}
+    new = build(library(old | {mangled("small::g"): 20}, entry_cost=24))
+    (alone,), (compared,) = (
+        check(new, budgets, base=b).findings for b in (None, build(library(old)))
+    )
+    assert [(cause.name, cause.delta) for cause in alone.causes] == [("big", 990), ("small", 20)]
+    assert [(cause.name, cause.delta) for cause in compared.causes] == [("small", 20)]
+    assert (alone.causes_are_changes, compared.causes_are_changes) == (False, True)
+
+
+@pytest.mark.parametrize(
+    "metric",
+    "file_size compressed_size stripped_size allocated_size text_size exports dependencies "  # noqa: SIM905
+    "classes.unwind classes.code classes.headers buckets.parse.bytes buckets.other.exports".split(),
+)
+def test_a_broken_limit_on_any_metric_has_a_cause(sizeguard, budget, metric):
+    path = budget(f"max.{metric} = 0", 'binary = "libsample.so"').path
+    result = sizeguard("check", DEMO_WHEEL, "--budgets", path, "--format", "json")
+    validate(result.json, "check")
+    (finding,) = result.json["findings"]
+    assert finding["causes"]
+    if metric != "compressed_size":
+        assert 0 < sum(cause["delta"] for cause in finding["causes"]) <= finding["actual"]
+
+
+def test_the_command_prints_the_cause_under_the_failure(sizeguard, budget):
+    path = budget('max_growth.file_size = "1%"', "").path
+    old, new = FIXTURE_BIN / "libdep.so", FIXTURE_BIN / "libsample.so"
+    result = sizeguard("check", new, "--base", old, "--budgets", path)
+    failure, cause = result.out.splitlines()[1:3]
+    assert result.code == 1
+    assert f"grew by {new.stat().st_size - old.stat().st_size:,}" in failure
+    assert " m (new, " in cause
+    assert sizeguard("check", new, "--base", "gone.json", "--budgets", path).code == 2
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "max_growth.text_size = { limit = 5, floor = 1 }",
+        "max_growth.txt = 1",
+        "symbols.allow_new = false",
+    ],
+)
+def test_a_wrong_growth_rule_is_refused(budget, rule):
+    with pytest.raises(BudgetError, match=r"budgets\.toml:4"):
+        budget(rule)

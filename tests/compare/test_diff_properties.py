@@ -1,0 +1,86 @@
+"""Laws of attribution and comparison, on real fixtures and on generated symbol lists."""
+
+import random
+from functools import cache
+from typing import get_args
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support.builds import build, library, mangled
+from support.paths import FIXTURE_BIN
+
+from sizeguard import diff, measure, to_json
+from sizeguard.breakdown.groups import Grouping, group
+from sizeguard.model import By
+
+GROUPINGS = get_args(By)
+FILES = sorted(
+    p for p in FIXTURE_BIN.iterdir() if p.suffix in (".so", ".dylib", ".dll", ".o", ".a")
+)
+PAIRS = [(path, random.Random(index).choice(FILES)) for index, path in enumerate(FILES)]
+
+names = st.builds(
+    mangled,
+    st.lists(st.sampled_from(["m", "n", "Parse", "Size"]), min_size=2, max_size=3).map("::".join),
+    st.none() | st.integers(0, 3),
+)
+
+
+@st.composite
+def builds(draw):
+    functions, stripped = draw(st.dictionaries(names, st.integers(0, 99))), draw(st.booleans())
+    exports = [name for name in functions if stripped or draw(st.booleans())]
+    padding, cost = draw(st.integers(1, 50)), 0 if stripped else 24
+    return build(
+        library(functions, exports=exports, padding=padding, entry_cost=cost, stripped=stripped)
+    )
+
+
+@cache
+def measured(path):
+    return measure(path, compile_units=True)
+
+
+def rows(result):
+    return sorted(
+        (b.arch if b.status != "changed" else "", row.name, row.old, row.new, row.delta)
+        for artifact in result.artifacts
+        for b in artifact.binaries
+        for row in b.groups
+    )
+
+
+def assert_laws(old, new, by):
+    for binary in old.artifacts[0].binaries:
+        assert sum(row.size for row in group(binary, Grouping(by))) == binary.metrics.file_size
+    same = diff(old, old, by=by)
+    assert (rows(same), same.warnings, same.artifacts[0].status) == ([], [], "unchanged")
+    forth, back = diff(old, new, by=by), diff(new, old, by=by)
+    (artifact,) = forth.artifacts
+    assert sum(m.delta for m in artifact.members) == artifact.metrics["installed_size"].delta
+    for binary in artifact.binaries:
+        assert sum(row.delta for row in binary.groups) == binary.metrics["file_size"].delta
+    assert rows(forth) == sorted(
+        (arch, name, b, a, -delta) for arch, name, a, b, delta in rows(back)
+    )
+
+
+@pytest.mark.parametrize("by", GROUPINGS)
+def test_the_laws_hold_between_fixtures(by):
+    for old, new in PAIRS:
+        assert_laws(measured(old), measured(new), by)
+
+
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
+@given(builds(), builds(), st.sampled_from(GROUPINGS))
+def test_the_laws_hold_between_generated_builds(old, new, by):
+    assert_laws(old, new, by)
+
+
+def test_a_snapshot_diffs_exactly_as_its_binary(tmp_path):
+    for old, new in PAIRS:
+        (tmp_path / "old.json").write_bytes(to_json(measured(old)))
+        saved = measure(tmp_path / "old.json")
+        for by in GROUPINGS:
+            assert diff(saved, measured(new), by=by) == diff(measured(old), measured(new), by=by)
