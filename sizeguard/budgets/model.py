@@ -87,6 +87,7 @@ class BudgetFile(Struct, frozen=True, kw_only=True):
     path: str
     budgets: tuple[Budget, ...]
     buckets: BucketRules  # the default set, with the file's own added or put in their place
+    ignored_advice: tuple[str, ...] = ()
 
     @property
     def needs_symbols(self) -> bool:

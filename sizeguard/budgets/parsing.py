@@ -7,6 +7,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
+from sizeguard.advice_rules import ADVICE_RULES
 from sizeguard.architectures import ARCHITECTURES, canonical_arch
 from sizeguard.budgets.entry import Entry, nearest
 from sizeguard.budgets.growth import parse_growth
@@ -45,7 +46,7 @@ def parse_budget_file(root: Entry) -> BudgetFile:
         raise root.table()[stray[0]].error(
             f"'{stray[0]}' stands outside any budget", f"put it under a [[{header}]] line"
         )
-    tables = root.table(("budget", "buckets"))
+    tables = root.table(("budget", "buckets", "advice"))
     buckets = dict(DEFAULT_BUCKETS)
     if "buckets" in tables:
         buckets |= _parse_buckets(tables["buckets"])
@@ -59,7 +60,23 @@ def parse_budget_file(root: Entry) -> BudgetFile:
                 "give each budget its own name",
             )
         budgets[budget.name] = budget
-    return BudgetFile(path=root.file, budgets=tuple(budgets.values()), buckets=buckets)
+    return BudgetFile(
+        path=root.file,
+        budgets=tuple(budgets.values()),
+        buckets=buckets,
+        ignored_advice=_parse_advice(tables["advice"]) if "advice" in tables else (),
+    )
+
+
+def _parse_advice(table: Entry) -> tuple[str, ...]:
+    ignore = table.table(("ignore",)).get("ignore")
+    for item in ignore.items() if ignore else ():
+        if item.text() not in ADVICE_RULES:
+            raise item.invalid(
+                f"is not an advice rule; the nearest is '{nearest(item.text(), ADVICE_RULES)}'",
+                f"the rules are {', '.join(ADVICE_RULES)}",
+            )
+    return ignore.texts() if ignore else ()
 
 
 def _parse_buckets(table: Entry) -> BucketRules:
