@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from sizeguard.version import __version__
 
 if TYPE_CHECKING:
+    from sizeguard.advice.advising import advise
+    from sizeguard.advice.result import Advice, AdviceResult
     from sizeguard.budgets import BudgetFile, load_budgets
     from sizeguard.compare.result import Diff
     from sizeguard.compare.snapshots import diff
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
     from sizeguard.sequence import Steps, steps
 
 __all__ = [
+    "Advice",
+    "AdviceResult",
     "Artifact",
     "Binary",
     "BudgetError",
@@ -35,6 +39,7 @@ __all__ = [
     "Snapshot",
     "Steps",
     "__version__",
+    "advise",
     "check",
     "diff",
     "load_budgets",
@@ -52,6 +57,7 @@ _HOMES = (
     "documents",
     "budgets",
     "gate",
+    "advice.advising",
     "compare.snapshots",
     "measurements",
     "sequence",

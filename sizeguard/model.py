@@ -83,6 +83,14 @@ class UnnamedFunctions(Struct, frozen=True):
     unwind: Count = 0
 
 
+class IdenticalCode(Struct, frozen=True):
+    """Functions that have the same bytes as an earlier one."""
+
+    rows: list[Count] = []  # of the symbols
+    unnamed_count: Count = 0
+    unnamed_size: Count = 0
+
+
 class Group(Struct, frozen=True):
     """One row of a breakdown. `size` is `own` plus `overhead`."""
 
@@ -140,6 +148,7 @@ class Binary(Struct, frozen=True, kw_only=True):
     named_size: Count | None = None  # bytes that belong to a named symbol, overhead included
     largest_symbols: list[LargeSymbol] = []
     unnamed_functions: UnnamedFunctions = UnnamedFunctions()
+    identical_code: IdenticalCode = IdenticalCode()
     imports: dict[str, list[str]] = {}  # by dependency; under "" where the format does not tell
     units: list[str] = []  # compile units; empty without DWARF, or if they were not asked for
     symbols: Symbols | None = None

@@ -40,6 +40,8 @@ def inconsistency(binary: Binary) -> str | None:
     places = zip(symbols.part, symbols.size, strict=True)
     if not all((0 if size else -1) <= part < len(binary.parts) for part, size in places):
         return "a symbol lies in a part that does not exist"
+    if max(binary.identical_code.rows, default=-1) >= len(symbols.name):
+        return "the identical functions include a symbol that does not exist"
     if min(unowned_bytes(binary, symbols).values()) < 0:
         return "the symbols own more bytes than there are"
     return None

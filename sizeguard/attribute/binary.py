@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from sizeguard.attribute.identical import identical_code
 from sizeguard.attribute.owners import Ownership
 from sizeguard.attribute.parts import divide
 from sizeguard.attribute.units import units_at
@@ -51,6 +52,9 @@ def attribute(
     if units and units.names:
         symbols = replace(symbols, unit=units_at(ownership.addresses, units))
         binary = replace(binary, units=units.names)
+    if layout.kind != "object":  # until they are linked, calls to different functions look alike
+        code = [span for span in spans if parts[span.part].kind is ByteClass.CODE]
+        binary = replace(binary, identical_code=identical_code(data, code, ownership.ranges()))
     return replace(
         binary, symbols=symbols, unnamed_functions=unnamed, imports=layout.tables.imports
     )

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from itertools import repeat
 
+from sizeguard.attribute.identical import UNNAMED
 from sizeguard.attribute.parts import Span
 from sizeguard.formats.layout import NO_ADDRESS, Functions, Relocations, SymbolTable, Tables
 from sizeguard.model import ByteClass, Part, Symbols, UnnamedFunctions
@@ -27,6 +28,7 @@ class Ownership:
         self.edges: list[int] = []
         self.owners: list[int] = []
         self._claim()
+        self.unnamed: list[tuple[int, int]] = []  # start and size of each function without a name
 
     def costs(
         self, parts: list[Part], classes: Mapping[ByteClass, int]
@@ -49,6 +51,12 @@ class Ownership:
             relocations=fitting(self._relocations(self.tables.relocations), ByteClass.RELOCATIONS),
         )
         return symbols, unnamed
+
+    def ranges(self) -> list[tuple[int, int, int]]:
+        """Start, size and row of all that has an owner, in address order. Call `costs` first."""
+        sizes = map(self.own.__getitem__, self.owners)
+        named = list(zip(self.edges[::2], sizes, self.owners, strict=True))
+        return sorted(named + [(start, size, UNNAMED) for start, size in self.unnamed])
 
     def _merge_tables(self, static: SymbolTable, exports: SymbolTable) -> None:
         """An export that the static table repeats is one symbol, with a cost in each table."""
@@ -143,14 +151,16 @@ class Ownership:
         code = [span for span in self.spans if parts[span.part].kind is ByteClass.CODE]
         code_starts = [span.start for span in code]
         edges = [*self.edges, _NO_SPAN.end]
-        count = total = total_cost = owned_up_to = 0
+        total_cost = owned_up_to = 0
         for start, size, cost, place in sorted(orphans):
             span = bisect_right(code_starts, start) - 1
             end = min(start + size, edges[place], code[span].end) if span >= 0 else start
-            if end > max(start, owned_up_to):
-                count, total_cost = count + 1, total_cost + cost
-                total, owned_up_to = total + end - max(start, owned_up_to), end
-        return unwind, UnnamedFunctions(count, total, total_cost)
+            start = max(start, owned_up_to)
+            if end > start:
+                self.unnamed.append((start, end - start))
+                total_cost, owned_up_to = total_cost + cost, end
+        total = sum(size for _, size in self.unnamed)
+        return unwind, UnnamedFunctions(len(self.unnamed), total, total_cost)
 
     def _relocations(self, tables: list[Relocations]) -> list[int]:
         costs = [0] * len(self.names)

@@ -1,13 +1,17 @@
 """`sizeguard report`"""
 
+from functools import cache
 from pathlib import Path
 
 import click
 
+from sizeguard.advice.advising import advise
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems
 from sizeguard.cli.reading import Reading, budgets_if_any
 from sizeguard.model import By
+from sizeguard.views.advice import best_advice
+from sizeguard.views.document import Block
 from sizeguard.views.report import report_sheet, report_view
 
 
@@ -44,9 +48,17 @@ def report(
     buckets = budgets.buckets if budgets else None
     saved = output.format == "json"  # a snapshot may later be grouped in any way
     snapshot = reading.measure(paths, by=by, filter=filter, compile_units=saved, buckets=buckets)
-    if snapshot.artifacts:
-        output.write(
-            snapshot, lambda: report_view(snapshot, top, binary), lambda: report_sheet(snapshot)
+
+    @cache
+    def view() -> list[Block]:
+        blocks = report_view(snapshot, top, binary)
+        if filter or binary:
+            return blocks
+        return blocks + best_advice(
+            advise(snapshot, ignore=budgets.ignored_advice if budgets else ())
         )
+
+    if snapshot.artifacts:
+        output.write(snapshot, view, lambda: report_sheet(snapshot))
     show_problems(snapshot.errors)
     return 2 if snapshot.errors else 0

@@ -5,12 +5,19 @@ from pathlib import Path
 
 import msgspec
 
+from sizeguard.advice.result import AdviceResult
 from sizeguard.compare.result import Diff
 from sizeguard.gate import CheckResult
 from sizeguard.model import Snapshot
 from sizeguard.sequence import Steps
 
-DOCUMENTS = {"report": Snapshot, "check": CheckResult, "diff": Diff, "steps": Steps}
+DOCUMENTS = {
+    "report": Snapshot,
+    "check": CheckResult,
+    "advise": AdviceResult,
+    "diff": Diff,
+    "steps": Steps,
+}
 
 
 def schema_text(name: str) -> str:

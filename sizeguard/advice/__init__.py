@@ -1,0 +1,1 @@
+"""What would make the artifacts smaller. docs/advice.md describes each rule."""
