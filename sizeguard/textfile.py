@@ -2,7 +2,11 @@
 
 import codecs
 import os
+import re
+from bisect import bisect_right
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from sizeguard.errors import InputError
 
@@ -22,16 +26,32 @@ _ZERO_PATTERNS = (
     ((True, False), "utf-16-be"),
 )
 _DOS_END_OF_FILE = "\x1a"
+_LINE_END = re.compile(r"\r\r\n|\r\n|\r|\n")
+
+
+class Edit(NamedTuple):
+    """Put `text` in place of a range of what `read_text` returns."""
+
+    start: int
+    end: int
+    text: str
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
     """Return the text with `\\n` line ends and no byte-order mark, or raise `InputError`."""
+    return decode_text(read_bytes(path), path)
+
+
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
     try:
-        data = Path(path).read_bytes()
+        return Path(path).read_bytes()
     except FileNotFoundError:
         raise InputError(f"{path} does not exist", "check the path") from None
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
+
+
+def decode_text(data: bytes, path: str | os.PathLike[str]) -> str:
     encoding = detect_encoding(data)
     try:
         text = data.decode(encoding)
@@ -44,6 +64,29 @@ def read_text(path: str | os.PathLike[str]) -> str:
     text = text.lstrip("\ufeff").rstrip(_DOS_END_OF_FILE)
     # "\r\r\n" is what a second conversion to Windows line ends leaves.
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def edited(data: bytes, edits: Iterable[Edit]) -> bytes:
+    """Apply edits that do not overlap. Every other byte stays, and new lines end as most do.
+
+    Raises `UnicodeEncodeError` if the file's encoding lacks a new character.
+    """
+    encoding = detect_encoding(data)
+    raw = data.decode(encoding)
+    ends = _LINE_END.findall(raw)
+    newline = max(dict.fromkeys(ends), key=ends.count, default="\n")
+    raw_starts, starts = [len(raw) - len(raw.lstrip("\ufeff"))], [0]
+    for end in _LINE_END.finditer(raw):
+        starts.append(starts[-1] + end.start() - raw_starts[-1] + 1)
+        raw_starts.append(end.end())
+
+    def place(offset: int) -> int:
+        line = bisect_right(starts, offset) - 1
+        return raw_starts[line] + offset - starts[line]
+
+    for edit in sorted(edits, reverse=True):
+        raw = raw[: place(edit.start)] + edit.text.replace("\n", newline) + raw[place(edit.end) :]
+    return raw.encode(encoding)
 
 
 def detect_encoding(data: bytes) -> str:

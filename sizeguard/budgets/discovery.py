@@ -34,18 +34,36 @@ def find_budgets() -> Path | None:
 
 def load_budgets(path: str | os.PathLike[str] | None = None) -> BudgetFile:
     """Read and validate a budget file, by default `find_budgets()`. Raises `BudgetError`."""
+    found = locate_budgets(path)
+    try:
+        text = read_text(found)
+    except InputError as error:
+        raise BudgetError(error.message, error.hint) from None
+    return parse_budgets(text, found)
+
+
+def locate_budgets(path: str | os.PathLike[str] | None) -> Path:
     found = find_budgets() if path is None else Path(path)
     if found is None:
         raise BudgetError(
             "no budget file: there is no budgets.toml, and no pyproject.toml with "
             "[tool.sizeguard], in this directory or a parent",
-            "write a budgets.toml, or name a file with --budgets",
+            "write a budgets.toml, as `sizeguard budget init` does, or name a file with --budgets",
         )
-    name = found.as_posix()
-    try:
-        text = read_text(found)
-    except InputError as error:
-        raise BudgetError(error.message, error.hint) from None
+    return found
+
+
+def budget_path(text: str, file: Path) -> tuple[str, ...]:
+    """The key under which this file's budgets belong. Raises `BudgetError` unless it is TOML."""
+    nested = _our_table(_decode(text, file.as_posix())) is not None
+    return (
+        ("tool", "sizeguard", "budget") if nested or file.name == "pyproject.toml" else ("budget",)
+    )
+
+
+def parse_budgets(text: str, file: Path) -> BudgetFile:
+    """Validate `text` as the content of `file`, which is not read."""
+    name = file.as_posix()
     document = _decode(text, name)
     root = Entry(value=document, file=name, lines=key_lines(text))
     if (table := _our_table(document)) is not None:
@@ -55,7 +73,7 @@ def load_budgets(path: str | os.PathLike[str] | None = None) -> BudgetFile:
                 "in pyproject.toml, write each budget as [[tool.sizeguard.budget]]",
             )
         root = Entry(value=table, file=name, lines=root.lines, path=("tool", "sizeguard"))
-    elif found.name == "pyproject.toml":
+    elif file.name == "pyproject.toml":
         raise BudgetError(
             f"{name} has no [tool.sizeguard] table",
             "write each budget as [[tool.sizeguard.budget]]",

@@ -1,8 +1,9 @@
-"""The line of every key in a TOML document, which `tomllib` does not keep."""
+"""The place of every key in a TOML document, which `tomllib` does not keep."""
 
 import re
 import tomllib
 from collections import Counter, deque
+from typing import NamedTuple
 
 KeyPath = tuple[str | int, ...]
 
@@ -27,9 +28,25 @@ def key_lines(text: str) -> dict[KeyPath, int]:
     return _Scanner(text).scan()
 
 
+class Layout(NamedTuple):
+    """Offsets into the text, as start and end."""
+
+    values: dict[KeyPath, tuple[int, int]]  # of what follows an `=` or stands in a list
+    statements: list[tuple[KeyPath, int, int]]  # each header and outermost pair, in order
+
+
+def layout_of(text: str) -> Layout:
+    scanner = _Scanner(text)
+    scanner.scan()
+    return scanner.layout
+
+
 class _Scanner:
     def __init__(self, text: str) -> None:
         self.tokens = deque(_TOKEN.findall(text + "\n"))
+        self.text = text + "\n"
+        self.offset = 0  # where the last token taken ends
+        self.layout = Layout({}, [])
         self.line = 1
         self.lines: dict[KeyPath, int] = {}
         self.array_lengths: Counter[KeyPath] = Counter()
@@ -37,13 +54,19 @@ class _Scanner:
     def scan(self) -> dict[KeyPath, int]:
         table: KeyPath = ()
         while token := self._next_item():
+            start = self._next_offset()
             if token == "[":
-                table = self._header()
+                path = table = self._header()
             else:
-                self._pair(table)
+                path = self._pair(table)
+            self.layout.statements.append((path, start, self.offset))
         return self.lines
 
+    def _next_offset(self) -> int:
+        return self.text.index(self.tokens[0], self.offset)
+
     def _take(self) -> str:
+        self.offset = self._next_offset() + len(self.tokens[0])
         token: str = self.tokens.popleft()
         self.line += token.count("\n")
         return token
@@ -82,11 +105,14 @@ class _Scanner:
         self._record(path)
         return path
 
-    def _pair(self, table: KeyPath) -> None:
-        self._value((*table, *self._key("=")))
+    def _pair(self, table: KeyPath) -> KeyPath:
+        path = (*table, *self._key("="))
+        self._value(path)
+        return path
 
     def _value(self, path: KeyPath) -> None:
         self._record(path)
+        start = self._next_offset()
         opening = self._take()
         if opening == "{":
             while self._next_item() != "}":
@@ -100,6 +126,7 @@ class _Scanner:
             self._take()
         elif self.tokens[0][0].isdigit():  # the time of a date written with a space
             self._take()
+        self.layout.values[path] = (start, self.offset)
 
     def _record(self, path: KeyPath) -> None:
         for length in range(1, len(path) + 1):

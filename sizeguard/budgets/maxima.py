@@ -47,6 +47,7 @@ def parse_maxima(table: Entry, selector: Selector, buckets: Collection[str]) -> 
             metric=metric,
             limit=number(limit),
             reference=None if reference is None else number(reference),
+            path=entry.path,
         )
 
 

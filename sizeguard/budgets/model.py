@@ -1,5 +1,6 @@
 """A budget file after validation."""
 
+import datetime
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import Literal
@@ -7,12 +8,22 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from sizeguard.budgets.lines import KeyPath
 from sizeguard.errors import BudgetError
 from sizeguard.globs import text_matcher
 from sizeguard.names.buckets import BucketRules
 
 Scope = Literal["artifact", "binary"]
 ListSubject = Literal["dependencies", "exports", "symbols", "files"]
+
+
+class Raise(Struct, frozen=True, kw_only=True):
+    """One time that a limit was raised on purpose."""
+
+    date: datetime.date
+    old: int | float
+    new: int | float
+    reason: str
 
 
 class BaseRule(Struct, frozen=True, kw_only=True):
@@ -25,6 +36,8 @@ class MaxRule(BaseRule, frozen=True, kw_only=True):
     metric: str
     limit: int | float  # a float only for measurements
     reference: int | float | None = None  # when the limit is a reference plus a margin
+    raises: tuple[Raise, ...] = ()  # oldest first
+    path: KeyPath = ()  # of its value in the file
 
 
 class GrowthRule(BaseRule, frozen=True, kw_only=True):
@@ -74,6 +87,8 @@ class Budget(Struct, frozen=True, kw_only=True):
     rules: tuple[Rule, ...]  # in the order of the file
     warn_at: Fraction | None = None  # a share of each limit
     optional: bool = False
+    keep: bool = False  # its limits are set from outside, so upkeep leaves them alone
+    path: KeyPath = ()  # of its table in the file
 
     @property
     def needs_symbols(self) -> bool:

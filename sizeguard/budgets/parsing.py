@@ -23,6 +23,7 @@ from sizeguard.budgets.model import (
     StrippedRule,
 )
 from sizeguard.budgets.quantities import parse_percent
+from sizeguard.budgets.raises import with_raises
 from sizeguard.model import BinaryKind, Format
 from sizeguard.names.buckets import DEFAULT_BUCKETS, OTHER, BucketRules
 
@@ -34,6 +35,8 @@ BUDGET_KEYS = (
     "max",
     "max_growth",
     "warn_at",
+    "keep",
+    "raises",
     "stripped",
     *_SUBJECTS,
 )
@@ -127,6 +130,8 @@ def _parse_budget(entry: Entry, buckets: Collection[str]) -> Budget:
     rules = sorted(_parse_rules(keys, selector, buckets), key=lambda rule: rule.line)
     if not rules:
         raise entry.error("it has no rules", 'add a limit, such as max.file_size = "2 MiB"')
+    if "raises" in keys:
+        rules = with_raises(rules, keys["raises"])
     return Budget(
         name=keys["name"].text(),
         line=entry.line,
@@ -134,6 +139,8 @@ def _parse_budget(entry: Entry, buckets: Collection[str]) -> Budget:
         rules=tuple(rules),
         warn_at=_parse_warn_at(keys["warn_at"]) if "warn_at" in keys else None,
         optional="optional" in keys and keys["optional"].flag(),
+        keep="keep" in keys and keys["keep"].flag(),
+        path=entry.path,
     )
 
 

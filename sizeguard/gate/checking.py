@@ -12,6 +12,7 @@ from sizeguard.gate.baseline import Baseline, match_baseline
 from sizeguard.gate.explaining import explained
 from sizeguard.gate.result import MATCH_RULE, SEVERITY, CheckResult, Finding, Verdict
 from sizeguard.gate.rules import judge
+from sizeguard.gate.slack import with_slack
 from sizeguard.gate.target import targets
 from sizeguard.model import Artifact, Problem, Snapshot
 from sizeguard.names.buckets import BucketRules
@@ -100,7 +101,7 @@ def _judge_budget(
             )
             for target in targets(selections, rule.scope)
         ]
-        yield from found or [
+        yield from with_slack(budget, found) or [
             _unmatched(budget, rule.key, rule.line, "its artifacts hold no binaries")
         ]
 

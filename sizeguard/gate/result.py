@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from sizeguard.budgets.model import Raise
 from sizeguard.compare.result import Cause
 from sizeguard.model import Problem
 
@@ -43,6 +44,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     note: str | None = None  # why it was not checked, or what else explains it
     causes: list[Cause] = []  # of a broken limit
     causes_are_changes: bool = False  # since the baseline; else they are the largest contributors
+    raises: list[Raise] = []  # of a `max` limit, oldest first
+    slack: bool = False  # this is the limit's largest target, and still far below it
 
 
 class CheckResult(Struct, frozen=True, kw_only=True):

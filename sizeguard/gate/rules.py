@@ -41,7 +41,7 @@ def judge(budget: Budget, rule: Rule, target: Target, baseline: Baseline | None)
 def _judge_max(
     finding: Finding, rule: MaxRule, target: Target, warn_at: Fraction | None
 ) -> Finding:
-    finding = replace(finding, limit=rule.limit, reference=rule.reference)
+    finding = replace(finding, limit=rule.limit, reference=rule.reference, raises=list(rule.raises))
     actual = target.figure(rule.metric)
     if actual is None:
         return replace(finding, note=target.why_unmeasured(rule.metric))

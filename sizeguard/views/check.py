@@ -31,6 +31,11 @@ _TONES: dict[FindingStatus, Tone] = {
     "pass": "good",
     "skipped": "dim",
 }
+# Not `calendar`, whose names follow the host's locale.
+_MONTHS = (
+    *("January", "February", "March", "April", "May", "June", "July"),
+    *("August", "September", "October", "November", "December"),
+)
 _SHEET_COLUMNS = (
     *("budget", "target", "rule", "status", "limit", "actual", "headroom", "unit"),
     *("artifact", "binary", "arch", "line", "offenders", "note"),
@@ -57,7 +62,33 @@ def check_view(
     budgets = _grouped(ranked, lambda finding: finding.budget)
     for name in sorted(budgets, key=lambda name: _place(budgets[name])):
         blocks += _budget(name, budgets[name], top)
-    return blocks
+    return blocks + _slack([finding for finding in result.findings if finding.slack])
+
+
+def drift(finding: Finding) -> str:
+    """As "raised 3 times, +41% since March"; empty for a limit that was never raised."""
+    if not finding.raises:
+        return ""
+    first, last = finding.raises[0], finding.raises[-1]
+    times = {1: "once", 2: "twice"}.get(len(finding.raises), f"{len(finding.raises):,} times")
+    since = _MONTHS[first.date.month - 1]
+    if first.date.year != last.date.year:
+        since += f" {first.date.year}"
+    change = (last.new if finding.limit is None else finding.limit) - first.old
+    if not first.old:
+        return f"raised {times}, from 0 since {since}"
+    share = 100 * change / first.old
+    return f"raised {times}, {share:+,.{1 if abs(share) < 1 else 0}f}% since {since}"
+
+
+def _slack(findings: Sequence[Finding]) -> list[Block]:
+    if not findings:
+        return []
+    loosest = max(findings, key=lambda finding: (finding.headroom or 0) / (finding.limit or 1))
+    unused = percent(loosest.headroom or 0, loosest.limit or 0)
+    others = f", and {counted(len(findings) - 1, 'other')}" if findings[1:] else ""
+    what = (Name(loosest.budget), " ", Name(_subject(loosest)), f" ({unused} unused){others}")
+    return [Line((Toned("Slack:", "dim"), " ", *what, "; see sizeguard budget tighten"))]
 
 
 def check_sheet(result: CheckResult) -> Sheet:
@@ -153,6 +184,8 @@ def _budget(name: str, ranked: Sequence[Finding], top: int) -> Iterator[Block]:
             shown = [(group[0], f"all {len(group):,}")]
         elif group[top:]:
             remarks.append(_left_out(group[top:]))
+        if group[0].raises:
+            remarks.append(Line((Name(_subject(group[0])), ": ", Toned(drift(group[0]), "warn"))))
         for finding, target in shown:
             who = [target] if several else []
             rows.append([_status(finding), Name(_subject(finding)), *who, *_figures(finding)])
