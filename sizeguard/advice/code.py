@@ -65,7 +65,9 @@ def repeated_method(subject: Subject) -> Iterator[Draft]:
         "about "
         f"one size, in up to {max(count for _, count, _ in found):,} classes:",
         names=methods,
-        fix="Write each once: in a base class, or as an inline wrapper (a CRTP adapter) over one "
+        fix="These come from protoc: set `option optimize_for = CODE_SIZE;` in the .proto files."
+        if "_InternalSerialize" in methods
+        else "Write each once: in a base class, or as an inline wrapper (a CRTP adapter) over one "
         "type-erased function.",
     )
     yield Draft(advice, claims)

@@ -10,7 +10,7 @@ import click
 from sizeguard.errors import SizeguardError
 from sizeguard.version import __version__
 
-COMMANDS = ("report", "check", "diff", "steps", "advise", "budget")
+COMMANDS = ("report", "check", "diff", "steps", "advise", "budget", "comment")
 
 
 class _Commands(click.Group):

@@ -1,0 +1,1 @@
+"""Talk to CI systems and code hosts."""
