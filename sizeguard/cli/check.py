@@ -7,7 +7,9 @@ import click
 
 from sizeguard import gate
 from sizeguard.budgets import load_budgets
+from sizeguard.ci.actions import is_step_summary
 from sizeguard.cli import options
+from sizeguard.cli.ci_reports import CiReports
 from sizeguard.cli.output import Output, show_problems, warn
 from sizeguard.cli.reading import Reading
 from sizeguard.inputs.streams import shown
@@ -42,6 +44,7 @@ _EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2}
     metavar="N",
     help="Targets and names shown for each rule. JSON and CSV always have every target.",
 )
+@click.option("--junit", type=options.FILE, help="Also write JUnit XML to this file.")
 @options.reading_options
 @options.output_options()
 def check(
@@ -52,6 +55,7 @@ def check(
     require_base: bool,
     require_same_config: bool,
     top: int,
+    junit: Path | None,
     reading: Reading,
     output: Output,
 ) -> int:
@@ -71,26 +75,32 @@ def check(
       artifact = "*.whl"
       max.file_size = "20 MiB"
 
+    In GitHub Actions it also writes the step summary, annotations and step outputs.
+
     Exit status: 0 within budget, 1 a budget is broken, 2 could not check.
     """
-    budgets = load_budgets(budgets_path)
-    symbols = budgets.select(only).needs_symbols or base is not None
-    judge = partial(
-        gate.check,
-        budgets=budgets,
-        only=only,
-        require_base=require_base,
-        require_same_config=require_same_config,
-    )
-    if base:
-        old, snapshot = reading.measure_pair(base, paths, buckets=budgets.buckets)
-        result = judge(snapshot, base=old, base_name=shown(base))
-    else:
-        snapshot = reading.measure(paths, symbols=symbols, buckets=budgets.buckets)
-        result = judge(snapshot)
-    if not symbols and any(f.status == "fail" and f.metric for f in result.findings):
-        # Symbols are the slow part, so they are read only now that there is something to explain.
-        result = judge(reading.measure(paths, buckets=budgets.buckets))
+    if is_step_summary(output.summary):
+        output = output._replace(summary=None)  # written below, within its size limit
+    ci_reports = CiReports(output, junit, top)
+    with ci_reports.of_errors(budgets_path):
+        budgets = load_budgets(budgets_path)
+        symbols = budgets.select(only).needs_symbols or base is not None
+        judge = partial(
+            gate.check,
+            budgets=budgets,
+            only=only,
+            require_base=require_base,
+            require_same_config=require_same_config,
+        )
+        if base:
+            old, snapshot = reading.measure_pair(base, paths, buckets=budgets.buckets)
+            result = judge(snapshot, base=old, base_name=shown(base))
+        else:
+            snapshot = reading.measure(paths, symbols=symbols, buckets=budgets.buckets)
+            result = judge(snapshot)
+        if not symbols and any(f.status == "fail" and f.metric for f in result.findings):
+            # Symbols are the slow part, so they are read only when there is something to explain.
+            result = judge(reading.measure(paths, buckets=budgets.buckets))
     # On the screen, stderr tells what went wrong. Whatever is saved has to tell it itself.
     saved = output.format != "terminal" or bool(output.file or output.summary)
     if snapshot.artifacts or saved:
@@ -100,4 +110,5 @@ def check(
     for warning in result.warnings:
         warn(warning)
     show_problems(result.errors)
+    ci_reports.write(result)
     return _EXIT_STATUS[result.status]

@@ -1,0 +1,75 @@
+"""Hand the result of `check` to the CI system: JUnit XML, and what GitHub Actions shows."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from sizeguard.atomic import write_atomically
+from sizeguard.budgets.discovery import find_budgets
+from sizeguard.ci import actions
+from sizeguard.cli.output import Output, to_stdout, warn
+from sizeguard.errors import SizeguardError
+from sizeguard.gate.result import CheckResult
+from sizeguard.model import Problem
+from sizeguard.views.check import check_view
+
+
+class CiReports(NamedTuple):
+    output: Output
+    junit: Path | None
+    top: int
+
+    def write(self, result: CheckResult) -> None:
+        if self.junit:
+            from sizeguard.ci.junit import render_junit
+
+            write_atomically(self.junit, render_junit(result))
+        if actions.in_actions():
+            try:
+                self._tell_actions(result)
+            except SizeguardError as error:
+                # The runner's files may be out of reach, as in a container. The verdict stands.
+                warn(error.message)
+
+    @contextmanager
+    def of_errors(self, budgets_path: Path | None) -> Iterator[None]:
+        """Report an error that ends the check, or an earlier run's JUnit file would stand."""
+        try:
+            yield
+        except SizeguardError as error:
+            result = CheckResult(
+                status="error",
+                budget_file=(budgets_path or find_budgets() or Path()).as_posix(),
+                findings=[],
+                errors=[Problem(error.message, error.hint)],
+            )
+            with suppress(SizeguardError):
+                self._replace(output=self.output._replace(file=None)).write(result)
+            raise
+
+    def _tell_actions(self, result: CheckResult) -> None:
+        from sizeguard.ci.annotations import annotations
+        from sizeguard.render.markdown import render_markdown
+
+        commands = "".join(f"{annotation.command()}\n" for annotation in annotations(result))
+        if self.output.format == "terminal" or self.output.file:
+            to_stdout(commands.encode())
+        else:
+            # stdout holds a document, and the runner reads commands from both streams.
+            sys.stderr.write(commands)
+        counts = Counter(finding.status for finding in result.findings)
+        actions.set_outputs(
+            {
+                "status": result.status,
+                "passed": counts["pass"],
+                "warned": counts["warn"],
+                "failed": counts["fail"],
+                "skipped": counts["skipped"],
+                "errors": len(result.errors),
+                "report": str(self.output.file.absolute()) if self.output.file else "",
+            }
+        )
+        actions.append_step_summary(render_markdown(check_view(result, self.top)))
