@@ -10,7 +10,7 @@ from sizeguard.compare.binaries import by_key, dependency_difference
 from sizeguard.compare.configuration import common_ground
 from sizeguard.compare.details import Weighted, details_of
 from sizeguard.compare.pairing import pair_binaries, pair_members
-from sizeguard.compare.result import Cause, MemberChange, Row
+from sizeguard.compare.result import Cause, MemberChange, Row, largest_change_first
 from sizeguard.compare.snapshots import member_changes
 from sizeguard.metrics import own_figures
 from sizeguard.model import Artifact, Binary, ByteClass, Member, Symbols
@@ -21,8 +21,10 @@ _MOST = 3
 _TEXT_SECTIONS = (".text", "__TEXT,__text")
 
 
-def binary_causes(old: Binary | None, new: Binary, metric: str, rules: BucketRules) -> list[Cause]:
-    """Growth only, since a limit is broken by what grew."""
+def binary_causes(
+    old: Binary | None, new: Binary, metric: str, rules: BucketRules, shrinking: bool = False
+) -> list[Cause]:
+    """What grew, since that is what breaks a limit; or with `shrinking`, what shrank."""
     if metric == "dependencies":
         added = dependency_difference(old, new).added
         return [Cause(name=name, old=0, new=1, delta=1) for name in added[:_MOST]]
@@ -34,7 +36,8 @@ def binary_causes(old: Binary | None, new: Binary, metric: str, rules: BucketRul
         _shares(binary, metric, rules) if binary else ({}, {}) for binary in (old, new)
     )
     rows = [
-        _cause(name, old_named.get(name, []), symbols) for name, symbols in new_named.items()
+        _cause(name, old_named.get(name, []), new_named.get(name, []))
+        for name in old_named | new_named
     ] + [
         Cause(name=name, old=(was := old_rest.get(name, 0)), new=size, delta=size - was)
         for name, size in new_rest.items()
@@ -43,7 +46,7 @@ def binary_causes(old: Binary | None, new: Binary, metric: str, rules: BucketRul
         replace(
             row, details=details_of(old_named.get(row.name, []), new_named.get(row.name, []), _MOST)
         )
-        for row in _growing(rows)
+        for row in _leading(rows, -1 if shrinking else 1)
     ]
 
 
@@ -60,7 +63,7 @@ def artifact_causes(
     if new.kind == "binary" and metric != "file_count" and len(new.binaries) == 1:
         return binary_causes(*binaries[new.binaries[0].path], "file_size", rules)
     causes = []
-    for row in _growing(member_rows(list(member_changes(members)), metric)):
+    for row in _leading(member_rows(list(member_changes(members)), metric)):
         inside: Sequence[Cause] = ()
         if row.name in binaries and metric != "file_count":
             inside = binary_causes(*binaries[row.name], "file_size", rules)
@@ -107,9 +110,9 @@ def member_rows(members: Sequence[MemberChange], metric: str = "installed_size")
     ]
 
 
-def _growing(rows: Sequence[Cause]) -> list[Cause]:
-    ranked = sorted((row for row in rows if row.delta > 0), key=lambda row: (-row.delta, row.name))
-    return [row for row in ranked[:_MOST] if row.delta * 100 >= ranked[0].delta]
+def _leading(rows: Sequence[Cause], sign: int = 1) -> list[Cause]:
+    ranked = sorted((row for row in rows if row.delta * sign > 0), key=largest_change_first)
+    return [row for row in ranked[:_MOST] if abs(row.delta) * 50 >= abs(ranked[0].delta)]
 
 
 def _cause(name: str, old: Weighted, new: Weighted) -> Cause:

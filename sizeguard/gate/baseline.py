@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from sizeguard.compare.configuration import build_differences, label_differences
-from sizeguard.compare.pairing import Pair, pair_artifacts, pair_binaries, pair_members
+from sizeguard.compare.pairing import pair_artifacts, pair_binaries, pair_members
 from sizeguard.gate.target import Target
 from sizeguard.model import Artifact, Binary, Snapshot
 
@@ -11,7 +11,6 @@ from sizeguard.model import Artifact, Binary, Snapshot
 class Baseline(NamedTuple):
     """The old artifact or binary for each new one, by the identity of the new object."""
 
-    pairs: list[Pair[Artifact]]
     artifacts: dict[int, Artifact]
     binaries: dict[int, Binary]
     differences: list[str]  # in how the two were built
@@ -26,10 +25,8 @@ class Baseline(NamedTuple):
 
 def match_baseline(base: Snapshot, snapshot: Snapshot) -> Baseline:
     """Old artifacts without a successor are left out: one job of a matrix builds only some."""
-    baseline = Baseline([], {}, {}, [])
+    baseline = Baseline({}, {}, [])
     for old, new in pair_artifacts(base.artifacts, snapshot.artifacts):
-        if new:
-            baseline.pairs.append((old, new))
         if not old or not new:
             continue
         baseline.artifacts[id(new)] = old

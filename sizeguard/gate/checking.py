@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from sizeguard.budgets.model import Budget, BudgetFile, Selector
 from sizeguard.budgets.selectors import describe, select
+from sizeguard.compare.overview import overview
 from sizeguard.gate.baseline import Baseline, match_baseline
 from sizeguard.gate.explaining import explained
 from sizeguard.gate.result import MATCH_RULE, SEVERITY, CheckResult, Finding, Verdict
@@ -66,6 +67,10 @@ def check(
         status="error" if errors else status,
         budget_file=budgets.path,
         base=base_name if baseline else None,
+        artifacts=[
+            overview(baseline.artifacts.get(id(item)) if baseline else None, item, budgets.buckets)
+            for item in snapshot.artifacts
+        ],
         findings=findings,
         errors=errors,
         warnings=warnings

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from sizeguard.budgets.model import Raise
+from sizeguard.compare.overview import Overview
 from sizeguard.compare.result import Cause
 from sizeguard.model import Problem
 
@@ -55,6 +56,7 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     status: Verdict
     budget_file: str
     base: str | None = None  # names the baseline, if there was one
+    artifacts: list[Overview] = []
     findings: list[Finding]
     errors: list[Problem] = []
     warnings: list[str] = []

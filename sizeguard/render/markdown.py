@@ -18,7 +18,7 @@ from sizeguard.views.document import (
     spans,
 )
 
-_LONGEST_NAME, _BAR_WIDTH = 160, 10
+_BAR_WIDTH = 10
 _MARKUP = re.compile(r"[\\`*\[\]<>&~$#@]|(?<![^\W_])_|_(?![^\W_])")
 
 
@@ -62,7 +62,7 @@ def _inline(content: Inline) -> str:
         if isinstance(span, Bar):
             written += "█" * round(min(max(span.share, 0), 1) * _BAR_WIDTH)
         elif isinstance(span, Name):
-            written += " " * written.endswith("`") + _code(span.text)
+            written += " " * written.endswith("`") + _code(span)
         elif isinstance(span, Toned) and span.tone != "dim" and span.text.strip():
             escaped = _escape(span.text)
             written += escaped.replace(escaped.strip(), f"**{escaped.strip()}**", 1)
@@ -75,9 +75,9 @@ def _escape(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", printable(text))
 
 
-def _code(name: str) -> str:
+def _code(name: Name) -> str:
     """A backtick cannot be escaped, so the fence is longer than any run of them inside."""
-    text = shortened(printable(name), _LONGEST_NAME) or " "
+    text = shortened(printable(name.text), name.longest) or " "
     if "`" not in text:
         return f"`{text}`"
     fence = "`" * (max(map(len, re.findall("`+", text))) + 1)

@@ -28,7 +28,7 @@ _STYLES = {
     "strong": Style(bold=True),
     "bar": Style(color="cyan"),
 }
-_BAR_WIDTH, _GAP, _NARROWEST_NAME, _LONGEST_NAME = 12, "  ", 18, 200
+_BAR_WIDTH, _GAP, _NARROWEST_NAME = 12, "  ", 18
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 _ASCII = str.maketrans(
     {
@@ -99,22 +99,26 @@ class Terminal:
             line = ""
             for cell, pieces, width, align in zip(row, laid_out, widths, table.align, strict=True):
                 if (over := _width(pieces) - width) > 0:
-                    names = [len(s.text) for s in spans(cell) if isinstance(s, Name)]
-                    longest = min(max(names, default=0), _LONGEST_NAME)
+                    names = [
+                        min(len(s.text), s.longest) for s in spans(cell) if isinstance(s, Name)
+                    ]
+                    longest = max(names, default=0)
                     pieces = self._pieces(cell, max(longest - over, 12))
                 padding = " " * (width - _width(pieces))
                 text = self._paint(pieces)
                 line += _GAP + (padding + text if align == "r" else text + padding)
             yield line
 
-    def _pieces(self, content: Inline, longest_name: int = _LONGEST_NAME) -> _Pieces:
+    def _pieces(self, content: Inline, longest_name: int | None = None) -> _Pieces:
         pieces = []
         for span in spans(content):
             if isinstance(span, Bar):
                 pieces.append((self._bar(span.share), "bar"))
             elif isinstance(span, Name):
                 ellipsis = "…" if self.unicode else "..."
-                pieces.append((shortened(printable(span.text), longest_name, ellipsis), ""))
+                pieces.append(
+                    (shortened(printable(span.text), longest_name or span.longest, ellipsis), "")
+                )
             else:
                 text, style = (span.text, span.tone) if isinstance(span, Toned) else (span, "")
                 pieces.append((printable(text if self.unicode else text.translate(_ASCII)), style))

@@ -43,7 +43,7 @@ def cause_spans(cause: Cause, compared: bool) -> tuple[Span, ...]:
     spans: list[Span] = [f"{amount(cause.delta)} ", Name(cause.name)]
     if compared and (said := remark(cause, cause.counts)):
         spans.append(f" ({said})")
-    details: Sequence[Row] = [row for row in cause.details if row.name != cause.name]
+    details: Sequence[Row] = [row for row in cause.details[:3] if row.name != cause.name]
     for index, row in enumerate(details):
         spans += [", " if index else ": ", Name(row.name), f" {amount(row.delta)}"]
         if compared and (said := remark(row)):

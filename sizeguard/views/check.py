@@ -18,6 +18,7 @@ from sizeguard.views.document import (
     Table,
     Tone,
     Toned,
+    message,
 )
 from sizeguard.views.targets import TargetNames
 
@@ -55,10 +56,12 @@ def check_view(
     for status in ("fail", "warn"):
         flagged = [finding for finding in result.findings if finding.status == status]
         for group in _grouped(flagged, lambda finding: (finding.budget, finding.rule)).values():
-            blocks += alerts(sorted(group, key=_urgency), names, top, result.base)
+            blocks += _alerts(sorted(group, key=_urgency), names, top, result.base)
     if problems:
-        blocks += [Line((Toned("ERROR", "bad"), " ", Name(item.message))) for item in result.errors]
-        blocks += [Line((Toned("NOTE", "warn"), " ", Name(text))) for text in result.warnings]
+        blocks += [
+            Line((Toned("ERROR", "bad"), " ", message(item.message))) for item in result.errors
+        ]
+        blocks += [Line((Toned("NOTE", "warn"), " ", message(text))) for text in result.warnings]
     budgets = _grouped(ranked, lambda finding: finding.budget)
     for name in sorted(budgets, key=lambda name: _place(budgets[name])):
         blocks += _budget(name, budgets[name], top)
@@ -87,7 +90,7 @@ def _slack(findings: Sequence[Finding]) -> list[Block]:
     loosest = max(findings, key=lambda finding: (finding.headroom or 0) / (finding.limit or 1))
     unused = percent(loosest.headroom or 0, loosest.limit or 0)
     others = f", and {counted(len(findings) - 1, 'other')}" if findings[1:] else ""
-    what = (Name(loosest.budget), " ", Name(_subject(loosest)), f" ({unused} unused){others}")
+    what = (Name(loosest.budget), " ", Name(subject_of(loosest)), f" ({unused} unused){others}")
     return [Line((Toned("Slack:", "dim"), " ", *what, "; see sizeguard budget tighten"))]
 
 
@@ -121,14 +124,14 @@ def _verdict(result: CheckResult) -> Inline:
     return (Toned(result.status.upper(), _TONES[result.status]), ": " + ", ".join(parts), *against)
 
 
-def alerts(
+def _alerts(
     findings: Sequence[Finding], names: TargetNames, top: int, base: str | None
 ) -> Iterator[Line]:
     """The failures or warnings of one rule, each in full."""
     shown = findings[:top]
     for finding in shown:
         who = (Name(finding.budget), "  ", Name(names.short(finding)))
-        yield Line((_status(finding), " ", *who, "  ", *_complaint(finding)))
+        yield Line((_status(finding), " ", *who, "  ", *complaint(finding)))
         since = ("since ", Name(base or ""), ": ") if finding.causes_are_changes else ("largest: ",)
         for cause in finding.causes:
             yield Line((*since, *cause_spans(cause, finding.causes_are_changes)), indent=1)
@@ -139,10 +142,10 @@ def alerts(
     if rest := len(findings) - len(shown):
         first = findings[0]
         more = f"  and {counted(rest, 'more target')} for "
-        yield Line((_status(first), " ", Name(first.budget), more, Name(_subject(first))))
+        yield Line((_status(first), " ", Name(first.budget), more, Name(subject_of(first))))
 
 
-def _complaint(finding: Finding) -> tuple[Span, ...]:
+def complaint(finding: Finding) -> tuple[Span, ...]:
     if finding.rule == "stripped":
         return ("not stripped", *(("  (", Name(finding.note), ")") if finding.note else ()))
     if finding.metric is None:
@@ -185,10 +188,10 @@ def _budget(name: str, ranked: Sequence[Finding], top: int) -> Iterator[Block]:
         elif group[top:]:
             remarks.append(_left_out(group[top:]))
         if group[0].raises:
-            remarks.append(Line((Name(_subject(group[0])), ": ", Toned(drift(group[0]), "warn"))))
+            remarks.append(Line((Name(subject_of(group[0])), ": ", Toned(drift(group[0]), "warn"))))
         for finding, target in shown:
             who = [target] if several else []
-            rows.append([_status(finding), Name(_subject(finding)), *who, *_figures(finding)])
+            rows.append([_status(finding), Name(subject_of(finding)), *who, *figures(finding)])
     headers = ["Status", "Rule", *(["Target"] if several else []), "Limit", "Actual", "Headroom"]
     yield Table(headers, "l" * (len(headers) - 3) + "rrr", rows)
     yield from remarks
@@ -198,10 +201,10 @@ def _left_out(hidden: Sequence[Finding]) -> Line:
     counts = Counter(finding.status for finding in hidden)
     tally = ", ".join(f"{counts[status]:,} {status}" for status in SEVERITY if counts[status])
     text = f": {counted(len(hidden), 'more target')} not shown ({tally})"
-    return Line((Name(_subject(hidden[0])), Toned(text, "dim")))
+    return Line((Name(subject_of(hidden[0])), Toned(text, "dim")))
 
 
-def _figures(finding: Finding) -> list[Inline]:
+def figures(finding: Finding) -> list[Inline]:
     if finding.rule == "stripped" and finding.actual is not None:
         return ["yes", "yes" if finding.actual else "no", ""]
     limit, actual, headroom = finding.limit, finding.actual, finding.headroom
@@ -227,7 +230,7 @@ def _status(finding: Finding) -> Toned:
     return Toned(word, _TONES[finding.status])
 
 
-def _subject(finding: Finding) -> str:
+def subject_of(finding: Finding) -> str:
     growth = " growth" * finding.rule.startswith("max_growth.")
     return finding.metric + growth if finding.metric else finding.rule
 

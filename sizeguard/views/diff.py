@@ -27,6 +27,7 @@ from sizeguard.views.document import (
     Table,
     Toned,
     listed,
+    message,
 )
 
 AnyRow = TypeVar("AnyRow", bound=Row)
@@ -36,7 +37,7 @@ _NOTICEABLE = 0.01  # of all that changed in a table
 
 def diff_view(result: Diff, top: int) -> list[Block]:
     changed = [artifact for artifact in result.artifacts if artifact.status != "unchanged"]
-    blocks: list[Block] = [Line((Toned("Warning: ", "warn"), Name(w))) for w in result.warnings]
+    blocks: list[Block] = [Line((Toned("Warning: ", "warn"), message(w))) for w in result.warnings]
     if not changed:
         return [*blocks, Heading("No change in size, exports or dependencies.", 1)]
     several = len(result.artifacts) > 1

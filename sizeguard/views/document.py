@@ -12,6 +12,7 @@ class Name(Struct, frozen=True):
     """Text that came from an input: a path, symbol or label. Renderers keep it inert."""
 
     text: str
+    longest: int = 160  # characters; the middle of a longer one is cut
 
 
 class Toned(Struct, frozen=True):
@@ -64,6 +65,11 @@ class Sheet(Struct, frozen=True):
 
 def spans(content: Inline) -> tuple[Span, ...]:
     return content if isinstance(content, tuple) else (content,)
+
+
+def message(text: str) -> Name:
+    """A sentence that holds names from an input, and is of little use when cut."""
+    return Name(text, 600)
 
 
 def listed(names: Sequence[str], most: int) -> tuple[Span, ...]:

@@ -1,0 +1,43 @@
+"""Open saved check results. They may come from a fork's build, so nothing in them is trusted."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from sizeguard.documents import read_document
+from sizeguard.errors import damaged
+from sizeguard.gate import CheckResult
+from sizeguard.inputs.streams import shown
+
+_LARGEST_NUMBER = 2**64
+
+
+def read_results(paths: Iterable[str | os.PathLike[str]]) -> list[CheckResult]:
+    """Raise InputError for a file that is not what `check --format json` writes."""
+    results = []
+    for path in dict.fromkeys(map(Path, paths)):
+        result = read_document(path, CheckResult, "check result")
+        if fault := _fault(result):
+            raise damaged(fault).about(shown(path))
+        results.append(result)
+    return results
+
+
+def _fault(result: CheckResult) -> str | None:
+    statuses = {finding.status for finding in result.findings}
+    if result.status == "pass" and (result.errors or statuses & {"fail", "error"}):
+        return "it says pass, and its findings do not"
+    names = {None, *(artifact.name for artifact in result.artifacts)}
+    if any(finding.artifact not in names for finding in result.findings):
+        return "a finding is about an artifact that it does not list"
+    if not result.findings and not result.errors:
+        return "it holds no findings"
+    return None if _is_in_range(msgspec.to_builtins(result)) else "a figure is out of range"
+
+
+def _is_in_range(value: object) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return all(map(_is_in_range, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, int | float) or abs(value) < _LARGEST_NUMBER
