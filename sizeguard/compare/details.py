@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sizeguard.compare.result import Row, largest_change_first
 from sizeguard.names.demangle import demangle
-from sizeguard.names.qualified import owner_of
+from sizeguard.names.qualified import ANONYMOUS, owner_of
 
 Weighted = list[tuple[str, int]]  # mangled names, and their shares of the figure to explain
 _Path = tuple[str, ...]
@@ -59,11 +59,13 @@ def details_of(old: Weighted, new: Weighted, most: int) -> list[Row]:
 
 
 def _symbol(mangled: str) -> _Symbol:
+    """Moving code into an anonymous namespace changes nothing, so inner ones are left out."""
     owner = owner_of(mangled)
-    for length, component in enumerate(owner.path, 1):
+    path = (owner.path[0], *(name for name in owner.path[1:] if name != ANONYMOUS))
+    for length, component in enumerate(path, 1):
         if "<>" in component:
-            return _Symbol(owner.path[:length], owner.arguments)
-    return _Symbol(owner.path, demangle(mangled))
+            return _Symbol(path[:length], owner.arguments)
+    return _Symbol(path, demangle(mangled))
 
 
 def _shared_length(paths: list[_Path]) -> int:

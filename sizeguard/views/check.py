@@ -56,7 +56,7 @@ def check_view(
     for status in ("fail", "warn"):
         flagged = [finding for finding in result.findings if finding.status == status]
         for group in _grouped(flagged, lambda finding: (finding.budget, finding.rule)).values():
-            blocks += _alerts(sorted(group, key=_urgency), names, top, result.base)
+            blocks += alerts(sorted(group, key=_urgency), names, top, result.base)
     if problems:
         blocks += [
             Line((Toned("ERROR", "bad"), " ", message(item.message))) for item in result.errors
@@ -124,7 +124,7 @@ def _verdict(result: CheckResult) -> Inline:
     return (Toned(result.status.upper(), _TONES[result.status]), ": " + ", ".join(parts), *against)
 
 
-def _alerts(
+def alerts(
     findings: Sequence[Finding], names: TargetNames, top: int, base: str | None
 ) -> Iterator[Line]:
     """The failures or warnings of one rule, each in full."""
@@ -160,7 +160,11 @@ def complaint(finding: Finding) -> tuple[Span, ...]:
     amount = counted(int(gap), "byte") if finding.unit == "bytes" else exact(gap, finding.unit)
     actual = f"grew by {actual}" if finding.rule.startswith("max_growth.") else actual
     if finding.status == "fail":
-        return (Name(finding.metric), f" {actual} > {limit}  (over by ", _own(amount, finding), ")")
+        was_over = finding.rule.startswith("max.") and (finding.baseline or 0) > (
+            finding.limit or 0
+        )
+        end = ", and already over in the baseline)" if was_over else ")"
+        return (Name(finding.metric), f" {actual} > {limit}  (over by ", _own(amount, finding), end)
     return (Name(finding.metric), f" {actual} of {limit}  (", _own(amount, finding), " left)")
 
 
@@ -174,8 +178,8 @@ def _budget(name: str, ranked: Sequence[Finding], top: int) -> Iterator[Block]:
         return
     several = len(targets) > 1
     artifacts = {finding.artifact for finding in ranked if finding.artifact}
-    where = (" in ", Name(*artifacts)) if len(artifacts) == 1 else ()
-    about = (counted(len(targets), "target"), *where) if several else (Name(*targets),)
+    where = (" in ", Name(min(artifacts))) if len(artifacts) == 1 else ()
+    about = (counted(len(targets), "target"), *where) if several else (Name(min(targets)),)
     yield Heading((Name(name), ": ", *about))
     names = TargetNames(ranked)
     rows = []

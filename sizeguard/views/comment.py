@@ -25,7 +25,7 @@ from sizeguard.views.document import (
 )
 
 _MARKS = {"fail": "❌", "error": "❌", "warn": "⚠️", "pass": "✅", "skipped": ""}
-_EXPLAINED = 3  # failures; the others follow, folded
+_FEW = 3
 
 
 class Room(NamedTuple):
@@ -85,7 +85,7 @@ def comment_view(results: Sequence[CheckResult], room: Room) -> list[Block]:
     blocks += _left_out(errors, room.failures, "error")
     shown = failures[: room.failures]
     several = len(entries) > 1
-    visible = _one_for_each_artifact_first(shown)
+    visible = _telling(shown)
     for entry, finding in visible:
         blocks += _failure(entry, finding, several)
     if folded := [item for item in shown if item not in visible]:
@@ -94,8 +94,8 @@ def comment_view(results: Sequence[CheckResult], room: Room) -> list[Block]:
     blocks += _left_out(failures, room.failures, "broken limit")
     blocks.append(Line(_footer(results, len(entries) - len(notable))))
     warnings = list(dict.fromkeys(text for result in results for text in result.warnings))
-    blocks += [Line(message(text), 1) for text in warnings[: min(room.failures, _EXPLAINED)]]
-    blocks += _left_out(warnings, min(room.failures, _EXPLAINED), "warning")
+    blocks += [Line(message(text), 1) for text in warnings[: min(room.failures, _FEW)]]
+    blocks += _left_out(warnings, min(room.failures, _FEW), "warning")
     return blocks + list(_details(entries, checks, room.details))
 
 
@@ -164,19 +164,18 @@ def _headroom(findings: Sequence[Finding]) -> Inline:
     return (f"{share} {'over' if left < 0 else 'left'} on ", Name(subject_of(tightest)))
 
 
-def _one_for_each_artifact_first(
-    failures: list[tuple[_Entry, Finding]],
-) -> list[tuple[_Entry, Finding]]:
-    """Every failing artifact gets a visible cause before any gets a second."""
-    firsts = list({id(entry): (entry, f) for entry, f in reversed(failures)}.values())[::-1]
-    others = [item for item in failures if item not in firsts]
-    return firsts + others[: max(0, _EXPLAINED - len(firsts))]
+def _telling(failures: list[tuple[_Entry, Finding]]) -> list[tuple[_Entry, Finding]]:
+    """An artifact's size limits mostly break for one cause, so its first stands for the rest."""
+    firsts: dict[tuple[int, str], tuple[_Entry, Finding]] = {}
+    for entry, finding in failures:
+        is_size = finding.metric and not finding.metric.startswith("measurements.")
+        firsts.setdefault((id(entry), "" if is_size else finding.rule), (entry, finding))
+    return failures if len(failures) <= _FEW else list(firsts.values())
 
 
 def _failure(entry: _Entry, finding: Finding, several: bool) -> Iterator[Line]:
-    where = [Name(entry.title), " "] * several + [Name(finding.binary or ""), " "] * bool(
-        finding.binary
-    )
+    names = [entry.title] * several + ([finding.binary] if finding.binary else [])
+    where = (*listed(names, 2), " ") if names else ()
     raised = f", {drift(finding)}" if finding.raises else ""
     yield Line(
         (
@@ -189,7 +188,7 @@ def _failure(entry: _Entry, finding: Finding, several: bool) -> Iterator[Line]:
         )
     )
     prefix = () if finding.causes_are_changes else ("largest: ",)
-    for cause in finding.causes[:_EXPLAINED]:
+    for cause in finding.causes[:_FEW]:
         yield Line((*prefix, *cause_spans(cause, finding.causes_are_changes)), 1)
     if finding.offenders:
         yield Line(listed(finding.offenders, 5), 1)
