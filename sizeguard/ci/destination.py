@@ -1,0 +1,142 @@
+"""Where a comment goes: the options, completed from the CI system's environment."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from sizeguard.errors import SizeguardError
+
+Host = Literal["github", "gitlab"]
+
+TOKEN_VARIABLES: dict[Host, tuple[str, ...]] = {
+    "github": ("SIZEGUARD_TOKEN", "GITHUB_TOKEN", "GH_TOKEN"),
+    "gitlab": ("SIZEGUARD_TOKEN", "GITLAB_TOKEN"),
+}
+TOKEN_HINTS: dict[Host, str] = {
+    "github": "set GITHUB_TOKEN to a token with the permission `pull-requests: write`",
+    "gitlab": "set GITLAB_TOKEN to a token with the `api` scope; CI_JOB_TOKEN cannot write notes",
+}
+_PATH_PART = r"(?!\.+(?:/|$))[A-Za-z0-9_.-]+"
+_REPOSITORY: dict[Host, str] = {
+    "github": f"{_PATH_PART}/{_PATH_PART}",
+    "gitlab": f"[0-9]+|{_PATH_PART}(/{_PATH_PART})+",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Destination:
+    host: Host
+    api_url: str
+    repository: str
+    number: int | None  # None: the open pull request whose head is `head_sha`
+    head_sha: str | None
+    from_fork: bool
+    token: str | None = field(repr=False)
+
+
+class _Job(NamedTuple):
+    """What the CI system says about the running job."""
+
+    api_url: str
+    repository: str | None
+    number: int | None
+    head_sha: str | None
+    from_fork: bool
+
+
+def detect_host(environment: Mapping[str, str]) -> Host:
+    return "gitlab" if environment.get("GITLAB_CI") else "github"
+
+
+def find_destination(
+    environment: Mapping[str, str],
+    host: Host,
+    *,
+    api_url: str | None = None,
+    repository: str | None = None,
+    number: int | None = None,
+    head_sha: str | None = None,
+) -> Destination:
+    job = _github_job(environment) if host == "github" else _gitlab_job(environment)
+    if repository and job.repository and repository.lower() != job.repository.lower():
+        # The job's number would name an unrelated pull request in another repository.
+        job = _Job(job.api_url, None, None, None, False)
+    number, head_sha = number or job.number, head_sha or job.head_sha
+    if number is None and head_sha is None:
+        raise SizeguardError(
+            "there is nothing to comment on: this is not a pull request or merge request job",
+            "pass --pr N or --head-sha SHA, or print the comment with --dry-run",
+        )
+    repository = repository or job.repository
+    if not repository:
+        raise SizeguardError("the repository is not known", "pass --repo OWNER/NAME")
+    if not re.fullmatch(_REPOSITORY[host], repository):
+        raise SizeguardError(f"{repository!r} is not a repository", "write it as OWNER/NAME")
+    token = _token(environment, host)
+    return Destination(
+        host, api_url or job.api_url, repository, number, head_sha, job.from_fork, token
+    )
+
+
+def _token(environment: Mapping[str, str], host: Host) -> str | None:
+    for name in TOKEN_VARIABLES[host]:
+        if token := environment.get(name, "").strip():
+            # The HTTP library would quote a bad header value in its error.
+            if not re.fullmatch(r"[!-~]+", token):
+                raise SizeguardError(
+                    f"{name} holds characters that no token has", "set it to the token alone"
+                )
+            return token
+    return None
+
+
+def _github_job(environment: Mapping[str, str]) -> _Job:
+    event = _event(environment.get("GITHUB_EVENT_PATH"))
+    pull = _at(event, "pull_request")
+    ref = re.fullmatch(r"refs/pull/(\d+)/(merge|head)", environment.get("GITHUB_REF", ""))
+    number = _number(_at(pull, "number")) or _number(ref[1] if ref else None)
+    if _at(event, "issue", "pull_request"):
+        number = _number(_at(event, "issue", "number"))
+    head_sha = _at(event, "workflow_run", "head_sha")
+    head, base = (_at(pull, side, "repo", "full_name") for side in ("head", "base"))
+    return _Job(
+        environment.get("GITHUB_API_URL") or "https://api.github.com",
+        environment.get("GITHUB_REPOSITORY"),
+        number,
+        head_sha if isinstance(head_sha, str) else None,
+        # Dependabot's pull requests get no secrets either.
+        head != base or environment.get("GITHUB_ACTOR") == "dependabot[bot]",
+    )
+
+
+def _gitlab_job(environment: Mapping[str, str]) -> _Job:
+    project = environment.get("CI_MERGE_REQUEST_PROJECT_ID") or environment.get("CI_PROJECT_ID")
+    source = environment.get("CI_MERGE_REQUEST_SOURCE_PROJECT_ID")
+    return _Job(
+        environment.get("CI_API_V4_URL") or "https://gitlab.com/api/v4",
+        project,
+        _number(environment.get("CI_MERGE_REQUEST_IID")),
+        None,
+        bool(source) and source != project,
+    )
+
+
+def _event(path: str | None) -> object:
+    """Without a readable payload, GITHUB_REF or --pr can still name the pull request."""
+    try:
+        return json.loads(Path(path).read_bytes()) if path else None
+    except (OSError, ValueError):
+        return None
+
+
+def _at(value: object, *keys: str) -> object:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _number(value: object) -> int | None:
+    return int(str(value)) if re.fullmatch(r"[1-9][0-9]{0,17}", str(value)) else None
