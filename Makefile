@@ -7,6 +7,9 @@ LADDER := $(BIN)/python -m fixtures.wireproto.ladder
 FORMAT ?= terminal
 GATE_REPORT := build/size-report.md
 
+# Compiling sizeguard anew on each run would slow every test.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test quick lint fixtures ladder wheel gate footprint system-packages ladder-packages
 
 demo: $(VENV)/.installed
@@ -25,6 +28,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy --strict
 	$(BIN)/mypy --strict fixtures/wireproto/ladder fixtures/wireproto/python/wireproto
 	$(BIN)/lint-imports
+	bash .ci/lint-workflows
 
 fixtures: $(BIN)/pip system-packages
 	$(BIN)/python fixtures/build.py

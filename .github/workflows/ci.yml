@@ -28,6 +28,18 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: bash .ci/run
-      - name: Show the size gate's report
-        if: ${{ !cancelled() && hashFiles('build/size-report.md') != '' }}
-        run: cat build/size-report.md >> "$GITHUB_STEP_SUMMARY"
+
+  size:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    permissions:
+      contents: write # to push the size-history branch
+      pull-requests: write
+    steps:
+      - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
+      - run: make wheel
+      - uses: ./.github/actions/sizeguard
+        with:
+          paths: build/dist
+          store: git:size-history
+          key: wireproto

@@ -1,0 +1,151 @@
+name: sizeguard
+description: Hold native binaries and wheels against their size budgets, and say why they grew.
+
+inputs:
+  paths:
+    description: Binaries, wheels, archives or directories; one path or glob a line.
+    default: dist
+  budgets:
+    description: The budget file. By default budgets.toml, else pyproject.toml.
+  base:
+    description: The build or saved snapshot to count growth from.
+  store:
+    description: Where history is kept, as a directory or git:BRANCH.
+  only:
+    description: Check only the budgets with these names; one glob a line.
+  labels:
+    description: How it was built; one KEY=VALUE a line.
+  measurements:
+    description: JSON files with figures such as parse time; one a line.
+  junit:
+    description: Also write JUnit XML to this file.
+  comment:
+    description: Whether to comment on a pull request.
+    default: "true"
+  key:
+    description: Names the comment. Each key has its own.
+    default: default
+  only-if-changed:
+    description: Whether to stay silent when nothing changed.
+    default: "false"
+  token:
+    description: The token to comment with.
+    default: ${{ github.token }}
+  python:
+    description: The Python that runs sizeguard; 3.11 or newer.
+    default: python3
+
+outputs:
+  status:
+    description: pass, fail or error.
+    value: ${{ steps.check.outputs.status }}
+  passed:
+    description: The number of checks within budget and not near the limit.
+    value: ${{ steps.check.outputs.passed }}
+  warned:
+    description: The number of checks near the limit.
+    value: ${{ steps.check.outputs.warned }}
+  failed:
+    description: The number of checks that failed.
+    value: ${{ steps.check.outputs.failed }}
+  skipped:
+    description: The number of checks that were not made.
+    value: ${{ steps.check.outputs.skipped }}
+  errors:
+    description: The number of errors.
+    value: ${{ steps.check.outputs.errors }}
+  report:
+    description: The path of the JSON result, for `sizeguard comment`.
+    value: ${{ steps.check.outputs.report }}
+
+runs:
+  using: composite
+  steps:
+    - name: Install sizeguard
+      id: install
+      shell: bash
+      env:
+        INPUT_PYTHON: ${{ inputs.python }}
+      run: |
+        if ! "$INPUT_PYTHON" -c 'import sys; sys.exit(sys.version_info < (3, 11))'; then
+          echo "::error::sizeguard needs Python 3.11 or newer; name one in the python input"
+          exit 2
+        fi
+        folder=$(mktemp -d "${RUNNER_TEMP//\\//}/sizeguard.XXXXXX")
+        # -P keeps the modules of the project under test off the import path.
+        "$INPUT_PYTHON" -P -m venv "$folder/venv"
+        bin=$folder/venv/bin
+        [[ -d $bin ]] || bin=$folder/venv/Scripts
+        "$bin/python" -P -m pip install --quiet --disable-pip-version-check \
+          "$GITHUB_ACTION_PATH/../../.."
+        printf '%s\n' "program=$bin/sizeguard" "folder=$folder" >> "$GITHUB_OUTPUT"
+
+    - name: Check the budgets
+      id: check
+      shell: bash
+      env:
+        SIZEGUARD: ${{ steps.install.outputs.program }}
+        REPORT: ${{ steps.install.outputs.folder }}/result.json
+        INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_BUDGETS: ${{ inputs.budgets }}
+        INPUT_STORE: ${{ inputs.store }}
+        INPUT_LABELS: ${{ inputs.labels }}
+        INPUT_MEASUREMENTS: ${{ inputs.measurements }}
+        INPUT_BASE: ${{ inputs.base }}
+        INPUT_ONLY: ${{ inputs.only }}
+        INPUT_JUNIT: ${{ inputs.junit }}
+      run: |
+        source "$GITHUB_ACTION_PATH/arguments.sh"
+        add_option --base "$INPUT_BASE"
+        add_option --only "$INPUT_ONLY"
+        add_option --junit "$INPUT_JUNIT"
+        code=0
+        "$SIZEGUARD" check --format json -o "$REPORT" "${options[@]}" -- "${paths[@]}" || code=$?
+        if [[ ! -s $REPORT ]]; then
+          # Without a result, an earlier comment would go on saying that all is well.
+          cp "$GITHUB_ACTION_PATH/unchecked.json" "$REPORT"
+          printf '%s\n' status=error errors=1 {passed,warned,failed,skipped}=0 \
+            "report=$REPORT" >> "$GITHUB_OUTPUT"
+          code=2
+        fi
+        echo "code=$code" >> "$GITHUB_OUTPUT"
+
+    - name: Comment on the pull request
+      shell: bash
+      env:
+        SIZEGUARD: ${{ steps.install.outputs.program }}
+        REPORT: ${{ steps.check.outputs.report }}
+        GITHUB_TOKEN: ${{ inputs.token }}
+        INPUT_COMMENT: ${{ inputs.comment }}
+        INPUT_KEY: ${{ inputs.key }}
+        INPUT_ONLY_IF_CHANGED: ${{ inputs.only-if-changed }}
+      run: |
+        [[ $INPUT_COMMENT == true && $GITHUB_EVENT_NAME == pull_request* ]] || exit 0
+        options=("--key=$INPUT_KEY")
+        [[ $INPUT_ONLY_IF_CHANGED != true ]] || options+=(--only-if-changed)
+        "$SIZEGUARD" comment "$REPORT" "${options[@]}" ||
+          echo "::warning::sizeguard could not comment; the report is in the job's summary"
+
+    - name: Record history
+      shell: bash
+      env:
+        SIZEGUARD: ${{ steps.install.outputs.program }}
+        STATUS: ${{ steps.check.outputs.status }}
+        DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+        INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_BUDGETS: ${{ inputs.budgets }}
+        INPUT_STORE: ${{ inputs.store }}
+        INPUT_LABELS: ${{ inputs.labels }}
+        INPUT_MEASUREMENTS: ${{ inputs.measurements }}
+      run: |
+        [[ $GITHUB_EVENT_NAME == push && $GITHUB_REF == "refs/heads/$DEFAULT_BRANCH" ]] || exit 0
+        # A build over budget is still the next pull request's baseline.
+        [[ -n $INPUT_STORE && $STATUS != error ]] || exit 0
+        source "$GITHUB_ACTION_PATH/arguments.sh"
+        "$SIZEGUARD" history record "${options[@]}" -- "${paths[@]}"
+
+    - name: Apply the verdict
+      shell: bash
+      env:
+        CODE: ${{ steps.check.outputs.code }}
+      run: exit "$CODE"

@@ -1,0 +1,160 @@
+"""The composite action's own shell steps, run in order as a runner would."""
+
+import json
+import re
+import shutil
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+import yaml
+from support import command
+from support.forge import HEAD, PULL, REPOSITORY, TOKEN, Forge
+from support.paths import DEMO_WHEEL, ROOT
+
+ACTION_PATH = ROOT / ".github" / "actions" / "sizeguard"
+ACTION = yaml.safe_load((ACTION_PATH / "action.yml").read_text())
+STEPS = ACTION["runs"]["steps"]
+BASH = ("bash", "--noprofile", "--norc", "-eo", "pipefail", "-c")
+BUDGET = '[[budget]]\nname = "core lib"\nbinary = "libsample.so"\nmax.file_size = "{}"\n'
+
+
+class Job:
+    def __init__(self, folder):
+        self.temp, self.workspace = folder / "runner temp", folder / "work space"
+        self.temp.mkdir()
+        (self.workspace / "my dist").mkdir(parents=True)
+        shutil.copy(DEMO_WHEEL, self.workspace / "my dist")
+        self.env = {
+            "GITHUB_ACTIONS": "true",
+            "GITHUB_ACTION_PATH": ACTION_PATH,
+            "GITHUB_API_URL": "http://127.0.0.1:0",  # nothing can listen there
+            "GITHUB_EVENT_NAME": "push",
+            "GITHUB_REF": "refs/heads/main",
+            "GITHUB_STEP_SUMMARY": self.temp / "summary",
+            "GITHUB_WORKSPACE": self.workspace,
+            "RUNNER_TEMP": self.temp,
+        }
+        self.context = {
+            "github.token": TOKEN,
+            "github.event.repository.default_branch": "main",
+            "steps.install.outputs.program": str(Path(sys.executable).with_name("sizeguard")),
+            "steps.install.outputs.folder": str(self.temp),
+        }
+        self.log = ""
+
+    def run(self, limit, steps=STEPS[1:], **inputs):
+        """Return the exit status and the outputs. By default the tests' sizeguard is used."""
+        (self.workspace / "my budgets.toml").write_text(BUDGET.format(limit))
+        inputs = {"paths": "my dist", "budgets": "my budgets.toml"} | inputs
+        for name, declared in ACTION["inputs"].items():
+            default = self._expand(declared.get("default", ""))
+            self.context[f"inputs.{name}"] = inputs.get(name, default)
+        code = next(filter(None, map(self._step, steps)), 0)
+        return code, {name: self._expand(out["value"]) for name, out in ACTION["outputs"].items()}
+
+    def _step(self, step):
+        output = self.temp / "output"
+        output.write_text("")
+        env = {name: self._expand(value) for name, value in step["env"].items()}
+        env = self.env | env | {"GITHUB_OUTPUT": output}
+        result = command.run(step["run"], program=BASH, cwd=self.workspace, env=env)
+        self.log += result.out + result.err
+        for line in output.read_text().splitlines():
+            name, _, value = line.partition("=")
+            self.context[f"steps.{step['id']}.outputs.{name}"] = value
+        return result.code
+
+    def _expand(self, text):
+        def value(match):
+            assert match[1] in self.context, f"{match[1]} is not set:\n{self.log}"
+            return self.context[match[1]]
+
+        return re.sub(r"\$\{\{ (\S+) \}\}", value, text)
+
+
+@pytest.fixture
+def job(tmp_path):
+    return Job(tmp_path)
+
+
+@pytest.fixture
+def forge(job):
+    """The stand-in server, with the job made one for a pull request on it."""
+    side = {"sha": HEAD, "repo": {"full_name": REPOSITORY}}
+    event = job.temp / "event.json"
+    pull = {"number": PULL, "head": side, "base": side | {"sha": "b2" * 20}}
+    event.write_text(json.dumps({"number": PULL, "pull_request": pull}))
+    with Forge() as server:
+        job.env |= server.env | {
+            "GITHUB_TOKEN": "",  # it has to arrive through the input
+            "GITHUB_EVENT_NAME": "pull_request",
+            "GITHUB_EVENT_PATH": event,
+            "GITHUB_REF": f"refs/pull/{PULL}/merge",
+        }
+        yield server
+
+
+def test_a_failing_check_comments_and_then_fails(job, forge):
+    code, outputs = job.run("1 KiB")
+    assert (code, outputs["status"]) == (1, "fail"), job.log
+    assert forge.writes == ["POST"], job.log
+    assert "FAIL" in forge.comments[0]["body"]
+    assert "::error file=my budgets.toml,line=4," in job.log
+    assert TOKEN not in job.log
+
+
+def test_a_check_that_cannot_start_still_comments(job, forge):
+    assert job.run("1 MiB", budgets="absent.toml")[0] == 2
+    assert forge.writes == ["POST"], job.log
+    assert "without a result" in forge.comments[0]["body"]
+
+
+@pytest.mark.parametrize("inputs", [{"comment": "false"}, {"token": "a-wrong-token"}])
+def test_the_verdict_stands_without_a_comment(job, forge, inputs):
+    assert job.run("1 MiB", **inputs)[0] == 0, job.log
+    assert not forge.comments
+    assert ("could not comment" in job.log) == ("token" in inputs)
+
+
+def test_no_expression_becomes_script_text():
+    assert not [step["name"] for step in STEPS if "${{" in step["run"]]
+
+
+def test_the_docs_list_every_input_and_output():
+    page = (ROOT / "docs" / "ci.md").read_text()
+    assert not [name for name in [*ACTION["inputs"], *ACTION["outputs"]] if f"`{name}`" not in page]
+
+
+def test_globs_and_values_with_spaces(job):
+    code, outputs = job.run(
+        "1 MiB", paths="my dist/*.whl\n\n", only="core l*", labels="a=b c\nd=e", junit="my size.xml"
+    )
+    assert (code, outputs["status"], outputs["passed"]) == (0, "pass", "1"), job.log
+    assert json.loads(Path(outputs["report"]).read_text())["status"] == "pass"
+    assert (job.workspace / "my size.xml").exists()
+
+
+@pytest.mark.parametrize(
+    "inputs", [{"paths": "my dist\nabsent/*.whl"}, {"paths": ""}, {"budgets": "absent.toml"}]
+)
+def test_what_cannot_be_checked_fails_and_leaves_a_result(job, inputs):
+    code, outputs = job.run("1 MiB", **inputs)
+    assert (code, outputs["status"]) == (2, "error"), job.log
+    assert json.loads(Path(outputs["report"]).read_text())["status"] == "error"
+
+
+@pytest.mark.slow
+def test_it_installs_from_its_own_checkout(job, tmp_path):
+    # pip gets no index, and finds the dependencies among the tests' own.
+    dependencies = tmp_path / "dependencies"
+    dependencies.mkdir()
+    for entry in Path(sysconfig.get_path("purelib")).iterdir():
+        if "sizeguard" not in entry.name:
+            (dependencies / entry.name).symlink_to(entry)
+    # pip reads this variable inverted: 0 turns isolation off.
+    job.env |= {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0", "PYTHONPATH": dependencies}
+    code, outputs = job.run("1 KiB", steps=STEPS, python=sys.executable)
+    assert (code, outputs["failed"]) == (1, "1"), job.log
+    assert Path(job.context["steps.install.outputs.program"]).is_relative_to(job.temp)
