@@ -10,7 +10,17 @@ import click
 from sizeguard.errors import SizeguardError
 from sizeguard.version import __version__
 
-COMMANDS = ("report", "check", "diff", "steps", "advise", "budget", "comment")
+COMMANDS = (
+    "report",
+    "check",
+    "diff",
+    "steps",
+    "advise",
+    "budget",
+    "comment",
+    "history",
+    "dashboard",
+)
 
 
 class _Commands(click.Group):

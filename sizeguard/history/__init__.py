@@ -1,0 +1,1 @@
+"""Size history: immutable records in a directory or a git branch."""

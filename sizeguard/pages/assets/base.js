@@ -1,0 +1,43 @@
+"use strict";
+
+const data = JSON.parse(document.getElementById("data").textContent);
+const main = document.querySelector("main");
+const darkMode = matchMedia("(prefers-color-scheme: dark)");
+const plotOptions = { displayModeBar: false, responsive: true };
+
+// Strings become text nodes, so nothing from a binary is ever parsed as markup.
+function element(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children.flat().filter((child) => child !== null && child !== undefined));
+  return node;
+}
+
+// Plotly reads tags and entities in labels.
+function plotText(text) {
+  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+function themeColor(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+}
+
+function exact(number) {
+  return number.toLocaleString("en-US", { maximumSignificantDigits: Number.isInteger(number) ? 21 : 4 });
+}
+
+function byteUnit(size) {
+  const names = ["B", "KiB", "MiB", "GiB", "TiB"];
+  const power = Math.min(Math.floor(Math.log2(Math.abs(size) || 1) / 10), names.length - 1);
+  return { name: names[power], bytes: 1024 ** power };
+}
+
+function shortSize(size) {
+  const unit = byteUnit(size);
+  const value = size / unit.bytes;
+  const decimals = unit.bytes === 1 || Math.abs(value) >= 99.95 ? 0 : Math.abs(value) >= 9.995 ? 1 : 2;
+  return `${value.toFixed(decimals)} ${unit.name}`;
+}
+
+function signed(number, text) {
+  return number > 0 ? `+${text}` : text;
+}
