@@ -1,0 +1,56 @@
+"""A generated page in headless Chromium, which may load nothing and must log no error."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import ConsoleMessage, Page, Route, sync_playwright
+
+_OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
+
+
+@contextmanager
+def opened(path: Path | str, *, dark: bool = False, width: int = 1280) -> Iterator[Page]:
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "chromium is not on PATH: run .ci/install-system-packages"
+    address = Path(path).resolve().as_uri()
+    problems: list[str] = []
+
+    def refuse_others(route: Route) -> None:
+        if route.request.url.partition("#")[0] == address:
+            route.continue_()
+        else:
+            problems.append(f"request: {route.request.url}")
+            route.abort()
+
+    def note_error(message: ConsoleMessage) -> None:
+        # A request that the page's own policy blocks shows up only here.
+        if message.type == "error":
+            problems.append(f"console: {message.text}")
+
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=chromium, args=_OFFLINE) as browser,
+    ):
+        page = browser.new_page(
+            viewport={"width": width, "height": 900}, color_scheme="dark" if dark else "light"
+        )
+        page.context.route("**/*", refuse_others)
+        page.on("console", note_error)
+        page.on("pageerror", lambda error: problems.append(f"script: {error}"))
+        page.goto(address)
+        try:
+            yield page
+        except Exception as failure:
+            failure.add_note(f"the page's problems: {problems}")
+            raise
+        page.evaluate("() => new Promise(requestAnimationFrame)")  # lets pending events arrive
+    assert not problems, problems
