@@ -37,6 +37,8 @@ class Record(Struct, frozen=True, kw_only=True):
     url: str | None = None  # of the commit's web page
     backfilled: bool = False
     order: int = 0  # breaks ties between equal dates
+    date_estimated: bool = False  # set on reading, for a release without a believable date
+    recorded_at: Annotated[datetime, Meta(tz=True)] | None = None  # of two runs, the later counts
     labels: dict[str, str] = {}
     artifacts: list[Artifact]
     limits: list[LimitInForce] = []

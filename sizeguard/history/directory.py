@@ -1,0 +1,61 @@
+"""A store's files in a directory."""
+
+import gzip
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from sizeguard.atomic import write_atomically
+from sizeguard.errors import ContentError, InputError
+from sizeguard.history.layout import DETAILS
+from sizeguard.inputs.streams import CHUNK, decompressing, shown, unreadable
+from sizeguard.limits import Limit
+
+
+class Directory:
+    def __init__(self, root: Path) -> None:
+        if os.path.exists(root) and not os.path.isdir(root):
+            raise InputError(
+                f"{shown(root)} is not a directory", "a store is a directory or git:BRANCH"
+            )
+        self._root = root
+
+    def name(self, path: str) -> str:
+        return shown(self._file(path))
+
+    def under(self, folders: Sequence[str]) -> list[str]:
+        def refuse(error: OSError) -> None:
+            if not isinstance(error, FileNotFoundError):
+                raise unreadable(Path(error.filename), error)
+
+        return sorted(
+            Path(parent, name).relative_to(self._root).as_posix()
+            for folder in folders
+            for parent, _, names in os.walk(self._root / folder, onerror=refuse)
+            for name in names
+        )
+
+    def read(self, paths: Sequence[str]) -> Iterator[bytes | ContentError | None]:
+        for path in paths:
+            try:
+                content = bytearray()
+                with decompressing(self._file(path)) as stream:
+                    while chunk := stream.read(CHUNK):
+                        content += chunk
+                        Limit.SNAPSHOT_BYTES.enforce(len(content))
+                yield bytes(content)
+            except FileNotFoundError:
+                yield None
+            except OSError as error:
+                yield ContentError(f"cannot be read: {error.strerror or error}")
+            except ContentError as error:
+                yield error
+
+    def write(self, files: Mapping[str, bytes], message: str) -> None:
+        for path, content in files.items():
+            file = self._file(path)
+            packed = gzip.compress(content, 6, mtime=0) if file.suffix == ".gz" else content
+            write_atomically(file, packed)
+
+    def _file(self, path: str) -> Path:
+        return self._root / (f"{path}.gz" if path.startswith(f"{DETAILS}/") else path)

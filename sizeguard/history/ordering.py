@@ -1,0 +1,76 @@
+"""Put records oldest first: commits by date, and releases by version whatever their dates."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+
+from msgspec.structs import replace
+from packaging.version import Version
+
+from sizeguard.history.record import Record
+from sizeguard.identity import project_of
+
+UNDATED = datetime(1980, 1, 1, tzinfo=UTC)  # what a reproducible build writes in a zip
+_FIRST_BELIEVABLE = datetime(2000, 1, 2, tzinfo=UTC)
+_DAY = timedelta(days=1)
+
+
+def oldest_first(records: Sequence[Record]) -> list[Record]:
+    """Releases are dated here, not when they are written, as they may be added in any order."""
+    commits = [record for record in records if not record.backfilled]
+    projects: dict[str, list[Record]] = defaultdict(list)
+    for record in records:
+        if record.backfilled:
+            projects[project_of(record.artifacts[0])].append(record)
+    written = min((record.recorded_at for record in records if record.recorded_at), default=UNDATED)
+    horizon = min((record.date for record in commits), default=written)
+    releases = [record for group in projects.values() for record in _dated(group, horizon)]
+    return sorted(
+        releases + commits,
+        key=lambda r: (r.date, not r.backfilled, r.order, r.recorded_at or r.date),
+    )
+
+
+def _dated(records: Sequence[Record], horizon: datetime) -> Iterator[Record]:
+    by_version: dict[Version, list[Record]] = defaultdict(list)
+    for record in records:
+        by_version[Version(record.commit)].append(record)
+    releases = [by_version[version] for version in sorted(by_version)]
+    claimed = [
+        min((r.date for r in release if r.date >= _FIRST_BELIEVABLE), default=None)
+        for release in releases
+    ]
+    trusted = _longest_rise(claimed)
+    for place, release in enumerate(releases):
+        date = trusted.get(place) or _estimate(place, len(releases), trusted, horizon)
+        for record in release:
+            yield replace(record, date=date, order=place, date_estimated=place not in trusted)
+
+
+def _longest_rise(dates: Sequence[datetime | None]) -> dict[int, datetime]:
+    """The most dates that agree with the version order, so that one stray date moves no other."""
+    runs: list[dict[int, datetime]] = []
+    ends: list[datetime] = []
+    for place, date in enumerate(dates):
+        if date:
+            length = bisect_left(ends, date)
+            runs[length : length + 1] = [(runs[length - 1] if length else {}) | {place: date}]
+            ends[length : length + 1] = [date]
+    return runs[-1] if runs else {}
+
+
+def _estimate(place: int, count: int, trusted: dict[int, datetime], horizon: datetime) -> datetime:
+    """Evenly between its neighbours; at either end a day apart, and before `horizon` if it can."""
+    before = max((other for other in trusted if other < place), default=None)
+    after = min((other for other in trusted if other > place), default=None)
+    if before is None:
+        return (
+            trusted[after] - _DAY * (after - place) if after else horizon - _DAY * (count - place)
+        )
+    start = trusted[before]
+    if after:
+        step = (trusted[after] - start) / (after - before)
+    else:
+        step = min(_DAY, (horizon - start) / (count - before)) if horizon > start else _DAY
+    return (start + step * (place - before)).replace(microsecond=0)

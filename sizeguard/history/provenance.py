@@ -1,0 +1,98 @@
+"""Which commit was built, when, on which branch, and where its web page is."""
+
+import os
+import re
+from datetime import UTC, datetime
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from sizeguard.errors import InputError
+from sizeguard.history.git import Git
+from sizeguard.history.layout import is_commit
+
+_REVISION = re.compile(r"\w[\w./~^+-]*", re.ASCII)
+_SCP_LIKE = re.compile(r"(?:[^@/]+@)?([\w-]+\.[\w.-]+):(?!//)/?(.+)")
+
+
+class Provenance(NamedTuple):
+    commit: str
+    date: datetime
+    branch: str | None = None
+    title: str | None = None
+    url: str | None = None
+    order: int = 0
+    backfilled: bool = False
+
+
+def provenance_of(
+    revision: str | None = None, date: datetime | None = None, branch: str | None = None
+) -> Provenance:
+    """What is not given comes from the repository, else from the CI variables."""
+    git = Git()
+    commit = _commit(git, revision)
+    facts = git.ask("log", "-1", "--no-show-signature", "--format=%ct %s", commit, "--") or ""
+    seconds, _, title = facts.partition(" ")
+    if date is None:
+        known = seconds.isdigit()
+        date = datetime.fromtimestamp(int(seconds), UTC) if known else datetime.now(UTC)
+    return Provenance(
+        commit,
+        date if date.tzinfo else date.replace(tzinfo=UTC),
+        branch or _branch(git),
+        title or None,
+        _commit_url(git, commit),
+        int(git.ask("rev-list", "--count", commit, "--") or 0),
+    )
+
+
+def first_variable(*names: str) -> str | None:
+    return next(filter(None, map(os.environ.get, names)), None)
+
+
+def web_address(remote: str) -> str | None:
+    """The https page of a repository, without any credentials that its address has."""
+    if match := _SCP_LIKE.fullmatch(remote):
+        remote = f"ssh://{match[1]}/{match[2]}"
+    try:
+        parts = urlsplit(remote)
+        port = f":{parts.port}" if parts.port and parts.scheme == "https" else ""
+    except ValueError:
+        return None
+    path = parts.path.rstrip("/").removesuffix(".git")
+    address = f"{parts.hostname}{port}{path}"
+    sound = parts.hostname and path and re.fullmatch(r"[\w.:/~%+-]+", address)
+    return f"https://{address}" if sound and parts.scheme in ("https", "ssh") else None
+
+
+def _commit(git: Git, revision: str | None) -> str:
+    hint = "pass its id as --commit SHA"
+    if revision is None:
+        revision = git.resolve("HEAD") or first_variable("GITHUB_SHA", "CI_COMMIT_SHA")
+        if revision is None:
+            raise InputError("there is no commit here to record this build under", hint)
+    commit = (_REVISION.fullmatch(revision) and git.resolve(revision)) or revision.lower()
+    if not is_commit(commit):
+        raise InputError(f"{revision!r} is neither a commit id nor a revision here", hint)
+    return commit
+
+
+def _branch(git: Git) -> str | None:
+    # CI checks out a detached HEAD, so its variables come first.
+    return first_variable("GITHUB_HEAD_REF", "GITHUB_REF_NAME", "CI_COMMIT_REF_NAME") or git.ask(
+        "symbolic-ref", "-q", "--short", "HEAD"
+    )
+
+
+def _commit_url(git: Git, commit: str) -> str | None:
+    server, repository = map(os.environ.get, ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY"))
+    if server and repository:
+        address = f"{server.rstrip('/')}/{repository}"
+    else:
+        remote = git.remote()
+        address = (
+            os.environ.get("CI_PROJECT_URL")
+            or (remote and git.ask("config", f"remote.{remote}.url"))
+            or ""
+        )
+    page = web_address(address)
+    return page and f"{page}/commit/{commit}"
