@@ -58,4 +58,5 @@ def _split(points: list[Point]) -> list[Series]:
 
 
 def _traits(artifact: Artifact) -> dict[str | None, str]:
-    return {None: python_of(artifact), **artifact.labels}
+    traits: dict[str | None, str] = {None: python_of(artifact)}
+    return traits | artifact.labels

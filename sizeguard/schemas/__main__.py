@@ -8,6 +8,7 @@ import msgspec
 from sizeguard.advice.result import AdviceResult
 from sizeguard.compare.result import Diff
 from sizeguard.gate import CheckResult
+from sizeguard.history.exports import History
 from sizeguard.model import Snapshot
 from sizeguard.sequence import Steps
 
@@ -15,6 +16,7 @@ DOCUMENTS = {
     "report": Snapshot,
     "check": CheckResult,
     "advise": AdviceResult,
+    "history": History,
     "diff": Diff,
     "steps": Steps,
 }
