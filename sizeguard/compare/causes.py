@@ -1,6 +1,9 @@
 """Why a figure is what it is: its top changes, or with nothing to compare its top contributors."""
 
+from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -21,6 +24,17 @@ _MOST = 3
 _TEXT_SECTIONS = (".text", "__TEXT,__text")
 
 
+class _Shares(NamedTuple):
+    """A figure by namespace."""
+
+    members: dict[str, Weighted]
+    totals: dict[str, int]  # also of the rows that belong to no symbol
+    counts: Counter[str]
+
+    def of(self, namespace: str) -> Weighted:
+        return self.members.get(namespace, [])
+
+
 def binary_causes(
     old: Binary | None, new: Binary, metric: str, rules: BucketRules, shrinking: bool = False
 ) -> list[Cause]:
@@ -32,20 +46,21 @@ def binary_causes(
         old, new = common_ground(old, new)
     if metric.startswith("measurements.") or not new.symbols or (old and not old.symbols):
         return []
-    (old_named, old_rest), (new_named, new_rest) = (
-        _shares(binary, metric, rules) if binary else ({}, {}) for binary in (old, new)
-    )
+    before = _shares(old, metric, rules) if old else _Shares({}, {}, Counter())
+    after = _shares(new, metric, rules)
     rows = [
-        _cause(name, old_named.get(name, []), new_named.get(name, []))
-        for name in old_named | new_named
-    ] + [
-        Cause(name=name, old=(was := old_rest.get(name, 0)), new=size, delta=size - was)
-        for name, size in new_rest.items()
+        Cause(
+            name=name,
+            old=(was := before.totals.get(name, 0)),
+            new=(size := after.totals.get(name, 0)),
+            delta=size - was,
+            old_count=before.counts[name],
+            new_count=after.counts[name],
+        )
+        for name in before.totals | after.totals
     ]
     return [
-        replace(
-            row, details=details_of(old_named.get(row.name, []), new_named.get(row.name, []), _MOST)
-        )
+        replace(row, details=details_of(before.of(row.name), after.of(row.name), _MOST))
         for row in _leading(rows, -1 if shrinking else 1)
     ]
 
@@ -115,21 +130,7 @@ def _leading(rows: Sequence[Cause], sign: int = 1) -> list[Cause]:
     return [row for row in ranked[:_MOST] if abs(row.delta) * 50 >= abs(ranked[0].delta)]
 
 
-def _cause(name: str, old: Weighted, new: Weighted) -> Cause:
-    before, after = (sum(weight for _, weight in side) for side in (old, new))
-    return Cause(
-        name=name,
-        old=before,
-        new=after,
-        delta=after - before,
-        old_count=len(old),
-        new_count=len(new),
-    )
-
-
-def _shares(
-    binary: Binary, metric: str, rules: BucketRules
-) -> tuple[dict[str, Weighted], dict[str, int]]:
+def _shares(binary: Binary, metric: str, rules: BucketRules) -> _Shares:
     """Split a figure into the symbols' shares, by namespace, and what is left."""
     symbols = binary.symbols
     assert symbols is not None
@@ -146,7 +147,14 @@ def _shares(
         if metric == "allocated_size":
             zeroed = sum(section.vm_size for section in binary.sections if not section.file_size)
             rest = {"[zero-filled]": zeroed, name: rest[name] - zeroed}
-    return by_key(symbols.name, namespaces_of(symbols.name), weights), rest
+    namespaces = namespaces_of(symbols.name)
+    named = by_key(symbols.name, namespaces, weights)
+    totals = {name: sum(weight for _, weight in members) for name, members in named.items()}
+    # An alias adds to the tables, but is no further function.
+    counted = map(
+        all, zip(weights, weights if metric.endswith("exports") else symbols.size, strict=True)
+    )
+    return _Shares(named, totals | rest, Counter(compress(namespaces, counted)))
 
 
 def _weights(binary: Binary, symbols: Symbols, metric: str, rules: BucketRules) -> Sequence[int]:

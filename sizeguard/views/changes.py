@@ -27,7 +27,9 @@ def remark(row: Row, noun: str = "symbol") -> str:
     noun = "instance" if row.name.endswith("<>") else noun
     if row.old_count == row.new_count:
         return ""
-    if row.old_count and row.new_count and noun == "file":  # the counts are of changed files only
+    if (
+        noun == "file" and max(row.old_count, row.new_count) > 1
+    ):  # the counts are of changed files only
         more = row.new_count - row.old_count
         return signed(more, counted(more, "file", "file" if more == -1 else None))
     if row.old_count and row.new_count:

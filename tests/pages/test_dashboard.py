@@ -23,12 +23,12 @@ def test_the_overview_comes_first_and_jumps_have_causes_and_links(dashboard):
         assert titles[:2] == ["Nearest its limit", "Growing fastest"]
         assert {"Artifact", "Binary", "Binary by class", "Buckets", "Exports", ODD} <= set(titles)
         assert "libx.so" in chart(page, "Nearest its limit").inner_text()
-        first = chart(page, "Largest jumps").locator("tbody tr").first
+        jump = chart(page, "Largest jumps").locator("tbody tr", has_text="2222222")
         assert (
-            first.locator("a").get_attribute("href")
+            jump.locator("a").get_attribute("href")
             == f"https://git.example/o/r/commit/{COMMITS[1]}"
         )
-        assert {"m", ODD} <= set(first.locator("code").all_inner_texts())
+        assert {"m", ODD} <= set(jump.locator("code").all_inner_texts())
         assert page.locator("main img, main b").count() == 0
 
 

@@ -15,7 +15,7 @@ function card(title, ...content) {
   return element("section", { className: "card" }, element("h2", {}, title), ...content);
 }
 
-function standings(title, rows, whenEmpty, describe) {
+function standings(title, rows, describe) {
   const body = rows.map((row) => {
     const series = data.series[row.series];
     const track = series.tracks[row.track];
@@ -31,11 +31,11 @@ function standings(title, rows, whenEmpty, describe) {
         element("div", { className: "muted small" }, track.name ? `${series.name} · ${note}` : note)),
       element("td", { className: "number" }, ...figures));
   });
-  return card(title, rows.length ? element("table", {}, body) : element("p", { className: "muted" }, whenEmpty));
+  return rows.length ? card(title, element("table", {}, body)) : null;
 }
 
 function overview() {
-  const nearest = standings("Nearest its limit", data.nearest, "No limits were recorded.", (row, unit) => {
+  const nearest = standings("Nearest its limit", data.nearest, (row, unit) => {
     const share = row.value / row.against;
     const [tone, mark] = share > 1 ? ["bad", "✕ "] : share >= 0.95 ? ["warn", "! "] : ["good", ""];
     return [
@@ -44,7 +44,7 @@ function overview() {
         element("div", { className: "meter" }, element("div", { style: `width: ${100 * share}%` }))),
     ];
   });
-  const fastest = standings("Growing fastest", data.fastest, "Nothing has grown lately.", (row) => [
+  const fastest = standings("Growing fastest", data.fastest, (row) => [
     `since ${row.since}`,
     `+${(100 * (row.value / row.against - 1)).toFixed(1)}%`,
     element("div", { className: "muted small" }, `+${shortSize(row.value - row.against)}`),

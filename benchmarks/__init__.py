@@ -1,0 +1,1 @@
+"""Benchmarks of whole processes. docs/performance.md has the figures."""

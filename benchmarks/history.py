@@ -1,0 +1,121 @@
+"""How a history branch grows: `python -m benchmarks.history WHEEL [COMMITS]`."""
+
+import random
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import chdir
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from benchmarks.timing import SIZEGUARD, take_turns
+from sizeguard import Binary, Snapshot, measure
+from sizeguard.breakdown.groups import Grouping
+from sizeguard.breakdown.summary import summarize
+from sizeguard.history.provenance import provenance_of
+from sizeguard.history.recording import record_build
+from sizeguard.history.store import open_store
+from sizeguard.model import Symbols
+
+STORE = "git:sizes"
+_BUDGETS = '[[budget]]\nname = "growth"\nmax_growth.file_size = "50%"\n'
+
+
+def git(*arguments: str, feed: str | None = None) -> str:
+    identity = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid")
+    command = ["git", *identity, *arguments]
+    return subprocess.run(command, input=feed, check=True, capture_output=True, text=True).stdout
+
+
+def small_changes(snapshot: Snapshot) -> Iterator[Snapshot]:
+    """Each commit adds a function to one library, resizes five, and gives it a new build id."""
+    chance = random.Random(0)
+    (artifact,) = snapshot.artifacts
+    while True:
+        binaries = list(artifact.binaries)
+        index = chance.randrange(len(binaries))
+        before, binaries[index] = binaries[index], _edited(binaries[index], chance)
+        grown = binaries[index].metrics.file_size - before.metrics.file_size
+        metrics = replace(
+            artifact.metrics,
+            file_size=artifact.metrics.file_size + grown // 3,
+            installed_size=artifact.metrics.installed_size + grown,
+        )
+        members = [
+            replace(member, size=member.size + grown, crc32=chance.getrandbits(32))
+            if member.path == before.path
+            else member
+            for member in artifact.members
+        ]
+        artifact = replace(artifact, binaries=binaries, members=members, metrics=metrics)
+        yield replace(snapshot, artifacts=[artifact])
+
+
+def _edited(binary: Binary, chance: random.Random) -> Binary:
+    assert binary.symbols
+    symbols = Symbols(*(list(getattr(binary.symbols, name)) for name in Symbols.__struct_fields__))
+    text = next(index for index, part in enumerate(binary.parts) if part.section == ".text")
+    added = (f"_ZN9wireproto9Added{chance.getrandbits(16):04x}Ev", text, 40, False, 0, 0, 0, 0)
+    for name, value in zip(Symbols.__struct_fields__, added, strict=False):
+        getattr(symbols, name).append(value)
+    code = [row for row, part in enumerate(symbols.part) if part == text]
+    for row in chance.choices(code, k=5):
+        symbols.size[row] += chance.randrange(1, 30)
+    grown = sum(symbols.size) - sum(binary.symbols.size)
+    parts = list(binary.parts)
+    parts[text] = replace(parts[text], size=parts[text].size + grown)
+    edited = replace(
+        binary,
+        symbols=symbols,
+        parts=parts,
+        classes=binary.classes | {parts[text].kind: binary.classes[parts[text].kind] + grown},
+        metrics=replace(binary.metrics, file_size=binary.metrics.file_size + grown),
+        toolchain=replace(binary.toolchain, build_id=chance.randbytes(20).hex()),
+    )
+    return summarize(edited, Grouping())
+
+
+def record_commits(builds: Iterator[Snapshot], count: int) -> None:
+    """Commit and record in the repository of the working directory."""
+    with open_store(STORE) as store:
+        for _ in range(count):
+            git("commit", "--allow-empty", "--message", "A small change")
+            record_build(store, next(builds), provenance_of())
+
+
+def packed_size() -> int:
+    """The pack that a clone of the branch would get."""
+    with tempfile.TemporaryDirectory() as folder:
+        git("pack-objects", "--revs", f"{folder}/branch", feed=STORE.removeprefix("git:") + "\n")
+        return sum(path.stat().st_size for path in Path(folder).glob("*.pack"))
+
+
+def main(wheel: Path, commits: int) -> None:
+    builds = small_changes(measure(wheel))
+    print(
+        "| Commits | Packed branch | `check --store` | `dashboard` | Page |\n|--:|--:|--:|--:|--:|"
+    )
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        git("init", "--initial-branch", "main")
+        Path("budgets.toml").write_text(_BUDGETS)
+        for before, count in ((0, commits // 10), (commits // 10, commits)):
+            record_commits(builds, count - before)
+            git("commit", "--allow-empty", "--message", "The change under review")
+            git("gc", "--quiet")
+            commands = {
+                "check": [*SIZEGUARD, "check", str(wheel), "--store", STORE, "--require-base"],
+                "dashboard": [*SIZEGUARD, "dashboard", "--store", STORE, "-o", "index.html"],
+            }
+            costs = take_turns(commands, 5, Path.cwd())
+            sizes = [
+                f"{size / 2**20:.2f} MiB"
+                for size in (packed_size(), Path("index.html").stat().st_size)
+            ]
+            times = " | ".join(f"{cost.seconds:.2f} s" for cost in costs.values())
+            print(f"| {count:,} | {sizes[0]} | {times} | {sizes[1]} |", flush=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve(), int(sys.argv[2]) if sys.argv[2:] else 1000)
