@@ -1,9 +1,12 @@
 """`sizeguard check`"""
 
+import sys
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
 from sizeguard import gate
 from sizeguard.budgets import load_budgets
@@ -13,7 +16,13 @@ from sizeguard.cli.ci_reports import CiReports
 from sizeguard.cli.output import Output, show_problems, warn
 from sizeguard.cli.reading import Reading
 from sizeguard.inputs.streams import shown
+from sizeguard.model import Snapshot
+from sizeguard.names.buckets import BucketRules
+from sizeguard.render.inert import printable
 from sizeguard.views.check import DEFAULT_TOP, check_sheet, check_view
+
+if TYPE_CHECKING:
+    from sizeguard.history.baseline import Lookup
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2}
 
@@ -29,6 +38,11 @@ _EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2}
 )
 @click.option(
     "--base", type=options.ANY_PATH, metavar="OLD", help="The build to count growth from."
+)
+@click.option(
+    "--store",
+    metavar="STORE",
+    help="Count growth from the base commit's record in this directory or git:BRANCH.",
 )
 @click.option("--require-base", is_flag=True, help="A growth limit without a baseline is an error.")
 @click.option(
@@ -52,6 +66,7 @@ def check(
     budgets_path: Path | None,
     only: tuple[str, ...],
     base: Path | None,
+    store: str | None,
     require_base: bool,
     require_same_config: bool,
     top: int,
@@ -65,6 +80,7 @@ def check(
     Examples:
       sizeguard check dist/
       sizeguard check dist/ --base main.json.gz
+      sizeguard check dist/ --store git:size-history
       sizeguard check dist/ --only 'linux-*' --summary "$GITHUB_STEP_SUMMARY"
       sizeguard check libproto.so --budgets ci/budgets.toml --format json -o result.json
 
@@ -79,12 +95,14 @@ def check(
 
     Exit status: 0 within budget, 1 a budget is broken, 2 could not check.
     """
+    if base and store is not None:
+        raise click.UsageError("--base and --store both name a baseline; give one of them")
     if is_step_summary(output.summary):
         output = output._replace(summary=None)  # written below, within its size limit
     ci_reports = CiReports(output, junit, top)
     with ci_reports.of_errors(budgets_path):
         budgets = load_budgets(budgets_path)
-        symbols = budgets.select(only).needs_symbols or base is not None
+        symbols = budgets.select(only).needs_symbols or base is not None or store is not None
         judge = partial(
             gate.check,
             budgets=budgets,
@@ -95,6 +113,11 @@ def check(
         if base:
             old, snapshot = reading.measure_pair(base, paths, buckets=budgets.buckets)
             result = judge(snapshot, base=old, base_name=shown(base))
+        elif store is not None:
+            snapshot = reading.measure(paths, buckets=budgets.buckets)
+            found = _look_up(store, snapshot, budgets.buckets)
+            result = judge(snapshot, base=found.snapshot, base_name=found.name)
+            result = replace(result, warnings=found.warnings + result.warnings)
         else:
             snapshot = reading.measure(paths, symbols=symbols, buckets=budgets.buckets)
             result = judge(snapshot)
@@ -112,3 +135,15 @@ def check(
     show_problems(result.errors)
     ci_reports.write(result)
     return _EXIT_STATUS[result.status]
+
+
+def _look_up(spec: str, snapshot: Snapshot, buckets: BucketRules) -> "Lookup":
+    from sizeguard.history.baseline import Lookup, find_baseline
+    from sizeguard.history.store import open_store
+
+    if not snapshot.artifacts:
+        return Lookup("", [])
+    with open_store(spec) as store:
+        found = find_baseline(store, snapshot, buckets)
+    print(f"note: {printable(found.note)}", file=sys.stderr)
+    return found

@@ -12,6 +12,7 @@ import yaml
 from support import command
 from support.forge import HEAD, PULL, REPOSITORY, TOKEN, Forge
 from support.paths import DEMO_WHEEL, ROOT
+from support.repositories import NO_IDENTITY, commit, git, project
 
 ACTION_PATH = ROOT / ".github" / "actions" / "sizeguard"
 ACTION = yaml.safe_load((ACTION_PATH / "action.yml").read_text())
@@ -116,6 +117,21 @@ def test_the_verdict_stands_without_a_comment(job, forge, inputs):
     assert job.run("1 MiB", **inputs)[0] == 0, job.log
     assert not forge.comments
     assert ("could not comment" in job.log) == ("token" in inputs)
+
+
+def test_only_a_push_to_the_default_branch_is_recorded_and_becomes_the_baseline(job):
+    project(job.workspace)
+    job.env |= NO_IDENTITY
+    assert job.run("1 KiB", store="git:sizes")[0] == 1, job.log
+    recorded = git(job.workspace, "rev-parse", "HEAD")
+    commit(job.workspace, "Next")
+    job.env["GITHUB_REF"] = "refs/heads/topic"
+    code, outputs = job.run("1 MiB", store="git:sizes")
+    assert code == 0, job.log
+    assert json.loads(Path(outputs["report"]).read_text())["base"] == recorded[:10]
+    assert git(job.temp.parent / "remote.git", "log", "--format=%s", "sizes") == (
+        f"Record {recorded}"
+    )
 
 
 def test_no_expression_becomes_script_text():

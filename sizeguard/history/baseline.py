@@ -1,0 +1,127 @@
+"""Find, in a store, the build to count growth from."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sizeguard.breakdown.groups import Grouping
+from sizeguard.breakdown.summary import summarize
+from sizeguard.compare.pairing import pair_artifacts
+from sizeguard.errors import InputError
+from sizeguard.history.base_commit import base_commit
+from sizeguard.history.git import Git, GitError
+from sizeguard.history.graph import ancestors, remote_graph
+from sizeguard.history.record import Record
+from sizeguard.history.store import Store
+from sizeguard.identity import platform_of
+from sizeguard.model import Artifact, Snapshot
+from sizeguard.names.buckets import BucketRules
+
+_SHORT = 10
+
+
+class Lookup(NamedTuple):
+    """`note` says which build was chosen, or why there is none."""
+
+    note: str
+    warnings: list[str]
+    snapshot: Snapshot | None = None
+    name: str = ""
+
+
+def find_baseline(store: Store, build: Snapshot, buckets: BucketRules) -> Lookup:
+    if store.is_new:
+        return Lookup(f"no baseline yet: nothing is recorded in {store.name}", [])
+    git = Git()
+    base = base_commit(git)
+    if base is None:
+        return Lookup("no baseline: there is no earlier commit here to compare with", [])
+    warnings = [base.doubt] if base.doubt else []
+    wanted = f"{base.commit[:_SHORT]}, {base.role}"
+    for commit, records in _recorded(store, git, base.commit, warnings):
+        try:
+            artifacts = _counterparts(store, records, build.artifacts)
+        except InputError as error:
+            warnings.append(error.message)
+            continue
+        if not artifacts:
+            continue  # only other jobs of the matrix recorded this commit
+        grouping = Grouping(build.by, None, buckets)
+        regrouped = [
+            replace(artifact, binaries=[summarize(b, grouping) for b in artifact.binaries])
+            for artifact in artifacts
+        ]
+        name, note = commit[:_SHORT], wanted
+        if commit != base.commit:
+            note = f"{name}, the nearest recorded ancestor of {wanted}"
+            name += f" (nearest recorded ancestor of {base.commit[:_SHORT]})"
+        snapshot = Snapshot(by=build.by, artifacts=regrouped)
+        return Lookup(f"the baseline is {note}", warnings, snapshot, name)
+    note = f"no baseline yet: {store.name} has no such build of {wanted}, or of a recent ancestor"
+    return Lookup(note, warnings)
+
+
+def _recorded(
+    store: Store, git: Git, start: str, warnings: list[str]
+) -> Iterator[tuple[str, list[Record]]]:
+    seen: set[str] = set()
+    for found in _ever_further(git, start, warnings):
+        commits = [commit for commit in found if commit not in seen]
+        seen.update(commits)
+        records, problems = store.records_of(commits)
+        warnings += [problem.message for problem in problems]
+        by_commit = defaultdict(list)
+        for record in records:
+            by_commit[record.commit].append(record)
+        yield from ((commit, by_commit[commit]) for commit in commits if commit in by_commit)
+
+
+def _ever_further(git: Git, start: str, warnings: list[str]) -> Iterator[list[str]]:
+    """Each step costs more than the last, and is taken only if that found nothing."""
+    yield [start]
+    if not git.is_shallow() and git.resolve(start):
+        yield ancestors(git, start)
+        return
+    try:
+        with remote_graph(git, [start]) as graph:
+            found = ancestors(graph, start)
+    except GitError as error:
+        warnings.append(
+            f"the ancestors of {start[:_SHORT]} are known only as far as the clone has them "
+            f"({error}); a deeper checkout may find a baseline"
+        )
+        found = ancestors(git, start)
+    yield found
+
+
+def _counterparts(
+    store: Store, records: Sequence[Record], built: Sequence[Artifact]
+) -> list[Artifact]:
+    """For each built artifact, the recorded one with the most labels in common, in full."""
+    latest = {
+        (artifact.name, platform_of(artifact), *sorted(artifact.labels.items())): (record, place)
+        for record in sorted(records, key=lambda record: record.recorded_at or record.date)
+        for place, artifact in enumerate(record.artifacts)
+    }
+    origins = {id(record.artifacts[place]): (record, place) for record, place in latest.values()}
+    recorded = [record.artifacts[place] for record, place in reversed(latest.values())]
+    chosen: dict[int, tuple[Record, int]] = {}
+    for labels in {frozenset(artifact.labels.items()) for artifact in built}:
+        likeliest = sorted(recorded, key=lambda old: _distance(labels, old))
+        alike = [artifact for artifact in built if frozenset(artifact.labels.items()) == labels]
+        for old, new in pair_artifacts(likeliest, alike):
+            if old and new:
+                chosen[id(new)] = origins[id(old)]
+    needed = {record.details: record for record, _ in chosen.values()}
+    details = {digest: store.details(record).artifacts for digest, record in needed.items()}
+    for digest, record in needed.items():
+        if [a.name for a in details[digest]] != [a.name for a in record.artifacts]:
+            raise InputError(f"a record of {record.commit} names another build's details")
+    in_order = (chosen[id(new)] for new in built if id(new) in chosen)
+    return [details[record.details][place] for record, place in in_order]
+
+
+def _distance(labels: frozenset[tuple[str, str]], artifact: Artifact) -> tuple[int, int]:
+    return -len(labels & artifact.labels.items()), len(artifact.labels)
