@@ -20,7 +20,7 @@ from sizeguard.views.diff import diff_sheet, diff_view
 @options.top_option
 @options.budgets_option
 @options.reading_options
-@options.output_options()
+@options.output_options("html")
 def diff(
     old: Path,
     new: Path,
@@ -40,7 +40,11 @@ def diff(
     Examples:
       sizeguard diff old/dist dist
       sizeguard diff main.json.gz build/libproto.so --by template --filter '^std::'
+      sizeguard diff old/dist dist --format html -o change.html
     """
+    output.require_renderer()
+    if output.page_only:
+        by = "class"
     budgets = budgets_if_any(budgets_path)
     buckets = budgets.buckets if budgets else None
     before, after = reading.measure_pair(
@@ -52,7 +56,13 @@ def diff(
     result = snapshots.diff(
         before, after, by=by, filter=filter, buckets=buckets, details=max(top, 10)
     )
-    output.write(result, lambda: diff_view(result, top), lambda: diff_sheet(result))
+
+    def page() -> str:
+        from sizeguard.pages.treemap import diff_page
+
+        return diff_page(before, after, filter, result.warnings)
+
+    output.write(result, lambda: diff_view(result, top), lambda: diff_sheet(result), page)
     for warning in result.warnings if output.format == "csv" else ():
         warn(warning)
     return 0

@@ -24,10 +24,28 @@ class Output(NamedTuple):
     file: Path | None
     summary: Path | None
 
+    @property
+    def page_only(self) -> bool:
+        """A page groups symbols itself, so no other grouping has to be worked out."""
+        return self.format == "html" and not self.summary
+
+    def require_renderer(self) -> None:
+        """Call this before long work."""
+        if self.format == "html":
+            from sizeguard.pages.shell import require_charts
+
+            require_charts()
+
     def write(
-        self, document: Struct, view: Callable[[], Sequence[Block]], sheet: Callable[[], Sheet]
+        self,
+        document: Struct,
+        view: Callable[[], Sequence[Block]],
+        sheet: Callable[[], Sheet],
+        page: Callable[[], str] | None = None,
     ) -> None:
-        if self.format == "terminal":
+        if self.format == "html" and page:
+            self.emit(page().encode())
+        elif self.format == "terminal":
             self.emit(_for_terminal(view(), None if self.file else sys.stdout))
         elif self.format == "json":
             from sizeguard.documents import to_json

@@ -25,7 +25,7 @@ from sizeguard.views.report import report_sheet, report_view
 @options.top_option
 @options.budgets_option
 @options.reading_options
-@options.output_options()
+@options.output_options("html")
 def report(
     paths: tuple[Path, ...],
     by: By,
@@ -43,7 +43,11 @@ def report(
       sizeguard report dist/
       sizeguard report libproto.so --by template --filter '^std::'
       sizeguard report dist/ --format json -o snapshot.json.gz
+      sizeguard report dist/ --format html -o treemap.html
     """
+    output.require_renderer()
+    if output.page_only:
+        by = "class"
     budgets = budgets_if_any(budgets_path)
     buckets = budgets.buckets if budgets else None
     saved = output.format == "json"  # a snapshot may later be grouped in any way
@@ -58,7 +62,12 @@ def report(
             advise(snapshot, ignore=budgets.ignored_advice if budgets else ())
         )
 
+    def page() -> str:
+        from sizeguard.pages.treemap import report_page
+
+        return report_page(snapshot, filter, binary)
+
     if snapshot.artifacts:
-        output.write(snapshot, view, lambda: report_sheet(snapshot))
+        output.write(snapshot, view, lambda: report_sheet(snapshot), page)
     show_problems(snapshot.errors)
     return 2 if snapshot.errors else 0
