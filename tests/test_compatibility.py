@@ -43,8 +43,8 @@ def test_a_store_opens_whole_with_its_details():
         assert sorted(record.commit for record in records) == ["1.0", "1" * 40, "2" * 40, "3" * 40]
         for record in records:
             assert store.details(record).artifacts[0].binaries[0].symbols.name
-    for path in SAVED.glob("store/commits/**/*.record.json"):
-        assert any(is_whole(record, path) for record in records)
+    paths = list(SAVED.glob("store/records/**/*.record.json"))
+    assert [any(is_whole(record, path) for record in records) for path in paths] == [True] * 3
     assert [limit.limit for limit in records[-1].limits] == [
         load_budgets(SAVED / "budgets.toml").budgets[0].rules[0].limit
     ]
