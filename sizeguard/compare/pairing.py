@@ -26,6 +26,11 @@ def pair_artifacts(old: Sequence[Artifact], new: Sequence[Artifact]) -> list[Pai
     )
 
 
+def pair_given(old: Sequence[Artifact], new: Sequence[Artifact]) -> list[Pair[Artifact]]:
+    """For inputs that the user set side by side: two lone artifacts pair whatever they are."""
+    return [(old[0], new[0])] if len(old) == len(new) == 1 else pair_artifacts(old, new)
+
+
 def pair_members(old: Artifact | None, new: Artifact | None) -> list[Pair[Member]]:
     before, after = (artifact.members if artifact else [] for artifact in (old, new))
     lone = bool(old and new and old.kind == new.kind == "binary")

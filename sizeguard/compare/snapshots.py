@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from sizeguard.breakdown.groups import Grouping
 from sizeguard.compare.binaries import changes, diff_binary, status_of
 from sizeguard.compare.configuration import build_differences, label_differences, naming_note
-from sizeguard.compare.pairing import Pair, pair_artifacts, pair_binaries, pair_members
+from sizeguard.compare.pairing import Pair, pair_binaries, pair_given, pair_members
 from sizeguard.compare.result import ArtifactDiff, Diff, MemberChange
 from sizeguard.errors import InputError
 from sizeguard.metrics import artifact_figures
@@ -33,9 +33,7 @@ def diff(
     """
     for problem in (*old.errors, *new.errors):
         raise InputError(problem.message, problem.hint)
-    pairs: list[Pair[Artifact]] = pair_artifacts(old.artifacts, new.artifacts)
-    if len(old.artifacts) == len(new.artifacts) == 1:
-        pairs = [(old.artifacts[0], new.artifacts[0])]
+    pairs = pair_given(old.artifacts, new.artifacts)
     return diff_pairs(pairs, Grouping(by, filter, buckets or DEFAULT_BUCKETS), details)
 
 

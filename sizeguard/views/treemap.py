@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sizeguard.breakdown.groups import matching, overheads, unowned_rows
 from sizeguard.compare.configuration import common_ground
-from sizeguard.compare.pairing import Pair, pair_artifacts, pair_binaries, pair_members
+from sizeguard.compare.pairing import Pair, pair_binaries, pair_given, pair_members
 from sizeguard.errors import InputError
 from sizeguard.globs import path_matcher
 from sizeguard.model import Artifact, Binary, Snapshot
@@ -46,9 +46,7 @@ def report_tree(
 def diff_tree(
     old: Snapshot, new: Snapshot, filter: str | None = None, most: int = MOST_ITEMS
 ) -> Tile:
-    if len(old.artifacts) == len(new.artifacts) == 1:
-        return _tree([(old.artifacts[0], new.artifacts[0])], filter, None, most)
-    return _tree(pair_artifacts(old.artifacts, new.artifacts), filter, None, most)
+    return _tree(pair_given(old.artifacts, new.artifacts), filter, None, most)
 
 
 def _tree(pairs: Sequence[Pair[Artifact]], filter: str | None, glob: str | None, most: int) -> Tile:
