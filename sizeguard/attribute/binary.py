@@ -54,7 +54,7 @@ def attribute(
         binary = replace(binary, units=units.names)
     if layout.kind != "object":  # until they are linked, calls to different functions look alike
         code = [span for span in spans if parts[span.part].kind is ByteClass.CODE]
-        binary = replace(binary, identical_code=identical_code(data, code, ownership.ranges()))
+        binary = replace(binary, identical_code=identical_code(data, code, ownership))
     return replace(
         binary, symbols=symbols, unnamed_functions=unnamed, imports=layout.tables.imports
     )

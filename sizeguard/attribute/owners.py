@@ -1,11 +1,11 @@
 """Give each symbol its own bytes and the overhead that it causes."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Mapping
-from itertools import repeat
+from itertools import compress, repeat
+from operator import not_
 
-from sizeguard.attribute.identical import UNNAMED
 from sizeguard.attribute.parts import Span
 from sizeguard.formats.layout import NO_ADDRESS, Functions, Relocations, SymbolTable, Tables
 from sizeguard.model import ByteClass, Part, Symbols, UnnamedFunctions
@@ -28,7 +28,7 @@ class Ownership:
         self.edges: list[int] = []
         self.owners: list[int] = []
         self._claim()
-        self.unnamed: list[tuple[int, int]] = []  # start and size of each function without a name
+        self.unnamed: list[int] = []  # the same, of the functions without a name
 
     def costs(
         self, parts: list[Part], classes: Mapping[ByteClass, int]
@@ -51,12 +51,6 @@ class Ownership:
             relocations=fitting(self._relocations(self.tables.relocations), ByteClass.RELOCATIONS),
         )
         return symbols, unnamed
-
-    def ranges(self) -> list[tuple[int, int, int]]:
-        """Start, size and row of all that has an owner, in address order. Call `costs` first."""
-        sizes = map(self.own.__getitem__, self.owners)
-        named = list(zip(self.edges[::2], sizes, self.owners, strict=True))
-        return sorted(named + [(start, size, UNNAMED) for start, size in self.unnamed])
 
     def _merge_tables(self, static: SymbolTable, exports: SymbolTable) -> None:
         """An export that the static table repeats is one symbol, with a cost in each table."""
@@ -85,11 +79,13 @@ class Ownership:
     def _size_the_unsized(self) -> None:
         """Use the function that starts there, or the next start if no symbol is missing."""
         functions = self.tables.functions
-        function_sizes = dict(zip(functions.addresses, functions.sizes, strict=True))
+        unsized = list(compress(range(len(self.sizes)), map(not_, self.sizes)))
+        wanted = map({self.addresses[row] for row in unsized}.__contains__, functions.addresses)
+        function_sizes = dict(compress(zip(functions.addresses, functions.sizes, strict=True), wanted))
         starts = []
         if self.tables.static.contiguous:
             starts = [*sorted({*self.addresses, *functions.addresses}), _NO_SPAN.end]
-        for row in [row for row, size in enumerate(self.sizes) if not size]:
+        for row in unsized:
             address = self.addresses[row]
             if address != NO_ADDRESS:
                 up_to_next = starts[bisect_right(starts, address)] - address if starts else 0
@@ -100,10 +96,9 @@ class Ownership:
 
     def _claim(self) -> None:
         """Sweep by address; a symbol gets the bytes of its range that nobody owns yet."""
-        names, addresses, sizes, own = self.names, self.addresses, self.sizes, self.own
+        addresses, sizes, own = self.addresses, self.sizes, self.own
         edges, owners, part = self.edges, self.owners, self.part
-        order = sorted(range(len(names)), key=sizes.__getitem__, reverse=True)
-        order.sort(key=addresses.__getitem__)
+        order = sorted(range(len(addresses)), key=addresses.__getitem__)
         spans = iter(self.spans)
         span_start = span_end = span_part = owned_up_to = 0
         for row in order:
@@ -118,9 +113,13 @@ class Ownership:
                 end = span_end
             if start < owned_up_to:
                 rival = owners[-1]
-                is_alias = addresses[rival] == start and end == owned_up_to
-                if is_alias and self._precedes(row, rival):
-                    own[row], own[rival], owners[-1] = own[rival], 0, row
+                # Of symbols that start together, the longest has all the bytes.
+                if addresses[rival] == start and (
+                    end > owned_up_to or (end == owned_up_to and self._precedes(row, rival))
+                ):
+                    own[row], own[rival], owners[-1] = end - edges[-2], 0, row
+                    edges[-1] = owned_up_to = end
+                    continue
                 start = owned_up_to
             if end > start:
                 own[row], owned_up_to = end - start, end
@@ -141,12 +140,14 @@ class Ownership:
     ) -> tuple[list[int], UnnamedFunctions]:
         unwind = [0] * len(self.names)
         orphans = []
-        places = map(bisect_right, repeat(self.edges), functions.addresses)
-        for index, (place, cost) in enumerate(zip(places, functions.costs, strict=True)):
-            if place & 1:
+        at_start = dict(zip(self.edges[::2], self.owners, strict=True)).get
+        for start, size, cost in zip(functions.addresses, functions.sizes, functions.costs, strict=True):
+            if (row := at_start(start)) is not None:
+                unwind[row] += cost
+            elif (place := bisect_right(self.edges, start)) & 1:
                 unwind[self.owners[place >> 1]] += cost
             else:
-                orphans.append((functions.addresses[index], functions.sizes[index], cost, place))
+                orphans.append((start, size, cost, place))
 
         code = [span for span in self.spans if parts[span.part].kind is ByteClass.CODE]
         code_starts = [span.start for span in code]
@@ -157,16 +158,20 @@ class Ownership:
             end = min(start + size, edges[place], code[span].end) if span >= 0 else start
             start = max(start, owned_up_to)
             if end > start:
-                self.unnamed.append((start, end - start))
+                self.unnamed += (start, end)
                 total_cost, owned_up_to = total_cost + cost, end
-        total = sum(size for _, size in self.unnamed)
-        return unwind, UnnamedFunctions(len(self.unnamed), total, total_cost)
+        total = sum(self.unnamed[1::2]) - sum(self.unnamed[::2])
+        return unwind, UnnamedFunctions(len(self.unnamed) // 2, total, total_cost)
 
     def _relocations(self, tables: list[Relocations]) -> list[int]:
         costs = [0] * len(self.names)
         for table in tables:
-            places = Counter(map(bisect_right, repeat(self.edges), table.addresses))
-            for place, count in places.items():
-                if place & 1:
-                    costs[self.owners[place >> 1]] += count * table.cost
+            places = sorted(table.addresses)
+            if not places:
+                continue
+            first = bisect_right(self.edges, places[0]) // 2
+            last = (bisect_right(self.edges, places[-1]) + 1) // 2
+            before = list(map(bisect_left, repeat(places), self.edges[2 * first : 2 * last]))
+            for row, start, end in zip(self.owners[first:last], before[::2], before[1::2], strict=True):
+                costs[row] += (end - start) * table.cost
         return costs

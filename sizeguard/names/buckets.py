@@ -71,8 +71,11 @@ def _candidates(names: Sequence[str], phrases: list[list[str]]) -> Iterable[int]
         if not verbatim:
             return range(len(names))
         stems.add(max(verbatim, key=len))
-    stems = {stem[:7] if len(stem) > 8 else stem for stem in stems}
-    needles = [stem for stem in stems if not any(o in stem for o in stems if o != stem)]
+    # Each needle is one pass over all the names, so related words share one.
+    needles: list[str] = []
+    for stem in sorted(stems, key=lambda stem: (len(stem), stem)):
+        if not any(needle in stem for needle in needles):
+            needles.append(stem[:7])
     text = "".join(names).encode("ascii", "replace").lower()
     ends = list(accumulate(map(len, names)))
     found = set()

@@ -10,6 +10,7 @@ _ITANIUM_START = re.compile(
     r"_Z(?:T[VISTHW]|G[VR]|Th\d*n?\d+_)?Z*(?:(?:N[rVKRO]*)?(S[tsabiod])|N[rVKRO]*(\d{1,3}))"
 )
 _START_LENGTH = 28
+_GENERATED = ("GCC_except_table", "OUTLINED_FUNCTION", "anon", ".L", "l_", "CSWTCH")
 _C_PREFIX = re.compile(r"[A-Z]?[a-z][a-z0-9]*|[A-Z][A-Z0-9]*?(?=[A-Z][a-z]{2})|[^\W_]+")
 _GO_PACKAGE = re.compile(r"[\w.-]+(?:/[\w.-]+)*/[\w%-]+(?=\.)")
 
@@ -36,13 +37,19 @@ def _learn(name: str, by_start: dict[str, str]) -> str:
             if end <= _START_LENGTH:
                 by_start[name[:_START_LENGTH]] = namespace
             return namespace
+    elif name.isidentifier() and name[0] != "_" and not name.startswith(_GENERATED):
+        return _first_word(name)
     return namespace_of(name)
 
 
 def _c_prefix(name: str) -> str:
     if name.startswith(("_GLOBAL__sub_", "__static_initialization", "__cxx_global_")):
         return "(static initializers)"
-    if name in ("GCC_except_table", "OUTLINED_FUNCTION", "anon", ".L", "l_", "CSWTCH"):
+    if name in _GENERATED:
         return "(compiler-generated)"
+    return _first_word(name)
+
+
+def _first_word(name: str) -> str:
     match = ("/" in name and _GO_PACKAGE.match(name)) or _C_PREFIX.search(name)
     return match[0] if match else name or "(no name)"
