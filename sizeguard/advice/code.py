@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import compress
+from operator import mul
 from typing import NamedTuple
 
 from sizeguard.advice.result import Advice
@@ -148,18 +149,17 @@ def _instance(mangled: str) -> str:
 def _functions(subject: Subject) -> _Functions:
     symbols, code, head = subject.symbols, subject.code_parts, head_matcher()
     found = _Functions(defaultdict(list), defaultdict(lambda: defaultdict(list)))
-    for row in compress(range(len(symbols.name)), symbols.size):
-        if symbols.part[row] not in code:
-            continue
-        name = symbols.name[row]
-        if name.startswith(("?", "_R")) or ("17h" in name and is_rust(name)):
-            _sort_demangled(name, row, found)
-        elif match := head(name):
+    in_code = map(code.__contains__, symbols.part)
+    for row, name in compress(enumerate(symbols.name), map(mul, symbols.size, in_code)):
+        # Every legacy Rust name ends in a hash of 17 characters.
+        if (match := head(name)) and not (match[2].startswith("17h") and is_rust(name)):
             path, last, following = match.groups()
             if following == "I":
                 found.templates[path].append(row)
             elif len(path) > len(last):
                 found.methods[last][path].append(row)
+        elif name.startswith("?") or is_rust(name):
+            _sort_demangled(name, row, found)
     return found
 
 

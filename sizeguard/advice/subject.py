@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 from sizeguard.advice.result import Advice
@@ -64,8 +65,8 @@ class Subject:
     @cached_property
     def exports(self) -> dict[str, int]:
         """Each export's row."""
-        pairs = enumerate(zip(self.symbols.name, self.symbols.exported, strict=True))
-        return {name: row for row, (name, exported) in pairs if exported}
+        names = self.symbols.name
+        return {names[row]: row for row in compress(range(len(names)), self.symbols.exported)}
 
     @cached_property
     def imports(self) -> set[str]:

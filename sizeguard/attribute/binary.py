@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from sizeguard.attribute.identical import identical_code
 from sizeguard.attribute.owners import Ownership
 from sizeguard.attribute.parts import divide
+from sizeguard.attribute.rows import Rows, merged_rows
 from sizeguard.attribute.units import units_at
 from sizeguard.formats.layout import CompileUnits, Layout
 from sizeguard.model import Binary, BinaryMetrics, ByteClass
@@ -16,7 +17,9 @@ def attribute(
     path: str,
     compressed_size: int | None,
     units: CompileUnits | None = None,
+    rows: Rows | None = None,
 ) -> Binary:
+    """`rows` are the layout's merged symbols, if the caller has them already."""
     parts, spans = divide(layout, data)
     classes = dict.fromkeys(ByteClass, 0)
     for part in parts:
@@ -47,7 +50,7 @@ def attribute(
     )
     if layout.tables is None:
         return binary
-    ownership = Ownership(layout.tables, spans)
+    ownership = Ownership(layout.tables, rows or merged_rows(layout.tables), spans)
     symbols, unnamed = ownership.costs(parts, classes)
     if units and units.names:
         symbols = replace(symbols, unit=units_at(ownership.addresses, units))

@@ -23,7 +23,9 @@ def identical_code(data: memoryview, code: Sequence[Span], ownership: Ownership)
     )
 
 
-def _repeats(data: memoryview, code: Sequence[Span], starts: list[int], ends: list[int]) -> list[int]:
+def _repeats(
+    data: memoryview, code: Sequence[Span], starts: list[int], ends: list[int]
+) -> list[int]:
     """Return indexes into the ranges, which are in address order."""
     seen: set[bytes] = set()
     repeats = []

@@ -1,13 +1,13 @@
 """Give each symbol its own bytes and the overhead that it causes."""
 
 from bisect import bisect_left, bisect_right
-from collections import Counter
 from collections.abc import Mapping
 from itertools import compress, repeat
 from operator import not_
 
 from sizeguard.attribute.parts import Span
-from sizeguard.formats.layout import NO_ADDRESS, Functions, Relocations, SymbolTable, Tables
+from sizeguard.attribute.rows import Rows
+from sizeguard.formats.layout import NO_ADDRESS, Functions, Relocations, Tables
 from sizeguard.model import ByteClass, Part, Symbols, UnnamedFunctions
 from sizeguard.names.demangle import demangle
 
@@ -17,10 +17,12 @@ _NO_SPAN = Span(1 << 80, 1 << 80, -1, 0)
 class Ownership:
     """Symbols by row, and the disjoint address ranges that they own."""
 
-    def __init__(self, tables: Tables, spans: list[Span]) -> None:
+    def __init__(self, tables: Tables, rows: Rows, spans: list[Span]) -> None:
         self.tables = tables
         self.spans = spans
-        self._merge_tables(tables.static, tables.exports)
+        self.names, self.addresses, self.exported = rows.names, rows.addresses, rows.exported
+        self.static_costs, self.dynamic_costs = rows.static_costs, rows.dynamic_costs
+        self.sizes = list(rows.sizes)
         self._size_the_unsized()
         self.part = [-1] * len(self.names)
         self.own = [0] * len(self.names)
@@ -52,36 +54,14 @@ class Ownership:
         )
         return symbols, unnamed
 
-    def _merge_tables(self, static: SymbolTable, exports: SymbolTable) -> None:
-        """An export that the static table repeats is one symbol, with a cost in each table."""
-        self.names, self.addresses = list(static.names), list(static.addresses)
-        self.sizes, self.static_costs = list(static.sizes), list(static.costs)
-        self.exported, self.dynamic_costs = [False] * len(self.names), [0] * len(self.names)
-        at_export = set(exports.addresses)
-        rows = {
-            (self.names[row], address): row
-            for row, address in enumerate(self.addresses)
-            if address in at_export
-        }
-        columns = (exports.names, exports.addresses, exports.sizes, exports.costs)
-        for name, address, size, cost in zip(*columns, strict=True):
-            row = rows.pop((name, address), None)
-            if row is None:
-                self.names.append(name)
-                self.addresses.append(address)
-                self.sizes.append(size)
-                self.static_costs.append(0)
-                self.exported.append(True)
-                self.dynamic_costs.append(cost)
-            else:
-                self.exported[row], self.dynamic_costs[row] = True, cost
-
     def _size_the_unsized(self) -> None:
         """Use the function that starts there, or the next start if no symbol is missing."""
         functions = self.tables.functions
         unsized = list(compress(range(len(self.sizes)), map(not_, self.sizes)))
         wanted = map({self.addresses[row] for row in unsized}.__contains__, functions.addresses)
-        function_sizes = dict(compress(zip(functions.addresses, functions.sizes, strict=True), wanted))
+        function_sizes = dict(
+            compress(zip(functions.addresses, functions.sizes, strict=True), wanted)
+        )
         starts = []
         if self.tables.static.contiguous:
             starts = [*sorted({*self.addresses, *functions.addresses}), _NO_SPAN.end]
@@ -141,7 +121,9 @@ class Ownership:
         unwind = [0] * len(self.names)
         orphans = []
         at_start = dict(zip(self.edges[::2], self.owners, strict=True)).get
-        for start, size, cost in zip(functions.addresses, functions.sizes, functions.costs, strict=True):
+        for start, size, cost in zip(
+            functions.addresses, functions.sizes, functions.costs, strict=True
+        ):
             if (row := at_start(start)) is not None:
                 unwind[row] += cost
             elif (place := bisect_right(self.edges, start)) & 1:
@@ -172,6 +154,8 @@ class Ownership:
             first = bisect_right(self.edges, places[0]) // 2
             last = (bisect_right(self.edges, places[-1]) + 1) // 2
             before = list(map(bisect_left, repeat(places), self.edges[2 * first : 2 * last]))
-            for row, start, end in zip(self.owners[first:last], before[::2], before[1::2], strict=True):
+            for row, start, end in zip(
+                self.owners[first:last], before[::2], before[1::2], strict=True
+            ):
                 costs[row] += (end - start) * table.cost
         return costs

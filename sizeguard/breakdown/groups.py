@@ -29,8 +29,8 @@ class Grouping(Struct, frozen=True):
     buckets: BucketRules = field(default_factory=lambda: DEFAULT_BUCKETS)
 
 
-def group(binary: Binary, grouping: Grouping) -> list[Group]:
-    """Return every row, largest first."""
+def group(binary: Binary, grouping: Grouping, keys: list[str] | None = None) -> list[Group]:
+    """Return every row, largest first. `keys` has each symbol's row, if that is known already."""
     symbols = binary.symbols
     if grouping.by in ("class", "section") and grouping.filter is None:
         rows = _by_place(grouping.by, ((p.section, p.kind, p.size) for p in binary.parts))
@@ -40,13 +40,14 @@ def group(binary: Binary, grouping: Grouping) -> list[Group]:
             "measure it with symbols, or group by class or section",
         )
     elif grouping.filter is None:
-        rows = _by_name(symbols, grouping, binary.units) + unowned_rows(binary, symbols)
+        keyed = (keys, None) if keys else keys_of(symbols, grouping, binary.units)
+        rows = _by_name(symbols, *keyed) + unowned_rows(binary, symbols)
     else:
         symbols = matching(symbols, grouping.filter)
         if grouping.by in ("class", "section"):
             rows = _by_place(grouping.by, _places(binary, symbols))
         else:
-            rows = _by_name(symbols, grouping, binary.units)
+            rows = _by_name(symbols, *keys_of(symbols, grouping, binary.units))
     return sorted((row for row in rows if row.size), key=lambda row: (-row.size, row.name))
 
 
@@ -116,8 +117,9 @@ def keys_of(
     return [demangle(name) for name in symbols.name], None
 
 
-def _by_name(symbols: Symbols, grouping: Grouping, units: Sequence[str]) -> list[Group]:
-    keys, instances = keys_of(symbols, grouping, units)
+def _by_name(
+    symbols: Symbols, keys: list[str], instances: Sequence[Hashable] | None
+) -> list[Group]:
     own, overhead = dict.fromkeys(keys, 0), dict.fromkeys(keys, 0)
     for key, size, extra in zip(keys, symbols.size, overheads(symbols), strict=True):
         own[key] += size

@@ -1,5 +1,6 @@
 """The figures of a binary that follow from its symbols."""
 
+from collections.abc import Sequence
 from heapq import nlargest
 from itertools import compress
 
@@ -7,21 +8,31 @@ from msgspec.structs import replace
 
 from sizeguard.breakdown.groups import Grouping, group, overhead_columns
 from sizeguard.model import Binary, BucketTotals, LargeSymbol, Symbols
-from sizeguard.names.buckets import OTHER, BucketRules, bucket_rows
+from sizeguard.names.buckets import OTHER, bucket_rows
 from sizeguard.names.demangle import demangle
+from sizeguard.names.namespaces import namespaces_of
 
+# The rows in each bucket, and each row's namespace if the groups will need that.
+SortedNames = tuple[dict[str, list[int]], list[str] | None]
 _LARGEST_SYMBOLS = 20
 
 
-def summarize(binary: Binary, grouping: Grouping) -> Binary:
+def sort_names(names: Sequence[str], grouping: Grouping) -> SortedNames:
+    """The half of a summary that needs only the names, and so can start early."""
+    plain = grouping.by == "namespace" and grouping.filter is None
+    return bucket_rows(names, grouping.buckets), namespaces_of(names) if plain else None
+
+
+def summarize(binary: Binary, grouping: Grouping, names: SortedNames | None = None) -> Binary:
     """Fill in, or work out again for other rules, all that is derived from the symbols."""
     symbols = binary.symbols
     if symbols is None:
         return binary
+    buckets, namespaces = names or sort_names(symbols.name, grouping)
     return replace(
         binary,
-        buckets=_bucket_totals(symbols, grouping.buckets),
-        groups=group(binary, grouping),
+        buckets=_bucket_totals(symbols, buckets),
+        groups=group(binary, grouping, namespaces),
         named_size=sum(symbols.size) + sum(map(sum, overhead_columns(symbols).values())),
         largest_symbols=largest_symbols(binary, _LARGEST_SYMBOLS),
     )
@@ -39,10 +50,10 @@ def largest_symbols(binary: Binary, count: int) -> list[LargeSymbol]:
     ]
 
 
-def _bucket_totals(symbols: Symbols, rules: BucketRules) -> dict[str, BucketTotals]:
+def _bucket_totals(symbols: Symbols, buckets: dict[str, list[int]]) -> dict[str, BucketTotals]:
     totals = {}
     unmatched = [True] * len(symbols.name)
-    for name, rows in bucket_rows(symbols.name, rules).items():
+    for name, rows in buckets.items():
         exports = sum(symbols.exported[row] for row in rows)
         totals[name] = BucketTotals(exports, sum(symbols.size[row] for row in rows))
         for row in rows:
