@@ -74,7 +74,7 @@ def check(
     reading: Reading,
     output: Output,
 ) -> int:
-    """Hold binaries, wheels, archives or directories against their budgets.
+    """Hold artifacts against their budgets.
 
     \b
     Examples:

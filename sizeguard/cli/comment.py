@@ -96,7 +96,9 @@ def comment(
     timeout: int,
     max_wait: int,
 ) -> int:
-    """Merge results of `check --format json` into one comment on a pull request.
+    """Post saved checks as one comment.
+
+    Merges results of `check --format json` into one comment on a pull request.
 
     \b
     Examples:

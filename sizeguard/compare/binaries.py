@@ -22,6 +22,7 @@ from sizeguard.identity import dependency_key
 from sizeguard.metrics import Figure, own_figures
 from sizeguard.model import Binary, Group
 from sizeguard.names.demangle import demangle
+from sizeguard.names.namespaces import namespaces_of
 
 _ABSENT = Group("", 0, False, 0, 0, 0)
 
@@ -106,14 +107,22 @@ def _group_changes(
         old, new = common_ground(old, new)
     if any(binary and binary.symbols is None for binary in (old, new)):
         grouping = Grouping("section" if grouping.by == "section" else "class")
-    before, after = ({row.name: row for row in group(b, grouping)} if b else {} for b in (old, new))
+    # Namespaces serve both the rows and their details, and are slow to work out twice.
+    plain = grouping.by == "namespace" and grouping.filter is None
+    keys = [
+        namespaces_of(b.symbols.name) if plain and b and b.symbols else None for b in (old, new)
+    ]
+    before, after = (
+        {row.name: row for row in group(binary, grouping, known)} if binary else {}
+        for binary, known in zip((old, new), keys, strict=True)
+    )
     rows = [
         _group_change(name, before.get(name, _ABSENT), after.get(name, _ABSENT))
         for name in before | after
     ]
     rows = sorted((row for row in rows if row.delta or row.own_delta), key=largest_change_first)
     if detailed and grouping.by in ("namespace", "bucket", "compileunit"):
-        sides = [_members(binary, grouping) for binary in (old, new)]
+        sides = [_members(old, grouping, keys[0]), _members(new, grouping, keys[1])]
         rows[:detailed] = [
             replace(
                 row,
@@ -143,9 +152,11 @@ def _group_change(name: str, old: Group, new: Group) -> GroupChange:
     )
 
 
-def _members(binary: Binary | None, grouping: Grouping) -> dict[str, Weighted]:
+def _members(
+    binary: Binary | None, grouping: Grouping, keys: list[str] | None
+) -> dict[str, Weighted]:
     if binary is None or binary.symbols is None:
         return {}
     symbols = matching(binary.symbols, grouping.filter)
     totals = [size + extra for size, extra in zip(symbols.size, overheads(symbols), strict=True)]
-    return by_key(symbols.name, keys_of(symbols, grouping, binary.units)[0], totals)
+    return by_key(symbols.name, keys or keys_of(symbols, grouping, binary.units)[0], totals)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from sizeguard.names.demangle import demangle
 from sizeguard.names.qualified import owner_of
 
 # The usual Itanium name spells its namespace right at the start, so it need not be demangled.
@@ -10,6 +11,7 @@ _ITANIUM_START = re.compile(
     r"_Z(?:T[VISTHW]|G[VR]|Th\d*n?\d+_)?Z*(?:(?:N[rVKRO]*)?(S[tsabiod])|N[rVKRO]*(\d{1,3}))"
 )
 _START_LENGTH = 28
+_DECORATED = ("_Z", "_R", "?", "___Z", "DW.ref.", ".refptr.")
 _GENERATED = ("GCC_except_table", "OUTLINED_FUNCTION", "anon", ".L", "l_", "CSWTCH")
 _C_PREFIX = re.compile(r"[A-Z]?[a-z][a-z0-9]*|[A-Z][A-Z0-9]*?(?=[A-Z][a-z]{2})|[^\W_]+")
 _GO_PACKAGE = re.compile(r"[\w.-]+(?:/[\w.-]+)*/[\w%-]+(?=\.)")
@@ -37,8 +39,8 @@ def _learn(name: str, by_start: dict[str, str]) -> str:
             if end <= _START_LENGTH:
                 by_start[name[:_START_LENGTH]] = namespace
             return namespace
-    elif name.isidentifier() and name[0] != "_" and not name.startswith(_GENERATED):
-        return _first_word(name)
+    elif not name.startswith(_DECORATED):
+        return _c_prefix(demangle(name))
     return namespace_of(name)
 
 
@@ -47,9 +49,5 @@ def _c_prefix(name: str) -> str:
         return "(static initializers)"
     if name in _GENERATED:
         return "(compiler-generated)"
-    return _first_word(name)
-
-
-def _first_word(name: str) -> str:
     match = ("/" in name and _GO_PACKAGE.match(name)) or _C_PREFIX.search(name)
     return match[0] if match else name or "(no name)"
