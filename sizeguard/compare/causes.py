@@ -143,6 +143,7 @@ def _shares(binary: Binary, metric: str, rules: BucketRules) -> _Shares:
     else:
         kind = metric.removeprefix("classes.")
         name = f"[{kind}]" if kind in ("padding", "debug", "headers") else "[no symbol]"
+        name = "[unnamed code]" if kind in ("code", "text_size") else name
         rest = {name: int(own_figures(binary).get(metric) or 0) - sum(weights)}
         if metric == "allocated_size":
             zeroed = sum(section.vm_size for section in binary.sections if not section.file_size)
