@@ -5,12 +5,14 @@ PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 DEMO_WHEEL := fixtures/demo-1.0-py3-none-linux_x86_64.whl
 LADDER := $(BIN)/python -m fixtures.wireproto.ladder
 FORMAT ?= terminal
+COUNT ?= 100000
+SEED ?= 1
 GATE_REPORT := build/size-report.md
 
 # Compiling sizeguard anew on each run would slow every test.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint fixtures ladder wheel gate footprint system-packages ladder-packages
+.PHONY: demo test quick lint fuzz bench fixtures ladder wheel gate footprint system-packages ladder-packages
 
 demo: $(VENV)/.installed
 	$(BIN)/sizeguard report $(DEMO_WHEEL)
@@ -26,9 +28,15 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
-	$(BIN)/mypy --strict fixtures/wireproto/ladder fixtures/wireproto/python/wireproto
+	$(BIN)/mypy --strict benchmarks fixtures/wireproto/ladder fixtures/wireproto/python/wireproto
 	$(BIN)/lint-imports
 	bash .ci/lint-workflows
+
+fuzz: $(VENV)/.installed
+	PYTHONPATH=tests $(BIN)/python -m fuzzing --count $(COUNT) --seed $(SEED)
+
+bench: $(VENV)/.installed-dev system-packages wheel
+	$(BIN)/python -m benchmarks
 
 fixtures: $(BIN)/pip system-packages
 	$(BIN)/python fixtures/build.py

@@ -27,6 +27,6 @@ def write_atomically(path: Path, content: bytes) -> None:
         finally:
             draft.unlink(missing_ok=True)
     except BrokenPipeError:
-        raise
+        return  # a reader that stops early does not change the verdict
     except OSError as error:
         raise SizeguardError(f"{path} cannot be written: {error.strerror or error}") from error

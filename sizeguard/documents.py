@@ -59,6 +59,14 @@ def from_json(content: bytes | bytearray, kind: type[Document], what: str) -> Do
         raise ContentError(f"is cut short or damaged: {error}") from error
 
 
+def is_in_range(value: object, bound: int) -> bool:
+    """JSON puts no bound on a number, but arithmetic with floats does."""
+    if isinstance(value, dict | list | tuple):
+        items = value.values() if isinstance(value, dict) else value
+        return all(is_in_range(item, bound) for item in items)
+    return not isinstance(value, int | float) or abs(value) < bound
+
+
 _NESTED = re.compile(rb'\[\s*[{\[]|\{"')
 
 

@@ -11,9 +11,11 @@ class Limit(Enum):
 
     UNPACKED_BYTES = (32 << 30, "unpacked bytes")
     MEMBERS = (1_000_000, "members")
+    HEADER_BYTES = (1 << 20, "bytes of headers for one member")
     NESTING = (64, "levels of nesting")
+    SEGMENTS = (1_000, "segments")
     SYMBOLS = (20_000_000, "symbols")
-    NAME_BYTES = (4 << 30, "bytes of symbol names")
+    NAME_BYTES = (4 << 30, "bytes of names")
     SNAPSHOT_BYTES = (2 << 30, "bytes of JSON")
 
     @property

@@ -55,7 +55,11 @@ def measure(
     which lists them all in the snapshot's `errors`.
     """
     given = _listed(paths)
-    debug = debug_files if isinstance(debug_files, DebugFiles) else DebugFiles(_listed(debug_files))
+    debug = (
+        debug_files
+        if isinstance(debug_files, DebugFiles)
+        else DebugFiles(_listed(debug_files), jobs)
+    )
     grouping = Grouping(by, filter, DEFAULT_BUCKETS if buckets is None else buckets)
     found = {path: discover(path) for path in given}
     sources = _each_once(
@@ -130,7 +134,7 @@ def _read(
             tasks += planned
 
     # One ELF file needs neither a second core nor shelter from a native parser.
-    alone = [source.kind for source in rows] == ["elf"]
+    alone = [source.kind for source in rows] == ["elf"] and not options.debug_images
     results = _run(tasks, 0 if alone else jobs or 0, progress)
     namesakes = Counter(source.name for source in rows)
     for source, indexes in rows.items():

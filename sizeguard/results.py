@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from sizeguard.documents import read_document
+from sizeguard.documents import is_in_range, read_document
 from sizeguard.errors import damaged
 from sizeguard.gate import CheckResult
 from sizeguard.inputs.streams import shown
@@ -34,10 +34,6 @@ def _fault(result: CheckResult) -> str | None:
         return "a finding is about an artifact that it does not list"
     if not result.findings and not result.errors:
         return "it holds no findings"
-    return None if _is_in_range(msgspec.to_builtins(result)) else "a figure is out of range"
-
-
-def _is_in_range(value: object) -> bool:
-    if isinstance(value, dict | list | tuple):
-        return all(map(_is_in_range, value.values() if isinstance(value, dict) else value))
-    return not isinstance(value, int | float) or abs(value) < _LARGEST_NUMBER
+    if not is_in_range(msgspec.to_builtins(result), _LARGEST_NUMBER):
+        return "a figure is out of range"
+    return None

@@ -3,16 +3,25 @@
 from collections import Counter
 from pathlib import Path
 
+from msgspec import to_builtins
+from msgspec.structs import replace
+
 from sizeguard.breakdown.groups import unowned_bytes
-from sizeguard.documents import read_document
+from sizeguard.documents import is_in_range, read_document
 from sizeguard.errors import damaged
 from sizeguard.inputs.streams import shown
 from sizeguard.model import NO_UNIT, Binary, ByteClass, Snapshot
+
+_LARGEST_COUNT = 2**96  # above any sum of 64-bit sizes, and still fit for a float
 
 
 def read_snapshot(path: Path) -> Snapshot:
     snapshot = read_document(path, Snapshot, "snapshot")
     for artifact in snapshot.artifacts:
+        # The symbols are many, and `inconsistency` holds their figures to the file's size.
+        figures = replace(artifact, binaries=[replace(b, symbols=None) for b in artifact.binaries])
+        if not is_in_range(to_builtins(replace(figures, measurements={})), _LARGEST_COUNT):
+            raise damaged("a figure is out of range").about(shown(path))
         for binary in artifact.binaries:
             if fault := inconsistency(binary):
                 raise damaged(f"in {binary.path}, {fault}").about(shown(path))
@@ -28,6 +37,8 @@ def inconsistency(binary: Binary) -> str | None:
     if by_class.total() != binary.metrics.file_size:
         return "the classes do not add up to the file size"
     symbols = binary.symbols
+    if max(binary.identical_code.rows, default=-1) >= (len(symbols.name) if symbols else 0):
+        return "the identical functions include a symbol that does not exist"
     if symbols is None:
         return None
     lengths = dict.fromkeys(symbols.__struct_fields__, len(symbols.name))
@@ -40,8 +51,6 @@ def inconsistency(binary: Binary) -> str | None:
     places = zip(symbols.part, symbols.size, strict=True)
     if not all((0 if size else -1) <= part < len(binary.parts) for part, size in places):
         return "a symbol lies in a part that does not exist"
-    if max(binary.identical_code.rows, default=-1) >= len(symbols.name):
-        return "the identical functions include a symbol that does not exist"
     if min(unowned_bytes(binary, symbols).values()) < 0:
         return "the symbols own more bytes than there are"
     return None

@@ -2,11 +2,11 @@
 
 import gc
 import importlib
-import os
 import sys
 
 import click
 
+from sizeguard.cli.process import forgive_closed_pipes, unwind_on_termination
 from sizeguard.errors import SizeguardError
 from sizeguard.version import __version__
 
@@ -60,17 +60,22 @@ def sizeguard() -> None:
 def main() -> None:
     # Symbol tables are millions of objects with no cycles; collecting them is wasted time.
     gc.set_threshold(1_000_000)
+    forgive_closed_pipes()
+    unwind_on_termination()
     try:
         status = sizeguard.main(prog_name="sizeguard", standalone_mode=False)
     except click.ClickException as error:
         error.show()
         status = 2
-    except click.Abort:
+    except (click.Abort, KeyboardInterrupt):
         status = 130
     except SizeguardError as error:
         from sizeguard.cli.output import show_error
 
         show_error(error.message, error.hint)
+        status = 2
+    except MemoryError:
+        print("error: sizeguard needs more memory than there is", file=sys.stderr)
         status = 2
     except Exception:
         # Python would exit with 1, which means a broken budget.
@@ -79,8 +84,5 @@ def main() -> None:
         traceback.print_exc()
         print("error: this is a bug in sizeguard; nothing was checked", file=sys.stderr)
         status = 2
-    try:
-        sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.stdout.flush()
     sys.exit(status or 0)

@@ -42,7 +42,7 @@ def measure_builds(builds: Sequence[tuple[Reading, Sequence[Path]]], **how: Any)
     from sizeguard.inputs.debug_files import DebugFiles
     from sizeguard.measuring import measure
 
-    debug_files = DebugFiles(builds[-1][0].debug_files)
+    debug_files = DebugFiles(builds[-1][0].debug_files, builds[-1][0].jobs)
     snapshots = []
     for reading, paths in builds:
         with progress_bar("Measuring") as progress:

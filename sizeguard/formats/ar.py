@@ -31,7 +31,8 @@ def members(data: memoryview) -> Iterator[tuple[str, memoryview]]:
             length = int(name[3:])
             name, content = bytes(content[:length]).rstrip(b"\0"), content[length:]
         elif name.startswith(b"/") and name[1:].isdigit():
-            name = _NAME_END.split(long_names[int(name[1:]) :][:4096], 1)[0].lstrip(b"/")
+            start = int(name[1:])
+            name = _NAME_END.split(long_names[start : start + 4096], 1)[0].lstrip(b"/")
         elif name == b"/" and position == _MAGIC_SIZE:
             _check_index(content, data)
         if not name.startswith((b"/", b"__.SYMDEF")):

@@ -3,12 +3,14 @@
 import sys
 from array import array
 from collections.abc import Sequence
-from typing import Literal
+from itertools import repeat
+from typing import AnyStr, Literal
 
 from sizeguard.errors import cut_short, damaged
 from sizeguard.limits import Limit
 
 ByteOrder = Literal["little", "big"]
+_NAMES_PER_CHECK = 512
 
 
 def extent(data: memoryview, offset: int, size: int, what: str) -> memoryview:
@@ -43,6 +45,20 @@ def c_string(data: memoryview, offset: int, longest: int = 4096) -> str:
     return text(bytes(data[offset : offset + longest]).partition(b"\0")[0])
 
 
+def name_ends(strings: AnyStr, terminator: AnyStr, offsets: Sequence[int]) -> list[int]:
+    """Checked batch by batch: a million names that share one long string would take hours."""
+    ends: list[int] = []
+    name_bytes = 0
+    for first in range(0, len(offsets), _NAMES_PER_CHECK):
+        starts = offsets[first : first + _NAMES_PER_CHECK]
+        found = list(map(strings.find, repeat(terminator), starts))
+        if min(found) < 0:
+            raise damaged("a symbol's name runs past the end of its string table")
+        Limit.NAME_BYTES.enforce(name_bytes := name_bytes + sum(found) - sum(starts))
+        ends += found
+    return ends
+
+
 def table_names(table: memoryview, offsets: Sequence[int]) -> tuple[list[str], list[int]]:
     """Return the names at these offsets of a string table, and the bytes that each one adds.
 
@@ -55,11 +71,7 @@ def table_names(table: memoryview, offsets: Sequence[int]) -> tuple[list[str], l
         raise damaged("a symbol's name lies outside its string table")
     # Latin-1 keeps one character for each byte, so offsets stay valid.
     strings = str(table, "latin-1")
-    find = strings.find
-    ends = [find("\0", offset) for offset in offsets]
-    if min(ends) < 0:
-        raise damaged("a string table ends in the middle of a name")
-    Limit.NAME_BYTES.enforce(sum(ends) - sum(offsets))
+    ends = name_ends(strings, "\0", offsets)
     names = [strings[start:end] for start, end in zip(offsets, ends, strict=True)]
     if not strings.isascii():
         names = [name if name.isascii() else text(name.encode("latin-1")) for name in names]

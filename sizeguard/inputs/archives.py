@@ -20,6 +20,8 @@ from sizeguard.inputs.images import (
 )
 from sizeguard.inputs.slices import slices_of
 from sizeguard.inputs.streams import CHUNK, decompressing, decompression_errors, gather, shown
+from sizeguard.inputs.tar_entries import tar_files
+from sizeguard.inputs.zip_checks import limit_directory, open_member, refuse_overlaps
 from sizeguard.limits import Limit
 from sizeguard.model import Member, MemberKind
 
@@ -31,10 +33,13 @@ _open_zip: dict[Path, zipfile.ZipFile] = {}
 
 def zip_batches(path: Path) -> list[tuple[int, list[int]]]:
     """Split a zip's members into tasks: the weight of each, and its indexes in the directory."""
+    with path.open("rb") as file:
+        limit_directory(file)
     with _opened(path) as archive:
         entries = archive.infolist()
     Limit.MEMBERS.enforce(len(entries))
     Limit.UNPACKED_BYTES.enforce(sum(entry.file_size for entry in entries))
+    refuse_overlaps(entries)
     batches = []
     weight, indexes = 0, []
     for index in sorted(range(len(entries)), key=lambda index: -entries[index].file_size):
@@ -57,7 +62,7 @@ def read_zip_members(
     entries = archive.infolist()
     found = Found([], [])
     for entry in (entries[index] for index in indexes):
-        with _in_member(entry.filename), _zip_errors(), archive.open(entry) as stream:
+        with _in_member(entry.filename), _zip_errors(), open_member(archive, entry) as stream:
             declared = Member(
                 entry.filename, "data", entry.file_size, entry.compress_size, entry.CRC
             )
@@ -71,25 +76,14 @@ def close_zip() -> None:
 
 
 def read_tar(path: Path, options: Options, announce: Announce) -> Found:
-    """Links count as no file: they take no room when unpacked."""
     found = Found([], [])
-    total = 0
     try:
-        with decompressing(path) as raw, tarfile.open(fileobj=raw, mode="r:") as archive:
-            for count, entry in enumerate(archive, 1):
-                Limit.MEMBERS.enforce(count)
-                Limit.UNPACKED_BYTES.enforce(total := total + entry.size)
-                if entry.isfile() and (stream := archive.extractfile(entry)):
-                    name = shown(entry.name).removeprefix("./")
-                    with _in_member(name):
-                        declared = Member(name, "data", entry.size, None, None)
-                        _read_member(stream, declared, found, options, announce)
-            # tarfile takes any unreadable header for the end. A whole archive ends with zeros.
-            raw.seek(archive.offset)
-            if raw.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-                raise ContentError("is cut short or damaged: it has no end marker", _INTERRUPTED)
-            while chunk := raw.read(CHUNK):  # on to the checksum of the compressed stream
-                Limit.UNPACKED_BYTES.enforce(total := total + len(chunk))
+        with decompressing(path) as raw:
+            for entry, stream in tar_files(raw):
+                name = shown(entry.name).removeprefix("./")
+                with _in_member(name):
+                    declared = Member(name, "data", entry.size, None, None)
+                    _read_member(stream, declared, found, options, announce)
     except (tarfile.TarError, ValueError, OverflowError) as error:
         raise ContentError(f"is cut short or damaged: {error}", _INTERRUPTED) from error
     return found

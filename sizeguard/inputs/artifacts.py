@@ -20,6 +20,7 @@ from sizeguard.inputs.workers import Task
 from sizeguard.model import Artifact, ArtifactKind, ArtifactMetrics, Member, WheelInfo
 
 _WHEEL_METADATA = re.compile(r"([^/]+)-([^/-]+)\.dist-info/WHEEL")
+_MOST_ALTERNATIVES = 16  # in one tag; `a.b-c.d-e.f` stands for every combination
 _CONTAINERS: dict[Kind, ArtifactKind] = {"zip": "zip", "tar": "tar", "ar": "static_library"}
 
 
@@ -81,11 +82,17 @@ def _wheel_info(source: Source, members: list[Member]) -> WheelInfo | None:
         if match := _WHEEL_METADATA.fullmatch(member.path):
             import zipfile
 
-            with zipfile.ZipFile(source.path) as archive, archive.open(member.path) as file:
+            from sizeguard.inputs.zip_checks import open_member
+
+            with (
+                zipfile.ZipFile(source.path) as archive,
+                open_member(archive, archive.getinfo(member.path)) as file,
+            ):
                 metadata = file.read(1 << 16).decode("utf-8", "replace")
             listed = re.findall(
                 r"(?m)^Tag: *([\w.]{1,200}-[\w.]{1,200}-[\w.]{1,400})\s*$", metadata
             )
+            listed = [text for text in listed if text.count(".") <= _MOST_ALTERNATIVES]
             try:
                 found = {str(tag) for text in listed for tag in parse_tag(text)}
             except ValueError:

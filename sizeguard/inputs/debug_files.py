@@ -1,12 +1,13 @@
 """Find the user's debug files, pair them with binaries by build id, and refuse strays."""
 
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from sizeguard.errors import ContentError, InputError
+from sizeguard.errors import ContentError, InputError, SizeguardError
 from sizeguard.formats import read_image
 from sizeguard.formats.dwarf import has_dwarf, read_compile_units
 from sizeguard.formats.layout import CompileUnits, Layout, SymbolTable
@@ -14,6 +15,7 @@ from sizeguard.formats.sniff import HEAD_SIZE, PDB_MAGIC, Kind, describe, sniff
 from sizeguard.inputs.discovery import walk
 from sizeguard.inputs.slices import slices_of
 from sizeguard.inputs.streams import mapped, shown, unreadable
+from sizeguard.inputs.workers import Task, run_tasks
 from sizeguard.model import Artifact, Binary, ByteClass
 
 _LINKED_KINDS = ("elf", "macho", "pe")
@@ -51,12 +53,20 @@ class DebugImage(NamedTuple):
 
 
 class DebugFiles:
-    """The images under each --debug-file. Raises InputError for a path that offers none."""
+    """The images under each --debug-file. Raises InputError for a path that offers none.
 
-    def __init__(self, paths: Iterable[Path]) -> None:
-        self._given = {
-            path: _in_folder(path) if path.is_dir() else _in_file(path) for path in paths
-        }
+    With `jobs`, worker processes read them, so that a crash in a native parser is an error too.
+    """
+
+    def __init__(self, paths: Iterable[Path], jobs: int | None = None) -> None:
+        given = list(paths)
+        tasks = [Task(f"debug file {shown(p)}", 0, partial(_under, p)) for p in given]
+        outcomes = dict(run_tasks(tasks, jobs or 0)) if tasks else {}
+        self._given: dict[Path, list[DebugImage]] = {}
+        for index, path in enumerate(given):
+            if isinstance(outcome := outcomes[index], SizeguardError):
+                raise outcome
+            self._given[path] = outcome
         self.images = tuple(image for images in self._given.values() for image in images)
 
     def require_matches(self, artifacts: Iterable[Artifact]) -> None:
@@ -88,6 +98,10 @@ def _reading(path: Path) -> Iterator[None]:
         raise error.about(f"debug file {shown(path)}") from error
     except OSError as error:
         raise unreadable(path, error) from error
+
+
+def _under(path: Path, _announce: Callable[[str], None]) -> list[DebugImage]:
+    return _in_folder(path) if path.is_dir() else _in_file(path)
 
 
 def _in_file(path: Path) -> list[DebugImage]:

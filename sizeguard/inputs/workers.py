@@ -6,6 +6,7 @@ The standard pools cannot say that: one dead worker fails every pending task ali
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -60,9 +61,10 @@ def run_tasks(
     try:
         while waiting or pool:
             while waiting and len(pool) < workers:
-                pipe, process = _start()
-                pool[pipe] = _Worker(process, waiting.pop())
-                pipe.send(tasks[pool[pipe].task])
+                with _signals_held():  # until the worker is on the list of those to stop
+                    pipe, process = _start()
+                    pool[pipe] = _Worker(process, waiting.pop())
+                _assign(pipe, tasks[pool[pipe].task])
             for ready in wait(list(pool)):
                 yield from _hear(ready, pool, tasks, waiting)
     finally:
@@ -87,10 +89,27 @@ def _hear(
         return
     if waiting:
         worker.task, worker.member = waiting.pop(), ""
-        pipe.send(tasks[worker.task])
+        _assign(pipe, tasks[worker.task])
     else:
         _stop(pipe, pool)
     yield index, message
+
+
+def _assign(pipe: Any, task: Task[Result]) -> None:
+    with suppress(OSError):  # a worker that has died is noticed when its answer is due
+        pipe.send(task)
+
+
+@contextmanager
+def _signals_held() -> Iterator[None]:
+    if sys.platform != "linux":  # only a forked worker inherits our handlers
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _start() -> "tuple[Connection, BaseProcess]":
@@ -108,6 +127,9 @@ def _start() -> "tuple[Connection, BaseProcess]":
 def _serve(pipe: "Connection", parents_end: "Connection") -> None:
     parents_end.close()  # else a killed parent would leave this worker waiting for ever
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops its workers
+    if sys.platform == "linux":
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT, signal.SIGTERM})
     try:
         while True:
             pipe.send(attempt(pipe.recv(), pipe.send))
@@ -116,8 +138,9 @@ def _serve(pipe: "Connection", parents_end: "Connection") -> None:
 
 
 def _stop(pipe: Any, pool: dict[Any, _Worker]) -> None:
-    process = pool.pop(pipe).process
+    process = pool[pipe].process
     process.kill()
+    del pool[pipe]
     process.join()
     pipe.close()
 

@@ -4,7 +4,8 @@ import re
 
 import pycxxfilt
 
-# The demangler recurses on the C stack, once for each character at worst.
+from sizeguard.names.expansion import LONGEST_EXPANSION, demangle_apart, may_explode
+
 LONGEST_DEMANGLED = 16_384
 
 # Compilers copy, split and number functions; each piece is still the same function.
@@ -22,7 +23,7 @@ _RUST_ESCAPES = dict(zip(("SP", "BP", "RF", "LT", "GT", "LP", "RP", "C"), "@*&<>
 def demangle(mangled: str) -> str:
     """Return the readable name, without clone suffixes and Rust hashes, which change by the build.
 
-    A name that is not mangled, or not validly, comes back as it is.
+    A name that is not mangled, or not validly, comes back as it is. So does one that is too long.
     """
     name = _CLONE_SUFFIXES.sub("", mangled) or mangled if "." in mangled else mangled
     name = name.removesuffix("$tlv$init")
@@ -31,12 +32,15 @@ def demangle(mangled: str) -> str:
         return numbered[1] if (numbered := _NUMBERED.match(name)) else name
     if "17h" in name and (rust := _legacy_rust(name)):
         return rust
-    if name.startswith("_ZGTt"):
+    if name.startswith("_ZGTt") and not name.startswith("GTt", 5):
         return "transaction clone for " + demangle("_Z" + name[5:])
+    if may_explode(name):
+        return demangle_apart(name) or name
     try:
-        return pycxxfilt.demangle(name) or name
+        readable = pycxxfilt.demangle(name)
     except ValueError:
         return name
+    return readable if readable and len(readable) <= LONGEST_EXPANSION else name
 
 
 def is_rust(mangled: str) -> bool:

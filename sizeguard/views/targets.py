@@ -10,13 +10,13 @@ _WHEEL_FORMS = ("{platform}", "{python}-{platform}", "{project}-{platform}")
 
 class TargetNames:
     def __init__(self, findings: Sequence[Finding]) -> None:
-        artifacts = {finding.artifact for finding in findings if finding.artifact}
+        artifacts = {finding.artifact for finding in findings if finding.artifact is not None}
         self._artifacts = _shortest(
             artifacts, [partial(_wheel_name, form) for form in _WHEEL_FORMS]
         )
         self._binaries = {
             artifact: _shortest(
-                {item.binary for item in findings if item.binary and item.artifact == artifact},
+                {f.binary for f in findings if f.binary is not None and f.artifact == artifact},
                 (_file_name,),
             )
             for artifact in artifacts

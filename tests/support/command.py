@@ -23,17 +23,26 @@ class Result:
         return json.loads(self.out)
 
 
-def run(*args, cwd=None, env=None, program=(sys.executable, "-m", "sizeguard")) -> Result:
-    """Run the command. `env` is added to the environment. A hang fails the test."""
+def environment(added=None) -> dict[str, str]:
     inherited = {
         name: value
         for name, value in os.environ.items()
         if name not in HOST_NAMES and not name.startswith(HOST_PREFIXES)
     }
+    return inherited | {name: str(value) for name, value in (added or {}).items()}
+
+
+def after(setup: str) -> tuple[str, ...]:
+    """A `program` that runs this Python code, and then the command in the same process."""
+    return (sys.executable, "-c", f"{setup}\nfrom sizeguard.cli import main\nmain()")
+
+
+def run(*args, cwd=None, env=None, program=(sys.executable, "-m", "sizeguard")) -> Result:
+    """Run the command. `env` is added to the environment. A hang fails the test."""
     done = subprocess.run(
         [*program, *map(str, args)],
         cwd=cwd,
-        env=inherited | {name: str(value) for name, value in (env or {}).items()},
+        env=environment(env),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",

@@ -9,6 +9,7 @@ from elftools.elf.structs import ELFStructs
 
 from sizeguard.errors import damaged
 from sizeguard.formats.records import ByteOrder, column, extent, table_names
+from sizeguard.limits import Limit
 
 SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_HASH, SHT_DYNAMIC, SHT_NOTE, SHT_NOBITS = range(2, 9)
 SHT_NULL, SHT_PROGBITS, SHT_REL, SHT_DYNSYM, SHT_SYMTAB_SHNDX, SHT_RELR = 0, 1, 9, 11, 18, 19
@@ -152,6 +153,7 @@ class Image:
         rows = self._table(
             header.e_phoff, count, header.e_phentsize, record, "the program header table"
         )
+        Limit.SEGMENTS.enforce(count)
         if wide:
             return [Segment(*row) for row in rows]
         return [Segment._make((row[0], row[5], *row[1:5], row[6])) for row in rows]
@@ -169,6 +171,9 @@ class Image:
         for section in self.sections:
             if section.file_size:
                 self.content(section)
+        # Else a small file could have one table decoded a million times.
+        if sum(section.file_size for section in self.sections) > 2 * len(self.data):
+            raise damaged("its sections overlap")
         if not self.debug_only:
             for number, segment in enumerate(self.segments):
                 if segment.p_filesz:

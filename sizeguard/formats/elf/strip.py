@@ -19,7 +19,8 @@ def removable_sections(image: Image) -> list[SectionHeader]:
         removable += [
             section
             for section in unloaded
-            if (section.sh_type in tables or section.name == ".strtab") and section not in removable
+            if (section.sh_type in tables or section.name == ".strtab")
+            and not section.name.startswith(_DEBUG)
         ]
     return removable
 
@@ -74,7 +75,7 @@ def _unneeded_symbol_bytes(image: Image, removable: set[SectionHeader]) -> int:
             )
             needed.update(info >> (32 if image.word_size == 8 else 8) for info in infos)
     total = 0
-    for section in image.of_type(elf.SHT_SYMTAB):
+    for section in image.of_type(elf.SHT_SYMTAB)[:1]:
         table = SymbolSection(image, section)
         local = table.field("name")[: section.sh_info]
         offsets = [offset for row, offset in enumerate(local) if row not in needed]

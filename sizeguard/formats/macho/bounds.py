@@ -43,6 +43,7 @@ class Bounds:
     pointer_size: int
     header_size: int = 0  # with the load commands
     section_flags: list[int] = field(default_factory=list)
+    relocation_bytes: int = 0
     tool_versions: dict[int, int] = field(default_factory=dict)
     blobs: dict[Blob, range] = field(default_factory=dict)  # none is empty
 
@@ -207,6 +208,10 @@ def _check_segment(bounds: Bounds, command: memoryview) -> None:
             extent(bounds.data, offset, size, what)
         if nreloc:
             extent(bounds.data, reloff, nreloc * RELOCATION_SIZE, f"the relocations of {what}")
+            # Else a small file could have one table decoded a million times.
+            bounds.relocation_bytes += nreloc * RELOCATION_SIZE
+            if bounds.relocation_bytes > len(bounds.data):
+                raise damaged("the relocations of its sections overlap")
 
 
 def _check_disjoint(bounds: Bounds) -> None:

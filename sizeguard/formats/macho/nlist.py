@@ -1,13 +1,11 @@
 """The symbol table. One table holds exports, imports, locals and debug entries (stabs)."""
 
 from functools import cached_property
-from itertools import repeat
 
-from sizeguard.errors import damaged
 from sizeguard.formats.layout import NO_ADDRESS, SymbolTable
 from sizeguard.formats.macho.bounds import Blob, Bounds
 from sizeguard.formats.macho.image import Image
-from sizeguard.formats.records import column, text
+from sizeguard.formats.records import column, name_ends, text
 from sizeguard.limits import Limit
 from sizeguard.model import ByteClass
 
@@ -28,10 +26,7 @@ class Nlist:
         Limit.SYMBOLS.enforce(len(self._table) // bounds.nlist_size)
         self._strings = bytes(bounds.blob(Blob.STRINGS))
         self._starts = self._column(0, "I")
-        self._ends = list(map(self._strings.find, repeat(0), self._starts))
-        if min(self._ends, default=0) < 0:
-            raise damaged("a symbol's name lies outside its string table")
-        Limit.NAME_BYTES.enforce(sum(self._ends) - sum(self._starts))
+        self._ends = name_ends(self._strings, b"\0", self._starts)
         self._types = self._column(4, "B")
 
         self.exported: list[int] = []

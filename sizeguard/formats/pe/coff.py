@@ -94,16 +94,20 @@ def read_coff(data: memoryview, start: int) -> Coff:
     symbols = range(symbols_at, symbols_at + symbol_count * symbol_size) if symbols_at else range(0)
     strings = _string_table(data, symbols) if symbols_at else range(0)
     names = data[strings.start : strings.stop]
+    sections = [
+        _section(data, table[at : at + _SECTION.size], names, linked=start > 0)
+        for at in range(0, len(table), _SECTION.size)
+    ]
+    # Else a small file could have one table decoded a million times.
+    if sum(len(section.relocations) for section in sections) > len(data):
+        raise damaged("the relocations of its sections overlap")
     return Coff(
         data=data,
         arch=_ARCHES.get(machine, f"machine-{machine:#x}"),
         characteristics=characteristics,
         optional_header=range(table_at - optional_size, table_at),
         header_size=table_at + len(table),
-        sections=[
-            _section(data, table[at : at + _SECTION.size], names, linked=start > 0)
-            for at in range(0, len(table), _SECTION.size)
-        ],
+        sections=sections,
         symbol_size=symbol_size,
         symbols=symbols,
         strings=strings,

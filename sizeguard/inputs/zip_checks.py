@@ -1,0 +1,93 @@
+"""What zipfile does not guard against: endless directories, shared bytes, unbounded unpacking."""
+
+import copy
+import io
+import zipfile
+import zlib
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import IO, TYPE_CHECKING
+
+from sizeguard.errors import damaged
+from sizeguard.inputs.streams import CHUNK
+from sizeguard.limits import Limit
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+_ENTRY, _END, _ZIP64_END = b"PK\1\2", b"PK\5\6", b"PK\6\6"
+_SMALLEST_ENTRY, _SMALLEST_LOCAL_HEADER, _END_SIZE = 46, 30, 22
+_ZIP64_END_SIZE = 76  # with its locator
+_LONGEST_TAIL = _ZIP64_END_SIZE + _END_SIZE + (1 << 16)
+
+
+def limit_directory(file: IO[bytes]) -> None:
+    """Count the entries before zipfile builds an object for each. The declared count may lie."""
+    start = file.seek(max(0, file.seek(0, io.SEEK_END) - _LONGEST_TAIL))
+    tail = file.read()
+    end = tail.rfind(_END, 0, len(tail) - _END_SIZE + len(_END))
+    if end < 0:
+        return
+    size = int.from_bytes(tail[end + 12 : end + 16], "little")
+    if end >= _ZIP64_END_SIZE and tail.startswith(_ZIP64_END, end - _ZIP64_END_SIZE):
+        end -= _ZIP64_END_SIZE
+        size = int.from_bytes(tail[end + 40 : end + 48], "little")
+    if Limit.MEMBERS.ceiling * _SMALLEST_ENTRY < size <= start + end:
+        file.seek(start + end - size)
+        count = 0
+        while chunk := file.read(CHUNK):
+            Limit.MEMBERS.enforce(count := count + chunk.count(_ENTRY))
+
+
+def refuse_overlaps(entries: Sequence[zipfile.ZipInfo]) -> None:
+    """Members that share their bytes are how a tiny zip unpacks to terabytes."""
+    for first, second in pairwise(sorted(entries, key=lambda entry: entry.header_offset)):
+        end = first.header_offset + _SMALLEST_LOCAL_HEADER + first.compress_size
+        if end > second.header_offset:
+            raise damaged(f"its members {first.filename} and {second.filename} overlap")
+
+
+def open_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
+    if entry.compress_type not in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
+        return archive.open(entry)
+    packed = copy.copy(entry)
+    packed.compress_type, packed.file_size = zipfile.ZIP_STORED, entry.compress_size
+    del packed.CRC  # which is that of the unpacked bytes
+    return io.BufferedReader(_Unpacking(archive.open(packed), entry))
+
+
+class _Unpacking(io.RawIOBase):
+    """zipfile unpacks all the bzip2 or LZMA that it has read, and a kilobyte can hold gigabytes."""
+
+    def __init__(self, packed: IO[bytes], entry: zipfile.ZipInfo) -> None:
+        import bz2
+        import lzma
+
+        self._packed, self._entry = packed, entry
+        self._left, self._crc32 = entry.file_size, 0
+        self._decompressor: bz2.BZ2Decompressor | lzma.LZMADecompressor = bz2.BZ2Decompressor()
+        if entry.compress_type == zipfile.ZIP_LZMA:
+            # After a version and a length come the properties that also start a .lzma file.
+            self._decompressor = lzma.LZMADecompressor(lzma.FORMAT_ALONE)
+            self._decompressor.decompress(packed.read(9)[4:] + b"\xff" * 8)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        target, content = memoryview(buffer), b""
+        while self._left and not content:
+            packed = b""
+            if self._decompressor.needs_input and not (packed := self._packed.read(CHUNK)):
+                raise EOFError
+            content = self._decompressor.decompress(packed, min(len(target), self._left))
+        self._left -= len(content)
+        self._crc32 = zlib.crc32(content, self._crc32)
+        if not self._left and self._crc32 != self._entry.CRC:
+            raise damaged("its checksum is wrong")
+        target[: len(content)] = content
+        return len(content)
+
+    def close(self) -> None:
+        self._packed.close()
+        super().close()

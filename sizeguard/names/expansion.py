@@ -1,0 +1,113 @@
+"""Tell the mangled names that could expand enormously, and demangle those in a process apart.
+
+Each back-reference can double a name, so 200 characters can stand for terabytes. The native
+demangler has no limit of its own, and aborts the process when memory runs out.
+"""
+
+import os
+import re
+import sys
+from _thread import allocate_lock
+from contextlib import suppress
+from math import prod
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from subprocess import Popen
+
+LONGEST_EXPANSION = 1 << 20
+_AFFORDABLE = 1 << 28
+_DEEPEST = 2048  # the demangler recurses on the C stack, once for each character at worst
+_MSVC_REFERENCE = re.compile(r"\d")
+_RUST_REFERENCE = re.compile(r"B[0-9A-Za-z]{0,11}_")
+_SUBSTITUTION = re.compile(r"S[0-9A-Z]*_")
+_PARAMETER = re.compile(r"T[0-9L]*_")
+_PACK_EXPANSION = re.compile(
+    r"Dp|sp|f[lrLR](?:a[anNS]|cm|d[svV]|e[oOq]|g[et]|l[esSt]|m[iIlL]|ne|o[orR]|p[lLm]|r[mMsS])"
+)
+_MEMORY_CAP, _SECONDS = 128 << 20, 5
+
+_helpers: "dict[int, Popen[bytes]]" = {}  # by our process id: a forked worker needs its own
+_turn = allocate_lock()
+
+
+def may_explode(name: str) -> bool:
+    """Whether an upper bound on its demangled length is more than this process can afford."""
+    bound = len(name)
+    if bound > _DEEPEST:
+        return True
+    if name[0] == "?":
+        return bound << len(_MSVC_REFERENCE.findall(name)) > _AFFORDABLE
+    if name[1] == "R":
+        return bound << len(_RUST_REFERENCE.findall(name)) > _AFFORDABLE
+    if "J" in name:  # each expansion repeats its pattern for every element of a pack
+        bound **= 1 + len(_PACK_EXPANSION.findall(name))
+    if bound << name.count("_") <= _AFFORDABLE:  # the quick way out for nearly every name
+        return False
+    # No substitution holds itself, so n uses of one multiply the length by n + 1 at most.
+    uses = _SUBSTITUTION.findall(name)
+    bound *= prod(uses.count(substitution) + 1 for substitution in set(uses))
+    return bound << len(_PARAMETER.findall(name)) > _AFFORDABLE
+
+
+def demangle_apart(name: str) -> str | None:
+    """None if the name is not valid, or expands beyond LONGEST_EXPANSION."""
+    if "\n" in name:
+        return None
+    with _turn:
+        if os.getpid() not in _helpers:
+            _helpers[os.getpid()] = _start()
+        helper, answer = _helpers[os.getpid()], b""
+        try:
+            if helper.stdin and helper.stdout:
+                helper.stdin.write(name.encode() + b"\n")
+                helper.stdin.flush()
+                answer = helper.stdout.readline()
+        except BrokenPipeError:
+            raise ChildProcessError("the process that demangles names has died") from None
+        finally:
+            if not answer.endswith(b"\n"):
+                _stop()
+    return answer[:-1].decode() or None
+
+
+def _start() -> "Popen[bytes]":
+    import atexit
+    from subprocess import DEVNULL, PIPE, Popen
+
+    atexit.unregister(_stop)
+    atexit.register(_stop)
+    return Popen([sys.executable, "-P", __file__], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+
+
+def _stop() -> None:
+    if helper := _helpers.pop(os.getpid(), None):
+        with suppress(OSError), helper:
+            helper.kill()
+
+
+def _serve() -> None:
+    import signal
+
+    import pycxxfilt
+
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with suppress(ValueError, OSError):  # macOS does not take it; there the alarm has to do
+            resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_CAP, _MEMORY_CAP))
+    alarm = getattr(signal, "alarm", lambda _seconds: 0)  # Windows has none
+    for line in sys.stdin.buffer:
+        readable = ""
+        alarm(_SECONDS)
+        with suppress(ValueError):
+            readable = pycxxfilt.demangle(line[:-1].decode()) or ""
+        alarm(0)
+        answer = readable.encode() if len(readable) <= LONGEST_EXPANSION else b""
+        sys.stdout.buffer.write(answer + b"\n")
+        sys.stdout.buffer.flush()
+
+
+if __name__ == "__main__":
+    _serve()

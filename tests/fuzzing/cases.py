@@ -1,0 +1,178 @@
+"""Make one spoiled input from the fixtures. A seed and a number decide which."""
+
+import re
+import tarfile
+import zipfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from random import Random
+from typing import Literal, NamedTuple
+
+from support.paths import DEMO_BUDGETS, DEMO_WHEEL, FIXTURE_BIN, ROOT
+
+import sizeguard
+from fuzzing import containers
+from fuzzing.mutations import mutate_bytes, mutate_json, mutate_text
+from sizeguard.formats import IMAGE_KINDS, ar, read_image
+from sizeguard.formats.sniff import HEAD_SIZE, sniff
+from sizeguard.inputs.slices import slices_of
+from sizeguard.model import ByteClass
+
+_SAVED = ROOT / "tests/data/schema-1"
+_DSYM = FIXTURE_BIN / "libsample.dylib.dSYM/Contents/Resources/DWARF/libsample-stabs.dylib"
+_DEBUG_FILES = (
+    (FIXTURE_BIN / "libsample.so.debug", FIXTURE_BIN / "libsample-stripped.so"),
+    (_DSYM, FIXTURE_BIN / "libsample-stabs.dylib"),
+)
+_WITH_DWARF = ("libsample-dwarf.so", "libsample-zdebug.so", "sample-mingw.dll")
+_SMALL = ("libdep.so", "libsample-rust-v0.so", "sample-forwarded.dll", "libsample-x86_64.dylib")
+_METADATA = {"pkg-1.0.dist-info/WHEEL": b"Tag: py3-none-any\n", "pkg/" + "é" * 60 + ".txt": b"x"}
+_MEASUREMENTS = (
+    b'[{"name": "parse", "unit": "ms", "value": 1.5}, {"name": "rss", "value": "12"}]',
+    b'{"benchmarks": [{"name": "a", "real_time": 2.5, "time_unit": "ns"},'
+    b' {"name": "a", "real_time": 3}, {"run_name": "b", "aggregate_name": "median",'
+    b' "real_time": 4}]}',
+)
+
+
+class Case(NamedTuple):
+    name: str
+    content: bytes
+    original: Path  # what it is compared with, or lends its names to
+    role: Literal["artifact", "debug file", "result", "budgets", "measurements"] = "artifact"
+
+
+def make_case(seed: int, number: int) -> tuple[str, Case]:
+    random = Random(f"{seed}:{number}")
+    (family,) = random.choices(list(FAMILIES), [weight for weight, _ in FAMILIES.values()])
+    return family, FAMILIES[family][1](random)
+
+
+@cache
+def _fixtures(*kinds: str) -> list[Path]:
+    files = sorted(p for p in FIXTURE_BIN.iterdir() if p.is_file() and p.suffix != ".debug")
+    return [path for path in files if sniff(path.read_bytes()[:HEAD_SIZE]) in kinds]
+
+
+@cache
+def _structures(path: Path, only: ByteClass | None = None) -> list[range]:
+    data = path.read_bytes()
+    found = [] if only else [range(64)]
+    if sniff(data[:HEAD_SIZE]) == "ar":
+        found += [range(end.end() - 60, end.end() + 8) for end in re.finditer(b"`\n", data)]
+        images = [content for _, content in ar.members(memoryview(data))]
+    else:
+        images = [content for _, content in slices_of(memoryview(data))]
+    for image in images:
+        start, kind = data.index(image), sniff(bytes(image[:HEAD_SIZE]))
+        for region in read_image(kind, image, tables=False).regions if kind in IMAGE_KINDS else ():
+            if region.size and only in (None, region.kind) and region.kind is not ByteClass.CODE:
+                place = range(start + region.offset, start + region.offset + region.size)
+                found += [place] * (6 if region.kind is ByteClass.HEADERS else 1)
+    return [place for place in found if place.stop <= len(data)]
+
+
+def _spoiled(random: Random, path: Path, only: ByteClass | None = None) -> Case:
+    return Case(path.name, mutate_bytes(random, path.read_bytes(), _structures(path, only)), path)
+
+
+def _of_kind(*kinds: str) -> Callable[[Random], Case]:
+    return lambda random: _spoiled(random, random.choice(_fixtures(*kinds)))
+
+
+def _dwarf(random: Random) -> Case:
+    return _spoiled(random, FIXTURE_BIN / random.choice(_WITH_DWARF), ByteClass.DEBUG)
+
+
+def _debug_file(random: Random) -> Case:
+    path, binary = random.choice(_DEBUG_FILES)
+    return Case("spoiled.debug", _spoiled(random, path).content, binary, "debug file")
+
+
+@cache
+def _packed(pack: Callable[[dict[str, bytes], int], bytes], name: str, how: int) -> bytes:
+    return pack({name: (FIXTURE_BIN / name).read_bytes(), **_METADATA}, how)
+
+
+def _zip(random: Random) -> Case:
+    how = random.choice((zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2))
+    data = _packed(containers.zipped, binary := random.choice(_SMALL), how)
+    content = mutate_bytes(random, data, containers.zip_headers(data))
+    return Case(random.choice(("pkg.zip", DEMO_WHEEL.name)), content, FIXTURE_BIN / binary)
+
+
+def _sound_zip(random: Random) -> Case:
+    inner = _spoiled(random, random.choice(_fixtures("elf", "macho", "fat", "pe", "ar")))
+    content = containers.zipped({inner.name: inner.content, **_METADATA})
+    return Case(DEMO_WHEEL.name, content, inner.original)
+
+
+def _tar(random: Random) -> Case:
+    dialect = random.choice((tarfile.PAX_FORMAT, tarfile.GNU_FORMAT))
+    data = _packed(containers.tarred, binary := random.choice(_SMALL), dialect)
+    headers = containers.tar_headers(data)
+    changed = bytearray(data)
+    at = random.choice(headers)
+    if (roll := random.random()) < 0.3:
+        changed[at + 156] = random.choice(b"0125LKSxgX")  # the member's type
+    elif roll < 0.5:
+        changed[at + 124 : at + 136] = random.choice(
+            (b"7" * 12, b"\xff" * 12, b"\xff" * 10 + b"\xfe\0", b"\x80" * 12, b"-0000001000\0")
+        )
+    if roll > 0.5 or random.random() < 0.5:
+        places = [range(at + start, at + start + 100) for at in headers for start in (0, 100, 512)]
+        changed[:] = mutate_bytes(random, bytes(changed), places)
+    return Case("pkg.tar", containers.with_tar_checksums(changed, headers), FIXTURE_BIN / binary)
+
+
+def _compressed_tar(random: Random) -> Case:
+    case = _tar(random)
+    content = random.choice(containers.COMPRESSORS)(case.content)
+    if random.random() < 0.5:
+        content = mutate_bytes(random, content)
+    return Case("pkg.tgz", content, case.original)
+
+
+@cache
+def _snapshot_of(path: Path) -> bytes:
+    return sizeguard.to_json(sizeguard.measure(path, compile_units=True))
+
+
+def _snapshot(random: Random) -> Case:
+    path = random.choice((_SAVED / "snapshot.json", *(FIXTURE_BIN / n for n in _WITH_DWARF)))
+    return Case("snapshot.json", mutate_json(random, _snapshot_of(path)), path)
+
+
+def _result(random: Random) -> Case:
+    path = _SAVED / "result.json"
+    return Case(path.name, mutate_json(random, path.read_bytes()), path, "result")
+
+
+def _budgets(random: Random) -> Case:
+    path = random.choice((DEMO_BUDGETS, _SAVED / "budgets.toml"))
+    return Case("budgets.toml", mutate_text(random, path.read_bytes()), DEMO_WHEEL, "budgets")
+
+
+def _measurements(random: Random) -> Case:
+    content = mutate_text(random, random.choice(_MEASUREMENTS))
+    return Case("figures.json", content, FIXTURE_BIN / "libdep.so", "measurements")
+
+
+FAMILIES: dict[str, tuple[int, Callable[[Random], Case]]] = {
+    "ELF": (19, _of_kind("elf")),
+    "Mach-O": (16, _of_kind("macho")),
+    "fat Mach-O": (2, _of_kind("fat")),
+    "PE and COFF": (18, _of_kind("pe", "coff")),
+    "static library": (4, _of_kind("ar")),
+    "DWARF": (3, _dwarf),
+    "debug file": (2, _debug_file),
+    "zip": (12, _zip),
+    "binary in a sound zip": (3, _sound_zip),
+    "tar": (7, _tar),
+    "compressed tar": (3, _compressed_tar),
+    "snapshot": (3, _snapshot),
+    "check result": (3, _result),
+    "budgets": (3, _budgets),
+    "measurements": (2, _measurements),
+}
