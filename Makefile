@@ -37,6 +37,7 @@ fuzz: $(VENV)/.installed
 
 bench: $(VENV)/.installed-dev system-packages wheel
 	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks.history build/dist/*.whl
 
 fixtures: $(BIN)/pip system-packages
 	$(BIN)/python fixtures/build.py

@@ -65,7 +65,8 @@ def measure(
     sources = _each_once(
         item for items in found.values() for item in items if isinstance(item, Source)
     )
-    options = Options(symbols, grouping, compile_units, debug.images)
+    spare_core = (jobs or 0) > 1 and [source.kind for source in sources] == ["elf"]
+    options = Options(symbols, grouping, compile_units, debug.images, spare_core)
     outcomes = _read(sources, options, jobs, progress)
 
     artifacts, errors = [], []
@@ -133,7 +134,7 @@ def _read(
             rows[source] = range(len(tasks), len(tasks) + len(planned))
             tasks += planned
 
-    # One ELF file needs neither a second core nor shelter from a native parser.
+    # One ELF file needs no shelter from a native parser, and no other file waits.
     alone = [source.kind for source in rows] == ["elf"] and not options.debug_images
     results = _run(tasks, 0 if alone else jobs or 0, progress)
     namesakes = Counter(source.name for source in rows)

@@ -6,7 +6,7 @@ from sizeguard import measure
 from sizeguard.names.buckets import bucket_rows, words_of
 from sizeguard.names.demangle import demangle
 from sizeguard.names.namespaces import namespace_of, namespaces_of
-from sizeguard.names.qualified import family_of, qualified_name
+from sizeguard.names.qualified import family_of, owner_of, qualified_name
 
 HASH = "17h0123456789abcdefE"
 OWNERS = [
@@ -70,9 +70,11 @@ def test_a_symbol_goes_with_its_owner(mangled, owner, namespace):
 
 
 @pytest.mark.parametrize("name", ["libsample.so", "libsample.dylib", "libsample-rust-legacy.so"])
-def test_the_shortcut_for_namespaces_agrees_with_demangling(fixture_bin, name):
+def test_the_shortcuts_agree_with_demangling(fixture_bin, name):
     names = measure(fixture_bin / name).artifacts[0].binaries[0].symbols.name
     assert namespaces_of(names) == [namespace_of(name) for name in names]
+    owners = ["::".join(owner_of(name).path).replace("<>", "") for name in names]
+    assert list(map(qualified_name, names)) == owners
 
 
 def test_namespaces_that_share_a_long_start_stay_apart():

@@ -65,3 +65,17 @@ def test_an_ascii_terminal_gets_ascii_bars():
 )
 def test_sizes_have_three_digits(size, text):
     assert short_size(size) == text
+
+
+def test_colour_is_for_terminals_that_want_it(sizeguard, fixture_bin):
+    def coloured(**env):
+        return (
+            "\x1b["
+            in sizeguard("report", fixture_bin / "libdep.so", env={"TERM": "xterm", **env}).out
+        )
+
+    assert [coloured(), coloured(FORCE_COLOR=1), coloured(FORCE_COLOR=1, NO_COLOR=1)] == [
+        False,
+        True,
+        False,
+    ]

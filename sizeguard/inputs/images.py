@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sizeguard.attribute.binary import attribute
+from sizeguard.attribute.rows import merged_rows
+from sizeguard.background import in_background
 from sizeguard.breakdown.groups import Grouping
-from sizeguard.breakdown.summary import summarize
+from sizeguard.breakdown.summary import sort_names, summarize
 from sizeguard.errors import ContentError, SizeguardError
 from sizeguard.formats import IMAGE_KINDS, ar, read_image
 from sizeguard.formats.dwarf import has_dwarf, read_compile_units
@@ -20,6 +23,7 @@ from sizeguard.inputs.slices import slices_of
 from sizeguard.model import Binary, Member
 
 Announce = Callable[[str], None]  # names the file that is about to be parsed
+_MANY_SYMBOLS = 20_000
 
 
 class Options(Struct, frozen=True):
@@ -27,6 +31,7 @@ class Options(Struct, frozen=True):
     grouping: Grouping
     compile_units: bool = False
     debug_images: tuple[DebugImage, ...] = ()
+    spare_core: bool = False  # no other task is running
 
 
 class Found(NamedTuple):
@@ -50,12 +55,11 @@ def measure_images(
             raise ContentError("is damaged: one of its slices is not a Mach-O image")
         layout = read_image(kind, image, tables=options.symbols)
         if not layout.debug_only:
-            binary = _attributed(layout, image, path, compressed_size, options)
-            binaries.append(summarize(binary, options.grouping))
+            binaries.append(_measured(layout, image, path, compressed_size, options))
     return binaries
 
 
-def _attributed(
+def _measured(
     layout: Layout, image: memoryview, path: str, compressed_size: int | None, options: Options
 ) -> Binary:
     """Debug files make up for what the image lacks: a symbol table, DWARF, or both."""
@@ -68,7 +72,12 @@ def _attributed(
         free = replace(static, costs=[0] * len(static.costs))  # that table is not shipped
         layout = replace(layout, tables=replace(layout.tables, static=free))
     units = _compile_units(layout, image, twins, options)
-    binary = attribute(layout, image, path, compressed_size, units)
+    rows = merged_rows(layout.tables) if layout.tables else None
+    names = rows.names if rows else []
+    worth_a_core = options.spare_core and len(names) >= _MANY_SYMBOLS
+    with in_background(partial(sort_names, names, options.grouping), worth_a_core) as sorted_names:
+        binary = attribute(layout, image, path, compressed_size, units, rows)
+        binary = summarize(binary, options.grouping, sorted_names() if rows else None)
     return replace(binary, names="debug_file") if namer else binary
 
 

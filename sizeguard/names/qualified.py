@@ -41,6 +41,10 @@ class Owner(NamedTuple):
 
 
 def qualified_name(mangled: str) -> str:
+    path, following = leading_identifiers(mangled)
+    # A name without templates, operators or hashes is spelled out already.
+    if following == "E" and len(path) > 1 and not is_rust(mangled) and "_GLOBAL__N" not in mangled:
+        return "::".join(path)
     return "::".join(owner_of(mangled).path).replace("<>", "")
 
 

@@ -2,10 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from rich.cells import cell_len
-from rich.color import ColorSystem
-from rich.style import Style
-
 from sizeguard.render.inert import log_safe, printable, shortened
 from sizeguard.views.document import (
     Bar,
@@ -21,12 +17,12 @@ from sizeguard.views.document import (
 )
 
 _STYLES = {
-    "good": Style(color="green", bold=True),
-    "warn": Style(color="yellow", bold=True),
-    "bad": Style(color="red", bold=True),
-    "dim": Style(dim=True),
-    "strong": Style(bold=True),
-    "bar": Style(color="cyan"),
+    "good": "bold green",
+    "warn": "bold yellow",
+    "bad": "bold red",
+    "dim": "dim",
+    "strong": "bold",
+    "bar": "cyan",
 }
 _BAR_WIDTH, _GAP, _NARROWEST_NAME = 12, "  ", 18
 _EIGHTHS = " ▏▎▍▌▋▊▉"
@@ -129,13 +125,21 @@ class Terminal:
         return "█" * whole + _EIGHTHS[eighths].strip() if self.unicode else "#" * whole
 
     def _paint(self, pieces: _Pieces) -> str:
+        if not self.color:
+            return "".join(text for text, _ in pieces)
+        from rich.color import ColorSystem
+        from rich.style import Style
+
         return "".join(
-            _STYLES[style].render(text, color_system=ColorSystem.STANDARD)
-            if style and self.color
-            else text
+            Style.parse(_STYLES.get(style, "none")).render(text, color_system=ColorSystem.STANDARD)
             for text, style in pieces
         )
 
 
 def _width(pieces: _Pieces) -> int:
-    return sum(cell_len(text) for text, _ in pieces)
+    text = "".join(text for text, _ in pieces)
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
