@@ -120,7 +120,8 @@ def keys_of(
 def _by_name(
     symbols: Symbols, keys: list[str], instances: Sequence[Hashable] | None
 ) -> list[Group]:
-    own, overhead = dict.fromkeys(keys, 0), dict.fromkeys(keys, 0)
+    own = dict.fromkeys(keys, 0)
+    overhead = own.copy()
     for key, size, extra in zip(keys, symbols.size, overheads(symbols), strict=True):
         own[key] += size
         overhead[key] += extra

@@ -9,6 +9,7 @@ from pathlib import Path
 from sizeguard.budgets.entry import Entry
 from sizeguard.budgets.lines import key_lines
 from sizeguard.budgets.model import BudgetFile
+from sizeguard.budgets.parsing import parse_budget_file
 from sizeguard.errors import BudgetError, InputError
 from sizeguard.textfile import read_text
 
@@ -42,8 +43,6 @@ def load_budgets(path: str | os.PathLike[str] | None = None) -> BudgetFile:
 
 
 def locate_budgets(path: str | os.PathLike[str] | None) -> Path:
-    # `report` looks for a budget file on every run, and mostly finds none.
-
     found = find_budgets() if path is None else Path(path)
     if found is None:
         raise BudgetError(

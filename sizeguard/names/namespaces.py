@@ -10,9 +10,10 @@ from sizeguard.names.qualified import owner_of
 _ITANIUM_START = re.compile(
     r"_Z(?:T[VISTHW]|G[VR]|Th\d*n?\d+_)?Z*(?:(?:N[rVKRO]*)?(S[tsabiod])|N[rVKRO]*(\d{1,3}))"
 )
-_START_LENGTH = 28
+_START_LENGTH = 20
 _DECORATED = ("_Z", "_R", "?", "___Z", "DW.ref.", ".refptr.")
 _GENERATED = ("GCC_except_table", "OUTLINED_FUNCTION", "anon", ".L", "l_", "CSWTCH")
+_NOT_PLAIN = (*_DECORATED, *_GENERATED)
 _C_PREFIX = re.compile(r"[A-Z]?[a-z][a-z0-9]*|[A-Z][A-Z0-9]*?(?=[A-Z][a-z]{2})|[^\W_]+")
 _GO_PACKAGE = re.compile(r"[\w.-]+(?:/[\w.-]+)*/[\w%-]+(?=\.)")
 
@@ -32,6 +33,8 @@ def namespace_of(mangled: str) -> str:
 
 
 def _learn(name: str, by_start: dict[str, str]) -> str:
+    if name[:1].isalpha() and "/" not in name and not name.startswith(_NOT_PLAIN):
+        return word[0] if (word := _C_PREFIX.match(name)) else name  # a plain C name
     if match := _ITANIUM_START.match(name):
         end = match.end() + int(match[2] or 0)
         namespace = "std" if match[1] else name[match.end() : end]
