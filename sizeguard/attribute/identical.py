@@ -1,15 +1,16 @@
 """Find functions whose bytes are the same as an earlier one's."""
 
+import mmap
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sizeguard.attribute.owners import Ownership
 from sizeguard.attribute.parts import Span
 from sizeguard.model import IdenticalCode
 
 _SMALLEST = 8  # below this, alignment takes back what folding saves
-_SAMPLE = 32
+_SAMPLE, _BATCH = 32, 10_000
 
 
 def identical_code(data: memoryview, code: Sequence[Span], ownership: Ownership) -> IdenticalCode:
@@ -27,21 +28,32 @@ def _repeats(
     data: memoryview, code: Sequence[Span], starts: list[int], ends: list[int]
 ) -> list[int]:
     """Return indexes into the ranges, which are in address order."""
-    seen: set[bytes] = set()
+    seen: set[tuple[int, int]] = set()
     repeats = []
     for span in code:
-        first, last = bisect_left(starts, span.start), bisect_left(starts, span.end)
-        text, base = data[span.offset : span.offset + span.end - span.start], span.start
+        indexes = range(bisect_left(starts, span.start), bisect_left(starts, span.end))
+        shift = span.offset - span.start
         # Most functions differ in their last bytes, which spares reading the rest.
         tails = [
-            text[(start if end - start < _SAMPLE else end - _SAMPLE) - base : end - base].tobytes()
-            for start, end in zip(starts[first:last], ends[first:last], strict=True)
+            hash(data[max(starts[n], ends[n] - _SAMPLE) + shift : ends[n] + shift].tobytes())
+            for batch in _batches(indexes, data)
+            for n in batch
         ]
         counts = Counter(tails)
-        for index, tail in enumerate(tails, first):
-            if counts[tail] > 1 and len(tail) >= _SMALLEST:
-                body = text[starts[index] - base : ends[index] - base].tobytes()
-                if body in seen:
-                    repeats.append(index)
-                seen.add(body)
+        alike = [n for n, tail in zip(indexes, tails, strict=True) if counts[tail] > 1]
+        for batch in _batches(alike, data):
+            for n in batch:
+                body = data[starts[n] + shift : ends[n] + shift].tobytes()
+                key = (len(body), hash(body))  # 64 bits, so that no body need be kept
+                if key in seen and len(body) >= _SMALLEST:
+                    repeats.append(n)
+                seen.add(key)
     return repeats
+
+
+def _batches(indexes: Sequence[int], data: memoryview) -> Iterator[Sequence[int]]:
+    """Between batches a mapped file's pages go back, or all its code would count as our memory."""
+    for start in range(0, len(indexes), _BATCH):
+        if isinstance(data.obj, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            data.obj.madvise(mmap.MADV_DONTNEED)
+        yield indexes[start : start + _BATCH]
