@@ -1,6 +1,7 @@
 """Names come from the debug file, and sizes from the shipped one."""
 
 import shutil
+import subprocess
 import zipfile
 
 import pytest
@@ -139,3 +140,12 @@ def test_onnx_has_the_same_leading_namespaces_when_stripped(tmp_path):
     assert whole["named_size"] >= 0.85 * whole["metrics"]["file_size"]
     assert (named["stripped"], named["names"]) == (True, "debug_file")
     assert leading(named) == leading(whole)
+
+
+def test_a_file_stripped_of_local_symbols_has_only_exports_until_its_twin_is_given(tmp_path):
+    twin, shipped = BIN / "libsample.so", tmp_path / "libsample.so"
+    subprocess.run(["strip", "-x", twin, "-o", shipped], check=True)
+    assert measure_binary(shipped)["names"] == "exports"
+    named = measure_binary(shipped, "--debug-file", twin)
+    assert named["names"] == "debug_file"
+    assert sorted(named["symbols"]["name"]) == sorted(measure_binary(twin)["symbols"]["name"])

@@ -134,3 +134,9 @@ def test_a_binary_can_be_chosen_for_detail(sizeguard):
     assert "libdep.so" in chosen
     assert "libsample.so" not in chosen
     assert sizeguard("report", DEMO_WHEEL, "--binary", "gone").code == 2
+
+
+def test_an_input_is_never_overwritten(sizeguard, tmp_path):
+    (tmp_path / "a.whl").write_bytes(DEMO_WHEEL.read_bytes())
+    assert sizeguard("report", "a.whl", "-o", tmp_path / "a.whl", cwd=tmp_path).code == 2
+    assert (tmp_path / "a.whl").read_bytes() == DEMO_WHEEL.read_bytes()

@@ -52,6 +52,12 @@ def attribute(
         return binary
     ownership = Ownership(layout.tables, rows or merged_rows(layout.tables), spans)
     symbols, unnamed = ownership.costs(parts, classes)
+    # `strip -x` leaves a symbol table, but only the exports in it.
+    if unnamed.count and not any(
+        size and not is_export
+        for size, is_export in zip(symbols.size, symbols.exported, strict=True)
+    ):
+        binary = replace(binary, names="exports")
     if units and units.names:
         symbols = replace(symbols, unit=units_at(ownership.addresses, units))
         binary = replace(binary, units=units.names)

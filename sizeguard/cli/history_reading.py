@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from sizeguard.budgets.entry import nearest
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, warn
 from sizeguard.errors import SizeguardError
@@ -31,6 +32,9 @@ def read_history(store: Store, branch: str | None) -> exports.History:
     for problem in problems:
         warn(problem.message)
     kept = [record for record in records if not branch or record.branch in (branch, None)]
+    if records and not kept:
+        others = ", ".join(sorted({record.branch or "" for record in records}))
+        raise SizeguardError(f"nothing was recorded on {branch}", f"the branches are {others}")
     return exports.History(records=kept, errors=problems)
 
 
@@ -58,6 +62,9 @@ def list_command(store: str, branch: str | None, metric: str, top: int, output: 
     with open_store(store) as opened:
         history = read_history(opened, branch)
     records = history.records
+    known = {value.metric for value in exports.values_of(records[-20:])}
+    if known and metric not in known:
+        raise SizeguardError(f"no recent record has {metric}", f"try {nearest(metric, known)}")
     output.write(
         history, lambda: history_view(records, metric, top), lambda: history_sheet(records)
     )

@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
@@ -25,6 +25,8 @@ def _bundle(
         @functools.wraps(command)
         def bundled(**values: Any) -> Any:
             bundle = kind(*(values.pop(field) for field in kind._fields))
+            if isinstance(bundle, Output):
+                _protect_inputs(bundle, values.values())
             return command(**values, **{name: bundle})
 
         decorated: Command = bundled
@@ -33,6 +35,14 @@ def _bundle(
         return decorated
 
     return decorate
+
+
+def _protect_inputs(output: Output, values: Iterable[object]) -> None:
+    given = [item for value in values for item in (value if isinstance(value, tuple) else [value])]
+    inputs = [path for path in given if isinstance(path, Path) and os.path.isfile(path)]
+    for file in (output.file, output.summary):
+        if file and os.path.isfile(file) and any(map(file.samefile, inputs)):
+            raise click.UsageError(f"{file} is an input, and would be overwritten")
 
 
 def _labels(

@@ -42,7 +42,7 @@ def steps(paths: tuple[Path, ...], binary: str | None, reading: Reading, output:
     result = sequence.steps(
         dict(zip(_names(paths, snapshots), snapshots, strict=True)), binary=binary
     )
-    if result.steps:
+    if len(result.steps) > 1:
         output.write(result, lambda: steps_view(result), lambda: steps_sheet(result))
     show_problems(result.errors)
     return 2 if result.errors else 0

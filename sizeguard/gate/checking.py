@@ -12,7 +12,7 @@ from sizeguard.compare.overview import overview
 from sizeguard.gate.baseline import Baseline, match_baseline
 from sizeguard.gate.explaining import explained
 from sizeguard.gate.result import MATCH_RULE, SEVERITY, CheckResult, Finding, Verdict
-from sizeguard.gate.rules import judge
+from sizeguard.gate.rules import EXPORTS_ONLY, judge
 from sizeguard.gate.slack import with_slack
 from sizeguard.gate.target import targets
 from sizeguard.model import Artifact, Problem, Snapshot
@@ -54,6 +54,7 @@ def check(
     if not snapshot.artifacts and not errors:
         errors.append(Problem("there is nothing to check: the input holds no artifacts"))
     warnings = _unchecked(findings)
+    warnings += [EXPORTS_ONLY] * any(finding.note == EXPORTS_ONLY for finding in findings)
     for difference in baseline.differences if baseline else ():
         if require_same_config:
             hint = "build the baseline as this build is made"

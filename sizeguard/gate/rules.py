@@ -6,13 +6,18 @@ from fractions import Fraction
 from msgspec.structs import replace
 
 from sizeguard.budgets.model import Budget, GrowthRule, ListRule, MaxRule, NoNewRule, Rule
-from sizeguard.compare.binaries import dependency_difference, export_difference
+from sizeguard.compare.binaries import export_difference
 from sizeguard.gate.baseline import Baseline
 from sizeguard.gate.lists import judge_list, with_offenders
 from sizeguard.gate.result import Finding, FindingStatus
 from sizeguard.gate.target import NO_SYMBOLS, Target
+from sizeguard.identity import dependency_key
 from sizeguard.metrics import unit_of
 from sizeguard.units import short_size
+
+EXPORTS_ONLY = (
+    "bucket bytes of a stripped binary count only its exports; --debug-file adds the rest"
+)
 
 
 def judge(budget: Budget, rule: Rule, target: Target, baseline: Baseline | None) -> Finding:
@@ -30,12 +35,13 @@ def judge(budget: Budget, rule: Rule, target: Target, baseline: Baseline | None)
         return judge_list(finding, rule, target)
     if not isinstance(rule, GrowthRule | NoNewRule):
         return _judge_stripped(finding, target)
-    if old is None:
+    if isinstance(rule, NoNewRule) and baseline and id(target.artifact) in baseline.artifacts:
+        was_in = baseline.artifacts[id(target.artifact)]
+        return _judge_no_new(finding, rule, target, old or Target(target.name, was_in))
+    if old is None or isinstance(rule, NoNewRule):
         note = "it is not in the baseline" if baseline else "there is no baseline"
         return replace(finding, status="skipped", note=note)
-    if isinstance(rule, GrowthRule):
-        return _judge_growth(finding, rule, target, budget.warn_at)
-    return _judge_no_new(finding, rule, target, old)
+    return _judge_growth(finding, rule, target, budget.warn_at)
 
 
 def _judge_max(
@@ -45,6 +51,9 @@ def _judge_max(
     actual = target.figure(rule.metric)
     if actual is None:
         return replace(finding, note=target.why_unmeasured(rule.metric))
+    counts_names = rule.metric.startswith("buckets.") and rule.metric.endswith(".bytes")
+    if counts_names and target.binary and target.binary.names == "exports":
+        finding = replace(finding, note=EXPORTS_ONLY)
     return _compared(finding, _as_written(rule.limit), _as_written(actual), warn_at)
 
 
@@ -88,14 +97,17 @@ def _compared(
 
 
 def _judge_no_new(finding: Finding, rule: NoNewRule, target: Target, old: Target) -> Finding:
+    """A binary that is new in its artifact may need only what the artifact needed before."""
     assert target.binary is not None
-    assert old.binary is not None
     finding = replace(finding, limit=0, unit="count")
     if target.figure(rule.subject) is None:
         return replace(finding, note=f"an object file has no {rule.subject}")
     if rule.subject == "dependencies":
-        return with_offenders(finding, dependency_difference(old.binary, target.binary).added)
-    if old.binary.symbols is None or target.binary.symbols is None:
+        earlier = [old.binary] if old.binary else old.artifact.binaries
+        known = {dependency_key(name) for binary in earlier for name in binary.dependencies}
+        added = [name for name in target.binary.dependencies if dependency_key(name) not in known]
+        return with_offenders(finding, added)
+    if (old.binary and old.binary.symbols is None) or target.binary.symbols is None:
         return replace(finding, note=NO_SYMBOLS)
     return with_offenders(finding, export_difference(old.binary, target.binary).added)
 

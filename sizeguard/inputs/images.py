@@ -65,12 +65,12 @@ def _measured(
     """Debug files make up for what the image lacks: a symbol table, DWARF, or both."""
     twins = [twin for twin in options.debug_images if twin.belongs_to(layout)]
     namer = next((twin for twin in twins if twin.has_symbols), None)
-    if namer and has_symbol_table(layout):
-        namer = None
-    if namer and layout.tables:
-        static = namer.symbols()
+    static = namer.symbols() if namer and layout.tables else None
+    if static and layout.tables and len(static.names) > len(layout.tables.static.names):
         free = replace(static, costs=[0] * len(static.costs))  # that table is not shipped
         layout = replace(layout, tables=replace(layout.tables, static=free))
+    elif has_symbol_table(layout):
+        namer = None
     units = _compile_units(layout, image, twins, options)
     rows = merged_rows(layout.tables) if layout.tables else None
     names = rows.names if rows else []

@@ -87,8 +87,10 @@ def _group_table(groups: Sequence[Group], by: By, top: int, total: int) -> Table
     rows: list[tuple[Inline, Group]] = [(Name(group.name), group) for group in groups]
     if len(rows) > top + 1:
         rest = groups[top:]
-        own, overhead = sum(g.own for g in rest), sum(g.overhead for g in rest)
-        others = Group("", own + overhead, False, own, overhead, sum(g.count for g in rest))
+        own, overhead = sum(g.own for g in rest if g.count), sum(g.overhead for g in rest)
+        others = Group(
+            "", sum(g.size for g in rest), False, own, overhead, sum(g.count for g in rest)
+        )
         rows[top:] = [(Toned(f"{len(rest):,} more", "dim"), others)]
     counts = "Instances" if by == "template" else "Symbols"
     extra = () if by in ("class", "section") else ("Own", "Overhead", counts)

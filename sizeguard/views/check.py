@@ -113,9 +113,11 @@ def _verdict(result: CheckResult) -> Inline:
     counts = Counter(finding.status for finding in result.findings)
     made = counted(counts["pass"] + counts["warn"] + counts["fail"], "check")
     parts = [f"{counts['fail']:,} of {made} failed" if counts["fail"] else f"{made} within budget"]
+    was_any_made = counts["pass"] or counts["warn"] or counts["fail"]
     if result.errors:
-        was_any_made = counts["pass"] or counts["warn"] or counts["fail"]
         parts = ["could not check everything", *parts] if was_any_made else ["could not check"]
+    elif not was_any_made:
+        parts = ["no rule could be applied"]
     if counts["warn"]:
         parts.append(f"{counts['warn']:,} near the limit")
     if counts["skipped"]:
@@ -187,7 +189,7 @@ def _budget(name: str, ranked: Sequence[Finding], top: int) -> Iterator[Block]:
     for group in sorted(_grouped(ranked, lambda finding: finding.rule).values(), key=_place):
         shown: list[tuple[Finding, Span]] = [(f, Name(names.short(f))) for f in group[:top]]
         # Without figures to compare, rows that all pass would all read the same.
-        if len(group) > 1 and group[0].metric is None and group[0].status == "pass":
+        if len(group) > 1 and all(f.metric is None and f.status == "pass" for f in group):
             shown = [(group[0], f"all {len(group):,}")]
         elif group[top:]:
             remarks.append(_left_out(group[top:]))

@@ -121,6 +121,8 @@ def _verdict(results: Sequence[CheckResult], broken: int, entries: list[_Entry])
         return f"❌ Size: {counted(broken, 'limit')} broken{more}"
     if "error" in statuses:
         return "❌ Size: could not be checked"
+    if all(finding.status == "skipped" for result in results for finding in result.findings):
+        return "⚠️ Size: no rule could be applied"
     if near := sum(f.status == "warn" for entry in entries for f in entry.findings):
         return f"⚠️ Size: within budget, {counted(near, 'limit')} nearly reached"
     compared = all(entry.overview.file_size_delta is not None for entry in entries)

@@ -102,6 +102,10 @@ def _artifact(artifact: ArtifactDiff, result: Diff, top: int, most: int) -> Iter
             )
     if result.filter:
         binaries = sorted((b for b in binaries if b.groups), key=lambda b: -abs(b.groups[0].delta))
+        if not binaries:
+            yield Line(
+                ("No changed symbol in ", Name(artifact.name), " matches ", Name(result.filter))
+            )
     for binary in binaries[:most]:
         slices = sum(other.path == binary.path for other in artifact.binaries)
         yield from _binary(binary, result, top, slices > 1)

@@ -54,7 +54,7 @@ def test_a_measurement_may_grow_by_a_share_and_is_not_compared_across_units(budg
 
 @pytest.mark.parametrize("base", [None, build(library({"f": 1}, path="libother.so"))])
 def test_without_a_baseline_growth_is_not_checked_unless_required(budget, base):
-    budgets = budget("max_growth.text_size = 0\nexports.allow_new = false")
+    budgets = budget("max_growth.text_size = 0\nmax_growth.exports = 0")
     result = check(sized(5), budgets, base=base)
     assert (result.status, {f.status for f in result.findings}) == ("pass", {"skipped"})
     assert result.warnings[0].startswith("2 growth limits not checked")
@@ -125,3 +125,24 @@ def test_the_command_prints_the_cause_under_the_failure(sizeguard, budget):
 def test_a_wrong_growth_rule_is_refused(budget, rule):
     with pytest.raises(BudgetError, match=r"budgets\.toml:4"):
         budget(rule)
+
+
+def test_a_library_that_is_new_in_its_wheel_cannot_bring_new_dependencies_unseen(budget):
+    kept = library({"a": 1}, dependencies=["libc.so.6"])
+    added = library(
+        {"b": 1}, path="pkg/new.so", exports=["b"], dependencies=["libc.so.6", "libssl.so.3"]
+    )
+    budgets = budget("exports.allow_new = false\ndependencies.allow_new = false")
+    result = check(build(kept, added), budgets, base=build(kept))
+    assert [f.offenders for f in result.findings if f.status == "fail"] == [["b"], ["libssl.so.3"]]
+
+
+def test_a_check_that_could_apply_no_rule_says_so(sizeguard, budget):
+    path = budget("max_growth.text_size = 0").path
+    assert "no rule could be applied" in sizeguard("check", DEMO_WHEEL, "--budgets", path).out
+
+
+def test_bucket_bytes_of_a_stripped_binary_come_with_a_warning(budget):
+    budgets = budget("max.buckets.parse.bytes = 10")
+    assert "only its exports" in check(build(library({"f": 1}, stripped=True)), budgets).warnings[0]
+    assert check(build(library({"f": 1})), budgets).warnings == []

@@ -115,3 +115,8 @@ def test_an_unreadable_side_gives_no_figures(sizeguard):
     result = sizeguard("diff", "gone.so", FIXTURE_BIN / "libdep.so")
     assert (result.code, result.out) == (2, "")
     assert "gone.so" in result.err
+
+
+def test_a_filter_that_matches_nothing_says_so(sizeguard):
+    paths = [FIXTURE_BIN / name for name in ("libdep.so", "libsample.so")]
+    assert "No changed symbol" in sizeguard("diff", *paths, "--filter", "absent").out

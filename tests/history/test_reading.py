@@ -87,3 +87,9 @@ def test_a_damaged_record_is_named_and_the_rest_are_used(sizeguard, store, tmp_p
     result = sizeguard("history", "export", "--store", copy)
     assert victim.name in result.err
     assert [record["commit"] for record in result.json["records"]] == COMMITS[::2]
+
+
+def test_a_misspelt_metric_is_an_error_with_the_nearest_name(sizeguard, store):
+    result = sizeguard("history", "list", "--store", store, "--metric", "txt_size")
+    assert result.code == 2
+    assert "text_size" in result.err
