@@ -1,4 +1,4 @@
-"""Write a file whole or not at all."""
+"""Write a file whole or not at all, or add to its end."""
 
 import os
 import stat
@@ -30,3 +30,11 @@ def write_atomically(path: Path, content: bytes) -> None:
         return  # a reader that stops early does not change the verdict
     except OSError as error:
         raise SizeguardError(f"{path} cannot be written: {error.strerror or error}") from error
+
+
+def append(path: Path, content: bytes) -> None:
+    try:
+        with path.open("ab") as file:
+            file.write(content)
+    except OSError as error:
+        raise SizeguardError(f"{path} cannot be written: {error.strerror}") from error

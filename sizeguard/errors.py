@@ -1,5 +1,7 @@
 """Every error that a user can cause, and mend."""
 
+INTERRUPTED = "the download or copy was probably interrupted"
+
 
 class SizeguardError(Exception):
     """The root error. `message` names the file and the cause; `hint` is the way out."""
@@ -34,7 +36,7 @@ class ContentError(SizeguardError):
 def cut_short(what: str, end: int, size: int) -> ContentError:
     return ContentError(
         f"is cut short: {what} ends at byte {end:,}, but the file has {size:,}",
-        "the download or copy was probably interrupted",
+        INTERRUPTED,
     )
 
 

@@ -3,7 +3,7 @@
 import re
 
 from sizeguard.architectures import canonical_arch
-from sizeguard.model import Artifact
+from sizeguard.model import Artifact, Binary
 
 _VERSIONED_FOLDER = re.compile(r"^([^/]+?)-v?\d+(?:\.[^/]*?)?(\.dist-info|\.data|)(?=/)")
 _ABI_TAG = re.compile(r"\.(?:abi3t?|(?:cpython-|cp|pypy|graalpy)\d[\w-]*)(?=\.(?:so|pyd)$)")
@@ -70,3 +70,9 @@ def _platform(tag: str) -> str:
         return tag
     system = match[1] or match[2]
     return f"{_SYSTEMS.get(system, system)}-{canonical_arch(match[3]) or match[3]}"
+
+
+def target_name(artifact: Artifact, binary: Binary, is_slice: bool) -> str:
+    """How findings and advice name a binary: "ARTIFACT:BINARY", with " (ARCH)" for a slice."""
+    name = artifact.name if artifact.kind == "binary" else f"{artifact.name}:{binary.path}"
+    return f"{name} ({binary.arch})" if is_slice else name

@@ -10,6 +10,7 @@ from sizeguard.advice.result import Advice, AdviceResult
 from sizeguard.advice.subject import Draft, Rule, Subject, total
 from sizeguard.advice_rules import ADVICE_RULES
 from sizeguard.errors import SizeguardError
+from sizeguard.identity import target_name
 from sizeguard.model import Artifact, Snapshot
 
 _FOR_EVERY_BINARY: dict[str, Rule] = {
@@ -78,8 +79,7 @@ def _drafts(
             binary.path in copies and "duplicate-file" not in ignore
         ):
             continue
-        target = artifact.name if artifact.kind == "binary" else f"{artifact.name}:{binary.path}"
-        target += f" ({binary.arch})" * (slices[binary.path] > 1)
+        target = target_name(artifact, binary, slices[binary.path] > 1)
         rules = _FOR_EVERY_BINARY | ({} if subject.is_vendored else _FOR_OWN_BINARIES)
         for name, rule in rules.items():
             for advice, rule_claims in () if name in ignore else rule(subject):

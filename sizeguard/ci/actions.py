@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from sizeguard.errors import SizeguardError
+from sizeguard.atomic import append
 from sizeguard.render.inert import printable, shortened
 
 # GitHub drops a larger summary whole.
@@ -55,13 +55,13 @@ def append_step_summary(markdown: str) -> None:
         if room < 0:
             return
         content = content[: content.rfind(b"\n", 0, room) + 1] + _CUT_NOTICE
-    _append(path, content)
+    append(path, content)
 
 
 def set_outputs(outputs: Mapping[str, str | int]) -> None:
     """Does nothing outside GitHub Actions."""
     if path := _runner_file("GITHUB_OUTPUT"):
-        _append(path, _encoded("".join(_output(key, str(value)) for key, value in outputs.items())))
+        append(path, _encoded("".join(_output(key, str(value)) for key, value in outputs.items())))
 
 
 def workspace_path(path: str) -> str | None:
@@ -89,11 +89,3 @@ def _encoded(text: str) -> bytes:
 def _runner_file(variable: str) -> Path | None:
     name = os.environ.get(variable)
     return Path(name) if name and in_actions() else None
-
-
-def _append(path: Path, content: bytes) -> None:
-    try:
-        with path.open("ab") as file:
-            file.write(content)
-    except OSError as error:
-        raise SizeguardError(f"{path} cannot be written: {error.strerror}") from error

@@ -7,11 +7,12 @@ from typing import get_args
 
 import click
 
+from sizeguard.atomic import append
 from sizeguard.ci.actions import append_step_summary
 from sizeguard.ci.destination import TOKEN_HINTS, Host, detect_host, find_destination
 from sizeguard.ci.marker import marked, marker_for, room_after
 from sizeguard.cli import options
-from sizeguard.cli.output import append, to_stdout, warn
+from sizeguard.cli.output import to_stdout, warn
 from sizeguard.errors import SizeguardError
 from sizeguard.render.fitting import comment_markdown
 from sizeguard.results import read_results

@@ -18,7 +18,7 @@ from sizeguard.views.dashboard import dashboard_view
 @branch_option
 @click.option("--title", default="Size history", show_default=True, help="The page's heading.")
 @click.option("-o", "--output", "file", type=options.FILE, required=True, help="The HTML file.")
-def dashboard(store: str, branch: str | None, title: str, file: Path) -> None:
+def dashboard(spec: str, branch: str | None, title: str, file: Path) -> None:
     """Write the trends as one HTML file that works offline.
 
     \b
@@ -26,11 +26,11 @@ def dashboard(store: str, branch: str | None, title: str, file: Path) -> None:
       sizeguard dashboard --store git:size-history -o site/index.html
     """
     require_charts()
-    with open_store(store) as opened:
+    with open_store(spec) as opened:
         history = read_history(opened, branch)
         if not history.records:
             raise SizeguardError(
-                f"{store} has no records", "add some with `sizeguard history record`"
+                f"{spec} has no records", "add some with `sizeguard history record`"
             )
         view = dashboard_view(history.records, opened.details, history.errors)
     Output("html", file, None).emit(page(title, "dashboard", view).encode())

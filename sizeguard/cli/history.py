@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from sizeguard.cli import options
-from sizeguard.cli.history_reading import export_command, list_command
+from sizeguard.cli.history_reading import export_command, list_command, store_option
 from sizeguard.cli.output import show_problems, to_stdout
 from sizeguard.cli.reading import Reading, budgets_if_any
 from sizeguard.history.backfill import releases_in
@@ -15,10 +15,6 @@ from sizeguard.history.recording import record_build
 from sizeguard.history.store import open_store
 from sizeguard.render.inert import printable
 from sizeguard.units import counted
-
-_store_option = click.option(
-    "--store", "spec", required=True, metavar="STORE", help="A directory, or git:BRANCH."
-)
 
 
 def _date(_context: click.Context, _option: click.Parameter, text: str | None) -> datetime | None:
@@ -48,7 +44,7 @@ def history() -> None:
 
 @history.command()
 @options.paths_argument
-@_store_option
+@store_option
 @click.option("--commit", metavar="SHA", help="The commit that was built.  [default: HEAD]")
 @click.option(
     "--date", metavar="ISO", callback=_date, help="UTC unless it says.  [default: the commit's]"
@@ -87,7 +83,7 @@ def record(
 
 @history.command()
 @click.argument("folder", type=options.ANY_PATH)
-@_store_option
+@store_option
 @options.budgets_option
 @options.reading_options
 def backfill(folder: Path, spec: str, budgets_path: Path | None, reading: Reading) -> int:

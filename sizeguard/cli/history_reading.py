@@ -15,7 +15,7 @@ from sizeguard.history.store import Store, open_store
 from sizeguard.views.history import history_sheet, history_view
 
 store_option = click.option(
-    "--store", required=True, metavar="STORE", help="A directory, or git:BRANCH."
+    "--store", "spec", required=True, metavar="STORE", help="A directory, or git:BRANCH."
 )
 branch_option = click.option(
     "--branch", metavar="NAME", help="Leave out what was recorded on other branches."
@@ -51,7 +51,7 @@ def read_history(store: Store, branch: str | None) -> exports.History:
     help="Binaries shown for each artifact.",
 )
 @options.output_options()
-def list_command(store: str, branch: str | None, metric: str, top: int, output: Output) -> None:
+def list_command(spec: str, branch: str | None, metric: str, top: int, output: Output) -> None:
     """Show how each artifact has changed, with sparklines.
 
     \b
@@ -59,7 +59,7 @@ def list_command(store: str, branch: str | None, metric: str, top: int, output: 
       sizeguard history list --store git:size-history
       sizeguard history list --store sizes/ --metric text_size
     """
-    with open_store(store) as opened:
+    with open_store(spec) as opened:
         history = read_history(opened, branch)
     records = history.records
     known = {value.metric for value in exports.values_of(records[-20:])}
@@ -83,7 +83,7 @@ def list_command(store: str, branch: str | None, metric: str, top: int, output: 
 @click.option("--commit", metavar="SHA", help="Only this commit.  [for other tools: the latest]")
 @click.option("-o", "--output", "file", type=options.FILE, help="Write here.")
 def export_command(
-    store: str, branch: str | None, form: str, commit: str | None, file: Path | None
+    spec: str, branch: str | None, form: str, commit: str | None, file: Path | None
 ) -> None:
     """Write the history as JSON or CSV, or one commit for another tool.
 
@@ -92,15 +92,15 @@ def export_command(
       sizeguard history export --store sizes/ --format csv -o sizes.csv
       sizeguard history export --store git:size-history --format bencher
     """
-    with open_store(store) as opened:
+    with open_store(spec) as opened:
         history = read_history(opened, branch)
     output, records = Output(form, file, None), history.records
     if form in _FOR_OTHER_TOOLS:
-        document = _FOR_OTHER_TOOLS[form](records, _chosen(records, commit, store))
+        document = _FOR_OTHER_TOOLS[form](records, _chosen(records, commit, spec))
         output.emit(json.dumps(document, indent=1).replace("##", "#\\u0023").encode() + b"\n")
         return
     if commit:
-        whole_id = _chosen(records, commit, store)
+        whole_id = _chosen(records, commit, spec)
         records = [record for record in records if record.commit == whole_id]
     output.write(
         exports.History(records=records, errors=history.errors),
@@ -109,8 +109,8 @@ def export_command(
     )
 
 
-def _chosen(records: list[Record], start: str | None, store: str) -> str:
+def _chosen(records: list[Record], start: str | None, spec: str) -> str:
     found = [record.commit for record in records if record.commit.startswith(start or "")]
     if not found:
-        raise SizeguardError(f"{store} has no record" + (f" of {start}" if start else ""))
+        raise SizeguardError(f"{spec} has no record" + (f" of {start}" if start else ""))
     return start if start and start in found else found[-1]

@@ -8,7 +8,7 @@ from typing import NamedTuple, TextIO
 
 from msgspec import Struct
 
-from sizeguard.atomic import write_atomically
+from sizeguard.atomic import append, write_atomically
 from sizeguard.errors import SizeguardError
 from sizeguard.model import Problem
 from sizeguard.render.inert import printable
@@ -84,14 +84,6 @@ def to_stdout(content: bytes) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if not isinstance(error, BrokenPipeError):
             raise SizeguardError(f"the output cannot be written: {error.strerror}") from error
-
-
-def append(path: Path, content: bytes) -> None:
-    try:
-        with path.open("ab") as file:
-            file.write(content)
-    except OSError as error:
-        raise SizeguardError(f"{path} cannot be written: {error.strerror}") from error
 
 
 def show_error(message: str, hint: str | None = None) -> None:

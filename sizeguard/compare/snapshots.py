@@ -34,10 +34,7 @@ def diff(
     for problem in (*old.errors, *new.errors):
         raise InputError(problem.message, problem.hint)
     pairs = pair_given(old.artifacts, new.artifacts)
-    return diff_pairs(pairs, Grouping(by, filter, buckets or DEFAULT_BUCKETS), details)
-
-
-def diff_pairs(pairs: Sequence[Pair[Artifact]], grouping: Grouping, details: int) -> Diff:
+    grouping = Grouping(by, filter, buckets or DEFAULT_BUCKETS)
     warnings: _Warnings = defaultdict(list)
     artifacts = [_diff_artifact(old, new, grouping, details, warnings) for old, new in pairs]
     return Diff(

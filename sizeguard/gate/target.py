@@ -9,6 +9,7 @@ from msgspec import Struct
 from sizeguard.budgets.model import Budget, Rule, Scope
 from sizeguard.budgets.selectors import Selection
 from sizeguard.gate.result import Finding
+from sizeguard.identity import target_name
 from sizeguard.metrics import Figure, artifact_figures, binary_figures
 from sizeguard.model import Artifact, Binary
 
@@ -61,6 +62,4 @@ def targets(selections: Iterable[Selection], scope: Scope) -> Iterator[Target]:
             continue
         slices = Counter(binary.path for binary in artifact.binaries)
         for binary in selection.binaries:
-            name = artifact.name if artifact.kind == "binary" else f"{artifact.name}:{binary.path}"
-            suffix = f" ({binary.arch})" if slices[binary.path] > 1 else ""
-            yield Target(name + suffix, artifact, binary)
+            yield Target(target_name(artifact, binary, slices[binary.path] > 1), artifact, binary)

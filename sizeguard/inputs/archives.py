@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from sizeguard.errors import ContentError, damaged
+from sizeguard.errors import INTERRUPTED, ContentError, damaged
 from sizeguard.formats import ar
 from sizeguard.formats.sniff import HEAD_SIZE, sniff
 from sizeguard.inputs.images import (
@@ -27,7 +27,6 @@ from sizeguard.model import Member, MemberKind
 
 _BATCH_BYTES = 2 << 20
 _BYTES_PER_OPENING = 8 << 10  # opening a member takes about as long as inflating this much
-_INTERRUPTED = "the download or copy was probably interrupted"
 _open_zip: dict[Path, zipfile.ZipFile] = {}
 
 
@@ -85,7 +84,7 @@ def read_tar(path: Path, options: Options, announce: Announce) -> Found:
                     declared = Member(name, "data", entry.size, None, None)
                     _read_member(stream, declared, found, options, announce)
     except (tarfile.TarError, ValueError, OverflowError) as error:
-        raise ContentError(f"is cut short or damaged: {error}", _INTERRUPTED) from error
+        raise ContentError(f"is cut short or damaged: {error}", INTERRUPTED) from error
     return found
 
 
@@ -135,7 +134,7 @@ def _opened(path: Path) -> zipfile.ZipFile:
     except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
         raise ContentError(
             "is cut short or damaged: the zip directory at its end is missing or unreadable",
-            _INTERRUPTED,
+            INTERRUPTED,
         ) from error
 
 

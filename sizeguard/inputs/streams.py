@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
-from sizeguard.errors import ContentError, InputError, damaged
+from sizeguard.errors import INTERRUPTED, ContentError, InputError, damaged
 from sizeguard.formats.records import text
 from sizeguard.formats.sniff import HEAD_SIZE
 
@@ -79,7 +79,7 @@ def decompression_errors() -> Iterator[None]:
     except EOFError as error:
         raise ContentError(
             "is cut short: its compressed data has no end",
-            "the download or copy was probably interrupted",
+            INTERRUPTED,
         ) from error
     except (zlib.error, lzma.LZMAError, OSError) as error:
         if getattr(error, "errno", None):  # from the disk, not from a decompressor

@@ -4,11 +4,9 @@ import tarfile
 from collections.abc import Iterator
 from typing import IO, cast
 
-from sizeguard.errors import ContentError, damaged
+from sizeguard.errors import INTERRUPTED, ContentError, damaged
 from sizeguard.inputs.streams import CHUNK
 from sizeguard.limits import Limit
-
-_INTERRUPTED = "the download or copy was probably interrupted"
 
 
 class _Metered:
@@ -55,6 +53,6 @@ def tar_files(raw: IO[bytes]) -> Iterator[tuple[tarfile.TarInfo, IO[bytes]]]:
     # tarfile takes any unreadable header for the end. A whole archive ends with zeros.
     raw.seek(archive.offset)
     if raw.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-        raise ContentError("is cut short or damaged: it has no end marker", _INTERRUPTED)
+        raise ContentError("is cut short or damaged: it has no end marker", INTERRUPTED)
     while chunk := raw.read(CHUNK):  # on to the checksum of the compressed stream
         Limit.UNPACKED_BYTES.enforce(unpacked := unpacked + len(chunk))
