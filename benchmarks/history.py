@@ -12,12 +12,12 @@ from msgspec.structs import replace
 
 from benchmarks.timing import SIZEGUARD, take_turns
 from sizeguard import Binary, Snapshot, measure
-from sizeguard.breakdown.groups import Grouping
-from sizeguard.breakdown.summary import summarize
+from sizeguard.analysis.groups import Grouping
+from sizeguard.analysis.summary import summarize
 from sizeguard.history.provenance import provenance_of
 from sizeguard.history.recording import record_build
 from sizeguard.history.store import open_store
-from sizeguard.model import Symbols
+from sizeguard.snapshot.model import Symbols
 
 STORE = "git:sizes"
 _BUDGETS = '[[budget]]\nname = "growth"\nmax_growth.file_size = "50%"\n'

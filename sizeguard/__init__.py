@@ -6,71 +6,58 @@ The names in `__all__` are the public API; see docs/api.md.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from sizeguard.version import __version__
+__version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from sizeguard.advice.advising import advise
-    from sizeguard.advice.result import Advice, AdviceResult
-    from sizeguard.budgets import BudgetFile, load_budgets
-    from sizeguard.compare.result import Diff
-    from sizeguard.compare.snapshots import diff
-    from sizeguard.documents import to_json
-    from sizeguard.errors import BudgetError, InputError, SizeguardError
-    from sizeguard.gate import CheckResult, Finding, check
-    from sizeguard.measurements import load_measurements
-    from sizeguard.measuring import measure
-    from sizeguard.model import Artifact, Binary, Group, Measurement, Snapshot
-    from sizeguard.sequence import Steps, steps
+    from sizeguard.analysis.advice.advising import advise as advise
+    from sizeguard.analysis.advice.result import Advice as Advice
+    from sizeguard.analysis.advice.result import AdviceResult as AdviceResult
+    from sizeguard.analysis.changes import Diff as Diff
+    from sizeguard.analysis.diff import diff as diff
+    from sizeguard.analysis.steps import Steps as Steps
+    from sizeguard.analysis.steps import steps as steps
+    from sizeguard.budgets import BudgetFile as BudgetFile
+    from sizeguard.budgets import load_budgets as load_budgets
+    from sizeguard.budgets.checking import CheckResult as CheckResult
+    from sizeguard.budgets.checking import Finding as Finding
+    from sizeguard.budgets.checking import check as check
+    from sizeguard.errors import BudgetError as BudgetError
+    from sizeguard.errors import InputError as InputError
+    from sizeguard.errors import SizeguardError as SizeguardError
+    from sizeguard.measuring.debug_files import DebugFiles as DebugFiles
+    from sizeguard.measuring.pipeline import measure as measure
+    from sizeguard.snapshot.documents import to_json as to_json
+    from sizeguard.snapshot.measurements import load_measurements as load_measurements
+    from sizeguard.snapshot.model import Artifact as Artifact
+    from sizeguard.snapshot.model import Binary as Binary
+    from sizeguard.snapshot.model import Group as Group
+    from sizeguard.snapshot.model import Measurement as Measurement
+    from sizeguard.snapshot.model import Snapshot as Snapshot
 
-__all__ = [
-    "Advice",
-    "AdviceResult",
-    "Artifact",
-    "Binary",
-    "BudgetError",
-    "BudgetFile",
-    "CheckResult",
-    "Diff",
-    "Finding",
-    "Group",
-    "InputError",
-    "Measurement",
-    "SizeguardError",
-    "Snapshot",
-    "Steps",
-    "__version__",
-    "advise",
-    "check",
-    "diff",
-    "load_budgets",
-    "load_measurements",
-    "measure",
-    "steps",
-    "to_json",
-]
-
-# Searched in turn, and only on first use: every command starts by importing this package.
-_HOMES = (
-    "errors",
-    "model",
-    "measuring",
-    "documents",
-    "budgets",
-    "gate",
-    "advice.advising",
-    "compare.snapshots",
-    "measurements",
-    "sequence",
-)
+# Each is imported on first use, since every command starts by importing this package.
+_NAMES_BY_MODULE = {
+    "analysis.advice.advising": ("advise",),
+    "analysis.advice.result": ("Advice", "AdviceResult"),
+    "analysis.changes": ("Diff",),
+    "analysis.diff": ("diff",),
+    "analysis.steps": ("Steps", "steps"),
+    "budgets": ("BudgetFile", "load_budgets"),
+    "budgets.checking": ("CheckResult", "Finding", "check"),
+    "errors": ("BudgetError", "InputError", "SizeguardError"),
+    "measuring.debug_files": ("DebugFiles",),
+    "measuring.pipeline": ("measure",),
+    "snapshot.documents": ("to_json",),
+    "snapshot.measurements": ("load_measurements",),
+    "snapshot.model": ("Artifact", "Binary", "Group", "Measurement", "Snapshot"),
+}
+_MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+__all__ = sorted([*_MODULES, "__version__"])
 
 
 def __getattr__(name: str) -> Any:
-    if name in __all__:
-        for home in _HOMES:
-            module = importlib.import_module(f"{__name__}.{home}")
-            if hasattr(module, name):
-                return getattr(module, name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from benchmarks.generated import generated_library
-from sizeguard.background import in_background
+from sizeguard.measuring.background import in_background
 
 
 def test_the_value_comes_from_another_process_only_if_wanted():

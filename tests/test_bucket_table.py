@@ -5,8 +5,8 @@ from support import binutils
 from support.command import measure_binary
 from support.paths import FIXTURE_BIN
 
-from sizeguard.names.buckets import DEFAULT_BUCKETS, bucket_rows
-from sizeguard.names.qualified import qualified_name
+from sizeguard.symbols.buckets import DEFAULT_BUCKETS, bucket_rows
+from sizeguard.symbols.qualified import qualified_name
 
 TABLE = {
     "m::Graph::ParseFromString": {"parse"},

@@ -6,9 +6,9 @@ import msgspec
 from support.paths import ROOT
 
 from sizeguard import load_budgets, measure
+from sizeguard.budgets.checking.saved import read_results
 from sizeguard.history.store import open_store
-from sizeguard.results import read_results
-from sizeguard.snapshots import read_snapshot
+from sizeguard.snapshot.validation import read_snapshot
 
 SAVED = ROOT / "tests" / "data" / "schema-1"
 

@@ -8,9 +8,9 @@ from support.binutils import output, symbol_sizes
 from support.command import measure_binary, run
 from support.paths import FIXTURE_BIN as BIN
 
-from sizeguard.breakdown.groups import NO_COMPILE_UNIT, Grouping, group, select
-from sizeguard.measuring import measure
-from sizeguard.snapshots import inconsistency
+from sizeguard.analysis.groups import NO_COMPILE_UNIT, Grouping, group, select
+from sizeguard.measuring.pipeline import measure
+from sizeguard.snapshot.validation import inconsistency
 
 DWARF = BIN / "libsample-dwarf.so"
 

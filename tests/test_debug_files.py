@@ -12,7 +12,7 @@ from support.wheels import make_wheel
 
 from sizeguard.cli.options import Reading
 from sizeguard.errors import InputError
-from sizeguard.measuring import measure
+from sizeguard.measuring.pipeline import measure
 
 STRIPPED, DEBUG = BIN / "libsample-stripped.so", BIN / "libsample.so.debug"
 DSYM = BIN / "libsample.dylib.dSYM"

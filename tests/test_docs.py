@@ -11,7 +11,7 @@ from support.paths import FIXTURES, ROOT
 
 import sizeguard as api
 from sizeguard.cli import sizeguard as root_command
-from sizeguard.limits import Limit
+from sizeguard.system.limits import Limit
 
 PAGES = {
     path: path.read_text("utf-8") for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))

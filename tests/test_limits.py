@@ -13,7 +13,7 @@ from fuzzing.containers import tarred, with_tar_checksums, zipped
 from support import command
 from support.paths import DEMO_WHEEL, FIXTURE_BIN, ROOT
 
-from sizeguard.limits import Limit
+from sizeguard.system.limits import Limit
 
 CAPPED = command.after("import resource; resource.setrlimit(resource.RLIMIT_AS, (400 << 20,) * 2)")
 LIBRARY = (FIXTURE_BIN / "libsample.so").read_bytes()

@@ -3,10 +3,10 @@ import re
 import pytest
 
 from sizeguard import measure
-from sizeguard.names.buckets import bucket_rows, words_of
-from sizeguard.names.demangle import demangle
-from sizeguard.names.namespaces import namespace_of, namespaces_of
-from sizeguard.names.qualified import family_of, owner_of, qualified_name
+from sizeguard.symbols.buckets import bucket_rows, words_of
+from sizeguard.symbols.demangle import demangle
+from sizeguard.symbols.namespaces import namespace_of, namespaces_of
+from sizeguard.symbols.qualified import family_of, owner_of, qualified_name
 
 HASH = "17h0123456789abcdefE"
 OWNERS = [

@@ -4,12 +4,12 @@ import io
 import pytest
 from support.markup import ODD_NAMES, Rendered
 
-from sizeguard.render.inert import printable
-from sizeguard.render.markdown import render_markdown
-from sizeguard.render.sheet import render_csv
-from sizeguard.render.terminal import Terminal
-from sizeguard.units import short_size
-from sizeguard.views.document import Bar, Details, Heading, Line, Name, Sheet, Table
+from sizeguard.output.render.inert import printable
+from sizeguard.output.render.markdown import render_markdown
+from sizeguard.output.render.sheet import render_csv
+from sizeguard.output.render.terminal import Terminal
+from sizeguard.output.views.document import Bar, Details, Heading, Line, Name, Sheet, Table
+from sizeguard.system.wording import short_size
 
 
 def blocks(name):

@@ -11,7 +11,7 @@ from sizeguard.budgets.lines import key_lines
 from sizeguard.budgets.model import BudgetFile
 from sizeguard.budgets.parsing import parse_budget_file
 from sizeguard.errors import BudgetError, InputError
-from sizeguard.textfile import read_text
+from sizeguard.system.text import read_text
 
 _OUR_TABLE = re.compile(r"^[ \t\[]*tool\s*\.\s*sizeguard\b", re.MULTILINE)
 

@@ -12,8 +12,8 @@ from sizeguard.budgets.quantities import (
     parse_percent,
     parse_size,
 )
-from sizeguard.model import ArtifactMetrics, BinaryMetrics, BucketTotals, ByteClass
-from sizeguard.names.buckets import OTHER
+from sizeguard.snapshot.model import ArtifactMetrics, BinaryMetrics, BucketTotals, ByteClass
+from sizeguard.symbols.buckets import OTHER
 
 _MEASUREMENT = "measurements."
 _MARGIN_KEYS = ("reference", "margin")

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from sizeguard.budgets.lines import KeyPath
 from sizeguard.errors import BudgetError
-from sizeguard.globs import text_matcher
-from sizeguard.names.buckets import BucketRules
+from sizeguard.symbols.buckets import BucketRules
+from sizeguard.system.globs import text_matcher
 
 Scope = Literal["artifact", "binary"]
 ListSubject = Literal["dependencies", "exports", "symbols", "files"]

@@ -7,8 +7,8 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from sizeguard.advice_rules import ADVICE_RULES
-from sizeguard.architectures import ARCHITECTURES, canonical_arch
+from sizeguard.analysis.advice.rules import ADVICE_RULES
+from sizeguard.analysis.identity import ARCHITECTURES, canonical_arch
 from sizeguard.budgets.entry import Entry, nearest
 from sizeguard.budgets.growth import parse_growth
 from sizeguard.budgets.maxima import max_keys, parse_maxima
@@ -24,8 +24,8 @@ from sizeguard.budgets.model import (
 )
 from sizeguard.budgets.quantities import parse_percent
 from sizeguard.budgets.raises import with_raises
-from sizeguard.model import BinaryKind, Format
-from sizeguard.names.buckets import DEFAULT_BUCKETS, OTHER, BucketRules
+from sizeguard.snapshot.model import BinaryKind, Format
+from sizeguard.symbols.buckets import DEFAULT_BUCKETS, OTHER, BucketRules
 
 _SUBJECTS: tuple[ListSubject, ...] = get_args(ListSubject)
 BUDGET_KEYS = (

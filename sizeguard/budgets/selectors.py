@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from sizeguard.budgets.model import Selector
-from sizeguard.globs import path_matcher, text_matcher
-from sizeguard.model import Artifact, Binary
+from sizeguard.snapshot.model import Artifact, Binary
+from sizeguard.system.globs import path_matcher, text_matcher
 
 
 class Selection(Struct, frozen=True):

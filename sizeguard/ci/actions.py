@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from sizeguard.atomic import append
-from sizeguard.render.inert import printable, shortened
+from sizeguard.output.render.inert import printable, shortened
+from sizeguard.system.files import append
 
 # GitHub drops a larger summary whole.
 SUMMARY_LIMIT = 1_048_576

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Literal
 
+from sizeguard.budgets.checking.result import CheckResult, Finding
 from sizeguard.ci.actions import Annotation, workspace_path
 from sizeguard.ci.plain import finding_lines, problem_lines
-from sizeguard.gate.result import CheckResult, Finding
-from sizeguard.units import counted
-from sizeguard.views.targets import TargetNames
+from sizeguard.output.views.targets import TargetNames
+from sizeguard.system.wording import counted
 
 # The runner shows no more of one level for a step.
 MOST_PER_LEVEL = 10

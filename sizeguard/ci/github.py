@@ -6,7 +6,7 @@ from functools import cached_property
 from msgspec import Struct
 
 from sizeguard.ci.forge import Comment
-from sizeguard.ci.http import Api, ForbiddenError
+from sizeguard.system.http import Api, ForbiddenError
 
 HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from sizeguard.ci.forge import Comment
-from sizeguard.ci.http import Api
+from sizeguard.system.http import Api
 
 HEADERS = {"Accept": "application/json"}
 

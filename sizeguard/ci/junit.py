@@ -2,10 +2,10 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from sizeguard.budgets.checking.result import CheckResult
 from sizeguard.ci.plain import finding_lines, problem_lines
-from sizeguard.gate.result import CheckResult
-from sizeguard.render.inert import printable
-from sizeguard.views.targets import TargetNames
+from sizeguard.output.render.inert import printable
+from sizeguard.output.views.targets import TargetNames
 
 _TALLIES = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 

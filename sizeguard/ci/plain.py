@@ -1,10 +1,10 @@
 """Findings and problems as lines of plain text, for annotations and JUnit."""
 
-from sizeguard.gate.result import Finding
-from sizeguard.model import Problem
-from sizeguard.views.check import DEFAULT_TOP, alerts
-from sizeguard.views.document import Bar, Line, spans
-from sizeguard.views.targets import TargetNames
+from sizeguard.budgets.checking.result import Finding
+from sizeguard.output.views.check import DEFAULT_TOP, alerts
+from sizeguard.output.views.document import Bar, Line, spans
+from sizeguard.output.views.targets import TargetNames
+from sizeguard.snapshot.model import Problem
 
 
 def finding_lines(finding: Finding, names: TargetNames, base: str | None) -> list[str]:

@@ -5,8 +5,8 @@ from contextlib import closing
 from sizeguard.ci import github, gitlab
 from sizeguard.ci.destination import Destination
 from sizeguard.ci.forge import Comment, Forge
-from sizeguard.ci.http import Api, Patience, ServiceError
 from sizeguard.errors import SizeguardError
+from sizeguard.system.http import Api, Patience, ServiceError
 
 
 class OutdatedError(SizeguardError):

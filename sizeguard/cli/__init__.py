@@ -6,9 +6,9 @@ import sys
 
 import click
 
+from sizeguard import __version__
 from sizeguard.cli.process import forgive_closed_pipes, unwind_on_termination
 from sizeguard.errors import SizeguardError
-from sizeguard.version import __version__
 
 COMMANDS = (
     "report",

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import click
 
-from sizeguard.advice import advising
-from sizeguard.advice.export_lists import export_lists
-from sizeguard.advice.result import AdviceResult
-from sizeguard.atomic import write_atomically
+from sizeguard.analysis.advice import advising
+from sizeguard.analysis.advice.export_lists import export_lists
+from sizeguard.analysis.advice.result import AdviceResult
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
 from sizeguard.cli.reading import Reading, budgets_if_any
-from sizeguard.views.advice import advice_sheet, advice_view
+from sizeguard.output.views.advice import advice_sheet, advice_view
+from sizeguard.system.files import write_atomically
 
 
 @click.command()

@@ -9,21 +9,21 @@ from pathlib import Path
 
 import click
 
-from sizeguard import gate
-from sizeguard.atomic import write_atomically
+from sizeguard.budgets import checking as gate
+from sizeguard.budgets.checking.result import MATCH_RULE
 from sizeguard.budgets.discovery import find_budgets, locate_budgets
+from sizeguard.budgets.editing import accepting, limits, starting
+from sizeguard.budgets.editing.draft import Draft
 from sizeguard.budgets.quantities import parse_percent
 from sizeguard.cli import options
 from sizeguard.cli.output import show_problems, to_stdout, warn
 from sizeguard.cli.reading import Reading
 from sizeguard.errors import BudgetError, ContentError, InputError
-from sizeguard.gate.result import MATCH_RULE
-from sizeguard.model import Snapshot
-from sizeguard.render.inert import log_safe, printable
-from sizeguard.textfile import read_bytes
-from sizeguard.units import counted, exact
-from sizeguard.upkeep import accepting, limits, starting
-from sizeguard.upkeep.draft import Draft
+from sizeguard.output.render.inert import log_safe, printable
+from sizeguard.snapshot.model import Snapshot
+from sizeguard.system.files import write_atomically
+from sizeguard.system.text import read_bytes
+from sizeguard.system.wording import counted, exact
 
 
 def _margin(_context: click.Context, _option: click.Parameter, text: str) -> Fraction:

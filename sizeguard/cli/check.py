@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 import click
 from msgspec.structs import replace
 
-from sizeguard import gate
+from sizeguard.budgets import checking as gate
 from sizeguard.budgets import load_budgets
 from sizeguard.ci.actions import is_step_summary
 from sizeguard.cli import options
 from sizeguard.cli.ci_reports import CiReports
 from sizeguard.cli.output import Output, show_problems, warn
 from sizeguard.cli.reading import Reading
-from sizeguard.inputs.streams import shown
-from sizeguard.model import Snapshot
-from sizeguard.names.buckets import BucketRules
-from sizeguard.render.inert import printable
-from sizeguard.views.check import DEFAULT_TOP, check_sheet, check_view
+from sizeguard.output.render.inert import printable
+from sizeguard.output.views.check import DEFAULT_TOP, check_sheet, check_view
+from sizeguard.snapshot.model import Snapshot
+from sizeguard.symbols.buckets import BucketRules
+from sizeguard.system.files import shown
 
 if TYPE_CHECKING:
     from sizeguard.history.baseline import Lookup

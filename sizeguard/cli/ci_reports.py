@@ -7,14 +7,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from sizeguard.atomic import write_atomically
+from sizeguard.budgets.checking.result import CheckResult
 from sizeguard.budgets.discovery import find_budgets
 from sizeguard.ci import actions
 from sizeguard.cli.output import Output, to_stdout, warn
 from sizeguard.errors import SizeguardError
-from sizeguard.gate.result import CheckResult
-from sizeguard.model import Problem
-from sizeguard.views.check import check_view
+from sizeguard.output.views.check import check_view
+from sizeguard.snapshot.model import Problem
+from sizeguard.system.files import write_atomically
 
 
 class CiReports(NamedTuple):
@@ -52,7 +52,7 @@ class CiReports(NamedTuple):
 
     def _tell_actions(self, result: CheckResult) -> None:
         from sizeguard.ci.annotations import annotations
-        from sizeguard.render.markdown import render_markdown
+        from sizeguard.output.render.markdown import render_markdown
 
         commands = "".join(f"{annotation.command()}\n" for annotation in annotations(result))
         if self.output.format == "terminal" or self.output.file:

@@ -7,16 +7,16 @@ from typing import get_args
 
 import click
 
-from sizeguard.atomic import append
+from sizeguard.budgets.checking.saved import read_results
 from sizeguard.ci.actions import append_step_summary
 from sizeguard.ci.destination import TOKEN_HINTS, Host, detect_host, find_destination
 from sizeguard.ci.marker import marked, marker_for, room_after
 from sizeguard.cli import options
 from sizeguard.cli.output import to_stdout, warn
 from sizeguard.errors import SizeguardError
-from sizeguard.render.fitting import comment_markdown
-from sizeguard.results import read_results
-from sizeguard.views.comment import has_news
+from sizeguard.output.render.fitting import comment_markdown
+from sizeguard.output.views.comment import has_news
+from sizeguard.system.files import append
 
 
 def _commit(_context: click.Context, _option: click.Parameter, sha: str | None) -> str | None:
@@ -134,8 +134,8 @@ def comment(
         return 0
 
     # Imported late so that --dry-run and --help do not load httpx.
-    from sizeguard.ci.http import ForbiddenError, Patience
     from sizeguard.ci.posting import OutdatedError, post
+    from sizeguard.system.http import ForbiddenError, Patience
 
     create = not only_if_changed or has_news(results)
     patience = Patience(timeout, max_wait, warn)

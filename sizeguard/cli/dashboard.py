@@ -9,8 +9,8 @@ from sizeguard.cli.history_reading import branch_option, read_history, store_opt
 from sizeguard.cli.output import Output
 from sizeguard.errors import SizeguardError
 from sizeguard.history.store import open_store
-from sizeguard.pages.shell import page, require_charts
-from sizeguard.views.dashboard import dashboard_view
+from sizeguard.output.pages.shell import page, require_charts
+from sizeguard.output.views.dashboard import dashboard_view
 
 
 @click.command()

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
+from sizeguard.analysis import diff as snapshots
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
 from sizeguard.cli.reading import Reading, budgets_if_any
-from sizeguard.compare import snapshots
-from sizeguard.model import By
-from sizeguard.views.diff import diff_sheet, diff_view
+from sizeguard.output.views.diff import diff_sheet, diff_view
+from sizeguard.snapshot.model import By
 
 
 @click.command()
@@ -58,7 +58,7 @@ def diff(
     )
 
     def page() -> str:
-        from sizeguard.pages.treemap import diff_page
+        from sizeguard.output.pages.treemap import diff_page
 
         return diff_page(before, after, filter, result.warnings)
 

@@ -13,8 +13,8 @@ from sizeguard.history.backfill import releases_in
 from sizeguard.history.provenance import provenance_of
 from sizeguard.history.recording import record_build
 from sizeguard.history.store import open_store
-from sizeguard.render.inert import printable
-from sizeguard.units import counted
+from sizeguard.output.render.inert import printable
+from sizeguard.system.wording import counted
 
 
 def _date(_context: click.Context, _option: click.Parameter, text: str | None) -> datetime | None:

@@ -12,7 +12,7 @@ from sizeguard.errors import SizeguardError
 from sizeguard.history import exports
 from sizeguard.history.record import Record
 from sizeguard.history.store import Store, open_store
-from sizeguard.views.history import history_sheet, history_view
+from sizeguard.output.views.history import history_sheet, history_view
 
 store_option = click.option(
     "--store", "spec", required=True, metavar="STORE", help="A directory, or git:BRANCH."

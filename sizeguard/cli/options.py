@@ -11,7 +11,7 @@ import click
 
 from sizeguard.cli.output import Output
 from sizeguard.cli.reading import Reading
-from sizeguard.model import By
+from sizeguard.snapshot.model import By
 
 Command = Callable[..., Any]
 FILE = click.Path(path_type=Path, dir_okay=False)

@@ -8,11 +8,11 @@ from typing import NamedTuple, TextIO
 
 from msgspec import Struct
 
-from sizeguard.atomic import append, write_atomically
 from sizeguard.errors import SizeguardError
-from sizeguard.model import Problem
-from sizeguard.render.inert import printable
-from sizeguard.views.document import Block, Sheet
+from sizeguard.output.render.inert import printable
+from sizeguard.output.views.document import Block, Sheet
+from sizeguard.snapshot.model import Problem
+from sizeguard.system.files import append, write_atomically
 
 _PIPE_WIDTH = 160
 
@@ -32,7 +32,7 @@ class Output(NamedTuple):
     def require_renderer(self) -> None:
         """Call this before long work."""
         if self.format == "html":
-            from sizeguard.pages.shell import require_charts
+            from sizeguard.output.pages.shell import require_charts
 
             require_charts()
 
@@ -48,11 +48,11 @@ class Output(NamedTuple):
         elif self.format == "terminal":
             self.emit(_for_terminal(view(), None if self.file else sys.stdout))
         elif self.format == "json":
-            from sizeguard.documents import to_json
+            from sizeguard.snapshot.documents import to_json
 
             self.emit(to_json(document))
         elif self.format == "csv":
-            from sizeguard.render.sheet import render_csv
+            from sizeguard.output.render.sheet import render_csv
 
             self.emit(render_csv(sheet()).encode())
         else:
@@ -102,13 +102,13 @@ def warn(message: str) -> None:
 
 
 def _markdown(blocks: Sequence[Block]) -> bytes:
-    from sizeguard.render.markdown import render_markdown
+    from sizeguard.output.render.markdown import render_markdown
 
     return render_markdown(blocks).encode()
 
 
 def _for_terminal(blocks: Sequence[Block], stream: TextIO | None) -> bytes:
-    from sizeguard.render.terminal import Terminal
+    from sizeguard.output.render.terminal import Terminal
 
     terminal, encoding = Terminal(_PIPE_WIDTH), stream.encoding if stream else "utf-8"
     if stream and (stream.isatty() or {"FORCE_COLOR", "COLUMNS"} & os.environ.keys()):

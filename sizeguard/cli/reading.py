@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sizeguard.cli.progress import progress_bar
-from sizeguard.model import Measurement, Snapshot
+from sizeguard.snapshot.model import Measurement, Snapshot
 
 if TYPE_CHECKING:
     from sizeguard.budgets import BudgetFile
@@ -32,15 +32,15 @@ class Reading(NamedTuple):
     def figures(self) -> dict[str, Measurement]:
         if not self.measurements:
             return {}
-        from sizeguard.measurements import load_measurements
+        from sizeguard.snapshot.measurements import load_measurements
 
         return {k: v for file in self.measurements for k, v in load_measurements(file).items()}
 
 
 def measure_builds(builds: Sequence[tuple[Reading, Sequence[Path]]], **how: Any) -> list[Snapshot]:
     """The builds share their debug files, each of which has to match only one of them."""
-    from sizeguard.inputs.debug_files import DebugFiles
-    from sizeguard.measuring import measure
+    from sizeguard.measuring.debug_files import DebugFiles
+    from sizeguard.measuring.pipeline import measure
 
     debug_files = DebugFiles(builds[-1][0].debug_files, builds[-1][0].jobs)
     snapshots = []

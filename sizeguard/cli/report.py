@@ -5,14 +5,14 @@ from pathlib import Path
 
 import click
 
-from sizeguard.advice.advising import advise
+from sizeguard.analysis.advice.advising import advise
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems
 from sizeguard.cli.reading import Reading, budgets_if_any
-from sizeguard.model import By
-from sizeguard.views.advice import best_advice
-from sizeguard.views.document import Block
-from sizeguard.views.report import report_sheet, report_view
+from sizeguard.output.views.advice import best_advice
+from sizeguard.output.views.document import Block
+from sizeguard.output.views.report import report_sheet, report_view
+from sizeguard.snapshot.model import By
 
 
 @click.command()
@@ -63,7 +63,7 @@ def report(
         )
 
     def page() -> str:
-        from sizeguard.pages.treemap import report_page
+        from sizeguard.output.pages.treemap import report_page
 
         return report_page(snapshot, filter, binary)
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
-from sizeguard import sequence
+from sizeguard.analysis import steps as sequence
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems
 from sizeguard.cli.reading import Reading, measure_builds
-from sizeguard.inputs.streams import shown
-from sizeguard.model import Snapshot
-from sizeguard.views.steps import steps_sheet, steps_view
+from sizeguard.output.views.steps import steps_sheet, steps_view
+from sizeguard.snapshot.model import Snapshot
+from sizeguard.system.files import shown
 
 
 @click.command()

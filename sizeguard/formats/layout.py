@@ -6,7 +6,7 @@ object file, file offsets.
 
 from msgspec import Struct, field
 
-from sizeguard.model import BinaryKind, ByteClass, Format, Section, Toolchain
+from sizeguard.snapshot.model import BinaryKind, ByteClass, Format, Section, Toolchain
 
 NO_ADDRESS = -1
 

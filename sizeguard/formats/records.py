@@ -7,7 +7,7 @@ from itertools import repeat
 from typing import AnyStr, Literal
 
 from sizeguard.errors import cut_short, damaged
-from sizeguard.limits import Limit
+from sizeguard.system.limits import Limit
 
 ByteOrder = Literal["little", "big"]
 _NAMES_PER_CHECK = 512

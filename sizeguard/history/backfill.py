@@ -13,8 +13,8 @@ from sizeguard.history.layout import record_folder
 from sizeguard.history.ordering import UNDATED
 from sizeguard.history.provenance import Provenance
 from sizeguard.inputs.discovery import walk
-from sizeguard.inputs.streams import shown, unreadable
-from sizeguard.model import Problem
+from sizeguard.snapshot.model import Problem
+from sizeguard.system.files import shown, unreadable
 
 
 def releases_in(folder: Path) -> tuple[list[tuple[Path, Provenance]], list[Problem]]:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from sizeguard.history.git import Git, GitError
 from sizeguard.history.graph import remote_graph
 from sizeguard.history.layout import is_commit
 from sizeguard.history.provenance import first_variable
+from sizeguard.system.git import Git, GitError
 
 
 class BaseCommit(NamedTuple):

@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sizeguard.breakdown.groups import Grouping
-from sizeguard.breakdown.summary import summarize
-from sizeguard.compare.pairing import pair_artifacts
+from sizeguard.analysis.groups import Grouping
+from sizeguard.analysis.identity import platform_of
+from sizeguard.analysis.pairing import pair_artifacts
+from sizeguard.analysis.summary import summarize
 from sizeguard.errors import InputError
 from sizeguard.history.base_commit import base_commit
-from sizeguard.history.git import Git, GitError
 from sizeguard.history.graph import ancestors, remote_graph
 from sizeguard.history.record import Record
 from sizeguard.history.store import Store
-from sizeguard.identity import platform_of
-from sizeguard.model import Artifact, Snapshot
-from sizeguard.names.buckets import BucketRules
+from sizeguard.snapshot.model import Artifact, Snapshot
+from sizeguard.symbols.buckets import BucketRules
+from sizeguard.system.git import Git, GitError
 
 _SHORT = 10
 

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from sizeguard.errors import ContentError, InputError
-from sizeguard.history.git import FETCH, Git, GitError
 from sizeguard.history.layout import MARKER
+from sizeguard.system.git import FETCH, Git, GitError
 
 _IDENTITY = {
     f"GIT_{role}_{field}": value

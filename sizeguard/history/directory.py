@@ -5,11 +5,11 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from sizeguard.atomic import write_atomically
 from sizeguard.errors import ContentError, InputError
 from sizeguard.history.layout import DETAILS
-from sizeguard.inputs.streams import CHUNK, decompressing, shown, unreadable
-from sizeguard.limits import Limit
+from sizeguard.system.compression import decompressing
+from sizeguard.system.files import CHUNK, shown, unreadable, write_atomically
+from sizeguard.system.limits import Limit
 
 
 class Directory:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from sizeguard.history.record import Record
 from sizeguard.history.series import series_of
 from sizeguard.history.tracks import tracks_of
-from sizeguard.model import Problem
+from sizeguard.snapshot.model import Problem
 
 _HEADLINE_METRICS = ("file_size", "installed_size", "text_size", "exports", "measurements.")
 

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from sizeguard.history.git import FETCH, Git, GitError
+from sizeguard.system.git import FETCH, Git, GitError
 
 DEPTH = 200
 _HOW_TO_CONNECT = r"^(https?|credential|url|protocol|ssh)\.|^core\.(sshcommand|askpass|gitproxy)$"

@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 from packaging.version import Version
 
+from sizeguard.analysis.identity import project_of
 from sizeguard.history.record import Record
-from sizeguard.identity import project_of
 
 UNDATED = datetime(1980, 1, 1, tzinfo=UTC)  # what a reproducible build writes in a zip
 _FIRST_BELIEVABLE = datetime(2000, 1, 2, tzinfo=UTC)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from sizeguard.errors import InputError
-from sizeguard.history.git import Git
 from sizeguard.history.layout import is_commit
+from sizeguard.system.git import Git
 
 _REVISION = re.compile(r"\w[\w./~^+-]*", re.ASCII)
 _SCP_LIKE = re.compile(r"(?:[^@/]+@)?([\w-]+\.[\w.-]+):(?!//)/?(.+)")

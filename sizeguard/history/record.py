@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from sizeguard.budgets.model import Raise
-from sizeguard.model import Artifact
+from sizeguard.snapshot.model import Artifact
 
 
 class LimitInForce(Struct, frozen=True, kw_only=True):

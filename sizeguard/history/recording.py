@@ -5,15 +5,15 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
+from sizeguard.budgets.checking.target import targets
 from sizeguard.budgets.model import BudgetFile, MaxRule
 from sizeguard.budgets.selectors import select
-from sizeguard.documents import to_json
 from sizeguard.errors import InputError
-from sizeguard.gate.target import targets
 from sizeguard.history.provenance import Provenance
 from sizeguard.history.record import LimitInForce, Record
 from sizeguard.history.store import Store, digest_of
-from sizeguard.model import Artifact, Contents, IdenticalCode, Snapshot
+from sizeguard.snapshot.documents import to_json
+from sizeguard.snapshot.model import Artifact, Contents, IdenticalCode, Snapshot
 
 
 def record_build(

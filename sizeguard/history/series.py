@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sizeguard.compare.overview import title_of
+from sizeguard.analysis.identity import platform_of, project_of, python_of
+from sizeguard.analysis.overview import title_of
 from sizeguard.history.record import Record
-from sizeguard.identity import platform_of, project_of, python_of
-from sizeguard.model import Artifact
+from sizeguard.snapshot.model import Artifact
 
 
 class Point(NamedTuple):

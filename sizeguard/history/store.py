@@ -10,15 +10,15 @@ import msgspec
 from msgspec.structs import replace
 from packaging.version import InvalidVersion, Version
 
-from sizeguard.documents import SCHEMA, from_json, to_json
 from sizeguard.errors import ContentError, InputError
 from sizeguard.history import layout
 from sizeguard.history.branch import Branch
 from sizeguard.history.directory import Directory
 from sizeguard.history.ordering import oldest_first
 from sizeguard.history.record import Record
-from sizeguard.model import Problem, Snapshot
-from sizeguard.snapshots import inconsistency
+from sizeguard.snapshot.documents import SCHEMA, from_json, to_json
+from sizeguard.snapshot.model import Problem, Snapshot
+from sizeguard.snapshot.validation import inconsistency
 
 _MEND = "record that commit again, or delete the file"
 

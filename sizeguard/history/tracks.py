@@ -4,12 +4,12 @@ from collections import defaultdict
 
 from msgspec import Struct
 
+from sizeguard.analysis.identity import without_release, without_version
 from sizeguard.budgets.model import Raise
 from sizeguard.history.record import Record
 from sizeguard.history.series import Point, Series
-from sizeguard.identity import without_release, without_version
-from sizeguard.metrics import Figure, artifact_figures, own_figures, unit_of
-from sizeguard.model import Binary
+from sizeguard.snapshot.metrics import Figure, artifact_figures, own_figures, parse_metric
+from sizeguard.snapshot.model import Binary
 
 
 class Track(Struct):
@@ -38,9 +38,9 @@ def tracks_of(series: Series) -> list[Track]:
             track = tracks.setdefault(name, Track(name))
             figures = own_figures(binary) if binary else artifact_figures(artifact)
             for metric, value in figures.items():
-                unit = track.units.setdefault(metric, unit_of(metric, artifact))
-                if unit != unit_of(metric, artifact):  # a new unit starts the line again
-                    track.units[metric] = unit_of(metric, artifact)
+                unit = track.units.setdefault(metric, parse_metric(metric).unit(artifact))
+                if unit != parse_metric(metric).unit(artifact):  # a new unit starts the line again
+                    track.units[metric] = parse_metric(metric).unit(artifact)
                     del track.figures[metric]
                 _column(track.figures, metric, length)[index] = value
             if binary:

@@ -9,21 +9,22 @@ from pathlib import Path
 from typing import IO
 
 from sizeguard.errors import INTERRUPTED, ContentError, damaged
-from sizeguard.formats import ar
-from sizeguard.formats.sniff import HEAD_SIZE, sniff
-from sizeguard.inputs.images import (
+from sizeguard.inputs import ar
+from sizeguard.inputs.slices import slices_of
+from sizeguard.inputs.sniff import HEAD_SIZE, sniff
+from sizeguard.inputs.tar_entries import tar_files
+from sizeguard.inputs.zip_checks import limit_directory, open_member, refuse_overlaps
+from sizeguard.measuring.images import (
     Announce,
     Found,
     Options,
     is_static_library,
     measure_images,
 )
-from sizeguard.inputs.slices import slices_of
-from sizeguard.inputs.streams import CHUNK, decompressing, decompression_errors, gather, shown
-from sizeguard.inputs.tar_entries import tar_files
-from sizeguard.inputs.zip_checks import limit_directory, open_member, refuse_overlaps
-from sizeguard.limits import Limit
-from sizeguard.model import Member, MemberKind
+from sizeguard.snapshot.model import Member, MemberKind
+from sizeguard.system.compression import decompressing, decompression_errors
+from sizeguard.system.files import CHUNK, gather, shown
+from sizeguard.system.limits import Limit
 
 _BATCH_BYTES = 2 << 20
 _BYTES_PER_OPENING = 8 << 10  # opening a member takes about as long as inflating this much

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sizeguard.errors import ContentError, InputError
-from sizeguard.formats.sniff import HEAD_SIZE, LINKER_SCRIPT, Kind, describe, sniff
-from sizeguard.inputs.streams import decompressed_head, shown, unreadable
-from sizeguard.limits import Limit
+from sizeguard.inputs.sniff import HEAD_SIZE, LINKER_SCRIPT, Kind, describe, sniff
+from sizeguard.system.compression import decompressing
+from sizeguard.system.files import shown, unreadable
+from sizeguard.system.limits import Limit
 
 # In a directory other files are passed over, but one with such a name must be measurable.
 _ARTIFACT_NAME = re.compile(r"(?i)\.(whl|zip|tar|tgz|tar\.\w+|a|lib|dylib|dll|pyd|exe|so(\.\d+)*)$")
@@ -97,7 +98,8 @@ def _identify(path: Path) -> tuple[Kind, bytes]:
     kind = sniff(head)
     if kind != "compressed":
         return kind, head
-    inner = decompressed_head(path)
+    with decompressing(path) as stream:
+        inner = stream.read(HEAD_SIZE)
     kind = sniff(inner)
     if not inner.strip(b"\0") and inner:
         return "tar", inner  # with no members

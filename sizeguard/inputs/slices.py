@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sizeguard.formats.sniff import HEAD_SIZE, Kind, sniff
+from sizeguard.inputs.sniff import HEAD_SIZE, Kind, sniff
 
 
 def slices_of(data: memoryview) -> Iterator[tuple[Kind, memoryview]]:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import IO, cast
 
 from sizeguard.errors import INTERRUPTED, ContentError, damaged
-from sizeguard.inputs.streams import CHUNK
-from sizeguard.limits import Limit
+from sizeguard.system.files import CHUNK
+from sizeguard.system.limits import Limit
 
 
 class _Metered:

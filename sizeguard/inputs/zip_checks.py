@@ -9,8 +9,8 @@ from itertools import pairwise
 from typing import IO, TYPE_CHECKING
 
 from sizeguard.errors import damaged
-from sizeguard.inputs.streams import CHUNK
-from sizeguard.limits import Limit
+from sizeguard.system.files import CHUNK
+from sizeguard.system.limits import Limit
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import msgspec
 
-from sizeguard.advice.result import AdviceResult
-from sizeguard.compare.result import Diff
-from sizeguard.gate import CheckResult
+from sizeguard.analysis.advice.result import AdviceResult
+from sizeguard.analysis.changes import Diff
+from sizeguard.analysis.steps import Steps
+from sizeguard.budgets.checking import CheckResult
 from sizeguard.history.exports import History
-from sizeguard.model import Snapshot
-from sizeguard.sequence import Steps
+from sizeguard.snapshot.model import Snapshot
 
 DOCUMENTS = {
     "report": Snapshot,

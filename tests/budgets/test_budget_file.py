@@ -8,7 +8,7 @@ from sizeguard.budgets import find_budgets, load_budgets
 from sizeguard.budgets.maxima import metric_names
 from sizeguard.budgets.parsing import BUDGET_KEYS
 from sizeguard.errors import BudgetError
-from sizeguard.names.buckets import DEFAULT_BUCKETS
+from sizeguard.symbols.buckets import DEFAULT_BUCKETS
 
 BUDGET = '[[budget]]\nname = "b"\nmax.file_size = 1\n'
 PYPROJECT = '[project]\nname = "p"\n\n[[tool.sizeguard.budget]]\nname = "p"\nmax.file_size = 2\n'

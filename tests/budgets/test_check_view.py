@@ -1,9 +1,9 @@
 from support.snapshots import binary, snapshot, wheel
 
-from sizeguard.gate import check
-from sizeguard.model import Measurement, Problem
-from sizeguard.views.check import check_sheet, check_view
-from sizeguard.views.document import Name, Table, spans
+from sizeguard.budgets.checking import check
+from sizeguard.output.views.check import check_sheet, check_view
+from sizeguard.output.views.document import Name, Table, spans
+from sizeguard.snapshot.model import Measurement, Problem
 
 
 def lines_of(blocks):

@@ -2,9 +2,9 @@ import msgspec
 import pytest
 from support.snapshots import binary, snapshot, wheel
 
+from sizeguard.budgets.checking import CheckResult, check
 from sizeguard.errors import BudgetError
-from sizeguard.gate import CheckResult, check
-from sizeguard.model import BucketTotals, Measurement, Problem
+from sizeguard.snapshot.model import BucketTotals, Measurement, Problem
 
 ALL = 'binary = "*"'
 

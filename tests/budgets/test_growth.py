@@ -4,7 +4,7 @@ from support.paths import DEMO_WHEEL, FIXTURE_BIN
 from support.schemas import validate
 
 from sizeguard import BudgetError, Measurement, check, load_budgets
-from sizeguard.model import Toolchain
+from sizeguard.snapshot.model import Toolchain
 
 
 @pytest.fixture

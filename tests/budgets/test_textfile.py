@@ -1,7 +1,7 @@
 import pytest
 
 from sizeguard.errors import InputError
-from sizeguard.textfile import read_text
+from sizeguard.system.text import read_text
 
 TEXT = '# café\nname = "größe"\n'
 

@@ -7,8 +7,8 @@ from support.paths import FIXTURE_BIN
 from support.wheels import make_wheel
 
 from sizeguard.budgets import load_budgets
-from sizeguard.globs import path_matcher
-from sizeguard.upkeep.patterns import library_glob
+from sizeguard.budgets.editing.patterns import library_glob
+from sizeguard.system.globs import path_matcher
 
 LIBRARY = FIXTURE_BIN / "libsample.so"
 SIZE = LIBRARY.stat().st_size

@@ -5,10 +5,10 @@ from support.builds import build, library, mangled
 from support.markup import ODD_NAMES, Rendered
 
 from sizeguard import InputError, check, load_budgets, to_json
-from sizeguard.render.fitting import comment_markdown
-from sizeguard.render.inert import printable
-from sizeguard.results import read_results
-from sizeguard.views.comment import has_news
+from sizeguard.budgets.checking.saved import read_results
+from sizeguard.output.render.fitting import comment_markdown
+from sizeguard.output.render.inert import printable
+from sizeguard.output.views.comment import has_news
 
 LIMIT = 65_536
 OLD = {mangled("m::f"): 900}

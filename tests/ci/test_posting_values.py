@@ -5,8 +5,8 @@ import json
 import pytest
 
 from sizeguard.ci.destination import find_destination
-from sizeguard.ci.retries import pause
 from sizeguard.errors import SizeguardError
+from sizeguard.system.retries import pause
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from support.paths import FIXTURE_BIN
 from support.schemas import validate
 
 from sizeguard import diff, measure
-from sizeguard.model import Toolchain
+from sizeguard.snapshot.model import Toolchain
 
 
 def changed(old, new, **options):

@@ -11,8 +11,8 @@ from support.builds import build, library, mangled
 from support.paths import FIXTURE_BIN
 
 from sizeguard import diff, measure, to_json
-from sizeguard.breakdown.groups import Grouping, group
-from sizeguard.model import By
+from sizeguard.analysis.groups import Grouping, group
+from sizeguard.snapshot.model import By
 
 GROUPINGS = get_args(By)
 FILES = sorted(

@@ -12,8 +12,8 @@ from support.layouts import class_bytes, read_soundly, unexplained_bytes
 from support.paths import FIXTURE_BIN, FIXTURES
 
 from sizeguard.errors import ContentError
-from sizeguard.formats import macho
 from sizeguard.formats.layout import NO_ADDRESS
+from sizeguard.formats.macho import reader as macho
 from sizeguard.formats.macho.fat import slices
 
 FAT = FIXTURE_BIN / "libsample-universal2.dylib"

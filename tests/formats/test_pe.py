@@ -10,8 +10,8 @@ from support.layouts import class_bytes, read_soundly, unexplained_bytes
 from support.paths import FIXTURE_BIN, FIXTURES
 
 from sizeguard.errors import ContentError
-from sizeguard.formats import pe
 from sizeguard.formats.layout import NO_ADDRESS
+from sizeguard.formats.pe import reader as pe
 
 DLLS = sorted(path.name for path in FIXTURE_BIN.glob("*.dll"))
 SOURCE = FIXTURES / "src/sample.cpp"

@@ -14,10 +14,11 @@ from support.paths import DEMO_BUDGETS, DEMO_WHEEL, FIXTURE_BIN, ROOT
 import sizeguard
 from fuzzing import containers
 from fuzzing.mutations import mutate_bytes, mutate_json, mutate_text
-from sizeguard.formats import IMAGE_KINDS, ar, read_image
-from sizeguard.formats.sniff import HEAD_SIZE, sniff
+from sizeguard.formats import IMAGE_KINDS, read_image
+from sizeguard.inputs import ar
 from sizeguard.inputs.slices import slices_of
-from sizeguard.model import ByteClass
+from sizeguard.inputs.sniff import HEAD_SIZE, sniff
+from sizeguard.snapshot.model import ByteClass
 
 _SAVED = ROOT / "tests/data/schema-1"
 _DSYM = FIXTURE_BIN / "libsample.dylib.dSYM/Contents/Resources/DWARF/libsample-stabs.dylib"

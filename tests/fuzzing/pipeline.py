@@ -9,16 +9,16 @@ from support.paths import DEMO_BUDGETS
 import sizeguard
 from fuzzing.cases import Case
 from sizeguard import BudgetFile, CheckResult, SizeguardError, Snapshot
+from sizeguard.budgets.checking.saved import read_results
 from sizeguard.budgets.discovery import parse_budgets
-from sizeguard.documents import from_json
-from sizeguard.render.markdown import render_markdown
-from sizeguard.results import read_results
-from sizeguard.snapshots import inconsistency
-from sizeguard.views.advice import advice_view
-from sizeguard.views.check import check_view
-from sizeguard.views.comment import Room, comment_view
-from sizeguard.views.diff import diff_view
-from sizeguard.views.report import report_view
+from sizeguard.output.render.markdown import render_markdown
+from sizeguard.output.views.advice import advice_view
+from sizeguard.output.views.check import check_view
+from sizeguard.output.views.comment import Room, comment_view
+from sizeguard.output.views.diff import diff_view
+from sizeguard.output.views.report import report_view
+from sizeguard.snapshot.documents import from_json
+from sizeguard.snapshot.validation import inconsistency
 
 _TOP = 3
 _ANY_BINARY = """

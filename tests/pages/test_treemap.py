@@ -11,12 +11,12 @@ from support.builds import build, library, mangled
 from support.command import run
 from support.markup import ODD_NAMES
 
-from sizeguard.compare.snapshots import diff
-from sizeguard.documents import to_json
+from sizeguard.analysis.diff import diff
 from sizeguard.errors import InputError
-from sizeguard.model import Member
-from sizeguard.pages.treemap import diff_page, report_page
-from sizeguard.views.treemap import diff_tree, report_tree
+from sizeguard.output.pages.treemap import diff_page, report_page
+from sizeguard.output.views.treemap import diff_tree, report_tree
+from sizeguard.snapshot.documents import to_json
+from sizeguard.snapshot.model import Member
 
 GROWS, SHRINKS = mangled("app::grows"), mangled("app::shrinks")
 INSTANCES = {mangled("lib::make", n): 100 + n for n in range(40)}
@@ -128,7 +128,7 @@ def test_missing_plotly_is_reported_before_measuring(arguments):
 def test_other_formats_import_no_html_code(tmp_path):
     new = saved(tmp_path / "new.json", NEW)
     for arguments in (["report", new], ["diff", new, new]):
-        assert run(*arguments, program=without("sizeguard.pages")).code == 0
+        assert run(*arguments, program=without("sizeguard.output.pages")).code == 0
 
 
 def point_at(page, label):

@@ -1,8 +1,8 @@
 """Binaries from literal symbol lists, with figures that add up."""
 
-from sizeguard.breakdown.groups import Grouping
-from sizeguard.breakdown.summary import summarize
-from sizeguard.model import ByteClass, Part, Symbols
+from sizeguard.analysis.groups import Grouping
+from sizeguard.analysis.summary import summarize
+from sizeguard.snapshot.model import ByteClass, Part, Symbols
 from support import snapshots
 
 

@@ -1,6 +1,6 @@
 """Tiny literal snapshots, for testing what comes after measuring."""
 
-from sizeguard.model import (
+from sizeguard.snapshot.model import (
     Artifact,
     ArtifactMetrics,
     Binary,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sizeguard.errors import ContentError, damaged
 from sizeguard.formats.layout import Layout
 from sizeguard.formats.records import extent
-from sizeguard.limits import Limit
+from sizeguard.system.limits import Limit
 
 _NEEDED = (
     "info",

@@ -14,7 +14,7 @@ from sizeguard.errors import damaged
 from sizeguard.formats.dwarf.sections import DwarfSections
 from sizeguard.formats.layout import CompileUnits
 from sizeguard.formats.records import text, uleb128
-from sizeguard.model import Toolchain
+from sizeguard.snapshot.model import Toolchain
 
 _UNIT_TAGS = ("DW_TAG_compile_unit", "DW_TAG_skeleton_unit")
 _NAME_ATTRIBUTES = ("DW_AT_name", "DW_AT_dwo_name", "DW_AT_GNU_dwo_name")

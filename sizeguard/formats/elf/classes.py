@@ -1,7 +1,7 @@
 """The class of an ELF section: by name, else by type, else by flags."""
 
 from sizeguard.formats.elf import image as elf
-from sizeguard.model import ByteClass
+from sizeguard.snapshot.model import ByteClass
 
 DEBUG_PREFIXES = (".debug", ".zdebug", ".stab", ".gdb_index", ".line", ".gnu.debuglto_")
 

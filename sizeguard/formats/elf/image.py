@@ -9,7 +9,7 @@ from elftools.elf.structs import ELFStructs
 
 from sizeguard.errors import damaged
 from sizeguard.formats.records import ByteOrder, column, extent, table_names
-from sizeguard.limits import Limit
+from sizeguard.system.limits import Limit
 
 SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_HASH, SHT_DYNAMIC, SHT_NOTE, SHT_NOBITS = range(2, 9)
 SHT_NULL, SHT_PROGBITS, SHT_REL, SHT_DYNSYM, SHT_SYMTAB_SHNDX, SHT_RELR = 0, 1, 9, 11, 18, 19

@@ -7,7 +7,7 @@ from sizeguard.formats.elf import image as elf
 from sizeguard.formats.elf.image import Image, SectionHeader
 from sizeguard.formats.layout import NO_ADDRESS, SymbolTable
 from sizeguard.formats.records import c_string, column, table_names
-from sizeguard.limits import Limit
+from sizeguard.system.limits import Limit
 
 _STT_FUNC, _STT_SECTION, _STT_FILE = 2, 3, 4
 _FIELDS = {

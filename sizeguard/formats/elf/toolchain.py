@@ -4,7 +4,7 @@ from sizeguard.formats.elf import image as elf
 from sizeguard.formats.elf.image import Image
 from sizeguard.formats.elf.notes import notes
 from sizeguard.formats.records import text
-from sizeguard.model import Toolchain
+from sizeguard.snapshot.model import Toolchain
 
 _NT_GNU_BUILD_ID, _NT_GNU_GOLD_VERSION = 3, 4
 _LINKERS = ("Linker: ", "mold ")

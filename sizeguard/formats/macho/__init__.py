@@ -1,5 +1,13 @@
-"""The Mach-O reader. lief is imported on the first read, so `fat` stays cheap to import."""
+"""Mach-O: macOS and iOS."""
 
-from sizeguard.formats.macho.reader import read
+from sizeguard.formats.traits import Traits
 
-__all__ = ["read"]
+TRAITS = Traits(
+    name="macho",
+    title="Mach-O",
+    system="macos",
+    spellings=("mach-o", "mach_o"),
+    takes_debug_file=True,
+    text_section="__TEXT,__text",
+    native_parser=True,
+)

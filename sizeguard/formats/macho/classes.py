@@ -1,7 +1,7 @@
 """The class of each Mach-O section and of each table in __LINKEDIT."""
 
 from sizeguard.formats.macho.bounds import Blob
-from sizeguard.model import ByteClass
+from sizeguard.snapshot.model import ByteClass
 
 # The symbol table, its strings and chained fixups hold several classes each, and are split.
 BLOB_CLASSES = {

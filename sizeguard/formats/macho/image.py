@@ -7,7 +7,7 @@ from sizeguard.errors import damaged
 from sizeguard.formats.macho.bounds import RELOCATION_SIZE, Bounds, has_file_bytes
 from sizeguard.formats.macho.classes import section_class
 from sizeguard.formats.records import text
-from sizeguard.model import BinaryKind, ByteClass, Toolchain
+from sizeguard.snapshot.model import BinaryKind, ByteClass, Toolchain
 
 if TYPE_CHECKING:
     import lief

@@ -6,8 +6,8 @@ from sizeguard.formats.layout import NO_ADDRESS, SymbolTable
 from sizeguard.formats.macho.bounds import Blob, Bounds
 from sizeguard.formats.macho.image import Image
 from sizeguard.formats.records import column, name_ends, text
-from sizeguard.limits import Limit
-from sizeguard.model import ByteClass
+from sizeguard.snapshot.model import ByteClass
+from sizeguard.system.limits import Limit
 
 _N_STAB, _N_TYPE, _N_EXT = 0xE0, 0x0E, 0x01
 _N_UNDF, _N_PBUD, _N_SECT = 0x0, 0xC, 0xE

@@ -10,7 +10,7 @@ from sizeguard.formats.macho.nlist import Nlist
 from sizeguard.formats.macho.regions import map_regions
 from sizeguard.formats.macho.relocations import read_relocations
 from sizeguard.formats.macho.unwind import read_functions
-from sizeguard.model import ByteClass, Section
+from sizeguard.snapshot.model import ByteClass, Section
 
 # An ad hoc signature: its headers and identifier, then one SHA-256 hash for each page.
 _SIGNATURE_HEADER, _SIGNED_PAGE, _HASH_SIZE = 144, 4096, 32

@@ -8,7 +8,7 @@ from sizeguard.formats.macho.bounds import Blob, Bounds
 from sizeguard.formats.macho.classes import BLOB_CLASSES
 from sizeguard.formats.macho.image import Image
 from sizeguard.formats.macho.nlist import Nlist
-from sizeguard.model import ByteClass
+from sizeguard.snapshot.model import ByteClass
 
 
 def map_regions(bounds: Bounds, image: Image, symbols: Nlist) -> list[Region]:

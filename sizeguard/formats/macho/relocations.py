@@ -7,7 +7,7 @@ from sizeguard.formats.layout import Relocations
 from sizeguard.formats.macho.bounds import RELOCATION_SIZE, Blob, Bounds
 from sizeguard.formats.macho.image import Image
 from sizeguard.formats.records import column, uleb128
-from sizeguard.model import ByteClass
+from sizeguard.snapshot.model import ByteClass
 
 (
     _DONE,

@@ -3,7 +3,7 @@
 from sizeguard.errors import damaged
 from sizeguard.formats.layout import NO_ADDRESS, SymbolTable
 from sizeguard.formats.records import text, uleb128
-from sizeguard.limits import Limit
+from sizeguard.system.limits import Limit
 
 _KIND_MASK, _KIND_ABSOLUTE, _REEXPORT = 0x3, 0x2, 0x8
 

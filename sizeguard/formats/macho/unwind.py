@@ -11,7 +11,7 @@ from sizeguard.formats.layout import Functions
 from sizeguard.formats.macho.bounds import Blob, Bounds
 from sizeguard.formats.macho.image import Image
 from sizeguard.formats.records import column, uleb128
-from sizeguard.model import ByteClass
+from sizeguard.snapshot.model import ByteClass
 
 _REGULAR_PAGE = 2
 _INDEX_ENTRY_SIZE, _LSDA_ENTRY_SIZE = 12, 8

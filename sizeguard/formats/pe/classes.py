@@ -1,6 +1,6 @@
 """The class of each PE or COFF section, before data directories are carved out of it."""
 
-from sizeguard.model import ByteClass
+from sizeguard.snapshot.model import ByteClass
 
 _BY_NAME = {
     ".pdata": ByteClass.UNWIND,

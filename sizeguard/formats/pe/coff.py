@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sizeguard.errors import ContentError, damaged
 from sizeguard.formats.pe.classes import section_class
 from sizeguard.formats.records import c_string, extent
-from sizeguard.model import ByteClass
+from sizeguard.snapshot.model import ByteClass
 
 _ARCHES = {
     0x014C: "x86",

@@ -6,8 +6,8 @@ from sizeguard.errors import damaged
 from sizeguard.formats.layout import NO_ADDRESS, SymbolTable
 from sizeguard.formats.pe.image import Directory, Image
 from sizeguard.formats.records import column, table_names, text
-from sizeguard.limits import Limit
-from sizeguard.model import ByteClass
+from sizeguard.snapshot.model import ByteClass
+from sizeguard.system.limits import Limit
 
 _HEADER = struct.Struct("<12x7I")
 _SLOT_SIZE, _POINTER_SIZE, _ORDINAL_SIZE = 4, 4, 2

@@ -9,7 +9,7 @@ from sizeguard.formats.pe.coff import Coff, CoffSection, read_coff
 from sizeguard.formats.pe.regions import symbol_regions
 from sizeguard.formats.pe.relocations import section_relocations
 from sizeguard.formats.pe.symbols import read_symbols
-from sizeguard.model import ByteClass, Section, Toolchain
+from sizeguard.snapshot.model import ByteClass, Section, Toolchain
 
 _NARROW_ARCHES = ("x86", "arm", "ppc")
 

@@ -9,12 +9,13 @@ from sizeguard.formats.pe.directories import debug_records, load_config_spans
 from sizeguard.formats.pe.exports import Exports
 from sizeguard.formats.pe.image import Directory, Image, open_image
 from sizeguard.formats.pe.imports import Imports
+from sizeguard.formats.pe.objects import read_object
 from sizeguard.formats.pe.regions import carve, declared_sections, outer_regions
 from sizeguard.formats.pe.relocations import base_relocations
 from sizeguard.formats.pe.symbols import read_symbols
 from sizeguard.formats.pe.toolchain import read_toolchain
 from sizeguard.formats.pe.unwind import Unwind
-from sizeguard.model import ByteClass
+from sizeguard.snapshot.model import ByteClass
 
 _FILE_DLL = 0x2000
 
@@ -86,3 +87,9 @@ def _is_debug_only(coff: Coff) -> bool:
 def _without_dropped_directories(image: Image) -> Image:
     kept = {n: place for n, place in image.directories.items() if image.section_at(place.start)}
     return replace(image, directories=kept)
+
+
+def read(data: memoryview, *, tables: bool) -> Layout:
+    """Read a DLL, executable or object file. Raise ContentError if it is not whole."""
+    reader = read_image if bytes(data[:2]) == b"MZ" else read_object
+    return reader(data, tables=tables)

@@ -6,7 +6,7 @@ from sizeguard.formats.layout import Region
 from sizeguard.formats.pe.coff import Coff
 from sizeguard.formats.pe.directories import DebugRecord
 from sizeguard.formats.pe.image import Directory, Image
-from sizeguard.model import ByteClass, Section
+from sizeguard.snapshot.model import ByteClass, Section
 
 # Neighbouring tables of one class are joined across their alignment.
 _LARGEST_ALIGNMENT_GAP = 7

@@ -7,7 +7,7 @@ from sizeguard.formats.layout import Relocations
 from sizeguard.formats.pe.coff import RELOCATION_SIZE, Coff
 from sizeguard.formats.pe.image import Directory, Image
 from sizeguard.formats.records import column
-from sizeguard.model import ByteClass
+from sizeguard.snapshot.model import ByteClass
 
 _BLOCK_HEADER = struct.Struct("<II")
 _ENTRY_SIZE = 2

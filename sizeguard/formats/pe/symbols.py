@@ -9,8 +9,8 @@ from sizeguard.errors import damaged
 from sizeguard.formats.layout import NO_ADDRESS, SymbolTable
 from sizeguard.formats.pe.coff import Coff, CoffSection
 from sizeguard.formats.records import table_names, text
-from sizeguard.limits import Limit
-from sizeguard.model import ByteClass
+from sizeguard.snapshot.model import ByteClass
+from sizeguard.system.limits import Limit
 
 # By size. The wider one is that of /bigobj, whose section numbers have 32 bits.
 _RECORDS = {18: struct.Struct("<8sIH2xBB"), 20: struct.Struct("<8sII2xBB")}

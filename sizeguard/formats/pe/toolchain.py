@@ -6,7 +6,7 @@ from uuid import UUID
 from sizeguard.formats.pe.directories import DebugRecord
 from sizeguard.formats.pe.image import Image
 from sizeguard.formats.records import text
-from sizeguard.model import Toolchain
+from sizeguard.snapshot.model import Toolchain
 
 _CODEVIEW = 2
 # Product ids in the Rich header, the same since Visual Studio 2015.

@@ -11,7 +11,7 @@ from sizeguard.formats.layout import Functions
 from sizeguard.formats.pe.classes import EH_FRAME
 from sizeguard.formats.pe.image import Directory, Image
 from sizeguard.formats.records import column
-from sizeguard.model import ByteClass
+from sizeguard.snapshot.model import ByteClass
 
 _ENTRY_SIZES = {"x86_64": 12, "aarch64": 8, "arm64x": 8, "arm": 8}
 _UNW_FLAG_HANDLERS, _UNW_FLAG_CHAININFO = 0x3 << 3, 0x4 << 3

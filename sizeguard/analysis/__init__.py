@@ -1,0 +1,1 @@
+"""Queries on snapshots: breakdowns, diffs, causes, steps and advice."""

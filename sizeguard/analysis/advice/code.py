@@ -1,0 +1,173 @@
+"""Rules about code that is there many times over."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import compress
+from operator import mul
+from typing import NamedTuple
+
+from sizeguard.analysis.advice.result import Advice
+from sizeguard.analysis.advice.subject import Draft, Subject, total
+from sizeguard.symbols.demangle import demangle, is_rust
+from sizeguard.symbols.itanium import head_matcher
+from sizeguard.symbols.qualified import family_of, owner_of
+from sizeguard.system.wording import counted, short_size
+
+_MANY = 8  # classes, or instances
+_SMALLEST_METHOD, _HEAVY_INSTANCE, _MOST_FAMILIES = 48, 512, 3
+_ALIKE = 2  # the factor by which copies of one method may differ from their median size
+# Their templates are the same in every program, and not the reader's to change.
+_RUNTIMES = ("std::", "__gnu_cxx::", "core::", "alloc::", "hashbrown::")
+_LONE_CLASS = re.compile(r"<(?:class |struct )?(?:\w+::)+(\w+)>")
+_FOLD = {
+    "elf": "Compile with `-ffunction-sections` and link with `-fuse-ld=lld -Wl,--icf=safe`; gold "
+    "and mold fold too.",
+    "macho": "Link with optimisation on and without `-no_deduplicate`, or with `-fuse-ld=lld "
+    "-Wl,--icf=safe`.",
+    "pe": "Compile with `/Gy` and link with `/OPT:ICF`.",
+}
+
+
+class _Functions(NamedTuple):
+    """Rows of the symbol table."""
+
+    templates: dict[str, list[int]]  # by family
+    methods: dict[str, dict[str, list[int]]]  # by method, then by class
+
+
+def repeated_method(subject: Subject) -> Iterator[Draft]:
+    """Copies of about one size are boilerplate. Real overrides differ as their classes do."""
+    names, sizes = subject.symbols.name, subject.symbols.size
+    found = []
+    for classes in _functions(subject).methods.values():
+        if len(classes) < _MANY:
+            continue
+        copies = sorted((sum(sizes[row] for row in rows), rows) for rows in classes.values())
+        median = copies[len(copies) // 2][0]
+        alike = [
+            rows for size, rows in copies if median <= size * _ALIKE and size <= median * _ALIKE
+        ]
+        if median >= _SMALLEST_METHOD and len(alike) >= max(_MANY, len(copies) / 2):
+            redundant = [row for rows in alike[1:] for row in rows]
+            found.append((total(subject.removal(redundant)), len(alike), redundant))
+    found = sorted((item for item in found if item[0] * 500 >= subject.shipped_size), reverse=True)
+    claims = subject.removal(row for _, _, rows in found for row in rows)
+    if total(claims) < max(2048, subject.shipped_size // 40):
+        return
+    methods = list(dict.fromkeys(owner_of(names[rows[0]]).path[-1] for _, _, rows in found))
+    advice = Advice(
+        rule="repeated-method",
+        subject=", ".join(methods),
+        saving=total(claims),
+        certainty="estimate",
+        evidence=f"{counted(len(methods), 'method is', 'methods are')} compiled out of line, at "
+        "about "
+        f"one size, in up to {max(count for _, count, _ in found):,} classes:",
+        names=methods,
+        fix="These come from protoc: set `option optimize_for = CODE_SIZE;` in the .proto files."
+        if "_InternalSerialize" in methods
+        else "Write each once: in a base class, or as an inline wrapper (a CRTP adapter) over one "
+        "type-erased function.",
+    )
+    yield Draft(advice, claims)
+
+
+def template_copies(subject: Subject) -> Iterator[Draft]:
+    symbols = subject.symbols
+    floor = max(8 << 10, subject.shipped_size // 60)
+    families = _functions(subject).templates.values()
+    weights = ((sum(map(symbols.size.__getitem__, rows)), rows) for rows in families)
+    for own, rows in sorted((item for item in weights if item[0] >= floor), reverse=True)[
+        :_MOST_FAMILIES
+    ]:
+        family = family_of(symbols.name[rows[0]])[0]
+        if family.startswith(_RUNTIMES):
+            continue
+        instances = sorted({_instance(symbols.name[row]) for row in rows})
+        count = len(instances)
+        if count < _MANY or own < _HEAVY_INSTANCE * count:
+            continue
+        if _specialized_by_hand(subject, family, instances):
+            continue
+        claims = subject.removal(rows)
+        advice = Advice(
+            rule="template-copies",
+            subject=family,
+            saving=total(claims),
+            certainty="upper_bound",
+            evidence=f"{count:,} instances of {short_size(own / count)} on average:",
+            names=[family],
+            fix="Move what does not depend on the type into a plain function, or take `&dyn Trait`."
+            if subject.is_rust
+            else "Move what does not depend on the arguments into a plain function, or instantiate "
+            "for fewer types; `-Os` on these files helps too.",
+            caveat="Shared code can be slower: measure it.",
+        )
+        yield Draft(advice, claims)
+
+
+def identical_code(subject: Subject) -> Iterator[Draft]:
+    copies, symbols = subject.binary.identical_code, subject.symbols
+    claims = {"body": subject.removal(copies.rows)["body"], "unnamed": {0: copies.unnamed_size}}
+    if total(claims) < max(1024, subject.shipped_size // 100):
+        return
+    largest = sorted(copies.rows, key=lambda row: -symbols.size[row])[:3]
+    count = len(copies.rows) + copies.unnamed_count
+    advice = Advice(
+        rule="identical-code",
+        subject=subject.binary.path,
+        saving=total(claims),
+        certainty="estimate",
+        evidence=f"{counted(count, 'function has', 'functions have')} the very bytes of another.",
+        names=list(dict.fromkeys(demangle(symbols.name[row]) for row in largest)),
+        fix='Set `lto = "fat"` and `codegen-units = 1` under `[profile.release]` in Cargo.toml.'
+        if subject.is_rust
+        else _FOLD[subject.binary.format],
+        caveat="A linker also folds functions that differ only in relative addresses.",
+    )
+    yield Draft(advice, claims)
+
+
+def _specialized_by_hand(subject: Subject, family: str, instances: list[str]) -> bool:
+    """Mere tags, named nowhere else, pick code that was written separately for each."""
+    own_name = family.removesuffix("<>").rpartition("::")[2]
+    tags = [_LONE_CLASS.fullmatch(instance) for instance in instances[:: len(instances) // 4]]
+    if not all(tags):
+        return False
+    others = "\n".join(name for name in subject.symbols.name if own_name not in name)
+    return not any(tag[1] in others for tag in tags if tag)
+
+
+def _instance(mangled: str) -> str:
+    """Legacy Rust names hold no arguments, and tell instances apart by a hash."""
+    return family_of(mangled)[1] or mangled
+
+
+@lru_cache(maxsize=1)
+def _functions(subject: Subject) -> _Functions:
+    symbols, code, head = subject.symbols, subject.code_parts, head_matcher()
+    found = _Functions(defaultdict(list), defaultdict(lambda: defaultdict(list)))
+    in_code = map(code.__contains__, symbols.part)
+    for row, name in compress(enumerate(symbols.name), map(mul, symbols.size, in_code)):
+        # Every legacy Rust name ends in a hash of 17 characters.
+        if (match := head(name)) and not (match[2].startswith("17h") and is_rust(name)):
+            path, last, following = match.groups()
+            if following == "I":
+                found.templates[path].append(row)
+            elif len(path) > len(last):
+                found.methods[last][path].append(row)
+        elif name.startswith("?") or is_rust(name):
+            _sort_demangled(name, row, found)
+    return found
+
+
+def _sort_demangled(name: str, row: int, found: _Functions) -> None:
+    """The slow way, for names that are not Itanium's."""
+    path = owner_of(name).path
+    family, brackets, _ = "::".join(path).partition("<>")
+    if brackets or not name.startswith("?"):
+        found.templates[family].append(row)
+    elif len(path) > 1 and not name.startswith("??"):  # constructors, operators and tables
+        found.methods[path[-1]][family].append(row)

@@ -1,0 +1,36 @@
+"""Advice, as plain data. Field names are the JSON keys."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from sizeguard.snapshot.model import Format, Problem
+
+Certainty = Literal["exact", "estimate", "upper_bound"]
+
+
+class Advice(Struct, frozen=True, kw_only=True):
+    """One finding. Savings are installed bytes."""
+
+    rule: str
+    target: str = ""  # "ARTIFACT" or "ARTIFACT:BINARY", with " (ARCH)" for a slice
+    subject: str
+    saving: int
+    certainty: Certainty
+    additional: int = 0  # the part of `saving` that no finding above it has counted
+    evidence: str  # holds no text from the input; `names` does
+    names: list[str] = []
+    fix: str
+    caveat: str | None = None
+    artifact: str = ""
+    binary: str | None = None
+    format: Format | None = None
+    arch: str | None = None
+    keep: list[str] | None = None  # the mangled exports that have to stay
+
+
+class AdviceResult(Struct, frozen=True, kw_only=True):
+    schema: Literal[1] = 1
+    total: int  # the sum of `additional`
+    findings: list[Advice]
+    errors: list[Problem] = []

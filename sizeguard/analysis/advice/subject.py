@@ -1,0 +1,96 @@
+"""What a rule looks at, and how it says which bytes its saving is made of."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import compress
+from typing import NamedTuple
+
+from sizeguard.analysis.advice.result import Advice
+from sizeguard.analysis.identity import dependency_key
+from sizeguard.snapshot.model import Artifact, Binary, ByteClass, Symbols
+from sizeguard.symbols.demangle import is_rust
+
+# Where auditwheel, delocate and delvewheel put other projects' libraries; and compilers' runtimes.
+_VENDORED = re.compile(
+    r"(?i)(^|/)(([^/]*\.libs|\.dylibs)/|(msvcp|vcruntime|vcomp|concrt)\d"
+    r"|lib(stdc\+\+|c\+\+|gcc_s|gfortran|quadmath|[gi]?omp5?)[-.])"
+)
+_NO_SYMBOLS = Symbols([], [], [], [], [], [], [], [])
+
+
+class Draft(NamedTuple):
+    """A finding, and its bytes by kind and symbol row, so that overlaps count once."""
+
+    advice: Advice
+    claims: Mapping[str, Mapping[int, int]]
+
+
+@dataclass(eq=False)
+class Subject:
+    artifact: Artifact
+    binary: Binary
+    peers: "list[Subject]" = field(default_factory=list)  # other files that could be loaded with it
+
+    @property
+    def symbols(self) -> Symbols:
+        return self.binary.symbols or _NO_SYMBOLS
+
+    @property
+    def is_vendored(self) -> bool:
+        """Whoever ships it cannot change how it is compiled."""
+        return bool(_VENDORED.search(self.binary.path))
+
+    @property
+    def is_rust(self) -> bool:
+        names = self.symbols.name
+        sample = names[:: len(names) // 50 + 1]
+        built_by_rustc = "rustc" in (self.binary.toolchain.compiler or "")
+        return built_by_rustc or sum(map(is_rust, sample)) * 2 > len(sample)
+
+    @property
+    def shipped_size(self) -> int:
+        return self.binary.metrics.stripped_size or self.binary.metrics.file_size
+
+    @cached_property
+    def keys(self) -> set[str]:
+        """How others name it as a dependency."""
+        return {dependency_key(name) for name in (self.binary.path, self.binary.soname) if name}
+
+    @cached_property
+    def needs(self) -> set[str]:
+        return set(map(dependency_key, self.binary.dependencies))
+
+    @cached_property
+    def exports(self) -> dict[str, int]:
+        """Each export's row."""
+        names = self.symbols.name
+        return {names[row]: row for row in compress(range(len(names)), self.symbols.exported)}
+
+    @cached_property
+    def imports(self) -> set[str]:
+        return {name for names in self.binary.imports.values() for name in names}
+
+    @cached_property
+    def code_parts(self) -> set[int]:
+        return {n for n, part in enumerate(self.binary.parts) if part.kind is ByteClass.CODE}
+
+    @cached_property
+    def users(self) -> "list[Subject]":
+        return [peer for peer in self.peers if peer.needs & self.keys]
+
+    def removal(self, rows: Iterable[int]) -> dict[str, dict[int, int]]:
+        """What goes with these functions. Static symbols are left to the `unstripped` rule."""
+        s, listed = self.symbols, list(rows)
+        return {
+            "body": {row: s.size[row] + s.unwind[row] + s.relocations[row] for row in listed},
+            "export": {row: s.dynamic_symbols[row] for row in listed},
+        }
+
+
+Rule = Callable[[Subject], Iterator[Draft]]
+
+
+def total(claims: Mapping[str, Mapping[int, int]]) -> int:
+    return sum(sum(rows.values()) for rows in claims.values())

@@ -1,0 +1,101 @@
+"""The result of a diff, as plain data. Field names are the JSON keys."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from sizeguard.snapshot.model import By, Format, MemberKind, Problem
+
+Status = Literal["changed", "unchanged", "added", "removed"]
+
+
+class Change(Struct, frozen=True):
+    """What is absent on one side counts as 0. Null means that it was not measured."""
+
+    old: int | float | None
+    new: int | float | None
+    delta: int | float | None
+
+
+class Row(Struct, frozen=True, kw_only=True):
+    """A named amount on both sides, with the number of symbols, instances or files behind it."""
+
+    name: str
+    old: int
+    new: int
+    delta: int
+    old_count: int = 0
+    new_count: int = 0
+
+
+class Cause(Row, frozen=True, kw_only=True):
+    counts: Literal["symbol", "file"] = "symbol"
+    details: list[Row] = []  # its largest parts, which need not add up
+
+
+class GroupChange(Cause, frozen=True, kw_only=True):
+    named: bool
+    own_delta: int  # the rest of `delta` is overhead
+
+
+class MemberChange(Struct, frozen=True, kw_only=True):
+    path: str
+    old_path: str | None  # if it had another
+    kind: MemberKind
+    status: Status
+    old: int
+    new: int
+    delta: int
+    compressed_delta: int | None
+
+
+class Difference(Struct, frozen=True):
+    added: list[str] = []
+    removed: list[str] = []
+
+    @property
+    def names(self) -> list[str]:
+        return self.added + self.removed
+
+
+class BinaryDiff(Struct, frozen=True, kw_only=True):
+    path: str
+    old_path: str | None
+    format: Format
+    arch: str
+    status: Status
+    metrics: dict[str, Change]  # by dotted name: sizes, classes and buckets
+    groups: list[GroupChange]  # all that changed, largest change first; they add up to the delta
+    exports: Difference
+    dependencies: Difference
+
+
+class ArtifactDiff(Struct, frozen=True, kw_only=True):
+    name: str
+    old_name: str | None
+    status: Status
+    metrics: dict[str, Change]
+    units: dict[str, str]  # of its measurements
+    members: list[MemberChange]  # all that changed; they add up to the delta of `installed_size`
+    binaries: list[BinaryDiff]
+
+
+class Diff(Struct, frozen=True, kw_only=True):
+    schema: Literal[1] = 1
+    by: By
+    filter: str | None
+    warnings: list[str]
+    artifacts: list[ArtifactDiff]
+    errors: list[Problem] = []
+
+
+def change(old: float | None, new: float | None) -> Change:
+    if old is None or new is None:
+        return Change(old, new, None)
+    delta = new - old
+    # So that 0.3 - 0.1 is 0.2.
+    return Change(old, new, float(f"{delta:.12g}") if isinstance(delta, float) else delta)
+
+
+def largest_change_first(row: Row) -> tuple[int, str]:
+    return -abs(row.delta), row.name

@@ -1,0 +1,72 @@
+"""Whether two builds were made the same way, and what both know if they were not."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from sizeguard.analysis.groups import select
+from sizeguard.snapshot.model import Artifact, Binary, Symbols, UnnamedFunctions
+
+
+def label_differences(old: Artifact, new: Artifact) -> Iterator[str]:
+    """A build without any label, such as an old wheel, says nothing either way."""
+    for key in sorted(old.labels | new.labels) if old.labels and new.labels else ():
+        yield from _differs(f"the label {key}", old.labels.get(key), new.labels.get(key))
+
+
+def build_differences(old: Binary, new: Binary) -> Iterator[str]:
+    yield from _differs("the target", f"{old.format} {old.arch}", f"{new.format} {new.arch}")
+    yield from _differs("the compiler", old.toolchain.compiler, new.toolchain.compiler)
+    yield from _differs("the linker", old.toolchain.linker, new.toolchain.linker)
+    if old.stripped != new.stripped:
+        yield f"only the {'old' if old.stripped else 'new'} build is stripped"
+
+
+def naming_note(old: Binary, new: Binary) -> str | None:
+    """Say what the comparison cannot see, and how to get names."""
+    if old.symbols is None or new.symbols is None:
+        return "a snapshot was saved without symbols, so only classes are compared"
+    if "exports" not in (old.names, new.names):
+        return None
+    remedy = "" if new.format == "pe" else "; for names, pass unstripped twins as --debug-file"
+    both = "both builds are stripped, so " if old.names == new.names else ""
+    return f"{both}only exports are compared by name{remedy}"
+
+
+def common_ground(old: Binary, new: Binary) -> tuple[Binary, Binary]:
+    """Forget what only one side knows, or stripping would look like every function shrinking."""
+    before, after = old.symbols, new.symbols
+    if before is None or after is None:
+        return old, new
+    if (old.names == "exports") != (new.names == "exports"):
+        before, after = select(before, before.exported), select(after, after.exported)
+        if (
+            old if old.names == "exports" else new
+        ).format != "elf":  # only ELF's exports keep their sizes when stripped
+            before, after = _sized_in_both(before, after), _sized_in_both(after, before)
+        old, new = (replace(b, unnamed_functions=UnnamedFunctions()) for b in (old, new))
+    if old.stripped != new.stripped:
+        before, after = (replace(s, static_symbols=[0] * len(s.name)) for s in (before, after))
+    return replace(old, symbols=before), replace(new, symbols=after)
+
+
+def _sized_in_both(symbols: Symbols, other: Symbols) -> Symbols:
+    unsized = {name for name, size in zip(other.name, other.size, strict=True) if not size}
+
+    def kept(column: list[int]) -> list[int]:
+        return [0 if name in unsized else n for name, n in zip(symbols.name, column, strict=True)]
+
+    return replace(
+        symbols,
+        size=kept(symbols.size),
+        unwind=kept(symbols.unwind),
+        relocations=kept(symbols.relocations),
+    )
+
+
+def _differs(what: str, old: str | None, new: str | None) -> Iterator[str]:
+    """A binary lists every compiler that had a part in it; only those that changed are shown."""
+    if old != new:
+        before, after = (set((text or "not recorded").split("; ")) for text in (old, new))
+        shown = ("; ".join(sorted(a - b or a)) for a, b in ((before, after), (after, before)))
+        yield f"{what} differs: {' -> '.join(shown)}"

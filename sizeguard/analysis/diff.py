@@ -1,0 +1,113 @@
+"""What changed between two snapshots."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from sizeguard.analysis.binaries import changes, diff_binary, status_of
+from sizeguard.analysis.changes import ArtifactDiff, Diff, MemberChange
+from sizeguard.analysis.configuration import build_differences, label_differences, naming_note
+from sizeguard.analysis.groups import Grouping
+from sizeguard.analysis.pairing import Pair, pair_binaries, pair_given, pair_members
+from sizeguard.errors import InputError
+from sizeguard.snapshot.metrics import artifact_figures
+from sizeguard.snapshot.model import Artifact, By, Member, Snapshot
+from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
+from sizeguard.system.wording import counted
+
+_Warnings = dict[str, list[str]]  # each text, and the files that it is about
+
+
+def diff(
+    old: Snapshot,
+    new: Snapshot,
+    *,
+    by: By = "namespace",
+    filter: str | None = None,
+    buckets: BucketRules | None = None,
+    details: int = 10,
+) -> Diff:
+    """Pair what belongs together and say what changed. Two lone artifacts always pair.
+
+    Each binary's `details` largest changes are broken down further. Raises InputError for an
+    incomplete snapshot, in which whatever could not be read would look removed.
+    """
+    for problem in (*old.errors, *new.errors):
+        raise InputError(problem.message, problem.hint)
+    pairs = pair_given(old.artifacts, new.artifacts)
+    grouping = Grouping(by, filter, buckets or DEFAULT_BUCKETS)
+    warnings: _Warnings = defaultdict(list)
+    artifacts = [_diff_artifact(old, new, grouping, details, warnings) for old, new in pairs]
+    return Diff(
+        by=grouping.by,
+        filter=grouping.filter,
+        warnings=[_located(text, places) for text, places in warnings.items()],
+        artifacts=sorted(
+            artifacts, key=lambda a: (-abs(a.metrics["file_size"].delta or 0), a.name)
+        ),
+    )
+
+
+def member_changes(pairs: Sequence[Pair[Member]]) -> Iterator[MemberChange]:
+    for old, new in pairs:
+        latest = new or old
+        assert latest is not None
+        before, after = (member.size if member else 0 for member in (old, new))
+        packed = [member.compressed_size if member else 0 for member in (old, new)]
+        compressed = None if packed[0] is None or packed[1] is None else packed[1] - packed[0]
+        if before != after or compressed or old is None or new is None:
+            yield MemberChange(
+                path=latest.path,
+                old_path=old.path if old and old.path != latest.path else None,
+                kind=latest.kind,
+                status=status_of(old, new, True),
+                old=before,
+                new=after,
+                delta=after - before,
+                compressed_delta=compressed,
+            )
+
+
+def _diff_artifact(
+    old: Artifact | None,
+    new: Artifact | None,
+    grouping: Grouping,
+    details: int,
+    warnings: _Warnings,
+) -> ArtifactDiff:
+    latest = new or old
+    assert latest is not None
+    member_pairs = pair_members(old, new)
+    metrics = changes(
+        artifact_figures(old) if old else None, artifact_figures(new) if new else None
+    )
+    for text in label_differences(old, new) if old and new else ():
+        warnings[text].append(latest.name)
+    for name, figure in new.measurements.items() if old and new else ():
+        if old and old.measurements.get(name, figure).unit != figure.unit:
+            warnings[f"{name} is not compared, as its unit differs"].append(latest.name)
+            del metrics[f"measurements.{name}"]
+    binaries = []
+    for before, after in pair_binaries(old, new, member_pairs):
+        binaries.append(compared := diff_binary(before, after, grouping, details))
+        if before and after:
+            note = naming_note(before, after) if compared.status == "changed" else None
+            for text in (*build_differences(before, after), *([note] if note else [])):
+                warnings[text].append(after.path.rpartition("/")[2])
+    members = sorted(member_changes(member_pairs), key=lambda m: (-abs(m.delta), m.path))
+    differs = any(item.delta for item in metrics.values()) or bool(members)
+    return ArtifactDiff(
+        name=latest.name,
+        old_name=old.name if old and old.name != latest.name else None,
+        status=status_of(old, new, differs or any(b.status != "unchanged" for b in binaries)),
+        metrics=metrics,
+        units={name: figure.unit for name, figure in latest.measurements.items()},
+        members=members,
+        binaries=sorted(
+            binaries, key=lambda b: (-abs(b.metrics["file_size"].delta or 0), b.path, b.arch)
+        ),
+    )
+
+
+def _located(text: str, places: list[str]) -> str:
+    others = f" and {counted(len(places) - 1, 'other')}" if len(places) > 1 else ""
+    return f"{text} ({places[0]}{others})"

@@ -1,1 +1,0 @@
-"""Give every byte of a binary one owner."""

@@ -1,1 +1,0 @@
-"""Compare snapshots: what belongs together, what changed, and why."""

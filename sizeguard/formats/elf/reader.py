@@ -1,0 +1,109 @@
+"""The ELF reader."""
+
+from sizeguard.formats.elf import image as elf
+from sizeguard.formats.elf.classes import class_of
+from sizeguard.formats.elf.image import Image
+from sizeguard.formats.elf.sectionless import infer_sections
+from sizeguard.formats.elf.strip import removable_sections, stripped_size
+from sizeguard.formats.elf.symbols import SymbolSection
+from sizeguard.formats.elf.tables import read_tables
+from sizeguard.formats.elf.toolchain import read_toolchain
+from sizeguard.formats.layout import NO_ADDRESS, Layout, Region
+from sizeguard.formats.records import c_string
+from sizeguard.snapshot.model import BinaryKind, ByteClass, Section
+
+_DT_NEEDED, _DT_SONAME, _DT_FLAGS_1, _DF_1_PIE = 1, 14, 0x6FFFFFFB, 0x8000000
+
+
+def read(data: memoryview, *, tables: bool) -> Layout:
+    image = Image(data)
+    declared = image.sections[1:]
+    headers = _header_regions(image)
+    if not declared:
+        image.sections, image.sections_inferred = infer_sections(image), True
+    dependencies, soname, is_pie = _dynamic_facts(image)
+    symbol_tables = [SymbolSection(image, section) for section in image.of_type(elf.SHT_DYNSYM)]
+    export_count = sum(symbol_tables[0].exported()) if symbol_tables else 0
+    loads = image.segments_of(elf.PT_LOAD)
+    return Layout(
+        format="elf",
+        arch=image.arch,
+        kind=_kind(image, is_pie),
+        file_size=len(data),
+        sections=[
+            Section(s.name, class_of(s), s.file_size, s.sh_size * s.loaded) for s in declared
+        ],
+        regions=headers + _section_regions(image),
+        stripped=not (removable_sections(image) or image.of_type(elf.SHT_SYMTAB)),
+        stripped_size=stripped_size(image),
+        allocated_size=(
+            sum(section.sh_size for section in declared if section.loaded)
+            if declared
+            else sum(load.p_memsz for load in loads)
+        ),
+        text_size=_text_size(image),
+        export_count=None if image.is_object else export_count,
+        dependencies=None if image.is_object else dependencies,
+        toolchain=read_toolchain(image),
+        soname=soname,
+        page_size=max((load.p_align for load in loads), default=None),
+        debug_only=image.debug_only,
+        tables=read_tables(image) if tables else None,
+    )
+
+
+def _kind(image: Image, is_pie: bool) -> BinaryKind:
+    if image.is_object:
+        return "object"
+    return "library" if image.header.e_type == "ET_DYN" and not is_pie else "executable"
+
+
+def _text_size(image: Image) -> int | None:
+    """An object's `.text.NAME` sections count too: the linker will merge them."""
+    if image.sections_inferred:
+        return None
+    return sum(
+        section.sh_size
+        for section in image.sections
+        if section.name == ".text" or (image.is_object and section.name.startswith(".text."))
+    )
+
+
+def _dynamic_facts(image: Image) -> tuple[list[str], str | None, bool]:
+    needed: dict[str, None] = {}
+    soname, is_pie = None, False
+    for section in image.of_type(elf.SHT_DYNAMIC)[:1]:
+        strings = image.linked(section)
+        for tag, value in image.dynamic_entries(image.content(section)):
+            if tag == _DT_NEEDED:
+                needed[c_string(strings, value)] = None
+            elif tag == _DT_SONAME:
+                soname = c_string(strings, value)
+            elif tag == _DT_FLAGS_1:
+                is_pie = bool(value & _DF_1_PIE)
+    return list(needed), soname, is_pie
+
+
+def _header_regions(image: Image) -> list[Region]:
+    header = image.header
+    extents = (
+        (0, image.header_size),
+        (header.e_phoff, len(image.segments) * header.e_phentsize),
+        (header.e_shoff, len(image.sections) * header.e_shentsize),
+    )
+    return [Region(start, size, ByteClass.HEADERS, "[headers]") for start, size in extents if size]
+
+
+def _section_regions(image: Image) -> list[Region]:
+    def address(section: elf.SectionHeader) -> int:
+        if not section.loaded:
+            return NO_ADDRESS
+        return section.sh_offset if image.is_object else section.sh_addr
+
+    return [
+        Region(
+            section.sh_offset, section.file_size, class_of(section), section.name, address(section)
+        )
+        for section in image.sections
+        if section.file_size
+    ]

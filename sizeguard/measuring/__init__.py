@@ -1,0 +1,1 @@
+"""The pipeline from bytes to a snapshot, and the passes that give each byte an owner."""

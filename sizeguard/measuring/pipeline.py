@@ -1,0 +1,195 @@
+"""Measure paths into a snapshot."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sizeguard.analysis.groups import Grouping
+from sizeguard.analysis.summary import summarize
+from sizeguard.errors import InputError, SizeguardError
+from sizeguard.inputs.discovery import Source, discover, nothing_in
+from sizeguard.measuring.artifacts import assemble, plan
+from sizeguard.measuring.debug_files import DebugFiles
+from sizeguard.measuring.images import Found, Options
+from sizeguard.measuring.workers import Task, attempt, run_tasks
+from sizeguard.snapshot.model import Artifact, By, Measurement, Problem, Snapshot
+from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
+from sizeguard.system.files import shown
+
+PathLike = str | os.PathLike[str]
+Progress = Callable[[int, int], None]
+_Outcome = list[Artifact | SizeguardError]
+
+
+def measure(
+    paths: PathLike | Iterable[PathLike],
+    *,
+    by: By = "namespace",
+    filter: str | None = None,
+    symbols: bool = True,
+    compile_units: bool = False,
+    debug_files: PathLike | Iterable[PathLike] | DebugFiles = (),
+    buckets: BucketRules | None = None,
+    labels: Mapping[str, str] | None = None,
+    measurements: Mapping[str, Measurement] | None = None,
+    jobs: int | None = None,
+    keep_going: bool = False,
+    progress: Progress | None = None,
+) -> Snapshot:
+    """Measure binaries, archives, directories and saved snapshots.
+
+    `by` and `filter` shape each binary's `groups`. `symbols=False` reads only sizes, classes and
+    dependencies, which is much quicker. With `jobs`, that many worker processes do the reading;
+    without, this one does. `progress` is called with the work done and the work in all.
+
+    `compile_units` reads them even when `by` does not need them, so that the snapshot can be
+    grouped that way later. `debug_files` lend their names to the binaries with the same build id;
+    one that matches none raises InputError. To share them between calls, pass one `DebugFiles`,
+    and call its `require_matches` on all the artifacts.
+
+    Raises InputError for the first input that cannot be measured, unless `keep_going` is set,
+    which lists them all in the snapshot's `errors`.
+    """
+    given = _listed(paths)
+    debug = (
+        debug_files
+        if isinstance(debug_files, DebugFiles)
+        else DebugFiles(_listed(debug_files), jobs)
+    )
+    grouping = Grouping(by, filter, DEFAULT_BUCKETS if buckets is None else buckets)
+    found = {path: discover(path) for path in given}
+    sources = _each_once(
+        item for items in found.values() for item in items if isinstance(item, Source)
+    )
+    spare_core = (jobs or 0) > 1 and [source.kind for source in sources] == ["elf"]
+    options = Options(symbols, grouping, compile_units, debug.images, spare_core)
+    outcomes = _read(sources, options, jobs, progress)
+
+    artifacts, errors = [], []
+    for path, items in found.items():
+        repeated = any(isinstance(item, Source) and item not in outcomes for item in items)
+        results = [
+            r for i in items for r in (outcomes.get(i, []) if isinstance(i, Source) else [i])
+        ]
+        for result in results or ([] if repeated else [nothing_in(path)]):
+            if isinstance(result, Artifact):
+                artifacts.append(
+                    replace(
+                        result,
+                        labels=result.labels | dict(labels or {}),
+                        measurements=result.measurements | dict(measurements or {}),
+                    )
+                )
+            elif keep_going:
+                errors.append(Problem(result.message, result.hint))
+            else:
+                raise result
+    if not errors:  # else the binary that is missed may be one that could not be read
+        if debug is not debug_files:
+            debug.require_matches(artifacts)
+        if by == "compileunit" and symbols:
+            _require_units(given, artifacts)
+    return Snapshot(by=by, filter=filter, artifacts=artifacts, errors=errors)
+
+
+def _listed(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def _require_units(given: list[Path], artifacts: list[Artifact]) -> None:
+    if not any(binary.units for artifact in artifacts for binary in artifact.binaries):
+        raise InputError(
+            f"no linked binary in {', '.join(map(shown, given))} has DWARF, "
+            "so there are no compile units to group by",
+            "build with -g, or pass the debug file or dSYM of this very link as --debug-file",
+        )
+
+
+def _each_once(sources: Iterable[Source]) -> list[Source]:
+    """`lib/*.so*` names one library three times. Keep its real name, if that was given."""
+    by_file: dict[Path, Source] = {}
+    for source in sorted(sources, key=lambda source: source.path.is_symlink()):
+        by_file.setdefault(source.path.resolve(), source)
+    return list(by_file.values())
+
+
+def _read(
+    sources: list[Source], options: Options, jobs: int | None, progress: Progress | None
+) -> dict[Source, _Outcome]:
+    outcomes: dict[Source, _Outcome] = {}
+    tasks: list[Task[Found]] = []
+    rows: dict[Source, range] = {}
+    for source in sources:
+        if source.kind == "json":
+            outcomes[source] = _saved(source, options)
+            continue
+        planned = attempt(Task(shown(source.path), 0, lambda _: plan(source, options)), print)  # noqa: B023
+        if isinstance(planned, SizeguardError):
+            outcomes[source] = [planned]
+        else:
+            rows[source] = range(len(tasks), len(tasks) + len(planned))
+            tasks += planned
+
+    # One ELF file needs no shelter from a native parser, and no other file waits.
+    alone = [source.kind for source in rows] == ["elf"] and not options.debug_images
+    results = _run(tasks, 0 if alone else jobs or 0, progress)
+    namesakes = Counter(source.name for source in rows)
+    for source, indexes in rows.items():
+        name = source.name if namesakes[source.name] == 1 else shown(source.path.as_posix())
+        outcomes[source] = _outcome(source._replace(name=name), [results[i] for i in indexes])
+    return outcomes
+
+
+def _run(
+    tasks: list[Task[Found]], workers: int, progress: Progress | None
+) -> dict[int, Found | SizeguardError]:
+    results = {}
+    done, total = 0, sum(task.weight for task in tasks)
+    try:
+        for index, result in run_tasks(tasks, workers):
+            results[index] = result
+            done += tasks[index].weight
+            if progress:
+                progress(done, total)
+    finally:
+        if archives := sys.modules.get("sizeguard.inputs.archives"):
+            archives.close_zip()
+    return results
+
+
+def _outcome(source: Source, results: list[Found | SizeguardError]) -> _Outcome:
+    for result in results:
+        if isinstance(result, SizeguardError):
+            return [result]
+    artifact = assemble(source, [result for result in results if isinstance(result, Found)])
+    if artifact.kind != "binary" or artifact.binaries:
+        return [artifact]
+    if source.in_directory:
+        return []
+    return [
+        InputError(
+            f"{shown(source.path)} is a debug-only file: it has names but no code",
+            "measure the library that it belongs to, and pass this one as --debug-file",
+        )
+    ]
+
+
+def _saved(source: Source, options: Options) -> _Outcome:
+    """A snapshot of a failed measurement stays a failure."""
+    from sizeguard.snapshot.validation import read_snapshot
+
+    try:
+        snapshot = read_snapshot(source.path)
+        outcome: _Outcome = [
+            replace(artifact, binaries=[summarize(b, options.grouping) for b in artifact.binaries])
+            for artifact in snapshot.artifacts
+        ]
+    except SizeguardError as error:
+        return [error]
+    where = f"{shown(source.path)} is incomplete"
+    outcome += [InputError(f"{where}: {error.message}", error.hint) for error in snapshot.errors]
+    return outcome or [InputError(f"{where}: it holds no artifact")]

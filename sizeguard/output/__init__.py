@@ -1,0 +1,1 @@
+"""Views choose what to show; renderers and pages lay it out."""

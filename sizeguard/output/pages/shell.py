@@ -1,0 +1,52 @@
+"""One HTML file that holds its data, its script and the chart library, and loads nothing."""
+
+import html
+from importlib.resources import files
+from importlib.util import find_spec
+
+import msgspec
+
+from sizeguard.errors import SizeguardError
+
+_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
+
+
+def require_charts() -> None:
+    """Call this before long work, so that the user hears of it at once."""
+    if find_spec("plotly") is None:
+        raise SizeguardError(
+            "HTML pages need plotly, which is not installed",
+            "install sizeguard with its html extra, as in: pip install '.[html]'",
+        )
+
+
+def page(title: str, name: str, data: object) -> str:
+    """`assets/NAME.js` builds the page from `data`, styled by `assets/NAME.css`."""
+    require_charts()
+    from plotly.offline import get_plotlyjs  # type: ignore[import-untyped,unused-ignore]
+
+    # With no "<" in it, no name can end the script element.
+    payload = msgspec.json.encode(data).decode().replace("<", "\\u003c").replace("##", "#\\u0023")
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<link rel="icon" href="data:,">
+<title>{html.escape(title).replace("##", "#&#35;")}</title>
+<style>{_asset("base.css")}{_asset(f"{name}.css")}</style>
+</head>
+<body>
+<noscript>This page needs JavaScript. The same figures are in sizeguard's JSON and CSV.</noscript>
+<main></main>
+<script type="application/json" id="data">{payload}</script>
+<script>{get_plotlyjs()}</script>
+<script>{_asset("base.js")}{_asset(f"{name}.js")}</script>
+</body>
+</html>
+"""
+
+
+def _asset(name: str) -> str:
+    return (files("sizeguard.output.pages") / "assets" / name).read_text("utf-8")

@@ -1,0 +1,53 @@
+"""Changes in words and figures, for diffs, checks and comments."""
+
+from collections.abc import Sequence
+
+from sizeguard.analysis.changes import Cause, Change, Row
+from sizeguard.output.views.document import Name, Span, Toned
+from sizeguard.system.wording import counted, exact, percent, signed
+
+
+def delta(value: float | None) -> str:
+    return "n/a" if value is None else signed(value, exact(value))
+
+
+def toned_delta(value: float | None) -> Span:
+    return Toned(delta(value), "warn" if value > 0 else "good") if value else delta(value)
+
+
+def relative(change: Change) -> str:
+    """As ` (+9.6%)`, or nothing where there is no old figure to compare with."""
+    if not change.old or not change.delta:
+        return ""
+    return f" ({signed(change.delta, percent(change.delta, abs(change.old)))})"
+
+
+def remark(row: Row, noun: str = "symbol") -> str:
+    """What happened to the things behind a row, as `new, 14 symbols` or `10 → 30 instances`."""
+    noun = "instance" if row.name.endswith("<>") else noun
+    if row.old_count == row.new_count:
+        return ""
+    if (
+        noun == "file" and max(row.old_count, row.new_count) > 1
+    ):  # the counts are of changed files only
+        more = row.new_count - row.old_count
+        return signed(more, counted(more, "file", "file" if more == -1 else None))
+    if row.old_count and row.new_count:
+        return f"{exact(row.old_count)} → {counted(row.new_count, noun)}"
+    count = row.old_count or row.new_count
+    word = "new" if not row.old else "gone" if not row.new else ""
+    return ", ".join(filter(None, (word, counted(count, noun) if count > 1 else "")))
+
+
+def cause_spans(cause: Cause, compared: bool) -> tuple[Span, ...]:
+    """As `+8,128 proto (new, 14 symbols): proto::dlpack +7,716, ...`."""
+    amount = delta if compared else exact
+    spans: list[Span] = [f"{amount(cause.delta)} ", Name(cause.name)]
+    if compared and (said := remark(cause, cause.counts)):
+        spans.append(f" ({said})")
+    details: Sequence[Row] = [row for row in cause.details[:3] if row.name != cause.name]
+    for index, row in enumerate(details):
+        spans += [", " if index else ": ", Name(row.name), f" {amount(row.delta)}"]
+        if compared and (said := remark(row)):
+            spans.append(f" ({said})")
+    return tuple(spans)

@@ -1,0 +1,220 @@
+"""What changed, from the top down: artifact, member, class, cause, symbol."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from sizeguard.analysis.causes import member_rows
+from sizeguard.analysis.changes import (
+    ArtifactDiff,
+    BinaryDiff,
+    Change,
+    Diff,
+    GroupChange,
+    Row,
+    largest_change_first,
+)
+from sizeguard.output.views.binary import ROW_TITLES
+from sizeguard.output.views.changes import delta, relative, remark, toned_delta
+from sizeguard.output.views.document import (
+    Block,
+    Heading,
+    Inline,
+    Line,
+    Name,
+    Sheet,
+    Span,
+    Table,
+    Toned,
+    listed,
+    message,
+)
+from sizeguard.system.wording import counted, readable, short_size
+
+AnyRow = TypeVar("AnyRow", bound=Row)
+_BINARIES_SHOWN, _CAUSES_OPENED = 3, 3
+_NOTICEABLE = 0.01  # of all that changed in a table
+
+
+def diff_view(result: Diff, top: int) -> list[Block]:
+    changed = [artifact for artifact in result.artifacts if artifact.status != "unchanged"]
+    blocks: list[Block] = [Line((Toned("Warning: ", "warn"), message(w))) for w in result.warnings]
+    if not changed:
+        return [*blocks, Heading("No change in size, exports or dependencies.", 1)]
+    several = len(result.artifacts) > 1
+    if several:
+        total = sum(artifact.metrics["file_size"].delta or 0 for artifact in changed)
+        title = f"{len(changed):,} of {counted(len(result.artifacts), 'artifact')} changed: "
+        rows: list[Sequence[Inline]] = [
+            (
+                Name(a.name),
+                *_sizes(a.metrics["file_size"]),
+                "" if a.status == "changed" else a.status,
+            )
+            for a in changed
+        ]
+        blocks += [
+            Heading((title, toned_delta(total), " bytes"), 1),
+            Table(("Artifact", "Old", "New", "Delta", ""), "lrrrl", rows),
+        ]
+    for artifact in [item for item in changed if item.status == "changed"][:top]:
+        blocks += _artifact(artifact, result, top, 1 if several else max(_BINARIES_SHOWN, top // 3))
+    return blocks
+
+
+def diff_sheet(result: Diff) -> Sheet:
+    rows: list[Sequence[str | float | None]] = []
+    for artifact in result.artifacts:
+        whole = (artifact.name, "", "")
+        rows += [(*whole, *row) for row in _metric_rows(artifact.metrics)]
+        rows += [(*whole, "member", m.path, m.old, m.new, m.delta) for m in artifact.members]
+        for binary in artifact.binaries:
+            where = (artifact.name, binary.path, binary.arch)
+            rows += [(*where, *row) for row in _metric_rows(binary.metrics)]
+            rows += [(*where, result.by, g.name, g.old, g.new, g.delta) for g in binary.groups]
+            for kind, names in (("export", binary.exports), ("dependency", binary.dependencies)):
+                rows += [(*where, kind, name, 0, 1, 1) for name in names.added]
+                rows += [(*where, kind, name, 1, 0, -1) for name in names.removed]
+    return Sheet(("artifact", "binary", "arch", "kind", "name", "old", "new", "delta"), rows)
+
+
+def _metric_rows(metrics: dict[str, Change]) -> list[Sequence[str | float | None]]:
+    return [("metric", name, c.old, c.new, c.delta) for name, c in metrics.items() if c.delta]
+
+
+def _artifact(artifact: ArtifactDiff, result: Diff, top: int, most: int) -> Iterator[Block]:
+    metrics = artifact.metrics
+    binaries = [binary for binary in artifact.binaries if binary.status != "unchanged"]
+    lone = (
+        len(artifact.binaries) == 1
+        and metrics["file_size"] == artifact.binaries[0].metrics["file_size"]
+    )
+    if not (lone and binaries):
+        yield Heading(_renamed(artifact.old_name, artifact.name), 1)
+        yield Line(
+            (*_headline(metrics["file_size"]), *_deltas(metrics, ("installed_size", "file_count")))
+        )
+        rows = sorted(member_rows(artifact.members), key=largest_change_first)
+        if rows := [row for row in rows if row.delta]:
+            shown, rest = _cut(rows, top)
+            cells = [(Name(row.name), *_sizes(row), remark(row, "file")) for row in shown]
+            yield Table(
+                ("Changed files", "Old", "New", "Delta", ""), "lrrrl", [*cells, *_rest(rest, 1)]
+            )
+    if result.filter:
+        binaries = sorted((b for b in binaries if b.groups), key=lambda b: -abs(b.groups[0].delta))
+        if not binaries:
+            yield Line(
+                ("No changed symbol in ", Name(artifact.name), " matches ", Name(result.filter))
+            )
+    for binary in binaries[:most]:
+        slices = sum(other.path == binary.path for other in artifact.binaries)
+        yield from _binary(binary, result, top, slices > 1)
+    if binaries[most:]:
+        note = counted(len(binaries) - most, "more binary", "more binaries")
+        yield Line(Toned(f"{note} changed: raise --top, or use --format json.", "dim"))
+    measured: list[Sequence[Inline]] = [
+        (
+            Name(name),
+            *(readable(v, "") for v in (c.old, c.new)),
+            relative(c).strip(" ()"),
+            Name(unit),
+        )
+        for name, unit in artifact.units.items()
+        if (c := metrics.get(f"measurements.{name}")) and c.delta
+    ]
+    if measured:
+        yield Table(("Measurement", "Old", "New", "Change", "Unit"), "lrrrl", measured)
+
+
+def _binary(binary: BinaryDiff, result: Diff, top: int, is_slice: bool) -> Iterator[Block]:
+    about = f" {binary.arch}" * is_slice + (
+        "" if binary.status == "changed" else f" {binary.status}"
+    )
+    yield Heading((*_renamed(binary.old_path, binary.path), Toned(about, "dim")))
+    metrics = binary.metrics
+    yield Line(
+        (
+            *_headline(metrics["file_size"]),
+            *_deltas(metrics, ("text_size", "allocated_size", "exports")),
+        )
+    )
+    classes = [name for name, item in metrics.items() if name.startswith("classes.") and item.delta]
+    if classes and result.by != "class":
+        classes.sort(key=lambda name: -abs(metrics[name].delta or 0))
+        yield Line((Toned("By class: ", "dim"), *_deltas(metrics, classes)[1:]))
+    if binary.groups:
+        yield _causes(binary.groups, result, top)
+    if result.filter:
+        matched = delta(sum(group.delta for group in binary.groups))
+        yield Line(("Symbols that match ", Name(result.filter), f": {matched} bytes."))
+        return
+    for noun, names in (("Dependencies", binary.dependencies), ("Exports", binary.exports)):
+        for verb, found in (("added", names.added), ("removed", names.removed)):
+            if found and noun == "Dependencies":
+                yield Line((Toned(f"{noun} {verb}: ", "dim"), *listed(found, top)))
+            elif found:
+                yield Line(Toned(f"{noun} {verb}: {len(found):,}", "dim"))
+                yield from (Line(Name(name), 1) for name in found[: max(top // 3, 1)])
+
+
+def _causes(groups: Sequence[GroupChange], result: Diff, top: int) -> Table:
+    split = result.by not in ("class", "section")
+    shown, rest = _cut(groups, top)
+    rows: list[Sequence[Inline]] = []
+    for index, group in enumerate(shown):
+        own = delta(group.own_delta) if group.named else ""
+        noun = "symbol" if group.named else "function"
+        rows.append((Name(group.name), *_sizes(group), *[own] * split, remark(group, noun)))
+        most = top // 2 if index == 0 else top // 3 if index < _CAUSES_OPENED else 0
+        rows += [
+            (
+                (Toned("  ↳ ", "dim"), Name(row.name)),
+                *_sizes(row, dim=True),
+                *[""] * split,
+                remark(row),
+            )
+            for row in group.details[:most]
+            if row.name != group.name
+        ]
+    headers = (ROW_TITLES[result.by], "Old", "New", "Delta", *["Own bytes"] * split, "")
+    return Table(headers, "lrrr" + "r" * split + "l", [*rows, *_rest(rest, 1 + split)])
+
+
+def _cut(rows: Sequence[AnyRow], top: int) -> tuple[Sequence[AnyRow], Sequence[AnyRow]]:
+    """Small rows are folded even within `top`, unless the user asked for many."""
+    floor = _NOTICEABLE * sum(abs(row.delta) for row in rows) if top <= 10 else 0
+    count = min(top, max(3, sum(abs(row.delta) >= floor for row in rows)))
+    return (rows, []) if len(rows) <= count + 1 else (rows[:count], rows[count:])
+
+
+def _rest(rows: Sequence[Row], blanks: int) -> list[Sequence[Inline]]:
+    if not rows:
+        return []
+    old, new = sum(row.old for row in rows), sum(row.new for row in rows)
+    sizes = _sizes(Change(old, new, new - old), dim=True)
+    return [(Toned(f"{len(rows):,} more", "dim"), *sizes, *[""] * blanks)]
+
+
+def _sizes(row: Row | Change, dim: bool = False) -> tuple[Span, ...]:
+    amount = Toned(delta(row.delta), "dim") if dim else toned_delta(row.delta)
+    return readable(row.old, "bytes"), readable(row.new, "bytes"), amount
+
+
+def _headline(size: Change) -> tuple[Span, ...]:
+    before, after = short_size(size.old or 0), short_size(size.new or 0)
+    return toned_delta(size.delta), f" bytes{relative(size)}: {before} → {after}"
+
+
+def _deltas(metrics: dict[str, Change], names: Sequence[str]) -> tuple[Span, ...]:
+    labels = {name: name.removeprefix("classes.").removesuffix("_size") for name in names}
+    labels |= {"file_count": "files"}
+    return tuple(
+        span
+        for name in names
+        if metrics[name].delta
+        for span in (" · ", f"{labels[name]} {delta(metrics[name].delta)}")
+    )
+
+
+def _renamed(old: str | None, new: str) -> tuple[Span, ...]:
+    return (Name(old), " → ", Name(new)) if old else (Name(new),)

@@ -1,0 +1,155 @@
+"""Artifacts as a tree of tiles. A report is the change from nothing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from sizeguard.analysis.configuration import common_ground
+from sizeguard.analysis.groups import matching, overheads, unowned_rows
+from sizeguard.analysis.pairing import Pair, pair_binaries, pair_given, pair_members
+from sizeguard.errors import InputError
+from sizeguard.output.views.symbol_tiles import Deltas, namespace_tiles
+from sizeguard.output.views.tiles import Tile, leaf, parent
+from sizeguard.snapshot.model import Artifact, Binary, Snapshot
+from sizeguard.system.globs import path_matcher
+
+MOST_ITEMS = 15_000  # symbols and files with a tile of their own
+_DEEPEST_DIRECTORY = 12
+
+
+class _BinaryDeltas(NamedTuple):
+    name: str
+    symbols: Deltas
+    unnamed: dict[str, int]
+
+
+class _ArtifactDeltas(NamedTuple):
+    name: str
+    lone: bool  # the artifact is the binary itself
+    binaries: list[_BinaryDeltas]
+    files: list[tuple[str, int]]
+
+
+def report_tree(
+    snapshot: Snapshot,
+    filter: str | None = None,
+    binary_glob: str | None = None,
+    most: int = MOST_ITEMS,
+) -> Tile:
+    """Without a filter or a glob, each artifact's tile has its installed size."""
+    binaries = (binary for artifact in snapshot.artifacts for binary in artifact.binaries)
+    if binary_glob and not any(map(path_matcher([binary_glob]), (b.path for b in binaries))):
+        raise InputError(f"no binary matches {binary_glob}", "leave --binary out to list them")
+    return _tree([(None, item) for item in snapshot.artifacts], filter, binary_glob, most)
+
+
+def diff_tree(
+    old: Snapshot, new: Snapshot, filter: str | None = None, most: int = MOST_ITEMS
+) -> Tile:
+    return _tree(pair_given(old.artifacts, new.artifacts), filter, None, most)
+
+
+def _tree(pairs: Sequence[Pair[Artifact]], filter: str | None, glob: str | None, most: int) -> Tile:
+    artifacts = [_artifact_deltas(old, new, filter, glob) for old, new in pairs]
+    floor = _floor(artifacts, most)
+    tiles = [_artifact_tile(artifact, floor) for artifact in artifacts]
+    return tiles[0] if len(tiles) == 1 else parent("All artifacts", "all", tiles)
+
+
+def _floor(artifacts: Sequence[_ArtifactDeltas], most: int) -> int:
+    """The least area that leaves no more than `most` symbols and files unfolded."""
+    areas = [abs(delta) for artifact in artifacts for _, delta in artifact.files]
+    areas += [abs(d) for a in artifacts for binary in a.binaries for d in binary.symbols.values()]
+    return sorted(areas, reverse=True)[most] + 1 if len(areas) > most else 0
+
+
+def _artifact_deltas(
+    old: Artifact | None, new: Artifact | None, filter: str | None, glob: str | None
+) -> _ArtifactDeltas:
+    latest = new or old
+    assert latest is not None
+    is_chosen = path_matcher([glob]) if glob else None
+    binaries, files = [], []
+    members = pair_members(old, new)
+    slices = pair_binaries(old, new, members)
+    paths = Counter(binary.path for before, after in slices if (binary := after or before))
+    for before, after in slices:
+        binary = after or before
+        assert binary is not None
+        if is_chosen is None or is_chosen(binary.path):
+            name = f"{binary.path} ({binary.arch})" if paths[binary.path] > 1 else binary.path
+            binaries.append(_binary_deltas(name, before, after, filter))
+    if not (filter or glob):
+        old_rest, new_rest = _outside_binaries(old), _outside_binaries(new)
+        for was, now in members:
+            delta = (new_rest[now.path] if now else 0) - (old_rest[was.path] if was else 0)
+            if was:
+                old_rest[was.path] = 0  # an archive can hold a path twice
+            if now:
+                new_rest[now.path] = 0
+            if delta and (member := now or was):
+                files.append((member.path + " [container]" * (member.path in paths), delta))
+    return _ArtifactDeltas(latest.name, latest.kind == "binary", binaries, files)
+
+
+def _outside_binaries(artifact: Artifact | None) -> Counter[str]:
+    """By path: all of a data file, and the header and padding around a fat file's slices."""
+    sizes: Counter[str] = Counter()
+    for member in artifact.members if artifact else ():
+        sizes[member.path] += member.size
+    for binary in artifact.binaries if artifact else ():
+        sizes[binary.path] -= binary.metrics.file_size
+    return sizes
+
+
+def _binary_deltas(
+    name: str, old: Binary | None, new: Binary | None, filter: str | None
+) -> _BinaryDeltas:
+    if old and new:
+        old, new = common_ground(old, new)
+    sides = [(sign, binary) for sign, binary in ((-1, old), (1, new)) if binary]
+    by_name = all(binary.symbols is not None for _, binary in sides)
+    named: Deltas = defaultdict(int)
+    unnamed: dict[str, int] = defaultdict(int)
+    for sign, binary in sides:
+        if by_name and binary.symbols is not None:
+            symbols = matching(binary.symbols, filter)
+            for key, size, cost in zip(symbols.name, symbols.size, overheads(symbols), strict=True):
+                named[key] += sign * (size + cost)
+            for row in () if filter else unowned_rows(binary, symbols):
+                unnamed[row.name] += sign * row.size
+        elif not filter:
+            for kind, size in binary.classes.items():
+                unnamed[f"[{kind}]"] += sign * size
+    return _BinaryDeltas(name, {key: delta for key, delta in named.items() if delta}, unnamed)
+
+
+def _artifact_tile(artifact: _ArtifactDeltas, floor: int) -> Tile:
+    tiles = [_binary_tile(binary, floor) for binary in artifact.binaries]
+    if artifact.lone and len(tiles) == 1 and not artifact.files:
+        return tiles[0]
+    files = parent("Other files", "directory", _file_tiles(artifact.files, floor), floor)
+    return parent(artifact.name, "artifact", [*tiles, files])
+
+
+def _binary_tile(binary: _BinaryDeltas, floor: int) -> Tile:
+    named = parent(binary.name, "binary", namespace_tiles(binary.symbols, floor), floor)
+    # Unnamed bytes are never folded in with symbols.
+    unnamed = [leaf(name, "unnamed", delta) for name, delta in binary.unnamed.items()]
+    return parent(binary.name, "binary", [*named.children, *unnamed])
+
+
+def _file_tiles(files: Sequence[tuple[str, int]], floor: int, depth: int = 0) -> Iterator[Tile]:
+    directories = defaultdict(list)
+    for path, delta in files:
+        first, slash, rest = path.partition("/")
+        if slash and depth < _DEEPEST_DIRECTORY:
+            directories[first + slash].append((rest, delta))
+        else:
+            yield leaf(path, "file", delta)
+    for name, inside in directories.items():
+        tile = parent(name, "directory", _file_tiles(inside, floor, depth + 1), floor)
+        if len(tile.children) == 1 and tile.children[0].kind != "folded":  # a chain is one tile
+            (only,) = tile.children
+            tile = Tile(name + only.name, only.kind, only.grown, only.shrunk, only.children)
+        yield tile

@@ -1,0 +1,1 @@
+"""The stored facts: their model, their metrics, and their JSON."""

@@ -1,0 +1,88 @@
+"""Write and read our JSON documents. Whatever is read is validated, as it may be anybody's."""
+
+import re
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from sizeguard.errors import ContentError, InputError
+from sizeguard.system.compression import decompressing
+from sizeguard.system.files import CHUNK, shown, unreadable
+from sizeguard.system.limits import Limit
+
+SCHEMA = 1
+Document = TypeVar("Document")
+
+
+class _Envelope(msgspec.Struct):
+    schema: int
+
+
+def to_json(document: msgspec.Struct) -> bytes:
+    """Return UTF-8 JSON with one field to a line, and each list of plain values on one line."""
+    return _laid_out(msgspec.json.encode(document), b"\n").replace(b"##", b"#\\u0023") + b"\n"
+
+
+def read_document(path: Path, kind: type[Document], what: str) -> Document:
+    try:
+        content = bytearray()
+        with decompressing(path) as stream:
+            while chunk := stream.read(CHUNK):
+                content += chunk
+                Limit.SNAPSHOT_BYTES.enforce(len(content))
+        return from_json(content, kind, what)
+    except ContentError as error:
+        raise error.about(shown(path)) from error
+    except OSError as error:
+        raise unreadable(path, error) from error
+    except MemoryError:
+        raise InputError(f"{shown(path)} needs more memory than there is") from None
+
+
+def from_json(content: bytes | bytearray, kind: type[Document], what: str) -> Document:
+    """Raise ContentError unless `content` is a `what` of a schema that this version knows."""
+    try:
+        # PowerShell's `>` writes UTF-16.
+        if content.startswith((b"\xff\xfe", b"\xfe\xff")):
+            content = content.decode("utf-16").encode()
+        content = content.removeprefix(b"\xef\xbb\xbf")
+        schema = msgspec.json.decode(content, type=_Envelope).schema
+        if schema > SCHEMA:
+            raise ContentError(
+                f"is from a newer sizeguard: it has schema {schema}, and this one reads {SCHEMA}",
+                "upgrade sizeguard",
+            )
+        return msgspec.json.decode(content, type=kind)
+    except msgspec.ValidationError as error:
+        raise ContentError(f"is not a sizeguard {what}: {error}") from error
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise ContentError(f"is cut short or damaged: {error}") from error
+
+
+def is_in_range(value: object, bound: int) -> bool:
+    """JSON puts no bound on a number, but arithmetic with floats does."""
+    if isinstance(value, dict | list | tuple):
+        items = value.values() if isinstance(value, dict) else value
+        return all(is_in_range(item, bound) for item in items)
+    return not isinstance(value, int | float) or abs(value) < bound
+
+
+_NESTED = re.compile(rb'\[\s*[{\[]|\{"')
+
+
+def _laid_out(encoded: bytes, newline: bytes) -> bytes:
+    """Indent objects down to the rows of their lists: rows stay whole, for grep and for diff."""
+    if len(encoded) < 100 or not _NESTED.match(encoded):
+        return encoded
+    inner = newline + b" "
+    if encoded.startswith(b"{"):
+        fields = msgspec.json.decode(encoded, type=dict[str, msgspec.Raw])
+        lines = [
+            msgspec.json.encode(key) + b": " + _laid_out(bytes(value), inner)
+            for key, value in fields.items()
+        ]
+    else:
+        rows = map(bytes, msgspec.json.decode(encoded, type=list[msgspec.Raw]))
+        lines = [_laid_out(row, inner) if b":[" in row or b":{" in row else row for row in rows]
+    return encoded[:1] + inner + (b"," + inner).join(lines) + newline + encoded[-1:]

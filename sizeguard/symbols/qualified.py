@@ -1,0 +1,160 @@
+"""Who owns a symbol: its qualified name, without return type, arguments or parameters.
+
+Lambdas, local statics, thunks, vtables, type info and guard variables go with the function or class
+that they belong to.
+"""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from sizeguard.symbols.demangle import demangle, is_rust
+from sizeguard.symbols.itanium import leading_identifiers
+
+ANONYMOUS = "(anonymous namespace)"
+
+# Stand-ins that no symbol holds, for text whose brackets and spaces would mislead the splitter.
+_ARGUMENTS, _ANONYMOUS, _LESS, _GREATER = "\1", "\2", "\3", "\4"
+_MASK = str.maketrans("<>", _LESS + _GREATER)
+_UNMASK = str.maketrans({_ARGUMENTS: "<>", _ANONYMOUS: ANONYMOUS, _LESS: "<", _GREATER: ">"})
+
+_OF_TYPE = ("vtable for ", "VTT for ", "typeinfo for ", "typeinfo name for ")
+_SPECIAL = re.compile(
+    r"(?:(?:construction vtable|guard variable|reference temporary(?: #\d+)?|transaction clone"
+    r"|thread-local \w+ routine) for |(?:non-virtual|virtual|covariant return) thunk to "
+    r"|invocation function for block in )+"
+)
+_NOT_BRACKETS = re.compile(r"operator(?:<=>|<<=|>>=|<<(?=[(<])|>>|->\*?|[<>]=?)| [<>]{1,2}=? |->")
+_OPERATOR = re.compile(r"(?<!\w)operator(?!\w)")
+_PARAMETERS = re.compile(r"(?<=[^ (])\(")
+_NAME_END = re.compile(r"[^ *&(`']+(?:'[^ ]*)?$")
+_MSVC_SPECIAL = re.compile(r"(?:::|(?<=[\w\x01]))`.*| [*& ]*`RTTI.*")
+_MSVC_INITIALIZER = re.compile(r"`dynamic \w+(?: destructor)? for [`'](.*)''")
+_UNNAMED = re.compile(r"::(?:'lambda|'unnamed|\$_\d|\{|\x01).*")
+_ABI_TAG = re.compile(r"\[abi:\w+\]")
+
+
+class Owner(NamedTuple):
+    path: tuple[str, ...]  # ("std", "vector<>", "clear")
+    arguments: str = ""  # of the first template in the path, which tell its instances apart
+    is_type: bool = False  # the path names a class, as for a vtable
+
+
+def qualified_name(mangled: str) -> str:
+    path, following = leading_identifiers(mangled)
+    # A name without templates, operators or hashes is spelled out already.
+    if following == "E" and len(path) > 1 and not is_rust(mangled) and "_GLOBAL__N" not in mangled:
+        return "::".join(path)
+    return "::".join(owner_of(mangled).path).replace("<>", "")
+
+
+def family_of(mangled: str) -> tuple[str, str]:
+    """Return the outermost template, as `std::vector<>`, and the arguments of this instance.
+
+    What is in no template is a family of its own, together with its overloads.
+    """
+    owner = owner_of(mangled)
+    family, brackets, _ = "::".join(owner.path).partition("<>")
+    return family + brackets, owner.arguments
+
+
+def owner_of(mangled: str) -> Owner:
+    mangled = mangled.removeprefix("DW.ref.").removeprefix(".refptr.")
+    text = demangle(mangled)
+    if text[:2] == mangled[:2] and mangled.startswith(text):
+        return _undemangled_owner(text)
+    if is_rust(mangled):
+        return _rust_owner(text)
+    return _cpp_owner(text, is_msvc=mangled.startswith("?"))
+
+
+def _undemangled_owner(name: str) -> Owner:
+    """A C name, or one of the few from GCC that LLVM's demangler rejects."""
+    path, following = leading_identifiers(name)
+    if not path:
+        return Owner((name,))
+    if following == "I":
+        return Owner((*path[:-1], path[-1] + "<>"), name)
+    return Owner((*path, "?") if len(path) == 1 and following != "E" else tuple(path))
+
+
+@cache
+def _balanced(opening: str, closing: str, prefix: str = "") -> re.Pattern[str]:
+    """Match a bracket and its partner. Nesting the pattern keeps the scan in C."""
+    plain = f"[^{opening}{closing}]++"
+    pattern = f"[{opening}]{plain}[{closing}]"
+    for _ in range(40):
+        pattern = f"\\{opening}(?:{plain}|{pattern})*+\\{closing}"
+    return re.compile(f"({prefix}{pattern})")
+
+
+def _collapse(text: str) -> tuple[str, list[str]]:
+    """Replace each outermost `<...>` with one character, and return them too."""
+    if "<" not in text:
+        return text, []
+    if "operator" in text or "->" in text or "< " in text or " >" in text or " <=" in text:
+        text = _NOT_BRACKETS.sub(lambda match: match[0].translate(_MASK), text)
+    arguments: list[str] = []
+    while len(pieces := _balanced("<", ">").split(text)) > 1:  # once, unless nested very deeply
+        text, arguments = _ARGUMENTS.join(pieces[::2]), pieces[1::2]
+    return text, arguments
+
+
+def _cpp_owner(text: str, is_msvc: bool) -> Owner:
+    is_type = text.startswith(_OF_TYPE)
+    if is_type:
+        text = text.partition(" for ")[2]
+    elif special := _SPECIAL.match(text):
+        is_type = text.startswith("construction")
+        text = text[special.end() :].rpartition("-in-")[2]
+    text = text.replace(ANONYMOUS, _ANONYMOUS)
+    if is_msvc:
+        text = text.replace("`anonymous namespace'", _ANONYMOUS)
+        if initializer := _MSVC_INITIALIZER.search(text):
+            text = initializer[1]
+    text, arguments = _collapse(text)
+    if "[abi:" in text:
+        text = _ABI_TAG.sub("", text)
+    if "decltype" in text:
+        text = _balanced("(", ")", "decltype ?").sub(lambda m: _ARGUMENTS * m[0].count("\1"), text)
+
+    parameters = _PARAMETERS.search(text)
+    head = text[: parameters.start()] if parameters else text
+    if is_msvc and (special := _MSVC_SPECIAL.search(head)):
+        head, is_type = head[: special.start()], not special[0].startswith("`")
+    elif is_type and (not parameters or " (" in head):
+        head = head.partition(" ")[0]  # of `A const*` or `A (*)(int)`
+
+    operator = ""
+    if "operator" in head and (found := _OPERATOR.search(head)):
+        operator = head[found.start() :]
+        if operator == "operator":
+            operator = "operator()" + _ARGUMENTS * text.startswith("()" + _ARGUMENTS, len(head))
+        head = head[: found.start()] + "_"
+    name = _NAME_END.search(head := head.rstrip("*&)"))
+    if not name:
+        return Owner((text.translate(_UNMASK),))
+    scoped = _UNNAMED.sub("", name[0])
+    path = scoped.split("::")
+    if operator and scoped == name[0]:
+        path[-1] = operator
+    return _owner(path, arguments[head.count(_ARGUMENTS, 0, name.start()) :], is_type)
+
+
+def _rust_owner(text: str) -> Owner:
+    """A trait's method goes with the type that implements it, or the trait if that is built in."""
+    text, arguments = _collapse(text.replace("::<", "<"))
+    if text.startswith(_ARGUMENTS) and arguments:
+        outer = arguments.pop(0)
+        inner, inner_arguments = _collapse(outer[1:-1])
+        paths = re.findall(r"\w+(?:::\w+)+\x01?", inner)
+        text = (paths[0] if paths else inner.translate(_UNMASK)) + text[1:]
+        if paths and _ARGUMENTS in paths[0]:
+            arguments = [outer, *arguments] if inner_arguments else arguments
+    return _owner(_UNNAMED.sub("", text).split("::"), arguments, is_type=False)
+
+
+def _owner(path: list[str], arguments: list[str], is_type: bool) -> Owner:
+    templated = arguments and any(_ARGUMENTS in component for component in path)
+    readable = [part if part.isprintable() else part.translate(_UNMASK) for part in path]
+    return Owner(tuple(readable), arguments[0] if templated else "", is_type)

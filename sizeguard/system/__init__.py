@@ -1,0 +1,1 @@
+"""Files, text, HTTP, git and input limits. Nothing here knows about binaries."""

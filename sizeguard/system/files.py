@@ -1,0 +1,85 @@
+"""Read files in bounded memory, and write them whole or not at all."""
+
+import mmap
+import os
+import stat
+from pathlib import Path
+from typing import IO
+
+from sizeguard.errors import InputError, SizeguardError
+
+CHUNK = 1 << 20
+_LARGEST_IN_MEMORY = 128 << 20
+
+
+def shown(path: str | os.PathLike[str]) -> str:
+    """A file name as valid text, whatever its bytes."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def unreadable(path: Path, error: OSError) -> InputError:
+    if isinstance(error, FileNotFoundError):
+        return InputError(f"{shown(path)} does not exist", "check that the build wrote it there")
+    return InputError(f"{shown(path)} cannot be read: {error.strerror or error}")
+
+
+def mapped(path: Path) -> memoryview:
+    with path.open("rb") as file:
+        return _map(file)
+
+
+def gather(head: bytes, stream: IO[bytes]) -> memoryview:
+    """Read a member to its end. A large one goes to a nameless file, never left behind."""
+    content = bytearray(head)
+    while chunk := stream.read(CHUNK):
+        content += chunk
+        if len(content) > _LARGEST_IN_MEMORY:
+            import shutil
+            import tempfile
+
+            with tempfile.TemporaryFile() as file:
+                file.write(content)
+                content.clear()
+                shutil.copyfileobj(stream, file, CHUNK)
+                file.flush()
+                return _map(file)
+    return memoryview(content)
+
+
+def _map(file: IO[bytes]) -> memoryview:
+    if not os.fstat(file.fileno()).st_size:
+        return memoryview(b"")
+    return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Replace the file in one step, keeping its permissions and any link that leads to it."""
+    try:
+        if path.exists() and not path.is_file():  # such as /dev/stdout, which cannot be replaced
+            path.write_bytes(content)
+            return
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
+        try:
+            with draft.open("xb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except BrokenPipeError:
+        return  # a reader that stops early does not change the verdict
+    except OSError as error:
+        raise SizeguardError(f"{path} cannot be written: {error.strerror or error}") from error
+
+
+def append(path: Path, content: bytes) -> None:
+    try:
+        with path.open("ab") as file:
+            file.write(content)
+    except OSError as error:
+        raise SizeguardError(f"{path} cannot be written: {error.strerror}") from error
