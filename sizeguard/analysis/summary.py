@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.groups import Grouping, group, overhead_columns
 from sizeguard.snapshot.model import Binary, BucketTotals, LargeSymbol, Symbols
-from sizeguard.symbols.buckets import OTHER, bucket_rows
+from sizeguard.symbols.buckets import OTHER, BucketRules, bucket_rows
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.namespaces import namespaces_of
 
@@ -36,6 +36,13 @@ def summarize(binary: Binary, grouping: Grouping, names: SortedNames | None = No
         named_size=sum(symbols.size) + sum(map(sum, overhead_columns(symbols).values())),
         largest_symbols=largest_symbols(binary, _LARGEST_SYMBOLS),
     )
+
+
+def with_buckets(binary: Binary, rules: BucketRules) -> Binary:
+    """Work its bucket totals out by these rules. Without symbols there are none."""
+    symbols = binary.symbols
+    totals = _bucket_totals(symbols, bucket_rows(symbols.name, rules)) if symbols else {}
+    return replace(binary, buckets=totals)
 
 
 def largest_symbols(binary: Binary, count: int) -> list[LargeSymbol]:
