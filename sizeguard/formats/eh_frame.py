@@ -3,8 +3,8 @@
 from struct import Struct
 from typing import NamedTuple
 
-from sizeguard.formats.layout import Functions
 from sizeguard.formats.records import ByteOrder, uleb128
+from sizeguard.formats.tables import Functions
 
 _PCREL, _APPLICATION, _OMITTED = 0x10, 0x70, 0xFF
 _FIXED_FORMS = {0x2: "H", 0x3: "I", 0x4: "Q", 0xA: "h", 0xB: "i", 0xC: "q"}
@@ -59,20 +59,7 @@ def read_eh_frame(
     ordered = sorted(start for start in tables if start in except_table)
     for start, stop in zip(ordered, [*ordered[1:], except_table.stop], strict=False):
         costs[tables[start]] += stop - start
-    return Functions(starts, sizes, costs)
-
-
-def eh_frame_size(data: memoryview, order: ByteOrder) -> int:
-    """Return where the records end, for a file with no section header to tell."""
-    position = 0
-    while position + 4 <= len(data):
-        length = int.from_bytes(data[position : position + 4], order)
-        if not length:
-            return position + 4
-        if position + 4 + length > len(data):
-            break
-        position += 4 + length
-    return position
+    return Functions.from_lists(starts, sizes, costs)
 
 
 def _read_cie(body: bytes, prefix: str, pointer_size: int) -> _Cie | None:

@@ -4,9 +4,14 @@ Addresses are any one space in which loaded bytes do not overlap: virtual addres
 object file, file offsets.
 """
 
-from msgspec import Struct, field
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from sizeguard.snapshot.model import BinaryKind, ByteClass, Format, Section, Toolchain
+
+if TYPE_CHECKING:
+    from sizeguard.formats.tables import Tables
 
 NO_ADDRESS = -1
 
@@ -19,49 +24,6 @@ class Region(Struct, frozen=True):
     kind: ByteClass
     section: str  # the section that holds it; else a label in brackets, as "[headers]"
     address: int = NO_ADDRESS
-
-
-class SymbolTable(Struct, frozen=True):
-    """Defined symbols, in columns of equal length."""
-
-    names: list[str] = []  # mangled, without Mach-O's extra underscore
-    addresses: list[int] = []  # NO_ADDRESS for absolute, forwarded and re-exported symbols
-    sizes: list[int] = []  # 0 where the format gives none
-    costs: list[int] = []  # bytes of its entry and name in this table's class, none counted twice
-    # True when sizes are missing but local symbols are present, so each ends where the next starts.
-    contiguous: bool = False
-
-
-class Functions(Struct, frozen=True):
-    """Function boundaries, from unwind records or function starts, in columns."""
-
-    addresses: list[int] = []
-    sizes: list[int] = []
-    costs: list[int] = []  # bytes of its records in the unwind class, none counted twice
-
-
-class Relocations(Struct, frozen=True):
-    """The places that one relocation table patches."""
-
-    addresses: list[int]
-    cost: int  # bytes for each, in the relocations class
-
-
-class CompileUnits(Struct, frozen=True):
-    """What DWARF says about where code came from."""
-
-    names: list[str]  # sorted; units of the same name are one
-    ranges: list[tuple[int, int, int]]  # start, end and index into `names`; they may overlap
-
-
-class Tables(Struct, frozen=True, kw_only=True):
-    """The part of a layout that is slow to decode, and is read only on request."""
-
-    exports: SymbolTable  # exactly one row for each export; a nameless one is "ordinal#7"
-    static: SymbolTable = field(default_factory=SymbolTable)  # may repeat the exports
-    functions: Functions = field(default_factory=Functions)
-    relocations: list[Relocations] = []
-    imports: dict[str, list[str]] = {}  # by dependency; under "" where the format does not tell
 
 
 class Layout(Struct, frozen=True, kw_only=True):
@@ -83,4 +45,4 @@ class Layout(Struct, frozen=True, kw_only=True):
     soname: str | None = None
     page_size: int | None = None
     debug_only: bool = False  # a split debug file or dSYM: names, but no code
-    tables: Tables | None = None
+    tables: "Tables | None" = None

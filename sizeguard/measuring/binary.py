@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from sizeguard.formats.layout import CompileUnits, Layout
+from sizeguard.formats.layout import Layout
+from sizeguard.formats.tables import CompileUnits
 from sizeguard.measuring.identical import identical_code
 from sizeguard.measuring.owners import Ownership
 from sizeguard.measuring.parts import divide

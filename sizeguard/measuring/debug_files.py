@@ -10,7 +10,8 @@ from typing import NamedTuple
 from sizeguard.errors import ContentError, InputError, SizeguardError
 from sizeguard.formats import read_image
 from sizeguard.formats.dwarf import has_dwarf, read_compile_units
-from sizeguard.formats.layout import CompileUnits, Layout, SymbolTable
+from sizeguard.formats.layout import Layout
+from sizeguard.formats.tables import CompileUnits, SymbolEntries
 from sizeguard.inputs.discovery import walk
 from sizeguard.inputs.slices import slices_of
 from sizeguard.inputs.sniff import HEAD_SIZE, PDB_MAGIC, Kind, describe, sniff
@@ -38,10 +39,10 @@ class DebugImage(NamedTuple):
         theirs = (image.toolchain.build_id, image.arch)
         return self.build_id is not None and (self.build_id, self.arch) == theirs
 
-    def symbols(self) -> SymbolTable:
+    def symbols(self) -> SymbolEntries:
         with _reading(self.path):
             tables = read_image(*self._content(), tables=True).tables
-        return tables.static if tables else SymbolTable()
+        return tables.static if tables else SymbolEntries()
 
     def compile_units(self) -> CompileUnits:
         with _reading(self.path):

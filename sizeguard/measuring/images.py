@@ -13,7 +13,8 @@ from sizeguard.analysis.summary import sort_names, summarize
 from sizeguard.errors import ContentError, SizeguardError
 from sizeguard.formats import IMAGE_KINDS, read_image
 from sizeguard.formats.dwarf import has_dwarf, read_compile_units
-from sizeguard.formats.layout import CompileUnits, Layout
+from sizeguard.formats.layout import Layout
+from sizeguard.formats.tables import CompileUnits
 from sizeguard.inputs import ar
 from sizeguard.inputs.slices import slices_of
 from sizeguard.inputs.sniff import HEAD_SIZE, sniff

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from itertools import compress, repeat
 from operator import not_
 
-from sizeguard.formats.layout import NO_ADDRESS, Functions, Relocations, Tables
+from sizeguard.formats.layout import NO_ADDRESS
+from sizeguard.formats.tables import Functions, Relocations, Tables
 from sizeguard.measuring.parts import Span
 from sizeguard.measuring.rows import Rows
 from sizeguard.snapshot.model import ByteClass, Part, Symbols, UnnamedFunctions

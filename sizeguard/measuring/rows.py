@@ -3,7 +3,7 @@
 from itertools import compress
 from typing import NamedTuple
 
-from sizeguard.formats.layout import Tables
+from sizeguard.formats.tables import Tables
 
 
 class Rows(NamedTuple):

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable
 
-from sizeguard.formats.layout import CompileUnits
+from sizeguard.formats.tables import CompileUnits
 from sizeguard.snapshot.model import NO_UNIT
 
 

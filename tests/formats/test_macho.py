@@ -101,7 +101,7 @@ def test_dependencies_leave_out_the_librarys_own_name(name):
 def test_functions_start_where_objdump_says_and_cover_the_code(name):
     starts = re.findall(r"^[0-9a-f]+$", objdump(FIXTURE_BIN / name, "--function-starts"), re.M)
     layout = layout_of(name)
-    assert layout.tables.functions.addresses == [int(start, 16) for start in starts]
+    assert layout.tables.functions.addresses.tolist() == [int(start, 16) for start in starts]
     assert sum(layout.tables.functions.sizes) == layout.text_size
 
 
@@ -135,7 +135,9 @@ def test_a_function_with_a_landing_pad_is_charged_for_its_exception_table():
     start = next(at for name, at in by_name(layout.tables.exports).items() if "FromString" in name)
     table_size = dict(section_sizes(FIXTURE_BIN / "libsample.dylib"))["__TEXT,__gcc_except_tab"]
     assert (
-        functions.costs[functions.addresses.index(start)] == max(functions.costs) > table_size / 2
+        functions.costs[functions.addresses.tolist().index(start)]
+        == max(functions.costs)
+        > table_size / 2
     )
 
 

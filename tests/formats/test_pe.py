@@ -67,7 +67,7 @@ def test_exports_match_readobj(name):
     rows = re.findall(r"Name: (\S+)\n +RVA: (\w+)", readobj(name, "--coff-exports"))
     exports = layout_of(name).tables.exports
     assert exports.names == [symbol for symbol, _ in rows]
-    assert exports.addresses == [int(rva, 16) for _, rva in rows]
+    assert exports.addresses.tolist() == [int(rva, 16) for _, rva in rows]
     assert sum(exports.costs) > 0.9 * class_bytes(layout_of(name))["dynamic_symbols"]
 
 
@@ -75,7 +75,7 @@ def test_only_used_slots_count_even_if_nameless_or_forwarded():
     exports = layout_of("sample-forwarded.dll").tables.exports
     assert len(exports.names) == 3
     assert sum(name.startswith("ordinal#") for name in exports.names) == 1
-    assert exports.addresses.count(NO_ADDRESS) == 1
+    assert exports.addresses.tolist().count(NO_ADDRESS) == 1
 
 
 @pytest.mark.parametrize("name", DLLS)
@@ -90,7 +90,9 @@ def test_imports_and_delay_imports_match_readobj(name):
 def test_base_relocations_match_readobj(name):
     rows = re.findall(r"Type: (\w+)\n +Address: (\w+)", readobj(name, "--coff-basereloc"))
     (relocations,) = layout_of(name).tables.relocations
-    assert relocations.addresses == [int(at, 16) for kind, at in rows if kind != "ABSOLUTE"]
+    assert relocations.addresses.tolist() == [
+        int(at, 16) for kind, at in rows if kind != "ABSOLUTE"
+    ]
 
 
 @pytest.mark.parametrize("name", ["sample.dll", "sample-mingw.dll"])
@@ -98,16 +100,18 @@ def test_x64_functions_match_readobj_and_own_every_unwind_byte(name):
     listing, layout = readobj(name, "--unwind"), layout_of(name)
     starts, ends = numbers(listing, "StartAddress"), numbers(listing, "EndAddress")
     functions, base = layout.tables.functions, image_base(name)
-    assert functions.addresses == [start - base for start in starts]
-    assert functions.sizes == [end - start for start, end in zip(starts, ends, strict=True)]
+    assert functions.addresses.tolist() == [start - base for start in starts]
+    assert functions.sizes.tolist() == [
+        end - start for start, end in zip(starts, ends, strict=True)
+    ]
     assert sum(functions.costs) == class_bytes(layout)["unwind"] > 12 * len(starts)
 
 
 def test_arm64_functions_match_readobj():
     listing, base = readobj("sample-arm64.dll", "--unwind"), image_base("sample-arm64.dll")
     functions = layout_of("sample-arm64.dll").tables.functions
-    assert functions.addresses == [start - base for start in numbers(listing, "Function")]
-    assert functions.sizes == numbers(listing, "FunctionLength") != []
+    assert functions.addresses.tolist() == [start - base for start in numbers(listing, "Function")]
+    assert functions.sizes.tolist() == numbers(listing, "FunctionLength") != []
 
 
 def test_a_chained_entry_extends_the_function_before_it(tmp_path):
@@ -121,15 +125,19 @@ def test_a_chained_entry_extends_the_function_before_it(tmp_path):
         .rva whole, whole+16, first, whole+16, whole+48, second
     """
     layout = read_soundly(pe, link(tmp_path, "x86_64-windows-msvc", source).read_bytes())
-    assert layout.tables.functions.sizes == [48]
-    assert layout.tables.functions.costs == [class_bytes(layout)["unwind"]] == [2 * 12 + 4 + 16]
+    assert layout.tables.functions.sizes.tolist() == [48]
+    assert (
+        layout.tables.functions.costs.tolist()
+        == [class_bytes(layout)["unwind"]]
+        == [2 * 12 + 4 + 16]
+    )
 
 
 def test_a_thumb_export_has_an_even_address(tmp_path):
     path = link(tmp_path, "thumbv7-windows-msvc", "int one(void) { return 1; }", "/export:one")
     layout = read_soundly(pe, path.read_bytes())
     assert layout.arch == "arm"
-    assert layout.tables.exports.addresses == [
+    assert layout.tables.exports.addresses.tolist() == [
         numbers(readobj(path, "--coff-exports"), "RVA")[-1] - 1
     ]
 
@@ -173,7 +181,8 @@ def test_a_split_debug_file_is_told_from_an_image(tmp_path):
     layout = read_soundly(pe, (tmp_path / "out").read_bytes())
     assert layout.debug_only
     assert not layout_of(path.name).debug_only
-    assert layout.tables.static.addresses[:5] == layout_of(path.name).tables.static.addresses[:5]
+    first = layout_of(path.name).tables.static.addresses[:5]
+    assert layout.tables.static.addresses[:5].tolist() == first.tolist()
 
 
 @pytest.mark.parametrize(

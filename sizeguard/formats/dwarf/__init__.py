@@ -1,6 +1,11 @@
 """The DWARF reader. It tells which compile unit each range of addresses came from."""
 
-from sizeguard.formats.layout import CompileUnits, Layout
+from typing import TYPE_CHECKING
+
+from sizeguard.formats.layout import Layout
+
+if TYPE_CHECKING:
+    from sizeguard.formats.tables import CompileUnits
 
 
 def has_dwarf(layout: Layout) -> bool:
@@ -10,7 +15,7 @@ def has_dwarf(layout: Layout) -> bool:
     )
 
 
-def read_compile_units(layout: Layout, data: memoryview) -> CompileUnits:
+def read_compile_units(layout: Layout, data: memoryview) -> "CompileUnits":
     """Read an image that has DWARF. Raise ContentError if that cannot be decoded."""
     from sizeguard.formats.dwarf.sections import find_sections
     from sizeguard.formats.dwarf.units import decode

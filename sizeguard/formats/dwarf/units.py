@@ -12,8 +12,8 @@ from elftools.dwarf.ranges import BaseAddressEntry
 
 from sizeguard.errors import damaged
 from sizeguard.formats.dwarf.sections import DwarfSections
-from sizeguard.formats.layout import CompileUnits
 from sizeguard.formats.records import text, uleb128
+from sizeguard.formats.tables import CompileUnits
 from sizeguard.snapshot.model import Toolchain
 
 _UNIT_TAGS = ("DW_TAG_compile_unit", "DW_TAG_skeleton_unit")

@@ -26,6 +26,14 @@ _MACHINES = {
     "EM_MIPS": ("mips", "mips64"),
     "EM_LOONGARCH": ("loongarch32", "loongarch64"),
 }
+# The struct code of each field of a symbol (W is a word), and its offset by word size.
+_SYMBOL_FIELDS = {
+    "name": ("I", {4: 0, 8: 0}),
+    "info": ("B", {4: 12, 8: 4}),
+    "shndx": ("H", {4: 14, 8: 6}),
+    "value": ("W", {4: 4, 8: 8}),
+    "size": ("W", {4: 8, 8: 16}),
+}
 
 
 class SectionHeader(NamedTuple):
@@ -69,6 +77,7 @@ class Image:
         self.word = "Q" if self.word_size == 8 else "I"
         self.order: ByteOrder = "little" if ident[5] == 1 else "big"
         self.prefix = "<" if ident[5] == 1 else ">"
+        self.symbol_size = 8 + 2 * self.word_size
         self.header_size = 40 + 3 * self.word_size
         raw = bytes(extent(data, 0, self.header_size, "the ELF header"))
         self.header = _structs(self.order, self.word_size).Elf_Ehdr.parse(raw)
@@ -109,6 +118,15 @@ class Image:
     def words(self, table: memoryview, words_per_record: int = 1, index: int = 0) -> list[int]:
         size = self.word_size
         return column(table, size * words_per_record, size * index, self.word, self.order)
+
+    def symbol_field(
+        self, section: SectionHeader, name: str
+    ) -> tuple[memoryview, int, int, str, ByteOrder]:
+        """Return the arguments for `column` or `read_column` that select one field."""
+        Limit.SYMBOLS.enforce(section.file_size // self.symbol_size)
+        code, offsets = _SYMBOL_FIELDS[name]
+        code = code.replace("W", self.word)
+        return self.content(section), self.symbol_size, offsets[self.word_size], code, self.order
 
     def dynamic_entries(self, table: memoryview) -> Iterator[tuple[int, int]]:
         for tag, value in zip(self.words(table, 2, 0), self.words(table, 2, 1), strict=True):

@@ -5,11 +5,9 @@ from sizeguard.formats.elf.classes import class_of
 from sizeguard.formats.elf.image import Image
 from sizeguard.formats.elf.sectionless import infer_sections
 from sizeguard.formats.elf.strip import removable_sections, stripped_size
-from sizeguard.formats.elf.symbols import SymbolSection
-from sizeguard.formats.elf.tables import read_tables
 from sizeguard.formats.elf.toolchain import read_toolchain
 from sizeguard.formats.layout import NO_ADDRESS, Layout, Region
-from sizeguard.formats.records import c_string
+from sizeguard.formats.records import c_string, column
 from sizeguard.snapshot.model import BinaryKind, ByteClass, Section
 
 _DT_NEEDED, _DT_SONAME, _DT_FLAGS_1, _DF_1_PIE = 1, 14, 0x6FFFFFFB, 0x8000000
@@ -22,8 +20,12 @@ def read(data: memoryview, *, tables: bool) -> Layout:
     if not declared:
         image.sections, image.sections_inferred = infer_sections(image), True
     dependencies, soname, is_pie = _dynamic_facts(image)
-    symbol_tables = [SymbolSection(image, section) for section in image.of_type(elf.SHT_DYNSYM)]
-    export_count = sum(symbol_tables[0].exported()) if symbol_tables else 0
+    export_count = _count_exports(image)
+    decoded = None
+    if tables:
+        from sizeguard.formats.elf.tables import read_tables
+
+        decoded = read_tables(image)
     loads = image.segments_of(elf.PT_LOAD)
     return Layout(
         format="elf",
@@ -48,7 +50,7 @@ def read(data: memoryview, *, tables: bool) -> Layout:
         soname=soname,
         page_size=max((load.p_align for load in loads), default=None),
         debug_only=image.debug_only,
-        tables=read_tables(image) if tables else None,
+        tables=decoded,
     )
 
 
@@ -56,6 +58,14 @@ def _kind(image: Image, is_pie: bool) -> BinaryKind:
     if image.is_object:
         return "object"
     return "library" if image.header.e_type == "ET_DYN" and not is_pie else "executable"
+
+
+def _count_exports(image: Image) -> int:
+    """Count the dynamic symbols that are defined and not local."""
+    for section in image.of_type(elf.SHT_DYNSYM):
+        indexes, infos = (column(*image.symbol_field(section, f)) for f in ("shndx", "info"))
+        return sum(index != 0 and info > 0xF for index, info in zip(indexes, infos, strict=True))
+    return 0
 
 
 def _text_size(image: Image) -> int | None:

@@ -1,10 +1,9 @@
 """Stand-in sections for a file without section headers, found as the loader finds them."""
 
 from sizeguard.errors import damaged
-from sizeguard.formats.eh_frame import eh_frame_size
 from sizeguard.formats.elf import image as elf
 from sizeguard.formats.elf.image import Image, SectionHeader
-from sizeguard.formats.records import column, extent
+from sizeguard.formats.records import ByteOrder, column, extent
 
 _DT_PLTRELSZ, _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ = 2, 4, 5, 6, 10
 _DT_REL, _DT_PLTREL, _DT_JMPREL, _DT_GNU_HASH, _DT_VERSYM = 17, 20, 23, 0x6FFFFEF5, 0x6FFFFFF0
@@ -61,7 +60,7 @@ def _dynamic_sections(image: Image, dynamic: elf.Segment) -> list[SectionHeader]
         size = (2 + buckets + count) * width
         sections.append(_at(image, ".hash", elf.SHT_HASH, tags[_DT_HASH], size))
     if _DT_SYMTAB in tags:
-        size = count * (8 + 2 * image.word_size)
+        size = count * image.symbol_size
         sections.append(_at(image, ".dynsym", elf.SHT_DYNSYM, tags[_DT_SYMTAB], size))
     if _DT_VERSYM in tags:
         sections.append(_at(image, ".gnu.version", elf.SHT_GNU_VERSYM, tags[_DT_VERSYM], 2 * count))
@@ -97,5 +96,18 @@ def _unwind_sections(image: Image, segment: elf.Segment) -> list[SectionHeader]:
     if len(content) < 8 or content[1] != _PCREL_SDATA4:
         return [header]
     address = header.sh_addr + 4 + int.from_bytes(content[4:8], image.order, signed=True)
-    size = eh_frame_size(image.data[_offset(image, address) :], image.order)
+    size = _eh_frame_size(image.data[_offset(image, address) :], image.order)
     return [header, _at(image, ".eh_frame", elf.SHT_PROGBITS, address, size)]
+
+
+def _eh_frame_size(data: memoryview, order: ByteOrder) -> int:
+    """Return where the records end, for a file with no section header to tell."""
+    position = 0
+    while position + 4 <= len(data):
+        length = int.from_bytes(data[position : position + 4], order)
+        if not length:
+            return position + 4
+        if position + 4 + length > len(data):
+            break
+        position += 4 + length
+    return position

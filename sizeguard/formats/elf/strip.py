@@ -4,8 +4,7 @@ from sizeguard.formats.elf import image as elf
 from sizeguard.formats.elf.classes import DEBUG_PREFIXES
 from sizeguard.formats.elf.image import Image, SectionHeader
 from sizeguard.formats.elf.notes import merged_attributes_size
-from sizeguard.formats.elf.symbols import SymbolSection
-from sizeguard.formats.records import table_names
+from sizeguard.formats.records import column, table_names
 
 _DEBUG = (*DEBUG_PREFIXES, ".rela.debug", ".rel.debug")
 
@@ -76,11 +75,10 @@ def _unneeded_symbol_bytes(image: Image, removable: set[SectionHeader]) -> int:
             needed.update(info >> (32 if image.word_size == 8 else 8) for info in infos)
     total = 0
     for section in image.of_type(elf.SHT_SYMTAB)[:1]:
-        table = SymbolSection(image, section)
-        local = table.field("name")[: section.sh_info]
+        local = column(*image.symbol_field(section, "name"))[: section.sh_info]
         offsets = [offset for row, offset in enumerate(local) if row not in needed]
         total += (
-            sum(table_names(image.linked(section), offsets)[1]) + len(offsets) * table.entry_size
+            sum(table_names(image.linked(section), offsets)[1]) + len(offsets) * image.symbol_size
         )
     return total
 

@@ -1,19 +1,36 @@
-"""Symbols, function boundaries and relocations of an ELF file."""
+"""Symbols, imports, function boundaries and relocations of an ELF file."""
+
+from itertools import compress
+from struct import unpack_from
+
+import numpy as np
+from numpy.typing import NDArray
 
 from sizeguard.formats.eh_frame import read_eh_frame
 from sizeguard.formats.elf import image as elf
 from sizeguard.formats.elf.image import Image, SectionHeader
-from sizeguard.formats.elf.symbols import SymbolSection
-from sizeguard.formats.layout import Functions, Relocations, SymbolTable, Tables
-from sizeguard.formats.records import column
+from sizeguard.formats.layout import NO_ADDRESS
+from sizeguard.formats.records import c_string, column, table_names
+from sizeguard.formats.tables import (
+    Column,
+    Functions,
+    Relocations,
+    SymbolEntries,
+    Tables,
+    as_column,
+    as_sizes,
+    read_column,
+)
+
+_STT_FUNC, _STT_SECTION, _STT_FILE = 2, 3, 4
 
 
 def read_tables(image: Image) -> Tables:
-    dynamic = [SymbolSection(image, s) for s in image.of_type(elf.SHT_DYNSYM)]
-    static = [SymbolSection(image, s) for s in image.of_type(elf.SHT_SYMTAB)]
+    dynamic = [_SymbolSection(image, s) for s in image.of_type(elf.SHT_DYNSYM)[:1]]
+    static = [_SymbolSection(image, s) for s in image.of_type(elf.SHT_SYMTAB)[:1]]
     return Tables(
-        exports=dynamic[0].exports() if dynamic else SymbolTable(),
-        static=static[0].defined() if static else SymbolTable(),
+        exports=dynamic[0].exports() if dynamic else SymbolEntries(),
+        static=static[0].defined() if static else SymbolEntries(),
         # Until an object is linked, its unwind records hold no addresses.
         functions=Functions() if image.is_object else _functions(image),
         relocations=[
@@ -23,6 +40,105 @@ def read_tables(image: Image) -> Tables:
         ],
         imports=dynamic[0].imports() if dynamic else {},
     )
+
+
+class _SymbolSection:
+    """Decoded in bulk: one by one, pyelftools takes twenty times as long."""
+
+    def __init__(self, image: Image, section: SectionHeader) -> None:
+        self._image, self._section = image, section
+        self._name, self._info, self._shndx, self._value, self._size = (
+            read_column(*image.symbol_field(section, name))
+            for name in ("name", "info", "shndx", "value", "size")
+        )
+
+    def exports(self) -> SymbolEntries:
+        hash_tables = self._image.of_type(elf.SHT_HASH, elf.SHT_GNU_HASH)
+        exported = (self._shndx != 0) & (self._info > 0xF)
+        return self._entries(exported, self._image.symbol_size + 4 * len(hash_tables))
+
+    def defined(self) -> SymbolEntries:
+        wanted = (self._shndx != 0) & ~np.isin(self._info & 0xF, (_STT_SECTION, _STT_FILE))
+        found = self._entries(wanted, self._image.symbol_size)
+        if self._image.arch in ("x86_64", "x86"):
+            return found
+        # `$x` and `$d` mark where code and data start; they name nothing.
+        named = ~np.array([name.startswith("$") for name in found.names], bool) | (found.sizes > 0)
+        names = list(compress(found.names, named))
+        return SymbolEntries(names, found.addresses[named], found.sizes[named], found.costs[named])
+
+    def imports(self) -> dict[str, list[str]]:
+        """Only a versioned symbol says which library it comes from."""
+        image = self._image
+        rows = np.flatnonzero(self._shndx[1:] == 0) + 1
+        names, _ = table_names(image.linked(self._section), self._name[rows].tolist())
+        versions: list[int] = []
+        for section in image.of_type(elf.SHT_GNU_VERSYM)[:1]:
+            versions = column(image.content(section), 2, 0, "H", image.order)
+        libraries = _libraries_by_version(image)
+        imports: dict[str, list[str]] = {}
+        for row, name in zip(rows, names, strict=True):
+            library = libraries.get(versions[row] & 0x7FFF, "") if row < len(versions) else ""
+            imports.setdefault(library, []).append(name)
+        return imports
+
+    def _entries(self, wanted: NDArray[np.bool_], entry_cost: int) -> SymbolEntries:
+        names, costs = table_names(self._image.linked(self._section), self._name[wanted].tolist())
+        # The static table spells out symbol versions, and the dynamic one does not.
+        names = [name.partition("@")[0] or name if "@" in name else name for name in names]
+        addresses, sizes = self._addresses()[wanted], as_sizes(self._size[wanted])
+        return SymbolEntries(names, addresses, sizes, as_column(costs) + entry_cost)
+
+    def _addresses(self) -> Column:
+        image, values = self._image, self._value
+        if image.arch == "arm":  # the lowest bit of a function's address means Thumb
+            values = np.where(self._info & 0xF == _STT_FUNC, values & ~1, values)
+        if image.sections_inferred:
+            return np.where(self._shndx < elf.SHN_LORESERVE, values, NO_ADDRESS)
+        # The added last item stands for every index beyond the section table.
+        bases = [*(_base_address(image, section) for section in image.sections), None]
+        indexes = np.minimum(self._section_indexes(), len(bases) - 1)
+        placed = np.array([base is not None for base in bases])[indexes]
+        return np.where(placed, values + as_column([b or 0 for b in bases])[indexes], NO_ADDRESS)
+
+    def _section_indexes(self) -> Column:
+        if elf.SHN_XINDEX in self._shndx:
+            for section in self._image.of_type(elf.SHT_SYMTAB_SHNDX):
+                large = read_column(self._image.content(section), 4, 0, "I", self._image.order)
+                if len(large) == len(self._shndx):
+                    return np.where(self._shndx < elf.SHN_LORESERVE, self._shndx, large)
+        return self._shndx
+
+
+def _base_address(image: Image, section: SectionHeader) -> int | None:
+    """What a symbol's value is counted from; None if the section holds no loaded bytes."""
+    if not section.loaded:
+        return None
+    if image.is_object:
+        return section.sh_offset if section.file_size else None
+    if section.sh_flags & elf.SHF_TLS:
+        template = image.segments_of(elf.PT_TLS)
+        return template[0].p_vaddr if template and section.name != ".tbss" else None
+    return 0
+
+
+def _libraries_by_version(image: Image) -> dict[int, str]:
+    libraries: dict[int, str] = {}
+    for section in image.of_type(elf.SHT_GNU_VERNEED)[:1]:
+        table, strings, position = image.content(section), image.linked(section), 0
+        records_left = len(table) // 16
+        while records_left > 0:
+            _, count, file, first, following = unpack_from(image.prefix + "HHIII", table, position)
+            entry = position + first
+            for _ in range(min(count, records_left)):
+                version, step = unpack_from(image.prefix + "6xH4xI", table, entry)
+                libraries[version] = c_string(strings, file)
+                entry += step
+            records_left -= count + 1
+            if not following:
+                break
+            position += following
+    return libraries
 
 
 def _functions(image: Image) -> Functions:
@@ -37,30 +153,22 @@ def _functions(image: Image) -> Functions:
     found = read_eh_frame(content, frames.sh_addr, image.order, image.word_size, exceptions)
     search_table = image.named(".eh_frame_hdr")
     if search_table and search_table.file_size >= 8 * len(found.costs):
-        return Functions(found.addresses, found.sizes, [cost + 8 for cost in found.costs])
+        return Functions(found.addresses, found.sizes, found.costs + 8)
     return found
 
 
 def _arm_functions(image: Image, index: SectionHeader) -> Functions:
     """Each entry covers the code up to the next one."""
-    offsets = column(image.content(index), 8, 0, "I", image.order)
-    starts = sorted(
-        (index.sh_addr + 8 * row + (offset & 0x3FFFFFFF) - (offset & 0x40000000)) & ~1
-        for row, offset in enumerate(offsets)
-    )
-    sizes = [end - start for start, end in zip(starts, starts[1:] + starts[-1:], strict=True)]
-    return Functions(starts, sizes, [8] * len(starts))
+    offsets = read_column(image.content(index), 8, 0, "I", image.order)
+    entries = as_column([index.sh_addr]) + 8 * np.arange(len(offsets))
+    starts = np.sort((entries + (offsets & 0x3FFFFFFF) - (offsets & 0x40000000)) & ~1)
+    return Functions(starts, as_sizes(np.diff(starts, append=starts[-1:])), np.full_like(starts, 8))
 
 
 def _relocations(image: Image, section: SectionHeader) -> Relocations | None:
-    words = 3 if section.sh_type == elf.SHT_RELA else 2
-    if image.is_object:
-        target = image.sections[section.sh_info]
-        if not target.loaded:
-            return None
-        places = [target.sh_offset + place for place in image.words(image.content(section), words)]
-    elif section.loaded:
-        places = image.words(image.content(section), words)
-    else:
+    target = image.sections[section.sh_info] if image.is_object else section
+    if not target.loaded:
         return None
-    return Relocations(places, words * image.word_size)
+    size = (3 if section.sh_type == elf.SHT_RELA else 2) * image.word_size
+    places = read_column(image.content(section), size, 0, image.word, image.order)
+    return Relocations(places + as_column([target.sh_offset]) if image.is_object else places, size)

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from sizeguard.formats.layout import NO_ADDRESS, SymbolTable
+from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.macho.bounds import Blob, Bounds
 from sizeguard.formats.macho.image import Image
 from sizeguard.formats.records import column, name_ends, text
@@ -38,20 +38,20 @@ class Nlist:
             role_of_type[n_type].append(row)
         # Stripping keeps the local symbols that stubs and pointers refer to.
         indirect = set(column(bounds.blob(Blob.INDIRECT_SYMBOLS), 4, 0, "I", bounds.order))
-        self._pinned = [row for row in self._local if row in indirect]
-        if self._pinned:
+        self.pinned = [row for row in self._local if row in indirect]
+        if self.pinned:
             self._local = [row for row in self._local if row not in indirect]
 
         if image.kind == "object" or image.debug_only:
-            linked = self.exported + self._imported + self._pinned
-            self._rows = {ByteClass.STATIC_SYMBOLS: linked + self._local}
+            linked = self.exported + self._imported + self.pinned
+            self.rows = {ByteClass.STATIC_SYMBOLS: linked + self._local}
         else:
-            self._rows = {
+            self.rows = {
                 ByteClass.DYNAMIC_SYMBOLS: self.exported,
-                ByteClass.LINKAGE: self._imported + self._pinned,
+                ByteClass.LINKAGE: self._imported + self.pinned,
                 ByteClass.STATIC_SYMBOLS: self._local,
             }
-        self._rows[ByteClass.DEBUG] = self._stabs
+        self.rows[ByteClass.DEBUG] = self._stabs
         self._name_costs = self._charge_names()
 
     @property
@@ -59,49 +59,22 @@ class Nlist:
         return not self._local and all(self._raw_name(row) == _STRIP_MARK for row in self._stabs)
 
     def entry_bytes(self) -> dict[ByteClass, int]:
-        return {kind: len(rows) * self._bounds.nlist_size for kind, rows in self._rows.items()}
+        return {kind: len(rows) * self._bounds.nlist_size for kind, rows in self.rows.items()}
 
     def name_bytes(self) -> dict[ByteClass, int]:
         cost = self._name_costs.__getitem__
-        return {kind: sum(map(cost, rows)) for kind, rows in self._rows.items()}
-
-    def export_costs(self) -> dict[str, int]:
-        return dict(zip(self._names(self.exported), self._costs(self.exported), strict=True))
-
-    def exports(self) -> SymbolTable:
-        """Return the exports of an image that has no export trie."""
-        rows = self.exported
-        return SymbolTable(
-            self._names(rows), self._addresses(rows), [0] * len(rows), self._costs(rows)
-        )
-
-    def static(self, table_owners: dict[int, int]) -> SymbolTable:
-        """Return all that is defined in a section, since each symbol ends the one before it.
-
-        The label of an exception table is charged to the function that `table_owners` gives.
-        """
-        charged, labels = self._placed(self._rows[ByteClass.STATIC_SYMBOLS])
-        linked = ByteClass.DYNAMIC_SYMBOLS in self._rows
-        free = self._placed(self.exported + self._pinned)[0] if linked else []
-        rows = charged + free
-        addresses = self._addresses(rows)
-        costs = self._costs(charged) + [0] * len(free)
-        index_at = dict(zip(addresses, range(len(rows)), strict=True)) if labels else {}
-        for address, cost in zip(self._addresses(labels), self._costs(labels), strict=True):
-            if address in table_owners and table_owners[address] in index_at:
-                costs[index_at[table_owners[address]]] += cost
-        return SymbolTable(self._names(rows), addresses, [0] * len(rows), costs, bool(charged))
+        return {kind: sum(map(cost, rows)) for kind, rows in self.rows.items()}
 
     def imports(self) -> dict[str, list[str]]:
         libraries = self._image.libraries
         found: dict[str, list[str]] = {library: [] for library in libraries}
         by_ordinal = dict(enumerate(libraries, 1)) if self._image.two_level else {}
         descriptions = self._column(6, "H")
-        for row, name in zip(self._imported, self._names(self._imported), strict=True):
+        for row, name in zip(self._imported, self.names(self._imported), strict=True):
             found.setdefault(by_ordinal.get(descriptions[row] >> 8, ""), []).append(name)
         return found
 
-    def _placed(self, rows: list[int]) -> tuple[list[int], list[int]]:
+    def placed(self, rows: list[int]) -> tuple[list[int], list[int]]:
         """Return those that lie in a section: the real symbols, and the labels."""
         types, starts, starts_with = self._types, self._starts, self._strings.startswith
         symbols: list[int] = []
@@ -124,7 +97,7 @@ class Nlist:
         starts, ends = self._starts, self._ends
         costs = [0] * len(starts)
         charged_from: dict[int, int] = {}
-        for rows in self._rows.values():
+        for rows in self.rows.values():
             for row in rows:
                 start, end = starts[row], ends[row]
                 cost = charged_from.get(end, end + 1) - start
@@ -143,14 +116,14 @@ class Nlist:
     def _raw_name(self, row: int) -> bytes:
         return self._strings[self._starts[row] : self._ends[row]]
 
-    def _names(self, rows: list[int]) -> list[str]:
+    def names(self, rows: list[int]) -> list[str]:
         strings, starts, ends = self._strings, self._starts, self._ends
         return [text(strings[starts[row] : ends[row]].removeprefix(b"_")) for row in rows]
 
-    def _addresses(self, rows: list[int]) -> list[int]:
+    def addresses(self, rows: list[int]) -> list[int]:
         values, types = self._values, self._types
         return [values[row] if types[row] & _N_TYPE == _N_SECT else NO_ADDRESS for row in rows]
 
-    def _costs(self, rows: list[int]) -> list[int]:
+    def costs(self, rows: list[int]) -> list[int]:
         entry, name_costs = self._bounds.nlist_size, self._name_costs
         return [entry + name_costs[row] for row in rows]

@@ -1,15 +1,11 @@
 """One thin Mach-O image as a layout."""
 
-from msgspec.structs import replace
-
-from sizeguard.formats.layout import NO_ADDRESS, Layout, Region, SymbolTable, Tables
-from sizeguard.formats.macho import trie
+from sizeguard.formats.layout import Layout, Region
 from sizeguard.formats.macho.bounds import Blob, Bounds, check
 from sizeguard.formats.macho.image import Image, describe
 from sizeguard.formats.macho.nlist import Nlist
 from sizeguard.formats.macho.regions import map_regions
-from sizeguard.formats.macho.relocations import read_relocations
-from sizeguard.formats.macho.unwind import read_functions
+from sizeguard.formats.macho.trie import walk_trie
 from sizeguard.snapshot.model import ByteClass, Section
 
 # An ad hoc signature: its headers and identifier, then one SHA-256 hash for each page.
@@ -23,7 +19,11 @@ def read(data: memoryview, *, tables: bool) -> Layout:
     symbols = Nlist(bounds, image)
     regions = map_regions(bounds, image, symbols)
     linked = image.kind != "object"
-    decoded = _tables(bounds, image, symbols) if tables else None
+    decoded = None
+    if tables:
+        from sizeguard.formats.macho.tables import read_tables
+
+        decoded = read_tables(bounds, image, symbols)
     export_count = len(decoded.exports.names) if decoded else _count_exports(bounds, symbols)
     stripped = symbols.stripped and all(section.loaded for section in image.sections)
     return Layout(
@@ -57,7 +57,7 @@ def _text_size(image: Image) -> int | None:
 
 def _count_exports(bounds: Bounds, symbols: Nlist) -> int:
     if Blob.EXPORT_TRIE in bounds.blobs:
-        return trie.count_exports(bounds.blob(Blob.EXPORT_TRIE))
+        return len(walk_trie(bytes(bounds.blob(Blob.EXPORT_TRIE)), named=False))
     return len(symbols.exported)
 
 
@@ -69,43 +69,3 @@ def _stripped_size(bounds: Bounds, regions: list[Region]) -> int:
         size -= len(signature)
         size += min(len(signature), _SIGNATURE_HEADER + -(-size // _SIGNED_PAGE) * _HASH_SIZE)
     return size
-
-
-def _tables(bounds: Bounds, image: Image, symbols: Nlist) -> Tables:
-    functions, table_owners = read_functions(bounds, image)
-    return Tables(
-        exports=_exports(bounds, image, symbols),
-        static=symbols.static(table_owners),
-        functions=functions,
-        relocations=read_relocations(bounds, image),
-        imports=symbols.imports(),
-    )
-
-
-def _exports(bounds: Bounds, image: Image, symbols: Nlist) -> SymbolTable:
-    if image.kind == "object":
-        return SymbolTable()
-    if Blob.EXPORT_TRIE not in bounds.blobs:
-        exports = symbols.exports()
-        # In a dSYM the whole table counts as static symbols.
-        return replace(exports, costs=[0] * len(exports.costs)) if image.debug_only else exports
-    exports = trie.read_exports(bounds.blob(Blob.EXPORT_TRIE), image.base)
-    # An export is stored twice: in the trie, and in the symbol table.
-    entry_costs = {} if image.debug_only else symbols.export_costs()
-    costs = [
-        cost + entry_costs.pop(name, 0)
-        for name, cost in zip(exports.names, exports.costs, strict=True)
-    ]
-    return replace(exports, addresses=_without_thumb_bit(image, exports.addresses), costs=costs)
-
-
-def _without_thumb_bit(image: Image, addresses: list[int]) -> list[int]:
-    if not image.has_thumb:
-        return addresses
-    code = [s for s in image.sections if s.kind is ByteClass.CODE]
-    return [
-        address & ~1
-        if address != NO_ADDRESS and any(0 <= address - s.address < s.size for s in code)
-        else address
-        for address in addresses
-    ]

@@ -1,31 +1,11 @@
 """The export trie: a prefix tree of names, with flags and an address where a name ends."""
 
 from sizeguard.errors import damaged
-from sizeguard.formats.layout import NO_ADDRESS, SymbolTable
-from sizeguard.formats.records import text, uleb128
+from sizeguard.formats.records import uleb128
 from sizeguard.system.limits import Limit
 
-_KIND_MASK, _KIND_ABSOLUTE, _REEXPORT = 0x3, 0x2, 0x8
 
-
-def count_exports(trie: memoryview) -> int:
-    return len(_walk(bytes(trie), named=False))
-
-
-def read_exports(trie: memoryview, base: int) -> SymbolTable:
-    """Return every export. Their costs add up to the bytes of the nodes that lead to them."""
-    raw = bytes(trie)
-    names, addresses, costs = [], [], []
-    for name, position, cost in _walk(raw, named=True):
-        flags, position = uleb128(raw, position)
-        placeless = flags & _REEXPORT or flags & _KIND_MASK == _KIND_ABSOLUTE
-        names.append(text(name.removeprefix(b"_")))
-        addresses.append(NO_ADDRESS if placeless else base + uleb128(raw, position)[0])
-        costs.append(cost)
-    return SymbolTable(names, addresses, [0] * len(names), costs)
-
-
-def _walk(trie: bytes, *, named: bool) -> list[tuple[bytes, int, int]]:
+def walk_trie(trie: bytes, *, named: bool) -> list[tuple[bytes, int, int]]:
     """Return the name, the position of the flags and the cost of each export.
 
     A node that several exports share is charged to the first of them.

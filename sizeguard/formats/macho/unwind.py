@@ -7,10 +7,10 @@ from itertools import pairwise
 
 from sizeguard.errors import damaged
 from sizeguard.formats.eh_frame import read_eh_frame
-from sizeguard.formats.layout import Functions
 from sizeguard.formats.macho.bounds import Blob, Bounds
 from sizeguard.formats.macho.image import Image
 from sizeguard.formats.records import column, uleb128
+from sizeguard.formats.tables import Functions
 from sizeguard.snapshot.model import ByteClass
 
 _REGULAR_PAGE = 2
@@ -34,7 +34,7 @@ def read_functions(bounds: Bounds, image: Image) -> tuple[Functions, dict[int, i
     if not starts:
         # Compact records merge neighbours that unwind alike, so they give no boundaries.
         return frames, lsdas
-    for address, cost in zip(frames.addresses, frames.costs, strict=True):
+    for address, cost in zip(frames.addresses.tolist(), frames.costs.tolist(), strict=True):
         costs[address] += cost
 
     ordered = list(starts)
@@ -48,7 +48,8 @@ def read_functions(bounds: Bounds, image: Image) -> tuple[Functions, dict[int, i
             sizes += [after - start for start, after in pairwise([*inside, end])]
     if len(set(addresses)) < len(addresses):
         raise damaged("its code sections overlap")
-    return Functions(addresses, sizes, [starts[at] + costs.get(at, 0) for at in addresses]), lsdas
+    totals = [starts[at] + costs.get(at, 0) for at in addresses]
+    return Functions.from_lists(addresses, sizes, totals), lsdas
 
 
 def _function_starts(bounds: Bounds, image: Image) -> dict[int, int]:

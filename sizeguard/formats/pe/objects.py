@@ -3,12 +3,10 @@
 from itertools import pairwise
 
 from sizeguard.errors import damaged
-from sizeguard.formats.layout import Layout, Region, SymbolTable, Tables
+from sizeguard.formats.layout import Layout, Region
 from sizeguard.formats.pe.classes import SCN_NOT_LINKED
 from sizeguard.formats.pe.coff import Coff, CoffSection, read_coff
 from sizeguard.formats.pe.regions import symbol_regions
-from sizeguard.formats.pe.relocations import section_relocations
-from sizeguard.formats.pe.symbols import read_symbols
 from sizeguard.snapshot.model import ByteClass, Section, Toolchain
 
 _NARROW_ARCHES = ("x86", "arm", "ppc")
@@ -19,6 +17,11 @@ def read_object(data: memoryview, *, tables: bool) -> Layout:
     regions = _regions(coff)
     sections = [Section(s.name, s.kind, s.file_size, _vm_size(s)) for s in coff.sections]
     bits = 32 if coff.arch in _NARROW_ARCHES else 64
+    decoded = None
+    if tables:
+        from sizeguard.formats.pe.tables import read_object_tables
+
+        decoded = read_object_tables(coff)
     return Layout(
         format="pe",
         arch=coff.arch,
@@ -35,7 +38,7 @@ def read_object(data: memoryview, *, tables: bool) -> Layout:
         toolchain=Toolchain(
             bits=None if coff.arch.startswith("machine-") else bits, byte_order="little"
         ),
-        tables=_tables(coff) if tables else None,
+        tables=decoded,
     )
 
 
@@ -58,13 +61,3 @@ def _regions(coff: Coff) -> list[Region]:
         if before.offset + before.size > after.offset:
             raise damaged(f"{after.section} overlaps {before.section}")
     return regions
-
-
-def _tables(coff: Coff) -> Tables:
-    static, undefined = read_symbols(coff)
-    return Tables(
-        exports=SymbolTable(),
-        static=static,
-        relocations=[section_relocations(coff)],
-        imports={"": undefined} if undefined else {},
-    )

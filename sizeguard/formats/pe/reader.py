@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sizeguard.formats.layout import Layout, Tables
+from sizeguard.formats.layout import Layout
 from sizeguard.formats.pe.classes import DEBUG_PREFIXES
 from sizeguard.formats.pe.coff import Coff
 from sizeguard.formats.pe.directories import debug_records, load_config_spans
@@ -11,8 +11,6 @@ from sizeguard.formats.pe.image import Directory, Image, open_image
 from sizeguard.formats.pe.imports import Imports
 from sizeguard.formats.pe.objects import read_object
 from sizeguard.formats.pe.regions import carve, declared_sections, outer_regions
-from sizeguard.formats.pe.relocations import base_relocations
-from sizeguard.formats.pe.symbols import read_symbols
 from sizeguard.formats.pe.toolchain import read_toolchain
 from sizeguard.formats.pe.unwind import Unwind
 from sizeguard.snapshot.model import ByteClass
@@ -44,13 +42,9 @@ def read_image(data: memoryview, *, tables: bool) -> Layout:
     removable = _removable_size(coff)
     decoded = None
     if tables:
-        decoded = Tables(
-            exports=exports.table(),
-            static=read_symbols(coff)[0],
-            functions=unwind.functions(),
-            relocations=[base_relocations(image)],
-            imports=imports.by_dll,
-        )
+        from sizeguard.formats.pe.tables import read_tables
+
+        decoded = read_tables(image, exports, imports, unwind)
     return Layout(
         format="pe",
         arch=coff.arch,

@@ -6,9 +6,10 @@ from bisect import bisect_right
 from typing import NamedTuple
 
 from sizeguard.errors import damaged
-from sizeguard.formats.layout import NO_ADDRESS, SymbolTable
+from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.pe.coff import Coff, CoffSection
 from sizeguard.formats.records import table_names, text
+from sizeguard.formats.tables import SymbolEntries, as_column
 from sizeguard.snapshot.model import ByteClass
 from sizeguard.system.limits import Limit
 
@@ -30,7 +31,7 @@ class _Entry(NamedTuple):
     cost: int
 
 
-def read_symbols(coff: Coff) -> tuple[SymbolTable, list[str]]:
+def read_symbols(coff: Coff) -> tuple[SymbolEntries, list[str]]:
     """Return the defined symbols, and the names of the undefined ones."""
     sections = dict(enumerate(coff.sections, 1))
     extra = "_" if coff.arch == "x86" else ""
@@ -54,17 +55,18 @@ def read_symbols(coff: Coff) -> tuple[SymbolTable, list[str]]:
             defined.append((name.removeprefix(extra), address, section, cost))
 
     ends = sorted(boundaries)
-    return SymbolTable(
+    # Code is left to the function table, which knows where alignment begins.
+    sizes = [
+        0
+        if address == NO_ADDRESS or section.kind is ByteClass.CODE
+        else ends[bisect_right(ends, address)] - address
+        for _, address, section, _ in defined
+    ]
+    return SymbolEntries(
         names=[name for name, _, _, _ in defined],
-        addresses=[address for _, address, _, _ in defined],
-        # Code is left to the function table, which knows where alignment begins.
-        sizes=[
-            0
-            if address == NO_ADDRESS or section.kind is ByteClass.CODE
-            else ends[bisect_right(ends, address)] - address
-            for _, address, section, _ in defined
-        ],
-        costs=[cost for _, _, _, cost in defined],
+        addresses=as_column([address for _, address, _, _ in defined]),
+        sizes=as_column(sizes),
+        costs=as_column([cost for _, _, _, cost in defined]),
         contiguous=bool(defined),
     ), undefined
 

@@ -6,16 +6,12 @@ Microsoft's linker merges .xdata into .rdata, so only these pointers tell where 
 import struct
 from itertools import pairwise
 
-from sizeguard.formats.eh_frame import read_eh_frame
-from sizeguard.formats.layout import Functions
-from sizeguard.formats.pe.classes import EH_FRAME
 from sizeguard.formats.pe.image import Directory, Image
 from sizeguard.formats.records import column
 from sizeguard.snapshot.model import ByteClass
 
 _ENTRY_SIZES = {"x86_64": 12, "aarch64": 8, "arm64x": 8, "arm": 8}
-_UNW_FLAG_HANDLERS, _UNW_FLAG_CHAININFO = 0x3 << 3, 0x4 << 3
-_ARM_PACKED_FRAGMENT = 2
+_UNW_FLAG_HANDLERS, UNW_FLAG_CHAININFO = 0x3 << 3, 0x4 << 3
 # A handler's data follows its record, in a format that only the handler knows. The linker keeps
 # all records together, so what lies between two is such data, unless they are this far apart.
 _LONGEST_RECORD = 64 << 10
@@ -25,46 +21,23 @@ _WHAT = "an unwind record"
 class Unwind:
     def __init__(self, image: Image) -> None:
         self._image = image
-        self._entry_size = _ENTRY_SIZES.get(image.coff.arch, 0)
+        self.entry_size = _ENTRY_SIZES.get(image.coff.arch, 0)
         place = image.directory(Directory.EXCEPTIONS)
         self._table = image.view(place.start, len(place), "the function table")
-        self._words = self._column(self._entry_size - 4) if self._entry_size else []
+        self.words = self.column(self.entry_size - 4) if self.entry_size else []
         # A word with low bits set is the unwind data itself, or points at another entry.
-        self._records = sorted({word for word in self._words if word and not word & 3})
+        self.records = sorted({word for word in self.words if word and not word & 3})
         self.spans = [place]  # RVAs
-        self._ends = self._record_ends()
+        self.ends = self._record_ends()
 
-    def functions(self) -> Functions:
-        if not self._words:
-            return self._frames()
-        unclaimed = {at: end - at for at, end in zip(self._records, self._ends, strict=True)}
-        describe = self._x64_entries if self._entry_size == 12 else self._arm_entries
-        addresses: list[int] = []
-        sizes: list[int] = []
-        costs: list[int] = []
-        reached = -1
-        for (start, size, continues), word in zip(describe(), self._words, strict=True):
-            if size <= 0:
-                continue
-            cost = self._entry_size + unclaimed.pop(word, 0)
-            if continues and start == reached:
-                sizes[-1] += size
-                costs[-1] += cost
-            else:
-                addresses.append(start)
-                sizes.append(size)
-                costs.append(cost)
-            reached = start + size
-        return Functions(addresses, sizes, costs)
-
-    def _column(self, offset: int) -> list[int]:
-        return column(self._table, self._entry_size, offset, "I", "little")
+    def column(self, offset: int) -> list[int]:
+        return column(self._table, self.entry_size, offset, "I", "little")
 
     def _record_ends(self) -> list[int]:
         """Return where each record ends, and note each unbroken run of them as a span."""
         ends: list[int] = []
         run_start = limit = 0
-        for start, following in pairwise([*self._records, 1 << 33]):
+        for start, following in pairwise([*self.records, 1 << 33]):
             if not run_start:
                 run_start = start
                 limit = start + len(self._image.rest(start, _WHAT))
@@ -84,9 +57,9 @@ class Unwind:
     def _record_size(self, rva: int) -> int:
         """Return the size of a record, up to its handler's data."""
         record = self._image.rest(rva, _WHAT)
-        if self._entry_size == 12:
+        if self.entry_size == 12:
             flags, code_count = record[0], record[2]
-            tail = 12 if flags & _UNW_FLAG_CHAININFO else 4 if flags & _UNW_FLAG_HANDLERS else 0
+            tail = 12 if flags & UNW_FLAG_CHAININFO else 4 if flags & _UNW_FLAG_HANDLERS else 0
             return 4 + 2 * (code_count + code_count % 2) + tail
         header = int.from_bytes(record[:4], "little")
         shift = 23 if self._image.coff.arch == "arm" else 22
@@ -96,41 +69,3 @@ class Unwind:
             epilogs, code_words = struct.unpack_from("<HB", record, 4)
         has_handler, packed_epilog = header >> 20 & 1, header >> 21 & 1
         return 4 * (words + (0 if packed_epilog else epilogs) + code_words + has_handler)
-
-    def _record_bytes(self, size: int) -> dict[int, int]:
-        """Return the first bytes of each record, as a number."""
-        found = {}
-        run, run_start = memoryview(b""), 0
-        for rva in self._records:
-            if rva - run_start >= len(run):
-                run, run_start = self._image.rest(rva, _WHAT), rva
-            found[rva] = int.from_bytes(run[rva - run_start : rva - run_start + size], "little")
-        return found
-
-    def _x64_entries(self) -> list[tuple[int, int, bool]]:
-        """Return each entry's start and size, and whether it is a later part of a function."""
-        flags = self._record_bytes(1)
-        return [
-            (start, end - start, word not in flags or bool(flags[word] & _UNW_FLAG_CHAININFO))
-            for start, end, word in zip(self._column(0), self._column(4), self._words, strict=True)
-        ]
-
-    def _arm_entries(self) -> list[tuple[int, int, bool]]:
-        headers = self._record_bytes(4)
-        unit = 2 if self._image.coff.arch == "arm" else 4
-        return [
-            (
-                start & ~1,
-                unit * (headers[word] & 0x3FFFF if word in headers else word >> 2 & 0x7FF),
-                word & 3 == _ARM_PACKED_FRAGMENT,
-            )
-            for start, word in zip(self._column(0), self._words, strict=True)
-        ]
-
-    def _frames(self) -> Functions:
-        """MinGW for x86 has no function table, and unwinds with DWARF."""
-        for section in self._image.stored:
-            if section.name.startswith(EH_FRAME):
-                content = self._image.view(section.address, section.used, section.name)
-                return read_eh_frame(content, section.address, "little", self._image.pointer_size)
-        return Functions()

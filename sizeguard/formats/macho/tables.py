@@ -1,0 +1,140 @@
+"""Symbols, imports, function boundaries and relocations of a Mach-O file."""
+
+from collections import defaultdict
+
+from sizeguard.errors import damaged
+from sizeguard.formats.layout import NO_ADDRESS
+from sizeguard.formats.macho.bounds import RELOCATION_SIZE, Blob, Bounds
+from sizeguard.formats.macho.image import Image
+from sizeguard.formats.macho.nlist import Nlist
+from sizeguard.formats.macho.trie import walk_trie
+from sizeguard.formats.macho.unwind import read_functions
+from sizeguard.formats.records import column, text, uleb128
+from sizeguard.formats.tables import Relocations, SymbolEntries, Tables, as_column
+from sizeguard.snapshot.model import ByteClass
+
+_EXPORT_KIND_MASK, _EXPORT_KIND_ABSOLUTE, _EXPORT_REEXPORT = 0x3, 0x2, 0x8
+(
+    _DONE,
+    _SET_TYPE_IMM,
+    _SET_SEGMENT_AND_OFFSET_ULEB,
+    _ADD_ADDR_ULEB,
+    _ADD_ADDR_IMM_SCALED,
+    _DO_REBASE_IMM_TIMES,
+    _DO_REBASE_ULEB_TIMES,
+    _DO_REBASE_ADD_ADDR_ULEB,
+    _DO_REBASE_ULEB_TIMES_SKIPPING_ULEB,
+) = range(9)
+_R_SCATTERED = 0x80000000
+
+
+def read_tables(bounds: Bounds, image: Image, symbols: Nlist) -> Tables:
+    functions, table_owners = read_functions(bounds, image)
+    return Tables(
+        exports=_exports(bounds, image, symbols),
+        static=_static(symbols, table_owners),
+        functions=functions,
+        # Chained fixups are left out: they are stored in the pointers and cost nothing more.
+        relocations=_rebases(bounds, image) + _section_relocations(bounds, image),
+        imports=symbols.imports(),
+    )
+
+
+def _exports(bounds: Bounds, image: Image, symbols: Nlist) -> SymbolEntries:
+    if image.kind == "object":
+        return SymbolEntries()
+    rows = symbols.exported
+    # In a dSYM the whole symbol table counts as static symbols.
+    costs = [0] * len(rows) if image.debug_only else symbols.costs(rows)
+    if Blob.EXPORT_TRIE not in bounds.blobs:
+        return SymbolEntries.unsized(symbols.names(rows), symbols.addresses(rows), costs)
+    return _trie_exports(bounds, image, dict(zip(symbols.names(rows), costs, strict=True)))
+
+
+def _trie_exports(bounds: Bounds, image: Image, entry_costs: dict[str, int]) -> SymbolEntries:
+    """An export is stored twice: in the trie, and in the symbol table at `entry_costs`."""
+    trie = bytes(bounds.blob(Blob.EXPORT_TRIE))
+    names, addresses, costs = [], [], []
+    for name, position, cost in walk_trie(trie, named=True):
+        flags, position = uleb128(trie, position)
+        no_address = flags & _EXPORT_REEXPORT or flags & _EXPORT_KIND_MASK == _EXPORT_KIND_ABSOLUTE
+        names.append(text(name.removeprefix(b"_")))
+        addresses.append(NO_ADDRESS if no_address else image.base + uleb128(trie, position)[0])
+        costs.append(cost + entry_costs.pop(names[-1], 0))
+    if image.has_thumb:
+        code = [s for s in image.sections if s.kind is ByteClass.CODE]
+        addresses = [
+            address & ~1 if any(0 <= address - s.address < s.size for s in code) else address
+            for address in addresses
+        ]
+    return SymbolEntries.unsized(names, addresses, costs)
+
+
+def _static(symbols: Nlist, table_owners: dict[int, int]) -> SymbolEntries:
+    """Return all that is defined in a section, since each symbol ends the one before it.
+
+    The label of an exception table is charged to the function that `table_owners` gives.
+    """
+    charged, labels = symbols.placed(symbols.rows[ByteClass.STATIC_SYMBOLS])
+    linked = ByteClass.DYNAMIC_SYMBOLS in symbols.rows
+    free = symbols.placed(symbols.exported + symbols.pinned)[0] if linked else []
+    rows = charged + free
+    addresses = symbols.addresses(rows)
+    costs = symbols.costs(charged) + [0] * len(free)
+    index_at = dict(zip(addresses, range(len(rows)), strict=True)) if labels else {}
+    for address, cost in zip(symbols.addresses(labels), symbols.costs(labels), strict=True):
+        if address in table_owners and table_owners[address] in index_at:
+            costs[index_at[table_owners[address]]] += cost
+    return SymbolEntries.unsized(symbols.names(rows), addresses, costs, contiguous=bool(charged))
+
+
+def _rebases(bounds: Bounds, image: Image) -> list[Relocations]:
+    """One opcode rebases a run of pointers, so its bytes are charged to the first of them."""
+    opcodes = bytes(bounds.blob(Blob.REBASE))
+    pointer = bounds.pointer_size
+    address_mask = (1 << 8 * pointer) - 1  # a step backwards is written as one that wraps round
+    by_cost: defaultdict[int, list[int]] = defaultdict(list)
+    address = position = charged = 0
+    while position < len(opcodes):
+        opcode, immediate = divmod(opcodes[position], 16)
+        position += 1
+        count = skip = 0
+        if opcode == _DO_REBASE_IMM_TIMES:
+            count = immediate
+        elif opcode == _ADD_ADDR_IMM_SCALED:
+            address += immediate * pointer
+        elif opcode == _DO_REBASE_ADD_ADDR_ULEB:
+            count = 1
+            skip, position = uleb128(opcodes, position)
+        elif opcode == _DO_REBASE_ULEB_TIMES:
+            count, position = uleb128(opcodes, position)
+        elif opcode == _DO_REBASE_ULEB_TIMES_SKIPPING_ULEB:
+            count, position = uleb128(opcodes, position)
+            skip, position = uleb128(opcodes, position)
+        elif opcode == _ADD_ADDR_ULEB:
+            step, position = uleb128(opcodes, position)
+            address += step
+        elif opcode == _SET_SEGMENT_AND_OFFSET_ULEB:
+            offset, position = uleb128(opcodes, position)
+            address = image.segment_addresses[immediate] + offset
+        elif opcode == _DONE:
+            break
+        elif opcode != _SET_TYPE_IMM:
+            raise damaged("its rebase table has an unknown opcode")
+        if count:
+            by_cost[position - charged].append(address & address_mask)
+            charged = position
+            address += count * (pointer + skip)
+    return [Relocations(as_column(addresses), cost) for cost, addresses in sorted(by_cost.items())]
+
+
+def _section_relocations(bounds: Bounds, image: Image) -> list[Relocations]:
+    addresses = []
+    for section in image.sections:
+        if section.kind is not ByteClass.DEBUG:
+            table = bounds.data[section.relocations.start : section.relocations.stop]
+            addresses += [
+                section.address + (word & 0xFFFFFF if word & _R_SCATTERED else word)
+                for word in column(table, RELOCATION_SIZE, 0, "I", bounds.order)
+            ]
+    return [Relocations(as_column(addresses), RELOCATION_SIZE)] if addresses else []

@@ -1,0 +1,95 @@
+"""The part of a layout that is slow to decode, in numpy columns.
+
+A check on sizes alone must not import numpy, so readers import this only when asked for tables.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct, field
+from numpy.typing import NDArray
+
+from sizeguard.formats.records import ByteOrder
+
+Column = NDArray[np.int64]  # an address of 2**63 or more wraps to a negative number
+LARGEST_SIZE = 1 << 62
+
+
+def as_column(values: Sequence[int] = ()) -> Column:
+    """Numbers that do not fit in 64 bits wrap around."""
+    try:
+        return np.array(values, np.int64)
+    except OverflowError:
+        return np.array([value % (1 << 64) for value in values], np.uint64).view(np.int64)
+
+
+def as_sizes(values: Sequence[int] | Column) -> Column:
+    """Read the numbers as unsigned, and clip them to LARGEST_SIZE."""
+    column = values if isinstance(values, np.ndarray) else as_column(values)
+    return np.where(column < 0, LARGEST_SIZE, np.minimum(column, LARGEST_SIZE))
+
+
+def read_column(
+    table: memoryview, record_size: int, offset: int, code: str, order: ByteOrder
+) -> Column:
+    """As `records.column`, but return an array."""
+    item = np.dtype(code).newbyteorder(order)
+    items = np.frombuffer(table[: len(table) - len(table) % record_size], item)
+    return items[offset // item.itemsize :: record_size // item.itemsize].astype(np.int64)
+
+
+class SymbolEntries(Struct, frozen=True):
+    """Defined symbols, in columns of equal length."""
+
+    names: list[str] = []  # mangled, without Mach-O's extra underscore
+    # NO_ADDRESS for absolute, forwarded and re-exported symbols.
+    addresses: Column = field(default_factory=as_column)
+    sizes: Column = field(default_factory=as_column)  # 0 where the format gives none
+    # Bytes of its entry and name in this table's class, none counted twice.
+    costs: Column = field(default_factory=as_column)
+    # True when sizes are missing but local symbols are present, so each ends where the next starts.
+    contiguous: bool = False
+
+    @classmethod
+    def unsized(
+        cls, names: list[str], addresses: list[int], costs: list[int], *, contiguous: bool = False
+    ) -> "SymbolEntries":
+        sizes = np.zeros(len(names), np.int64)
+        return cls(names, as_column(addresses), sizes, as_column(costs), contiguous)
+
+
+class Functions(Struct, frozen=True):
+    """Function boundaries, from unwind records or function starts, in columns."""
+
+    addresses: Column = field(default_factory=as_column)
+    sizes: Column = field(default_factory=as_column)
+    # Bytes of its records in the unwind class, none counted twice.
+    costs: Column = field(default_factory=as_column)
+
+    @classmethod
+    def from_lists(cls, addresses: list[int], sizes: list[int], costs: list[int]) -> "Functions":
+        return cls(as_column(addresses), as_sizes(sizes), as_column(costs))
+
+
+class Relocations(Struct, frozen=True):
+    """The places that one relocation table patches."""
+
+    addresses: Column
+    cost: int  # bytes for each, in the relocations class
+
+
+class CompileUnits(Struct, frozen=True):
+    """What DWARF says about where code came from."""
+
+    names: list[str]  # sorted; units of the same name are one
+    ranges: list[tuple[int, int, int]]  # start, end and index into `names`; they may overlap
+
+
+class Tables(Struct, frozen=True, kw_only=True):
+    """All the tables of one image."""
+
+    exports: SymbolEntries  # exactly one row for each export; a nameless one is "ordinal#7"
+    static: SymbolEntries = field(default_factory=SymbolEntries)  # may repeat the exports
+    functions: Functions = field(default_factory=Functions)
+    relocations: list[Relocations] = []
+    imports: dict[str, list[str]] = {}  # by dependency; under "" where the format does not tell
