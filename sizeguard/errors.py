@@ -33,6 +33,10 @@ class ContentError(SizeguardError):
         return InputError(f"{name} {self.message}", self.hint)
 
 
+class NewerSchemaError(ContentError):
+    """A document is not damaged, but only a later version can read it."""
+
+
 def cut_short(what: str, end: int, size: int) -> ContentError:
     return ContentError(
         f"is cut short: {what} ends at byte {end:,}, but the file has {size:,}",

@@ -13,6 +13,7 @@ from sizeguard.history import exports
 from sizeguard.history.record import Record
 from sizeguard.history.store import Store, open_store
 from sizeguard.output.views.history import history_sheet, history_view
+from sizeguard.snapshot.documents import escape_log_commands
 
 store_option = click.option(
     "--store", "spec", required=True, metavar="STORE", help="A directory, or git:BRANCH."
@@ -97,7 +98,7 @@ def export_command(
     output, records = Output(form, file, None), history.records
     if form in _FOR_OTHER_TOOLS:
         document = _FOR_OTHER_TOOLS[form](records, _chosen(records, commit, spec))
-        output.emit(json.dumps(document, indent=1).replace("##", "#\\u0023").encode() + b"\n")
+        output.emit(escape_log_commands(json.dumps(document, indent=1).encode()) + b"\n")
         return
     if commit:
         whole_id = _chosen(records, commit, spec)

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 from packaging.version import InvalidVersion, Version
 
-from sizeguard.errors import ContentError, InputError
+from sizeguard.errors import ContentError, InputError, NewerSchemaError
 from sizeguard.history import layout
 from sizeguard.history.branch import Branch
 from sizeguard.history.directory import Directory
@@ -136,7 +136,7 @@ def _is_sound(path: str, content: bytes | ContentError | None) -> bool:
     try:
         _record(path, content)
     except ContentError as error:
-        return error.message.startswith("is from a newer")  # not ours to replace
+        return isinstance(error, NewerSchemaError)  # a later version's record must not be replaced
     return True
 
 

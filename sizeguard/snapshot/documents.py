@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from sizeguard.errors import ContentError, InputError
+from sizeguard.errors import ContentError, InputError, NewerSchemaError
 from sizeguard.system.compression import decompressing
 from sizeguard.system.files import CHUNK, shown, unreadable
 from sizeguard.system.limits import Limit
@@ -21,7 +21,12 @@ class _Envelope(msgspec.Struct):
 
 def to_json(document: msgspec.Struct) -> bytes:
     """Return UTF-8 JSON with one field to a line, and each list of plain values on one line."""
-    return _laid_out(msgspec.json.encode(document), b"\n").replace(b"##", b"#\\u0023") + b"\n"
+    return escape_log_commands(_laid_out(msgspec.json.encode(document), b"\n")) + b"\n"
+
+
+def escape_log_commands(encoded: bytes) -> bytes:
+    """Return equal JSON without `##`, which starts a command if it is printed in a CI log."""
+    return encoded.replace(b"##", b"#\\u0023")
 
 
 def read_document(path: Path, kind: type[Document], what: str) -> Document:
@@ -49,7 +54,7 @@ def from_json(content: bytes | bytearray, kind: type[Document], what: str) -> Do
         content = content.removeprefix(b"\xef\xbb\xbf")
         schema = msgspec.json.decode(content, type=_Envelope).schema
         if schema > SCHEMA:
-            raise ContentError(
+            raise NewerSchemaError(
                 f"is from a newer sizeguard: it has schema {schema}, and this one reads {SCHEMA}",
                 "upgrade sizeguard",
             )

@@ -7,6 +7,7 @@ from importlib.util import find_spec
 import msgspec
 
 from sizeguard.errors import SizeguardError
+from sizeguard.snapshot.documents import escape_log_commands
 
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:"
 
@@ -26,7 +27,7 @@ def page(title: str, name: str, data: object) -> str:
     from plotly.offline import get_plotlyjs  # type: ignore[import-untyped,unused-ignore]
 
     # With no "<" in it, no name can end the script element.
-    payload = msgspec.json.encode(data).decode().replace("<", "\\u003c").replace("##", "#\\u0023")
+    payload = escape_log_commands(msgspec.json.encode(data)).decode().replace("<", "\\u003c")
     return f"""<!doctype html>
 <html lang="en">
 <head>
