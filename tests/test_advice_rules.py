@@ -9,8 +9,8 @@ from support.schemas import validate
 from support.wheels import make_wheel
 
 from sizeguard import advise, measure
-from sizeguard.analysis.advice.export_lists import export_lists
-from sizeguard.analysis.advice.rules import ADVICE_RULES
+from sizeguard.analysis.advice import ADVICE_RULES
+from sizeguard.analysis.advice.exports import export_lists
 
 BULK = {"bulk": 50_000}
 

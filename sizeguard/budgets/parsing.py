@@ -7,7 +7,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.advice.rules import ADVICE_RULES
+from sizeguard.analysis.advice import ADVICE_RULES
 from sizeguard.analysis.identity import ARCHITECTURES, canonical_arch
 from sizeguard.budgets.entry import Entry, nearest
 from sizeguard.budgets.growth import parse_growth

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from sizeguard.analysis.advice import advising
-from sizeguard.analysis.advice.export_lists import export_lists
+from sizeguard.analysis.advice.exports import export_lists
 from sizeguard.analysis.advice.result import AdviceResult
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn

@@ -13,6 +13,24 @@ class ExportList(Struct, frozen=True):
     text: Callable[[Sequence[str]], str]  # from mangled names
 
 
+class Tooling(Struct, frozen=True, kw_only=True):
+    """What advice knows of the format's compilers and linkers. Texts are shown as fixes."""
+
+    strip: str
+    strip_vendored: str | None = None  # if a library that a repair tool copied in needs another
+    fold_code: str
+    drop_dependency: str
+    hide_exports: str  # the start of a sentence
+    export_list: ExportList
+    has_visibility: bool = True  # as in `-fvisibility=hidden`
+    usual_padding: Callable[[int, int], int]  # from the page size and the number of sections
+    reduce_padding: str
+    page_size_flag: str | None = None
+    version_entry_size: int = 0  # of each export
+    plt_entry_size: int = 0  # of each exported function
+    unbundled_is_system: bool = False  # a library that is not shipped beside it is the system's
+
+
 class Traits(Struct, frozen=True, kw_only=True):
     """The defaults hold for a format that this version does not know."""
 
@@ -25,3 +43,4 @@ class Traits(Struct, frozen=True, kw_only=True):
     takes_debug_file: bool = False  # its usual toolchain writes one that --debug-file reads
     text_section: str = ".text"
     native_parser: bool = False  # its reader calls native code, which could crash on bad bytes
+    tooling: Tooling | None = None

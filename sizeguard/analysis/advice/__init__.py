@@ -1,1 +1,30 @@
 """What would make the artifacts smaller. docs/advice.md describes each rule."""
+
+from typing import Literal, NamedTuple
+
+# An "own_binary" is one that is not vendored, so that the reader can change how it is compiled.
+Scope = Literal["artifact", "binary", "own_binary"]
+
+
+class AdviceRule(NamedTuple):
+    # "module.function" in this package. The budget file needs the ids without loading the rules.
+    function: str
+    scope: Scope  # the function takes an Artifact or a Subject, and yields Suggestions
+    needs_saving: bool = True  # reported only if it saves a noticeable share of the artifact
+    is_warning: bool = False  # listed first; its `saving` is an excess, not bytes that a fix saves
+
+
+ADVICE_RULES = {
+    "unstripped": AdviceRule("packaging.unstripped", "binary"),
+    "unused-exports": AdviceRule("exports.unused_exports", "own_binary"),
+    "leaked-exports": AdviceRule("exports.leaked_exports", "own_binary"),
+    "repeated-method": AdviceRule("code.repeated_method", "own_binary"),
+    "template-copies": AdviceRule("code.template_copies", "own_binary"),
+    "identical-code": AdviceRule("code.identical_code", "own_binary"),
+    "duplicate-file": AdviceRule("packaging.duplicate_files", "artifact"),
+    "padding": AdviceRule("packaging.padding", "binary"),
+    "thin-dependency": AdviceRule("dependencies.thin_dependency", "own_binary", needs_saving=False),
+    "upload-limit": AdviceRule(
+        "packaging.upload_limit", "artifact", needs_saving=False, is_warning=True
+    ),
+}

@@ -2,30 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
+from importlib import import_module
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.advice import code, dependencies, exports, packaging
-from sizeguard.analysis.advice.result import Advice, AdviceResult
-from sizeguard.analysis.advice.rules import ADVICE_RULES
-from sizeguard.analysis.advice.subject import Draft, Rule, Subject, total
+from sizeguard.analysis.advice import ADVICE_RULES, Scope
+from sizeguard.analysis.advice.result import Advice, AdviceResult, Suggestion, total
+from sizeguard.analysis.advice.subject import Subject
 from sizeguard.analysis.identity import target_name
 from sizeguard.errors import SizeguardError
 from sizeguard.snapshot.model import Artifact, Snapshot
 
-_FOR_EVERY_BINARY: dict[str, Rule] = {
-    "unstripped": packaging.unstripped,
-    "padding": packaging.padding,
-}
-_FOR_OWN_BINARIES: dict[str, Rule] = {
-    "unused-exports": exports.unused_exports,
-    "leaked-exports": exports.leaked_exports,
-    "repeated-method": code.repeated_method,
-    "template-copies": code.template_copies,
-    "identical-code": code.identical_code,
-    "thin-dependency": dependencies.thin_dependency,
-}
-_NOT_ABOUT_BYTES = ("upload-limit", "thin-dependency")
 _NOTICEABLE = 0.002  # of an artifact's installed size
 
 
@@ -34,13 +21,13 @@ def advise(snapshot: Snapshot, *, ignore: Collection[str] = ()) -> AdviceResult:
     if unknown := set(ignore) - set(ADVICE_RULES):
         raise SizeguardError(f"there is no advice rule {min(unknown)}")
     subjects = _subjects(snapshot)
-    drafts = [
-        draft
+    suggestions = [
+        suggestion
         for artifact in snapshot.artifacts
-        for draft in _noticeable(artifact, list(_drafts(artifact, subjects, ignore)))
+        for suggestion in _noticeable(artifact, list(_suggestions(artifact, subjects, ignore)))
     ]
-    drafts.sort(key=lambda d: (d.advice.rule != "upload-limit", -d.advice.saving, d.advice.target))
-    findings = list(_counted_once(drafts))
+    suggestions.sort(key=lambda suggestion: _rank(suggestion.advice))
+    findings = list(_counted_once(suggestions))
     saved = sum(finding.additional for finding in findings)
     return AdviceResult(total=saved, findings=findings, errors=snapshot.errors)
 
@@ -63,50 +50,57 @@ def _subjects(snapshot: Snapshot) -> list[Subject]:
     return subjects
 
 
-def _drafts(
+def _suggestions(
     artifact: Artifact, subjects: list[Subject], ignore: Collection[str]
-) -> Iterator[Draft]:
-    for advice in (*packaging.upload_limit(artifact), *packaging.duplicate_files(artifact)):
-        if advice.rule not in ignore:
-            claims = {f"copies {advice.subject}": {0: advice.saving}}
-            placed = replace(advice, target=artifact.name, artifact=artifact.name)
-            yield Draft(placed, {} if advice.rule == "upload-limit" else claims)
-    copies = {member.path for members in packaging.copies_in(artifact) for member in members[1:]}
+) -> Iterator[Suggestion]:
+    removed: set[str] = set()
+    for found in _run_rules("artifact", artifact, ignore):
+        removed.update(found.removed_files)
+        advice = replace(found.advice, target=artifact.name, artifact=artifact.name)
+        yield found._replace(advice=advice)
     slices = Counter(binary.path for binary in artifact.binaries)
     for subject in subjects:
         binary = subject.binary
-        if subject.artifact is not artifact or (
-            binary.path in copies and "duplicate-file" not in ignore
-        ):
+        if subject.artifact is not artifact or binary.path in removed:
             continue
         target = target_name(artifact, binary, slices[binary.path] > 1)
-        rules = _FOR_EVERY_BINARY | ({} if subject.is_vendored else _FOR_OWN_BINARIES)
-        for name, rule in rules.items():
-            for advice, rule_claims in () if name in ignore else rule(subject):
-                where = {"binary": binary.path, "format": binary.format, "arch": binary.arch}
-                yield Draft(
-                    replace(advice, target=target, artifact=artifact.name, **where), rule_claims
-                )
+        where = {"binary": binary.path, "format": binary.format, "arch": binary.arch}
+        own = () if subject.is_vendored else _run_rules("own_binary", subject, ignore)
+        for found in (*_run_rules("binary", subject, ignore), *own):
+            advice = replace(found.advice, target=target, artifact=artifact.name, **where)
+            yield found._replace(advice=advice)
 
 
-def _noticeable(artifact: Artifact, drafts: list[Draft]) -> Iterator[Draft]:
-    """A rule is heard if, over all the binaries, it saves a visible share of the artifact."""
+def _run_rules(
+    scope: Scope, examined: Artifact | Subject, ignore: Collection[str]
+) -> Iterator[Suggestion]:
+    for name, rule in ADVICE_RULES.items():
+        if rule.scope == scope and name not in ignore:
+            module, function = rule.function.split(".")
+            yield from getattr(import_module(f"{__package__}.{module}"), function)(examined)
+
+
+def _noticeable(artifact: Artifact, suggestions: list[Suggestion]) -> Iterator[Suggestion]:
+    """Keep a rule's findings if together they save a noticeable share of the artifact."""
     savings: Counter[str] = Counter()
-    for draft in drafts:
-        savings[draft.advice.rule] += draft.advice.saving
+    for suggestion in suggestions:
+        savings[suggestion.advice.rule] += suggestion.advice.saving
     floor = _NOTICEABLE * artifact.metrics.installed_size
-    return (
-        d for d in drafts if d.advice.rule in _NOT_ABOUT_BYTES or savings[d.advice.rule] >= floor
-    )
+    for suggestion in suggestions:
+        rule = suggestion.advice.rule
+        if savings[rule] >= floor or not ADVICE_RULES[rule].needs_saving:
+            yield suggestion
 
 
-def _counted_once(drafts: list[Draft]) -> Iterator[Advice]:
+def _rank(advice: Advice) -> tuple[bool, int, str]:
+    return not ADVICE_RULES[advice.rule].is_warning, -advice.saving, advice.target
+
+
+def _counted_once(suggestions: list[Suggestion]) -> Iterator[Advice]:
     taken: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
-    # A library that goes whole takes with it all that could be saved inside it.
-    dropped = {
-        (d.advice.artifact, kind) for d in drafts for kind in d.claims if kind.startswith("file ")
-    }
-    for advice, claims in drafts:
+    # Removing a library also saves all that could be saved inside it.
+    removed = {(s.advice.artifact, path) for s in suggestions for path in s.removed_files}
+    for advice, claims, _ in suggestions:
         overlap = 0
         for kind, rows in claims.items():
             earlier = taken[advice.target, kind]
@@ -114,5 +108,5 @@ def _counted_once(drafts: list[Draft]) -> Iterator[Advice]:
             overlap += sum(min(size, rows[row]) for row, size in shared.items())
             earlier.update(rows)
             earlier.update({row: size for row, size in shared.items() if size > rows[row]})
-        is_dropped = (advice.artifact, f"file {advice.binary}") in dropped
-        yield replace(advice, additional=0 if is_dropped else total(claims) - overlap)
+        is_removed = (advice.artifact, advice.binary) in removed
+        yield replace(advice, additional=0 if is_removed else total(claims) - overlap)

@@ -8,8 +8,8 @@ from itertools import compress
 from operator import mul
 from typing import NamedTuple
 
-from sizeguard.analysis.advice.result import Advice
-from sizeguard.analysis.advice.subject import Draft, Subject, total
+from sizeguard.analysis.advice.result import Advice, Suggestion, total
+from sizeguard.analysis.advice.subject import Subject
 from sizeguard.symbols.demangle import demangle, is_rust
 from sizeguard.symbols.itanium import head_matcher
 from sizeguard.symbols.qualified import family_of, owner_of
@@ -21,13 +21,6 @@ _ALIKE = 2  # the factor by which copies of one method may differ from their med
 # Their templates are the same in every program, and not the reader's to change.
 _RUNTIMES = ("std::", "__gnu_cxx::", "core::", "alloc::", "hashbrown::")
 _LONE_CLASS = re.compile(r"<(?:class |struct )?(?:\w+::)+(\w+)>")
-_FOLD = {
-    "elf": "Compile with `-ffunction-sections` and link with `-fuse-ld=lld -Wl,--icf=safe`; gold "
-    "and mold fold too.",
-    "macho": "Link with optimisation on and without `-no_deduplicate`, or with `-fuse-ld=lld "
-    "-Wl,--icf=safe`.",
-    "pe": "Compile with `/Gy` and link with `/OPT:ICF`.",
-}
 
 
 class _Functions(NamedTuple):
@@ -37,7 +30,7 @@ class _Functions(NamedTuple):
     methods: dict[str, dict[str, list[int]]]  # by method, then by class
 
 
-def repeated_method(subject: Subject) -> Iterator[Draft]:
+def repeated_method(subject: Subject) -> Iterator[Suggestion]:
     """Copies of about one size are boilerplate. Real overrides differ as their classes do."""
     names, sizes = subject.symbols.name, subject.symbols.size
     found = []
@@ -63,18 +56,17 @@ def repeated_method(subject: Subject) -> Iterator[Draft]:
         saving=total(claims),
         certainty="estimate",
         evidence=f"{counted(len(methods), 'method is', 'methods are')} compiled out of line, at "
-        "about "
-        f"one size, in up to {max(count for _, count, _ in found):,} classes:",
+        f"about one size, in up to {max(count for _, count, _ in found):,} classes:",
         names=methods,
         fix="These come from protoc: set `option optimize_for = CODE_SIZE;` in the .proto files."
         if "_InternalSerialize" in methods
         else "Write each once: in a base class, or as an inline wrapper (a CRTP adapter) over one "
         "type-erased function.",
     )
-    yield Draft(advice, claims)
+    yield Suggestion(advice, claims)
 
 
-def template_copies(subject: Subject) -> Iterator[Draft]:
+def template_copies(subject: Subject) -> Iterator[Suggestion]:
     symbols = subject.symbols
     floor = max(8 << 10, subject.shipped_size // 60)
     families = _functions(subject).templates.values()
@@ -105,13 +97,13 @@ def template_copies(subject: Subject) -> Iterator[Draft]:
             "for fewer types; `-Os` on these files helps too.",
             caveat="Shared code can be slower: measure it.",
         )
-        yield Draft(advice, claims)
+        yield Suggestion(advice, claims)
 
 
-def identical_code(subject: Subject) -> Iterator[Draft]:
-    copies, symbols = subject.binary.identical_code, subject.symbols
+def identical_code(subject: Subject) -> Iterator[Suggestion]:
+    copies, symbols, tooling = subject.binary.identical_code, subject.symbols, subject.tooling
     claims = {"body": subject.removal(copies.rows)["body"], "unnamed": {0: copies.unnamed_size}}
-    if total(claims) < max(1024, subject.shipped_size // 100):
+    if not tooling or total(claims) < max(1024, subject.shipped_size // 100):
         return
     largest = sorted(copies.rows, key=lambda row: -symbols.size[row])[:3]
     count = len(copies.rows) + copies.unnamed_count
@@ -124,14 +116,14 @@ def identical_code(subject: Subject) -> Iterator[Draft]:
         names=list(dict.fromkeys(demangle(symbols.name[row]) for row in largest)),
         fix='Set `lto = "fat"` and `codegen-units = 1` under `[profile.release]` in Cargo.toml.'
         if subject.is_rust
-        else _FOLD[subject.binary.format],
+        else tooling.fold_code,
         caveat="A linker also folds functions that differ only in relative addresses.",
     )
-    yield Draft(advice, claims)
+    yield Suggestion(advice, claims)
 
 
 def _specialized_by_hand(subject: Subject, family: str, instances: list[str]) -> bool:
-    """Mere tags, named nowhere else, pick code that was written separately for each."""
+    """Arguments that no other symbol names are tags, each with its own hand-written code."""
     own_name = family.removesuffix("<>").rpartition("::")[2]
     tags = [_LONE_CLASS.fullmatch(instance) for instance in instances[:: len(instances) // 4]]
     if not all(tags):
@@ -159,11 +151,11 @@ def _functions(subject: Subject) -> _Functions:
             elif len(path) > len(last):
                 found.methods[last][path].append(row)
         elif name.startswith("?") or is_rust(name):
-            _sort_demangled(name, row, found)
+            _add_demangled(name, row, found)
     return found
 
 
-def _sort_demangled(name: str, row: int, found: _Functions) -> None:
+def _add_demangled(name: str, row: int, found: _Functions) -> None:
     """The slow way, for names that are not Itanium's."""
     path = owner_of(name).path
     family, brackets, _ = "::".join(path).partition("<>")

@@ -1,10 +1,10 @@
-"""The rule about dependencies that earn little."""
+"""The rule about libraries from which few symbols are used."""
 
 import re
 from collections.abc import Iterator
 
-from sizeguard.analysis.advice.result import Advice
-from sizeguard.analysis.advice.subject import Draft, Subject
+from sizeguard.analysis.advice.result import Advice, Suggestion
+from sizeguard.analysis.advice.subject import Subject
 from sizeguard.analysis.identity import dependency_key
 from sizeguard.symbols.demangle import demangle
 from sizeguard.system.wording import counted
@@ -16,16 +16,13 @@ _RUNTIME = re.compile(
     r"|(msvcp|vcruntime|vcomp|python|ucrtbase|api-ms-)"
 )
 _OPTIONAL_OR_PYTHON = ("__gmon_start__", "_ITM_", "_Jv_", "__cxa_finalize", "Py", "_Py")
-_DROP = {
-    "elf": "Link with `-Wl,--as-needed`, or take it out of `target_link_libraries`.",
-    "macho": "Link with `-Wl,-dead_strip_dylibs`, or take it out of `target_link_libraries`.",
-    "pe": "Take it out of `target_link_libraries`.",
-}
 
 
-def thin_dependency(subject: Subject) -> Iterator[Draft]:
-    binary = subject.binary
-    for dependency in binary.dependencies if binary.symbols else ():
+def thin_dependency(subject: Subject) -> Iterator[Suggestion]:
+    binary, tooling = subject.binary, subject.tooling
+    if not tooling or not binary.symbols:
+        return
+    for dependency in binary.dependencies:
         if _RUNTIME.match(dependency.rpartition("/")[2]):
             continue
         key = dependency_key(dependency)
@@ -38,7 +35,7 @@ def thin_dependency(subject: Subject) -> Iterator[Draft]:
             u is not subject and u.artifact is subject.artifact for u in bundled.users
         ):
             continue  # it would be shipped all the same
-        is_system = binary.format == "pe" or dependency.startswith(("/usr/lib/", "/System/"))
+        is_system = tooling.unbundled_is_system or dependency.startswith(("/usr/lib/", "/System/"))
         if is_system and not bundled:
             continue
         saving = bundled.binary.metrics.file_size if bundled else 0
@@ -52,18 +49,19 @@ def thin_dependency(subject: Subject) -> Iterator[Draft]:
             names=[dependency, *sorted(map(demangle, used))],
             fix="Link the library statically, so that only what is used stays, or do without it."
             if used
-            else _DROP[binary.format],
+            else tooling.drop_dependency,
             caveat=None if used else "A library that is linked only to be loaded has to stay.",
         )
-        yield Draft(advice, {f"file {bundled.binary.path}": {0: saving}} if bundled else {})
+        removed = [bundled.binary.path] if bundled else []
+        yield Suggestion(advice, {f"file {path}": {0: saving} for path in removed}, removed)
 
 
 def _used(subject: Subject, dependency: str, library: Subject | None) -> set[str] | None:
     """The symbols that come from it; None where the format does not tell."""
     imports = subject.binary.imports
     named = set(imports.get(dependency, ()))
-    homeless = {name for name in imports.get("", ()) if not name.startswith(_OPTIONAL_OR_PYTHON)}
+    unbound = {name for name in imports.get("", ()) if not name.startswith(_OPTIONAL_OR_PYTHON)}
     if library and library.binary.symbols:
         # In ELF, a symbol may also come from one of that library's own dependencies.
-        return named | (homeless & library.exports.keys())
-    return None if homeless and not named else named
+        return named | (unbound & library.exports.keys())
+    return None if unbound and not named else named

@@ -1,13 +1,16 @@
-"""Rules about exports that nobody needs."""
+"""Rules about exports that nobody needs, and the linker's lists of those to keep."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.advice.result import Advice
-from sizeguard.analysis.advice.subject import Draft, Subject, total
+from sizeguard.analysis.advice.result import Advice, Suggestion, total
+from sizeguard.analysis.advice.subject import Subject
+from sizeguard.errors import SizeguardError
+from sizeguard.formats import traits_of
+from sizeguard.formats.traits import ExportList, Tooling
 from sizeguard.symbols.namespaces import namespaces_of
 from sizeguard.system.wording import counted, exact
 
@@ -20,27 +23,15 @@ _FROM_THE_LINKER = re.compile(
     r"(_init|_fini|_end|_edata|__bss_(start|end)_*|__end__|_bss_end__)$|__pyx_module_is_main"
 )
 _PYTHON_ENTRY = ("PyInit", "PyModExport")
-_VERSION_ENTRY, _PLT_ENTRY = 2, 48  # ELF: a PLT slot with its GOT word and relocation
-_HIDE = {
-    "elf": "Compile with `-fvisibility=hidden` (CMake: `CXX_VISIBILITY_PRESET hidden`) and mark "
-    "the API",
-    "macho": "Compile with `-fvisibility=hidden` (CMake: `CXX_VISIBILITY_PRESET hidden`) and "
-    "mark the API",
-    "pe": "Turn `WINDOWS_EXPORT_ALL_SYMBOLS` off and mark only the API `__declspec(dllexport)`",
-}
-_LINK = {
-    "elf": "-Wl,--version-script=FILE",
-    "macho": "-Wl,-exported_symbols_list,FILE",
-    "pe": "/DEF:FILE",
-}
 _UNSEEN = "Users outside the given files, and look-ups with `dlsym` or ctypes, are not seen."
+_SAFE_NAME = re.compile(r'[^\s"\\;#*\[\]]+')
 
 
-def unused_exports(subject: Subject) -> Iterator[Draft]:
-    binary = subject.binary
-    if binary.kind != "library" or _is_extension(subject):
+def unused_exports(subject: Subject) -> Iterator[Suggestion]:
+    binary, tooling = subject.binary, subject.tooling
+    if not tooling or binary.kind != "library" or _is_extension(subject):
         return
-    imported, keep, claims = _review(subject)
+    imported, keep, claims = _review(subject, tooling)
     count, saving = exact(binary.metrics.exports), total(claims)
     advice = Advice(
         rule="unused-exports",
@@ -48,7 +39,7 @@ def unused_exports(subject: Subject) -> Iterator[Draft]:
         saving=saving,
         certainty="estimate",
         evidence=f"The other binaries import {exact(imported)} of its {count} exports.",
-        fix=f"{_HIDE[binary.format]}, or link with `{_LINK[binary.format]}` and the list that "
+        fix=f"{tooling.hide_exports}, or link with `{tooling.export_list.flag}` and the list that "
         "`sizeguard advise --write-exports DIR` writes.",
         caveat=_UNSEEN,
         keep=keep,
@@ -58,53 +49,55 @@ def unused_exports(subject: Subject) -> Iterator[Draft]:
             advice = replace(
                 advice, caveat=f"{_UNSEEN} The shipped headers suggest there are some."
             )
-        yield Draft(advice, claims)
+        yield Suggestion(advice, claims)
     elif not subject.users and saving >= max(32 << 10, subject.shipped_size // 25):
-        # With no user to go by, only a table of unusual weight is worth a word.
+        # No user shows which exports are needed, so only unusually large tables are reported.
         callable_rows = [
             row for row in claims["export"] if subject.symbols.part[row] in subject.code_parts
         ]
-        claims["plt"] = dict.fromkeys(callable_rows, _PLT_ENTRY * (binary.format == "elf"))
+        claims["plt"] = dict.fromkeys(callable_rows, tooling.plt_entry_size)
         unguided = replace(
             advice,
             saving=total(claims),
             certainty="upper_bound",
             evidence=f"No other given binary uses any of its {count} exports; this is what their "
             "tables cost.",
-            fix=f"{_HIDE[binary.format]}.",
+            fix=f"{tooling.hide_exports}.",
             caveat=f"{_UNSEEN} Pass its users too, for a closer figure and an export list.",
             keep=None,
         )
-        yield Draft(unguided, claims)
+        yield Suggestion(unguided, claims)
 
 
-def leaked_exports(subject: Subject) -> Iterator[Draft]:
-    if not _is_extension(subject):
+def leaked_exports(subject: Subject) -> Iterator[Suggestion]:
+    tooling = subject.tooling
+    if not tooling or not _is_extension(subject):
         return
-    _, keep, claims = _review(subject, shared_data=False)
+    _, keep, claims = _review(subject, tooling, shared_data=False)
     leaked = [subject.symbols.name[row] for row in claims["export"]]
     # A few plain C names are an extension's own helpers, often meant for ctypes.
     if len(leaked) < 8 and not any(name.startswith(("_Z", "?")) for name in leaked):
         return
     owners = [name for name, _ in Counter(namespaces_of(leaked)).most_common(3)]
-    form = subject.binary.format
+    fix = (
+        f"Link with `{tooling.export_list.flag}` and the list that "
+        "`sizeguard advise --write-exports DIR` writes."
+    )
+    if tooling.has_visibility:
+        fix += " Hidden visibility alone leaves `std` and static libraries exported."
     advice = Advice(
         rule="leaked-exports",
         subject=", ".join(owners),
         saving=total(claims),
         certainty="estimate",
         evidence=f"It exports {counted(len(leaked), 'symbol')} beside its entry point, which can "
-        "clash "
-        "with those of other extensions.",
+        "clash with those of other extensions.",
         names=owners,
-        fix=f"Link with `{_LINK[form]}` and the list that `sizeguard advise --write-exports DIR` "
-        "writes."
-        + " Hidden visibility alone leaves `std` and static libraries exported."
-        * (form != "pe"),
+        fix=fix,
         caveat=_UNSEEN,
         keep=keep,
     )
-    yield Draft(advice, claims)
+    yield Suggestion(advice, claims)
 
 
 def _is_extension(subject: Subject) -> bool:
@@ -112,7 +105,7 @@ def _is_extension(subject: Subject) -> bool:
 
 
 def _review(
-    subject: Subject, shared_data: bool = True
+    subject: Subject, tooling: Tooling, shared_data: bool = True
 ) -> tuple[int, list[str], dict[str, dict[int, int]]]:
     """Return how many exports are imported, the names to keep, and what the others cost."""
     symbols, exports = subject.symbols, subject.exports
@@ -132,6 +125,24 @@ def _review(
         if name not in keep and not _FROM_THE_LINKER.match(name)
     ]
     claims = {"export": {row: symbols.dynamic_symbols[row] for row in unused}}
-    if subject.binary.format == "elf":
-        claims["version"] = dict.fromkeys(unused, _VERSION_ENTRY)
+    claims["version"] = dict.fromkeys(unused, tooling.version_entry_size)
     return len(imported), sorted(name for name in keep if not _FROM_THE_LINKER.match(name)), claims
+
+
+def export_lists(findings: Iterable[Advice]) -> dict[str, str]:
+    """Return texts by file name. Builds of one library, such as slices, share one list."""
+    kept: dict[tuple[str, ExportList], set[str]] = {}
+    for finding in findings:
+        tooling = traits_of(finding.format).tooling if finding.format else None
+        if finding.keep is not None and finding.binary and tooling:
+            # A member's name must not choose where the file goes.
+            stem = re.sub(r"[^\w.+-]", "_", finding.binary).lstrip(".")[-200:]
+            kept.setdefault((stem, tooling.export_list), set()).update(finding.keep)
+    texts = {}
+    for (stem, kind), names in kept.items():
+        if unsafe := [name for name in names if not _SAFE_NAME.fullmatch(name)]:
+            raise SizeguardError(
+                f"{stem} has an export that no linker list can spell: {min(unsafe)}"
+            )
+        texts[f"{stem}.{kind.suffix}"] = kind.text(sorted(names))
+    return texts

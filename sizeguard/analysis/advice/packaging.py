@@ -3,31 +3,25 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from sizeguard.analysis.advice.result import Advice
-from sizeguard.analysis.advice.subject import Draft, Subject
-from sizeguard.snapshot.model import Artifact, ByteClass, Member
+from sizeguard.analysis.advice.result import Advice, Suggestion
+from sizeguard.analysis.advice.subject import Subject
+from sizeguard.snapshot.model import Artifact, ByteClass
 from sizeguard.system.wording import exact, percent, short_size
 
 PYPI_FILE_LIMIT = 100 << 20
 _NEAR_LIMIT = 0.8
-_STRIP = {
-    "elf": "Run `strip --strip-unneeded`, or link with `-s`; in CMake, `cmake --install build "
-    "--strip`.",
-    "macho": "Run `strip -x`, or link with `-Wl,-x,-S`; in CMake, `cmake --install build --strip`.",
-    "pe": "Run `strip --strip-unneeded`, or link with `-s`.",
-}
 _LARGE_PAGES = ("aarch64", "arm", "ppc64", "ppc64le", "loongarch64", "mips", "mips64")
 
 
-def unstripped(subject: Subject) -> Iterator[Draft]:
-    binary = subject.binary
+def unstripped(subject: Subject) -> Iterator[Suggestion]:
+    binary, tooling = subject.binary, subject.tooling
     size, classes = binary.metrics.file_size, binary.classes
     saving = size - subject.shipped_size
-    if binary.stripped or saving < max(256, size // 100):
+    if not tooling or binary.stripped or saving < max(256, size // 100):
         return
-    fix = _STRIP[binary.format]
-    if subject.is_vendored and binary.format == "elf":
-        fix = "Strip it before the wheel is repaired, or run `auditwheel repair --strip`."
+    fix = tooling.strip
+    if subject.is_vendored and tooling.strip_vendored:
+        fix = tooling.strip_vendored
     elif subject.is_rust:
         fix = "Set `strip = true` under `[profile.release]` in Cargo.toml."
     tables = {
@@ -46,25 +40,22 @@ def unstripped(subject: Subject) -> Iterator[Draft]:
         fix=fix,
         caveat="Keep an unstripped copy, for crash reports and for `--debug-file`.",
     )
-    yield Draft(advice, {"static": {0: saving - gaps}, "padding": {0: gaps}})
+    yield Suggestion(advice, {"static": {0: saving - gaps}, "padding": {0: gaps}})
 
 
-def padding(subject: Subject) -> Iterator[Draft]:
-    """Usual is what aligning a few segments to the system's own page size can take."""
-    binary = subject.binary
+def padding(subject: Subject) -> Iterator[Suggestion]:
+    """Padding beyond what it takes to align a few segments to the system's page size."""
+    binary, tooling = subject.binary, subject.tooling
+    if not tooling:
+        return
     found = binary.classes[ByteClass.PADDING]
     page = 64 << 10 if binary.arch in _LARGE_PAGES else 4 << 10
-    usual = {"elf": max(2 * page, 16 << 10), "macho": 64 << 10, "pe": 4096 * len(binary.sections)}
-    saving = found - usual[binary.format]
+    saving = found - tooling.usual_padding(page, len(binary.sections))
     if saving < max(64 << 10, binary.metrics.file_size // 25):
         return
-    if binary.format != "elf":
-        flag = "-Wl,-headerpad" if binary.format == "macho" else "/FILEALIGN"
-        fix = f"Lower `{flag}`, and look for sections with a very large alignment."
-    elif (binary.page_size or 0) > page and not subject.is_vendored:
-        fix = f"Link with `-Wl,-z,max-page-size={page}`."
-    else:
-        fix = "Each run of patchelf leaves a gap: patch once, or set the run path when linking."
+    fix = tooling.reduce_padding
+    if tooling.page_size_flag and (binary.page_size or 0) > page and not subject.is_vendored:
+        fix = f"Link with `{tooling.page_size_flag}={page}`."
     advice = Advice(
         rule="padding",
         subject=binary.path,
@@ -75,23 +66,20 @@ def padding(subject: Subject) -> Iterator[Draft]:
         fix=fix,
         caveat="Filler compresses well, so the download shrinks little.",
     )
-    yield Draft(advice, {"padding": {0: saving}})
+    yield Suggestion(advice, {"padding": {0: saving}})
 
 
-def copies_in(artifact: Artifact) -> list[list[Member]]:
-    """Sets of libraries with one size and checksum."""
+def duplicate_files(artifact: Artifact) -> Iterator[Suggestion]:
     alike = defaultdict(list)
     for member in artifact.members:
         if member.kind in ("binary", "static_library") and member.crc32 is not None:
             alike[member.size, member.crc32].append(member)
-    return [members for members in alike.values() if len(members) > 1]
-
-
-def duplicate_files(artifact: Artifact) -> Iterator[Advice]:
-    for first, *copies in copies_in(artifact):
+    for first, *copies in alike.values():
+        if not copies:
+            continue
         packed = sum(copy.compressed_size or 0 for copy in copies)
         download = f" They add {short_size(packed)} to the download." if packed else ""
-        yield Advice(
+        advice = Advice(
             rule="duplicate-file",
             subject=first.path,
             saving=first.size * len(copies),
@@ -99,19 +87,21 @@ def duplicate_files(artifact: Artifact) -> Iterator[Advice]:
             evidence=f"{len(copies) + 1} files have the same size and checksum.{download}",
             names=[member.path for member in (first, *copies)],
             fix="A wheel cannot hold links, so each became a copy. Ship only the name that the "
-            "loader "
-            "asks for; in CMake, drop `VERSION` and `SOVERSION`, or install with `NAMELINK_SKIP`.",
+            "loader asks for; in CMake, drop `VERSION` and `SOVERSION`, or install with "
+            "`NAMELINK_SKIP`.",
         )
+        claims = {f"copies {first.path}": {0: advice.saving}}
+        yield Suggestion(advice, claims, [copy.path for copy in copies])
 
 
-def upload_limit(artifact: Artifact) -> Iterator[Advice]:
+def upload_limit(artifact: Artifact) -> Iterator[Suggestion]:
     size = artifact.metrics.file_size
     if artifact.kind != "wheel" or size < _NEAR_LIMIT * PYPI_FILE_LIMIT:
         return
     over = size - PYPI_FILE_LIMIT
     where = f"{exact(over)} bytes over" if over > 0 else f"only {exact(-over)} bytes under"
     heaviest = sorted(artifact.members, key=lambda member: -(member.compressed_size or 0))[:3]
-    yield Advice(
+    advice = Advice(
         rule="upload-limit",
         subject=artifact.name,
         saving=max(over, 0),
@@ -120,3 +110,4 @@ def upload_limit(artifact: Artifact) -> Iterator[Advice]:
         names=[member.path for member in heaviest],
         fix="Follow the other findings, split the package, or ask PyPI for a higher limit.",
     )
+    yield Suggestion(advice, {})

@@ -1,12 +1,14 @@
 """Advice, as plain data. Field names are the JSON keys."""
 
-from typing import Literal
+from collections.abc import Collection, Mapping
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from sizeguard.snapshot.model import Format, Problem
 
 Certainty = Literal["exact", "estimate", "upper_bound"]
+Claims = Mapping[str, Mapping[int, int]]  # bytes by kind and symbol row
 
 
 class Advice(Struct, frozen=True, kw_only=True):
@@ -34,3 +36,15 @@ class AdviceResult(Struct, frozen=True, kw_only=True):
     total: int  # the sum of `additional`
     findings: list[Advice]
     errors: list[Problem] = []
+
+
+class Suggestion(NamedTuple):
+    """What a rule yields: a finding, and which bytes it saves, so that overlaps count once."""
+
+    advice: Advice
+    claims: Claims
+    removed_files: Collection[str] = ()  # members of the artifact that the fix takes out
+
+
+def total(claims: Claims) -> int:
+    return sum(sum(rows.values()) for rows in claims.values())

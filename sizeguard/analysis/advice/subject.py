@@ -1,14 +1,14 @@
-"""What a rule looks at, and how it says which bytes its saving is made of."""
+"""What a rule looks at: a binary, and the others that could be loaded with it."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
-from typing import NamedTuple
 
-from sizeguard.analysis.advice.result import Advice
 from sizeguard.analysis.identity import dependency_key
+from sizeguard.formats import traits_of
+from sizeguard.formats.traits import Tooling
 from sizeguard.snapshot.model import Artifact, Binary, ByteClass, Symbols
 from sizeguard.symbols.demangle import is_rust
 
@@ -20,13 +20,6 @@ _VENDORED = re.compile(
 _NO_SYMBOLS = Symbols([], [], [], [], [], [], [], [])
 
 
-class Draft(NamedTuple):
-    """A finding, and its bytes by kind and symbol row, so that overlaps count once."""
-
-    advice: Advice
-    claims: Mapping[str, Mapping[int, int]]
-
-
 @dataclass(eq=False)
 class Subject:
     artifact: Artifact
@@ -36,6 +29,11 @@ class Subject:
     @property
     def symbols(self) -> Symbols:
         return self.binary.symbols or _NO_SYMBOLS
+
+    @property
+    def tooling(self) -> Tooling | None:
+        """None for a format that this version does not know."""
+        return traits_of(self.binary.format).tooling
 
     @property
     def is_vendored(self) -> bool:
@@ -87,10 +85,3 @@ class Subject:
             "body": {row: s.size[row] + s.unwind[row] + s.relocations[row] for row in listed},
             "export": {row: s.dynamic_symbols[row] for row in listed},
         }
-
-
-Rule = Callable[[Subject], Iterator[Draft]]
-
-
-def total(claims: Mapping[str, Mapping[int, int]]) -> int:
-    return sum(sum(rows.values()) for rows in claims.values())

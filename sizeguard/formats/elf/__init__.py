@@ -1,5 +1,36 @@
 """ELF: Linux and most other Unix systems."""
 
-from sizeguard.formats.traits import Traits
+from collections.abc import Sequence
 
-TRAITS = Traits(name="elf", title="ELF", system="linux", sized_exports=True, takes_debug_file=True)
+from sizeguard.formats.traits import ExportList, Tooling, Traits
+
+
+def _version_script(names: Sequence[str]) -> str:
+    listed = "".join(f'    "{name}";\n' for name in names)
+    return "{\n" + (f"  global:\n{listed}" if names else "") + "  local: *;\n};\n"
+
+
+TRAITS = Traits(
+    name="elf",
+    title="ELF",
+    system="linux",
+    sized_exports=True,
+    takes_debug_file=True,
+    tooling=Tooling(
+        strip="Run `strip --strip-unneeded`, or link with `-s`; in CMake, "
+        "`cmake --install build --strip`.",
+        strip_vendored="Strip it before the wheel is repaired, or run `auditwheel repair --strip`.",
+        fold_code="Compile with `-ffunction-sections` and link with `-fuse-ld=lld -Wl,--icf=safe`; "
+        "gold and mold fold too.",
+        drop_dependency="Link with `-Wl,--as-needed`, or take it out of `target_link_libraries`.",
+        hide_exports="Compile with `-fvisibility=hidden` (CMake: `CXX_VISIBILITY_PRESET hidden`) "
+        "and mark the API",
+        export_list=ExportList("-Wl,--version-script=FILE", "map", _version_script),
+        usual_padding=lambda page_size, sections: max(2 * page_size, 16 << 10),
+        reduce_padding="Each run of patchelf leaves a gap: patch once, or set the run path when "
+        "linking.",
+        page_size_flag="-Wl,-z,max-page-size",
+        version_entry_size=2,
+        plt_entry_size=48,  # with its GOT word and relocation
+    ),
+)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from sizeguard.analysis.advice import ADVICE_RULES
 from sizeguard.analysis.advice.result import Advice, AdviceResult
 from sizeguard.output.views.document import Block, Heading, Line, Name, Sheet, Span, Toned, listed
 from sizeguard.system.wording import counted, short_size
@@ -48,8 +49,12 @@ def _entries(result: AdviceResult) -> list[list[Advice]]:
         entries.setdefault((finding.artifact, finding.rule), []).append(finding)
     return sorted(
         entries.values(),
-        key=lambda entry: (entry[0].rule != "upload-limit", -sum(item.saving for item in entry)),
+        key=lambda entry: (not _is_warning(entry), -sum(item.saving for item in entry)),
     )
+
+
+def _is_warning(entry: Sequence[Advice]) -> bool:
+    return ADVICE_RULES[entry[0].rule].is_warning
 
 
 def _saving(findings: Sequence[Advice], alone: bool = False) -> str:
@@ -66,7 +71,7 @@ def _saving(findings: Sequence[Advice], alone: bool = False) -> str:
 
 def _summary(entry: Sequence[Advice]) -> tuple[Span, ...]:
     rule = Toned(entry[0].rule, "strong")
-    if entry[0].rule == "upload-limit" or not any(finding.saving for finding in entry):
+    if _is_warning(entry) or not any(finding.saving for finding in entry):
         return (rule,)
     return (rule, ": saves ", Toned(_saving(entry, alone=True), "good"))
 
@@ -87,7 +92,7 @@ def _lines(entry: Sequence[Advice]) -> Iterator[Line]:
     if entry[0].caveat:
         yield Line((Toned("Note: ", "dim"), *_with_code(entry[0].caveat)), 1)
     overlap = sum(finding.saving - finding.additional for finding in entry)
-    if overlap and entry[0].rule != "upload-limit":
+    if overlap and not _is_warning(entry):
         yield Line(Toned(f"{short_size(overlap)} of this overlaps other findings.", "dim"), 1)
 
 

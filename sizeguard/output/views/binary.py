@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from sizeguard.analysis.summary import largest_symbols
+from sizeguard.formats import traits_of
 from sizeguard.output.views.document import (
     Bar,
     Block,
@@ -19,7 +20,6 @@ from sizeguard.output.views.document import (
 from sizeguard.snapshot.model import Artifact, Binary, By, Group, Snapshot
 from sizeguard.system.wording import exact, percent, readable, short_size
 
-FORMAT_NAMES = {"elf": "ELF", "macho": "Mach-O", "pe": "PE"}
 ROW_TITLES: dict[By, str] = {
     "namespace": "Namespace",
     "template": "Template",
@@ -41,10 +41,10 @@ def binary_name(slices: Sequence[Binary]) -> tuple[Span, ...]:
 def binary_blocks(
     binary: Binary, artifact: Artifact, snapshot: Snapshot, top: int
 ) -> Iterator[Block]:
-    metrics = binary.metrics
+    metrics, traits = binary.metrics, traits_of(binary.format)
     alone = artifact.kind == "binary" and len(artifact.binaries) == 1
     state = "stripped" if binary.stripped else "not stripped"
-    about = f"  {FORMAT_NAMES[binary.format]} {binary.arch} {binary.kind}, {state}"
+    about = f"  {traits.title} {binary.arch} {binary.kind}, {state}"
     yield Heading(
         (Name(artifact.name if alone else binary.path), Toned(about, "dim")), 1 if alone else 2
     )
@@ -75,7 +75,7 @@ def binary_blocks(
     if binary.named_size is not None:
         share = percent(binary.named_size, metrics.file_size)
         note = f"{share} of the bytes belong to a named symbol."
-        if binary.names == "exports" and binary.format != "pe":
+        if binary.names == "exports" and traits.takes_debug_file:
             note += " For more names, pass the unstripped build as --debug-file."
         yield Line(Toned(note, "dim"))
     yield Details(

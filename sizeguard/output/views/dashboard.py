@@ -39,7 +39,7 @@ class Jump(Struct, frozen=True):
     reasons: list[Reason]
 
 
-class Standing(Struct, frozen=True):
+class OverviewRow(Struct, frozen=True):
     """A row of the overview: a value against its limit, or against what it recently was."""
 
     series: int
@@ -60,8 +60,8 @@ class SeriesPage(Struct, frozen=True):
 
 class Dashboard(Struct, frozen=True):
     commit_count: int
-    nearest: list[Standing]
-    fastest: list[Standing]
+    nearest: list[OverviewRow]
+    fastest: list[OverviewRow]
     series: list[SeriesPage]
     problems: list[str]
 
@@ -133,20 +133,22 @@ def _reasons(old: Artifact, new: Artifact) -> list[Reason]:
     return [reason for reason in reasons[:3] if abs(reason.delta) * 20 >= abs(reasons[0].delta)]
 
 
-def _against_limits(pages: Sequence[SeriesPage]) -> Iterator[Standing]:
+def _against_limits(pages: Sequence[SeriesPage]) -> Iterator[OverviewRow]:
     for number, page in enumerate(pages):
         for rank, track in enumerate(page.tracks):
             for metric, limits in track.limits.items():
                 value = track.figures.get(metric, [None])[-1]
                 if limits[-1] and value is not None:
-                    yield Standing(number, rank, metric, value, limits[-1])
+                    yield OverviewRow(number, rank, metric, value, limits[-1])
 
 
-def _growing(pages: Sequence[SeriesPage]) -> Iterator[Standing]:
+def _growing(pages: Sequence[SeriesPage]) -> Iterator[OverviewRow]:
     for number, page in enumerate(pages):
         for rank, track in list(enumerate(page.tracks))[page.lone :]:
             sizes = track.figures["file_size"]
             recent = [index for index in range(len(sizes))[-_RECENT - 1 :] if sizes[index]]
             old, new = sizes[recent[0]] if recent else None, sizes[-1]
             if old and new and new > old:
-                yield Standing(number, rank, "file_size", new, old, page.commits[recent[0]].label)
+                yield OverviewRow(
+                    number, rank, "file_size", new, old, page.commits[recent[0]].label
+                )
