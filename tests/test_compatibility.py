@@ -6,7 +6,7 @@ import msgspec
 from support.paths import ROOT
 
 from sizeguard import load_budgets, measure
-from sizeguard.budgets.checking.saved import read_results
+from sizeguard.budgets.checking.result import read_results
 from sizeguard.history.store import open_store
 from sizeguard.snapshot.validation import read_snapshot
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from sizeguard.budgets.lines import KeyPath
 from sizeguard.errors import BudgetError
+from sizeguard.snapshot.metrics import Family, parse_metric
 from sizeguard.symbols.buckets import BucketRules
 from sizeguard.system.globs import text_matcher
 
@@ -65,6 +66,12 @@ class ListRule(BaseRule, frozen=True, kw_only=True):
 Rule = MaxRule | GrowthRule | NoNewRule | StrippedRule | ListRule
 
 
+def limits_a_bucket(rule: Rule) -> bool:
+    return (
+        isinstance(rule, MaxRule | GrowthRule) and parse_metric(rule.metric).family is Family.BUCKET
+    )
+
+
 class Selector(Struct, frozen=True, kw_only=True):
     """Every field must match, through any one of its values. An empty field matches all."""
 
@@ -93,7 +100,8 @@ class Budget(Struct, frozen=True, kw_only=True):
     @property
     def needs_symbols(self) -> bool:
         return any(
-            rule.key.startswith(("max.buckets.", "max_growth.buckets.", "exports.", "symbols."))
+            limits_a_bucket(rule)
+            or (isinstance(rule, ListRule | NoNewRule) and rule.subject in ("exports", "symbols"))
             for rule in self.rules
         )
 

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from sizeguard.analysis.advice import ADVICE_RULES
 from sizeguard.analysis.identity import ARCHITECTURES, canonical_arch
 from sizeguard.budgets.entry import Entry, nearest
-from sizeguard.budgets.growth import parse_growth
-from sizeguard.budgets.maxima import max_keys, parse_maxima
+from sizeguard.budgets.metric_rules import max_keys, parse_growth, parse_maxima, with_raises
 from sizeguard.budgets.model import (
     Budget,
     BudgetFile,
@@ -23,8 +22,8 @@ from sizeguard.budgets.model import (
     StrippedRule,
 )
 from sizeguard.budgets.quantities import parse_percent
-from sizeguard.budgets.raises import with_raises
-from sizeguard.snapshot.model import BinaryKind, Format
+from sizeguard.formats import FORMATS
+from sizeguard.snapshot.model import BinaryKind
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, OTHER, BucketRules
 
 _SUBJECTS: tuple[ListSubject, ...] = get_args(ListSubject)
@@ -40,7 +39,7 @@ BUDGET_KEYS = (
     "stripped",
     *_SUBJECTS,
 )
-_FORMAT_SPELLINGS = {"mach-o": "macho", "mach_o": "macho", "coff": "pe"}
+_FORMAT_SPELLINGS = {text: name for name, traits in FORMATS.items() for text in traits.spellings}
 
 
 def parse_budget_file(root: Entry) -> BudgetFile:
@@ -154,14 +153,14 @@ def _parse_selector(keys: dict[str, Entry]) -> Selector:
     return Selector(
         artifact=tuple(item.text() for item in values("artifact")),
         binary=tuple(item.text() for item in values("binary")),
-        format=tuple(_choice(item, get_args(Format)) for item in values("format")),
+        format=tuple(_choice(item, FORMATS) for item in values("format")),
         arch=tuple(_arch(item) for item in values("arch")),
         kind=tuple(_choice(item, get_args(BinaryKind)) for item in values("kind")),
         labels={name: item.text() for name, item in labels.items()},
     )
 
 
-def _choice(entry: Entry, choices: Sequence[str]) -> str:
+def _choice(entry: Entry, choices: Collection[str]) -> str:
     text = entry.text().lower()
     text = _FORMAT_SPELLINGS.get(text, text)
     if text not in choices:

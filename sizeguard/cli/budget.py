@@ -9,8 +9,8 @@ from pathlib import Path
 
 import click
 
-from sizeguard.budgets import checking as gate
-from sizeguard.budgets.checking.result import MATCH_RULE
+from sizeguard.budgets.checking import CheckResult, Finding, check
+from sizeguard.budgets.checking.result import RuleKind, rule_kind
 from sizeguard.budgets.discovery import find_budgets, locate_budgets
 from sizeguard.budgets.editing import accepting, limits, starting
 from sizeguard.budgets.editing.draft import Draft
@@ -182,22 +182,22 @@ def accept(
     kept = {item.name for item in old.budgets().budgets if item.keep}
     left = [failure for failure in failed if failure not in raised]
     for name, rule in left:
-        _say(f"Cannot accept {name}  {rule}: {_obstacle(rule, name in kept)}")
+        _say(f"Cannot accept {name}  {rule}: {_obstacle(rule_kind(rule), name in kept)}")
     if not base and (n := len({(f.budget, f.rule) for f in result.findings if _lacks_base(f)})):
         warn(f"{counted(n, 'growth limit')} not checked: pass --base")
     return 1 if left else 0
 
 
-def _lacks_base(finding: gate.Finding) -> bool:
+def _lacks_base(finding: Finding) -> bool:
     return finding.status == "skipped" and bool(finding.target)
 
 
-def _obstacle(rule: str, kept: bool) -> str:
-    if rule == "stripped":
+def _obstacle(kind: RuleKind | None, kept: bool) -> str:
+    if kind is RuleKind.STRIPPED:
         return "strip the binary, or remove the rule"
-    if rule.startswith("max_growth.") or rule.endswith(".allow_new"):
+    if kind in (RuleKind.GROWTH, RuleKind.NO_NEW):
         return "it counts from the baseline, and passes once this build is the baseline"
-    if not rule.startswith("max."):
+    if kind is not RuleKind.MAX:
         return "a list has no limit to raise; see sizeguard check for the names, and edit it"
     return "the budget says keep = true" if kept else "one of its targets lacks the figure"
 
@@ -217,23 +217,29 @@ def _checked(
     only: Sequence[str],
     reading: Reading,
     base: Path | None = None,
-) -> tuple[Draft, gate.CheckResult]:
+) -> tuple[Draft, CheckResult]:
     path = locate_budgets(path)
     draft = Draft(path, read_bytes(path))
     budgets = draft.budgets()
     symbols = budgets.select(only).needs_symbols
     if base:
-        old, snapshot = map(_complete, reading.measure_pair(base, paths, buckets=budgets.buckets))
+        old, snapshot = map(_complete, reading.measure_pair(base, paths))
     else:
         old = None
-        snapshot = _complete(reading.measure(paths, symbols=symbols, buckets=budgets.buckets))
-    result = gate.check(snapshot, budgets, only=only, base=old)
+        snapshot = _complete(reading.measure(paths, symbols=symbols))
+    result = check(snapshot, budgets, only=only, base=old)
     if not any(finding.target for finding in result.findings):
         show_problems(result.errors)
         raise BudgetError(f"nothing was written, as no budget of {path} matches the input")
-    if unmatched := [item.budget for item in result.findings if item.rule == MATCH_RULE]:
+    if unmatched := [
+        item.budget for item in result.findings if rule_kind(item.rule) is RuleKind.MATCH
+    ]:
         _say(f"Left alone, as nothing here matches: {', '.join(unmatched)}")
-    unmeasured = [f for f in result.findings if f.status == "error" and f.rule != MATCH_RULE]
+    unmeasured = [
+        f
+        for f in result.findings
+        if f.status == "error" and rule_kind(f.rule) is not RuleKind.MATCH
+    ]
     for text in dict.fromkeys(f"{f.budget}  {f.rule} not checked: {f.note}" for f in unmeasured):
         warn(text)
     return draft, result

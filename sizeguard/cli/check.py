@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 import click
 from msgspec.structs import replace
 
-from sizeguard.budgets import checking as gate
-from sizeguard.budgets import load_budgets
+from sizeguard.budgets import checking, load_budgets
 from sizeguard.ci.actions import is_step_summary
 from sizeguard.cli import options
 from sizeguard.cli.ci_reports import CiReports
@@ -104,26 +103,26 @@ def check(
         budgets = load_budgets(budgets_path)
         symbols = budgets.select(only).needs_symbols or base is not None or store is not None
         judge = partial(
-            gate.check,
+            checking.check,
             budgets=budgets,
             only=only,
             require_base=require_base,
             require_same_config=require_same_config,
         )
         if base:
-            old, snapshot = reading.measure_pair(base, paths, buckets=budgets.buckets)
+            old, snapshot = reading.measure_pair(base, paths)
             result = judge(snapshot, base=old, base_name=shown(base))
         elif store is not None:
-            snapshot = reading.measure(paths, buckets=budgets.buckets)
+            snapshot = reading.measure(paths)
             found = _look_up(store, snapshot, budgets.buckets)
             result = judge(snapshot, base=found.snapshot, base_name=found.name)
             result = replace(result, warnings=found.warnings + result.warnings)
         else:
-            snapshot = reading.measure(paths, symbols=symbols, buckets=budgets.buckets)
+            snapshot = reading.measure(paths, symbols=symbols)
             result = judge(snapshot)
         if not symbols and any(f.status == "fail" and f.metric for f in result.findings):
             # Symbols are the slow part, so they are read only when there is something to explain.
-            result = judge(reading.measure(paths, buckets=budgets.buckets))
+            result = judge(reading.measure(paths))
     # On the screen, stderr tells what went wrong. Whatever is saved has to tell it itself.
     saved = output.format != "terminal" or bool(output.file or output.summary)
     if snapshot.artifacts or saved:

@@ -1,7 +1,9 @@
 import msgspec
 import pytest
+from support.paths import FIXTURE_BIN
 from support.snapshots import binary, snapshot, wheel
 
+from sizeguard import measure
 from sizeguard.budgets.checking import CheckResult, check
 from sizeguard.errors import BudgetError
 from sizeguard.snapshot.model import BucketTotals, Measurement, Problem
@@ -140,3 +142,21 @@ def test_a_result_survives_json(one_budget):
     budgets = one_budget(ALL, "max.exports = 1", "stripped = true", "exports.allow = []")
     result = check(snapshot(wheel(binary(exports=["f"]))), budgets)
     assert msgspec.json.decode(msgspec.json.encode(result), type=CheckResult) == result
+
+
+def test_buckets_follow_the_budget_file_in_the_snapshot_and_the_baseline(one_budget):
+    measured = measure(FIXTURE_BIN / "libsample.so")
+    rules = ("max.buckets.parse.exports", "max_growth.buckets.parse.exports")
+    (library,) = measured.artifacts[0].binaries
+    before, exports = library.buckets["parse"].exports, library.metrics.exports
+    budgets = one_budget(
+        ALL, *(f"{rule} = {before}" for rule in rules), "[buckets]", "parse = { regex = '.' }"
+    )
+    limit, growth = check(measured, budgets, base=measured).findings
+    assert (limit.status, limit.actual) == ("fail", exports)
+    assert (growth.status, growth.baseline, growth.actual) == ("pass", exports, 0)
+
+
+def test_an_unknown_source_of_names_cannot_prove_a_symbol_list_kept(one_budget):
+    target = msgspec.structs.replace(binary(exports=["f"]), names="later")
+    assert check(snapshot(wheel(target)), one_budget("symbols.deny = ['x']")).status == "error"

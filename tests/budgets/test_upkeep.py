@@ -7,7 +7,7 @@ from support.paths import FIXTURE_BIN
 from support.wheels import make_wheel
 
 from sizeguard.budgets import load_budgets
-from sizeguard.budgets.editing.patterns import library_glob
+from sizeguard.budgets.editing.proposal import library_glob
 from sizeguard.system.globs import path_matcher
 
 LIBRARY = FIXTURE_BIN / "libsample.so"

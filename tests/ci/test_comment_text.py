@@ -5,7 +5,7 @@ from support.builds import build, library, mangled
 from support.markup import ODD_NAMES, Rendered
 
 from sizeguard import InputError, check, load_budgets, to_json
-from sizeguard.budgets.checking.saved import read_results
+from sizeguard.budgets.checking.result import read_results
 from sizeguard.output.render.fitting import comment_markdown
 from sizeguard.output.render.inert import printable
 from sizeguard.output.views.comment import has_news

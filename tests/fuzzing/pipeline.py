@@ -9,7 +9,7 @@ from support.paths import DEMO_BUDGETS
 import sizeguard
 from fuzzing.cases import Case
 from sizeguard import BudgetFile, CheckResult, SizeguardError, Snapshot
-from sizeguard.budgets.checking.saved import read_results
+from sizeguard.budgets.checking.result import read_results
 from sizeguard.budgets.discovery import parse_budgets
 from sizeguard.output.render.markdown import render_markdown
 from sizeguard.output.views.advice import advice_view

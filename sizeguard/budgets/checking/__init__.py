@@ -1,4 +1,4 @@
-"""The gate: a snapshot and a budget file in, a verdict out. Nothing here does I/O."""
+"""The gate: a snapshot and a budget file in, a verdict out."""
 
 from sizeguard.budgets.checking.checking import check
 from sizeguard.budgets.checking.result import CheckResult, Finding

@@ -6,20 +6,40 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
+from sizeguard.analysis.causes import artifact_causes, binary_causes
+from sizeguard.analysis.changes import Cause
 from sizeguard.analysis.overview import overview
-from sizeguard.budgets.checking.baseline import Baseline, match_baseline
-from sizeguard.budgets.checking.explaining import explained
-from sizeguard.budgets.checking.result import MATCH_RULE, SEVERITY, CheckResult, Finding, Verdict
-from sizeguard.budgets.checking.rules import EXPORTS_ONLY, judge
-from sizeguard.budgets.checking.slack import with_slack
-from sizeguard.budgets.checking.target import targets
-from sizeguard.budgets.model import Budget, BudgetFile, Selector
+from sizeguard.analysis.summary import with_buckets
+from sizeguard.budgets.checking.reasons import BASELINE_REASONS, Outcome, Reason, noted
+from sizeguard.budgets.checking.result import (
+    SEVERITY,
+    CheckResult,
+    Finding,
+    FindingStatus,
+    RuleKind,
+    Verdict,
+)
+from sizeguard.budgets.checking.rules import judge
+from sizeguard.budgets.checking.target import Baseline, Target, match_baseline, targets
+from sizeguard.budgets.model import (
+    Budget,
+    BudgetFile,
+    MaxRule,
+    NoNewRule,
+    Rule,
+    Selector,
+    limits_a_bucket,
+)
 from sizeguard.budgets.selectors import describe, select
-from sizeguard.snapshot.model import Artifact, Problem, Snapshot
+from sizeguard.snapshot.metrics import parse_metric
+from sizeguard.snapshot.model import Artifact, Binary, Problem, Snapshot
 from sizeguard.symbols.buckets import BucketRules
 from sizeguard.system.wording import counted
 
 _NAMES_SHOWN = 3
+_UNUSED_SHARE = 1 / 3
+# Less is not worth an edit.
+_LEAST_UNUSED = {"bytes": 16 * 1024, "count": 10}
 
 
 def check(
@@ -41,27 +61,25 @@ def check(
     no budget to check.
     """
     chosen = budgets.select(only)
-    findings: list[Finding] = []
+    outcomes: list[Outcome] = []
     errors = list(snapshot.errors)
     errors += base.errors if base else []
     baseline = match_baseline(base, snapshot) if base and not base.errors else None
+    checker = _Checker(snapshot.artifacts, baseline, budgets.buckets, require_base)
     for budget in chosen.budgets:
-        found = list(_judge_budget(budget, snapshot.artifacts, baseline, budgets.buckets))
-        if require_base:
-            found = [replace(f, status="error") if _lacks_base(f) else f for f in found]
-        findings += found
+        found = list(checker.outcomes(budget))
+        outcomes += found
         errors += _problems(budget, found, snapshot, budgets.path)
     if not snapshot.artifacts and not errors:
         errors.append(Problem("there is nothing to check: the input holds no artifacts"))
-    warnings = _unchecked(findings)
-    warnings += [EXPORTS_ONLY] * any(finding.note == EXPORTS_ONLY for finding in findings)
+    warnings = _warnings(outcomes)
     for difference in baseline.differences if baseline else ():
         if require_same_config:
             hint = "build the baseline as this build is made"
             errors.append(Problem(f"{base_name} is of another configuration: {difference}", hint))
         else:
             warnings.append(difference)
-    findings.sort(key=lambda finding: SEVERITY.index(finding.status))
+    findings = sorted((item.finding for item in outcomes), key=lambda f: SEVERITY.index(f.status))
     status: Verdict = "fail" if any(finding.status == "fail" for finding in findings) else "pass"
     left_some_out = len(chosen.budgets) < len(budgets.budgets)
     return CheckResult(
@@ -79,82 +97,91 @@ def check(
     )
 
 
-def _lacks_base(finding: Finding) -> bool:
-    return finding.status == "skipped" and bool(finding.target)
+class _Checker:
+    def __init__(
+        self,
+        artifacts: list[Artifact],
+        base: Baseline | None,
+        buckets: BucketRules,
+        require_base: bool,
+    ) -> None:
+        self.artifacts, self.base, self.buckets, self.require_base = (
+            artifacts,
+            base,
+            buckets,
+            require_base,
+        )
+        self.bucketed: dict[int, Binary] = {}
+
+    def outcomes(self, budget: Budget) -> Iterator[Outcome]:
+        selections = select(budget.selector, self.artifacts)
+        if not selections:
+            conditions = describe(budget.selector)
+            note = f"nothing matches {conditions}" if conditions else "there are no artifacts"
+            yield Outcome(replace(_unmatched(budget, RuleKind.MATCH.value, budget.line), note=note))
+            return
+        for rule in budget.rules:
+            found = [self._judge(budget, rule, item) for item in targets(selections, rule.scope)]
+            if not found:
+                yield noted(_unmatched(budget, rule.key, rule.line), Reason.NO_BINARIES)
+            slack = None if budget.keep else _slack(rule, [item.finding for item in found])
+            for finding, reason in found:
+                yield Outcome(replace(finding, slack=finding is slack), reason)
+
+    def _judge(self, budget: Budget, rule: Rule, target: Target) -> Outcome:
+        old: Target | Reason = Reason.NO_BASELINE
+        if self.base:
+            old = self.base.counterpart(target, or_artifact=isinstance(rule, NoNewRule))
+        if limits_a_bucket(rule):
+            target = self._with_buckets(target)
+            old = self._with_buckets(old) if isinstance(old, Target) else old
+        finding, reason = judge(budget, rule, target, old)
+        if self.require_base and reason in BASELINE_REASONS:
+            finding = replace(finding, status="error")
+        return Outcome(_explained(finding, target, old, self.buckets), reason)
+
+    def _with_buckets(self, target: Target) -> Target:
+        """The snapshot's totals may follow other rules than those of the budget file."""
+        binary = target.binary
+        if binary is None or binary.symbols is None:
+            return target
+        if id(binary) not in self.bucketed:
+            self.bucketed[id(binary)] = with_buckets(binary, self.buckets)
+        return replace(target, binary=self.bucketed[id(binary)])
 
 
-def _unchecked(findings: Iterable[Finding]) -> list[str]:
-    reasons = Counter(finding.note for finding in findings if _lacks_base(finding))
-    return [f"{counted(n, 'growth limit')} not checked: {note}" for note, n in reasons.items()]
+def _unmatched(budget: Budget, rule: str, line: int) -> Finding:
+    status: FindingStatus = "skipped" if budget.optional else "error"
+    return Finding(budget=budget.name, target="", rule=rule, status=status, line=line)
 
 
-def _judge_budget(
-    budget: Budget, artifacts: Sequence[Artifact], baseline: Baseline | None, buckets: BucketRules
-) -> Iterator[Finding]:
-    selections = select(budget.selector, artifacts)
-    if not selections:
-        conditions = describe(budget.selector)
-        note = f"nothing matches {conditions}" if conditions else "there are no artifacts"
-        yield _unmatched(budget, MATCH_RULE, budget.line, note)
-        return
-    for rule in budget.rules:
-        found = [
-            explained(
-                judge(budget, rule, target, baseline),
-                target,
-                baseline.counterpart(target) if baseline else None,
-                buckets,
-            )
-            for target in targets(selections, rule.scope)
-        ]
-        yield from with_slack(budget, found) or [
-            _unmatched(budget, rule.key, rule.line, "its artifacts hold no binaries")
-        ]
-
-
-def _unmatched(budget: Budget, rule: str, line: int, note: str) -> Finding:
-    return Finding(
-        budget=budget.name,
-        target="",
-        rule=rule,
-        status="skipped" if budget.optional else "error",
-        line=line,
-        note=note,
-    )
+def _warnings(outcomes: Sequence[Outcome]) -> list[str]:
+    skipped = Counter(reason for finding, reason in outcomes if finding.status == "skipped")
+    return [
+        f"{counted(count, 'growth limit')} not checked: {reason.note}"
+        for reason, count in skipped.items()
+        if reason in BASELINE_REASONS
+    ] + [Reason.EXPORTS_ONLY.note] * any(item.reason is Reason.EXPORTS_ONLY for item in outcomes)
 
 
 def _problems(
-    budget: Budget, findings: Iterable[Finding], snapshot: Snapshot, file: str
+    budget: Budget, outcomes: Iterable[Outcome], snapshot: Snapshot, file: str
 ) -> Iterator[Problem]:
-    """One problem for each rule and cause, however many binaries share it."""
-    causes: dict[tuple[str, str | None], list[Finding]] = {}
-    for finding in findings:
-        if finding.status == "error":
-            causes.setdefault((finding.rule, finding.note), []).append(finding)
-    for (rule, note), group in causes.items():
+    """One problem for each rule and reason, however many binaries share it."""
+    groups: dict[tuple[str, Reason | None], list[Finding]] = {}
+    for finding, reason in outcomes:
+        # An unreadable input is the likely cause of a missing target, and is reported already.
+        if finding.status == "error" and (finding.target or not snapshot.errors):
+            groups.setdefault((finding.rule, reason), []).append(finding)
+    for (rule, reason), group in groups.items():
         where = f"{file}:{group[0].line}: budget '{budget.name}'"
-        if group[0].target:
-            names = _some([finding.target for finding in group])
-            yield Problem(
-                f"{where}: cannot check {rule} on {names}: {note}", _remedy(rule, note or "")
-            )
-        elif snapshot.errors:
-            continue  # the unreadable input is the likely cause, and is reported already
-        elif rule == MATCH_RULE:
-            hint = _match_hint(budget.selector, snapshot.artifacts)
-            yield Problem(f"{where} matches nothing: {describe(budget.selector) or note}", hint)
+        if reason:
+            on = f" on {_some([finding.target for finding in group])}" if group[0].target else ""
+            yield Problem(f"{where}: cannot check {rule}{on}: {reason.note}", reason.hint)
         else:
-            yield Problem(f"{where}: cannot check {rule}: {note}", "check that the build made any")
-
-
-def _remedy(rule: str, note: str) -> str:
-    if "baseline" in note:
-        return "pass a baseline that has it, or leave --require-base out"
-    if rule.startswith("symbols."):
-        return "pass its unstripped twin as --debug-file, or use an 'exports' list"
-    if ".measurements." in rule:
-        return "pass it with --measurements FILE, or check its name"
-    return "narrow the budget's selectors, or check an input that has this figure"
+            wanted = describe(budget.selector) or group[0].note
+            hint = _match_hint(budget.selector, snapshot.artifacts)
+            yield Problem(f"{where} matches nothing: {wanted}", hint)
 
 
 def _match_hint(selector: Selector, artifacts: Sequence[Artifact]) -> str:
@@ -190,3 +217,33 @@ def _uncovered(artifacts: Iterable[Artifact], findings: Iterable[Finding]) -> li
 def _some(names: Sequence[str]) -> str:
     rest = len(names) - _NAMES_SHOWN
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {counted(rest, 'other')}" if rest > 0 else "")
+
+
+def _explained(finding: Finding, new: Target, old: Target | Reason, rules: BucketRules) -> Finding:
+    """Name the top changes; if nothing grew or nothing is known, the largest contributors."""
+    if finding.status != "fail" or finding.metric is None:
+        return finding
+    metric = parse_metric(finding.metric)
+
+    def causes_since(old: Target | None) -> list[Cause]:
+        if new.binary:
+            return binary_causes(old.binary if old else None, new.binary, metric.name, rules)
+        return artifact_causes(old.artifact if old else None, new.artifact, metric.name, rules)
+
+    grew = finding.baseline is not None and (new.figure(metric) or 0) > finding.baseline
+    if isinstance(old, Target) and grew and (causes := causes_since(old)):
+        return replace(finding, causes=causes, causes_are_changes=True)
+    return replace(finding, causes=causes_since(None))
+
+
+def _slack(rule: Rule, findings: Sequence[Finding]) -> Finding | None:
+    """The largest target of a limit, if even that leaves so much unused that it guards nothing."""
+    if not isinstance(rule, MaxRule) or {item.status for item in findings} != {"pass"}:
+        return None
+    if parse_metric(rule.metric).is_measurement:
+        return None  # the room is there for noise
+    largest = max(findings, key=lambda finding: finding.actual or 0)
+    if rule.reference is not None and (largest.actual or 0) >= rule.reference:
+        return None  # the room is the margin that the file asks for
+    least = max(_LEAST_UNUSED[largest.unit], rule.limit * _UNUSED_SHARE)
+    return largest if (largest.headroom or 0) >= least else None

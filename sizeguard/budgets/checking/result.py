@@ -1,21 +1,46 @@
-"""The result of a check, as plain data. Field names are the JSON keys."""
+"""The result of a check, as plain data and read back from JSON. Field names are the JSON keys."""
 
+import os
+from collections.abc import Iterable
+from enum import Enum
+from pathlib import Path
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
 
 from sizeguard.analysis.changes import Cause
 from sizeguard.analysis.overview import Overview
 from sizeguard.budgets.model import Raise
+from sizeguard.errors import damaged
+from sizeguard.snapshot.documents import is_in_range, read_document
 from sizeguard.snapshot.model import Problem
+from sizeguard.system.files import shown
 
 Verdict = Literal["pass", "fail", "error"]
 FindingStatus = Literal["pass", "warn", "fail", "error", "skipped"]
 
 # The order in which findings are listed.
 SEVERITY: tuple[FindingStatus, ...] = ("fail", "error", "warn", "pass", "skipped")
-# The rule id of a finding that says that a budget matches nothing.
-MATCH_RULE = "match"
+_LARGEST_NUMBER = 2**64
+
+
+class RuleKind(Enum):
+    """Each value is the part of a rule id that tells the kind."""
+
+    MAX = "max"
+    GROWTH = "max_growth"
+    STRIPPED = "stripped"
+    MATCH = "match"  # not in the file: its finding says that a budget matches nothing
+    NO_NEW = "allow_new"
+    ALLOW = "allow"
+    DENY = "deny"
+
+
+def rule_kind(rule: str) -> RuleKind | None:
+    """Read an id such as "max.text_size" or "exports.deny". None if a later version added it."""
+    kinds = {kind.value: kind for kind in RuleKind}
+    return kinds.get(rule.partition(".")[0]) or kinds.get(rule.rpartition(".")[2])
 
 
 class Finding(Struct, frozen=True, kw_only=True):
@@ -60,3 +85,31 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     findings: list[Finding]
     errors: list[Problem] = []
     warnings: list[str] = []
+
+
+def read_results(paths: Iterable[str | os.PathLike[str]]) -> list[CheckResult]:
+    """Raise InputError for a file that is not what `check --format json` writes.
+
+    It may come from a fork's build, so nothing in it is trusted.
+    """
+    results = []
+    for path in dict.fromkeys(map(Path, paths)):
+        result = read_document(path, CheckResult, "check result")
+        if fault := _fault(result):
+            raise damaged(fault).about(shown(path))
+        results.append(result)
+    return results
+
+
+def _fault(result: CheckResult) -> str | None:
+    statuses = {finding.status for finding in result.findings}
+    if result.status == "pass" and (result.errors or statuses & {"fail", "error"}):
+        return "it says pass, and its findings do not"
+    names = {None, *(artifact.name for artifact in result.artifacts)}
+    if any(finding.artifact not in names for finding in result.findings):
+        return "a finding is about an artifact that it does not list"
+    if not result.findings and not result.errors:
+        return "it holds no findings"
+    if not is_in_range(msgspec.to_builtins(result), _LARGEST_NUMBER):
+        return "a figure is out of range"
+    return None

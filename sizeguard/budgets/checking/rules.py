@@ -1,76 +1,74 @@
 """Hold one rule against one target."""
 
 import math
+from collections.abc import Iterable
 from fractions import Fraction
+from itertools import compress
 
 from msgspec.structs import replace
 
 from sizeguard.analysis.binaries import export_difference
 from sizeguard.analysis.identity import dependency_key
-from sizeguard.budgets.checking.baseline import Baseline
-from sizeguard.budgets.checking.lists import judge_list, with_offenders
+from sizeguard.budgets.checking.reasons import Outcome, Reason, noted
 from sizeguard.budgets.checking.result import Finding, FindingStatus
-from sizeguard.budgets.checking.target import NO_SYMBOLS, Target
-from sizeguard.budgets.model import Budget, GrowthRule, ListRule, MaxRule, NoNewRule, Rule
-from sizeguard.snapshot.metrics import parse_metric
+from sizeguard.budgets.checking.target import Target
+from sizeguard.budgets.model import (
+    Budget,
+    ListRule,
+    MaxRule,
+    NoNewRule,
+    Rule,
+    StrippedRule,
+)
+from sizeguard.formats import traits_of
+from sizeguard.snapshot.metrics import Family, Metric, parse_metric
+from sizeguard.snapshot.model import Binary
+from sizeguard.symbols.demangle import demangle
+from sizeguard.symbols.patterns import symbol_matcher
+from sizeguard.system.globs import Matcher, path_matcher
 from sizeguard.system.wording import short_size
 
-EXPORTS_ONLY = (
-    "bucket bytes of a stripped binary count only its exports; --debug-file adds the rest"
-)
+_MOST_OFFENDERS = 100
+_OBJECT_LACKS = {"dependencies": Reason.OBJECT_DEPENDENCIES, "exports": Reason.OBJECT_EXPORTS}
 
 
-def judge(budget: Budget, rule: Rule, target: Target, baseline: Baseline | None) -> Finding:
+def judge(budget: Budget, rule: Rule, target: Target, old: Target | Reason) -> Outcome:
+    """`old` is the target in the baseline, or the reason why there is none."""
     finding = target.blank_finding(budget, rule)
-    old = baseline.counterpart(target) if baseline else None
-    if isinstance(rule, MaxRule | GrowthRule):
-        unit = parse_metric(rule.metric).unit(target.artifact)
-        was = (
-            old.figure(rule.metric)
-            if old and parse_metric(rule.metric).unit(old.artifact) == unit
-            else None
-        )
-        finding = replace(finding, metric=rule.metric, unit=unit, baseline=was)
-    if isinstance(rule, MaxRule):
-        return _judge_max(finding, rule, target, budget.warn_at)
+    if isinstance(rule, StrippedRule):
+        return Outcome(_judge_stripped(finding, target))
     if isinstance(rule, ListRule):
-        return judge_list(finding, rule, target)
-    if not isinstance(rule, GrowthRule | NoNewRule):
-        return _judge_stripped(finding, target)
-    if isinstance(rule, NoNewRule) and baseline and id(target.artifact) in baseline.artifacts:
-        was_in = baseline.artifacts[id(target.artifact)]
-        return _judge_no_new(finding, rule, target, old or Target(target.name, was_in))
-    if old is None or isinstance(rule, NoNewRule):
-        note = "it is not in the baseline" if baseline else "there is no baseline"
-        return replace(finding, status="skipped", note=note)
-    return _judge_growth(finding, rule, target, budget.warn_at)
-
-
-def _judge_max(
-    finding: Finding, rule: MaxRule, target: Target, warn_at: Fraction | None
-) -> Finding:
-    finding = replace(finding, limit=rule.limit, reference=rule.reference, raises=list(rule.raises))
-    actual = target.figure(rule.metric)
-    if actual is None:
-        return replace(finding, note=target.why_unmeasured(rule.metric))
-    counts_names = rule.metric.startswith("buckets.") and rule.metric.endswith(".bytes")
-    if counts_names and target.binary and target.binary.names == "exports":
-        finding = replace(finding, note=EXPORTS_ONLY)
-    return _compared(finding, _as_written(rule.limit), _as_written(actual), warn_at)
-
-
-def _judge_growth(
-    finding: Finding, rule: GrowthRule, target: Target, warn_at: Fraction | None
-) -> Finding:
-    actual = target.figure(rule.metric)
-    if actual is None:
-        return replace(finding, note=target.why_unmeasured(rule.metric))
+        return _judge_list(finding, rule, target)
+    if isinstance(rule, NoNewRule):
+        return _judge_no_new(finding, rule, target, old)
+    metric = parse_metric(rule.metric)
+    finding = replace(finding, metric=metric.name, unit=metric.unit(target.artifact))
+    if isinstance(old, Target) and metric.unit(old.artifact) == finding.unit:
+        finding = replace(finding, baseline=old.figure(metric))
+    if isinstance(rule, MaxRule):
+        finding = replace(
+            finding, limit=rule.limit, reference=rule.reference, raises=[*rule.raises]
+        )
+    elif isinstance(old, Reason):
+        return noted(finding, old)
+    if (figure := target.figure(metric)) is None:
+        return noted(finding, target.why_unmeasured(metric))
+    actual = _as_written(figure)
+    if isinstance(rule, MaxRule):
+        finding = _compared(finding, metric, _as_written(rule.limit), actual, budget.warn_at)
+        counts_names = metric.family is Family.BUCKET and metric.is_size
+        if counts_names and target.binary and not _has_all_names(target.binary):
+            return noted(finding, Reason.EXPORTS_ONLY)
+        return Outcome(finding)
     if finding.baseline is None:
-        return replace(finding, status="skipped", note="the baseline lacks this figure or unit")
+        return noted(finding, Reason.NO_BASELINE_FIGURE)
     was = _as_written(finding.baseline)
-    return _compared(
-        finding, max(rule.amount, rule.share * abs(was)), _as_written(actual) - was, warn_at
-    )
+    allowed = max(rule.amount, rule.share * abs(was))
+    return Outcome(_compared(finding, metric, allowed, actual - was, budget.warn_at))
+
+
+def _has_all_names(binary: Binary) -> bool:
+    return binary.names in ("symbols", "debug_file")
 
 
 def _as_written(number: float) -> Fraction:
@@ -79,11 +77,10 @@ def _as_written(number: float) -> Fraction:
 
 
 def _compared(
-    finding: Finding, limit: Fraction, used: Fraction, warn_at: Fraction | None
+    finding: Finding, metric: Metric, limit: Fraction, used: Fraction, warn_at: Fraction | None
 ) -> Finding:
-    is_measurement = (finding.metric or "").startswith("measurements.")
-    number = float if is_measurement else int
-    limit = limit if is_measurement else Fraction(math.floor(limit))
+    number = float if metric.is_measurement else int
+    limit = limit if metric.is_measurement else Fraction(math.floor(limit))
     status: FindingStatus = "pass"
     if used > limit:
         status = "fail"
@@ -98,20 +95,24 @@ def _compared(
     )
 
 
-def _judge_no_new(finding: Finding, rule: NoNewRule, target: Target, old: Target) -> Finding:
+def _judge_no_new(
+    finding: Finding, rule: NoNewRule, target: Target, old: Target | Reason
+) -> Outcome:
     """A binary that is new in its artifact may need only what the artifact needed before."""
     assert target.binary is not None
+    if isinstance(old, Reason):
+        return noted(finding, old)
     finding = replace(finding, limit=0, unit="count")
-    if target.figure(rule.subject) is None:
-        return replace(finding, note=f"an object file has no {rule.subject}")
+    if target.figure(parse_metric(rule.subject)) is None:
+        return noted(finding, _OBJECT_LACKS[rule.subject])
     if rule.subject == "dependencies":
         earlier = [old.binary] if old.binary else old.artifact.binaries
         known = {dependency_key(name) for binary in earlier for name in binary.dependencies}
         added = [name for name in target.binary.dependencies if dependency_key(name) not in known]
-        return with_offenders(finding, added)
+        return _with_offenders(finding, added)
     if (old.binary and old.binary.symbols is None) or target.binary.symbols is None:
-        return replace(finding, note=NO_SYMBOLS)
-    return with_offenders(finding, export_difference(old.binary, target.binary).added)
+        return noted(finding, Reason.NO_SYMBOLS)
+    return _with_offenders(finding, export_difference(old.binary, target.binary).added)
 
 
 def _judge_stripped(finding: Finding, target: Target) -> Finding:
@@ -122,3 +123,39 @@ def _judge_stripped(finding: Finding, target: Target) -> Finding:
     saving = 0 if metrics.stripped_size is None else metrics.file_size - metrics.stripped_size
     note = f"stripping would save about {short_size(saving)}" if saving > 0 else None
     return replace(finding, status="fail", limit=True, actual=False, note=note)
+
+
+def _judge_list(finding: Finding, rule: ListRule, target: Target) -> Outcome:
+    finding = replace(finding, limit=0, unit="count")
+    binary = target.binary
+    if binary is None:
+        paths = (member.path for member in target.artifact.members)
+        return _with_offenders(finding, _offenders(rule, paths, path_matcher(rule.patterns)))
+    if rule.subject != "symbols" and target.figure(parse_metric(rule.subject)) is None:
+        return noted(finding, _OBJECT_LACKS[rule.subject])
+    if rule.subject == "dependencies":
+        matches = path_matcher(rule.patterns, ignore_case=traits_of(binary.format).ignores_case)
+        return _with_offenders(finding, _offenders(rule, binary.dependencies, matches))
+    if binary.symbols is None:
+        exports = rule.subject == "exports"
+        return noted(finding, Reason.NO_SYMBOLS if exports else Reason.NO_SYMBOLS_TO_MATCH)
+    names: Iterable[str] = binary.symbols.name
+    if rule.subject == "exports":
+        names = compress(names, binary.symbols.exported)
+    offenders = _offenders(rule, names, symbol_matcher(rule.patterns))
+    # The names that survive stripping can prove a list broken, but never prove it kept.
+    if rule.subject == "symbols" and not _has_all_names(binary) and not offenders:
+        return noted(finding, Reason.NAMES_STRIPPED)
+    return _with_offenders(finding, [demangle(name) for name in offenders])
+
+
+def _offenders(rule: ListRule, names: Iterable[str], matches: Matcher) -> list[str]:
+    denied = rule.mode == "deny"
+    return [name for name in set(names) if matches(name) == denied]
+
+
+def _with_offenders(finding: Finding, names: list[str]) -> Outcome:
+    # Constructor variants are several symbols with one demangled name.
+    finding = replace(finding, offenders=sorted(set(names))[:_MOST_OFFENDERS])
+    status = "fail" if names else "pass"
+    return Outcome(replace(finding, status=status, actual=len(names), headroom=-len(names)))

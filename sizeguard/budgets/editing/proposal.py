@@ -1,20 +1,28 @@
-"""Choose the few budgets that a project should start with."""
+"""Choose the first budgets of a project, with globs that also match its next release."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.identity import ARCHITECTURES, platform_of, project_of, without_version
-from sizeguard.budgets.editing.patterns import artifact_glob, dependency_glob, library_glob
+from sizeguard.analysis.identity import (
+    ARCHITECTURES,
+    archive_without_version,
+    platform_of,
+    project_of,
+    without_version,
+)
 from sizeguard.budgets.model import Selector
 from sizeguard.budgets.selectors import select
+from sizeguard.formats import traits_of
 from sizeguard.snapshot.model import Artifact
+from sizeguard.system.globs import path_matcher
 
 _MOST_BINARIES = 3
 _LEAST_SHARE = Fraction(1, 20)  # of the binaries' bytes, for one to get its own budget
+_GAP = "\0"  # no file name holds it, so it survives escaping
 
 
 class Proposal(NamedTuple):
@@ -73,7 +81,7 @@ def _whole(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> Prop
     if len(linked) < len(binaries):  # an object file has no dependencies to check
         selector = replace(selector, kind=("library", "executable"))
     allowed = {
-        dependency_glob(dependency, ignore_case=binary.format == "pe")
+        dependency_glob(dependency, ignore_case=traits_of(binary.format).ignores_case)
         for binary in linked
         for dependency in binary.dependencies
     }
@@ -113,3 +121,49 @@ def _named_apart(proposals: Sequence[Proposal]) -> Iterator[Proposal]:
             name = f"{plain}-{count}"
         taken.add(name)
         yield proposal._replace(name=name)
+
+
+def library_glob(path: str, siblings: Iterable[str] = ()) -> str:
+    gapped = without_version(path, _GAP)
+    if path.endswith(".pyd"):
+        # On Windows the stable ABI has no tag, so its dot may go too, unless a sibling needs it.
+        loose = _glob(path, gapped, keep_marks=False)
+        matched = filter(path_matcher([loose]), siblings)
+        if all(without_version(other) == without_version(path) for other in matched):
+            return loose
+    return _glob(path, gapped, keep_marks=True)
+
+
+def dependency_glob(name: str, *, ignore_case: bool) -> str:
+    name = name.rpartition("/")[2] or name
+    name = name.lower() if ignore_case else name
+    # The parts of the Windows C runtime come and go with the functions that are called.
+    return "api-ms-win-crt-*.dll" if name.startswith("api-ms-win-crt-") else library_glob(name)
+
+
+def artifact_glob(name: str) -> str:
+    """A wheel's glob leaves open its version, its Python and the oldest system it supports."""
+    name = name.rpartition("/")[2]
+    fields = name.removesuffix(".whl").split("-")
+    if not name.endswith(".whl") or len(fields) < 5:
+        return _glob(name, archive_without_version(name, _GAP), keep_marks=True)
+    tag = fields[-1].rpartition(".")[2]
+    platform = re.sub(r"^((?:many|musl)linux|macosx|ios|android)[\d_]*_", rf"\1{_GAP}_", tag)
+    return _escaped(f"{fields[0]}-{_GAP}-{platform}.whl")
+
+
+def _glob(name: str, gapped: str, *, keep_marks: bool) -> str:
+    """The mark before a gap stays, or `lib.*.so` would also match `libarrow.so`."""
+    pieces = re.split(f"{_GAP}+", gapped)
+    gaps = re.fullmatch("(.+?)".join(map(re.escape, pieces)), name, re.DOTALL)
+    if gaps and keep_marks:
+        marks = [gap[0] if gap[0] in ".-_" else "" for gap in gaps.groups()]
+        pieces = [piece + mark for piece, mark in zip(pieces, [*marks, ""], strict=True)]
+    return _escaped(_GAP.join(pieces))
+
+
+def _escaped(gapped: str) -> str:
+    """`?` stands for what a budget file would not read back as it is."""
+    text = re.sub(r"[*?\[]", r"[\g<0>]", gapped).replace(_GAP, "*")
+    text = re.sub(r"\\|^ | $", "?", text)
+    return "".join(character if character.isprintable() else "?" for character in text) or "*"

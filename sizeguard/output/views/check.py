@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from sizeguard.budgets.checking.result import (
-    MATCH_RULE,
     SEVERITY,
     CheckResult,
     Finding,
     FindingStatus,
+    RuleKind,
+    rule_kind,
 )
 from sizeguard.output.views.changes import cause_spans
 from sizeguard.output.views.document import (
@@ -38,6 +39,7 @@ _TONES: dict[FindingStatus, Tone] = {
     "pass": "good",
     "skipped": "dim",
 }
+_VERBS: dict[RuleKind | None, str] = {RuleKind.DENY: "denied", RuleKind.NO_NEW: "added"}
 # Not `calendar`, whose names follow the host's locale.
 _MONTHS = (
     *("January", "February", "March", "April", "May", "June", "July"),
@@ -154,23 +156,20 @@ def alerts(
 
 
 def complaint(finding: Finding) -> tuple[Span, ...]:
-    if finding.rule == "stripped":
+    kind = rule_kind(finding.rule)
+    if kind is RuleKind.STRIPPED:
         return ("not stripped", *(("  (", Name(finding.note), ")") if finding.note else ()))
     if finding.metric is None:
-        verb = {"deny": "denied", "allow_new": "added"}.get(
-            finding.rule.rpartition(".")[2], "not allowed"
-        )
+        verb = _VERBS.get(kind, "not allowed")
         return (Name(finding.rule), f": {counted(int(finding.actual or 0), 'name')} {verb}")
     actual, limit = exact(finding.actual), exact(finding.limit)
     if actual == limit and finding.headroom:
         actual, limit = repr(finding.actual), repr(finding.limit)
     gap = abs(finding.headroom or 0)
     amount = counted(int(gap), "byte") if finding.unit == "bytes" else exact(gap, finding.unit)
-    actual = f"grew by {actual}" if finding.rule.startswith("max_growth.") else actual
+    actual = f"grew by {actual}" if kind is RuleKind.GROWTH else actual
     if finding.status == "fail":
-        was_over = finding.rule.startswith("max.") and (finding.baseline or 0) > (
-            finding.limit or 0
-        )
+        was_over = kind is RuleKind.MAX and (finding.baseline or 0) > (finding.limit or 0)
         end = ", and already over in the baseline)" if was_over else ")"
         return (Name(finding.metric), f" {actual} > {limit}  (over by ", _own(amount, finding), end)
     return (Name(finding.metric), f" {actual} of {limit}  (", _own(amount, finding), " left)")
@@ -181,7 +180,7 @@ def _budget(name: str, ranked: Sequence[Finding], top: int) -> Iterator[Block]:
     if not targets:
         yield Heading(Name(name))
         for finding in ranked:
-            rule = () if finding.rule == MATCH_RULE else (Name(finding.rule), ": ")
+            rule = () if rule_kind(finding.rule) is RuleKind.MATCH else (Name(finding.rule), ": ")
             yield Line((_status(finding), " ", *rule, Name(finding.note or "")))
         return
     several = len(targets) > 1
@@ -217,7 +216,7 @@ def _left_out(hidden: Sequence[Finding]) -> Line:
 
 
 def figures(finding: Finding) -> list[Inline]:
-    if finding.rule == "stripped" and finding.actual is not None:
+    if rule_kind(finding.rule) is RuleKind.STRIPPED and finding.actual is not None:
         return ["yes", "yes" if finding.actual else "no", ""]
     limit, actual, headroom = finding.limit, finding.actual, finding.headroom
     if finding.metric is None:
@@ -243,7 +242,7 @@ def _status(finding: Finding) -> Toned:
 
 
 def subject_of(finding: Finding) -> str:
-    growth = " growth" * finding.rule.startswith("max_growth.")
+    growth = " growth" * (rule_kind(finding.rule) is RuleKind.GROWTH)
     return finding.metric + growth if finding.metric else finding.rule
 
 

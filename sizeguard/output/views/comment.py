@@ -22,6 +22,7 @@ from sizeguard.output.views.document import (
     listed,
     message,
 )
+from sizeguard.snapshot.metrics import parse_metric
 from sizeguard.system.wording import counted, percent, short_size, signed
 
 _MARKS = {"fail": "❌", "error": "❌", "warn": "⚠️", "pass": "✅", "skipped": ""}
@@ -85,7 +86,7 @@ def comment_view(results: Sequence[CheckResult], room: Room) -> list[Block]:
     blocks += _left_out(errors, room.failures, "error")
     shown = failures[: room.failures]
     several = len(entries) > 1
-    visible = _telling(shown)
+    visible = _representatives(shown)
     for entry, finding in visible:
         blocks += _failure(entry, finding, several)
     if folded := [item for item in shown if item not in visible]:
@@ -166,11 +167,11 @@ def _headroom(findings: Sequence[Finding]) -> Inline:
     return (f"{share} {'over' if left < 0 else 'left'} on ", Name(subject_of(tightest)))
 
 
-def _telling(failures: list[tuple[_Entry, Finding]]) -> list[tuple[_Entry, Finding]]:
+def _representatives(failures: list[tuple[_Entry, Finding]]) -> list[tuple[_Entry, Finding]]:
     """An artifact's size limits mostly break for one cause, so its first stands for the rest."""
     firsts: dict[tuple[int, str], tuple[_Entry, Finding]] = {}
     for entry, finding in failures:
-        is_size = finding.metric and not finding.metric.startswith("measurements.")
+        is_size = finding.metric and not parse_metric(finding.metric).is_measurement
         firsts.setdefault((id(entry), "" if is_size else finding.rule), (entry, finding))
     return failures if len(failures) <= _FEW else list(firsts.values())
 
