@@ -1,10 +1,18 @@
 """A short run of the fuzzer, and proof that it notices what it is there to find."""
 
-import os
-import signal
-
 from fuzzing import runner
-from fuzzing.cases import FAMILIES, make_case
+from fuzzing.cases import FAMILIES
+
+FAULTS = """
+import itertools, os, signal
+faults = {
+    runner.make_case(1, 0)[1]: lambda: os.kill(os.getpid(), signal.SIGKILL),
+    runner.make_case(1, 1)[1]: lambda: sum(itertools.repeat(0)),
+    runner.make_case(1, 2)[1]: lambda: 1 // 0,
+}
+runner.is_accepted = lambda case, _: faults.get(case, object)()
+runner.CPU_SECONDS_PER_CASE = 1
+"""
 
 
 def test_every_mutated_input_is_measured_or_refused_by_name():
@@ -14,13 +22,6 @@ def test_every_mutated_input_is_measured_or_refused_by_name():
         assert {outcome.family for outcome in outcomes if outcome.verdict == verdict} == {*FAMILIES}
 
 
-def test_a_run_reports_a_crash_a_hang_and_an_exception_and_goes_on(monkeypatch):
-    faults = {
-        make_case(1, 0)[1]: lambda: os.kill(os.getpid(), signal.SIGKILL),
-        make_case(1, 1)[1]: signal.pause,
-        make_case(1, 2)[1]: lambda: 1 // 0,
-    }
-    monkeypatch.setattr(runner, "is_accepted", lambda case, _: faults.get(case, object)())
-    monkeypatch.setattr(runner, "SECONDS_PER_CASE", 1)
-    outcomes = list(runner.run_cases(1, range(4)))
+def test_a_run_reports_a_crash_a_hang_and_an_exception_and_goes_on():
+    outcomes = list(runner.run_cases(1, range(4), FAULTS))
     assert [outcome.verdict for outcome in outcomes] == ["fault", "fault", "fault", "accepted"]

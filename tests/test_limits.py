@@ -15,7 +15,7 @@ from support.paths import DEMO_WHEEL, FIXTURE_BIN, ROOT
 
 from sizeguard.system.limits import Limit
 
-CAPPED = command.after("import resource; resource.setrlimit(resource.RLIMIT_AS, (400 << 20,) * 2)")
+CAPPED = command.after(command.memory_cap(384 << 20))
 LIBRARY = (FIXTURE_BIN / "libsample.so").read_bytes()
 SNAPSHOT = (ROOT / "tests/data/schema-1/snapshot.json").read_bytes()
 END_MARKER = bytes(1024)

@@ -18,7 +18,7 @@ STALL = """
 import os, time
 def stall(*args, **options):
     os.write(1, b"%d\\n" % os.getpid())
-    time.sleep(600)
+    time.sleep(3600)
 """
 WHILE_PARSING = STALL + "import sizeguard.formats\nsizeguard.formats.read_image = stall"
 WHILE_WRITING = STALL + "os.fsync = stall"
@@ -82,7 +82,7 @@ def test_a_signal_leaves_no_worker_no_draft_and_the_old_output(
     (tmp_path / "out").write_text("old")
     process, _ = stalled(moment, "report", DEMO_WHEEL, "-o", "out")
     send(process.pid, number)
-    _, err = process.communicate(timeout=60)
+    _, err = process.communicate(timeout=600)
     assert (process.returncode, err.strip()) == (128 + number, "")
     with pytest.raises(ProcessLookupError):
         os.killpg(process.pid, 0)
@@ -109,7 +109,7 @@ def test_a_worker_that_dies_is_an_error_that_names_its_file(args, named, stalled
     process, worker = stalled(WHILE_PARSING, "report", *args)
     assert worker != process.pid
     os.kill(worker, signal.SIGKILL)
-    _, err = process.communicate(timeout=60)
+    _, err = process.communicate(timeout=600)
     assert process.returncode == 2
     assert named in err
     assert "died" in err

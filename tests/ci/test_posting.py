@@ -179,7 +179,7 @@ def test_a_passing_failure_is_tried_again(forge, comment, status, message, heade
 @pytest.mark.parametrize(("status", "stall"), [(None, False), (None, True), (502, False)])
 def test_a_lost_reply_makes_no_duplicate(forge, comment, status, stall):
     forge.fail("POST", status, headers=NOW, applied=True, stall=stall)
-    done = comment("--timeout", 2)
+    done = comment("--timeout", 2) if stall else comment()
     assert (done.code, forge.writes, len(forge.comments)) == (0, ["POST"], 1)
 
 

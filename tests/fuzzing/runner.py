@@ -1,22 +1,26 @@
-"""Run cases in a child process, and carry on in a new one when a case crashes or hangs it."""
+"""Run cases in a fresh interpreter, and carry on in another when a case crashes or hangs it."""
 
 import faulthandler
 import gc
-import multiprocessing
-import resource
+import json
+import os
 import signal
+import subprocess
+import sys
 import tempfile
 import traceback
 from collections.abc import Iterator
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
+
+from support import command
 
 from fuzzing.cases import make_case
 from fuzzing.pipeline import is_accepted
 
 MEMORY_CAP = 1 << 30
-SECONDS_PER_CASE = 10
+CPU_SECONDS_PER_CASE = 10  # not wall time, which depends on what else the machine is doing
+BLOCKED_SECONDS = 600  # ends a case that waits without using the CPU
 
 
 class Outcome(NamedTuple):
@@ -26,47 +30,53 @@ class Outcome(NamedTuple):
     detail: str = ""
 
 
-def run_cases(seed: int, numbers: range) -> Iterator[Outcome]:
-    context = multiprocessing.get_context("fork")
+def run_cases(seed: int, numbers: range, setup: str = "") -> Iterator[Outcome]:
+    """`setup` is code to run first in each interpreter, where this module is `runner`."""
+    env = command.environment({"PYTHONPATH": os.pathsep.join(sys.path)})
+    prelude = f"{command.memory_cap(MEMORY_CAP)}\nfrom fuzzing import runner\n{setup}"
     with tempfile.TemporaryDirectory() as folder:
         while numbers:
-            ours, theirs = context.Pipe(duplex=False)
-            child = context.Process(target=_serve, args=(seed, numbers, Path(folder), theirs))
-            child.start()
-            theirs.close()
-            try:
-                while numbers:
-                    yield ours.recv()
-                    numbers = numbers[1:]
-            except EOFError:
-                child.join()
-                death = f"the process died with status {child.exitcode}"
+            code = f"{prelude}\nrunner.serve({seed}, {numbers!r}, {folder!r})"
+            with subprocess.Popen(
+                [sys.executable, "-c", code], env=env, stdout=subprocess.PIPE
+            ) as child:
+                try:
+                    if not child.stdout.readline():
+                        raise RuntimeError("the interpreter that runs the cases did not start")
+                    for line in child.stdout:
+                        yield Outcome(*json.loads(line))
+                        numbers = numbers[1:]
+                    status = child.wait()
+                finally:
+                    child.kill()
+            if numbers:
+                death = f"the process died with status {status}"
                 yield Outcome(numbers[0], make_case(seed, numbers[0])[0], "fault", death)
                 numbers = numbers[1:]
-            finally:
-                child.kill()
-                child.join()
-                ours.close()
 
 
-def _serve(seed: int, numbers: range, folder: Path, pipe: Connection) -> None:
-    resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
+def serve(seed: int, numbers: range, folder: str) -> None:
+    """Print a line when ready, and then each case's outcome as a line of JSON."""
     gc.set_threshold(50_000)
-    # The default action ends the process even inside native code; the handler says where.
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    faulthandler.enable(2)
-    faulthandler.register(signal.SIGALRM, 2, chain=True)
+    faulthandler.enable()
+    for timeout in (signal.SIGPROF, signal.SIGALRM):
+        # The default action ends the process even inside native code; the handler says where.
+        signal.signal(timeout, signal.SIG_DFL)
+        faulthandler.register(timeout, chain=True)
+    print("ready", flush=True)
     for number in numbers:
         family, case = make_case(seed, number)
-        path = folder / case.name
+        path = Path(folder, case.name)
         path.write_bytes(case.content)
-        signal.alarm(SECONDS_PER_CASE)
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_PER_CASE)
+        signal.alarm(BLOCKED_SECONDS)
         try:
             outcome = Outcome(number, family, "accepted" if is_accepted(case, path) else "refused")
         except Exception as error:
             place = traceback.extract_tb(error.__traceback__)[-1]
             where = f"{place.filename}:{place.lineno}"
             outcome = Outcome(number, family, "fault", f"{where}: {error!r:.200}")
+        signal.setitimer(signal.ITIMER_PROF, 0)
         signal.alarm(0)
         path.unlink()
-        pipe.send(outcome)
+        print(json.dumps(outcome), flush=True)

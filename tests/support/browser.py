@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import ConsoleMessage, Page, Route, sync_playwright
+from playwright.sync_api import ConsoleMessage, Page, Route, expect, sync_playwright
 
+# Only ends a hang. Playwright's own 5 and 30 seconds can pass on a busy machine.
+_TIMEOUT_MS = 300_000
 _OFFLINE = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -38,11 +40,15 @@ def opened(path: Path | str, *, dark: bool = False, width: int = 1280) -> Iterat
 
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=chromium, args=_OFFLINE) as browser,
+        playwright.chromium.launch(
+            executable_path=chromium, args=_OFFLINE, timeout=_TIMEOUT_MS
+        ) as browser,
     ):
         page = browser.new_page(
             viewport={"width": width, "height": 900}, color_scheme="dark" if dark else "light"
         )
+        page.set_default_timeout(_TIMEOUT_MS)
+        expect.set_options(timeout=_TIMEOUT_MS)
         page.context.route("**/*", refuse_others)
         page.on("console", note_error)
         page.on("pageerror", lambda error: problems.append(f"script: {error}"))

@@ -37,6 +37,21 @@ def after(setup: str) -> tuple[str, ...]:
     return (sys.executable, "-c", f"{setup}\nfrom sizeguard.cli import main\nmain()")
 
 
+def memory_cap(allowance: int) -> str:
+    """Code that lets a fresh interpreter's address space grow by `allowance` bytes.
+
+    numpy is loaded first and with one thread, as it reserves address space for each core.
+    """
+    return f"""
+import os, resource
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+import numpy
+with open("/proc/self/statm") as statm:
+    limit = int(statm.read().split()[0]) * resource.getpagesize() + {allowance}
+resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+"""
+
+
 def run(*args, cwd=None, env=None, program=(sys.executable, "-m", "sizeguard")) -> Result:
     """Run the command. `env` is added to the environment. A hang fails the test."""
     done = subprocess.run(

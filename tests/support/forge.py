@@ -9,7 +9,7 @@ import json
 import re
 import threading
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 TOKEN = "stand-in-token-0123456789"
@@ -26,6 +26,7 @@ class Reply:
     status: int | None  # None drops the connection
     content: object = None
     headers: dict = field(default_factory=dict)
+    stall: bool = False  # nothing is sent, and the connection stays open until the client leaves
 
 
 @dataclass
@@ -33,7 +34,6 @@ class Fault:
     method: str
     reply: Reply
     applied: bool  # the request takes effect before the reply goes wrong
-    stall: bool  # no reply comes until the server stops
 
 
 class Forge:
@@ -47,8 +47,8 @@ class Forge:
         self.comments = []
         self.requests = []  # (method, path)
         self.faults = []
-        self.stopped = threading.Event()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        # One request at a time, so that they take effect in the order in which they were sent.
+        self._server = HTTPServer(("127.0.0.1", 0), _Handler)
         self._server.forge = self
         self.origin = f"http://127.0.0.1:{self._server.server_port}"
         self.prefix = "/api/v3" if self.github else "/gitlab/api/v4"
@@ -59,7 +59,6 @@ class Forge:
         return self
 
     def __exit__(self, *_):
-        self.stopped.set()
         self._server.shutdown()
         self._server.server_close()
 
@@ -93,8 +92,8 @@ class Forge:
 
     def fail(self, method, status, message="", headers=None, times=1, applied=False, stall=False):
         """Spoil the next requests with this method. A status of None drops the connection."""
-        reply = Reply(status, {"message": message}, headers or {})
-        self.faults += [Fault(method, reply, applied, stall)] * times
+        reply = Reply(status, {"message": message}, headers or {}, stall)
+        self.faults += [Fault(method, reply, applied)] * times
 
     def answer(self, method, target, headers, content):
         self.requests.append((method, target))
@@ -104,8 +103,6 @@ class Forge:
         self.faults.remove(fault)
         if fault.applied:
             self._route(method, target, headers, content)
-        if fault.stall:
-            self.stopped.wait()
         return fault.reply
 
     def _route(self, method, target, headers, content):
@@ -188,7 +185,9 @@ class _Handler(BaseHTTPRequestHandler):
     def serve(self):
         content = self.rfile.read(int(self.headers["Content-Length"] or 0))
         reply = self.server.forge.answer(self.command, self.path, self.headers, content)
-        if reply.status is None:
+        if reply.stall:
+            self.rfile.read()
+        if reply.stall or reply.status is None:
             return
         encoded = json.dumps(reply.content).encode()
         self.send_response(reply.status)
