@@ -1,4 +1,4 @@
-"""The place of every key in a TOML document, which `tomllib` does not keep."""
+"""The line of every key in a TOML document, which neither `tomllib` nor `tomlkit` keeps."""
 
 import re
 import tomllib
@@ -23,50 +23,40 @@ _TOKEN = re.compile(
 )
 
 
+class Statement(NamedTuple):
+    """A header, or a `key = value` pair that is not inside another."""
+
+    table: KeyPath  # that the header opens, or that the pair stands in
+    path: KeyPath
+    lines: range  # counted from 0
+
+
 def key_lines(text: str) -> dict[KeyPath, int]:
     """Map paths such as `("budget", 0, "max")` to where they first appear, in valid TOML."""
-    return _Scanner(text).scan()
+    return _Scanner(text).lines
 
 
-class Layout(NamedTuple):
-    """Offsets into the text, as start and end."""
-
-    values: dict[KeyPath, tuple[int, int]]  # of what follows an `=` or stands in a list
-    statements: list[tuple[KeyPath, int, int]]  # each header and outermost pair, in order
-
-
-def layout_of(text: str) -> Layout:
-    scanner = _Scanner(text)
-    scanner.scan()
-    return scanner.layout
+def statements_of(text: str) -> list[Statement]:
+    return _Scanner(text).statements
 
 
 class _Scanner:
     def __init__(self, text: str) -> None:
         self.tokens = deque(_TOKEN.findall(text + "\n"))
-        self.text = text + "\n"
-        self.offset = 0  # where the last token taken ends
-        self.layout = Layout({}, [])
         self.line = 1
         self.lines: dict[KeyPath, int] = {}
+        self.statements: list[Statement] = []
         self.array_lengths: Counter[KeyPath] = Counter()
-
-    def scan(self) -> dict[KeyPath, int]:
         table: KeyPath = ()
         while token := self._next_item():
-            start = self._next_offset()
+            first = self.line - 1
             if token == "[":
                 path = table = self._header()
             else:
                 path = self._pair(table)
-            self.layout.statements.append((path, start, self.offset))
-        return self.lines
-
-    def _next_offset(self) -> int:
-        return self.text.index(self.tokens[0], self.offset)
+            self.statements.append(Statement(table, path, range(first, self.line)))
 
     def _take(self) -> str:
-        self.offset = self._next_offset() + len(self.tokens[0])
         token: str = self.tokens.popleft()
         self.line += token.count("\n")
         return token
@@ -112,7 +102,6 @@ class _Scanner:
 
     def _value(self, path: KeyPath) -> None:
         self._record(path)
-        start = self._next_offset()
         opening = self._take()
         if opening == "{":
             while self._next_item() != "}":
@@ -126,7 +115,6 @@ class _Scanner:
             self._take()
         elif self.tokens[0][0].isdigit():  # the time of a date written with a space
             self._take()
-        self.layout.values[path] = (start, self.offset)
 
     def _record(self, path: KeyPath) -> None:
         for length in range(1, len(path) + 1):

@@ -1,5 +1,6 @@
-"""Sizes, counts and percentages as people write them, read without floating-point error."""
+"""Sizes, counts and percentages as people write them, read and written without rounding error."""
 
+import math
 import re
 from decimal import Decimal
 from fractions import Fraction
@@ -21,6 +22,8 @@ _SIZE_HINT = 'write bytes as 1_258_291, or a size in quotes: "1.2 MiB", "100 MB"
 _COUNT_HINT = "write a whole number without a unit, such as 760"
 _NUMBER_HINT = "write a plain number, such as 12.5, in the measurement's own unit"
 _PERCENT_HINT = 'write a percentage in quotes, such as "5%"'
+_BINARY_UNITS = (("GiB", 1024**3), ("MiB", 1024**2), ("KiB", 1024))
+_DECIMAL_UNITS = (("GB", 1000**3), ("MB", 1000**2), ("kB", 1000))
 
 
 def parse_size(value: object) -> int:
@@ -110,3 +113,25 @@ def _whole(number: Fraction, value: object, complaint: str, hint: str) -> int:
     if number.denominator != 1 or re.search(r"\.[0-9]{3}", str(value)):
         raise ContentError(complaint, hint)
     return int(number)
+
+
+def spell_number(value: float) -> str:
+    return f"{value:_}" if isinstance(value, int) else repr(value)
+
+
+def spell_size(value: int, like: str = '"1 MiB"') -> str:
+    """Round up to three digits, in the family of units that `like` has; exact if it has none."""
+    unit = re.search(r"(?i)[kmgt](i?)b", like)
+    for name, factor in (_BINARY_UNITS if unit[1] else _DECIMAL_UNITS) if unit else ():
+        if value >= factor:
+            return f'"{_rounded_up(Fraction(value, factor), 3)} {name}"'
+    return spell_number(value)
+
+
+def spell_measurement(value: Fraction) -> str:
+    return _rounded_up(value, 4)
+
+
+def _rounded_up(value: Fraction, digits: int) -> str:
+    decimals = max(0, digits - 1 - math.floor(math.log10(value))) if value else 0
+    return f"{Decimal(math.ceil(value * 10**decimals)).scaleb(-decimals).normalize():f}"

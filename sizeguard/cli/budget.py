@@ -12,8 +12,8 @@ import click
 from sizeguard.budgets.checking import CheckResult, Finding, check
 from sizeguard.budgets.checking.result import RuleKind, rule_kind
 from sizeguard.budgets.discovery import find_budgets, locate_budgets
-from sizeguard.budgets.editing import accepting, limits, starting
-from sizeguard.budgets.editing.draft import Draft
+from sizeguard.budgets.editing import adjusting, starting
+from sizeguard.budgets.editing.document import BudgetText
 from sizeguard.budgets.quantities import parse_percent
 from sizeguard.cli import options
 from sizeguard.cli.output import show_problems, to_stdout, warn
@@ -97,7 +97,7 @@ def init(
     # A new budgets.toml would hide the budgets of a pyproject.toml beside it.
     found = find_budgets()
     path = budgets_path or (found if found and found.parent == Path() else Path("budgets.toml"))
-    old = Draft(path, read_bytes(path) if path.exists() else b"")
+    old = BudgetText(path, read_bytes(path) if path.exists() else b"")
     if not force and starting.would_overwrite(old):
         raise BudgetError(
             f"{path} already {'has budgets' if path.name == 'pyproject.toml' else 'exists'}",
@@ -108,7 +108,7 @@ def init(
         _show_text(new.diff_from(old) if old.data else new.text.removesuffix("\n").split("\n"))
     else:
         _write(old, new)
-        _say(f"Wrote {counted(len(new.budgets().budgets), 'budget')} to {path}")
+        _say(f"Wrote {counted(len(new.budgets.budgets), 'budget')} to {path}")
     return 0
 
 
@@ -135,7 +135,7 @@ def tighten(
       sizeguard budget tighten dist/ --only 'linux-*' --margin 2% --dry-run
     """
     old, result = _checked(budgets_path, paths, only, reading)
-    new, changes = limits.tighten(old, result, margin)
+    new, changes = adjusting.tighten(old, result, margin)
     _conclude(old, new, changes, "lowered", dry_run)
     if result.status != "pass" and any(item.status == "fail" for item in result.findings):
         warn("this build breaks a rule that was there already; see sizeguard check")
@@ -175,11 +175,11 @@ def accept(
     Exit status: 0 no failure is left, 1 some cannot be accepted, 2 could not measure.
     """
     old, result = _checked(budgets_path, paths, only, reading, base)
-    new, changes = accepting.accept(old, result, margin, reason, datetime.date.today())
+    new, changes = adjusting.accept(old, result, margin, reason, datetime.date.today())
     _conclude(old, new, changes, "raised", dry_run)
     failed = dict.fromkeys((f.budget, f.rule) for f in result.findings if f.status == "fail")
-    raised = {(item.standing.budget.name, item.standing.rule.key) for item in changes}
-    kept = {item.name for item in old.budgets().budgets if item.keep}
+    raised = {(item.budget.name, item.rule.key) for item in changes}
+    kept = {item.name for item in old.budgets.budgets if item.keep}
     left = [failure for failure in failed if failure not in raised]
     for name, rule in left:
         _say(f"Cannot accept {name}  {rule}: {_obstacle(rule_kind(rule), name in kept)}")
@@ -217,10 +217,10 @@ def _checked(
     only: Sequence[str],
     reading: Reading,
     base: Path | None = None,
-) -> tuple[Draft, CheckResult]:
+) -> tuple[BudgetText, CheckResult]:
     path = locate_budgets(path)
-    draft = Draft(path, read_bytes(path))
-    budgets = draft.budgets()
+    file = BudgetText(path, read_bytes(path))
+    budgets = file.budgets
     symbols = budgets.select(only).needs_symbols
     if base:
         old, snapshot = map(_complete, reading.measure_pair(base, paths))
@@ -242,24 +242,28 @@ def _checked(
     ]
     for text in dict.fromkeys(f"{f.budget}  {f.rule} not checked: {f.note}" for f in unmeasured):
         warn(text)
-    return draft, result
+    return file, result
 
 
 def _conclude(
-    old: Draft, new: Draft, changes: Sequence[limits.Change], verb: str, dry_run: bool
+    old: BudgetText,
+    new: BudgetText,
+    changes: Sequence[adjusting.NewLimit],
+    verb: str,
+    dry_run: bool,
 ) -> None:
     if changes and dry_run:
         _show_text(new.diff_from(old))
         return
     if changes:
         _write(old, new)
-    for (owner, rule, largest, unit), limit in changes:
+    for owner, rule, largest, unit, limit, *_ in changes:
         move = f"{exact(rule.limit)} -> {exact(limit, unit)}"
         _say(f"{owner.name}  {rule.key}  {move}  (now {exact(largest, unit)})")
     _say(f"{counted(len(changes), 'limit') if changes else 'No limit'} {verb} in {old.path}")
 
 
-def _write(old: Draft, new: Draft) -> None:
+def _write(old: BudgetText, new: BudgetText) -> None:
     # Measuring can take long enough for someone to save the file meanwhile.
     if old.path.exists() and read_bytes(old.path) != old.data:
         raise BudgetError(f"{old.path} changed while measuring", "run the command again")

@@ -3,10 +3,8 @@
 import codecs
 import os
 import re
-from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from sizeguard.errors import InputError
 
@@ -27,14 +25,6 @@ _ZERO_PATTERNS = (
 )
 _DOS_END_OF_FILE = "\x1a"
 _LINE_END = re.compile(r"\r\r\n|\r\n|\r|\n")
-
-
-class Edit(NamedTuple):
-    """Put `text` in place of a range of what `read_text` returns."""
-
-    start: int
-    end: int
-    text: str
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
@@ -66,27 +56,22 @@ def decode_text(data: bytes, path: str | os.PathLike[str]) -> str:
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def edited(data: bytes, edits: Iterable[Edit]) -> bytes:
-    """Apply edits that do not overlap. Every other byte stays, and new lines end as most do.
+def with_lines(data: bytes, lines: Mapping[int, str | None]) -> bytes:
+    """Replace lines, counted from 0, or delete them with None. Every other byte stays.
 
-    Raises `UnicodeEncodeError` if the file's encoding lacks a new character.
+    Added lines end as most do. Raises `UnicodeEncodeError` if the encoding lacks a character.
     """
     encoding = detect_encoding(data)
     raw = data.decode(encoding)
-    ends = _LINE_END.findall(raw)
+    start, end = len(raw) - len(raw.lstrip("\ufeff")), len(raw.rstrip(_DOS_END_OF_FILE))
+    old, ends = _LINE_END.split(raw[start:end]), _LINE_END.findall(raw)
     newline = max(dict.fromkeys(ends), key=ends.count, default="\n")
-    raw_starts, starts = [len(raw) - len(raw.lstrip("\ufeff"))], [0]
-    for end in _LINE_END.finditer(raw):
-        starts.append(starts[-1] + end.start() - raw_starts[-1] + 1)
-        raw_starts.append(end.end())
-
-    def place(offset: int) -> int:
-        line = bisect_right(starts, offset) - 1
-        return raw_starts[line] + offset - starts[line]
-
-    for edit in sorted(edits, reverse=True):
-        raw = raw[: place(edit.start)] + edit.text.replace("\n", newline) + raw[place(edit.end) :]
-    return raw.encode(encoding)
+    body = "".join(
+        text.replace("\n", newline) + line_end
+        for number, line_end in enumerate([*ends, ""])
+        if (text := lines.get(number, old[number])) is not None
+    )
+    return (raw[:start] + body + raw[end:]).encode(encoding)
 
 
 def detect_encoding(data: bytes) -> str:

@@ -7,7 +7,9 @@ from support.paths import FIXTURE_BIN
 from support.wheels import make_wheel
 
 from sizeguard.budgets import load_budgets
+from sizeguard.budgets.editing.document import BudgetText, Editor
 from sizeguard.budgets.editing.proposal import library_glob
+from sizeguard.errors import BudgetError
 from sizeguard.system.globs import path_matcher
 
 LIBRARY = FIXTURE_BIN / "libsample.so"
@@ -22,6 +24,8 @@ LAYOUTS = [
     HEAD + "[budget.max.file_size]\nreference = LIMIT\nmargin = 0\n",
     HEAD + "raises = [ # none\n]\nmax.file_size = LIMIT\n",
     "budget = [{ name = 'b', max.file_size = LIMIT }]\n",
+    "budget = [\n  { name = 'b', max = { file_size = LIMIT } }, # why\n]\n",
+    "budget.name = 'b'\nbudget.max.file_size = LIMIT\nbuckets.x = ['y']\n",
     "[tool.sizeguard.budget]\nname = 'b'\nmax.file_size = LIMIT\n[tool.other]\nx = 1\n",
 ]
 
@@ -191,3 +195,20 @@ def test_a_glob_matches_its_name_and_not_another(name, other):
     matches = path_matcher([library_glob(name, [other])])
     assert matches(name)
     assert not matches(other)
+
+
+def test_accept_keeps_a_table_between_two_budgets_in_its_place(run, file):
+    between = "\n# mine\n[buckets]\nx = ['y']\n\n[[budget]]\nname = 'c'\nmax.file_count = 9\n"
+    file.write_text(HEAD + "max.file_size = 100  # why\n" + between)
+    assert run("budget", "accept", LIBRARY, "--reason", "r", "--margin", "0%").code == 0
+    (record,) = load_budgets(file).budgets[0].rules[0].raises
+    added = RECORD.format(record.date, 100, f"{SIZE:_}")
+    assert file.read_text() == f"{HEAD}max.file_size = {SIZE:_}  # why\n\n{added}{between}"
+
+
+def test_an_edit_that_would_change_another_value_is_refused(file, monkeypatch):
+    editor = Editor(BudgetText(file, f"{HEAD}max.file_size = 100\n".encode()))
+    monkeypatch.setattr("tomlkit.value", lambda source: 7)
+    editor.set(("budget", 0, "max", "file_size"), "50")
+    with pytest.raises(BudgetError, match="would change other values"):
+        editor.finish()

@@ -5,13 +5,13 @@ from fractions import Fraction
 from itertools import groupby
 
 from sizeguard.budgets.discovery import budget_path
-from sizeguard.budgets.editing.draft import Draft, line_end
+from sizeguard.budgets.editing.document import BudgetText, quoted
 from sizeguard.budgets.editing.proposal import Proposal, propose
-from sizeguard.budgets.editing.spelling import number, quoted, size
-from sizeguard.budgets.lines import layout_of
+from sizeguard.budgets.lines import statements_of
+from sizeguard.budgets.quantities import spell_number, spell_size
 from sizeguard.errors import BudgetError
+from sizeguard.snapshot.metrics import parse_metric
 from sizeguard.snapshot.model import Artifact
-from sizeguard.system.text import Edit
 from sizeguard.system.wording import exact, short_size
 
 _PREAMBLE = """\
@@ -23,40 +23,39 @@ _PREAMBLE = """\
 _WIDTH = 88
 
 
-def would_overwrite(draft: Draft) -> bool:
+def would_overwrite(file: BudgetText) -> bool:
     """A pyproject.toml is there for other tools too, so only its budgets count."""
-    if draft.path.name != "pyproject.toml":
-        return draft.path.exists()
-    return bool(_budget_ranges(draft.text, budget_path(draft.text, draft.path)))
+    if file.path.name != "pyproject.toml":
+        return file.path.exists()
+    return bool(_budget_lines(file.text, budget_path(file.text, file.path)))
 
 
-def start(draft: Draft, artifacts: Sequence[Artifact], margin: Fraction) -> Draft:
+def start(file: BudgetText, artifacts: Sequence[Artifact], margin: Fraction) -> BudgetText:
     """Replace the file's budgets, and keep its other tables."""
-    text = draft.text
+    old = file.text.split("\n")
     try:
-        key = budget_path(text, draft.path)
-        ranges = _budget_ranges(text, key)
+        key = budget_path(file.text, file.path)
+        removed = _budget_lines(file.text, key)
     except BudgetError:
-        if draft.path.name == "pyproject.toml":
+        if file.path.name == "pyproject.toml":
             raise
-        key, ranges = ("budget",), [(0, len(text))]
-    removed = [Edit(begin, end, "") for begin, end in ranges]
-    rest = text
-    for begin, end in reversed(ranges):
-        rest = rest[:begin] + rest[end:]
+        key, removed = ("budget",), set(range(len(old)))
+    last = "" if len(old) - 1 in removed else old[-1]
+    rest = "".join(f"{line}\n" for n, line in enumerate(old[:-1]) if n not in removed) + last
     blocks = [] if _PREAMBLE in rest else [_PREAMBLE]
     blocks += ["".join(f"{line}\n" for line in _lines(p, key, margin)) for p in propose(artifacts)]
     gap = "\n" * max(0, 2 - (len(rest) - len(rest.rstrip("\n")))) if rest else ""
-    return draft.changed([*removed, Edit(len(text), len(text), gap + "\n".join(blocks))])
+    return file.with_lines(dict.fromkeys(removed) | {len(old) - 1: last + gap + "\n".join(blocks)})
 
 
-def _budget_ranges(text: str, key: tuple[str, ...]) -> list[tuple[int, int]]:
-    ranges = []
-    for ours, group in groupby(layout_of(text).statements, lambda item: item[0][: len(key)] == key):
+def _budget_lines(text: str, key: tuple[str, ...]) -> set[int]:
+    """The lines of the budgets, with the comments between them."""
+    lines: set[int] = set()
+    for ours, group in groupby(statements_of(text), lambda item: item.path[: len(key)] == key):
         if ours:
             run = list(group)
-            ranges.append((run[0][1], min(len(text), line_end(text, run[-1][2]) + 1)))
-    return ranges
+            lines.update(range(run[0].lines.start, run[-1].lines.stop))
+    return lines
 
 
 def _lines(proposal: Proposal, key: tuple[str, ...], margin: Fraction) -> Iterator[str]:
@@ -66,8 +65,8 @@ def _lines(proposal: Proposal, key: tuple[str, ...], margin: Fraction) -> Iterat
         if values := getattr(proposal.selector, field):
             yield _list(field, values) if values[1:] else f"{field} = {quoted(values[0])}"
     for metric, figure in proposal.figures.items():
-        limit, is_size = int(figure * (1 + margin)), metric.endswith("_size")
-        written = size(limit) if is_size and margin else number(limit)
+        limit, is_size = int(figure * (1 + margin)), parse_metric(metric).is_size
+        written = spell_size(limit) if is_size and margin else spell_number(limit)
         today = short_size(figure) if is_size else exact(figure)
         yield f"max.{metric} = {written}  # {today} at the start"
     if proposal.dependencies is not None:
