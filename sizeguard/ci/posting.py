@@ -2,9 +2,8 @@
 
 from contextlib import closing
 
-from sizeguard.ci import github, gitlab
 from sizeguard.ci.destination import Destination
-from sizeguard.ci.forge import Comment, Forge
+from sizeguard.ci.forges import GITHUB_HEADERS, GITLAB_HEADERS, Comment, Forge, GitHub, GitLab
 from sizeguard.errors import SizeguardError
 from sizeguard.system.http import Api, Patience, ServiceError
 
@@ -22,9 +21,9 @@ def post(
     """
     assert destination.token, "the caller decides what a missing token means"
     on_github = destination.host == "github"
-    headers = github.HEADERS if on_github else gitlab.HEADERS
+    headers = GITHUB_HEADERS if on_github else GITLAB_HEADERS
     with closing(Api(destination.api_url, destination.token, headers, patience)) as api:
-        forge: Forge = (github.GitHub if on_github else gitlab.GitLab)(api, destination.repository)
+        forge: Forge = (GitHub if on_github else GitLab)(api, destination.repository)
         number = _pull_request(forge, destination)
         done = _write(forge, number, marker, body, create)
     return f"{destination.repository}{'#' if on_github else '!'}{number}: {done}"
@@ -54,12 +53,12 @@ def _write(forge: Forge, number: int, marker: str, body: str, create: bool) -> s
 
     def took_effect() -> bool:
         found = find()
-        if found and not _says(found, body):  # another job with this key came in between
+        if found and not _has_body(found, body):  # another job with this key came in between
             forge.update(number, found.id, body)
         return found is not None
 
     if existing := find():
-        if _says(existing, body):
+        if _has_body(existing, body):
             return "the comment is up to date"
         try:
             forge.update(number, existing.id, body)
@@ -74,6 +73,6 @@ def _write(forge: Forge, number: int, marker: str, body: str, create: bool) -> s
     return "created the comment"
 
 
-def _says(comment: Comment, body: str) -> bool:
+def _has_body(comment: Comment, body: str) -> bool:
     # A service may trim what it stores.
     return comment.body.rstrip() == body.rstrip()

@@ -2,12 +2,15 @@
 
 import gc
 import importlib
+import io
+import os
+import signal
 import sys
+from typing import Any, NoReturn, TextIO
 
 import click
 
 from sizeguard import __version__
-from sizeguard.cli.process import forgive_closed_pipes, unwind_on_termination
 from sizeguard.errors import SizeguardError
 
 COMMANDS = (
@@ -60,8 +63,8 @@ def sizeguard() -> None:
 def main() -> None:
     # Symbol tables are millions of objects with no cycles; collecting them is wasted time.
     gc.set_threshold(1_000_000)
-    forgive_closed_pipes()
-    unwind_on_termination()
+    _ignore_closed_pipes()
+    _exit_cleanly_on_signals()
     try:
         status = sizeguard.main(prog_name="sizeguard", standalone_mode=False)
     except click.ClickException as error:
@@ -86,3 +89,40 @@ def main() -> None:
         status = 2
     sys.stdout.flush()
     sys.exit(status or 0)
+
+
+class _PipeWriter(io.FileIO):
+    """Drops what a closed pipe does not take. click would exit with 1, as for a broken budget."""
+
+    def write(self, content: Any) -> int:
+        try:
+            return super().write(content)
+        except BrokenPipeError:
+            return len(content)
+
+
+def _ignore_closed_pipes() -> None:
+    sys.stdout, sys.stderr = _ignoring_closed_pipe(sys.stdout), _ignoring_closed_pipe(sys.stderr)
+
+
+def _exit_cleanly_on_signals() -> None:
+    """Raise an exception as Ctrl-C does, so that workers and temporary files are removed."""
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) == signal.SIG_DFL:  # under nohup it stays ignored
+            signal.signal(number, _exit)
+
+
+def _exit(number: int, _frame: object) -> NoReturn:
+    raise SystemExit(128 + number)
+
+
+def _ignoring_closed_pipe(stream: TextIO | None) -> TextIO:
+    if stream is None:  # started with it closed
+        return open(os.devnull, "w", encoding="utf-8")
+    if stream.isatty() or not isinstance(stream, io.TextIOWrapper):
+        return stream
+    raw = _PipeWriter(stream.fileno(), "w", closefd=False)
+    return io.TextIOWrapper(
+        io.BufferedWriter(raw), stream.encoding, stream.errors, line_buffering=True
+    )

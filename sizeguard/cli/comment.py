@@ -9,12 +9,11 @@ import click
 
 from sizeguard.budgets.checking.result import read_results
 from sizeguard.ci.actions import append_step_summary
+from sizeguard.ci.comment import comment_markdown, marked, marker_for, room_after
 from sizeguard.ci.destination import TOKEN_HINTS, Host, detect_host, find_destination
-from sizeguard.ci.marker import marked, marker_for, room_after
 from sizeguard.cli import options
 from sizeguard.cli.output import to_stdout, warn
 from sizeguard.errors import SizeguardError
-from sizeguard.output.render.fitting import comment_markdown
 from sizeguard.output.views.comment import has_news
 from sizeguard.system.files import append
 

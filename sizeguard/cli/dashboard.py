@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from sizeguard.cli import options
-from sizeguard.cli.history_reading import branch_option, read_history, store_option
+from sizeguard.cli.history import branch_option, read_history, store_option
 from sizeguard.cli.output import Output
 from sizeguard.errors import SizeguardError
 from sizeguard.history.store import open_store

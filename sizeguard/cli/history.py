@@ -1,20 +1,36 @@
 """`sizeguard history`"""
 
+import json
 from datetime import datetime
 from pathlib import Path
 
 import click
 
+from sizeguard.budgets.entry import nearest
 from sizeguard.cli import options
-from sizeguard.cli.history_reading import export_command, list_command, store_option
-from sizeguard.cli.output import show_problems, to_stdout
+from sizeguard.cli.output import Output, show_problems, to_stdout, warn
 from sizeguard.cli.reading import Reading, budgets_if_any
-from sizeguard.history.backfill import releases_in
+from sizeguard.errors import SizeguardError
+from sizeguard.history import exports
 from sizeguard.history.provenance import provenance_of
-from sizeguard.history.recording import record_build
-from sizeguard.history.store import open_store
+from sizeguard.history.record import Record
+from sizeguard.history.recording import record_build, releases_in
+from sizeguard.history.store import Store, open_store
 from sizeguard.output.render.inert import printable
+from sizeguard.output.views.history import history_sheet, history_view
+from sizeguard.snapshot.documents import escape_log_commands
 from sizeguard.system.wording import counted
+
+store_option = click.option(
+    "--store", "spec", required=True, metavar="STORE", help="A directory, or git:BRANCH."
+)
+branch_option = click.option(
+    "--branch", metavar="NAME", help="Leave out what was recorded on other branches."
+)
+_FOR_OTHER_TOOLS = {
+    "github-action-benchmark": exports.for_github_action_benchmark,
+    "bencher": exports.for_bencher,
+}
 
 
 def _date(_context: click.Context, _option: click.Parameter, text: str | None) -> datetime | None:
@@ -26,11 +42,11 @@ def _date(_context: click.Context, _option: click.Parameter, text: str | None) -
         ) from None
 
 
-def _say(line: str) -> None:
+def _print_line(line: str) -> None:
     to_stdout(f"{printable(line)}\n".encode())
 
 
-@click.group(commands={"list": list_command, "export": export_command})
+@click.group()
 def history() -> None:
     """Keep sizes over time, in a directory or a git branch.
 
@@ -77,7 +93,7 @@ def record(
     with open_store(spec) as store:
         added = record_build(store, snapshot, provenance, budgets)
     what = f"{counted(len(snapshot.artifacts), 'artifact')} of {provenance.commit[:12]}"
-    _say(f"{'Recorded' if added else 'Already recorded'}: {what} in {spec}")
+    _print_line(f"{'Recorded' if added else 'Already recorded'}: {what} in {spec}")
     return 0
 
 
@@ -103,6 +119,94 @@ def backfill(folder: Path, spec: str, budgets_path: Path | None, reading: Readin
             problems += snapshot.errors
             if not snapshot.errors:
                 added = record_build(store, snapshot, provenance)
-                _say(f"{'Recorded' if added else 'Already recorded'}: {wheel.name}")
+                _print_line(f"{'Recorded' if added else 'Already recorded'}: {wheel.name}")
     show_problems(problems)
     return 2 if problems else 0
+
+
+def read_history(store: Store, branch: str | None) -> exports.History:
+    """A record that does not open is named on stderr, and the rest are used."""
+    records, problems = store.records()
+    for problem in problems:
+        warn(problem.message)
+    kept = [record for record in records if not branch or record.branch in (branch, None)]
+    if records and not kept:
+        others = ", ".join(sorted({record.branch or "" for record in records}))
+        raise SizeguardError(f"nothing was recorded on {branch}", f"the branches are {others}")
+    return exports.History(records=kept, errors=problems)
+
+
+@history.command("list")
+@store_option
+@branch_option
+@click.option("--metric", default="file_size", show_default=True, help="Any metric of a budget.")
+@click.option(
+    "--top",
+    type=click.IntRange(0),
+    default=3,
+    show_default=True,
+    metavar="N",
+    help="Binaries shown for each artifact.",
+)
+@options.output_options()
+def list_command(spec: str, branch: str | None, metric: str, top: int, output: Output) -> None:
+    """Show how each artifact has changed, with sparklines.
+
+    \b
+    Examples:
+      sizeguard history list --store git:size-history
+      sizeguard history list --store sizes/ --metric text_size
+    """
+    with open_store(spec) as opened:
+        stored = read_history(opened, branch)
+    records = stored.records
+    known = {value.metric for value in exports.values_of(records[-20:])}
+    if known and metric not in known:
+        raise SizeguardError(f"no recent record has {metric}", f"try {nearest(metric, known)}")
+    output.write(stored, lambda: history_view(records, metric, top), lambda: history_sheet(records))
+
+
+@history.command("export")
+@store_option
+@branch_option
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["json", "csv", *_FOR_OTHER_TOOLS]),
+    default="json",
+    show_default=True,
+)
+@click.option("--commit", metavar="SHA", help="Only this commit.  [for other tools: the latest]")
+@click.option("-o", "--output", "file", type=options.FILE, help="Write here.")
+def export_command(
+    spec: str, branch: str | None, form: str, commit: str | None, file: Path | None
+) -> None:
+    """Write the history as JSON or CSV, or one commit for another tool.
+
+    \b
+    Examples:
+      sizeguard history export --store sizes/ --format csv -o sizes.csv
+      sizeguard history export --store git:size-history --format bencher
+    """
+    with open_store(spec) as opened:
+        stored = read_history(opened, branch)
+    output, records = Output(form, file, None), stored.records
+    if form in _FOR_OTHER_TOOLS:
+        document = _FOR_OTHER_TOOLS[form](records, _chosen(records, commit, spec))
+        output.emit(escape_log_commands(json.dumps(document, indent=1).encode()) + b"\n")
+        return
+    if commit:
+        whole_id = _chosen(records, commit, spec)
+        records = [record for record in records if record.commit == whole_id]
+    output.write(
+        exports.History(records=records, errors=stored.errors),
+        list,
+        lambda: history_sheet(records),
+    )
+
+
+def _chosen(records: list[Record], start: str | None, spec: str) -> str:
+    found = [record.commit for record in records if record.commit.startswith(start or "")]
+    if not found:
+        raise SizeguardError(f"{spec} has no record" + (f" of {start}" if start else ""))
+    return start if start and start in found else found[-1]

@@ -2,19 +2,22 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from msgspec import Struct
 
 from sizeguard.errors import SizeguardError
-from sizeguard.output.render.inert import printable
+from sizeguard.output.render.inert import printable, render_csv
 from sizeguard.output.views.document import Block, Sheet
 from sizeguard.snapshot.model import Problem
 from sizeguard.system.files import append, write_atomically
 
 _PIPE_WIDTH = 160
+_PROGRESS_DELAY = 0.4  # seconds
 
 
 class Output(NamedTuple):
@@ -52,8 +55,6 @@ class Output(NamedTuple):
 
             self.emit(to_json(document))
         elif self.format == "csv":
-            from sizeguard.output.render.sheet import render_csv
-
             self.emit(render_csv(sheet()).encode())
         else:
             self.emit(_markdown(view()))
@@ -121,3 +122,30 @@ def _for_terminal(blocks: Sequence[Block], stream: TextIO | None) -> bytes:
         )
     terminal.unicode = encoding.lower().startswith("utf")
     return terminal.render(blocks).encode(encoding, "backslashreplace")
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
+    """Yield a callback for (done, total). The bar shows only on a terminal, for long work."""
+    started = time.monotonic()
+    bar = None
+
+    def update(done: int, total: int) -> None:
+        nonlocal bar
+        if bar is None:
+            if (
+                done >= total
+                or time.monotonic() - started < _PROGRESS_DELAY
+                or not sys.stderr.isatty()
+            ):
+                return
+            from rich.console import Console
+            from rich.progress import Progress
+
+            # No refresh thread: workers are forked, and a thread's locks would go with them.
+            bar = Progress(console=Console(stderr=True), transient=True, auto_refresh=False)
+            stack.enter_context(bar).add_task(description)
+        bar.update(bar.task_ids[0], completed=done, total=total, refresh=True)
+
+    with ExitStack() as stack:
+        yield update

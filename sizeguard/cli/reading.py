@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sizeguard.cli.progress import progress_bar
+from sizeguard.cli.output import progress_bar
 from sizeguard.snapshot.model import Measurement, Snapshot
 
 if TYPE_CHECKING:

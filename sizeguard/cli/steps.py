@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from sizeguard.analysis import steps as sequence
+import sizeguard
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems
 from sizeguard.cli.reading import Reading, measure_builds
@@ -39,7 +39,7 @@ def steps(paths: tuple[Path, ...], binary: str | None, reading: Reading, output:
         (reading._replace(measurements=files[n : n + 1]), [path]) for n, path in enumerate(paths)
     ]
     snapshots = measure_builds(builds, symbols=False)
-    result = sequence.steps(
+    result = sizeguard.steps(
         dict(zip(_names(paths, snapshots), snapshots, strict=True)), binary=binary
     )
     if len(result.steps) > 1:

@@ -11,8 +11,7 @@ from sizeguard.analysis.identity import platform_of
 from sizeguard.analysis.pairing import pair_artifacts
 from sizeguard.analysis.summary import summarize
 from sizeguard.errors import InputError
-from sizeguard.history.base_commit import base_commit
-from sizeguard.history.graph import ancestors, remote_graph
+from sizeguard.history.base_commit import ancestors, base_commit, remote_graph
 from sizeguard.history.record import Record
 from sizeguard.history.store import Store
 from sizeguard.snapshot.model import Artifact, Snapshot
@@ -67,7 +66,7 @@ def _recorded(
     store: Store, git: Git, start: str, warnings: list[str]
 ) -> Iterator[tuple[str, list[Record]]]:
     seen: set[str] = set()
-    for found in _ever_further(git, start, warnings):
+    for found in _commits_nearest_first(git, start, warnings):
         commits = [commit for commit in found if commit not in seen]
         seen.update(commits)
         records, problems = store.records_of(commits)
@@ -78,7 +77,7 @@ def _recorded(
         yield from ((commit, by_commit[commit]) for commit in commits if commit in by_commit)
 
 
-def _ever_further(git: Git, start: str, warnings: list[str]) -> Iterator[list[str]]:
+def _commits_nearest_first(git: Git, start: str, warnings: list[str]) -> Iterator[list[str]]:
     """Each step costs more than the last, and is taken only if that found nothing."""
     yield [start]
     if not git.is_shallow() and git.resolve(start):

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from sizeguard.errors import ContentError, InputError
-from sizeguard.history.layout import MARKER
+from sizeguard.history.record import MARKER
 from sizeguard.system.git import FETCH, Git, GitError
 
 _IDENTITY = {
@@ -18,7 +18,7 @@ _IDENTITY = {
 _PUSH = ("push", "--quiet", "--no-verify", "--no-follow-tags", "--no-signed")
 _ATTEMPTS = 60
 # A push that fails while the branch stands still has not lost a race.
-_ATTEMPTS_WITHOUT_RIVAL = 4
+_ATTEMPTS_WITHOUT_RACE = 4
 
 
 class Branch:
@@ -85,7 +85,7 @@ class Branch:
                 time.sleep(random.uniform(0.05, min(0.2 * attempt, 3)))
                 self._tip = self._current_tip()
                 stalled = stalled + 1 if self._tip == before else 0
-                if stalled == _ATTEMPTS_WITHOUT_RIVAL or attempt == _ATTEMPTS:
+                if stalled == _ATTEMPTS_WITHOUT_RACE or attempt == _ATTEMPTS:
                     hint = "the job needs to push to this branch; on GitHub, `contents: write`"
                     raise GitError(f"{self._spec} cannot be written: {error}", hint) from error
             else:

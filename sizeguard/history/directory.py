@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from sizeguard.errors import ContentError, InputError
-from sizeguard.history.layout import DETAILS
+from sizeguard.history.record import DETAILS
 from sizeguard.system.compression import decompressing
 from sizeguard.system.files import CHUNK, shown, unreadable, write_atomically
 from sizeguard.system.limits import Limit

@@ -6,8 +6,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from sizeguard.history.record import Record
-from sizeguard.history.series import series_of
-from sizeguard.history.tracks import tracks_of
+from sizeguard.history.series import series_of, tracks_of
 from sizeguard.snapshot.model import Problem
 
 _HEADLINE_METRICS = ("file_size", "installed_size", "text_size", "exports", "measurements.")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from sizeguard.errors import InputError
-from sizeguard.history.layout import is_commit
+from sizeguard.history.record import is_commit
 from sizeguard.system.git import Git
 
 _REVISION = re.compile(r"\w[\w./~^+-]*", re.ASCII)

@@ -1,12 +1,23 @@
-"""What history keeps of one build. Field names are the JSON keys."""
+"""What a store keeps of one build, and at which paths. Field names are the JSON keys."""
 
+import re
 from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from sizeguard.budgets.model import Raise
+from sizeguard.errors import ContentError
 from sizeguard.snapshot.model import Artifact
+
+MARKER = "sizeguard-store.json"
+COMMITS = "records"
+RELEASES = "releases"
+DETAILS = "details"
+
+_COMMIT = re.compile(r"[0-9a-f]{4,64}")
+_VERSION = re.compile(r"[0-9][0-9a-z.+!]{0,99}")
+_DIGEST = re.compile(r"[0-9a-f]{64}")
 
 
 class LimitInForce(Struct, frozen=True, kw_only=True):
@@ -43,3 +54,23 @@ class Record(Struct, frozen=True, kw_only=True):
     artifacts: list[Artifact]
     limits: list[LimitInForce] = []
     details: str
+
+
+def is_commit(text: str) -> bool:
+    return bool(_COMMIT.fullmatch(text))
+
+
+def record_folder(commit: str, backfilled: bool = False) -> str:
+    """Raise ContentError for a name that is not safe as part of a path."""
+    if backfilled and _VERSION.fullmatch(commit):
+        return f"{RELEASES}/{commit}"
+    if not backfilled and is_commit(commit):
+        return f"{COMMITS}/{commit[:2]}/{commit[2:]}"
+    raise ContentError(f"is damaged: {commit!r} is no {'version' if backfilled else 'commit id'}")
+
+
+def details_path(digest: str) -> str:
+    if not _DIGEST.fullmatch(digest):
+        raise ContentError(f"is damaged: {digest!r} names no details")
+    # Git looks for deltas among files whose paths end alike, so the digest is not the file name.
+    return f"{DETAILS}/{digest[:2]}/{digest[2:]}/sizeguard-snapshot.json"

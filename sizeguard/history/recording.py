@@ -1,19 +1,27 @@
-"""Turn a measured build into a record, and keep it."""
+"""Turn a measured build into a record, and find old release wheels to record."""
 
+import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
 from msgspec.structs import replace
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.version import InvalidVersion
 
 from sizeguard.budgets.checking.target import targets
 from sizeguard.budgets.model import BudgetFile, MaxRule
 from sizeguard.budgets.selectors import select
-from sizeguard.errors import InputError
+from sizeguard.errors import ContentError, InputError
+from sizeguard.history.ordering import UNDATED
 from sizeguard.history.provenance import Provenance
-from sizeguard.history.record import LimitInForce, Record
+from sizeguard.history.record import LimitInForce, Record, record_folder
 from sizeguard.history.store import Store, digest_of
+from sizeguard.inputs.discovery import walk
 from sizeguard.snapshot.documents import to_json
-from sizeguard.snapshot.model import Artifact, Contents, IdenticalCode, Snapshot
+from sizeguard.snapshot.model import Artifact, Contents, IdenticalCode, Problem, Snapshot
+from sizeguard.system.files import shown, unreadable
 
 
 def record_build(
@@ -86,3 +94,43 @@ def _limits(budgets: BudgetFile, artifacts: list[Artifact]) -> Iterator[LimitInF
                     limit=rule.limit,
                     raises=list(rule.raises),
                 )
+
+
+def releases_in(folder: Path) -> tuple[list[tuple[Path, Provenance]], list[Problem]]:
+    """The wheels at any depth in version order, and a problem for each that has no version."""
+    try:
+        wheels = [path for path in walk(folder) if path.suffix == ".whl"]
+    except OSError as error:
+        raise unreadable(folder, error) from error
+    except ContentError as error:
+        raise error.about(shown(folder)) from error
+    if not wheels:
+        raise InputError(f"{shown(folder)} holds no wheels", "download the releases into it")
+    found, problems = [], []
+    for path in sorted(wheels):
+        try:
+            version = parse_wheel_filename(path.name)[1]
+            record_folder(str(version), backfilled=True)
+            found.append((version, path))
+        except (InvalidWheelFilename, InvalidVersion, ContentError):
+            hint = "give it back its name, NAME-VERSION-PYTHON-ABI-PLATFORM.whl"
+            problems.append(Problem(f"{shown(path)} has no version in its name", hint))
+    releases = [
+        (path, Provenance(str(version), _built(path), backfilled=True))
+        for version, path in sorted(found)
+    ]
+    return releases, problems
+
+
+def _built(wheel: Path) -> datetime:
+    """The time of its newest member. A zip has no time zone, and build machines run on UTC."""
+    dates = [UNDATED]
+    # Measuring says what is wrong with a wheel that does not open.
+    with (
+        suppress(OSError, ValueError, NotImplementedError, zipfile.BadZipFile),
+        zipfile.ZipFile(wheel) as archive,
+    ):
+        for stamp in {member.date_time for member in archive.infolist()}:
+            with suppress(ValueError):
+                dates.append(datetime(*stamp, tzinfo=UTC))
+    return max(dates)

@@ -1,8 +1,11 @@
-"""A JSON API at one origin. The token goes nowhere else, and appears in no error."""
+"""A JSON API at one origin, with retries. The token goes nowhere else, and appears in no error."""
 
 import itertools
+import math
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
+from email.utils import parsedate_to_datetime
 from typing import NamedTuple, TypeVar
 
 import httpx
@@ -10,7 +13,6 @@ import msgspec
 
 from sizeguard import __version__
 from sizeguard.errors import SizeguardError
-from sizeguard.system import retries
 
 T = TypeVar("T")
 
@@ -22,6 +24,9 @@ _HINTS = {
     401: "the token is wrong or has expired",
     404: "check --repo, --pr and --api-url; a repository that the token may not read is also 404",
 }
+_TRIES = 4
+_RATE_LIMIT_PAUSE = 60.0  # GitHub's least wait when a limit names no time
+_RATE_LIMIT_MESSAGE = re.compile(r"rate.limit|abuse detection|submitted too quickly", re.I)
 
 
 class ServiceError(SizeguardError):
@@ -114,17 +119,19 @@ class Api:
             else:
                 if response.is_success:
                     return response
-                status, headers, message = response.status_code, response.headers, _said(response)
-                limited = retries.is_rate_limit(status, headers, message)
+                status, headers, message = (
+                    response.status_code,
+                    response.headers,
+                    _explanation(response),
+                )
+                limited = _is_rate_limit(status, headers, message)
                 cause = f"HTTP {status} ({self._redact(message)[:_MAX_MESSAGE]})"
                 if limited:
                     cause = f"rate limit, {cause}"
                 elif status < 500 and status != 408:
                     raise self._refusal(status, f"{method} {url}: {cause}")
             what = f"{method} {url}: {cause}"
-            seconds = retries.pause(
-                headers, rate_limited=limited, failures=failures, now=time.time()
-            )
+            seconds = pause(headers, rate_limited=limited, failures=failures, now=time.time())
             gave_up = self._wait(what, seconds, failures)
             if took_effect and not limited and took_effect():
                 raise _AlreadyDone
@@ -134,7 +141,7 @@ class Api:
 
     def _wait(self, what: str, seconds: float, failures: int) -> str | None:
         """Sleep until the next try, or say why there is none."""
-        if failures >= retries.TRIES:
+        if failures >= _TRIES:
             return f"gave up after {failures} tries"
         if self._waited + seconds > self._patience.max_wait:
             return (
@@ -213,12 +220,49 @@ def _origin(url: httpx.URL) -> str:
     return f"{url.scheme}://{url.netloc.decode()}"
 
 
-def _said(response: httpx.Response) -> str:
+def _explanation(response: httpx.Response) -> str:
     """The server's own explanation. A proxy's HTML page has none worth showing."""
     try:
         reply = response.json()
     except (ValueError, RecursionError):
         reply = None
     fields = ("message", "errors", "error", "error_description") if isinstance(reply, dict) else ()
-    said = ": ".join(str(reply[name]) for name in fields if reply.get(name))
-    return said or response.reason_phrase
+    explanation = ": ".join(str(reply[name]) for name in fields if reply.get(name))
+    return explanation or response.reason_phrase
+
+
+def _is_rate_limit(status: int, headers: Mapping[str, str], message: str) -> bool:
+    """GitHub answers 403 for permissions too, and a secondary limit may have only its message."""
+    if status != 403:
+        return status == 429
+    return (
+        "retry-after" in headers
+        or headers.get("x-ratelimit-remaining") == "0"
+        or bool(_RATE_LIMIT_MESSAGE.search(message))
+    )
+
+
+def pause(headers: Mapping[str, str], *, rate_limited: bool, failures: int, now: float) -> float:
+    """Seconds to wait after this many failures in a row. Header names are in lower case."""
+    # The server's clock, because the runner's may be off.
+    now = _date(headers.get("date", "")) or now
+    retry_after = headers.get("retry-after", "")
+    if (seconds := _seconds(retry_after)) is not None:
+        return seconds
+    if (moment := _date(retry_after)) is not None:
+        return max(moment - now, 0)
+    reset = _seconds(headers.get("x-ratelimit-reset", ""))
+    if rate_limited and headers.get("x-ratelimit-remaining") == "0" and reset is not None:
+        return max(reset - now, 0) + 1
+    return math.ldexp(_RATE_LIMIT_PAUSE if rate_limited else 1, failures - 1)
+
+
+def _seconds(text: str) -> float | None:
+    return float(text) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", text) else None
+
+
+def _date(text: str) -> float | None:
+    try:
+        return parsedate_to_datetime(text).timestamp()
+    except (ValueError, OverflowError):
+        return None

@@ -6,7 +6,7 @@ from support.markup import ODD_NAMES, Rendered
 
 from sizeguard import InputError, check, load_budgets, to_json
 from sizeguard.budgets.checking.result import read_results
-from sizeguard.output.render.fitting import comment_markdown
+from sizeguard.ci.comment import comment_markdown
 from sizeguard.output.render.inert import printable
 from sizeguard.output.views.comment import has_news
 

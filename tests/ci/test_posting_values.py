@@ -6,7 +6,7 @@ import pytest
 
 from sizeguard.ci.destination import find_destination
 from sizeguard.errors import SizeguardError
-from sizeguard.system.retries import pause
+from sizeguard.system.http import pause
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,10 @@
-"""Keep text from an input from acting: on a terminal, or as a command in a CI log."""
+"""Write text from an input so that no terminal, CI log or spreadsheet takes it as a command."""
 
+import csv
+import io
 import re
+
+from sizeguard.output.views.document import Sheet
 
 _LOG_COMMAND = re.compile(r"##(?=\w*\[)")
 _LEADING_COLONS = re.compile(r"(?m)^(\s*)::")
@@ -24,3 +28,17 @@ def shortened(text: str, width: int, ellipsis: str = "…") -> str:
         return text
     kept = max(width - len(ellipsis), 2)
     return text[: kept - kept // 3] + ellipsis + text[len(text) - kept // 3 :]
+
+
+def render_csv(sheet: Sheet) -> str:
+    output = io.StringIO()
+    writer = csv.writer(output, lineterminator="\n")
+    writer.writerow(map(_csv_cell, sheet.headers))
+    writer.writerows([_csv_cell(v) if isinstance(v, str) else v for v in row] for row in sheet.rows)
+    return output.getvalue()
+
+
+def _csv_cell(value: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running a formula, and a CI log a command."""
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@", "::")) else text

@@ -82,7 +82,7 @@ class Terminal:
             for index in range(len(widths))
             if any(isinstance(span, Name) for row in rows for span in spans(row[index]))
         ]
-        # Only names give way, the widest column first: a cut figure would be a wrong one.
+        # Only names are shortened, the widest column first: a cut figure would be a wrong one.
         excess = sum(widths) + len(_GAP) * len(widths) - self.width
         while (
             excess > 0

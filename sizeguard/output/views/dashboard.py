@@ -10,8 +10,7 @@ from sizeguard.analysis.groups import Grouping
 from sizeguard.analysis.overview import overview
 from sizeguard.errors import SizeguardError
 from sizeguard.history.record import Record
-from sizeguard.history.series import Point, Series, series_of
-from sizeguard.history.tracks import Track, label_of, tracks_of
+from sizeguard.history.series import Point, Series, Track, label_of, series_of, tracks_of
 from sizeguard.output.views.changes import remark
 from sizeguard.snapshot.model import Artifact, Problem, Snapshot
 
