@@ -11,6 +11,8 @@ from support.wheels import make_wheel
 from sizeguard import advise, measure
 from sizeguard.analysis.advice import ADVICE_RULES
 from sizeguard.analysis.advice.exports import export_lists
+from sizeguard.output.render.markdown import render_markdown
+from sizeguard.output.views.report import report_view
 
 BULK = {"bulk": 50_000}
 
@@ -35,6 +37,16 @@ def test_unstripped():
     (finding,) = found(measure(full), "unstripped")
     assert finding.saving == pytest.approx(full.stat().st_size - stripped.stat().st_size, abs=8)
     assert advise(measure(stripped)).findings == []
+
+
+def test_a_format_from_a_later_version_gets_no_fix_of_another_format():
+    names = [f"f{n}" for n in range(30)]
+    binaries = [exporting(names), user("f1"), library(BULK, path="pkg/b.so", padding=1 << 20)]
+    rules = {finding.rule for finding in advise(build(*binaries)).findings}
+    assert rules == {"padding", "unused-exports", "thin-dependency"}
+    later = build(*(replace(binary, format="later") for binary in binaries))
+    assert advise(later).findings == []
+    assert "later" in render_markdown(report_view(later, 10))
 
 
 def test_unused_exports():
