@@ -12,8 +12,7 @@ from msgspec.structs import replace
 
 from benchmarks.timing import SIZEGUARD, take_turns
 from sizeguard import Binary, Snapshot, measure
-from sizeguard.analysis.groups import Grouping
-from sizeguard.analysis.summary import summarize
+from sizeguard.analysis.summary import Grouping, summarize
 from sizeguard.history.provenance import provenance_of
 from sizeguard.history.recording import record_build
 from sizeguard.history.store import open_store

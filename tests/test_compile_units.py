@@ -8,7 +8,8 @@ from support.binutils import output, symbol_sizes
 from support.command import measure_binary, run
 from support.paths import FIXTURE_BIN as BIN
 
-from sizeguard.analysis.groups import NO_COMPILE_UNIT, Grouping, group, select
+from sizeguard.analysis.breakdown import NO_COMPILE_UNIT, Breakdown
+from sizeguard.analysis.summary import Grouping
 from sizeguard.measuring.pipeline import measure
 from sizeguard.snapshot.validation import inconsistency
 
@@ -81,8 +82,8 @@ def test_a_saved_snapshot_groups_as_its_binary_does(tmp_path):
 
 def test_selected_symbols_keep_their_units():
     binary = by_unit(DWARF)
-    code = select(binary.symbols, [unit == 0 for unit in binary.symbols.unit])
-    rows = group(replace(binary, symbols=code), Grouping("compileunit"))
+    code = binary.symbols.select([unit == 0 for unit in binary.symbols.unit])
+    rows = Breakdown(replace(binary, symbols=code), Grouping("compileunit")).rows()
     assert [row for row in rows if row.named] == [row for row in binary.groups if row.named]
     assert NO_COMPILE_UNIT not in [row.name for row in rows]
 

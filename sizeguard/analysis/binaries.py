@@ -1,7 +1,6 @@
 """What changed between two builds of one binary."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import compress
 
 from msgspec.structs import replace
@@ -13,18 +12,12 @@ from sizeguard.analysis.changes import (
     GroupChange,
     Status,
     change,
-    largest_change_first,
 )
-from sizeguard.analysis.configuration import common_ground
-from sizeguard.analysis.details import Weighted, details_of
-from sizeguard.analysis.groups import Grouping, group, keys_of, matching, overheads
 from sizeguard.analysis.identity import dependency_key
+from sizeguard.analysis.summary import Grouping
 from sizeguard.snapshot.metrics import Figure, own_figures
-from sizeguard.snapshot.model import Binary, Group
+from sizeguard.snapshot.model import Binary
 from sizeguard.symbols.demangle import demangle
-from sizeguard.symbols.namespaces import namespaces_of
-
-_ABSENT = Group("", 0, False, 0, 0, 0)
 
 
 def diff_binary(
@@ -88,75 +81,18 @@ def dependency_difference(old: Binary | None, new: Binary | None) -> Difference:
     )
 
 
-def by_key(
-    names: Sequence[str], keys: Sequence[str], weights: Sequence[int]
-) -> dict[str, Weighted]:
-    members: dict[str, Weighted] = defaultdict(list)
-    for name, key, weight in zip(names, keys, weights, strict=True):
-        if weight:
-            members[key].append((name, weight))
-    return members
-
-
 def _group_changes(
     old: Binary | None, new: Binary | None, grouping: Grouping, detailed: int
 ) -> list[GroupChange]:
-    if old and new:
-        if _content(old) == _content(new):
-            return []
-        old, new = common_ground(old, new)
-    if any(binary and binary.symbols is None for binary in (old, new)):
-        grouping = Grouping("section" if grouping.by == "section" else "class")
-    # Namespaces serve both the rows and their details, and are slow to work out twice.
-    plain = grouping.by == "namespace" and grouping.filter is None
-    keys = [
-        namespaces_of(b.symbols.name) if plain and b and b.symbols else None for b in (old, new)
-    ]
-    before, after = (
-        {row.name: row for row in group(binary, grouping, known)} if binary else {}
-        for binary, known in zip((old, new), keys, strict=True)
-    )
-    rows = [
-        _group_change(name, before.get(name, _ABSENT), after.get(name, _ABSENT))
-        for name in before | after
-    ]
-    rows = sorted((row for row in rows if row.delta or row.own_delta), key=largest_change_first)
-    if detailed and grouping.by in ("namespace", "bucket", "compileunit"):
-        sides = [_members(old, grouping, keys[0]), _members(new, grouping, keys[1])]
-        rows[:detailed] = [
-            replace(
-                row,
-                details=details_of(
-                    sides[0].get(row.name, []), sides[1].get(row.name, []), detailed
-                ),
-            )
-            for row in rows[:detailed]
-        ]
+    if old and new and _content(old) == _content(new):
+        return []
+    from sizeguard.analysis.breakdown import Comparison  # which imports numpy
+
+    comparison = Comparison(old, new, grouping)
+    rows = comparison.rows()
+    rows[:detailed] = [replace(r, details=comparison.details(r, detailed)) for r in rows[:detailed]]
     return rows
 
 
 def _content(binary: Binary) -> tuple[object, ...]:
     return binary.parts, binary.unnamed_functions, binary.symbols, binary.units
-
-
-def _group_change(name: str, old: Group, new: Group) -> GroupChange:
-    return GroupChange(
-        name=name,
-        old=old.size,
-        new=new.size,
-        delta=new.size - old.size,
-        old_count=old.count,
-        new_count=new.count,
-        named=old.named or new.named,
-        own_delta=new.own - old.own,
-    )
-
-
-def _members(
-    binary: Binary | None, grouping: Grouping, keys: list[str] | None
-) -> dict[str, Weighted]:
-    if binary is None or binary.symbols is None:
-        return {}
-    symbols = matching(binary.symbols, grouping.filter)
-    totals = [size + extra for size, extra in zip(symbols.size, overheads(symbols), strict=True)]
-    return by_key(symbols.name, keys or keys_of(symbols, grouping, binary.units)[0], totals)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.groups import select
+from sizeguard.formats import traits_of
 from sizeguard.snapshot.model import Artifact, Binary, Symbols, UnnamedFunctions
 
 
@@ -26,9 +26,10 @@ def naming_note(old: Binary, new: Binary) -> str | None:
     """Say what the comparison cannot see, and how to get names."""
     if old.symbols is None or new.symbols is None:
         return "a snapshot was saved without symbols, so only classes are compared"
-    if "exports" not in (old.names, new.names):
+    if old.has_all_names and new.has_all_names:
         return None
-    remedy = "" if new.format == "pe" else "; for names, pass unstripped twins as --debug-file"
+    remedy = "; for names, pass unstripped twins as --debug-file"
+    remedy *= traits_of(new.format).takes_debug_file
     both = "both builds are stripped, so " if old.names == new.names else ""
     return f"{both}only exports are compared by name{remedy}"
 
@@ -38,11 +39,9 @@ def common_ground(old: Binary, new: Binary) -> tuple[Binary, Binary]:
     before, after = old.symbols, new.symbols
     if before is None or after is None:
         return old, new
-    if (old.names == "exports") != (new.names == "exports"):
-        before, after = select(before, before.exported), select(after, after.exported)
-        if (
-            old if old.names == "exports" else new
-        ).format != "elf":  # only ELF's exports keep their sizes when stripped
+    if old.has_all_names != new.has_all_names:
+        before, after = before.select(before.exported), after.select(after.exported)
+        if not traits_of((new if old.has_all_names else old).format).sized_exports:
             before, after = _sized_in_both(before, after), _sized_in_both(after, before)
         old, new = (replace(b, unnamed_functions=UnnamedFunctions()) for b in (old, new))
     if old.stripped != new.stripped:

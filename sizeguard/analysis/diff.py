@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from sizeguard.analysis.binaries import changes, diff_binary, status_of
 from sizeguard.analysis.changes import ArtifactDiff, Diff, MemberChange
 from sizeguard.analysis.configuration import build_differences, label_differences, naming_note
-from sizeguard.analysis.groups import Grouping
 from sizeguard.analysis.pairing import Pair, pair_binaries, pair_given, pair_members
+from sizeguard.analysis.summary import Grouping, with_buckets
 from sizeguard.errors import InputError
 from sizeguard.snapshot.metrics import artifact_figures
 from sizeguard.snapshot.model import Artifact, By, Member, Snapshot
@@ -28,12 +30,13 @@ def diff(
 ) -> Diff:
     """Pair what belongs together and say what changed. Two lone artifacts always pair.
 
+    `buckets` replaces the rules that the snapshots were measured with.
     Each binary's `details` largest changes are broken down further. Raises InputError for an
     incomplete snapshot, in which whatever could not be read would look removed.
     """
     for problem in (*old.errors, *new.errors):
         raise InputError(problem.message, problem.hint)
-    pairs = pair_given(old.artifacts, new.artifacts)
+    pairs = pair_given(*(_bucketed(side.artifacts, buckets) for side in (old, new)))
     grouping = Grouping(by, filter, buckets or DEFAULT_BUCKETS)
     warnings: _Warnings = defaultdict(list)
     artifacts = [_diff_artifact(old, new, grouping, details, warnings) for old, new in pairs]
@@ -45,6 +48,12 @@ def diff(
             artifacts, key=lambda a: (-abs(a.metrics["file_size"].delta or 0), a.name)
         ),
     )
+
+
+def _bucketed(artifacts: list[Artifact], rules: BucketRules | None) -> list[Artifact]:
+    if rules is None:
+        return artifacts
+    return [replace(a, binaries=[with_buckets(b, rules) for b in a.binaries]) for a in artifacts]
 
 
 def member_changes(pairs: Sequence[Pair[Member]]) -> Iterator[MemberChange]:

@@ -2,6 +2,7 @@
 
 import re
 
+from sizeguard.formats import traits_of
 from sizeguard.snapshot.model import Artifact, Binary
 
 _VERSIONED_FOLDER = re.compile(r"^([^/]+?)-v?\d+(?:\.[^/]*?)?(\.dist-info|\.data|)(?=/)")
@@ -16,67 +17,7 @@ _LIBRARY_VERSION = re.compile(
 _ARCHIVE_VERSION = re.compile(r"[-_]v?\d+(?:\.\d+)+(?:[-.]?(?:a|b|rc|dev|post)\d+)*(?:\+\w+)?")
 _PLATFORM = re.compile(r"(?:(macosx|musllinux|manylinux|ios|android)[\d_]*|(linux|win)_?)(.*)")
 _SYSTEMS = {"manylinux": "linux", "macosx": "macos", "win": "windows"}
-
-
-def without_release(path: str, stand_in: str = "") -> str:
-    """Absorb a new `.dist-info` name, ABI tag and repair hash. `stand_in` replaces each."""
-    path = _VERSIONED_FOLDER.sub(lambda match: match[1] + stand_in + match[2], path)
-    folder, slash, name = path.rpartition("/")
-    if _LIBRARY.search(name):
-        name = _REPAIR_HASH.sub(stand_in, _ABI_TAG.sub(stand_in, name))
-    return folder + slash + name
-
-
-def without_version(path: str, stand_in: str = "") -> str:
-    """Absorb a library's version too: `libarrow.so.1801` is `libarrow.so`."""
-    folder, slash, name = without_release(path, stand_in).rpartition("/")
-    return folder + slash + _LIBRARY_VERSION.sub(stand_in, name)
-
-
-def archive_without_version(name: str, stand_in: str = "") -> str:
-    return _ARCHIVE_VERSION.sub(stand_in, without_version(name, stand_in))
-
-
-def dependency_key(name: str) -> str:
-    return without_version(name.rpartition("/")[2].lower())
-
-
-def platform_of(artifact: Artifact) -> str:
-    """As `linux-x86_64`, whatever the oldest system that it supports."""
-    if not artifact.wheel or not artifact.wheel.tags:
-        systems = {"elf": "linux", "macho": "macos", "pe": "windows"}
-        return "+".join(sorted({f"{systems[b.format]}-{b.arch}" for b in artifact.binaries}))
-    return "+".join(sorted({_platform(tag.rpartition("-")[2]) for tag in artifact.wheel.tags}))
-
-
-def python_of(artifact: Artifact) -> str:
-    """A wheel's Python and ABI tags, as `cp312` or `cp312-abi3`."""
-    if not artifact.wheel or not artifact.wheel.tags:
-        return ""
-    python, _, abi = artifact.wheel.tags[0].rpartition("-")[0].partition("-")
-    return python if abi == "none" else abi if abi.startswith(python) else f"{python}-{abi}"
-
-
-def project_of(artifact: Artifact) -> str:
-    return artifact.wheel.distribution if artifact.wheel else archive_without_version(artifact.name)
-
-
-def _platform(tag: str) -> str:
-    if tag == "win32":
-        return "windows-x86"
-    match = _PLATFORM.fullmatch(tag)
-    if not match:
-        return tag
-    system = match[1] or match[2]
-    return f"{_SYSTEMS.get(system, system)}-{canonical_arch(match[3]) or match[3]}"
-
-
-def target_name(artifact: Artifact, binary: Binary, is_slice: bool) -> str:
-    """How findings and advice name a binary: "ARTIFACT:BINARY", with " (ARCH)" for a slice."""
-    name = artifact.name if artifact.kind == "binary" else f"{artifact.name}:{binary.path}"
-    return f"{name} ({binary.arch})" if is_slice else name
-
-
+# One spelling for each architecture, and what the formats and their users also call it.
 _SPELLINGS = {
     "x86_64": ("amd64", "x64", "x86-64"),
     "x86_64h": (),
@@ -108,6 +49,65 @@ _SPELLINGS = {
 }
 ARCHITECTURES = tuple(_SPELLINGS)
 _CANONICAL = {other: name for name, others in _SPELLINGS.items() for other in (name, *others)}
+
+
+def without_release(path: str, stand_in: str = "") -> str:
+    """Absorb a new `.dist-info` name, ABI tag and repair hash. `stand_in` replaces each."""
+    path = _VERSIONED_FOLDER.sub(lambda match: match[1] + stand_in + match[2], path)
+    folder, slash, name = path.rpartition("/")
+    if _LIBRARY.search(name):
+        name = _REPAIR_HASH.sub(stand_in, _ABI_TAG.sub(stand_in, name))
+    return folder + slash + name
+
+
+def without_version(path: str, stand_in: str = "") -> str:
+    """Absorb a library's version too: `libarrow.so.1801` is `libarrow.so`."""
+    folder, slash, name = without_release(path, stand_in).rpartition("/")
+    return folder + slash + _LIBRARY_VERSION.sub(stand_in, name)
+
+
+def archive_without_version(name: str, stand_in: str = "") -> str:
+    return _ARCHIVE_VERSION.sub(stand_in, without_version(name, stand_in))
+
+
+def dependency_key(name: str) -> str:
+    return without_version(name.rpartition("/")[2].lower())
+
+
+def platform_of(artifact: Artifact) -> str:
+    """As `linux-x86_64`, whatever the oldest system that it supports."""
+    if not artifact.wheel or not artifact.wheel.tags:
+        systems = {f"{traits_of(b.format).system}-{b.arch}" for b in artifact.binaries}
+        return "+".join(sorted(systems))
+    return "+".join(sorted({_platform(tag.rpartition("-")[2]) for tag in artifact.wheel.tags}))
+
+
+def python_of(artifact: Artifact) -> str:
+    """A wheel's Python and ABI tags, as `cp312` or `cp312-abi3`."""
+    if not artifact.wheel or not artifact.wheel.tags:
+        return ""
+    python, _, abi = artifact.wheel.tags[0].rpartition("-")[0].partition("-")
+    return python if abi == "none" else abi if abi.startswith(python) else f"{python}-{abi}"
+
+
+def project_of(artifact: Artifact) -> str:
+    return artifact.wheel.distribution if artifact.wheel else archive_without_version(artifact.name)
+
+
+def _platform(tag: str) -> str:
+    if tag == "win32":
+        return "windows-x86"
+    match = _PLATFORM.fullmatch(tag)
+    if not match:
+        return tag
+    system = match[1] or match[2]
+    return f"{_SYSTEMS.get(system, system)}-{canonical_arch(match[3]) or match[3]}"
+
+
+def target_name(artifact: Artifact, binary: Binary, is_slice: bool) -> str:
+    """How findings and advice name a binary: "ARTIFACT:BINARY", with " (ARCH)" for a slice."""
+    name = artifact.name if artifact.kind == "binary" else f"{artifact.name}:{binary.path}"
+    return f"{name} ({binary.arch})" if is_slice else name
 
 
 def canonical_arch(text: str) -> str | None:

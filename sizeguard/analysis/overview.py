@@ -8,6 +8,7 @@ from sizeguard.analysis.changes import Cause, largest_change_first
 from sizeguard.analysis.diff import member_changes
 from sizeguard.analysis.identity import dependency_key, platform_of, project_of, python_of
 from sizeguard.analysis.pairing import pair_binaries, pair_members
+from sizeguard.snapshot.metrics import FILE_SIZE
 from sizeguard.snapshot.model import Artifact, Binary, Count
 from sizeguard.symbols.buckets import BucketRules
 
@@ -76,7 +77,7 @@ def _binary(
     delta = _size(new) - _size(old)
     causes = []
     if explained and new:
-        causes = binary_causes(old, new, "file_size", rules, shrinking=delta < 0)
+        causes = binary_causes(old, new, FILE_SIZE, rules, shrinking=delta < 0)
     return BinaryOverview(
         path=latest.path,
         arch=latest.arch,

@@ -1,39 +1,36 @@
-"""The figures of a binary that follow from its symbols."""
+"""The fields of a binary that follow from its symbols: groups, buckets and largest symbols."""
 
-from collections.abc import Sequence
 from heapq import nlargest
 from itertools import compress
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
-from sizeguard.analysis.groups import Grouping, group, overhead_columns
-from sizeguard.snapshot.model import Binary, BucketTotals, LargeSymbol, Symbols
-from sizeguard.symbols.buckets import OTHER, BucketRules, bucket_rows
+from sizeguard.snapshot.model import Binary, BucketTotals, By, LargeSymbol
+from sizeguard.symbols.buckets import DEFAULT_BUCKETS, OTHER, BucketRules
 from sizeguard.symbols.demangle import demangle
-from sizeguard.symbols.namespaces import namespaces_of
+from sizeguard.symbols.names import names_of
 
-# The rows in each bucket, and each row's namespace if the groups will need that.
-SortedNames = tuple[dict[str, list[int]], list[str] | None]
 _LARGEST_SYMBOLS = 20
 
 
-def sort_names(names: Sequence[str], grouping: Grouping) -> SortedNames:
-    """The half of a summary that needs only the names, and so can start early."""
-    plain = grouping.by == "namespace" and grouping.filter is None
-    return bucket_rows(names, grouping.buckets), namespaces_of(names) if plain else None
+class Grouping(Struct, frozen=True):
+    by: By = "namespace"
+    filter: str | None = None  # a regular expression, searched for in demangled names
+    buckets: BucketRules = field(default_factory=lambda: DEFAULT_BUCKETS)
 
 
-def summarize(binary: Binary, grouping: Grouping, names: SortedNames | None = None) -> Binary:
-    """Fill in, or work out again for other rules, all that is derived from the symbols."""
+def summarize(binary: Binary, grouping: Grouping) -> Binary:
+    """Fill them in, or work them out again for other rules."""
     symbols = binary.symbols
     if symbols is None:
         return binary
-    buckets, namespaces = names or sort_names(symbols.name, grouping)
+    from sizeguard.analysis.breakdown import Breakdown  # which imports numpy
+
     return replace(
-        binary,
-        buckets=_bucket_totals(symbols, buckets),
-        groups=group(binary, grouping, namespaces),
-        named_size=sum(symbols.size) + sum(map(sum, overhead_columns(symbols).values())),
+        with_buckets(binary, grouping.buckets),
+        groups=Breakdown(binary, grouping).rows(),
+        named_size=sum(symbols.size) + sum(map(sum, symbols.overheads().values())),
         largest_symbols=largest_symbols(binary, _LARGEST_SYMBOLS),
     )
 
@@ -41,7 +38,18 @@ def summarize(binary: Binary, grouping: Grouping, names: SortedNames | None = No
 def with_buckets(binary: Binary, rules: BucketRules) -> Binary:
     """Work its bucket totals out by these rules. Without symbols there are none."""
     symbols = binary.symbols
-    totals = _bucket_totals(symbols, bucket_rows(symbols.name, rules)) if symbols else {}
+    if symbols is None:
+        return replace(binary, buckets={})
+    totals = {}
+    unmatched = [True] * len(symbols.name)
+    for name, rows in names_of(symbols).buckets(rules).items():
+        exports = sum(symbols.exported[row] for row in rows)
+        totals[name] = BucketTotals(exports, sum(symbols.size[row] for row in rows))
+        for row in rows:
+            unmatched[row] = False
+    totals[OTHER] = BucketTotals(
+        sum(compress(symbols.exported, unmatched)), sum(compress(symbols.size, unmatched))
+    )
     return replace(binary, buckets=totals)
 
 
@@ -55,17 +63,3 @@ def largest_symbols(binary: Binary, count: int) -> list[LargeSymbol]:
         for row in rows
         if (size := symbols.size[row])
     ]
-
-
-def _bucket_totals(symbols: Symbols, buckets: dict[str, list[int]]) -> dict[str, BucketTotals]:
-    totals = {}
-    unmatched = [True] * len(symbols.name)
-    for name, rows in buckets.items():
-        exports = sum(symbols.exported[row] for row in rows)
-        totals[name] = BucketTotals(exports, sum(symbols.size[row] for row in rows))
-        for row in rows:
-            unmatched[row] = False
-    totals[OTHER] = BucketTotals(
-        sum(compress(symbols.exported, unmatched)), sum(compress(symbols.size, unmatched))
-    )
-    return totals

@@ -23,7 +23,7 @@ from sizeguard.budgets.model import (
 )
 from sizeguard.budgets.quantities import parse_percent
 from sizeguard.formats import FORMATS
-from sizeguard.snapshot.model import BinaryKind
+from sizeguard.snapshot.model import BINARY_KINDS
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, OTHER, BucketRules
 
 _SUBJECTS: tuple[ListSubject, ...] = get_args(ListSubject)
@@ -155,7 +155,7 @@ def _parse_selector(keys: dict[str, Entry]) -> Selector:
         binary=tuple(item.text() for item in values("binary")),
         format=tuple(_choice(item, FORMATS) for item in values("format")),
         arch=tuple(_arch(item) for item in values("arch")),
-        kind=tuple(_choice(item, get_args(BinaryKind)) for item in values("kind")),
+        kind=tuple(_choice(item, BINARY_KINDS) for item in values("kind")),
         labels={name: item.text() for name, item in labels.items()},
     )
 

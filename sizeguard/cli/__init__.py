@@ -63,6 +63,8 @@ def sizeguard() -> None:
 def main() -> None:
     # Symbol tables are millions of objects with no cycles; collecting them is wasted time.
     gc.set_threshold(1_000_000)
+    # On import numpy starts a thread for each core, for linear algebra that we do not use.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     _ignore_closed_pipes()
     _exit_cleanly_on_signals()
     try:

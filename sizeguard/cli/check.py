@@ -17,7 +17,6 @@ from sizeguard.cli.reading import Reading
 from sizeguard.output.render.inert import printable
 from sizeguard.output.views.check import DEFAULT_TOP, check_sheet, check_view
 from sizeguard.snapshot.model import Snapshot
-from sizeguard.symbols.buckets import BucketRules
 from sizeguard.system.files import shown
 
 if TYPE_CHECKING:
@@ -114,7 +113,7 @@ def check(
             result = judge(snapshot, base=old, base_name=shown(base))
         elif store is not None:
             snapshot = reading.measure(paths)
-            found = _look_up(store, snapshot, budgets.buckets)
+            found = _look_up(store, snapshot)
             result = judge(snapshot, base=found.snapshot, base_name=found.name)
             result = replace(result, warnings=found.warnings + result.warnings)
         else:
@@ -136,13 +135,13 @@ def check(
     return _EXIT_STATUS[result.status]
 
 
-def _look_up(spec: str, snapshot: Snapshot, buckets: BucketRules) -> "Lookup":
+def _look_up(spec: str, snapshot: Snapshot) -> "Lookup":
     from sizeguard.history.baseline import Lookup, find_baseline
     from sizeguard.history.store import open_store
 
     if not snapshot.artifacts:
         return Lookup("", [])
     with open_store(spec) as store:
-        found = find_baseline(store, snapshot, buckets)
+        found = find_baseline(store, snapshot)
     print(f"note: {printable(found.note)}", file=sys.stderr)
     return found

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import click
 
-from sizeguard.analysis import diff as snapshots
+from sizeguard.analysis.diff import diff as diff_snapshots
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
-from sizeguard.cli.reading import Reading, budgets_if_any
+from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
+from sizeguard.measuring.pipeline import units_needed
 from sizeguard.output.views.diff import diff_sheet, diff_view
 from sizeguard.snapshot.model import By
 
@@ -43,25 +44,19 @@ def diff(
       sizeguard diff old/dist dist --format html -o change.html
     """
     output.require_renderer()
-    if output.page_only:
-        by = "class"
-    budgets = budgets_if_any(budgets_path)
-    buckets = budgets.buckets if budgets else None
-    before, after = reading.measure_pair(
-        old, [new], by=by if by == "compileunit" else "class", buckets=buckets
-    )
+    buckets = buckets_of(budgets_if_any(budgets_path))
+    before, after = reading.measure_pair(old, [new], compile_units=units_needed(by, False))
     if before.errors or after.errors:
         show_problems([*before.errors, *after.errors])
         return 2
-    result = snapshots.diff(
-        before, after, by=by, filter=filter, buckets=buckets, details=max(top, 10)
-    )
 
     def page() -> str:
         from sizeguard.output.pages.treemap import diff_page
 
         return diff_page(before, after, filter, result.warnings)
 
+    details = 0 if output.page_only else max(top, 10)
+    result = diff_snapshots(before, after, by=by, filter=filter, buckets=buckets, details=details)
     output.write(result, lambda: diff_view(result, top), lambda: diff_sheet(result), page)
     for warning in result.warnings if output.format == "csv" else ():
         warn(warning)

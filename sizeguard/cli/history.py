@@ -6,10 +6,11 @@ from pathlib import Path
 
 import click
 
+from sizeguard.analysis.summary import Grouping
 from sizeguard.budgets.entry import nearest
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, to_stdout, warn
-from sizeguard.cli.reading import Reading, budgets_if_any
+from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
 from sizeguard.errors import SizeguardError
 from sizeguard.history import exports
 from sizeguard.history.provenance import provenance_of
@@ -88,7 +89,7 @@ def record(
     """
     provenance = provenance_of(commit, date, branch)
     budgets = budgets_if_any(budgets_path)
-    snapshot = reading.measure(paths, buckets=budgets.buckets if budgets else None)
+    snapshot = reading.measure(paths, grouping=Grouping(buckets=buckets_of(budgets)))
     show_problems(snapshot.errors)
     with open_store(spec) as store:
         added = record_build(store, snapshot, provenance, budgets)
@@ -115,7 +116,7 @@ def backfill(folder: Path, spec: str, budgets_path: Path | None, reading: Readin
     releases, problems = releases_in(folder)
     with open_store(spec) as store:
         for wheel, provenance in releases:
-            snapshot = reading.measure([wheel], buckets=budgets.buckets if budgets else None)
+            snapshot = reading.measure([wheel], grouping=Grouping(buckets=buckets_of(budgets)))
             problems += snapshot.errors
             if not snapshot.errors:
                 added = record_build(store, snapshot, provenance)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sizeguard.cli.output import progress_bar
+from sizeguard.cli.output import progress_bar, warn
 from sizeguard.snapshot.model import Measurement, Snapshot
+from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 
 if TYPE_CHECKING:
     from sizeguard.budgets import BudgetFile
@@ -38,25 +39,25 @@ class Reading(NamedTuple):
 
 
 def measure_builds(builds: Sequence[tuple[Reading, Sequence[Path]]], **how: Any) -> list[Snapshot]:
-    """The builds share their debug files, each of which has to match only one of them."""
+    """The builds share their debug files, each of which has to match only one of them.
+
+    `how` holds fields of `Options`.
+    """
     from sizeguard.measuring.debug_files import DebugFiles
-    from sizeguard.measuring.pipeline import measure
+    from sizeguard.measuring.images import Options
+    from sizeguard.measuring.pipeline import described, run_stages
 
     debug_files = DebugFiles(builds[-1][0].debug_files, builds[-1][0].jobs)
+    options = Options(debug_images=debug_files.images, **how)
     snapshots = []
     for reading, paths in builds:
+        figures = reading.figures()
         with progress_bar("Measuring") as progress:
-            snapshot = measure(
-                paths,
-                debug_files=debug_files,
-                labels=reading.labels,
-                measurements=reading.figures(),
-                jobs=reading.jobs,
-                keep_going=True,
-                progress=progress,
-                **how,
-            )
-        snapshots.append(snapshot)
+            snapshot = run_stages(list(paths), options, reading.jobs, progress, keep_going=True)
+        snapshots.append(described(snapshot, reading.labels, figures))
+    for binary in (b for s in snapshots for artifact in s.artifacts for b in artifact.binaries):
+        for note in binary.notes or ():
+            warn(f"in {binary.path}, {note}")
     if not any(snapshot.errors for snapshot in snapshots):
         debug_files.require_matches(a for snapshot in snapshots for a in snapshot.artifacts)
     return snapshots
@@ -68,3 +69,7 @@ def budgets_if_any(path: Path | None) -> "BudgetFile | None":
 
     path = path or find_budgets()
     return load_budgets(path) if path else None
+
+
+def buckets_of(budgets: "BudgetFile | None") -> BucketRules:
+    return budgets.buckets if budgets else DEFAULT_BUCKETS

@@ -6,9 +6,11 @@ from pathlib import Path
 import click
 
 from sizeguard.analysis.advice.advising import advise
+from sizeguard.analysis.summary import Grouping
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems
-from sizeguard.cli.reading import Reading, budgets_if_any
+from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
+from sizeguard.measuring.pipeline import units_needed
 from sizeguard.output.views.advice import best_advice
 from sizeguard.output.views.document import Block
 from sizeguard.output.views.report import report_sheet, report_view
@@ -46,12 +48,13 @@ def report(
       sizeguard report dist/ --format html -o treemap.html
     """
     output.require_renderer()
-    if output.page_only:
-        by = "class"
     budgets = budgets_if_any(budgets_path)
-    buckets = budgets.buckets if budgets else None
     saved = output.format == "json"  # a snapshot may later be grouped in any way
-    snapshot = reading.measure(paths, by=by, filter=filter, compile_units=saved, buckets=buckets)
+    if output.page_only:
+        snapshot = reading.measure(paths)
+    else:
+        grouping = Grouping(by, filter, buckets_of(budgets))
+        snapshot = reading.measure(paths, grouping=grouping, compile_units=units_needed(by, saved))
 
     @cache
     def view() -> list[Block]:

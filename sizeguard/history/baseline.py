@@ -4,18 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from sizeguard.analysis.groups import Grouping
 from sizeguard.analysis.identity import platform_of
 from sizeguard.analysis.pairing import pair_artifacts
-from sizeguard.analysis.summary import summarize
 from sizeguard.errors import InputError
 from sizeguard.history.base_commit import ancestors, base_commit, remote_graph
 from sizeguard.history.record import Record
 from sizeguard.history.store import Store
 from sizeguard.snapshot.model import Artifact, Snapshot
-from sizeguard.symbols.buckets import BucketRules
 from sizeguard.system.git import Git, GitError
 
 _SHORT = 10
@@ -30,7 +25,7 @@ class Lookup(NamedTuple):
     name: str = ""
 
 
-def find_baseline(store: Store, build: Snapshot, buckets: BucketRules) -> Lookup:
+def find_baseline(store: Store, build: Snapshot) -> Lookup:
     if store.is_new:
         return Lookup(f"no baseline yet: nothing is recorded in {store.name}", [])
     git = Git()
@@ -47,16 +42,11 @@ def find_baseline(store: Store, build: Snapshot, buckets: BucketRules) -> Lookup
             continue
         if not artifacts:
             continue  # only other jobs of the matrix recorded this commit
-        grouping = Grouping(build.by, None, buckets)
-        regrouped = [
-            replace(artifact, binaries=[summarize(b, grouping) for b in artifact.binaries])
-            for artifact in artifacts
-        ]
         name, note = commit[:_SHORT], wanted
         if commit != base.commit:
             note = f"{name}, the nearest recorded ancestor of {wanted}"
             name += f" (nearest recorded ancestor of {base.commit[:_SHORT]})"
-        snapshot = Snapshot(by=build.by, artifacts=regrouped)
+        snapshot = Snapshot(artifacts=artifacts)
         return Lookup(f"the baseline is {note}", warnings, snapshot, name)
     note = f"no baseline yet: {store.name} has no such build of {wanted}, or of a recent ancestor"
     return Lookup(note, warnings)

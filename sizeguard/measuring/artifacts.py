@@ -1,22 +1,30 @@
 """Plan the tasks that read an artifact, and put their results together."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from sizeguard.analysis.contents import contents_of
+from sizeguard.formats import IMAGE_KINDS
+from sizeguard.inputs import ar
 from sizeguard.inputs.discovery import Source
-from sizeguard.inputs.sniff import Kind
-from sizeguard.measuring.images import (
-    Announce,
-    Found,
-    Options,
-    is_static_library,
-    measure_images,
-    measure_objects,
-)
+from sizeguard.inputs.members import Content, in_member, is_static_library, slices_of
+from sizeguard.inputs.sniff import HEAD_SIZE, Kind, sniff
+from sizeguard.measuring.images import Options, measure_images
 from sizeguard.measuring.workers import Task
-from sizeguard.snapshot.model import Artifact, ArtifactKind, ArtifactMetrics, Member, WheelInfo
+from sizeguard.snapshot.model import (
+    Artifact,
+    ArtifactKind,
+    ArtifactMetrics,
+    Binary,
+    Member,
+    WheelInfo,
+)
 from sizeguard.system.files import mapped, shown
 
 _WHEEL_METADATA = re.compile(r"([^/]+)-([^/-]+)\.dist-info/WHEEL")
@@ -24,18 +32,27 @@ _MOST_ALTERNATIVES = 16  # in one tag; `a.b-c.d-e.f` stands for every combinatio
 _CONTAINERS: dict[Kind, ArtifactKind] = {"zip": "zip", "tar": "tar", "ar": "static_library"}
 
 
-def plan(source: Source, options: Options) -> list[Task[Found]]:
-    name, size = shown(source.path), source.path.stat().st_size
-    if source.kind not in ("zip", "tar"):
-        return [Task(name, size, partial(_read_file, source, options))]
-    from sizeguard.inputs import archives
+class Found(NamedTuple):
+    """What one task found in an artifact."""
 
-    if source.kind == "tar":
-        return [Task(name, size, partial(archives.read_tar, source.path, options))]
-    return [
-        Task(name, weight, partial(archives.read_zip_members, source.path, indexes, options))
-        for weight, indexes in archives.zip_batches(source.path)
-    ]
+    members: list[Member]
+    binaries: list[Binary]
+
+
+def plan(source: Source, options: Options) -> list[Task[Found]]:
+    path = source.path
+    batches: list[tuple[int, Callable[[], Iterable[Content]]]]
+    if source.kind == "zip":
+        from sizeguard.inputs.zips import zip_batches, zip_members
+
+        batches = [(weight, partial(zip_members, path, n)) for weight, n in zip_batches(path)]
+    elif source.kind == "tar":
+        from sizeguard.inputs.tars import tar_members
+
+        batches = [(path.stat().st_size, partial(tar_members, path))]
+    else:
+        return [Task(shown(path), path.stat().st_size, partial(_read_file, path, options))]
+    return [Task(shown(path), n, partial(_read_members, read, options)) for n, read in batches]
 
 
 def assemble(source: Source, results: Sequence[Found]) -> Artifact:
@@ -59,13 +76,41 @@ def assemble(source: Source, results: Sequence[Found]) -> Artifact:
     )
 
 
-def _read_file(source: Source, options: Options, _announce: Announce) -> Found:
-    data = mapped(source.path)
+def _read_members(
+    read: Callable[[], Iterable[Content]], options: Options, announce: Callable[[str], None]
+) -> Found:
+    found = Found([], [])
+    for member, image in read():
+        if image is not None:
+            announce(member.path)
+            with in_member(member.path):
+                binaries = measure_images(image, member.path, member.compressed_size, options)
+            found.binaries.extend(binaries)
+            member = replace(member, kind="binary") if binaries else member
+        found.members.append(member)
+    return found
+
+
+def _read_file(path: Path, options: Options, announce: Callable[[str], None]) -> Found:
+    data = mapped(path)
     if is_static_library(data):
-        return measure_objects(data, options)
-    path = shown(source.path.name)
-    binaries = measure_images(data, path, None, options)
-    return Found([Member(path, "binary" if binaries else "debug", len(data), None, None)], binaries)
+        return _read_members(partial(_objects, data), options, announce)
+    name = shown(path.name)
+    binaries = measure_images(data, name, None, options)
+    return Found([Member(name, "binary" if binaries else "debug", len(data), None, None)], binaries)
+
+
+def _objects(data: memoryview) -> Iterator[Content]:
+    """Members of one name are told apart as `a.o`, `a.o#2`."""
+    for _, library in slices_of(data):
+        seen: Counter[str] = Counter()
+        for name, content in ar.members(library):
+            seen[name] += 1
+            path = name if seen[name] == 1 else f"{name}#{seen[name]}"
+            is_image = sniff(bytes(content[:HEAD_SIZE])) in IMAGE_KINDS
+            yield Content(
+                Member(path, "data", len(content), None, None), content if is_image else None
+            )
 
 
 def _wheel_info(source: Source, members: list[Member]) -> WheelInfo | None:
@@ -80,15 +125,9 @@ def _wheel_info(source: Source, members: list[Member]) -> WheelInfo | None:
         pass
     for member in members:
         if match := _WHEEL_METADATA.fullmatch(member.path):
-            import zipfile
+            from sizeguard.inputs.zips import start_of_member
 
-            from sizeguard.inputs.zip_checks import open_member
-
-            with (
-                zipfile.ZipFile(source.path) as archive,
-                open_member(archive, archive.getinfo(member.path)) as file,
-            ):
-                metadata = file.read(1 << 16).decode("utf-8", "replace")
+            metadata = start_of_member(source.path, member.path, 1 << 16).decode("utf-8", "replace")
             listed = re.findall(
                 r"(?m)^Tag: *([\w.]{1,200}-[\w.]{1,200}-[\w.]{1,400})\s*$", metadata
             )

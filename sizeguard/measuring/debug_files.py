@@ -1,25 +1,27 @@
 """Find the user's debug files, pair them with binaries by build id, and refuse strays."""
 
+import os
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sizeguard.errors import ContentError, InputError, SizeguardError
-from sizeguard.formats import read_image
+from sizeguard.formats import FORMATS, read_image
 from sizeguard.formats.dwarf import has_dwarf, read_compile_units
 from sizeguard.formats.layout import Layout
-from sizeguard.formats.tables import CompileUnits, SymbolEntries
 from sizeguard.inputs.discovery import walk
-from sizeguard.inputs.slices import slices_of
+from sizeguard.inputs.members import slices_of
 from sizeguard.inputs.sniff import HEAD_SIZE, PDB_MAGIC, Kind, describe, sniff
 from sizeguard.measuring.workers import Task, run_tasks
 from sizeguard.snapshot.model import Artifact, Binary, ByteClass
 from sizeguard.system.files import mapped, shown, unreadable
 
-_LINKED_KINDS = ("elf", "macho", "pe")
+if TYPE_CHECKING:
+    from sizeguard.formats.tables import CompileUnits, SymbolEntries
+
 _IDS_SHOWN = 3
 _WHAT_TO_PASS = "pass the unstripped build, its split debug file or its dSYM"
 _LINK_WITH_ID = "link with -Wl,--build-id, and take both files from that one link"
@@ -39,12 +41,13 @@ class DebugImage(NamedTuple):
         theirs = (image.toolchain.build_id, image.arch)
         return self.build_id is not None and (self.build_id, self.arch) == theirs
 
-    def symbols(self) -> SymbolEntries:
+    def symbols(self) -> "SymbolEntries":
         with _reading(self.path):
             tables = read_image(*self._content(), tables=True).tables
-        return tables.static if tables else SymbolEntries()
+        assert tables is not None
+        return tables.static
 
-    def compile_units(self) -> CompileUnits:
+    def compile_units(self) -> "CompileUnits":
         with _reading(self.path):
             kind, data = self._content()
             return read_compile_units(read_image(kind, data, tables=False), data)
@@ -59,8 +62,8 @@ class DebugFiles:
     With `jobs`, worker processes read them, so that a crash in a native parser is an error too.
     """
 
-    def __init__(self, paths: Iterable[Path], jobs: int | None = None) -> None:
-        given = list(paths)
+    def __init__(self, paths: Iterable[str | os.PathLike[str]], jobs: int | None = None) -> None:
+        given = list(map(Path, paths))
         tasks = [Task(f"debug file {shown(p)}", 0, partial(_under, p)) for p in given]
         outcomes = dict(run_tasks(tasks, jobs or 0)) if tasks else {}
         self._given: dict[Path, list[DebugImage]] = {}
@@ -114,7 +117,7 @@ def _in_file(path: Path) -> list[DebugImage]:
             raise _pdb_refusal(path)
         if sniff(head) == "other":
             raise ContentError(f"is {describe(head)[0]}", _WHAT_TO_PASS)
-        if sniff(head) not in (*_LINKED_KINDS, "fat"):
+        if sniff(head) not in (*FORMATS, "fat"):
             raise ContentError("is not a linked ELF, Mach-O or PE file", _WHAT_TO_PASS)
         if images := list(_images(path)):
             return images
@@ -132,7 +135,7 @@ def _in_folder(folder: Path) -> list[DebugImage]:
             head = _head(path)
             if head.startswith(PDB_MAGIC):
                 pdbs.append(path)
-            elif sniff(head) in (*_LINKED_KINDS, "fat"):
+            elif sniff(head) in (*FORMATS, "fat"):
                 images += _images(path)
     if images:
         return images
@@ -148,7 +151,7 @@ def _head(path: Path) -> bytes:
 
 def _images(path: Path) -> Iterator[DebugImage]:
     for index, (kind, data) in enumerate(slices_of(mapped(path))):
-        if kind in _LINKED_KINDS:
+        if kind in FORMATS:
             layout = read_image(kind, data, tables=False)
             offers = (has_symbol_table(layout), has_dwarf(layout))
             if any(offers):

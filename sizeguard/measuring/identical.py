@@ -1,59 +1,55 @@
 """Find functions whose bytes are the same as an earlier one's."""
 
 import mmap
-from bisect import bisect_left
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from sizeguard.measuring.owners import Ownership
-from sizeguard.measuring.parts import Span
+import numpy as np
+from numpy.typing import NDArray
+
+from sizeguard.measuring.ranges import Column, RangeMap
 from sizeguard.snapshot.model import IdenticalCode
 
 _SMALLEST = 8  # below this, alignment takes back what folding saves
-_SAMPLE, _BATCH = 32, 10_000
+_BATCH = 10_000
 
 
-def identical_code(data: memoryview, code: Sequence[Span], ownership: Ownership) -> IdenticalCode:
-    named = _repeats(data, code, ownership.edges[::2], ownership.edges[1::2])
-    starts, ends = ownership.unnamed[::2], ownership.unnamed[1::2]
-    unnamed = _repeats(data, code, starts, ends)
-    return IdenticalCode(
-        [ownership.owners[index] for index in named],
-        len(unnamed),
-        sum(ends[index] - starts[index] for index in unnamed),
+def identical_code(
+    data: memoryview, owned: RangeMap, is_code: NDArray[np.bool_], named: NDArray[np.bool_]
+) -> IdenticalCode:
+    """The two masks have an entry for each owner."""
+    sizes = owned.ends - owned.starts
+    code, has_name = is_code[owned.owners] & (sizes >= _SMALLEST), named[owned.owners]
+    repeats, unnamed = (
+        _repeats(data, owned, np.flatnonzero(code & kind)) for kind in (has_name, ~has_name)
     )
+    return IdenticalCode(owned.owners[repeats].tolist(), len(unnamed), int(sizes[unnamed].sum()))
 
 
-def _repeats(
-    data: memoryview, code: Sequence[Span], starts: list[int], ends: list[int]
-) -> list[int]:
-    """Return indexes into the ranges, which are in address order."""
+def _repeats(data: memoryview, owned: RangeMap, ranges: Column) -> list[int]:
+    if not len(ranges):
+        return []
+    # Most functions differ in their size or in two sampled words, which spares reading the rest.
+    words: Column = np.ndarray((len(data) - 7,), np.int64, data, strides=(1,))
+    samples = []
+    for batch in _batches(ranges, data):
+        starts, last = owned.starts[batch], owned.ends[batch] - 8
+        samples.append((words[last] * 31 + words[(starts + last) // 2]) * 31 + last - starts)
+    _, group, counts = np.unique(np.concatenate(samples), return_inverse=True, return_counts=True)
     seen: set[tuple[int, int]] = set()
     repeats = []
-    for span in code:
-        indexes = range(bisect_left(starts, span.start), bisect_left(starts, span.end))
-        shift = span.offset - span.start
-        # Most functions differ in their last bytes, which spares reading the rest.
-        tails = [
-            hash(data[max(starts[n], ends[n] - _SAMPLE) + shift : ends[n] + shift].tobytes())
-            for batch in _batches(indexes, data)
-            for n in batch
-        ]
-        counts = Counter(tails)
-        alike = [n for n, tail in zip(indexes, tails, strict=True) if counts[tail] > 1]
-        for batch in _batches(alike, data):
-            for n in batch:
-                body = data[starts[n] + shift : ends[n] + shift].tobytes()
-                key = (len(body), hash(body))  # 64 bits, so that no body need be kept
-                if key in seen and len(body) >= _SMALLEST:
-                    repeats.append(n)
-                seen.add(key)
+    for batch in _batches(ranges[counts[group] > 1], data):
+        columns = (batch.tolist(), owned.starts[batch].tolist(), owned.ends[batch].tolist())
+        for index, start, end in zip(*columns, strict=True):
+            key = (end - start, hash(data[start:end].tobytes()))  # so that no body need be kept
+            if key in seen:
+                repeats.append(index)
+            seen.add(key)
     return repeats
 
 
-def _batches(indexes: Sequence[int], data: memoryview) -> Iterator[Sequence[int]]:
+def _batches(ranges: Column, data: memoryview) -> Iterator[Column]:
     """Between batches a mapped file's pages go back, or all its code would count as our memory."""
-    for start in range(0, len(indexes), _BATCH):
+    for start in range(0, len(ranges), _BATCH):
         if isinstance(data.obj, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
             data.obj.madvise(mmap.MADV_DONTNEED)
-        yield indexes[start : start + _BATCH]
+        yield ranges[start : start + _BATCH]

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.groups import Grouping
-from sizeguard.analysis.summary import summarize
+from sizeguard.analysis.summary import Grouping, summarize
 from sizeguard.errors import InputError, SizeguardError
+from sizeguard.formats import FORMATS
 from sizeguard.inputs.discovery import Source, discover, nothing_in
-from sizeguard.measuring.artifacts import assemble, plan
+from sizeguard.measuring.artifacts import Found, assemble, plan
 from sizeguard.measuring.debug_files import DebugFiles
-from sizeguard.measuring.images import Found, Options
+from sizeguard.measuring.images import Need, Options
 from sizeguard.measuring.workers import Task, attempt, run_tasks
 from sizeguard.snapshot.model import Artifact, By, Measurement, Problem, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
@@ -60,13 +60,48 @@ def measure(
         if isinstance(debug_files, DebugFiles)
         else DebugFiles(_listed(debug_files), jobs)
     )
-    grouping = Grouping(by, filter, DEFAULT_BUCKETS if buckets is None else buckets)
+    options = Options(
+        symbols=symbols,
+        compile_units=units_needed(by, compile_units),
+        debug_images=debug.images,
+        grouping=Grouping(by, filter, DEFAULT_BUCKETS if buckets is None else buckets),
+    )
+    snapshot = run_stages(given, options, jobs, progress, keep_going)
+    if debug is not debug_files and not snapshot.errors:  # else its binary may be the unread one
+        debug.require_matches(snapshot.artifacts)
+    return described(snapshot, labels or {}, measurements or {})
+
+
+def units_needed(by: By, for_later: bool) -> Need:
+    return Need.REQUIRED if by == "compileunit" else Need.IF_READABLE if for_later else Need.NONE
+
+
+def described(
+    snapshot: Snapshot, labels: Mapping[str, str], measurements: Mapping[str, Measurement]
+) -> Snapshot:
+    artifacts = [
+        replace(
+            item,
+            labels={**item.labels, **labels},
+            measurements={**item.measurements, **measurements},
+        )
+        for item in snapshot.artifacts
+    ]
+    return replace(snapshot, artifacts=artifacts)
+
+
+def run_stages(
+    given: list[Path],
+    options: Options,
+    jobs: int | None,
+    progress: Progress | None,
+    keep_going: bool,
+) -> Snapshot:
+    """Run the stages. Without a grouping in `options`, the snapshot holds only facts."""
     found = {path: discover(path) for path in given}
     sources = _each_once(
         item for items in found.values() for item in items if isinstance(item, Source)
     )
-    spare_core = (jobs or 0) > 1 and [source.kind for source in sources] == ["elf"]
-    options = Options(symbols, grouping, compile_units, debug.images, spare_core)
     outcomes = _read(sources, options, jobs, progress)
 
     artifacts, errors = [], []
@@ -77,23 +112,15 @@ def measure(
         ]
         for result in results or ([] if repeated else [nothing_in(path)]):
             if isinstance(result, Artifact):
-                artifacts.append(
-                    replace(
-                        result,
-                        labels=result.labels | dict(labels or {}),
-                        measurements=result.measurements | dict(measurements or {}),
-                    )
-                )
+                artifacts.append(result)
             elif keep_going:
                 errors.append(Problem(result.message, result.hint))
             else:
                 raise result
-    if not errors:  # else the binary that is missed may be one that could not be read
-        if debug is not debug_files:
-            debug.require_matches(artifacts)
-        if by == "compileunit" and symbols:
-            _require_units(given, artifacts)
-    return Snapshot(by=by, filter=filter, artifacts=artifacts, errors=errors)
+    if options.symbols and options.compile_units is Need.REQUIRED and not errors:
+        _require_units(given, artifacts)
+    grouping = options.grouping or Grouping()
+    return Snapshot(by=grouping.by, filter=grouping.filter, artifacts=artifacts, errors=errors)
 
 
 def _listed(paths: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -134,8 +161,11 @@ def _read(
             rows[source] = range(len(tasks), len(tasks) + len(planned))
             tasks += planned
 
-    # One ELF file needs no shelter from a native parser, and no other file waits.
-    alone = [source.kind for source in rows] == ["elf"] and not options.debug_images
+    # Workers run tasks side by side, and turn a crash in a native parser into an error.
+    traits = FORMATS.get(next(iter(rows)).kind) if len(rows) == 1 else None
+    alone = traits and not traits.native_parser and not options.debug_images
+    if options.symbols and tasks:
+        import sizeguard.measuring.attribution  # noqa: F401  # once, and not in every worker
     results = _run(tasks, 0 if alone else jobs or 0, progress)
     namesakes = Counter(source.name for source in rows)
     for source, indexes in rows.items():
@@ -156,8 +186,8 @@ def _run(
             if progress:
                 progress(done, total)
     finally:
-        if archives := sys.modules.get("sizeguard.inputs.archives"):
-            archives.close_zip()
+        if zips := sys.modules.get("sizeguard.inputs.zips"):
+            zips.close_zip()
     return results
 
 
@@ -185,7 +215,9 @@ def _saved(source: Source, options: Options) -> _Outcome:
     try:
         snapshot = read_snapshot(source.path)
         outcome: _Outcome = [
-            replace(artifact, binaries=[summarize(b, options.grouping) for b in artifact.binaries])
+            replace(artifact, binaries=[summarize(b, grouping) for b in artifact.binaries])
+            if (grouping := options.grouping)
+            else artifact
             for artifact in snapshot.artifacts
         ]
     except SizeguardError as error:

@@ -1,17 +1,25 @@
-"""The snapshot: all that was measured, as plain data. Field names are the JSON keys."""
+"""The snapshot: all that was measured, as plain data. Field names are the JSON keys.
 
+The format grows without a new version. A missing key has its default, a missing class has no bytes,
+an unknown key is ignored, and an unknown value is kept and equals none of the known ones.
+"""
+
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
+from itertools import compress
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
+from msgspec.structs import astuple
 
 Count = Annotated[int, Meta(ge=0)]
-Format = Literal["elf", "macho", "pe"]
-BinaryKind = Literal["library", "executable", "object"]
-ArtifactKind = Literal["wheel", "zip", "tar", "static_library", "binary"]
+BINARY_KINDS = ("library", "executable", "object")
+Format = Annotated[str, Meta(examples=["elf", "macho", "pe"])]
+BinaryKind = Annotated[str, Meta(examples=[*BINARY_KINDS])]
+ArtifactKind = Annotated[str, Meta(examples=["wheel", "zip", "tar", "static_library", "binary"])]
+NameSource = Annotated[str, Meta(examples=["symbols", "debug_file", "exports"])]
+MemberKind = Annotated[str, Meta(examples=["binary", "static_library", "debug", "archive", "data"])]
 By = Literal["namespace", "template", "symbol", "bucket", "class", "section", "compileunit"]
-NameSource = Literal["symbols", "debug_file", "exports"]
-MemberKind = Literal["binary", "static_library", "debug", "archive", "data"]
 NO_UNIT = -1
 
 
@@ -31,6 +39,13 @@ class ByteClass(StrEnum):
     HEADERS = "headers"
     PADDING = "padding"
     OTHER = "other"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "ByteClass":
+        """A class from a later version keeps its name and its bytes."""
+        unknown = str.__new__(cls, value)
+        unknown._name_ = unknown._value_ = str(value)
+        return unknown
 
 
 class Section(Struct, frozen=True):
@@ -60,7 +75,7 @@ class Toolchain(Struct, frozen=True):
     byte_order: Literal["little", "big"] | None = None
 
 
-class Symbols(Struct, frozen=True):
+class Symbols(Struct, frozen=True, dict=True):
     """Defined symbols, one list per column, because a library can have millions."""
 
     name: list[str]  # mangled, without Mach-O's extra underscore
@@ -73,6 +88,17 @@ class Symbols(Struct, frozen=True):
     unwind: list[Count]
     relocations: list[Count]
     unit: list[int] = []  # index into the binary's units, or -1; empty if it has no units
+
+    def overheads(self) -> dict[ByteClass, list[int]]:
+        return {
+            ByteClass.DYNAMIC_SYMBOLS: self.dynamic_symbols,
+            ByteClass.STATIC_SYMBOLS: self.static_symbols,
+            ByteClass.UNWIND: self.unwind,
+            ByteClass.RELOCATIONS: self.relocations,
+        }
+
+    def select(self, wanted: Sequence[bool]) -> "Symbols":
+        return Symbols(*(list(compress(column, wanted)) for column in astuple(self)))
 
 
 class UnnamedFunctions(Struct, frozen=True):
@@ -152,6 +178,15 @@ class Binary(Struct, frozen=True, kw_only=True):
     imports: dict[str, list[str]] = {}  # by dependency; under "" where the format does not tell
     units: list[str] = []  # compile units; empty without DWARF, or if they were not asked for
     symbols: Symbols | None = None
+    notes: list[str] | UnsetType = UNSET  # on tables that could not be used
+
+    def __post_init__(self) -> None:
+        for kind in ByteClass:
+            self.classes.setdefault(kind, 0)
+
+    @property
+    def has_all_names(self) -> bool:
+        return self.names in ("symbols", "debug_file")
 
 
 class Member(Struct, frozen=True):
@@ -222,7 +257,14 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     """The result of measuring. One that has `errors` is incomplete, and never passes a check."""
 
     schema: Literal[1] = 1
-    by: By = "namespace"  # how the `groups` of its binaries are keyed
+    by: str = "namespace"  # how the `groups` of its binaries are keyed
     filter: str | None = None  # if set, `groups` holds only the symbols that match
     artifacts: list[Artifact]
     errors: list[Problem] = []
+
+
+def class_sizes(parts: Iterable[Part]) -> dict[ByteClass, int]:
+    sizes = dict.fromkeys(ByteClass, 0)
+    for part in parts:
+        sizes[part.kind] = sizes.get(part.kind, 0) + part.size
+    return sizes

@@ -6,13 +6,21 @@ from pathlib import Path
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from sizeguard.analysis.groups import unowned_bytes
 from sizeguard.errors import damaged
 from sizeguard.snapshot.documents import is_in_range, read_document
-from sizeguard.snapshot.model import NO_UNIT, Binary, ByteClass, Snapshot
+from sizeguard.snapshot.model import (
+    NO_UNIT,
+    Binary,
+    ByteClass,
+    Part,
+    Snapshot,
+    Symbols,
+    class_sizes,
+)
 from sizeguard.system.files import shown
 
 _LARGEST_COUNT = 2**96  # above any sum of 64-bit sizes, and still fit for a float
+_LARGEST_FILE = 2**53  # up to here, sums of floats are exact
 
 
 def read_snapshot(path: Path) -> Snapshot:
@@ -29,13 +37,12 @@ def read_snapshot(path: Path) -> Snapshot:
 
 
 def inconsistency(binary: Binary) -> str | None:
-    by_class: Counter[ByteClass] = Counter()
-    for part in binary.parts:
-        by_class[part.kind] += part.size
-    if binary.classes != {kind: by_class[kind] for kind in ByteClass}:
+    if +Counter(binary.classes) != +Counter(class_sizes(binary.parts)):
         return "the parts do not add up to the classes"
-    if by_class.total() != binary.metrics.file_size:
+    if sum(binary.classes.values()) != binary.metrics.file_size:
         return "the classes do not add up to the file size"
+    if binary.metrics.file_size > _LARGEST_FILE:
+        return "a figure is out of range"
     symbols = binary.symbols
     if max(binary.identical_code.rows, default=-1) >= (len(symbols.name) if symbols else 0):
         return "the identical functions include a symbol that does not exist"
@@ -51,6 +58,25 @@ def inconsistency(binary: Binary) -> str | None:
     places = zip(symbols.part, symbols.size, strict=True)
     if not all((0 if size else -1) <= part < len(binary.parts) for part, size in places):
         return "a symbol lies in a part that does not exist"
-    if min(unowned_bytes(binary, symbols).values()) < 0:
+    if min(unowned_bytes(binary).values()) < 0:
         return "the symbols own more bytes than there are"
     return None
+
+
+def owned_places(binary: Binary, symbols: Symbols) -> list[Part]:
+    """Where the symbols' bytes lie, overhead included."""
+    sizes = [0] * (len(binary.parts) + 1)  # the last one takes part -1
+    for index, size in zip(symbols.part, symbols.size, strict=True):
+        sizes[index] += size
+    own = [replace(part, size=size) for part, size in zip(binary.parts, sizes, strict=False)]
+    return own + [Part(f"[{kind}]", kind, sum(n)) for kind, n in symbols.overheads().items()]
+
+
+def unowned_bytes(binary: Binary) -> dict[ByteClass, int]:
+    """What is left of each class after the symbols and the unnamed functions."""
+    left = Counter(binary.classes)
+    for part in owned_places(binary, binary.symbols) if binary.symbols else ():
+        left[part.kind] -= part.size
+    left[ByteClass.CODE] -= binary.unnamed_functions.size
+    left[ByteClass.UNWIND] -= binary.unnamed_functions.unwind
+    return left

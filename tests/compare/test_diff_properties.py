@@ -11,7 +11,8 @@ from support.builds import build, library, mangled
 from support.paths import FIXTURE_BIN
 
 from sizeguard import diff, measure, to_json
-from sizeguard.analysis.groups import Grouping, group
+from sizeguard.analysis.breakdown import Breakdown
+from sizeguard.analysis.summary import Grouping
 from sizeguard.snapshot.model import By
 
 GROUPINGS = get_args(By)
@@ -53,7 +54,9 @@ def rows(result):
 
 def assert_laws(old, new, by):
     for binary in old.artifacts[0].binaries:
-        assert sum(row.size for row in group(binary, Grouping(by))) == binary.metrics.file_size
+        sizes = [row.size for row in Breakdown(binary, Grouping(by)).rows()]
+        assert sum(sizes) == binary.metrics.file_size
+        assert min(sizes) > 0
     same = diff(old, old, by=by)
     assert (rows(same), same.warnings, same.artifacts[0].status) == ([], [], "unchanged")
     forth, back = diff(old, new, by=by), diff(new, old, by=by)

@@ -16,7 +16,7 @@ from fuzzing import containers
 from fuzzing.mutations import mutate_bytes, mutate_json, mutate_text
 from sizeguard.formats import IMAGE_KINDS, read_image
 from sizeguard.inputs import ar
-from sizeguard.inputs.slices import slices_of
+from sizeguard.inputs.members import slices_of
 from sizeguard.inputs.sniff import HEAD_SIZE, sniff
 from sizeguard.snapshot.model import ByteClass
 

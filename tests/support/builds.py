@@ -1,7 +1,6 @@
 """Binaries from literal symbol lists, with figures that add up."""
 
-from sizeguard.analysis.groups import Grouping
-from sizeguard.analysis.summary import summarize
+from sizeguard.analysis.summary import Grouping, summarize
 from sizeguard.snapshot.model import ByteClass, Part, Symbols
 from support import snapshots
 

@@ -227,8 +227,8 @@ def _explained(finding: Finding, new: Target, old: Target | Reason, rules: Bucke
 
     def causes_since(old: Target | None) -> list[Cause]:
         if new.binary:
-            return binary_causes(old.binary if old else None, new.binary, metric.name, rules)
-        return artifact_causes(old.artifact if old else None, new.artifact, metric.name, rules)
+            return binary_causes(old.binary if old else None, new.binary, metric, rules)
+        return artifact_causes(old.artifact if old else None, new.artifact, metric, rules)
 
     grew = finding.baseline is not None and (new.figure(metric) or 0) > finding.baseline
     if isinstance(old, Target) and grew and (causes := causes_since(old)):

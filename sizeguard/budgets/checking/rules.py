@@ -22,7 +22,6 @@ from sizeguard.budgets.model import (
 )
 from sizeguard.formats import traits_of
 from sizeguard.snapshot.metrics import Family, Metric, parse_metric
-from sizeguard.snapshot.model import Binary
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.patterns import symbol_matcher
 from sizeguard.system.globs import Matcher, path_matcher
@@ -57,7 +56,7 @@ def judge(budget: Budget, rule: Rule, target: Target, old: Target | Reason) -> O
     if isinstance(rule, MaxRule):
         finding = _compared(finding, metric, _as_written(rule.limit), actual, budget.warn_at)
         counts_names = metric.family is Family.BUCKET and metric.is_size
-        if counts_names and target.binary and not _has_all_names(target.binary):
+        if counts_names and target.binary and not target.binary.has_all_names:
             return noted(finding, Reason.EXPORTS_ONLY)
         return Outcome(finding)
     if finding.baseline is None:
@@ -65,10 +64,6 @@ def judge(budget: Budget, rule: Rule, target: Target, old: Target | Reason) -> O
     was = _as_written(finding.baseline)
     allowed = max(rule.amount, rule.share * abs(was))
     return Outcome(_compared(finding, metric, allowed, actual - was, budget.warn_at))
-
-
-def _has_all_names(binary: Binary) -> bool:
-    return binary.names in ("symbols", "debug_file")
 
 
 def _as_written(number: float) -> Fraction:
@@ -144,7 +139,7 @@ def _judge_list(finding: Finding, rule: ListRule, target: Target) -> Outcome:
         names = compress(names, binary.symbols.exported)
     offenders = _offenders(rule, names, symbol_matcher(rule.patterns))
     # The names that survive stripping can prove a list broken, but never prove it kept.
-    if rule.subject == "symbols" and not _has_all_names(binary) and not offenders:
+    if rule.subject == "symbols" and not binary.has_all_names and not offenders:
         return noted(finding, Reason.NAMES_STRIPPED)
     return _with_offenders(finding, [demangle(name) for name in offenders])
 

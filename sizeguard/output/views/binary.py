@@ -17,10 +17,10 @@ from sizeguard.output.views.document import (
     Toned,
     listed,
 )
-from sizeguard.snapshot.model import Artifact, Binary, By, Group, Snapshot
+from sizeguard.snapshot.model import Artifact, Binary, Group, Snapshot
 from sizeguard.system.wording import exact, percent, readable, short_size
 
-ROW_TITLES: dict[By, str] = {
+ROW_TITLES: dict[str, str] = {
     "namespace": "Namespace",
     "template": "Template",
     "symbol": "Symbol",
@@ -83,7 +83,7 @@ def binary_blocks(
     )
 
 
-def _group_table(groups: Sequence[Group], by: By, top: int, total: int) -> Table:
+def _group_table(groups: Sequence[Group], by: str, top: int, total: int) -> Table:
     rows: list[tuple[Inline, Group]] = [(Name(group.name), group) for group in groups]
     if len(rows) > top + 1:
         rest = groups[top:]
@@ -114,7 +114,7 @@ def _group_table(groups: Sequence[Group], by: By, top: int, total: int) -> Table
     )
 
 
-def _details(binary: Binary, by: By, top: int) -> Iterator[Block]:
+def _details(binary: Binary, by: str, top: int) -> Iterator[Block]:
     total = binary.metrics.file_size
     if by != "class":
         classes = sorted(binary.classes.items(), key=lambda item: -item[1])

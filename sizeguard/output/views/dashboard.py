@@ -6,8 +6,8 @@ from itertools import pairwise
 from msgspec import Struct
 
 from sizeguard.analysis.changes import Cause
-from sizeguard.analysis.groups import Grouping
 from sizeguard.analysis.overview import overview
+from sizeguard.analysis.summary import Grouping
 from sizeguard.errors import SizeguardError
 from sizeguard.history.record import Record
 from sizeguard.history.series import Point, Series, Track, label_of, series_of, tracks_of

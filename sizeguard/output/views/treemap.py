@@ -4,12 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from sizeguard.analysis.configuration import common_ground
-from sizeguard.analysis.groups import matching, overheads, unowned_rows
+from sizeguard.analysis.breakdown import Comparison
 from sizeguard.analysis.pairing import Pair, pair_binaries, pair_given, pair_members
+from sizeguard.analysis.summary import Grouping
 from sizeguard.errors import InputError
-from sizeguard.output.views.symbol_tiles import Deltas, namespace_tiles
-from sizeguard.output.views.tiles import Tile, leaf, parent
+from sizeguard.output.views.tiles import Deltas, Tile, leaf, namespace_tiles, parent
 from sizeguard.snapshot.model import Artifact, Binary, Snapshot
 from sizeguard.system.globs import path_matcher
 
@@ -105,22 +104,17 @@ def _outside_binaries(artifact: Artifact | None) -> Counter[str]:
 def _binary_deltas(
     name: str, old: Binary | None, new: Binary | None, filter: str | None
 ) -> _BinaryDeltas:
-    if old and new:
-        old, new = common_ground(old, new)
-    sides = [(sign, binary) for sign, binary in ((-1, old), (1, new)) if binary]
-    by_name = all(binary.symbols is not None for _, binary in sides)
+    comparison = Comparison(old, new, Grouping(filter=filter))
+    if not comparison.has_symbols:
+        classes = [] if filter else comparison.rows()
+        return _BinaryDeltas(name, {}, {f"[{row.name}]": row.delta for row in classes})
     named: Deltas = defaultdict(int)
     unnamed: dict[str, int] = defaultdict(int)
-    for sign, binary in sides:
-        if by_name and binary.symbols is not None:
-            symbols = matching(binary.symbols, filter)
-            for key, size, cost in zip(symbols.name, symbols.size, overheads(symbols), strict=True):
-                named[key] += sign * (size + cost)
-            for row in () if filter else unowned_rows(binary, symbols):
-                unnamed[row.name] += sign * row.size
-        elif not filter:
-            for kind, size in binary.classes.items():
-                unnamed[f"[{kind}]"] += sign * size
+    for sign, side in ((-1, comparison.old), (1, comparison.new)):
+        for key, size in side.members() if side else ():
+            named[key] += sign * size
+        for row in side.unnamed_rows() if side else ():
+            unnamed[row.name] += sign * row.size
     return _BinaryDeltas(name, {key: delta for key, delta in named.items() if delta}, unnamed)
 
 

@@ -2,10 +2,14 @@
 
 import tarfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import IO, cast
 
 from sizeguard.errors import INTERRUPTED, ContentError, damaged
-from sizeguard.system.files import CHUNK
+from sizeguard.inputs.members import Content, in_member, read_member
+from sizeguard.snapshot.model import Member
+from sizeguard.system.compression import decompressing
+from sizeguard.system.files import CHUNK, shown
 from sizeguard.system.limits import Limit
 
 
@@ -26,7 +30,18 @@ class _Metered:
         return self._read(size)
 
 
-def tar_files(raw: IO[bytes]) -> Iterator[tuple[tarfile.TarInfo, IO[bytes]]]:
+def tar_members(path: Path) -> Iterator[Content]:
+    try:
+        with decompressing(path) as raw:
+            for entry, stream in _files(raw):
+                name = shown(entry.name).removeprefix("./")
+                with in_member(name):
+                    yield read_member(stream, Member(name, "data", entry.size, None, None))
+    except (tarfile.TarError, ValueError, OverflowError) as error:
+        raise ContentError(f"is cut short or damaged: {error}", INTERRUPTED) from error
+
+
+def _files(raw: IO[bytes]) -> Iterator[tuple[tarfile.TarInfo, IO[bytes]]]:
     """Yield each regular file and its content. Links take no room when unpacked, so are none."""
     metered = _Metered(raw)
     count = unpacked = name_bytes = 0

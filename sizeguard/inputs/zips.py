@@ -1,14 +1,19 @@
-"""What zipfile does not guard against: endless directories, shared bytes, unbounded unpacking."""
+"""Read zip archives, and refuse endless directories, shared bytes and unbounded unpacking."""
 
 import copy
 import io
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
+from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
-from sizeguard.errors import damaged
+from sizeguard.errors import INTERRUPTED, ContentError, damaged
+from sizeguard.inputs.members import Content, in_member, read_member
+from sizeguard.snapshot.model import Member
+from sizeguard.system.compression import decompression_errors
 from sizeguard.system.files import CHUNK
 from sizeguard.system.limits import Limit
 
@@ -19,9 +24,77 @@ _ENTRY, _END, _ZIP64_END = b"PK\1\2", b"PK\5\6", b"PK\6\6"
 _SMALLEST_ENTRY, _SMALLEST_LOCAL_HEADER, _END_SIZE = 46, 30, 22
 _ZIP64_END_SIZE = 76  # with its locator
 _LONGEST_TAIL = _ZIP64_END_SIZE + _END_SIZE + (1 << 16)
+_BATCH_BYTES = 2 << 20
+_BYTES_PER_OPENING = 8 << 10  # opening a member takes about as long as inflating this much
+_open_zip: dict[Path, zipfile.ZipFile] = {}
 
 
-def limit_directory(file: IO[bytes]) -> None:
+def zip_batches(path: Path) -> list[tuple[int, list[int]]]:
+    """Split a zip's members into tasks: the weight of each, and its indexes in the directory."""
+    with path.open("rb") as file:
+        _limit_directory(file)
+    with _opened(path) as archive:
+        entries = archive.infolist()
+    Limit.MEMBERS.enforce(len(entries))
+    Limit.UNPACKED_BYTES.enforce(sum(entry.file_size for entry in entries))
+    _refuse_overlaps(entries)
+    batches = []
+    weight, indexes = 0, []
+    for index in sorted(range(len(entries)), key=lambda index: -entries[index].file_size):
+        if not entries[index].filename.endswith("/") or entries[index].file_size:
+            weight += entries[index].file_size + _BYTES_PER_OPENING
+            indexes.append(index)
+        if weight >= _BATCH_BYTES:
+            batches.append((weight, indexes))
+            weight, indexes = 0, []
+    return [*batches, (weight, indexes)]
+
+
+def zip_members(path: Path, indexes: Sequence[int]) -> Iterator[Content]:
+    if path not in _open_zip:  # reading its directory for every batch would take longest of all
+        close_zip()
+        _open_zip[path] = _opened(path)
+    archive = _open_zip[path]
+    for entry in map(archive.infolist().__getitem__, indexes):
+        declared = Member(entry.filename, "data", entry.file_size, entry.compress_size, entry.CRC)
+        with in_member(entry.filename), _zip_errors(), _open_member(archive, entry) as stream:
+            yield read_member(stream, declared)
+
+
+def start_of_member(path: Path, name: str, size: int) -> bytes:
+    with zipfile.ZipFile(path) as archive, _open_member(archive, archive.getinfo(name)) as file:
+        return file.read(size)
+
+
+def close_zip() -> None:
+    while _open_zip:
+        _open_zip.popitem()[1].close()
+
+
+def _opened(path: Path) -> zipfile.ZipFile:
+    try:
+        return zipfile.ZipFile(path)
+    except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
+        raise ContentError(
+            "is cut short or damaged: the zip directory at its end is missing or unreadable",
+            INTERRUPTED,
+        ) from error
+
+
+@contextmanager
+def _zip_errors() -> Iterator[None]:
+    try:
+        with decompression_errors():
+            yield
+    except NotImplementedError as error:
+        raise ContentError(f"cannot be unpacked: {error}", "pack it with deflate") from error
+    except RuntimeError as error:
+        raise ContentError("is encrypted") from error
+    except (zipfile.BadZipFile, ValueError, OverflowError) as error:
+        raise damaged(str(error)) from error
+
+
+def _limit_directory(file: IO[bytes]) -> None:
     """Count the entries before zipfile builds an object for each. The declared count may lie."""
     start = file.seek(max(0, file.seek(0, io.SEEK_END) - _LONGEST_TAIL))
     tail = file.read()
@@ -39,7 +112,7 @@ def limit_directory(file: IO[bytes]) -> None:
             Limit.MEMBERS.enforce(count := count + chunk.count(_ENTRY))
 
 
-def refuse_overlaps(entries: Sequence[zipfile.ZipInfo]) -> None:
+def _refuse_overlaps(entries: Sequence[zipfile.ZipInfo]) -> None:
     """Members that share their bytes are how a tiny zip unpacks to terabytes."""
     for first, second in pairwise(sorted(entries, key=lambda entry: entry.header_offset)):
         end = first.header_offset + _SMALLEST_LOCAL_HEADER + first.compress_size
@@ -47,7 +120,7 @@ def refuse_overlaps(entries: Sequence[zipfile.ZipInfo]) -> None:
             raise damaged(f"its members {first.filename} and {second.filename} overlap")
 
 
-def open_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
+def _open_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
     if entry.compress_type not in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
         return archive.open(entry)
     packed = copy.copy(entry)

@@ -1,0 +1,85 @@
+"""Charge each owner its bytes and the overhead that it causes, and store the result."""
+
+import numpy as np
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from sizeguard.formats.tables import CompileUnits, Tables
+from sizeguard.measuring.claims import Image, claim_all
+from sizeguard.measuring.identical import identical_code
+from sizeguard.measuring.parts import Span
+from sizeguard.measuring.ranges import AddressSpace, Column, RangeMap, as_addresses, sums_by
+from sizeguard.measuring.table import Reason, SymbolTable
+from sizeguard.snapshot.model import Binary, ByteClass, Symbols, UnnamedFunctions
+
+
+def attribute(
+    binary: Binary, data: memoryview, tables: Tables, spans: list[Span], units: CompileUnits | None
+) -> Binary:
+    """Add the symbols to a binary that has only its sizes."""
+    image = Image(data, tables, binary.parts, AddressSpace(spans))
+    table, owned = claim_all(image)
+    sizes, parts = owned.sizes(len(table.names)), image.space.locate(table.addresses).parts
+    named = table.reasons != Reason.BOUNDARY
+    costs, notes = _fitting(_overheads(image, table, owned), binary)
+    symbols = Symbols(
+        name=table.names[: named.sum()],
+        part=parts[named].tolist(),
+        size=sizes[named].tolist(),
+        exported=table.exported[named].tolist(),
+        unit=_units_at(table.addresses[named], units).tolist() if units and units.names else [],
+        **{kind.value: column[named].tolist() for kind, column in costs.items()},
+    )
+    nameless = ~named & (sizes > 0)
+    # `strip -x` leaves a symbol table, but only the exports in it.
+    if nameless.any() and not sizes[named & ~table.exported].any():
+        binary = replace(binary, names="exports")
+    if binary.kind != "object":  # until they are linked, calls to different functions look alike
+        copies = identical_code(data, owned, image.is_code(parts), named)
+        binary = replace(binary, identical_code=copies)
+    unnamed = (nameless, sizes[nameless], costs[ByteClass.UNWIND][nameless])
+    return replace(
+        binary,
+        symbols=symbols,
+        unnamed_functions=UnnamedFunctions(*(int(column.sum()) for column in unnamed)),
+        imports=tables.imports,
+        units=units.names if units else [],
+        notes=notes or UNSET,
+    )
+
+
+def _overheads(image: Image, table: SymbolTable, owned: RangeMap) -> dict[ByteClass, Column]:
+    def charged(addresses: Column, costs: Column | int) -> Column:
+        owners = owned.owners_at(image.space.locate(addresses).offsets)
+        return sums_by(owners, costs, len(table.names))
+
+    functions, relocations = image.tables.functions, np.zeros(len(table.names), np.int64)
+    for entries in image.tables.relocations:
+        relocations += charged(entries.addresses, entries.cost)
+    return {
+        ByteClass.DYNAMIC_SYMBOLS: table.dynamic_costs,
+        ByteClass.STATIC_SYMBOLS: table.static_costs,
+        ByteClass.UNWIND: charged(functions.addresses, functions.costs),
+        ByteClass.RELOCATIONS: relocations,
+    }
+
+
+def _fitting(
+    costs: dict[ByteClass, Column], binary: Binary
+) -> tuple[dict[ByteClass, Column], list[str]]:
+    """Tables that charge more than their class holds overlap, so their bytes get no owners."""
+    excessive = {
+        kind: f"{kind} has no owners: its entries add up to {total:,.0f} bytes, "
+        f"and the file has {binary.classes[kind]:,}"
+        for kind, column in costs.items()
+        if (total := column.sum(dtype=float)) > binary.classes[kind]
+    }
+    kept = {kind: column * (kind not in excessive) for kind, column in costs.items()}
+    return kept, list(excessive.values())
+
+
+def _units_at(addresses: Column, units: CompileUnits) -> Column:
+    """Compile units that share an inline function all list it. The first by name gets it."""
+    ranges = sorted(units.ranges)
+    starts, ends, indexes = (as_addresses(item[field] for item in ranges) for field in range(3))
+    return RangeMap().claim(starts, ends, indexes).owners_at(addresses)

@@ -1,0 +1,100 @@
+"""Disjoint ranges with an owner each, and the way from addresses to places in the file."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sizeguard.formats.layout import NO_ADDRESS
+from sizeguard.measuring.parts import Span
+
+Column = NDArray[np.int64]
+NOWHERE = -1
+_NONE: Column = np.zeros(0, np.int64)
+_HIGHEST = 2**63 - 1
+
+
+class RangeMap(NamedTuple):
+    """Columns in order of `starts`. An owner may have several ranges, and no byte has two."""
+
+    starts: Column = _NONE
+    ends: Column = _NONE
+    owners: Column = _NONE
+
+    def claim(self, starts: Column, ends: Column, owners: Column) -> "RangeMap":
+        """Return a map in which each claim has the bytes of its range that were still free.
+
+        Of claims that overlap, the one that starts first wins, and then the one listed first.
+        """
+        order = np.argsort(starts, kind="stable")
+        starts, ends, owners = starts[order], ends[order], owners[order]
+        starts[1:] = np.maximum(starts[1:], np.maximum.accumulate(ends)[:-1])
+        # Cut each claim into one piece for each gap of this map that it touches.
+        gap_starts, gap_ends = np.append(-_HIGHEST, self.ends), np.append(self.starts, _HIGHEST)
+        first = np.searchsorted(self.starts, starts, "right")
+        counts = np.where(ends > starts, np.searchsorted(gap_starts, ends) - first, 0).clip(0)
+        claims = np.repeat(np.arange(len(starts)), counts)
+        gaps = np.arange(len(claims)) + np.repeat(first - np.cumsum(counts) + counts, counts)
+        starts = np.append(self.starts, np.maximum(starts[claims], gap_starts[gaps]))
+        ends = np.append(self.ends, np.minimum(ends[claims], gap_ends[gaps]))
+        kept = np.flatnonzero(ends > starts)
+        kept = kept[np.argsort(starts[kept], kind="stable")]
+        return RangeMap(starts[kept], ends[kept], np.append(self.owners, owners[claims])[kept])
+
+    def owners_at(self, places: Column) -> Column:
+        """NOWHERE for a place that is free."""
+        index = np.searchsorted(self.ends, places, "right")
+        inside = np.append(self.starts, _HIGHEST)[index] <= places
+        return np.where(inside, np.append(self.owners, NOWHERE)[index], NOWHERE)
+
+    def free_bytes_at(self, places: Column) -> Column:
+        """The distance to the next owned byte; 0 at one."""
+        following = np.append(self.starts, 2**62)[np.searchsorted(self.ends, places, "right")]
+        return np.where(following > places, following - places, 0)
+
+    def sizes(self, owner_count: int) -> Column:
+        return sums_by(self.owners, self.ends - self.starts, owner_count)
+
+
+class Places(NamedTuple):
+    """Where addresses lie in the file. Outside every span: NOWHERE, NOWHERE and 0."""
+
+    offsets: Column
+    parts: Column
+    room: Column  # bytes from there to the end of the span
+
+
+class AddressSpace:
+    """The spans that symbols can own."""
+
+    def __init__(self, spans: Sequence[Span]) -> None:
+        starts = as_addresses(span.start for span in spans)
+        order = np.argsort(starts, kind="stable")
+        # A last, empty span takes every address beyond the others.
+        rows = [(spans[n].end - spans[n].start, spans[n].part, spans[n].offset) for n in order]
+        sizes, self._parts, self._offsets = np.array([*rows, (0, NOWHERE, 0)], np.int64).T
+        self._starts = np.append(starts[order], _HIGHEST)
+        self._ends = np.minimum(self._starts, _HIGHEST - sizes) + sizes
+
+    def locate(self, addresses: Column) -> Places:
+        span = np.searchsorted(np.maximum.accumulate(self._ends)[:-1], addresses, "right")
+        starts, ends = self._starts[span], self._ends[span]
+        inside = (starts <= addresses) & (addresses < ends) & (addresses != NO_ADDRESS)
+        return Places(
+            np.where(inside, addresses - starts + self._offsets[span], NOWHERE),
+            np.where(inside, self._parts[span], NOWHERE),
+            np.where(inside, ends - addresses, 0),
+        )
+
+
+def as_addresses(numbers: Iterable[int]) -> Column:
+    """The upper half of the address space is negative, as in the readers' tables."""
+    return np.array([number % 2**64 for number in numbers], np.uint64).view(np.int64)
+
+
+def sums_by(owners: Column, amounts: Column | int, owner_count: int) -> Column:
+    """Add each amount to its owner, leaving out those that are NOWHERE."""
+    sums = np.zeros(owner_count + 1, np.int64)
+    np.add.at(sums, owners, amounts)
+    return sums[:-1]
