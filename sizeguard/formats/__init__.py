@@ -1,15 +1,38 @@
-"""Readers turn the bytes of an image into a Layout. No parser object leaves this package."""
+"""Readers turn the bytes of an image into a Layout. No parser object leaves this package.
+
+Each format is a folder with the same files:
+
+- `__init__`: `TRAITS` and `recognize(head)`. It imports no parser.
+- `image`: `open_image(data)` decodes the headers and checks their extents.
+- `classes`: `section_class` tells what a section holds.
+- `reader`: `read(data, tables=)` returns the Layout; `find_sections(data, names)` serves DWARF.
+- `tables`: `read_tables` decodes symbols, functions and relocations. It imports numpy.
+"""
 
 import struct
 from importlib import import_module
+from types import ModuleType
 
 from sizeguard.errors import damaged
-from sizeguard.formats import elf, macho, pe
 from sizeguard.formats.layout import Layout
 from sizeguard.formats.traits import Traits
 
-FORMATS = {traits.name: traits for traits in (elf.TRAITS, macho.TRAITS, pe.TRAITS)}
-IMAGE_KINDS = (*FORMATS, "coff")
+# For each kind of image, the folder that reads it. A new format is registered here.
+_FOLDERS = {"elf": "elf", "macho": "macho", "pe": "pe", "coff": "pe"}
+
+_PACKAGES = {folder: import_module(f"{__name__}.{folder}") for folder in _FOLDERS.values()}
+FORMATS: dict[str, Traits] = {name: package.TRAITS for name, package in _PACKAGES.items()}
+IMAGE_KINDS = tuple(_FOLDERS)
+
+
+def recognize(head: bytes) -> str | None:
+    """Return the kind of file that starts with these bytes, or None if no format knows them."""
+    return next(filter(None, (package.recognize(head) for package in _PACKAGES.values())), None)
+
+
+def reader_of(kind: str) -> ModuleType:
+    """A reader is imported when its format first turns up, since its parser is slow to load."""
+    return import_module(f"{__name__}.{_FOLDERS[kind]}.reader")
 
 
 def traits_of(name: str) -> Traits:
@@ -18,8 +41,8 @@ def traits_of(name: str) -> Traits:
 
 
 def read_image(kind: str, data: memoryview, *, tables: bool) -> Layout:
-    """Raise ContentError for bad bytes. A reader is imported when its format first turns up."""
-    reader = import_module(f"{__name__}.{'pe' if kind == 'coff' else kind}.reader")
+    """Raise ContentError for bad bytes."""
+    reader = reader_of(kind)
     try:
         layout: Layout = reader.read(data, tables=tables)
     except (struct.error, IndexError, ValueError, OverflowError) as error:

@@ -26,6 +26,14 @@ class Region(Struct, frozen=True):
     address: int = NO_ADDRESS
 
 
+class SectionBytes(Struct, frozen=True):
+    """A section as it is stored."""
+
+    name: str
+    content: memoryview
+    inflated_size: int | None = None  # given if `content` is a zlib stream
+
+
 class Layout(Struct, frozen=True, kw_only=True):
     """One image. Every region lies within `file_size`; bytes in no region are padding or other."""
 
@@ -44,5 +52,6 @@ class Layout(Struct, frozen=True, kw_only=True):
     toolchain: Toolchain
     soname: str | None = None
     page_size: int | None = None
+    dwarf_base: int = 0  # DWARF's address for this layout's address 0
     debug_only: bool = False  # a split debug file or dSYM: names, but no code
     tables: "Tables | None" = None

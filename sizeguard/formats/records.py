@@ -10,6 +10,7 @@ from sizeguard.errors import cut_short, damaged
 from sizeguard.system.limits import Limit
 
 ByteOrder = Literal["little", "big"]
+HEAD_SIZE = 1 << 16  # a file is recognized from this many of its first bytes
 _NAMES_PER_CHECK = 512
 
 

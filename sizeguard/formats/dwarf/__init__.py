@@ -1,11 +1,33 @@
 """The DWARF reader. It tells which compile unit each range of addresses came from."""
 
+import zlib
 from typing import TYPE_CHECKING
 
-from sizeguard.formats.layout import Layout
+from sizeguard.errors import damaged
+from sizeguard.formats import reader_of
+from sizeguard.formats.layout import Layout, SectionBytes
+from sizeguard.system.limits import Limit
 
 if TYPE_CHECKING:
     from sizeguard.formats.tables import CompileUnits
+
+_NEEDED = (
+    "info",
+    "abbrev",
+    "aranges",
+    "ranges",
+    "rnglists",
+    "addr",
+    "str",
+    "str_offsets",
+    "line_str",
+)
+_KEYS = {
+    name: key
+    for key in _NEEDED
+    # Mach-O cuts the name of a section at 16 characters.
+    for name in (f".debug_{key}", f".zdebug_{key}", "__DWARF," + f"__debug_{key}"[:16])
+}
 
 
 def has_dwarf(layout: Layout) -> bool:
@@ -17,7 +39,29 @@ def has_dwarf(layout: Layout) -> bool:
 
 def read_compile_units(layout: Layout, data: memoryview) -> "CompileUnits":
     """Read an image that has DWARF. Raise ContentError if that cannot be decoded."""
-    from sizeguard.formats.dwarf.sections import find_sections
-    from sizeguard.formats.dwarf.units import decode
+    from sizeguard.formats.dwarf.compile_units import decode
 
-    return decode(find_sections(layout, data), layout.toolchain)
+    sections = reader_of(layout.format).find_sections(data, _KEYS)
+    contents = {_KEYS[section.name]: _unpacked(section) for section in sections}
+    return decode(contents, layout.dwarf_base, layout.toolchain)
+
+
+def _unpacked(section: SectionBytes) -> bytes:
+    name, content = section.name, section.content
+    if section.inflated_size is not None:
+        return _inflated(name, content, section.inflated_size)
+    # GNU's older compression has a name and a header of its own.
+    if name.startswith(".zdebug") and bytes(content[:4]) == b"ZLIB":
+        return _inflated(name, content[12:], int.from_bytes(content[4:12], "big"))
+    return bytes(content)
+
+
+def _inflated(name: str, packed: memoryview, size: int) -> bytes:
+    Limit.UNPACKED_BYTES.enforce(size)
+    try:
+        content = zlib.decompressobj().decompress(packed, size + 1)
+    except zlib.error as error:
+        raise damaged(f"its DWARF section {name} cannot be decompressed ({error})") from error
+    if len(content) != size:
+        raise damaged(f"its DWARF section {name} does not unpack to the {size:,} bytes it declares")
+    return content

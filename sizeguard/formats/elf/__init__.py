@@ -34,3 +34,7 @@ TRAITS = Traits(
         plt_entry_size=48,  # with its GOT word and relocation
     ),
 )
+
+
+def recognize(head: bytes) -> str | None:
+    return "elf" if head.startswith(b"\x7fELF") else None

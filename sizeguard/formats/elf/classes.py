@@ -31,7 +31,7 @@ _BY_TYPE = {
 }
 
 
-def class_of(section: elf.SectionHeader) -> ByteClass:
+def section_class(section: elf.SectionHeader) -> ByteClass:
     if section.name.startswith((".rela.debug", ".rel.debug")):
         return ByteClass.DEBUG
     for prefixes, kind in _BY_PREFIX:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
-from struct import Struct
+from struct import Struct, unpack_from
 from typing import Any, NamedTuple
 
 from elftools.elf.structs import ELFStructs
@@ -14,9 +14,10 @@ from sizeguard.system.limits import Limit
 SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_HASH, SHT_DYNAMIC, SHT_NOTE, SHT_NOBITS = range(2, 9)
 SHT_NULL, SHT_PROGBITS, SHT_REL, SHT_DYNSYM, SHT_SYMTAB_SHNDX, SHT_RELR = 0, 1, 9, 11, 18, 19
 SHT_GNU_HASH, SHT_GNU_VERNEED, SHT_GNU_VERSYM = 0x6FFFFFF6, 0x6FFFFFFE, 0x6FFFFFFF
-SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_TLS = 0x1, 0x2, 0x4, 0x400
+SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_TLS, SHF_COMPRESSED = 0x1, 0x2, 0x4, 0x400, 0x800
 SHN_LORESERVE, SHN_XINDEX = 0xFF00, 0xFFFF
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_NOTE, PT_TLS, PT_GNU_EH_FRAME = 1, 2, 3, 4, 7, 0x6474E550
+NOTE_HEADER_SIZE = 12
 
 _MACHINES = {
     "EM_X86_64": ("x86_64", "x86_64"),
@@ -128,6 +129,16 @@ class Image:
         code = code.replace("W", self.word)
         return self.content(section), self.symbol_size, offsets[self.word_size], code, self.order
 
+    def notes(self, section: SectionHeader) -> Iterator[tuple[bytes, int, memoryview]]:
+        """Yield each note's name, type and content."""
+        data, position = self.content(section), 0
+        while position + NOTE_HEADER_SIZE <= len(data):
+            name_size, size, kind = unpack_from(self.prefix + "III", data, position)
+            position += NOTE_HEADER_SIZE
+            start = position + name_size + -name_size % 4
+            yield bytes(data[position : position + name_size]), kind, data[start : start + size]
+            position = start + size + -size % 4
+
     def dynamic_entries(self, table: memoryview) -> Iterator[tuple[int, int]]:
         for tag, value in zip(self.words(table, 2, 0), self.words(table, 2, 1), strict=True):
             if not tag:
@@ -198,6 +209,11 @@ class Image:
                     extent(self.data, segment.p_offset, segment.p_filesz, f"segment {number}")
         if not self.sections and not self.segments_of(PT_LOAD):
             raise damaged("it has neither sections nor loaded segments")
+
+
+def open_image(data: memoryview) -> Image:
+    """Decode the headers. Raise ContentError if any extent lies outside the file."""
+    return Image(data)
 
 
 @cache

@@ -1,20 +1,26 @@
-"""The ELF reader."""
+"""One ELF file as a layout."""
 
+import struct
+from collections.abc import Container, Iterator
+
+from sizeguard.errors import ContentError
 from sizeguard.formats.elf import image as elf
-from sizeguard.formats.elf.classes import class_of
-from sizeguard.formats.elf.image import Image
+from sizeguard.formats.elf.classes import section_class
+from sizeguard.formats.elf.image import Image, open_image
 from sizeguard.formats.elf.sectionless import infer_sections
 from sizeguard.formats.elf.strip import removable_sections, stripped_size
-from sizeguard.formats.elf.toolchain import read_toolchain
-from sizeguard.formats.layout import NO_ADDRESS, Layout, Region
-from sizeguard.formats.records import c_string, column
-from sizeguard.snapshot.model import BinaryKind, ByteClass, Section
+from sizeguard.formats.layout import NO_ADDRESS, Layout, Region, SectionBytes
+from sizeguard.formats.records import c_string, column, extent, text
+from sizeguard.snapshot.model import BinaryKind, ByteClass, Section, Toolchain
 
 _DT_NEEDED, _DT_SONAME, _DT_FLAGS_1, _DF_1_PIE = 1, 14, 0x6FFFFFFB, 0x8000000
+_NT_GNU_BUILD_ID, _NT_GNU_GOLD_VERSION = 3, 4
+_ELFCOMPRESS_ZLIB = 1
+_LINKERS = ("Linker: ", "mold ")
 
 
 def read(data: memoryview, *, tables: bool) -> Layout:
-    image = Image(data)
+    image = open_image(data)
     declared = image.sections[1:]
     headers = _header_regions(image)
     if not declared:
@@ -33,7 +39,7 @@ def read(data: memoryview, *, tables: bool) -> Layout:
         kind=_kind(image, is_pie),
         file_size=len(data),
         sections=[
-            Section(s.name, class_of(s), s.file_size, s.sh_size * s.loaded) for s in declared
+            Section(s.name, section_class(s), s.file_size, s.sh_size * s.loaded) for s in declared
         ],
         regions=headers + _section_regions(image),
         stripped=not (removable_sections(image) or image.of_type(elf.SHT_SYMTAB)),
@@ -46,12 +52,29 @@ def read(data: memoryview, *, tables: bool) -> Layout:
         text_size=_text_size(image),
         export_count=None if image.is_object else export_count,
         dependencies=None if image.is_object else dependencies,
-        toolchain=read_toolchain(image),
+        toolchain=_toolchain(image),
         soname=soname,
         page_size=max((load.p_align for load in loads), default=None),
         debug_only=image.debug_only,
         tables=decoded,
     )
+
+
+def find_sections(data: memoryview, names: Container[str]) -> Iterator[SectionBytes]:
+    image = open_image(data)
+    chdr = struct.Struct(image.prefix + ("I4xQ8x" if image.word_size == 8 else "II4x"))
+    for section in (section for section in image.sections if section.name in names):
+        name, content = section.name, image.content(section)
+        if not section.sh_flags & elf.SHF_COMPRESSED:
+            yield SectionBytes(name, content)
+            continue
+        ch_type, ch_size = chdr.unpack(extent(content, 0, chdr.size, f"section {name}"))
+        if ch_type != _ELFCOMPRESS_ZLIB:
+            raise ContentError(
+                f"has its section {name} compressed with something other than zlib",
+                "run `objcopy --decompress-debug-sections` on a copy, and pass it as --debug-file",
+            )
+        yield SectionBytes(name, content[chdr.size :], ch_size)
 
 
 def _kind(image: Image, is_pie: bool) -> BinaryKind:
@@ -112,8 +135,38 @@ def _section_regions(image: Image) -> list[Region]:
 
     return [
         Region(
-            section.sh_offset, section.file_size, class_of(section), section.name, address(section)
+            section.sh_offset,
+            section.file_size,
+            section_class(section),
+            section.name,
+            address(section),
         )
         for section in image.sections
         if section.file_size
     ]
+
+
+def _toolchain(image: Image) -> Toolchain:
+    comment = image.named(".comment")
+    raw = bytes(image.content(comment)[:4096]) if comment else b""
+    entries = sorted({text(entry).strip() for entry in raw.split(b"\0")} - {""})
+    compilers = [entry for entry in entries if not entry.startswith(_LINKERS)]
+    linkers = [entry.removeprefix("Linker: ") for entry in entries if entry.startswith(_LINKERS)]
+    gnu = {
+        kind: bytes(content[:256])
+        for section in image.of_type(elf.SHT_NOTE)
+        if section.name.startswith(".note")
+        for name, kind, content in image.notes(section)
+        if name == b"GNU\0"
+    }
+    if _NT_GNU_GOLD_VERSION in gnu:
+        linkers.append(text(gnu[_NT_GNU_GOLD_VERSION].rstrip(b"\0")))
+    if image.named(".go.buildinfo"):
+        compilers.insert(0, "Go")
+    return Toolchain(
+        compiler="; ".join(compilers) or None,
+        linker="; ".join(linkers) or None,
+        build_id=gnu.get(_NT_GNU_BUILD_ID, b"").hex() or None,
+        bits=8 * image.word_size,
+        byte_order=image.order,
+    )

@@ -1,12 +1,14 @@
 """Predict the size after `strip --strip-unneeded` by laying the file out again, as strip does."""
 
+from collections import defaultdict
+
 from sizeguard.formats.elf import image as elf
 from sizeguard.formats.elf.classes import DEBUG_PREFIXES
 from sizeguard.formats.elf.image import Image, SectionHeader
-from sizeguard.formats.elf.notes import merged_attributes_size
 from sizeguard.formats.records import column, table_names
 
 _DEBUG = (*DEBUG_PREFIXES, ".rela.debug", ".rel.debug")
+_ADJOINING = 16  # ranges this close count as one
 
 
 def removable_sections(image: Image) -> list[SectionHeader]:
@@ -38,7 +40,7 @@ def stripped_size(image: Image) -> int:
         if section.name == ".shstrtab":
             end += _names_size(kept)
         elif section.name == ".gnu.build.attributes" and not section.loaded:
-            end = _align(end, section.sh_addralign) + merged_attributes_size(image, section)
+            end = _align(end, section.sh_addralign) + _merged_attributes_size(image, section)
         elif not section.loaded:
             end = _align(end, section.sh_addralign) + section.file_size
     size: int = _align(end, image.word_size) + len(kept) * image.header.e_shentsize
@@ -85,3 +87,31 @@ def _unneeded_symbol_bytes(image: Image, removable: set[SectionHeader]) -> int:
 
 def _align(offset: int, alignment: int) -> int:
     return offset + -offset % max(alignment, 1)
+
+
+def _merged_attributes_size(image: Image, section: SectionHeader) -> int:
+    """The size of `.gnu.build.attributes` once strip has joined the ranges of equal notes.
+
+    Red Hat's compilers write this section, so most manylinux binaries have it.
+    """
+    ranges = defaultdict(list)
+    latest: dict[int, list[int]] = {}
+    for name, kind, content in image.notes(section):
+        if len(content) == 2 * image.word_size:  # else it has the range of the note before
+            latest[kind] = image.words(content)
+        start, end = latest.get(kind, (0, 0))
+        if start < end:
+            ranges[name, kind].append((start, end))
+
+    size = 0
+    written: set[tuple[int, ...]] = set()
+    for (name, kind), found in ranges.items():
+        joined: list[tuple[int, int]] = []
+        for start, end in sorted(found):
+            if joined and start <= joined[-1][1] + -joined[-1][1] % _ADJOINING:
+                joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
+            else:
+                joined.append((start, end))
+        size += len(joined) * (elf.NOTE_HEADER_SIZE + len(name) + -len(name) % 4)
+        written.update((kind, *span) for span in joined)
+    return min(size + len(written) * 2 * image.word_size, section.file_size)

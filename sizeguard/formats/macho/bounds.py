@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from sizeguard.errors import damaged
+from sizeguard.formats.macho import MAGICS
 from sizeguard.formats.records import ByteOrder, c_string, extent
 
 
@@ -62,12 +63,6 @@ class Bounds:
         return self.data[place.start : place.stop]
 
 
-_MAGICS: dict[bytes, tuple[ByteOrder, int]] = {
-    b"\xcf\xfa\xed\xfe": ("little", 8),
-    b"\xce\xfa\xed\xfe": ("little", 4),
-    b"\xfe\xed\xfa\xcf": ("big", 8),
-    b"\xfe\xed\xfa\xce": ("big", 4),
-}
 _LC_REQ_DYLD = 0x80000000
 _LC_SEGMENT, _LC_SYMTAB, _LC_DYSYMTAB, _LC_SEGMENT_64, _LC_BUILD_VERSION = 1, 2, 0xB, 0x19, 0x32
 _LC_UUID = 0x1B
@@ -109,9 +104,9 @@ def check(data: memoryview) -> tuple[Bounds, bytes]:
     Given the whole file, lief would copy it and build an object for each symbol.
     """
     magic = bytes(extent(data, 0, 4, "the Mach-O header"))
-    if magic not in _MAGICS:
+    if magic not in MAGICS:
         raise damaged("it has no Mach-O header")
-    bounds = Bounds(data, *_MAGICS[magic])
+    bounds = Bounds(data, *MAGICS[magic])
     header = bytearray(extent(data, 0, 24 + bounds.pointer_size, "the Mach-O header"))
     ncmds, sizeofcmds = struct.unpack_from(bounds.prefix + "II", header, 16)
     rest = extent(data, len(header), sizeofcmds, "the list of load commands")

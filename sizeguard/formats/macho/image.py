@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sizeguard.errors import damaged
-from sizeguard.formats.macho.bounds import RELOCATION_SIZE, Bounds, has_file_bytes
+from sizeguard.formats.macho.bounds import RELOCATION_SIZE, Bounds, check, has_file_bytes
 from sizeguard.formats.macho.classes import section_class
 from sizeguard.formats.records import text
 from sizeguard.snapshot.model import BinaryKind, ByteClass, Toolchain
@@ -60,6 +60,7 @@ class MachSection:
 
 @dataclass(frozen=True, slots=True)
 class Image:
+    bounds: Bounds
     arch: str
     kind: BinaryKind
     debug_only: bool
@@ -80,8 +81,9 @@ class Image:
         return next((section for section in self.sections if section.name == name), None)
 
 
-def describe(bounds: Bounds, header: bytes) -> Image:
-    """Decode the header that `bounds.check` returned."""
+def open_image(data: memoryview) -> Image:
+    """Decode the headers. Raise ContentError if any extent lies outside the file."""
+    bounds, header = check(data)
     import lief
 
     lief.logging.disable()
@@ -100,6 +102,7 @@ def describe(bounds: Bounds, header: bytes) -> Image:
     own_id = lief.MachO.LoadCommand.TYPE.ID_DYLIB
     dylibs = [(dylib.command, _name(dylib)) for dylib in binary.libraries]
     return Image(
+        bounds=bounds,
         arch=_VARIANTS.get((arch, cpusubtype & 0xFFFFFF), arch),
         kind=_KINDS.get(filetype, "library"),
         debug_only=filetype == _MH_DSYM,

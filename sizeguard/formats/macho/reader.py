@@ -1,11 +1,14 @@
 """One thin Mach-O image as a layout."""
 
-from sizeguard.formats.layout import Layout, Region
-from sizeguard.formats.macho.bounds import Blob, Bounds, check
-from sizeguard.formats.macho.image import Image, describe
-from sizeguard.formats.macho.nlist import Nlist
-from sizeguard.formats.macho.regions import map_regions
-from sizeguard.formats.macho.trie import walk_trie
+import struct
+from collections.abc import Container, Iterator
+
+from sizeguard.errors import damaged
+from sizeguard.formats.layout import NO_ADDRESS, Layout, Region, SectionBytes
+from sizeguard.formats.macho.bounds import Blob, Bounds
+from sizeguard.formats.macho.classes import BLOB_CLASSES
+from sizeguard.formats.macho.image import Image, open_image
+from sizeguard.formats.macho.symbols import Nlist, walk_trie
 from sizeguard.snapshot.model import ByteClass, Section
 
 # An ad hoc signature: its headers and identifier, then one SHA-256 hash for each page.
@@ -14,17 +17,16 @@ _SIGNATURE_HEADER, _SIGNED_PAGE, _HASH_SIZE = 144, 4096, 32
 
 def read(data: memoryview, *, tables: bool) -> Layout:
     """Read a library, executable, object file or dSYM. Raise ContentError if it is not whole."""
-    bounds, header = check(data)
-    image = describe(bounds, header)
-    symbols = Nlist(bounds, image)
-    regions = map_regions(bounds, image, symbols)
+    image = open_image(data)
+    symbols = Nlist(image)
+    regions = _regions(image, symbols)
     linked = image.kind != "object"
     decoded = None
     if tables:
         from sizeguard.formats.macho.tables import read_tables
 
-        decoded = read_tables(bounds, image, symbols)
-    export_count = len(decoded.exports.names) if decoded else _count_exports(bounds, symbols)
+        decoded = read_tables(image, symbols)
+    export_count = len(decoded.exports.names) if decoded else _count_exports(image.bounds, symbols)
     stripped = symbols.stripped and all(section.loaded for section in image.sections)
     return Layout(
         format="macho",
@@ -36,7 +38,9 @@ def read(data: memoryview, *, tables: bool) -> Layout:
         ],
         regions=regions,
         stripped=stripped,
-        stripped_size=_stripped_size(bounds, regions) if linked and not image.debug_only else None,
+        stripped_size=_stripped_size(image.bounds, regions)
+        if linked and not image.debug_only
+        else None,
         allocated_size=sum(section.size for section in image.sections if section.loaded),
         text_size=_text_size(image),
         export_count=export_count if linked else None,
@@ -47,6 +51,11 @@ def read(data: memoryview, *, tables: bool) -> Layout:
         debug_only=image.debug_only,
         tables=decoded,
     )
+
+
+def find_sections(data: memoryview, names: Container[str]) -> Iterator[SectionBytes]:
+    sections = open_image(data).sections
+    return (SectionBytes(s.name, s.content(data)) for s in sections if s.name in names)
 
 
 def _text_size(image: Image) -> int | None:
@@ -69,3 +78,59 @@ def _stripped_size(bounds: Bounds, regions: list[Region]) -> int:
         size -= len(signature)
         size += min(len(signature), _SIGNATURE_HEADER + -(-size // _SIGNED_PAGE) * _HASH_SIZE)
     return size
+
+
+def _regions(image: Image, symbols: Nlist) -> list[Region]:
+    """Return regions in file order. None overlaps another."""
+    regions = [Region(0, image.bounds.header_size, ByteClass.HEADERS, "[headers]")]
+    for section in image.sections:
+        address = section.address if section.loaded else NO_ADDRESS
+        regions.append(
+            Region(section.offset, section.file_size, section.kind, section.name, address)
+        )
+        kind = ByteClass.DEBUG if section.kind is ByteClass.DEBUG else ByteClass.RELOCATIONS
+        place = section.relocations
+        regions.append(Region(place.start, len(place), kind, "[relocations]"))
+
+    label = "[tables]" if image.kind == "object" else "__LINKEDIT"
+    for blob, place in image.bounds.blobs.items():
+        offset = place.start
+        for kind, size in _shares(image.bounds, blob, symbols).items():
+            regions.append(Region(offset, size, kind, label))
+            offset += size
+    return _merged(regions)
+
+
+def _shares(bounds: Bounds, blob: Blob, symbols: Nlist) -> dict[ByteClass, int]:
+    """Return a table's bytes by class. Where classes interleave, only the amounts are true."""
+    content = bounds.blob(blob)
+    if blob is Blob.SYMBOLS:
+        return symbols.entry_bytes()
+    if blob is Blob.STRINGS:
+        names = symbols.name_bytes()
+        return {**names, ByteClass.PADDING: len(content) - sum(names.values())}
+    if blob is Blob.CHAINED_FIXUPS:
+        # It ends with the imports and their names, which older files keep in the bind tables.
+        (imports_offset,) = struct.unpack_from(bounds.prefix + "I", content, 8)
+        chains = min(imports_offset, len(content)) or len(content)
+        return {ByteClass.RELOCATIONS: chains, ByteClass.LINKAGE: len(content) - chains}
+    return {BLOB_CLASSES[blob]: len(content)}
+
+
+def _merged(regions: list[Region]) -> list[Region]:
+    merged: list[Region] = []
+    end = 0
+    for region in sorted((r for r in regions if r.size), key=lambda r: r.offset):
+        if region.offset < end:
+            raise damaged(f"{region.section} overlaps {merged[-1].section}")
+        last = merged[-1] if merged and region.offset == end else None
+        end = region.offset + region.size
+        if (
+            last
+            and (last.kind, last.section) == (region.kind, region.section)
+            and region.address == NO_ADDRESS
+        ):
+            merged[-1] = Region(last.offset, end - last.offset, last.kind, last.section)
+        else:
+            merged.append(region)
+    return merged

@@ -4,10 +4,9 @@ from collections import defaultdict
 
 from sizeguard.errors import damaged
 from sizeguard.formats.layout import NO_ADDRESS
-from sizeguard.formats.macho.bounds import RELOCATION_SIZE, Blob, Bounds
+from sizeguard.formats.macho.bounds import RELOCATION_SIZE, Blob
 from sizeguard.formats.macho.image import Image
-from sizeguard.formats.macho.nlist import Nlist
-from sizeguard.formats.macho.trie import walk_trie
+from sizeguard.formats.macho.symbols import Nlist, walk_trie
 from sizeguard.formats.macho.unwind import read_functions
 from sizeguard.formats.records import column, text, uleb128
 from sizeguard.formats.tables import Relocations, SymbolEntries, Tables, as_column
@@ -28,32 +27,32 @@ _EXPORT_KIND_MASK, _EXPORT_KIND_ABSOLUTE, _EXPORT_REEXPORT = 0x3, 0x2, 0x8
 _R_SCATTERED = 0x80000000
 
 
-def read_tables(bounds: Bounds, image: Image, symbols: Nlist) -> Tables:
-    functions, table_owners = read_functions(bounds, image)
+def read_tables(image: Image, symbols: Nlist) -> Tables:
+    functions, table_owners = read_functions(image)
     return Tables(
-        exports=_exports(bounds, image, symbols),
+        exports=_exports(image, symbols),
         static=_static(symbols, table_owners),
         functions=functions,
         # Chained fixups are left out: they are stored in the pointers and cost nothing more.
-        relocations=_rebases(bounds, image) + _section_relocations(bounds, image),
+        relocations=_rebases(image) + _section_relocations(image),
         imports=symbols.imports(),
     )
 
 
-def _exports(bounds: Bounds, image: Image, symbols: Nlist) -> SymbolEntries:
+def _exports(image: Image, symbols: Nlist) -> SymbolEntries:
     if image.kind == "object":
         return SymbolEntries()
     rows = symbols.exported
     # In a dSYM the whole symbol table counts as static symbols.
     costs = [0] * len(rows) if image.debug_only else symbols.costs(rows)
-    if Blob.EXPORT_TRIE not in bounds.blobs:
+    if Blob.EXPORT_TRIE not in image.bounds.blobs:
         return SymbolEntries.unsized(symbols.names(rows), symbols.addresses(rows), costs)
-    return _trie_exports(bounds, image, dict(zip(symbols.names(rows), costs, strict=True)))
+    return _trie_exports(image, dict(zip(symbols.names(rows), costs, strict=True)))
 
 
-def _trie_exports(bounds: Bounds, image: Image, entry_costs: dict[str, int]) -> SymbolEntries:
+def _trie_exports(image: Image, entry_costs: dict[str, int]) -> SymbolEntries:
     """An export is stored twice: in the trie, and in the symbol table at `entry_costs`."""
-    trie = bytes(bounds.blob(Blob.EXPORT_TRIE))
+    trie = bytes(image.bounds.blob(Blob.EXPORT_TRIE))
     names, addresses, costs = [], [], []
     for name, position, cost in walk_trie(trie, named=True):
         flags, position = uleb128(trie, position)
@@ -88,10 +87,10 @@ def _static(symbols: Nlist, table_owners: dict[int, int]) -> SymbolEntries:
     return SymbolEntries.unsized(symbols.names(rows), addresses, costs, contiguous=bool(charged))
 
 
-def _rebases(bounds: Bounds, image: Image) -> list[Relocations]:
+def _rebases(image: Image) -> list[Relocations]:
     """One opcode rebases a run of pointers, so its bytes are charged to the first of them."""
-    opcodes = bytes(bounds.blob(Blob.REBASE))
-    pointer = bounds.pointer_size
+    opcodes = bytes(image.bounds.blob(Blob.REBASE))
+    pointer = image.bounds.pointer_size
     address_mask = (1 << 8 * pointer) - 1  # a step backwards is written as one that wraps round
     by_cost: defaultdict[int, list[int]] = defaultdict(list)
     address = position = charged = 0
@@ -128,13 +127,13 @@ def _rebases(bounds: Bounds, image: Image) -> list[Relocations]:
     return [Relocations(as_column(addresses), cost) for cost, addresses in sorted(by_cost.items())]
 
 
-def _section_relocations(bounds: Bounds, image: Image) -> list[Relocations]:
+def _section_relocations(image: Image) -> list[Relocations]:
     addresses = []
     for section in image.sections:
         if section.kind is not ByteClass.DEBUG:
-            table = bounds.data[section.relocations.start : section.relocations.stop]
+            table = image.bounds.data[section.relocations.start : section.relocations.stop]
             addresses += [
                 section.address + (word & 0xFFFFFF if word & _R_SCATTERED else word)
-                for word in column(table, RELOCATION_SIZE, 0, "I", bounds.order)
+                for word in column(table, RELOCATION_SIZE, 0, "I", image.bounds.order)
             ]
     return [Relocations(as_column(addresses), RELOCATION_SIZE)] if addresses else []

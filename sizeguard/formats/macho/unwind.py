@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from sizeguard.errors import damaged
 from sizeguard.formats.eh_frame import read_eh_frame
-from sizeguard.formats.macho.bounds import Blob, Bounds
+from sizeguard.formats.macho.bounds import Blob
 from sizeguard.formats.macho.image import Image
 from sizeguard.formats.records import column, uleb128
 from sizeguard.formats.tables import Functions
@@ -17,20 +17,20 @@ _REGULAR_PAGE = 2
 _INDEX_ENTRY_SIZE, _LSDA_ENTRY_SIZE = 12, 8
 
 
-def read_functions(bounds: Bounds, image: Image) -> tuple[Functions, dict[int, int]]:
+def read_functions(image: Image) -> tuple[Functions, dict[int, int]]:
     """Return the functions, and the function that each exception table belongs to, by address."""
     if image.kind == "object" or image.debug_only:
         return Functions(), {}  # their records lack addresses, and symbols give every boundary
     table = image.section("__TEXT,__gcc_except_tab")
     except_table = range(table.address, table.address + table.file_size) if table else range(0)
-    costs, lsdas = _compact_unwind(bounds, image)
+    costs, lsdas = _compact_unwind(image)
     places = sorted(place for place in lsdas if place in except_table)
     for start, end in pairwise([*places, except_table.stop]):
         costs[lsdas[start]] += end - start
 
     # Both kinds of record can point at one exception table, which must be charged only once.
-    frames = _frames(bounds, image, range(0) if places else except_table)
-    starts = _function_starts(bounds, image)
+    frames = _frames(image, range(0) if places else except_table)
+    starts = _function_starts(image)
     if not starts:
         # Compact records merge neighbours that unwind alike, so they give no boundaries.
         return frames, lsdas
@@ -52,9 +52,9 @@ def read_functions(bounds: Bounds, image: Image) -> tuple[Functions, dict[int, i
     return Functions.from_lists(addresses, sizes, totals), lsdas
 
 
-def _function_starts(bounds: Bounds, image: Image) -> dict[int, int]:
+def _function_starts(image: Image) -> dict[int, int]:
     """Return each start, in rising order, with the bytes that encode it."""
-    deltas = bytes(bounds.blob(Blob.FUNCTION_STARTS))
+    deltas = bytes(image.bounds.blob(Blob.FUNCTION_STARTS))
     mask = ~1 if image.has_thumb else ~0
     starts = {}
     address, position = image.base, 0
@@ -66,27 +66,29 @@ def _function_starts(bounds: Bounds, image: Image) -> dict[int, int]:
     return starts
 
 
-def _frames(bounds: Bounds, image: Image, except_table: range) -> Functions:
+def _frames(image: Image, except_table: range) -> Functions:
     section = image.section("__TEXT,__eh_frame")
     if section is None:
         return Functions()
-    content = section.content(bounds.data)
-    return read_eh_frame(content, section.address, bounds.order, bounds.pointer_size, except_table)
+    content = section.content(image.bounds.data)
+    return read_eh_frame(
+        content, section.address, image.bounds.order, image.bounds.pointer_size, except_table
+    )
 
 
-def _compact_unwind(bounds: Bounds, image: Image) -> tuple[Counter[int], dict[int, int]]:
+def _compact_unwind(image: Image) -> tuple[Counter[int], dict[int, int]]:
     """Return the bytes of __unwind_info by function, and the function of each exception table."""
     costs: Counter[int] = Counter()
     section = image.section("__TEXT,__unwind_info")
     if section is None or not section.file_size:
         return costs, {}
-    info, base = section.content(bounds.data), image.base
+    info, base = section.content(image.bounds.data), image.base
     unread = len(info)
 
     def words(offset: int, count: int, size: int, field: int = 0) -> list[int]:
         if offset + count * size > len(info) or count < 0:
             raise damaged("a table of __unwind_info lies outside it")
-        return column(info[offset : offset + count * size], size, field, "I", bounds.order)
+        return column(info[offset : offset + count * size], size, field, "I", image.bounds.order)
 
     index_at, index_count = words(20, 2, 4)
     firsts, pages, lsda_lists = (
@@ -95,7 +97,7 @@ def _compact_unwind(bounds: Bounds, image: Image) -> tuple[Counter[int], dict[in
     for first, page in zip(firsts, pages, strict=True):
         if page == 0:  # the last entry only marks the end
             continue
-        kind, entries_at, count = struct.unpack_from(bounds.prefix + "IHH", info, page)
+        kind, entries_at, count = struct.unpack_from(image.bounds.prefix + "IHH", info, page)
         size = 8 if kind == _REGULAR_PAGE else 4
         unread -= count * size
         if unread < 0:

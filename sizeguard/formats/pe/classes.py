@@ -1,4 +1,4 @@
-"""The class of each PE or COFF section, before data directories are carved out of it."""
+"""The class of each PE or COFF section, apart from the data directories that lie in it."""
 
 from sizeguard.snapshot.model import ByteClass
 

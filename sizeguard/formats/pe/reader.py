@@ -1,24 +1,44 @@
-"""One DLL or executable as a layout."""
+"""One DLL, executable or object file as a layout."""
 
+from collections import Counter
+from collections.abc import Container, Iterator
 from dataclasses import replace
+from itertools import pairwise
 
-from sizeguard.formats.layout import Layout
-from sizeguard.formats.pe.classes import DEBUG_PREFIXES
-from sizeguard.formats.pe.coff import Coff
-from sizeguard.formats.pe.directories import debug_records, load_config_spans
-from sizeguard.formats.pe.exports import Exports
+from sizeguard.errors import damaged
+from sizeguard.formats.layout import Layout, Region, SectionBytes
+from sizeguard.formats.pe.classes import DEBUG_PREFIXES, SCN_NOT_LINKED
+from sizeguard.formats.pe.coff import Coff, CoffSection, read_coff
+from sizeguard.formats.pe.directories import (
+    DebugRecord,
+    Exports,
+    Imports,
+    Unwind,
+    debug_records,
+    load_config_spans,
+)
 from sizeguard.formats.pe.image import Directory, Image, open_image
-from sizeguard.formats.pe.imports import Imports
-from sizeguard.formats.pe.objects import read_object
-from sizeguard.formats.pe.regions import carve, declared_sections, outer_regions
 from sizeguard.formats.pe.toolchain import read_toolchain
-from sizeguard.formats.pe.unwind import Unwind
-from sizeguard.snapshot.model import ByteClass
+from sizeguard.snapshot.model import ByteClass, Section, Toolchain
 
 _FILE_DLL = 0x2000
+_NARROW_ARCHES = ("x86", "arm", "ppc")
+# Neighbouring tables of one class are joined across their alignment.
+_LARGEST_ALIGNMENT_GAP = 7
 
 
-def read_image(data: memoryview, *, tables: bool) -> Layout:
+def read(data: memoryview, *, tables: bool) -> Layout:
+    """Read a DLL, executable or object file. Raise ContentError if it is not whole."""
+    reader = _read_linked if bytes(data[:2]) == b"MZ" else _read_object
+    return reader(data, tables=tables)
+
+
+def find_sections(data: memoryview, names: Container[str]) -> Iterator[SectionBytes]:
+    sections = [s for s in open_image(data).coff.sections if s.name in names]
+    return (SectionBytes(s.name, data[s.offset : s.offset + s.used]) for s in sections)
+
+
+def _read_linked(data: memoryview, *, tables: bool) -> Layout:
     image = open_image(data)
     coff = image.coff
     debug_only = _is_debug_only(coff)
@@ -27,7 +47,7 @@ def read_image(data: memoryview, *, tables: bool) -> Layout:
     exports, imports, unwind = Exports(image), Imports(image), Unwind(image)
     debug = debug_records(image)
     debug_spans = [range(r.rva, r.rva + len(r.content)) for r in debug if r.rva]
-    carved = carve(
+    directories = _directory_regions(
         image,
         {
             ByteClass.DYNAMIC_SYMBOLS: exports.spans,
@@ -38,7 +58,7 @@ def read_image(data: memoryview, *, tables: bool) -> Layout:
             ByteClass.RESOURCES: [image.directory(Directory.RESOURCES)],
         },
     )
-    sections = declared_sections(coff, carved)
+    sections = _declared_sections(coff, directories)
     removable = _removable_size(coff)
     decoded = None
     if tables:
@@ -51,7 +71,7 @@ def read_image(data: memoryview, *, tables: bool) -> Layout:
         kind="library" if coff.characteristics & _FILE_DLL else "executable",
         file_size=len(data),
         sections=sections,
-        regions=carved + outer_regions(image, debug),
+        regions=directories + _outer_regions(image, debug),
         stripped=removable == 0,
         stripped_size=None if debug_only else max(0, len(data) - removable),
         allocated_size=sum(section.vm_size for section in sections),
@@ -61,6 +81,7 @@ def read_image(data: memoryview, *, tables: bool) -> Layout:
         toolchain=read_toolchain(image, debug),
         soname=exports.dll_name,
         page_size=image.file_alignment,
+        dwarf_base=image.base,
         debug_only=debug_only,
         tables=decoded,
     )
@@ -83,7 +104,131 @@ def _without_dropped_directories(image: Image) -> Image:
     return replace(image, directories=kept)
 
 
-def read(data: memoryview, *, tables: bool) -> Layout:
-    """Read a DLL, executable or object file. Raise ContentError if it is not whole."""
-    reader = read_image if bytes(data[:2]) == b"MZ" else read_object
-    return reader(data, tables=tables)
+def _read_object(data: memoryview, *, tables: bool) -> Layout:
+    """An object file's addresses are file offsets."""
+    coff = read_coff(data, 0)
+    regions = _object_regions(coff)
+    sections = [Section(s.name, s.kind, s.file_size, _vm_size(s)) for s in coff.sections]
+    bits = 32 if coff.arch in _NARROW_ARCHES else 64
+    decoded = None
+    if tables:
+        from sizeguard.formats.pe.tables import read_object_tables
+
+        decoded = read_object_tables(coff)
+    return Layout(
+        format="pe",
+        arch=coff.arch,
+        kind="object",
+        file_size=len(data),
+        sections=sections,
+        regions=regions,
+        stripped=not coff.symbols,
+        stripped_size=None,
+        allocated_size=sum(section.vm_size for section in sections),
+        text_size=coff.text_size,
+        export_count=None,
+        dependencies=None,
+        toolchain=Toolchain(
+            bits=None if coff.arch.startswith("machine-") else bits, byte_order="little"
+        ),
+        tables=decoded,
+    )
+
+
+def _vm_size(section: CoffSection) -> int:
+    return 0 if section.kind is ByteClass.DEBUG or section.flags & SCN_NOT_LINKED else section.size
+
+
+def _object_regions(coff: Coff) -> list[Region]:
+    regions = [Region(0, coff.header_size, ByteClass.HEADERS, "[headers]"), *_symbol_regions(coff)]
+    for section in coff.sections:
+        if section.used:
+            regions.append(
+                Region(section.offset, section.used, section.kind, section.name, section.address)
+            )
+        if place := section.relocations:
+            kind = ByteClass.DEBUG if section.kind is ByteClass.DEBUG else ByteClass.RELOCATIONS
+            regions.append(Region(place.start, len(place), kind, "[relocations]"))
+    regions.sort(key=lambda region: region.offset)
+    for before, after in pairwise(regions):
+        if before.offset + before.size > after.offset:
+            raise damaged(f"{after.section} overlaps {before.section}")
+    return regions
+
+
+def _directory_regions(image: Image, spans: dict[ByteClass, list[range]]) -> list[Region]:
+    """Turn ranges of RVAs into regions, leaving out what has no bytes in the file."""
+    regions = []
+    for kind, places in spans.items():
+        for start, stop in _joined(places):
+            while start < stop and (section := image.section_at(start)):
+                end = min(stop, section.address + section.file_size)
+                offset = section.offset + start - section.address
+                regions.append(Region(offset, end - start, kind, section.name, start))
+                start = end
+    return regions
+
+
+def _joined(places: list[range]) -> list[list[int]]:
+    joined: list[list[int]] = []
+    for start, stop in sorted((place.start, place.stop) for place in places if place):
+        if joined and start <= joined[-1][1] + _LARGEST_ALIGNMENT_GAP:
+            joined[-1][1] = max(joined[-1][1], stop)
+        else:
+            joined.append([start, stop])
+    return joined
+
+
+def _symbol_regions(coff: Coff) -> list[Region]:
+    """Without symbols, the string table is there only for long section names."""
+    size = len(coff.symbols) + len(coff.strings)
+    if not size:
+        return []
+    if not coff.symbols:
+        return [Region(coff.strings.start, size, ByteClass.HEADERS, "[headers]")]
+    return [Region(coff.symbols.start, size, ByteClass.STATIC_SYMBOLS, "[symbols]")]
+
+
+def _outer_regions(image: Image, debug: list[DebugRecord]) -> list[Region]:
+    """Return the headers, the whole sections, and what follows them."""
+    coff = image.coff
+    regions = [Region(0, coff.header_size, ByteClass.HEADERS, "[headers]")]
+    regions += [Region(s.offset, s.used, s.kind, s.name, s.address) for s in image.stored]
+    regions += [
+        Region(s.offset + s.used, s.file_size - s.used, ByteClass.PADDING, s.name)
+        for s in image.stored
+        if s.file_size > s.used
+    ]
+    regions += _symbol_regions(coff)
+    regions += [
+        Region(record.offset, len(record.content), ByteClass.DEBUG, "[debug]")
+        for record in debug
+        if not record.rva
+    ]
+    overlay_at = max(region.offset + region.size for region in regions)
+    overlay_end = len(coff.data)
+    if signed := image.directory(Directory.CERTIFICATE):
+        regions.append(Region(signed.start, len(signed), ByteClass.RESOURCES, "[certificate]"))
+        if signed.stop == overlay_end:
+            overlay_end = signed.start
+    if any(coff.data[overlay_at:overlay_end]):
+        regions.append(Region(overlay_at, overlay_end - overlay_at, ByteClass.OTHER, "[overlay]"))
+    return regions
+
+
+def _declared_sections(coff: Coff, directories: list[Region]) -> list[Section]:
+    """Give each section the class of most of its bytes."""
+    by_name: dict[str, list[Region]] = {}
+    for region in directories:
+        by_name.setdefault(region.section, []).append(region)
+    sections = []
+    for section in coff.sections:
+        shares = Counter({section.kind: section.used})
+        for region in by_name.get(section.name, ()):
+            if 0 <= region.offset - section.offset < section.used:
+                shares[region.kind] += region.size
+                shares[section.kind] -= region.size
+        kind = shares.most_common(1)[0][0]
+        vm_size = 0 if section.kind is ByteClass.DEBUG else section.size
+        sections.append(Section(section.name, kind, section.file_size, vm_size))
+    return sections

@@ -7,11 +7,17 @@ from sizeguard.formats.eh_frame import read_eh_frame
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.pe.classes import EH_FRAME
 from sizeguard.formats.pe.coff import RELOCATION_SIZE, Coff
-from sizeguard.formats.pe.exports import ORDINAL_SIZE, POINTER_SIZE, SLOT_SIZE, Exports
+from sizeguard.formats.pe.directories import (
+    ORDINAL_SIZE,
+    POINTER_SIZE,
+    SLOT_SIZE,
+    UNW_FLAG_CHAININFO,
+    Exports,
+    Imports,
+    Unwind,
+)
 from sizeguard.formats.pe.image import Directory, Image
-from sizeguard.formats.pe.imports import Imports
 from sizeguard.formats.pe.symbols import read_symbols
-from sizeguard.formats.pe.unwind import UNW_FLAG_CHAININFO, Unwind
 from sizeguard.formats.records import column, table_names
 from sizeguard.formats.tables import Functions, Relocations, SymbolEntries, Tables, as_column
 from sizeguard.snapshot.model import ByteClass

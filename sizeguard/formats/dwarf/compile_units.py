@@ -11,7 +11,6 @@ from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFI
 from elftools.dwarf.ranges import BaseAddressEntry
 
 from sizeguard.errors import damaged
-from sizeguard.formats.dwarf.sections import DwarfSections
 from sizeguard.formats.records import text, uleb128
 from sizeguard.formats.tables import CompileUnits
 from sizeguard.snapshot.model import Toolchain
@@ -22,9 +21,10 @@ _DW_FORM_IMPLICIT_CONST = 0x21
 _TOMBSTONES = (0, 1)  # where linkers point the ranges of code that they dropped
 
 
-def decode(sections: DwarfSections, toolchain: Toolchain) -> CompileUnits:
+def decode(contents: dict[str, bytes], base: int, toolchain: Toolchain) -> CompileUnits:
+    """`contents` has .debug_info under "info". Addresses are counted from `base`."""
     try:
-        found = list(_units(_Dwarf(sections.contents, toolchain)))
+        found = list(_units(_Dwarf(contents, toolchain)))
     except MemoryError:
         raise
     except Exception as error:  # on bad bytes pyelftools raises anything, down to failed asserts
@@ -32,10 +32,10 @@ def decode(sections: DwarfSections, toolchain: Toolchain) -> CompileUnits:
     names = sorted({name for name, _ in found})
     index_of = {name: index for index, name in enumerate(names)}
     ranges = [
-        (start - sections.base, end - sections.base, index_of[name])
+        (start - base, end - base, index_of[name])
         for name, extents in found
         for start, end in extents
-        if start not in _TOMBSTONES and sections.base <= start < end
+        if start not in _TOMBSTONES and base <= start < end
     ]
     return CompileUnits(names, ranges)
 
