@@ -1,6 +1,8 @@
 """`sizeguard budget`, run as a user runs it."""
 
 import datetime
+import subprocess
+import sys
 
 import pytest
 from support.paths import FIXTURE_BIN
@@ -212,3 +214,20 @@ def test_an_edit_that_would_change_another_value_is_refused(file, monkeypatch):
     editor.set(("budget", 0, "max", "file_size"), "50")
     with pytest.raises(BudgetError, match="would change other values"):
         editor.finish()
+
+
+def test_only_the_commands_that_edit_import_tomlkit(file):
+    file.write_text(HEAD + "max.file_size = 9_000_000\n")
+
+    def imports(*command):
+        args = ["-X", "importtime", "-m", "sizeguard", *command, LIBRARY, "--budgets", file]
+        return subprocess.run([sys.executable, *args], capture_output=True, check=True).stderr
+
+    assert b"tomlkit" not in imports("check")
+    assert b"tomlkit" in imports("budget", "tighten")
+
+
+def test_tighten_replaces_a_limit_that_spans_lines(run, file):
+    file.write_text(HEAD + "max.file_size = '''\n9 MB'''  # why")
+    assert run("budget", "tighten", LIBRARY, "--margin", "0%").code == 0
+    assert file.read_text() == HEAD + f"max.file_size = {SIZE:_}  # why"

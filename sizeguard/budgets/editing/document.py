@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, reduce
+from itertools import zip_longest
 from operator import getitem
 from pathlib import Path
 from typing import Any
@@ -100,12 +101,13 @@ class Editor:
 
     def finish(self) -> BudgetText:
         """Raises `BudgetError` unless the new text holds exactly the intended values."""
-        lines: dict[int, str] = {}
+        lines: dict[int, str | None] = {}
         for statement, document in self._edited.items():
             new = document.as_string().split("\n", len(statement.lines) - 1)
-            lines |= zip(statement.lines, new, strict=True)
+            # A value that was a multi-line string now takes fewer lines.
+            lines |= zip_longest(reversed(statement.lines), reversed(new))
         for number, added in self._added.items():
-            lines[number] = "\n".join([lines.get(number, self._lines[number]), *added])
+            lines[number] = "\n".join([lines.get(number) or self._lines[number], *added])
         file = self._file.with_lines(lines)
         # Compared as text, since nan is not equal to itself.
         if repr(tomllib.loads(file.text, parse_float=Decimal)) != repr(self._expected):
