@@ -61,10 +61,7 @@ def name_ends(strings: AnyStr, terminator: AnyStr, offsets: Sequence[int]) -> li
 
 
 def table_names(table: memoryview, offsets: Sequence[int]) -> tuple[list[str], list[int]]:
-    """Return the names at these offsets of a string table, and the bytes that each one adds.
-
-    Linkers store a name that ends another only once. The longest name then has all the bytes.
-    """
+    """Return the names at these offsets of a string table, and the offset of each one's NUL."""
     if not offsets:
         return [], []
     Limit.SYMBOLS.enforce(len(offsets))
@@ -76,15 +73,7 @@ def table_names(table: memoryview, offsets: Sequence[int]) -> tuple[list[str], l
     names = [strings[start:end] for start, end in zip(offsets, ends, strict=True)]
     if not strings.isascii():
         names = [name if name.isascii() else text(name.encode("latin-1")) for name in names]
-
-    longest: dict[int, int] = {}
-    for row, end in enumerate(ends):
-        if offsets[row] < offsets[longest.setdefault(end, row)]:
-            longest[end] = row
-    costs = [0] * len(names)
-    for end, row in longest.items():
-        costs[row] = end + 1 - offsets[row]
-    return names, costs
+    return names, ends
 
 
 def uleb128(data: bytes | memoryview, position: int) -> tuple[int, int]:

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
-from sizeguard.formats.records import ByteOrder
+from sizeguard.formats.records import ByteOrder, table_names
 
 Column = NDArray[np.int64]  # an address of 2**63 or more wraps to a negative number
 LARGEST_SIZE = 1 << 62
@@ -36,6 +36,20 @@ def read_column(
     item = np.dtype(code).newbyteorder(order)
     items = np.frombuffer(table[: len(table) - len(table) % record_size], item)
     return items[offset // item.itemsize :: record_size // item.itemsize].astype(np.int64)
+
+
+def read_names(table: memoryview, offsets: list[int]) -> tuple[list[str], Column]:
+    """Return the names at these offsets of a string table, and the bytes that each one adds.
+
+    Linkers store a name that ends another only once. The longest name then has all the bytes.
+    """
+    names, terminators = table_names(table, offsets)
+    starts, ends = as_column(offsets), as_column(terminators)
+    by_start = np.argsort(starts, kind="stable")
+    longest = by_start[np.diff(ends[by_start], prepend=-1) != 0]
+    costs = np.zeros_like(starts)
+    costs[longest] = ends[longest] + 1 - starts[longest]
+    return names, costs
 
 
 class SymbolEntries(Struct, frozen=True):

@@ -79,9 +79,11 @@ def _unneeded_symbol_bytes(image: Image, removable: set[SectionHeader]) -> int:
     for section in image.of_type(elf.SHT_SYMTAB)[:1]:
         local = column(*image.symbol_field(section, "name"))[: section.sh_info]
         offsets = [offset for row, offset in enumerate(local) if row not in needed]
-        total += (
-            sum(table_names(image.linked(section), offsets)[1]) + len(offsets) * image.symbol_size
-        )
+        ends = table_names(image.linked(section), offsets)[1]
+        # Names that end at one place share their bytes, so only the longest counts.
+        longest = dict(sorted(zip(ends, offsets, strict=True), reverse=True))
+        total += sum(end + 1 - start for end, start in longest.items())
+        total += len(offsets) * image.symbol_size
     return total
 
 

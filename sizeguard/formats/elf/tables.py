@@ -20,6 +20,7 @@ from sizeguard.formats.tables import (
     as_column,
     as_sizes,
     read_column,
+    read_names,
 )
 
 _STT_FUNC, _STT_SECTION, _STT_FILE = 2, 3, 4
@@ -83,11 +84,11 @@ class _SymbolSection:
         return imports
 
     def _entries(self, wanted: NDArray[np.bool_], entry_cost: int) -> SymbolEntries:
-        names, costs = table_names(self._image.linked(self._section), self._name[wanted].tolist())
+        names, costs = read_names(self._image.linked(self._section), self._name[wanted].tolist())
         # The static table spells out symbol versions, and the dynamic one does not.
         names = [name.partition("@")[0] or name if "@" in name else name for name in names]
         addresses, sizes = self._addresses()[wanted], as_sizes(self._size[wanted])
-        return SymbolEntries(names, addresses, sizes, as_column(costs) + entry_cost)
+        return SymbolEntries(names, addresses, sizes, costs + entry_cost)
 
     def _addresses(self) -> Column:
         image, values = self._image, self._value

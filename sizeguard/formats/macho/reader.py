@@ -18,7 +18,7 @@ _SIGNATURE_HEADER, _SIGNED_PAGE, _HASH_SIZE = 144, 4096, 32
 def read(data: memoryview, *, tables: bool) -> Layout:
     """Read a library, executable, object file or dSYM. Raise ContentError if it is not whole."""
     image = open_image(data)
-    symbols = Nlist(image)
+    bounds, symbols = image.bounds, Nlist(image)
     regions = _regions(image, symbols)
     linked = image.kind != "object"
     decoded = None
@@ -26,7 +26,7 @@ def read(data: memoryview, *, tables: bool) -> Layout:
         from sizeguard.formats.macho.tables import read_tables
 
         decoded = read_tables(image, symbols)
-    export_count = len(decoded.exports.names) if decoded else _count_exports(image.bounds, symbols)
+    export_count = len(decoded.exports.names) if decoded else _count_exports(bounds, symbols)
     stripped = symbols.stripped and all(section.loaded for section in image.sections)
     return Layout(
         format="macho",
@@ -38,9 +38,7 @@ def read(data: memoryview, *, tables: bool) -> Layout:
         ],
         regions=regions,
         stripped=stripped,
-        stripped_size=_stripped_size(image.bounds, regions)
-        if linked and not image.debug_only
-        else None,
+        stripped_size=_stripped_size(bounds, regions) if linked and not image.debug_only else None,
         allocated_size=sum(section.size for section in image.sections if section.loaded),
         text_size=_text_size(image),
         export_count=export_count if linked else None,

@@ -70,10 +70,9 @@ def _frames(image: Image, except_table: range) -> Functions:
     section = image.section("__TEXT,__eh_frame")
     if section is None:
         return Functions()
-    content = section.content(image.bounds.data)
-    return read_eh_frame(
-        content, section.address, image.bounds.order, image.bounds.pointer_size, except_table
-    )
+    bounds = image.bounds
+    content = section.content(bounds.data)
+    return read_eh_frame(content, section.address, bounds.order, bounds.pointer_size, except_table)
 
 
 def _compact_unwind(image: Image) -> tuple[Counter[int], dict[int, int]]:

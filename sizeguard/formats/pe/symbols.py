@@ -8,8 +8,8 @@ from typing import NamedTuple
 from sizeguard.errors import damaged
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.pe.coff import Coff, CoffSection
-from sizeguard.formats.records import table_names, text
-from sizeguard.formats.tables import SymbolEntries, as_column
+from sizeguard.formats.records import text
+from sizeguard.formats.tables import SymbolEntries, as_column, read_names
 from sizeguard.snapshot.model import ByteClass
 from sizeguard.system.limits import Limit
 
@@ -90,7 +90,8 @@ def _entries(coff: Coff) -> list[_Entry]:
     # A name of over eight bytes is four zeros and its offset in the string table.
     offsets = [int.from_bytes(r[0][4:], "little") for r in records if _is_long(r[0])]
     strings = coff.data[coff.strings.start : coff.strings.stop]
-    long_names = zip(*table_names(strings, offsets), strict=True)
+    names, costs = read_names(strings, offsets)
+    long_names = zip(names, costs.tolist(), strict=True)
     entries = []
     for raw, value, number, storage_class, auxiliaries in records:
         name, cost = next(long_names) if _is_long(raw) else (text(raw.partition(b"\0")[0]), 0)

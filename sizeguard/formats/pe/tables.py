@@ -18,8 +18,15 @@ from sizeguard.formats.pe.directories import (
 )
 from sizeguard.formats.pe.image import Directory, Image
 from sizeguard.formats.pe.symbols import read_symbols
-from sizeguard.formats.records import column, table_names
-from sizeguard.formats.tables import Functions, Relocations, SymbolEntries, Tables, as_column
+from sizeguard.formats.records import column
+from sizeguard.formats.tables import (
+    Functions,
+    Relocations,
+    SymbolEntries,
+    Tables,
+    as_column,
+    read_names,
+)
 from sizeguard.snapshot.model import ByteClass
 
 _ARM_PACKED_FRAGMENT = 2
@@ -83,9 +90,9 @@ def _export_names(image: Image, exports: Exports) -> tuple[list[str], list[int]]
     first, last = min(pointers), max(pointers)
     end = last + len(image.string(last, "an export's name")) + 1
     strings = image.view(first, end - first, "the table of export names")
-    names, costs = table_names(strings, [pointer - first for pointer in pointers])
+    names, costs = read_names(strings, [pointer - first for pointer in pointers])
     inside = first in exports.place and end <= exports.place.stop
-    return names, costs if inside else [0] * len(costs)
+    return names, costs.tolist() if inside else [0] * len(costs)
 
 
 def _functions(image: Image, unwind: Unwind) -> Functions:
