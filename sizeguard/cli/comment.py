@@ -8,7 +8,7 @@ from typing import get_args
 import click
 
 from sizeguard.budgets.checking.result import read_results
-from sizeguard.ci.actions import append_step_summary
+from sizeguard.ci.actions import append_step_summary, is_step_summary
 from sizeguard.ci.comment import comment_markdown, marked, marker_for, room_after
 from sizeguard.ci.destination import TOKEN_HINTS, Host, detect_host, find_destination
 from sizeguard.cli import options
@@ -152,6 +152,5 @@ def comment(
 
 def _fall_back(reason: str, markdown: str, summary: Path | None) -> None:
     warn(f"no comment was posted: {reason}")
-    step_summary = os.environ.get("GITHUB_STEP_SUMMARY")
-    if not (summary and step_summary and summary.resolve() == Path(step_summary).resolve()):
+    if not is_step_summary(summary):
         append_step_summary(markdown)
