@@ -128,6 +128,18 @@ def test_lief_never_runs_in_the_main_process(args):
     assert (result.code, result.out.splitlines()[-1]) == (0, "False")
 
 
+@pytest.mark.parametrize(
+    ("limit", "loaded"), [("exports", "False"), ("buckets.size.exports", "True")]
+)
+def test_a_check_on_sizes_alone_does_not_import_numpy(tmp_path, limit, loaded):
+    (tmp_path / "budgets.toml").write_text(f'[[budget]]\nname="b"\nbinary="*"\nmax.{limit}=999')
+    telling = command.after(
+        "import atexit, sys; atexit.register(lambda: print('numpy' in sys.modules))"
+    )
+    result = command.run("check", FIXTURE_BIN / "libsample.so", cwd=tmp_path, program=telling)
+    assert (result.code, result.out.splitlines()[-1]) == (0, loaded)
+
+
 @pytest.mark.parametrize("closed", ["stdout", "stderr"])
 @pytest.mark.parametrize(
     ("args", "verdict"),

@@ -5,14 +5,7 @@ from itertools import compress
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.changes import (
-    BinaryDiff,
-    Change,
-    Difference,
-    GroupChange,
-    Status,
-    change,
-)
+from sizeguard.analysis.changes import BinaryDiff, Change, Difference, GroupChange, Status, change
 from sizeguard.analysis.identity import dependency_key
 from sizeguard.analysis.summary import Grouping
 from sizeguard.snapshot.metrics import Figure, own_figures

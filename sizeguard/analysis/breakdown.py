@@ -60,7 +60,7 @@ class Breakdown:
     def unnamed_rows(self) -> list[Group]:
         """What the symbols leave of the figure."""
         binary, metric = self.binary, self.metric
-        if self.grouping.filter is not None or metric.family is Family.BUCKET:
+        if self.grouping.filter is not None:
             return []
         if metric.name in _WHOLE_FILE:
             functions = binary.unnamed_functions

@@ -32,10 +32,9 @@ def binary_causes(
     from sizeguard.analysis.breakdown import Comparison  # which imports numpy
 
     comparison = Comparison(old, new, Grouping(buckets=rules), metric)
-    return [
-        Cause(**_fields(row), details=comparison.details(row, _MOST))
-        for row in _leading(comparison.rows(), -1 if shrinking else 1)
-    ]
+    rows = _leading(comparison.rows(), -1 if shrinking else 1)
+    rows = [row if row.named else replace(row, old_count=0, new_count=0) for row in rows]
+    return [Cause(**_fields(row), details=comparison.details(row, _MOST)) for row in rows]
 
 
 def artifact_causes(

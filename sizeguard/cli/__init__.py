@@ -13,17 +13,9 @@ import click
 from sizeguard import __version__
 from sizeguard.errors import SizeguardError
 
-COMMANDS = (
-    "report",
-    "check",
-    "diff",
-    "steps",
-    "advise",
-    "budget",
-    "comment",
-    "history",
-    "dashboard",
-)
+# Each command, and the module that holds it.
+COMMANDS = {n: n for n in ("report", "check", "diff", "steps", "advise", "budget", "comment")}
+COMMANDS |= {"history": "history", "dashboard": "history"}
 
 
 class _Commands(click.Group):
@@ -35,9 +27,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(
-            importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name
-        )
+        module = importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name)
         return command
 
 

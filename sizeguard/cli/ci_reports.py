@@ -24,7 +24,7 @@ class CiReports(NamedTuple):
 
     def write(self, result: CheckResult) -> None:
         if self.junit:
-            from sizeguard.ci.junit import render_junit
+            from sizeguard.ci.reports import render_junit
 
             write_atomically(self.junit, render_junit(result))
         if actions.in_actions():
@@ -51,7 +51,7 @@ class CiReports(NamedTuple):
             raise
 
     def _tell_actions(self, result: CheckResult) -> None:
-        from sizeguard.ci.annotations import annotations
+        from sizeguard.ci.reports import annotations
         from sizeguard.output.render.markdown import render_markdown
 
         commands = "".join(f"{annotation.command()}\n" for annotation in annotations(result))

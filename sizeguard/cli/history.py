@@ -1,4 +1,4 @@
-"""`sizeguard history`"""
+"""`sizeguard history` and `sizeguard dashboard`"""
 
 import json
 from datetime import datetime
@@ -17,7 +17,9 @@ from sizeguard.history.provenance import provenance_of
 from sizeguard.history.record import Record
 from sizeguard.history.recording import record_build, releases_in
 from sizeguard.history.store import Store, open_store
+from sizeguard.output.pages.shell import page, require_charts
 from sizeguard.output.render.inert import printable
+from sizeguard.output.views.dashboard import dashboard_view
 from sizeguard.output.views.history import history_sheet, history_view
 from sizeguard.snapshot.documents import escape_log_commands
 from sizeguard.system.wording import counted
@@ -211,3 +213,26 @@ def _chosen(records: list[Record], start: str | None, spec: str) -> str:
     if not found:
         raise SizeguardError(f"{spec} has no record" + (f" of {start}" if start else ""))
     return start if start and start in found else found[-1]
+
+
+@click.command()
+@store_option
+@branch_option
+@click.option("--title", default="Size history", show_default=True, help="The page's heading.")
+@click.option("-o", "--output", "file", type=options.FILE, required=True, help="The HTML file.")
+def dashboard(spec: str, branch: str | None, title: str, file: Path) -> None:
+    """Write the trends as one HTML file that works offline.
+
+    \b
+    Example:
+      sizeguard dashboard --store git:size-history -o site/index.html
+    """
+    require_charts()
+    with open_store(spec) as opened:
+        history = read_history(opened, branch)
+        if not history.records:
+            raise SizeguardError(
+                f"{spec} has no records", "add some with `sizeguard history record`"
+            )
+        view = dashboard_view(history.records, opened.details, history.errors)
+    Output("html", file, None).emit(page(title, "dashboard", view).encode())

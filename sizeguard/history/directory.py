@@ -7,8 +7,7 @@ from pathlib import Path
 
 from sizeguard.errors import ContentError, InputError
 from sizeguard.history.record import DETAILS
-from sizeguard.system.compression import decompressing
-from sizeguard.system.files import CHUNK, shown, unreadable, write_atomically
+from sizeguard.system.files import CHUNK, decompressing, shown, unreadable, write_atomically
 from sizeguard.system.limits import Limit
 
 

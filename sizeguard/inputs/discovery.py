@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from sizeguard.errors import ContentError, InputError
 from sizeguard.inputs.sniff import HEAD_SIZE, LINKER_SCRIPT, Kind, describe, sniff
-from sizeguard.system.compression import decompressing
-from sizeguard.system.files import shown, unreadable
+from sizeguard.system.files import decompressing, shown, unreadable
 from sizeguard.system.limits import Limit
 
 # In a directory other files are passed over, but one with such a name must be measurable.

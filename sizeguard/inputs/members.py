@@ -43,12 +43,7 @@ def read_member(stream: IO[bytes], declared: Member) -> Content:
 
 def slices_of(data: memoryview) -> Iterator[tuple[Kind, memoryview]]:
     """Yield a fat Mach-O file's slices, or any other file whole."""
-    pieces = [data]
-    if sniff(bytes(data[:HEAD_SIZE])) == "fat":
-        from sizeguard.formats.macho.fat import slices
-
-        pieces = slices(data)
-    for piece in pieces:
+    for piece in ar.slices(data) if sniff(bytes(data[:HEAD_SIZE])) == "fat" else [data]:
         yield sniff(bytes(piece[:HEAD_SIZE])), piece
 
 

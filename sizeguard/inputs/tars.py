@@ -8,8 +8,7 @@ from typing import IO, cast
 from sizeguard.errors import INTERRUPTED, ContentError, damaged
 from sizeguard.inputs.members import Content, in_member, read_member
 from sizeguard.snapshot.model import Member
-from sizeguard.system.compression import decompressing
-from sizeguard.system.files import CHUNK, shown
+from sizeguard.system.files import CHUNK, decompressing, shown
 from sizeguard.system.limits import Limit
 
 

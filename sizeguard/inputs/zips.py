@@ -13,8 +13,7 @@ from typing import IO, TYPE_CHECKING
 from sizeguard.errors import INTERRUPTED, ContentError, damaged
 from sizeguard.inputs.members import Content, in_member, read_member
 from sizeguard.snapshot.model import Member
-from sizeguard.system.compression import decompression_errors
-from sizeguard.system.files import CHUNK
+from sizeguard.system.files import CHUNK, decompression_errors
 from sizeguard.system.limits import Limit
 
 if TYPE_CHECKING:

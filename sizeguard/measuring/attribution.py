@@ -4,11 +4,11 @@ import numpy as np
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from sizeguard.formats.tables import CompileUnits, Tables
+from sizeguard.formats.tables import Column, CompileUnits, Tables, as_column
 from sizeguard.measuring.claims import Image, claim_all
 from sizeguard.measuring.identical import identical_code
 from sizeguard.measuring.parts import Span
-from sizeguard.measuring.ranges import AddressSpace, Column, RangeMap, as_addresses, sums_by
+from sizeguard.measuring.ranges import AddressSpace, RangeMap, sums_by
 from sizeguard.measuring.table import Reason, SymbolTable
 from sizeguard.snapshot.model import Binary, ByteClass, Symbols, UnnamedFunctions
 
@@ -81,5 +81,5 @@ def _fitting(
 def _units_at(addresses: Column, units: CompileUnits) -> Column:
     """Compile units that share an inline function all list it. The first by name gets it."""
     ranges = sorted(units.ranges)
-    starts, ends, indexes = (as_addresses(item[field] for item in ranges) for field in range(3))
+    starts, ends, indexes = (as_column([item[field] for item in ranges]) for field in range(3))
     return RangeMap().claim(starts, ends, indexes).owners_at(addresses)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sizeguard.formats.tables import Tables
-from sizeguard.measuring.ranges import NOWHERE, AddressSpace, Column, RangeMap
+from sizeguard.formats.tables import Column, Tables
+from sizeguard.measuring.ranges import NOWHERE, AddressSpace, RangeMap
 from sizeguard.measuring.table import Reason, SymbolTable, declared_symbols, joined, new_rows
 from sizeguard.snapshot.model import ByteClass, Part
 from sizeguard.symbols.demangle import demangle

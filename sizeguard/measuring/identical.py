@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from sizeguard.measuring.ranges import Column, RangeMap
+from sizeguard.formats.tables import Column
+from sizeguard.measuring.ranges import RangeMap
 from sizeguard.snapshot.model import IdenticalCode
 
 _SMALLEST = 8  # below this, alignment takes back what folding saves

@@ -1,17 +1,16 @@
 """Disjoint ranges with an owner each, and the way from addresses to places in the file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sizeguard.formats.layout import NO_ADDRESS
+from sizeguard.formats.tables import LARGEST_SIZE, Column, as_column
 from sizeguard.measuring.parts import Span
 
-Column = NDArray[np.int64]
 NOWHERE = -1
-_NONE: Column = np.zeros(0, np.int64)
+_NONE = as_column()
 _HIGHEST = 2**63 - 1
 
 
@@ -50,7 +49,9 @@ class RangeMap(NamedTuple):
 
     def free_bytes_at(self, places: Column) -> Column:
         """The distance to the next owned byte; 0 at one."""
-        following = np.append(self.starts, 2**62)[np.searchsorted(self.ends, places, "right")]
+        following = np.append(self.starts, LARGEST_SIZE)[
+            np.searchsorted(self.ends, places, "right")
+        ]
         return np.where(following > places, following - places, 0)
 
     def sizes(self, owner_count: int) -> Column:
@@ -69,7 +70,7 @@ class AddressSpace:
     """The spans that symbols can own."""
 
     def __init__(self, spans: Sequence[Span]) -> None:
-        starts = as_addresses(span.start for span in spans)
+        starts = as_column([span.start for span in spans])
         order = np.argsort(starts, kind="stable")
         # A last, empty span takes every address beyond the others.
         rows = [(spans[n].end - spans[n].start, spans[n].part, spans[n].offset) for n in order]
@@ -86,11 +87,6 @@ class AddressSpace:
             np.where(inside, self._parts[span], NOWHERE),
             np.where(inside, ends - addresses, 0),
         )
-
-
-def as_addresses(numbers: Iterable[int]) -> Column:
-    """The upper half of the address space is negative, as in the readers' tables."""
-    return np.array([number % 2**64 for number in numbers], np.uint64).view(np.int64)
 
 
 def sums_by(owners: Column, amounts: Column | int, owner_count: int) -> Column:

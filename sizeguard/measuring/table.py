@@ -8,10 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sizeguard.formats.layout import NO_ADDRESS
-from sizeguard.formats.tables import Tables
-from sizeguard.measuring.ranges import Column
-
-_TO_THE_END = 2**62
+from sizeguard.formats.tables import LARGEST_SIZE, Column, Tables
 
 
 class Reason(IntEnum):
@@ -82,5 +79,5 @@ def _likely_sizes(wanted: Column, addresses: Column, tables: Tables) -> Column:
         return sizes
     starts = np.sort(np.append(addresses, functions.addresses))
     following = np.searchsorted(starts, wanted, "right")
-    gaps = np.where(following < len(starts), np.append(starts, 0)[following] - wanted, _TO_THE_END)
-    return np.where(sizes > 0, np.minimum(sizes, gaps), gaps).clip(0, _TO_THE_END)
+    gaps = np.where(following < len(starts), np.append(starts, 0)[following] - wanted, LARGEST_SIZE)
+    return np.where(sizes > 0, np.minimum(sizes, gaps), gaps).clip(0, LARGEST_SIZE)

@@ -7,8 +7,7 @@ from typing import TypeVar
 import msgspec
 
 from sizeguard.errors import ContentError, InputError, NewerSchemaError
-from sizeguard.system.compression import decompressing
-from sizeguard.system.files import CHUNK, shown, unreadable
+from sizeguard.system.files import CHUNK, decompressing, shown, unreadable
 from sizeguard.system.limits import Limit
 
 SCHEMA = 1

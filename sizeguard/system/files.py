@@ -1,12 +1,15 @@
-"""Read files in bounded memory, and write them whole or not at all."""
+"""Read files in bounded memory, compressed or not, and write them whole or not at all."""
 
 import mmap
 import os
 import stat
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
 
-from sizeguard.errors import InputError, SizeguardError
+from sizeguard.errors import INTERRUPTED, ContentError, InputError, SizeguardError, damaged
 
 CHUNK = 1 << 20
 _LARGEST_IN_MEMORY = 128 << 20
@@ -83,3 +86,35 @@ def append(path: Path, content: bytes) -> None:
             file.write(content)
     except OSError as error:
         raise SizeguardError(f"{path} cannot be written: {error.strerror}") from error
+
+
+@contextmanager
+def decompressing(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file, through gzip, bzip2 or xz if it starts that way."""
+    import bz2
+    import gzip
+    import lzma
+
+    with path.open("rb") as raw, decompression_errors():
+        opener = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open, b"\xfd7z": lzma.open}.get(
+            raw.read(3)
+        )
+        raw.seek(0)
+        yield cast(IO[bytes], opener(raw)) if opener else raw  # type: ignore[operator]
+
+
+@contextmanager
+def decompression_errors() -> Iterator[None]:
+    import lzma
+
+    try:
+        yield
+    except EOFError as error:
+        raise ContentError(
+            "is cut short: its compressed data has no end",
+            INTERRUPTED,
+        ) from error
+    except (zlib.error, lzma.LZMAError, OSError) as error:
+        if getattr(error, "errno", None):  # from the disk, not from a decompressor
+            raise
+        raise damaged(f"it cannot be decompressed ({error})") from error

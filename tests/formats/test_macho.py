@@ -14,7 +14,7 @@ from support.paths import FIXTURE_BIN, FIXTURES
 from sizeguard.errors import ContentError
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.macho import reader as macho
-from sizeguard.formats.macho.fat import slices
+from sizeguard.inputs.ar import slices
 
 FAT = FIXTURE_BIN / "libsample-universal2.dylib"
 DYLIBS = sorted(path.name for path in FIXTURE_BIN.glob("*.dylib") if path != FAT)
@@ -258,5 +258,5 @@ def test_overlapping_slices_are_refused():
 
 
 def test_telling_slices_apart_does_not_import_lief():
-    code = "import sys, sizeguard.formats.macho.fat; print('lief' in sys.modules)"
+    code = "import sys, sizeguard.inputs.ar; print('lief' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

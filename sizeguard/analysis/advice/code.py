@@ -11,8 +11,7 @@ from typing import NamedTuple
 from sizeguard.analysis.advice.result import Advice, Suggestion, total
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.symbols.demangle import demangle, is_rust
-from sizeguard.symbols.itanium import head_matcher
-from sizeguard.symbols.qualified import family_of, owner_of
+from sizeguard.symbols.qualified import family_of, head_matcher, owner_of
 from sizeguard.system.wording import counted, short_size
 
 _MANY = 8  # classes, or instances

@@ -3,6 +3,7 @@
 import difflib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -10,14 +11,17 @@ from sizeguard.analysis.causes import artifact_causes, binary_causes
 from sizeguard.analysis.changes import Cause
 from sizeguard.analysis.overview import overview
 from sizeguard.analysis.summary import with_buckets
-from sizeguard.budgets.checking.reasons import BASELINE_REASONS, Outcome, Reason, noted
 from sizeguard.budgets.checking.result import (
+    BASELINE_REASONS,
     SEVERITY,
     CheckResult,
     Finding,
     FindingStatus,
+    Outcome,
+    Reason,
     RuleKind,
     Verdict,
+    noted,
 )
 from sizeguard.budgets.checking.rules import judge
 from sizeguard.budgets.checking.target import Baseline, Target, match_baseline, targets
@@ -32,7 +36,7 @@ from sizeguard.budgets.model import (
 )
 from sizeguard.budgets.selectors import describe, select
 from sizeguard.snapshot.metrics import parse_metric
-from sizeguard.snapshot.model import Artifact, Binary, Problem, Snapshot
+from sizeguard.snapshot.model import Artifact, Problem, Snapshot
 from sizeguard.symbols.buckets import BucketRules
 from sizeguard.system.wording import counted
 
@@ -97,21 +101,12 @@ def check(
     )
 
 
+@dataclass
 class _Checker:
-    def __init__(
-        self,
-        artifacts: list[Artifact],
-        base: Baseline | None,
-        buckets: BucketRules,
-        require_base: bool,
-    ) -> None:
-        self.artifacts, self.base, self.buckets, self.require_base = (
-            artifacts,
-            base,
-            buckets,
-            require_base,
-        )
-        self.bucketed: dict[int, Binary] = {}
+    artifacts: list[Artifact]
+    base: Baseline | None
+    buckets: BucketRules
+    require_base: bool
 
     def outcomes(self, budget: Budget) -> Iterator[Outcome]:
         selections = select(budget.selector, self.artifacts)
@@ -145,9 +140,7 @@ class _Checker:
         binary = target.binary
         if binary is None or binary.symbols is None:
             return target
-        if id(binary) not in self.bucketed:
-            self.bucketed[id(binary)] = with_buckets(binary, self.buckets)
-        return replace(target, binary=self.bucketed[id(binary)])
+        return replace(target, binary=with_buckets(binary, self.buckets))
 
 
 def _unmatched(budget: Budget, rule: str, line: int) -> Finding:

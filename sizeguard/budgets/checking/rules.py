@@ -9,17 +9,9 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.binaries import export_difference
 from sizeguard.analysis.identity import dependency_key
-from sizeguard.budgets.checking.reasons import Outcome, Reason, noted
-from sizeguard.budgets.checking.result import Finding, FindingStatus
+from sizeguard.budgets.checking.result import Finding, FindingStatus, Outcome, Reason, noted
 from sizeguard.budgets.checking.target import Target
-from sizeguard.budgets.model import (
-    Budget,
-    ListRule,
-    MaxRule,
-    NoNewRule,
-    Rule,
-    StrippedRule,
-)
+from sizeguard.budgets.model import Budget, ListRule, MaxRule, NoNewRule, Rule, StrippedRule
 from sizeguard.formats import traits_of
 from sizeguard.snapshot.metrics import Family, Metric, parse_metric
 from sizeguard.symbols.demangle import demangle

@@ -10,8 +10,7 @@ from msgspec import Struct
 from sizeguard.analysis.configuration import build_differences, label_differences
 from sizeguard.analysis.identity import target_name
 from sizeguard.analysis.pairing import pair_artifacts, pair_binaries, pair_members
-from sizeguard.budgets.checking.reasons import Reason
-from sizeguard.budgets.checking.result import Finding
+from sizeguard.budgets.checking.result import Finding, Reason
 from sizeguard.budgets.model import Budget, Rule, Scope
 from sizeguard.budgets.selectors import Selection
 from sizeguard.snapshot.metrics import Family, Figure, Metric, artifact_figures, binary_figures

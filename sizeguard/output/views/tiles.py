@@ -7,9 +7,8 @@ from typing import Literal
 from msgspec import Struct
 
 from sizeguard.symbols.demangle import demangle
-from sizeguard.symbols.itanium import leading_identifiers
 from sizeguard.symbols.namespaces import namespaces_of
-from sizeguard.symbols.qualified import family_of
+from sizeguard.symbols.qualified import family_of, leading_identifiers
 from sizeguard.system.wording import counted
 
 Kind = Literal[
