@@ -78,10 +78,10 @@ def _edited(binary: Binary, chance: random.Random) -> Binary:
 
 def record_commits(builds: Iterator[Snapshot], count: int) -> None:
     """Commit and record in the repository of the working directory."""
-    with open_store(STORE) as store:
-        for _ in range(count):
-            git("commit", "--allow-empty", "--message", "A small change")
-            record_build(store, next(builds), provenance_of())
+    store = open_store(STORE)
+    for _ in range(count):
+        git("commit", "--allow-empty", "--message", "A small change")
+        record_build(store, next(builds), provenance_of())
 
 
 def packed_size() -> int:

@@ -37,12 +37,12 @@ def test_a_snapshot_opens_whole_and_groups_every_way(sizeguard):
 
 
 def test_a_store_opens_whole_with_its_details():
-    with open_store(str(SAVED / "store")) as store:
-        records, problems = store.records()
-        assert problems == []
-        assert sorted(record.commit for record in records) == ["1.0", "1" * 40, "2" * 40, "3" * 40]
-        for record in records:
-            assert store.details(record).artifacts[0].binaries[0].symbols.name
+    store = open_store(str(SAVED / "store"))
+    records, problems = store.records()
+    assert problems == []
+    assert sorted(record.commit for record in records) == ["1.0", "1" * 40, "2" * 40, "3" * 40]
+    for record in records:
+        assert store.details(record).artifacts[0].binaries[0].symbols.name
     paths = list(SAVED.glob("store/records/**/*.record.json"))
     assert [any(is_whole(record, path) for record in records) for path in paths] == [True] * 3
     assert [limit.limit for limit in records[-1].limits] == [

@@ -5,7 +5,7 @@ import pytest
 from sizeguard import measure
 from sizeguard.symbols.buckets import bucket_rows, words_of
 from sizeguard.symbols.demangle import demangle
-from sizeguard.symbols.namespaces import namespace_of, namespaces_of
+from sizeguard.symbols.names import namespace_of, namespaces_of
 from sizeguard.symbols.qualified import family_of, owner_of, qualified_name
 
 HASH = "17h0123456789abcdefE"

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from sizeguard.snapshot.model import Contents, FileGroup, Member
+from sizeguard.system.grouping import grouped
 
 # A directory is opened up while it holds a large share, and so does one of its subdirectories.
 _LARGE_SHARE = 0.2
@@ -13,9 +14,7 @@ _KIND_NAMES = {"static_library": "static libraries", "debug": "debug files"}
 
 def contents_of(members: Sequence[Member]) -> Contents:
     files = [member for member in members if member.kind != "binary"]
-    types = defaultdict(list)
-    for member in files:
-        types[_KIND_NAMES.get(member.kind) or _suffix(member.path)].append(member)
+    types = grouped(files, lambda member: _KIND_NAMES.get(member.kind) or _suffix(member.path))
     return Contents(
         directories=_largest_first(_total(*directory) for directory in by_directory(files)),
         types=_largest_first(_total(name, alike) for name, alike in types.items()),

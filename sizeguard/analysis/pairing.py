@@ -1,6 +1,5 @@
 """Decide which old artifact, member or binary each new one continues."""
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
@@ -12,6 +11,7 @@ from sizeguard.analysis.identity import (
     without_version,
 )
 from sizeguard.snapshot.model import Artifact, Binary, Member
+from sizeguard.system.grouping import grouped
 
 Item = TypeVar("Item")
 Pair = tuple[Item | None, Item | None]
@@ -57,7 +57,7 @@ def pair_binaries(
     old: Artifact | None, new: Artifact | None, members: Sequence[Pair[Member]]
 ) -> list[Pair[Binary]]:
     """Slices pair by architecture within their paired files."""
-    before, after = _by_path(old), _by_path(new)
+    before, after = (grouped(a.binaries if a else [], lambda b: b.path) for a in (old, new))
     pairs: list[Pair[Binary]] = []
     for old_member, new_member in members:
         old_slices = before.pop(old_member.path, []) if old_member else []
@@ -69,13 +69,6 @@ def pair_binaries(
     return pairs
 
 
-def _by_path(artifact: Artifact | None) -> dict[str, list[Binary]]:
-    slices = defaultdict(list)
-    for binary in artifact.binaries if artifact else ():
-        slices[binary.path].append(binary)
-    return slices
-
-
 def _pair(
     old: Sequence[Item], new: Sequence[Item], *keys: Callable[[Item], Hashable]
 ) -> list[Pair[Item]]:
@@ -84,9 +77,7 @@ def _pair(
     for key in keys:
         if not old or not new:
             break
-        waiting: dict[Hashable, list[Item]] = defaultdict(list)
-        for item in reversed(old):
-            waiting[key(item)].append(item)
+        waiting = grouped(reversed(old), key)
         unpaired = []
         for item in new:
             if (found := key(item)) is not None and waiting.get(found):

@@ -1,4 +1,4 @@
-"""A budget file after validation."""
+"""A budget file after validation, and which artifacts and binaries each budget is about."""
 
 import datetime
 from collections.abc import Iterable
@@ -6,13 +6,14 @@ from fractions import Fraction
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from sizeguard.budgets.lines import KeyPath
 from sizeguard.errors import BudgetError
 from sizeguard.snapshot.metrics import Family, parse_metric
+from sizeguard.snapshot.model import Artifact, Binary
 from sizeguard.symbols.buckets import BucketRules
-from sizeguard.system.globs import text_matcher
+from sizeguard.system.globs import path_matcher, text_matcher
 
 Scope = Literal["artifact", "binary"]
 ListSubject = Literal["dependencies", "exports", "symbols", "files"]
@@ -140,3 +141,49 @@ class BudgetFile(Struct, frozen=True, kw_only=True):
                 )
         wanted = text_matcher(patterns)
         return replace(self, budgets=tuple(item for item in self.budgets if wanted(item.name)))
+
+
+class Selection(Struct, frozen=True):
+    """An artifact that a selector matched, with those of its binaries that it matched."""
+
+    artifact: Artifact
+    binaries: list[Binary]
+
+
+def select(selector: Selector, artifacts: Iterable[Artifact]) -> list[Selection]:
+    """A selector that says anything about binaries skips the artifacts that hold none such."""
+    is_artifact = path_matcher(selector.artifact or ["*"])
+    is_binary = path_matcher(selector.binary or ["*"])
+    selections = []
+    for artifact in artifacts:
+        if not (is_artifact(artifact.name) and _has_labels(artifact, selector.labels)):
+            continue
+        binaries = [
+            binary
+            for binary in artifact.binaries
+            if is_binary(binary.path)
+            and (not selector.format or binary.format in selector.format)
+            and (not selector.arch or binary.arch in selector.arch)
+            and (not selector.kind or binary.kind in selector.kind)
+        ]
+        if binaries or not selector.narrows_binaries:
+            selections.append(Selection(artifact, binaries))
+    return selections
+
+
+def describe(selector: Selector) -> str:
+    """The selector's conditions, as `binary 'libx.so', format 'elf'`."""
+    fields = asdict(selector)
+    fields |= {f"labels.{name}": (pattern,) for name, pattern in fields.pop("labels").items()}
+    return ", ".join(
+        f"{key} " + " or ".join(f"'{value}'" for value in values)
+        for key, values in fields.items()
+        if values
+    )
+
+
+def _has_labels(artifact: Artifact, labels: dict[str, str]) -> bool:
+    return all(
+        name in artifact.labels and text_matcher([pattern])(artifact.labels[name])
+        for name, pattern in labels.items()
+    )

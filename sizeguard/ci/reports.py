@@ -12,6 +12,7 @@ from sizeguard.output.render.inert import printable
 from sizeguard.output.views.check import DEFAULT_TOP, TargetNames, alerts
 from sizeguard.output.views.document import Bar, Line, spans
 from sizeguard.snapshot.model import Problem
+from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted
 
 # The runner shows no more of one level for a step.
@@ -46,10 +47,8 @@ def annotations(result: CheckResult) -> list[Annotation]:
 
 def _by_rule(findings: list[Finding], status: str) -> list[list[Finding]]:
     """One rule broken by many targets must not crowd out the other rules."""
-    rules: dict[tuple[str, str], list[Finding]] = {}
-    for finding in findings:
-        if finding.status == status:
-            rules.setdefault((finding.budget, finding.rule), []).append(finding)
+    chosen = (finding for finding in findings if finding.status == status)
+    rules = grouped(chosen, lambda finding: (finding.budget, finding.rule))
     return [sorted(group, key=lambda finding: finding.headroom or 0) for group in rules.values()]
 
 

@@ -56,7 +56,7 @@ def main() -> None:
     gc.set_threshold(1_000_000)
     # On import numpy starts a thread for each core, for linear algebra that we do not use.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    _ignore_closed_pipes()
+    sys.stdout, sys.stderr = _ignoring_closed_pipe(sys.stdout), _ignoring_closed_pipe(sys.stderr)
     _exit_cleanly_on_signals()
     try:
         status = sizeguard.main(prog_name="sizeguard", standalone_mode=False)
@@ -92,10 +92,6 @@ class _PipeWriter(io.FileIO):
             return super().write(content)
         except BrokenPipeError:
             return len(content)
-
-
-def _ignore_closed_pipes() -> None:
-    sys.stdout, sys.stderr = _ignoring_closed_pipe(sys.stdout), _ignoring_closed_pipe(sys.stderr)
 
 
 def _exit_cleanly_on_signals() -> None:

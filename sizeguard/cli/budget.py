@@ -1,7 +1,6 @@
 """`sizeguard budget`"""
 
 import datetime
-import os
 import sys
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
@@ -9,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from sizeguard.budgets.checking import CheckResult, Finding, check
+from sizeguard.budgets.checking import CheckResult, check
 from sizeguard.budgets.checking.result import RuleKind, rule_kind
 from sizeguard.budgets.discovery import find_budgets, locate_budgets
 from sizeguard.budgets.editing import adjusting, starting
@@ -21,7 +20,7 @@ from sizeguard.cli.reading import Reading
 from sizeguard.errors import BudgetError, ContentError, InputError
 from sizeguard.output.render.inert import log_safe, printable
 from sizeguard.snapshot.model import Snapshot
-from sizeguard.system.files import write_atomically
+from sizeguard.system.files import shown, write_atomically
 from sizeguard.system.text import read_bytes
 from sizeguard.system.wording import counted, exact
 
@@ -34,7 +33,7 @@ def _margin(_context: click.Context, _option: click.Parameter, text: str) -> Fra
 
 
 def _reason(_context: click.Context, _option: click.Parameter, text: str) -> str:
-    reason = " ".join(os.fsencode(text).decode(errors="backslashreplace").split())
+    reason = " ".join(shown(text).split())
     if not any(character.isprintable() for character in reason.replace(" ", "")):
         raise click.BadParameter("it is blank; say what the extra bytes are for")
     return reason
@@ -183,13 +182,10 @@ def accept(
     left = [failure for failure in failed if failure not in raised]
     for name, rule in left:
         _say(f"Cannot accept {name}  {rule}: {_obstacle(rule_kind(rule), name in kept)}")
-    if not base and (n := len({(f.budget, f.rule) for f in result.findings if _lacks_base(f)})):
-        warn(f"{counted(n, 'growth limit')} not checked: pass --base")
+    skipped = {(f.budget, f.rule) for f in result.findings if f.status == "skipped" and f.target}
+    if skipped and not base:
+        warn(f"{counted(len(skipped), 'growth limit')} not checked: pass --base")
     return 1 if left else 0
-
-
-def _lacks_base(finding: Finding) -> bool:
-    return finding.status == "skipped" and bool(finding.target)
 
 
 def _obstacle(kind: RuleKind | None, kept: bool) -> str:

@@ -49,7 +49,7 @@ def _commit(_context: click.Context, _option: click.Parameter, sha: str | None) 
     callback=_commit,
     help="Post only if this is the pull request's head. Without --pr, find it by this commit.",
 )
-@click.option("--summary", type=options.FILE, help="Also append the markdown to this file.")
+@options.summary_option
 @click.option(
     "--host",
     type=click.Choice(get_args(Host)),

@@ -12,7 +12,7 @@ from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, to_stdout, warn
 from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
 from sizeguard.errors import SizeguardError
-from sizeguard.history import exports
+from sizeguard.history import series
 from sizeguard.history.provenance import provenance_of
 from sizeguard.history.record import Record
 from sizeguard.history.recording import record_build, releases_in
@@ -31,8 +31,8 @@ branch_option = click.option(
     "--branch", metavar="NAME", help="Leave out what was recorded on other branches."
 )
 _FOR_OTHER_TOOLS = {
-    "github-action-benchmark": exports.for_github_action_benchmark,
-    "bencher": exports.for_bencher,
+    "github-action-benchmark": series.for_github_action_benchmark,
+    "bencher": series.for_bencher,
 }
 
 
@@ -93,8 +93,7 @@ def record(
     budgets = budgets_if_any(budgets_path)
     snapshot = reading.measure(paths, grouping=Grouping(buckets=buckets_of(budgets)))
     show_problems(snapshot.errors)
-    with open_store(spec) as store:
-        added = record_build(store, snapshot, provenance, budgets)
+    added = record_build(open_store(spec), snapshot, provenance, budgets)
     what = f"{counted(len(snapshot.artifacts), 'artifact')} of {provenance.commit[:12]}"
     _print_line(f"{'Recorded' if added else 'Already recorded'}: {what} in {spec}")
     return 0
@@ -116,18 +115,18 @@ def backfill(folder: Path, spec: str, budgets_path: Path | None, reading: Readin
     """
     budgets = budgets_if_any(budgets_path)
     releases, problems = releases_in(folder)
-    with open_store(spec) as store:
-        for wheel, provenance in releases:
-            snapshot = reading.measure([wheel], grouping=Grouping(buckets=buckets_of(budgets)))
-            problems += snapshot.errors
-            if not snapshot.errors:
-                added = record_build(store, snapshot, provenance)
-                _print_line(f"{'Recorded' if added else 'Already recorded'}: {wheel.name}")
+    store = open_store(spec)
+    for wheel, provenance in releases:
+        snapshot = reading.measure([wheel], grouping=Grouping(buckets=buckets_of(budgets)))
+        problems += snapshot.errors
+        if not snapshot.errors:
+            added = record_build(store, snapshot, provenance)
+            _print_line(f"{'Recorded' if added else 'Already recorded'}: {wheel.name}")
     show_problems(problems)
     return 2 if problems else 0
 
 
-def read_history(store: Store, branch: str | None) -> exports.History:
+def read_history(store: Store, branch: str | None) -> series.History:
     """A record that does not open is named on stderr, and the rest are used."""
     records, problems = store.records()
     for problem in problems:
@@ -136,21 +135,14 @@ def read_history(store: Store, branch: str | None) -> exports.History:
     if records and not kept:
         others = ", ".join(sorted({record.branch or "" for record in records}))
         raise SizeguardError(f"nothing was recorded on {branch}", f"the branches are {others}")
-    return exports.History(records=kept, errors=problems)
+    return series.History(records=kept, errors=problems)
 
 
 @history.command("list")
 @store_option
 @branch_option
 @click.option("--metric", default="file_size", show_default=True, help="Any metric of a budget.")
-@click.option(
-    "--top",
-    type=click.IntRange(0),
-    default=3,
-    show_default=True,
-    metavar="N",
-    help="Binaries shown for each artifact.",
-)
+@options.rows_option(3, "Binaries shown for each artifact.", least=0)
 @options.output_options()
 def list_command(spec: str, branch: str | None, metric: str, top: int, output: Output) -> None:
     """Show how each artifact has changed, with sparklines.
@@ -160,10 +152,9 @@ def list_command(spec: str, branch: str | None, metric: str, top: int, output: O
       sizeguard history list --store git:size-history
       sizeguard history list --store sizes/ --metric text_size
     """
-    with open_store(spec) as opened:
-        stored = read_history(opened, branch)
+    stored = read_history(open_store(spec), branch)
     records = stored.records
-    known = {value.metric for value in exports.values_of(records[-20:])}
+    known = {value.metric for value in series.values_of(records[-20:])}
     if known and metric not in known:
         raise SizeguardError(f"no recent record has {metric}", f"try {nearest(metric, known)}")
     output.write(stored, lambda: history_view(records, metric, top), lambda: history_sheet(records))
@@ -191,8 +182,7 @@ def export_command(
       sizeguard history export --store sizes/ --format csv -o sizes.csv
       sizeguard history export --store git:size-history --format bencher
     """
-    with open_store(spec) as opened:
-        stored = read_history(opened, branch)
+    stored = read_history(open_store(spec), branch)
     output, records = Output(form, file, None), stored.records
     if form in _FOR_OTHER_TOOLS:
         document = _FOR_OTHER_TOOLS[form](records, _chosen(records, commit, spec))
@@ -202,7 +192,7 @@ def export_command(
         whole_id = _chosen(records, commit, spec)
         records = [record for record in records if record.commit == whole_id]
     output.write(
-        exports.History(records=records, errors=stored.errors),
+        series.History(records=records, errors=stored.errors),
         list,
         lambda: history_sheet(records),
     )
@@ -228,11 +218,9 @@ def dashboard(spec: str, branch: str | None, title: str, file: Path) -> None:
       sizeguard dashboard --store git:size-history -o site/index.html
     """
     require_charts()
-    with open_store(spec) as opened:
-        history = read_history(opened, branch)
-        if not history.records:
-            raise SizeguardError(
-                f"{spec} has no records", "add some with `sizeguard history record`"
-            )
-        view = dashboard_view(history.records, opened.details, history.errors)
+    opened = open_store(spec)
+    history = read_history(opened, branch)
+    if not history.records:
+        raise SizeguardError(f"{spec} has no records", "add some with `sizeguard history record`")
+    view = dashboard_view(history.records, opened.details, history.errors)
     Output("html", file, None).emit(page(title, "dashboard", view).encode())

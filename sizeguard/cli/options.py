@@ -12,6 +12,7 @@ import click
 from sizeguard.cli.output import Output
 from sizeguard.cli.reading import Reading
 from sizeguard.snapshot.model import By
+from sizeguard.system.files import shown
 
 Command = Callable[..., Any]
 FILE = click.Path(path_type=Path, dir_okay=False)
@@ -50,7 +51,7 @@ def _labels(
 ) -> dict[str, str]:
     labels = {}
     for pair in pairs:
-        key, equals, value = os.fsencode(pair).decode(errors="backslashreplace").partition("=")
+        key, equals, value = shown(pair).partition("=")
         if not key or not equals:
             raise click.BadParameter(f"{pair!r} is not KEY=VALUE")
         labels[key] = value
@@ -68,6 +69,13 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def rows_option(default: int, help: str, least: int = 1) -> Callable[[Command], Command]:
+    kind = click.IntRange(least)
+    return click.option(
+        "--top", type=kind, default=default, show_default=True, metavar="N", help=help
+    )
+
+
 def output_options(*more_formats: str) -> Callable[[Command], Command]:
     """Pass `output: Output`."""
     formats = click.Choice(["terminal", "markdown", "json", "csv", *more_formats])
@@ -78,7 +86,7 @@ def output_options(*more_formats: str) -> Callable[[Command], Command]:
         click.option(
             "-o", "--output", "file", type=FILE, help="Write here; compressed if it ends in .gz."
         ),
-        click.option("--summary", type=FILE, help="Also append the markdown to this file."),
+        summary_option,
     )
 
 
@@ -135,11 +143,5 @@ filter_option = click.option(
     callback=_pattern,
     help="Only symbols whose demangled name matches.",
 )
-top_option = click.option(
-    "--top",
-    type=click.IntRange(1),
-    default=10,
-    show_default=True,
-    metavar="N",
-    help="Rows in each table. JSON and CSV always have all.",
-)
+top_option = rows_option(10, "Rows in each table. JSON and CSV always have all.")
+summary_option = click.option("--summary", type=FILE, help="Also append the markdown to this file.")

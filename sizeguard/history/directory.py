@@ -7,8 +7,8 @@ from pathlib import Path
 
 from sizeguard.errors import ContentError, InputError
 from sizeguard.history.record import DETAILS
-from sizeguard.system.files import CHUNK, decompressing, shown, unreadable, write_atomically
-from sizeguard.system.limits import Limit
+from sizeguard.snapshot.documents import read_unpacked
+from sizeguard.system.files import shown, unreadable, write_atomically
 
 
 class Directory:
@@ -37,12 +37,7 @@ class Directory:
     def read(self, paths: Sequence[str]) -> Iterator[bytes | ContentError | None]:
         for path in paths:
             try:
-                content = bytearray()
-                with decompressing(self._file(path)) as stream:
-                    while chunk := stream.read(CHUNK):
-                        content += chunk
-                        Limit.SNAPSHOT_BYTES.enforce(len(content))
-                yield bytes(content)
+                yield bytes(read_unpacked(self._file(path)))
             except FileNotFoundError:
                 yield None
             except OSError as error:

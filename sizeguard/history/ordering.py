@@ -1,7 +1,6 @@
 """Put records oldest first: commits by date, and releases by version whatever their dates."""
 
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
@@ -10,6 +9,7 @@ from packaging.version import Version
 
 from sizeguard.analysis.identity import project_of
 from sizeguard.history.record import Record
+from sizeguard.system.grouping import grouped
 
 UNDATED = datetime(1980, 1, 1, tzinfo=UTC)  # what a reproducible build writes in a zip
 _FIRST_BELIEVABLE = datetime(2000, 1, 2, tzinfo=UTC)
@@ -19,10 +19,8 @@ _DAY = timedelta(days=1)
 def oldest_first(records: Sequence[Record]) -> list[Record]:
     """Releases are dated here, not when they are written, as they may be added in any order."""
     commits = [record for record in records if not record.backfilled]
-    projects: dict[str, list[Record]] = defaultdict(list)
-    for record in records:
-        if record.backfilled:
-            projects[project_of(record.artifacts[0])].append(record)
+    backfilled = (record for record in records if record.backfilled)
+    projects = grouped(backfilled, lambda record: project_of(record.artifacts[0]))
     written = min((record.recorded_at for record in records if record.recorded_at), default=UNDATED)
     horizon = min((record.date for record in commits), default=written)
     releases = [record for group in projects.values() for record in _dated(group, horizon)]
@@ -33,9 +31,7 @@ def oldest_first(records: Sequence[Record]) -> list[Record]:
 
 
 def _dated(records: Sequence[Record], horizon: datetime) -> Iterator[Record]:
-    by_version: dict[Version, list[Record]] = defaultdict(list)
-    for record in records:
-        by_version[Version(record.commit)].append(record)
+    by_version = grouped(records, lambda record: Version(record.commit))
     releases = [by_version[version] for version in sorted(by_version)]
     claimed = [
         min((r.date for r in release if r.date >= _FIRST_BELIEVABLE), default=None)

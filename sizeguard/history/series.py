@@ -1,8 +1,11 @@
-"""Follow each artifact and its binaries through history, across versions and repair hashes."""
+"""Follow each artifact and its binaries through history, across versions and repair hashes.
+
+The values also come in the forms that other tools read.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -17,7 +20,10 @@ from sizeguard.analysis.overview import title_of
 from sizeguard.budgets.model import Raise
 from sizeguard.history.record import Record
 from sizeguard.snapshot.metrics import Figure, artifact_figures, own_figures, parse_metric
-from sizeguard.snapshot.model import Artifact, Binary
+from sizeguard.snapshot.model import Artifact, Binary, Problem
+from sizeguard.system.grouping import grouped
+
+_HEADLINE_METRICS = ("file_size", "installed_size", "text_size", "exports", "measurements.")
 
 
 class Point(NamedTuple):
@@ -36,10 +42,8 @@ def series_of(records: Iterable[Record]) -> list[Series]:
     A series is one project on one platform. Python tags and labels split it only if one commit has
     builds that differ in them, so that a move to a newer Python or compiler continues the line.
     """
-    families: dict[tuple[str, str], list[Point]] = defaultdict(list)
-    for record in records:
-        for artifact in record.artifacts:
-            families[project_of(artifact), platform_of(artifact)].append(Point(record, artifact))
+    built = (Point(record, artifact) for record in records for artifact in record.artifacts)
+    families = grouped(built, lambda p: (project_of(p.artifact), platform_of(p.artifact)))
     return sorted(
         (series for points in families.values() for series in _split(points)),
         key=lambda series: series.name,
@@ -49,7 +53,7 @@ def series_of(records: Iterable[Record]) -> list[Series]:
 def _split(points: list[Point]) -> list[Series]:
     seen: dict[tuple[str, str | None], set[str]] = defaultdict(set)
     for record, artifact in points:
-        for key, value in _variant(artifact).items():
+        for key, value in [(None, python_of(artifact)), *artifact.labels.items()]:
             seen[record.commit, key].add(value)
     differing = {key for (_, key), values in seen.items() if len(values) > 1}
     lines: dict[str, dict[str, Point]] = defaultdict(dict)
@@ -65,11 +69,6 @@ def _split(points: list[Point]) -> list[Series]:
         ]
         lines[" ".join([name.strip(), *labels])][point.record.commit] = point
     return [Series(name, list(by_commit.values())) for name, by_commit in lines.items()]
-
-
-def _variant(artifact: Artifact) -> dict[str | None, str]:
-    variant: dict[str | None, str] = {None: python_of(artifact)}
-    return variant | artifact.labels
 
 
 class Track(Struct):
@@ -130,9 +129,7 @@ def _binaries_by_name(point: Point) -> dict[str, Binary]:
     """Names lose their versions and hashes, unless only those tell two files apart."""
     binaries = point.artifact.binaries
     several = len({binary.arch for binary in binaries}) > 1
-    alike = defaultdict(list)
-    for binary in binaries:
-        alike[without_version(binary.path), binary.arch].append(binary)
+    alike = grouped(binaries, lambda binary: (without_version(binary.path), binary.arch))
     named = {}
     for (path, arch), found in alike.items():
         for binary in found:
@@ -140,3 +137,56 @@ def _binaries_by_name(point: Point) -> dict[str, Binary]:
             name += f" ({arch})" * several
             named[f"{binary.path} ({arch})" if name in named else name] = binary
     return named
+
+
+class History(Struct, frozen=True, kw_only=True):
+    schema: Literal[1] = 1
+    records: list[Record]  # oldest first
+    errors: list[Problem] = []
+
+
+class Value(NamedTuple):
+    record: Record
+    series: str
+    binary: str
+    metric: str
+    value: float
+    unit: str
+    limit: float | None
+
+
+def values_of(records: Sequence[Record]) -> Iterator[Value]:
+    for series in series_of(records):
+        for track in tracks_of(series):
+            for metric, column in track.figures.items():
+                limits = track.limits.get(metric) or [None] * len(column)
+                for point, value, limit in zip(series.points, column, limits, strict=True):
+                    if value is not None:
+                        unit = track.units[metric]
+                        yield Value(
+                            point.record, series.name, track.name, metric, value, unit, limit
+                        )
+
+
+def for_github_action_benchmark(records: Sequence[Record], commit: str) -> list[dict[str, object]]:
+    """For its `customSmallerIsBetter` tool, which takes one commit's results at a time."""
+    return [
+        {"name": f"{name} {item.metric}", "unit": item.unit, "value": item.value}
+        for name, item in _headlines(records, commit)
+    ]
+
+
+def for_bencher(records: Sequence[Record], commit: str) -> dict[str, dict[str, object]]:
+    """Bencher Metric Format. `file_size` becomes its built-in measure `file-size`."""
+    benchmarks: dict[str, dict[str, object]] = {}
+    for name, item in _headlines(records, commit):
+        measure = item.metric.removeprefix("measurements.").replace("_", "-")
+        benchmarks.setdefault(name, {})[measure] = {"value": item.value}
+    return benchmarks
+
+
+def _headlines(records: Sequence[Record], commit: str) -> Iterator[tuple[str, Value]]:
+    for item in values_of(records):
+        wanted = item.metric.startswith(_HEADLINE_METRICS) or item.limit is not None
+        if wanted and item.record.commit == commit:
+            yield " ".join(filter(None, (item.series, item.binary))), item

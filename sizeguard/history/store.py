@@ -1,7 +1,6 @@
 """Records and their details, wherever the files are kept."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from hashlib import sha256
 from pathlib import Path
 from typing import Protocol
@@ -114,13 +113,12 @@ class Store:
         return oldest_first(records), problems
 
 
-@contextmanager
-def open_store(spec: str) -> Iterator[Store]:
+def open_store(spec: str) -> Store:
     """Open a directory or `git:BRANCH`. One that does not exist yet is empty."""
     if not spec:
         raise InputError("the store has no name", "give a directory or git:BRANCH")
     in_git = spec.startswith("git:")
-    yield Store(spec, Branch(spec.removeprefix("git:")) if in_git else Directory(Path(spec)))
+    return Store(spec, Branch(spec.removeprefix("git:")) if in_git else Directory(Path(spec)))
 
 
 def digest_of(content: bytes) -> str:

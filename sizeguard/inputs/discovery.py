@@ -91,9 +91,13 @@ def walk(directory: Path, depth: int = 0) -> Iterator[Path]:
             yield Path(entry.path)
 
 
-def _identify(path: Path) -> tuple[Kind, bytes]:
+def head_of(path: Path) -> bytes:
     with path.open("rb") as file:
-        head = file.read(HEAD_SIZE)
+        return file.read(HEAD_SIZE)
+
+
+def _identify(path: Path) -> tuple[Kind, bytes]:
+    head = head_of(path)
     kind = sniff(head)
     if kind != "compressed":
         return kind, head

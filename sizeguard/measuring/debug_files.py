@@ -12,9 +12,9 @@ from sizeguard.errors import ContentError, InputError, SizeguardError
 from sizeguard.formats import FORMATS, read_image
 from sizeguard.formats.dwarf import has_dwarf, read_compile_units
 from sizeguard.formats.layout import Layout
-from sizeguard.inputs.discovery import walk
+from sizeguard.inputs.discovery import head_of, walk
 from sizeguard.inputs.members import slices_of
-from sizeguard.inputs.sniff import HEAD_SIZE, PDB_MAGIC, Kind, describe, sniff
+from sizeguard.inputs.sniff import PDB_MAGIC, Kind, describe, sniff
 from sizeguard.measuring.workers import Task, run_tasks
 from sizeguard.snapshot.model import Artifact, Binary, ByteClass
 from sizeguard.system.files import mapped, shown, unreadable
@@ -112,7 +112,7 @@ def _in_file(path: Path) -> list[DebugImage]:
     with _reading(path):
         if not stat.S_ISREG(path.stat().st_mode):
             raise ContentError("is not a regular file", "save its content to one first")
-        head = _head(path)
+        head = head_of(path)
         if head.startswith(PDB_MAGIC):
             raise _pdb_refusal(path)
         if sniff(head) == "other":
@@ -132,7 +132,7 @@ def _in_folder(folder: Path) -> list[DebugImage]:
     pdbs = []
     for path in files:
         with _reading(path):
-            head = _head(path)
+            head = head_of(path)
             if head.startswith(PDB_MAGIC):
                 pdbs.append(path)
             elif sniff(head) in (*FORMATS, "fat"):
@@ -142,11 +142,6 @@ def _in_folder(folder: Path) -> list[DebugImage]:
     if pdbs:
         raise _pdb_refusal(pdbs[0])
     raise InputError(f"{shown(folder)} holds no debug file", _WHAT_TO_PASS)
-
-
-def _head(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(HEAD_SIZE)
 
 
 def _images(path: Path) -> Iterator[DebugImage]:

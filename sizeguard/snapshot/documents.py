@@ -28,14 +28,18 @@ def escape_log_commands(encoded: bytes) -> bytes:
     return encoded.replace(b"##", b"#\\u0023")
 
 
+def read_unpacked(path: Path) -> bytearray:
+    content = bytearray()
+    with decompressing(path) as stream:
+        while chunk := stream.read(CHUNK):
+            content += chunk
+            Limit.SNAPSHOT_BYTES.enforce(len(content))
+    return content
+
+
 def read_document(path: Path, kind: type[Document], what: str) -> Document:
     try:
-        content = bytearray()
-        with decompressing(path) as stream:
-            while chunk := stream.read(CHUNK):
-                content += chunk
-                Limit.SNAPSHOT_BYTES.enforce(len(content))
-        return from_json(content, kind, what)
+        return from_json(read_unpacked(path), kind, what)
     except ContentError as error:
         raise error.about(shown(path)) from error
     except OSError as error:

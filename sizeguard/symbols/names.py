@@ -1,12 +1,24 @@
-"""The names of one symbol table, parsed once however many queries ask."""
+"""The names of one symbol table, parsed once however many queries ask, and their namespaces."""
 
+import re
+from collections.abc import Iterable
 from functools import cached_property
 
 from sizeguard.snapshot.model import Symbols
 from sizeguard.symbols.buckets import BucketRules, bucket_rows
 from sizeguard.symbols.demangle import demangle
-from sizeguard.symbols.namespaces import namespaces_of
-from sizeguard.symbols.qualified import family_of
+from sizeguard.symbols.qualified import family_of, owner_of
+
+# The usual Itanium name spells its namespace right at the start, so it need not be demangled.
+_ITANIUM_START = re.compile(
+    r"_Z(?:T[VISTHW]|G[VR]|Th\d*n?\d+_)?Z*(?:(?:N[rVKRO]*)?(S[tsabiod])|N[rVKRO]*(\d{1,3}))"
+)
+_START_LENGTH = 20
+_DECORATED = ("_Z", "_R", "?", "___Z", "DW.ref.", ".refptr.")
+_GENERATED = ("GCC_except_table", "OUTLINED_FUNCTION", "anon", ".L", "l_", "CSWTCH")
+_NOT_PLAIN = (*_DECORATED, *_GENERATED)
+_C_PREFIX = re.compile(r"[A-Z]?[a-z][a-z0-9]*|[A-Z][A-Z0-9]*?(?=[A-Z][a-z]{2})|[^\W_]+")
+_GO_PACKAGE = re.compile(r"[\w.-]+(?:/[\w.-]+)*/[\w%-]+(?=\.)")
 
 
 class Names:
@@ -39,3 +51,42 @@ def names_of(symbols: Symbols) -> Names:
     """The result lives as long as `symbols` does, and is neither stored nor compared with it."""
     names: Names = vars(symbols).setdefault("names", Names(symbols.name))
     return names
+
+
+def namespaces_of(names: Iterable[str]) -> list[str]:
+    by_start: dict[str, str] = {}
+    known = by_start.get
+    return [known(name[:_START_LENGTH]) or _learn(name, by_start) for name in names]
+
+
+def namespace_of(mangled: str) -> str:
+    """The top-level C++ namespace, Rust crate or C prefix."""
+    owner = owner_of(mangled)
+    first = owner.path[0].removesuffix("<>")
+    if len(owner.path) > 1 or owner.is_type:
+        return first or "(lambdas)"
+    return _c_prefix(first)
+
+
+def _learn(name: str, by_start: dict[str, str]) -> str:
+    if name[:1].isalpha() and "/" not in name and not name.startswith(_NOT_PLAIN):
+        return word[0] if (word := _C_PREFIX.match(name)) else name  # a plain C name
+    if match := _ITANIUM_START.match(name):
+        end = match.end() + int(match[2] or 0)
+        namespace = "std" if match[1] else name[match.end() : end]
+        if namespace and not namespace.startswith(("_GLOBAL__N", "_$", "$")):
+            if end <= _START_LENGTH:
+                by_start[name[:_START_LENGTH]] = namespace
+            return namespace
+    elif not name.startswith(_DECORATED):
+        return _c_prefix(demangle(name))
+    return namespace_of(name)
+
+
+def _c_prefix(name: str) -> str:
+    if name.startswith(("_GLOBAL__sub_", "__static_initialization", "__cxx_global_")):
+        return "(static initializers)"
+    if name in _GENERATED:
+        return "(compiler-generated)"
+    match = ("/" in name and _GO_PACKAGE.match(name)) or _C_PREFIX.search(name)
+    return match[0] if match else name or "(no name)"

@@ -10,7 +10,7 @@ from support.wheels import make_wheel
 
 from sizeguard.budgets import load_budgets
 from sizeguard.budgets.editing.document import BudgetText, Editor
-from sizeguard.budgets.editing.proposal import library_glob
+from sizeguard.budgets.editing.starting import library_glob
 from sizeguard.errors import BudgetError
 from sizeguard.system.globs import path_matcher
 

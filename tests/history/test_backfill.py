@@ -32,8 +32,8 @@ def test_version_order_before_the_commits(sizeguard, tmp_path, years, estimated)
         release(tmp_path / "old", version, year)
     for _ in range(2):
         assert sizeguard("history", "backfill", tmp_path / "old", *store).code == 0
-    with open_store(str(store[1])) as opened:
-        records, _ = opened.records()
+    opened = open_store(str(store[1]))
+    records, _ = opened.records()
     assert [record.commit for record in records] == [*VERSIONS, "abcdef1"]
     assert [record.commit for record in records if record.date_estimated] == estimated
 
@@ -47,5 +47,5 @@ def test_platforms_share_a_version_and_bad_wheels_are_named(sizeguard, tmp_path)
     assert result.code == 2
     assert "renamed.whl" in result.err
     assert "demo-2.0" in result.err
-    with open_store(str(tmp_path / "store")) as store:
-        assert [(r.commit, r.date.year) for r in store.records()[0]] == [("1.0", 2020)] * 2
+    store = open_store(str(tmp_path / "store"))
+    assert [(r.commit, r.date.year) for r in store.records()[0]] == [("1.0", 2020)] * 2

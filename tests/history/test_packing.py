@@ -13,8 +13,8 @@ def test_a_commit_of_the_wireproto_wheel_packs_to_under_25_kib(tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     history.git("init", "--initial-branch", "main")
     history.record_commits(builds, 100)
-    with open_store(history.STORE) as store:
-        records, problems = store.records()
-        assert (len(records), problems) == (100, [])
-        assert store.details(records[-1]).artifacts[0].binaries[0].symbols
+    store = open_store(history.STORE)
+    records, problems = store.records()
+    assert (len(records), problems) == (100, [])
+    assert store.details(records[-1]).artifacts[0].binaries[0].symbols
     assert history.packed_size() <= 100 * (25 << 20) // 1000

@@ -48,9 +48,9 @@ def record(folder, *args, store=BRANCH, **how):
 def read(monkeypatch):
     def records(folder, spec=BRANCH):
         monkeypatch.chdir(folder)
-        with open_store(str(spec)) as store:
-            found, problems = store.records()
-            assert all(store.details(item).artifacts[0].binaries[0].symbols for item in found)
+        store = open_store(str(spec))
+        found, problems = store.records()
+        assert all(store.details(item).artifacts[0].binaries[0].symbols for item in found)
         return found, [problem.message for problem in problems]
 
     return records

@@ -23,7 +23,7 @@ ADVICE_RULES = {
     "identical-code": AdviceRule("code.identical_code", "own_binary"),
     "duplicate-file": AdviceRule("packaging.duplicate_files", "artifact"),
     "padding": AdviceRule("packaging.padding", "binary"),
-    "thin-dependency": AdviceRule("dependencies.thin_dependency", "own_binary", needs_saving=False),
+    "thin-dependency": AdviceRule("exports.thin_dependency", "own_binary", needs_saving=False),
     "upload-limit": AdviceRule(
         "packaging.upload_limit", "artifact", needs_saving=False, is_warning=True
     ),

@@ -12,6 +12,7 @@ from sizeguard.analysis.advice.subject import Subject
 from sizeguard.analysis.identity import target_name
 from sizeguard.errors import SizeguardError
 from sizeguard.snapshot.model import Artifact, Snapshot
+from sizeguard.system.grouping import grouped
 
 _NOTICEABLE = 0.002  # of an artifact's installed size
 
@@ -40,9 +41,7 @@ def _subjects(snapshot: Snapshot) -> list[Subject]:
         for binary in artifact.binaries
         if binary.kind != "object"
     ]
-    by_target = defaultdict(list)
-    for subject in subjects:
-        by_target[subject.binary.format, subject.binary.arch].append(subject)
+    by_target = grouped(subjects, lambda subject: (subject.binary.format, subject.binary.arch))
     for alike in by_target.values():
         for subject in alike:
             # Another build of the same library is never loaded beside it.

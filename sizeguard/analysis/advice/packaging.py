@@ -1,11 +1,11 @@
 """Rules about files as they are shipped: stripping, padding, copies and the upload limit."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from sizeguard.analysis.advice.result import Advice, Suggestion
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.snapshot.model import Artifact, ByteClass
+from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import exact, percent, short_size
 
 PYPI_FILE_LIMIT = 100 << 20
@@ -70,10 +70,8 @@ def padding(subject: Subject) -> Iterator[Suggestion]:
 
 
 def duplicate_files(artifact: Artifact) -> Iterator[Suggestion]:
-    alike = defaultdict(list)
-    for member in artifact.members:
-        if member.kind in ("binary", "static_library") and member.crc32 is not None:
-            alike[member.size, member.crc32].append(member)
+    compiled = (m for m in artifact.members if m.kind in ("binary", "static_library"))
+    alike = grouped((m for m in compiled if m.crc32 is not None), lambda m: (m.size, m.crc32))
     for first, *copies in alike.values():
         if not copies:
             continue

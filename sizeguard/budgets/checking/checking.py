@@ -23,8 +23,7 @@ from sizeguard.budgets.checking.result import (
     Verdict,
     noted,
 )
-from sizeguard.budgets.checking.rules import judge
-from sizeguard.budgets.checking.target import Baseline, Target, match_baseline, targets
+from sizeguard.budgets.checking.rules import Baseline, Target, judge, match_baseline, targets
 from sizeguard.budgets.model import (
     Budget,
     BudgetFile,
@@ -32,9 +31,10 @@ from sizeguard.budgets.model import (
     NoNewRule,
     Rule,
     Selector,
+    describe,
     limits_a_bucket,
+    select,
 )
-from sizeguard.budgets.selectors import describe, select
 from sizeguard.snapshot.metrics import parse_metric
 from sizeguard.snapshot.model import Artifact, Problem, Snapshot
 from sizeguard.symbols.buckets import BucketRules

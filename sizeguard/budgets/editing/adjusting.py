@@ -2,7 +2,6 @@
 
 import datetime
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
@@ -11,10 +10,11 @@ from sizeguard.budgets.checking import CheckResult
 from sizeguard.budgets.editing.document import BudgetText, Editor, quoted, toml_value
 from sizeguard.budgets.entry import Entry
 from sizeguard.budgets.lines import KeyPath
-from sizeguard.budgets.metric_rules import parse_limit
 from sizeguard.budgets.model import Budget, MaxRule
+from sizeguard.budgets.parsing import parse_limit
 from sizeguard.budgets.quantities import spell_measurement, spell_number, spell_size
 from sizeguard.snapshot.metrics import parse_metric
+from sizeguard.system.grouping import grouped
 
 
 class NewLimit(NamedTuple):
@@ -64,12 +64,10 @@ def _proposed(
 
     Limits that are kept, match nothing or lack a figure are left out.
     """
-    findings = defaultdict(list)
-    for finding in result.findings:
-        findings[finding.budget, finding.rule].append(finding)
+    findings = grouped(result.findings, lambda finding: (finding.budget, finding.rule))
     for budget in file.budgets.budgets:
         for rule in budget.rules:
-            found = findings[budget.name, rule.key]
+            found = findings.get((budget.name, rule.key), [])
             figures = [finding.actual for finding in found if finding.actual is not None]
             measured = found and len(figures) == len(found)
             if budget.keep or not isinstance(rule, MaxRule) or not measured:

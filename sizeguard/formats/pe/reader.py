@@ -22,6 +22,7 @@ from sizeguard.formats.pe.directories import (
 from sizeguard.formats.pe.image import Directory, Image, open_image
 from sizeguard.formats.records import text
 from sizeguard.snapshot.model import ByteClass, Section, Toolchain
+from sizeguard.system.grouping import grouped
 
 _FILE_DLL = 0x2000
 _NARROW_ARCHES = ("x86", "arm", "ppc")
@@ -228,9 +229,7 @@ def _outer_regions(image: Image, debug: list[DebugRecord]) -> list[Region]:
 
 def _declared_sections(coff: Coff, directories: list[Region]) -> list[Section]:
     """Give each section the class of most of its bytes."""
-    by_name: dict[str, list[Region]] = {}
-    for region in directories:
-        by_name.setdefault(region.section, []).append(region)
+    by_name = grouped(directories, lambda region: region.section)
     sections = []
     for section in coff.sections:
         shares = Counter({section.kind: section.used})

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from sizeguard.analysis.advice import ADVICE_RULES
 from sizeguard.analysis.advice.result import Advice, AdviceResult
 from sizeguard.output.views.document import Block, Heading, Line, Name, Sheet, Span, Toned, listed
+from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, short_size
 
 _HEDGES = {"exact": "exactly", "estimate": "about", "upper_bound": "at most"}
@@ -44,9 +45,7 @@ def advice_sheet(result: AdviceResult) -> Sheet:
 
 
 def _entries(result: AdviceResult) -> list[list[Advice]]:
-    entries: dict[tuple[str, str], list[Advice]] = {}
-    for finding in result.findings:
-        entries.setdefault((finding.artifact, finding.rule), []).append(finding)
+    entries = grouped(result.findings, lambda finding: (finding.artifact, finding.rule))
     return sorted(
         entries.values(),
         key=lambda entry: (not _is_warning(entry), -sum(item.saving for item in entry)),

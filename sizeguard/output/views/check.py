@@ -1,9 +1,8 @@
 """A check's result for reading: the verdict, what broke, then the headroom of every rule."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
-from typing import TypeVar
 
 from sizeguard.budgets.checking.result import (
     SEVERITY,
@@ -27,9 +26,8 @@ from sizeguard.output.views.document import (
     Toned,
     message,
 )
+from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, exact, percent, readable
-
-Key = TypeVar("Key")
 
 DEFAULT_TOP = 5
 _TONES: dict[FindingStatus, Tone] = {
@@ -92,14 +90,14 @@ def check_view(
     blocks: list[Block] = [Heading(_verdict(result), level=1)]
     for status in ("fail", "warn"):
         flagged = [finding for finding in result.findings if finding.status == status]
-        for group in _grouped(flagged, lambda finding: (finding.budget, finding.rule)).values():
+        for group in grouped(flagged, lambda finding: (finding.budget, finding.rule)).values():
             blocks += alerts(sorted(group, key=_urgency), names, top, result.base)
     if problems:
         blocks += [
             Line((Toned("ERROR", "bad"), " ", message(item.message))) for item in result.errors
         ]
         blocks += [Line((Toned("NOTE", "warn"), " ", message(text))) for text in result.warnings]
-    budgets = _grouped(ranked, lambda finding: finding.budget)
+    budgets = grouped(ranked, lambda finding: finding.budget)
     for name in sorted(budgets, key=lambda name: _place(budgets[name])):
         blocks += _budget(name, budgets[name], top)
     return blocks + _slack([finding for finding in result.findings if finding.slack])
@@ -220,7 +218,7 @@ def _budget(name: str, ranked: Sequence[Finding], top: int) -> Iterator[Block]:
     names = TargetNames(ranked)
     rows = []
     remarks = []
-    for group in sorted(_grouped(ranked, lambda finding: finding.rule).values(), key=_place):
+    for group in sorted(grouped(ranked, lambda finding: finding.rule).values(), key=_place):
         shown: list[tuple[Finding, Span]] = [(f, Name(names.short(f))) for f in group[:top]]
         # Without figures to compare, rows that all pass would all read the same.
         if len(group) > 1 and all(f.metric is None and f.status == "pass" for f in group):
@@ -285,22 +283,11 @@ def _place(findings: Sequence[Finding]) -> tuple[int, int]:
     return min(_urgency(item)[0] for item in findings), min(item.line for item in findings)
 
 
-def _grouped(
-    findings: Iterable[Finding], key: Callable[[Finding], Key]
-) -> dict[Key, list[Finding]]:
-    groups: dict[Key, list[Finding]] = {}
-    for finding in findings:
-        groups.setdefault(key(finding), []).append(finding)
-    return groups
-
-
 def _shortest(names: Collection[str], forms: Sequence[Callable[[str], str]]) -> dict[str, str]:
     """Give each name the first form that it shares with no other, or else leave it whole."""
     short = {name: name for name in names}
     for form in reversed(forms):
-        owners: dict[str, list[str]] = {}
-        for name in names:
-            owners.setdefault(form(name), []).append(name)
+        owners = grouped(names, form)
         short |= {owner[0]: text for text, owner in owners.items() if len(owner) == 1}
     return short
 

@@ -18,8 +18,9 @@ from sizeguard.output.views.document import (
     listed,
 )
 from sizeguard.snapshot.metrics import artifact_figures, binary_figures
-from sizeguard.snapshot.model import Artifact, Binary, Snapshot
+from sizeguard.snapshot.model import Artifact, Binary, FileGroup, Snapshot
 from sizeguard.system.globs import path_matcher
+from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, exact, percent, readable, short_size
 
 _DETAILED = 3
@@ -113,14 +114,7 @@ def _artifact_blocks(artifact: Artifact, top: int, drilling: bool) -> Iterator[B
         return
     yield _weights(("Contents", "Installed"), _content_rows(artifact), top, metrics.installed_size)
     if artifact.contents.types:
-        rows = [
-            (
-                (Name(g.name), Toned(f" {counted(g.file_count, 'file')}", "dim")),
-                g.size,
-                g.compressed_size,
-            )
-            for g in artifact.contents.types
-        ]
+        rows = [_group_row(group) for group in artifact.contents.types]
         tables: list[Block] = [
             _weights(("Type", "Installed"), rows, min(top, 5), metrics.installed_size)
         ]
@@ -134,23 +128,19 @@ def _artifact_blocks(artifact: Artifact, top: int, drilling: bool) -> Iterator[B
 _Weight = tuple[Inline, int, int | None]  # a label, its size and its compressed size
 
 
+def _group_row(group: FileGroup) -> _Weight:
+    label = (Name(group.name), Toned(f" {counted(group.file_count, 'file')}", "dim"))
+    return label, group.size, group.compressed_size
+
+
 def _content_rows(artifact: Artifact) -> list[_Weight]:
-    slices: dict[str, list[Binary]] = {}
-    for binary in artifact.binaries:
-        slices.setdefault(binary.path, []).append(binary)
+    slices = grouped(artifact.binaries, lambda binary: binary.path)
     rows: list[_Weight] = [
         (binary_name(slices[member.path]), member.size, member.compressed_size)
         for member in artifact.members
         if member.path in slices
     ]
-    rows += [
-        (
-            (Name(g.name), Toned(f" {counted(g.file_count, 'file')}", "dim")),
-            g.size,
-            g.compressed_size,
-        )
-        for g in artifact.contents.directories
-    ]
+    rows += map(_group_row, artifact.contents.directories)
     return sorted(rows, key=lambda row: -row[1])
 
 
