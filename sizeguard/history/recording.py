@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion
 
-from sizeguard.budgets.checking.rules import targets
+from sizeguard.budgets.checking.target import targets
 from sizeguard.budgets.model import BudgetFile, MaxRule, select
 from sizeguard.errors import ContentError, InputError
 from sizeguard.history.ordering import UNDATED

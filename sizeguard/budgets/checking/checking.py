@@ -23,7 +23,8 @@ from sizeguard.budgets.checking.result import (
     Verdict,
     noted,
 )
-from sizeguard.budgets.checking.rules import Baseline, Target, judge, match_baseline, targets
+from sizeguard.budgets.checking.rules import judge
+from sizeguard.budgets.checking.target import Baseline, Target, match_baseline, targets
 from sizeguard.budgets.model import (
     Budget,
     BudgetFile,
