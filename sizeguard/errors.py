@@ -20,7 +20,11 @@ class InputError(SizeguardError):
 
 
 class BudgetError(SizeguardError):
-    """The budget file is missing or wrong."""
+    """The budget file is missing or wrong. `line` is the line at fault, if there is one."""
+
+    def __init__(self, message: str, hint: str | None = None, line: int | None = None) -> None:
+        super().__init__(message, hint)
+        self.line = line
 
 
 class ContentError(SizeguardError):

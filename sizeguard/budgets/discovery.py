@@ -88,9 +88,8 @@ def _decode(text: str, name: str) -> dict[str, object]:
         position = re.search(r"at line (\d+)", str(error))
         lines = text.rstrip("\n").split("\n")
         number = min(int(position[1]), len(lines)) if position else len(lines)
-        raise BudgetError(
-            f"{name}:{number}: not valid TOML: {error}", _syntax_hint(lines[number - 1].strip())
-        ) from None
+        hint = _syntax_hint(lines[number - 1].strip())
+        raise BudgetError(f"{name}:{number}: not valid TOML: {error}", hint, number) from None
     except (RecursionError, ValueError, ArithmeticError):
         raise BudgetError(f"{name} is not valid TOML: a value is too long or too deep") from None
 

@@ -28,7 +28,7 @@ class Entry(Struct, frozen=True, kw_only=True):
 
     def error(self, message: str, hint: str | None = None) -> BudgetError:
         budget = f"{self.budget}: " if self.budget else ""
-        return BudgetError(f"{self.file}:{self.line}: {budget}{message}", hint)
+        return BudgetError(f"{self.file}:{self.line}: {budget}{message}", hint, self.line)
 
     def invalid(self, complaint: str, hint: str | None = None) -> BudgetError:
         shown = "" if isinstance(self.value, dict | list) else f" = {_literal(self.value)}"

@@ -1,6 +1,5 @@
 """A check's result in the forms that CI systems show: annotations and JUnit XML."""
 
-import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Literal
@@ -34,8 +33,7 @@ def annotations(result: CheckResult) -> list[Annotation]:
     def errors() -> Iterator[Annotation]:
         yield from of_rules("fail", "error")
         for problem in result.errors:
-            line = re.match(rf"{re.escape(result.budget_file)}:(\d+)", problem.message)
-            place = (file, int(line[1])) if line else (None, None)
+            place = (file, problem.line) if problem.line else (None, None)
             yield Annotation("error", "sizeguard could not check", problem_lines(problem), *place)
 
     def warnings() -> Iterator[Annotation]:

@@ -19,7 +19,7 @@ from sizeguard.ci.actions import is_step_summary
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, to_stdout, warn
 from sizeguard.cli.reading import Reading
-from sizeguard.errors import SizeguardError
+from sizeguard.errors import BudgetError, SizeguardError
 from sizeguard.output.render.inert import printable
 from sizeguard.output.views.check import DEFAULT_TOP, check_sheet, check_view
 from sizeguard.snapshot.model import Problem, Snapshot
@@ -172,11 +172,12 @@ class CiReports(NamedTuple):
         try:
             yield
         except SizeguardError as error:
+            line = error.line if isinstance(error, BudgetError) else None
             result = CheckResult(
                 status="error",
                 budget_file=(budgets_path or find_budgets() or Path()).as_posix(),
                 findings=[],
-                errors=[Problem(error.message, error.hint)],
+                errors=[Problem(error.message, error.hint, line)],
             )
             with suppress(SizeguardError):
                 self._replace(output=self.output._replace(file=None)).write(result)

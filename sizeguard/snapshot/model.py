@@ -247,10 +247,11 @@ class Artifact(Struct, frozen=True, kw_only=True):
 
 
 class Problem(Struct, frozen=True):
-    """An input that could not be measured."""
+    """An input that could not be measured, or a rule that could not be checked."""
 
     message: str
     hint: str | None = None
+    line: int | None = None  # in the budget file, if the problem is there
 
 
 class Snapshot(Struct, frozen=True, kw_only=True):

@@ -17,11 +17,11 @@ from sizeguard.budgets.checking.result import (
     CheckResult,
     Finding,
     FindingStatus,
-    Outcome,
     Reason,
     RuleKind,
     Verdict,
     noted,
+    reason_of,
 )
 from sizeguard.budgets.checking.rules import judge
 from sizeguard.budgets.checking.target import Baseline, Target, match_baseline, targets
@@ -66,25 +66,25 @@ def check(
     no budget to check.
     """
     chosen = budgets.select(only)
-    outcomes: list[Outcome] = []
+    findings: list[Finding] = []
     errors = list(snapshot.errors)
     errors += base.errors if base else []
     baseline = match_baseline(base, snapshot) if base and not base.errors else None
     checker = _Checker(snapshot.artifacts, baseline, budgets.buckets, require_base)
     for budget in chosen.budgets:
-        found = list(checker.outcomes(budget))
-        outcomes += found
+        found = list(checker.findings(budget))
+        findings += found
         errors += _problems(budget, found, snapshot, budgets.path)
     if not snapshot.artifacts and not errors:
         errors.append(Problem("there is nothing to check: the input holds no artifacts"))
-    warnings = _warnings(outcomes)
+    warnings = _warnings(findings)
     for difference in baseline.differences if baseline else ():
         if require_same_config:
             hint = "build the baseline as this build is made"
             errors.append(Problem(f"{base_name} is of another configuration: {difference}", hint))
         else:
             warnings.append(difference)
-    findings = sorted((item.finding for item in outcomes), key=lambda f: SEVERITY.index(f.status))
+    findings.sort(key=lambda f: SEVERITY.index(f.status))
     status: Verdict = "fail" if any(finding.status == "fail" for finding in findings) else "pass"
     left_some_out = len(chosen.budgets) < len(budgets.budgets)
     return CheckResult(
@@ -109,32 +109,32 @@ class _Checker:
     buckets: BucketRules
     require_base: bool
 
-    def outcomes(self, budget: Budget) -> Iterator[Outcome]:
+    def findings(self, budget: Budget) -> Iterator[Finding]:
         selections = select(budget.selector, self.artifacts)
         if not selections:
             conditions = describe(budget.selector)
             note = f"nothing matches {conditions}" if conditions else "there are no artifacts"
-            yield Outcome(replace(_unmatched(budget, RuleKind.MATCH.value, budget.line), note=note))
+            yield replace(_unmatched(budget, RuleKind.MATCH.value, budget.line), note=note)
             return
         for rule in budget.rules:
             found = [self._judge(budget, rule, item) for item in targets(selections, rule.scope)]
             if not found:
                 yield noted(_unmatched(budget, rule.key, rule.line), Reason.NO_BINARIES)
-            slack = None if budget.keep else _slack(rule, [item.finding for item in found])
-            for finding, reason in found:
-                yield Outcome(replace(finding, slack=finding is slack), reason)
+            slack = None if budget.keep else _slack(rule, found)
+            for finding in found:
+                yield replace(finding, slack=finding is slack)
 
-    def _judge(self, budget: Budget, rule: Rule, target: Target) -> Outcome:
+    def _judge(self, budget: Budget, rule: Rule, target: Target) -> Finding:
         old: Target | Reason = Reason.NO_BASELINE
         if self.base:
             old = self.base.counterpart(target, or_artifact=isinstance(rule, NoNewRule))
         if limits_a_bucket(rule):
             target = self._with_buckets(target)
             old = self._with_buckets(old) if isinstance(old, Target) else old
-        finding, reason = judge(budget, rule, target, old)
-        if self.require_base and reason in BASELINE_REASONS:
+        finding = judge(budget, rule, target, old)
+        if self.require_base and reason_of(finding) in BASELINE_REASONS:
             finding = replace(finding, status="error")
-        return Outcome(_explained(finding, target, old, self.buckets), reason)
+        return _explained(finding, target, old, self.buckets)
 
     def _with_buckets(self, target: Target) -> Target:
         """The snapshot's totals may follow other rules than those of the budget file."""
@@ -149,33 +149,34 @@ def _unmatched(budget: Budget, rule: str, line: int) -> Finding:
     return Finding(budget=budget.name, target="", rule=rule, status=status, line=line)
 
 
-def _warnings(outcomes: Sequence[Outcome]) -> list[str]:
-    skipped = Counter(reason for finding, reason in outcomes if finding.status == "skipped")
+def _warnings(findings: Sequence[Finding]) -> list[str]:
+    skipped = Counter(reason_of(finding) for finding in findings if finding.status == "skipped")
     return [
         f"{counted(count, 'growth limit')} not checked: {reason.note}"
         for reason, count in skipped.items()
         if reason in BASELINE_REASONS
-    ] + [Reason.EXPORTS_ONLY.note] * any(item.reason is Reason.EXPORTS_ONLY for item in outcomes)
+    ] + [Reason.EXPORTS_ONLY.note] * (Reason.EXPORTS_ONLY in map(reason_of, findings))
 
 
 def _problems(
-    budget: Budget, outcomes: Iterable[Outcome], snapshot: Snapshot, file: str
+    budget: Budget, findings: Iterable[Finding], snapshot: Snapshot, file: str
 ) -> Iterator[Problem]:
     """One problem for each rule and reason, however many binaries share it."""
     groups: dict[tuple[str, Reason | None], list[Finding]] = {}
-    for finding, reason in outcomes:
+    for finding in findings:
         # An unreadable input is the likely cause of a missing target, and is reported already.
         if finding.status == "error" and (finding.target or not snapshot.errors):
-            groups.setdefault((finding.rule, reason), []).append(finding)
+            groups.setdefault((finding.rule, reason_of(finding)), []).append(finding)
     for (rule, reason), group in groups.items():
-        where = f"{file}:{group[0].line}: budget '{budget.name}'"
+        line = group[0].line
+        where = f"{file}:{line}: budget '{budget.name}'"
         if reason:
             on = f" on {_some([finding.target for finding in group])}" if group[0].target else ""
-            yield Problem(f"{where}: cannot check {rule}{on}: {reason.note}", reason.hint)
+            yield Problem(f"{where}: cannot check {rule}{on}: {reason.note}", reason.hint, line)
         else:
             wanted = describe(budget.selector) or group[0].note
             hint = _match_hint(budget.selector, snapshot.artifacts)
-            yield Problem(f"{where} matches nothing: {wanted}", hint)
+            yield Problem(f"{where} matches nothing: {wanted}", hint, line)
 
 
 def _match_hint(selector: Selector, artifacts: Sequence[Artifact]) -> str:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from enum import Enum
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -73,6 +73,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     arch: str | None = None
     offenders: list[str] = []  # the first hundred, sorted
     note: str | None = None  # why it was not checked, or what else explains it
+    reason: str | None = None  # the note as a code for programs, as "no_baseline"
     causes: list[Cause] = []  # of a broken limit
     causes_are_changes: bool = False  # since the baseline; else they are the largest contributors
     raises: list[Raise] = []  # of a `max` limit, oldest first
@@ -146,14 +147,12 @@ class Reason(Enum):
 BASELINE_REASONS = (Reason.NO_BASELINE, Reason.NOT_IN_BASELINE, Reason.NO_BASELINE_FIGURE)
 
 
-class Outcome(NamedTuple):
-    """A finding, and the code behind its note."""
-
-    finding: Finding
-    reason: Reason | None = None
-
-
-def noted(finding: Finding, reason: Reason) -> Outcome:
+def noted(finding: Finding, reason: Reason) -> Finding:
     """Only a missing baseline skips a rule. Otherwise the finding keeps its status."""
     status = "skipped" if reason in BASELINE_REASONS else finding.status
-    return Outcome(replace(finding, status=status, note=reason.note), reason)
+    return replace(finding, status=status, note=reason.note, reason=reason.name.lower())
+
+
+def reason_of(finding: Finding) -> Reason | None:
+    """None if it has none, or one that a later version added."""
+    return Reason.__members__.get((finding.reason or "").upper())

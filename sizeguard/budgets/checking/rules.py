@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.diff import export_difference
 from sizeguard.analysis.identity import dependency_key
-from sizeguard.budgets.checking.result import Finding, FindingStatus, Outcome, Reason, noted
+from sizeguard.budgets.checking.result import Finding, FindingStatus, Reason, noted
 from sizeguard.budgets.checking.target import Target
 from sizeguard.budgets.model import Budget, ListRule, MaxRule, NoNewRule, Rule, StrippedRule
 from sizeguard.formats import traits_of
@@ -23,11 +23,11 @@ _MOST_OFFENDERS = 100
 _OBJECT_LACKS = {"dependencies": Reason.OBJECT_DEPENDENCIES, "exports": Reason.OBJECT_EXPORTS}
 
 
-def judge(budget: Budget, rule: Rule, target: Target, old: Target | Reason) -> Outcome:
+def judge(budget: Budget, rule: Rule, target: Target, old: Target | Reason) -> Finding:
     """`old` is the target in the baseline, or the reason why there is none."""
     finding = target.blank_finding(budget, rule)
     if isinstance(rule, StrippedRule):
-        return Outcome(_judge_stripped(finding, target))
+        return _judge_stripped(finding, target)
     if isinstance(rule, ListRule):
         return _judge_list(finding, rule, target)
     if isinstance(rule, NoNewRule):
@@ -50,12 +50,12 @@ def judge(budget: Budget, rule: Rule, target: Target, old: Target | Reason) -> O
         counts_names = metric.family is Family.BUCKET and metric.is_size
         if counts_names and target.binary and not target.binary.has_all_names:
             return noted(finding, Reason.EXPORTS_ONLY)
-        return Outcome(finding)
+        return finding
     if finding.baseline is None:
         return noted(finding, Reason.NO_BASELINE_FIGURE)
     was = _as_written(finding.baseline)
     allowed = max(rule.amount, rule.share * abs(was))
-    return Outcome(_compared(finding, metric, allowed, actual - was, budget.warn_at))
+    return _compared(finding, metric, allowed, actual - was, budget.warn_at)
 
 
 def _as_written(number: float) -> Fraction:
@@ -84,7 +84,7 @@ def _compared(
 
 def _judge_no_new(
     finding: Finding, rule: NoNewRule, target: Target, old: Target | Reason
-) -> Outcome:
+) -> Finding:
     """A binary that is new in its artifact may need only what the artifact needed before."""
     assert target.binary is not None
     if isinstance(old, Reason):
@@ -112,7 +112,7 @@ def _judge_stripped(finding: Finding, target: Target) -> Finding:
     return replace(finding, status="fail", limit=True, actual=False, note=note)
 
 
-def _judge_list(finding: Finding, rule: ListRule, target: Target) -> Outcome:
+def _judge_list(finding: Finding, rule: ListRule, target: Target) -> Finding:
     finding = replace(finding, limit=0, unit="count")
     binary = target.binary
     if binary is None:
@@ -141,8 +141,8 @@ def _offenders(rule: ListRule, names: Iterable[str], matches: Matcher) -> list[s
     return [name for name in set(names) if matches(name) == denied]
 
 
-def _with_offenders(finding: Finding, names: list[str]) -> Outcome:
+def _with_offenders(finding: Finding, names: list[str]) -> Finding:
     # Constructor variants are several symbols with one demangled name.
     finding = replace(finding, offenders=sorted(set(names))[:_MOST_OFFENDERS])
     status = "fail" if names else "pass"
-    return Outcome(replace(finding, status=status, actual=len(names), headroom=-len(names)))
+    return replace(finding, status=status, actual=len(names), headroom=-len(names))

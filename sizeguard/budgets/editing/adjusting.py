@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from sizeguard.budgets.checking import CheckResult
+from sizeguard.budgets.checking.result import Reason, reason_of
 from sizeguard.budgets.editing.document import BudgetText, Editor, quoted, toml_value
 from sizeguard.budgets.entry import Entry
 from sizeguard.budgets.lines import KeyPath
@@ -62,7 +63,8 @@ def _proposed(
 ) -> Iterator[NewLimit]:
     """Put each limit at its largest target plus the margin, or plus its own if it has one.
 
-    Limits that are kept, match nothing or lack a figure are left out.
+    Limits that are kept, match nothing or lack a figure are left out. So is lowering a limit to
+    the bytes of the exports alone, which the unstripped build would break.
     """
     findings = grouped(result.findings, lambda finding: (finding.budget, finding.rule))
     for budget in file.budgets.budgets:
@@ -74,6 +76,8 @@ def _proposed(
                 continue
             largest = max(0, *figures)
             if (largest > rule.limit) != broken:
+                continue
+            if not broken and Reason.EXPORTS_ONLY in map(reason_of, found):
                 continue
             old = editor.get(rule.path)
             if rule.reference is None:
