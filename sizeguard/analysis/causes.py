@@ -5,9 +5,10 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from sizeguard.analysis.binaries import dependency_difference
 from sizeguard.analysis.changes import Cause, MemberChange, Row, largest_change_first
 from sizeguard.analysis.contents import by_directory
-from sizeguard.analysis.diff import dependency_difference, member_changes
+from sizeguard.analysis.diff import member_changes
 from sizeguard.analysis.pairing import pair_binaries, pair_members
 from sizeguard.analysis.summary import Grouping
 from sizeguard.snapshot.metrics import FILE_SIZE, Metric, parse_metric

@@ -68,6 +68,7 @@ class BinaryDiff(Struct, frozen=True, kw_only=True):
     groups: list[GroupChange]  # all that changed, largest change first; they add up to the delta
     exports: Difference
     dependencies: Difference
+    zero_filled: list[Cause] = []  # by section, with its symbols; this memory is not in the file
 
 
 class ArtifactDiff(Struct, frozen=True, kw_only=True):

@@ -39,6 +39,8 @@ def common_ground(old: Binary, new: Binary) -> tuple[Binary, Binary]:
     before, after = old.symbols, new.symbols
     if before is None or after is None:
         return old, new
+    if old.has_all_names != new.has_all_names or None in (old.zero_filled, new.zero_filled):
+        old, new = replace(old, zero_filled=None), replace(new, zero_filled=None)
     if old.has_all_names != new.has_all_names:
         before, after = before.select(before.exported), after.select(after.exported)
         if not traits_of((new if old.has_all_names else old).format).sized_exports:

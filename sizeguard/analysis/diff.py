@@ -1,31 +1,19 @@
 """What changed between two snapshots, and between two builds of one binary."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import compress
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.changes import (
-    ArtifactDiff,
-    BinaryDiff,
-    Change,
-    Diff,
-    Difference,
-    GroupChange,
-    MemberChange,
-    Status,
-    change,
-)
+from sizeguard.analysis.binaries import changes, diff_binary, status_of
+from sizeguard.analysis.changes import ArtifactDiff, Diff, MemberChange
 from sizeguard.analysis.configuration import build_differences, label_differences, naming_note
-from sizeguard.analysis.identity import dependency_key
 from sizeguard.analysis.pairing import Pair, pair_binaries, pair_given, pair_members
 from sizeguard.analysis.summary import Grouping, with_buckets
 from sizeguard.errors import InputError
-from sizeguard.snapshot.metrics import Figure, artifact_figures, own_figures
-from sizeguard.snapshot.model import Artifact, Binary, By, Member, Snapshot
+from sizeguard.snapshot.metrics import artifact_figures
+from sizeguard.snapshot.model import Artifact, By, Member, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
-from sizeguard.symbols.demangle import demangle
 from sizeguard.system.wording import counted
 
 _Warnings = dict[str, list[str]]  # each text, and the files that it is about
@@ -132,81 +120,3 @@ def _diff_artifact(
 def _located(text: str, places: list[str]) -> str:
     others = f" and {counted(len(places) - 1, 'other')}" if len(places) > 1 else ""
     return f"{text} ({places[0]}{others})"
-
-
-def diff_binary(
-    old: Binary | None, new: Binary | None, grouping: Grouping, detailed: int
-) -> BinaryDiff:
-    """The `detailed` largest changes each get that many details."""
-    latest = new or old
-    assert latest is not None
-    metrics = changes(own_figures(old) if old else None, own_figures(new) if new else None)
-    groups = _group_changes(old, new, grouping, detailed)
-    exports, dependencies = export_difference(old, new), dependency_difference(old, new)
-    differs = groups or any(item.delta for item in metrics.values())
-    return BinaryDiff(
-        path=latest.path,
-        old_path=old.path if old and old.path != latest.path else None,
-        format=latest.format,
-        arch=latest.arch,
-        status=status_of(old, new, bool(differs or exports.names or dependencies.names)),
-        metrics=metrics,
-        groups=groups,
-        exports=exports,
-        dependencies=dependencies,
-    )
-
-
-def status_of(old: object, new: object, differs: bool) -> Status:
-    if old is None or new is None:
-        return "added" if old is None else "removed"
-    return "changed" if differs else "unchanged"
-
-
-def changes(
-    old: Mapping[str, Figure] | None, new: Mapping[str, Figure] | None
-) -> dict[str, Change]:
-    return {
-        name: change(0 if old is None else old.get(name), 0 if new is None else new.get(name))
-        for name in {**(new or {}), **(old or {})}
-    }
-
-
-def export_difference(old: Binary | None, new: Binary | None) -> Difference:
-    """Names are compared as written, so a new Rust hash is no new export."""
-    if any(binary and binary.symbols is None for binary in (old, new)):
-        return Difference()
-    before, after = (
-        set(compress(b.symbols.name, b.symbols.exported)) if b and b.symbols else set()
-        for b in (old, new)
-    )
-    added, removed = set(map(demangle, after - before)), set(map(demangle, before - after))
-    return Difference(sorted(added - removed), sorted(removed - added))
-
-
-def dependency_difference(old: Binary | None, new: Binary | None) -> Difference:
-    """A new version of a library is the same dependency."""
-    before, after = (
-        {dependency_key(n): n for n in (b.dependencies if b else ())} for b in (old, new)
-    )
-    return Difference(
-        sorted(name for key, name in after.items() if key not in before),
-        sorted(name for key, name in before.items() if key not in after),
-    )
-
-
-def _group_changes(
-    old: Binary | None, new: Binary | None, grouping: Grouping, detailed: int
-) -> list[GroupChange]:
-    if old and new and _content(old) == _content(new):
-        return []
-    from sizeguard.analysis.breakdown import Comparison  # which imports numpy
-
-    comparison = Comparison(old, new, grouping)
-    rows = comparison.rows()
-    rows[:detailed] = [replace(r, details=comparison.details(r, detailed)) for r in rows[:detailed]]
-    return rows
-
-
-def _content(binary: Binary) -> tuple[object, ...]:
-    return binary.parts, binary.unnamed_functions, binary.symbols, binary.units

@@ -92,6 +92,14 @@ class Relocations(Struct, frozen=True):
     cost: int  # bytes for each, in the relocations class
 
 
+class ZeroFilled(Struct, frozen=True):
+    """Memory that has no bytes in the file."""
+
+    section: str
+    address: int
+    size: int
+
+
 class CompileUnits(Struct, frozen=True):
     """What DWARF says about where code came from."""
 
@@ -107,3 +115,4 @@ class Tables(Struct, frozen=True, kw_only=True):
     functions: Functions = field(default_factory=Functions)
     relocations: list[Relocations] = []
     imports: dict[str, list[str]] = {}  # by dependency; under "" where the format does not tell
+    zero_filled: list[ZeroFilled] = []

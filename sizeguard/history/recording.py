@@ -73,6 +73,7 @@ def _figures_only(artifact: Artifact) -> Artifact:
             imports={},
             units=[],
             symbols=None,
+            zero_filled=None,
         )
         for binary in artifact.binaries
     ]

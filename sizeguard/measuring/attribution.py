@@ -1,22 +1,21 @@
 """Charge each owner its bytes and the overhead that it causes, and store the result."""
 
-import mmap
-from collections.abc import Iterator
+from itertools import accumulate
 
 import numpy as np
-from msgspec import UNSET
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
-from sizeguard.formats.tables import Column, CompileUnits, Tables, as_column
-from sizeguard.measuring.claims import Image, claim_all
+from sizeguard.formats.tables import Column, CompileUnits, Tables, ZeroFilled, as_column
+from sizeguard.measuring.claims import Image, claim_all, claim_rows
+from sizeguard.measuring.identical import identical_code
 from sizeguard.measuring.parts import Span
 from sizeguard.measuring.ranges import AddressSpace, RangeMap, sums_by
 from sizeguard.measuring.table import Reason, SymbolTable
-from sizeguard.snapshot.model import Binary, ByteClass, IdenticalCode, Symbols, UnnamedFunctions
+from sizeguard.snapshot.model import Binary, ByteClass, LargeSymbol, Symbols, UnnamedFunctions
+from sizeguard.symbols.demangle import demangle
 
-_SMALLEST = 8  # below this, alignment takes back what folding saves
-_BATCH = 10_000
+_SMALLEST_ZERO_FILLED = 256  # most are flags and guards, of which there are thousands
+_LARGEST_SECTION = 1 << 44
 
 
 def attribute(
@@ -50,8 +49,23 @@ def attribute(
         unnamed_functions=UnnamedFunctions(*(int(column.sum()) for column in unnamed)),
         imports=tables.imports,
         units=units.names if units else [],
-        notes=notes or UNSET,
+        zero_filled=_zero_filled(tables.zero_filled, table),
+        notes=notes,
     )
+
+
+def _zero_filled(sections: list[ZeroFilled], table: SymbolTable) -> list[LargeSymbol]:
+    """The symbols claim this memory as they do the file, with its sections laid end to end."""
+    sizes = [min(section.size, _LARGEST_SECTION) for section in sections]
+    places = enumerate(zip(sections, sizes, accumulate(sizes, initial=0), strict=False))
+    space = AddressSpace([Span(s.address, s.address + size, n, at) for n, (s, size, at) in places])
+    owned = claim_rows(RangeMap(), space, table, 0).sizes(len(table.names))
+    rows = np.flatnonzero(owned >= _SMALLEST_ZERO_FILLED)
+    found = [
+        LargeSymbol(demangle(table.names[row]), int(owned[row]), sections[section].section)
+        for row, section in zip(rows, space.locate(table.addresses[rows]).parts, strict=True)
+    ]
+    return sorted(found, key=lambda symbol: (-symbol.size, symbol.name))
 
 
 def _overheads(image: Image, table: SymbolTable, owned: RangeMap) -> dict[ByteClass, Column]:
@@ -89,45 +103,3 @@ def _units_at(addresses: Column, units: CompileUnits) -> Column:
     ranges = sorted(units.ranges)
     starts, ends, indexes = (as_column([item[field] for item in ranges]) for field in range(3))
     return RangeMap().claim(starts, ends, indexes).owners_at(addresses)
-
-
-def identical_code(
-    data: memoryview, owned: RangeMap, is_code: NDArray[np.bool_], named: NDArray[np.bool_]
-) -> IdenticalCode:
-    """Find functions with the bytes of an earlier one. Each mask has an entry for each owner."""
-    sizes = owned.ends - owned.starts
-    code, has_name = is_code[owned.owners] & (sizes >= _SMALLEST), named[owned.owners]
-    repeats, unnamed = (
-        _repeats(data, owned, np.flatnonzero(code & kind)) for kind in (has_name, ~has_name)
-    )
-    return IdenticalCode(owned.owners[repeats].tolist(), len(unnamed), int(sizes[unnamed].sum()))
-
-
-def _repeats(data: memoryview, owned: RangeMap, ranges: Column) -> list[int]:
-    if not len(ranges):
-        return []
-    # Most functions differ in their size or in two sampled words, which spares reading the rest.
-    words: Column = np.ndarray((len(data) - 7,), np.int64, data, strides=(1,))
-    samples = []
-    for batch in _batches(ranges, data):
-        starts, last = owned.starts[batch], owned.ends[batch] - 8
-        samples.append((words[last] * 31 + words[(starts + last) // 2]) * 31 + last - starts)
-    _, group, counts = np.unique(np.concatenate(samples), return_inverse=True, return_counts=True)
-    seen: set[tuple[int, int]] = set()
-    repeats = []
-    for batch in _batches(ranges[counts[group] > 1], data):
-        columns = (batch.tolist(), owned.starts[batch].tolist(), owned.ends[batch].tolist())
-        for index, start, end in zip(*columns, strict=True):
-            key = (end - start, hash(data[start:end].tobytes()))  # so that no body need be kept
-            if key in seen:
-                repeats.append(index)
-            seen.add(key)
-    return repeats
-
-
-def _batches(ranges: Column, data: memoryview) -> Iterator[Column]:
-    """Between batches a mapped file's pages go back, or all its code would count as our memory."""
-    for start in range(0, len(ranges), _BATCH):
-        if isinstance(data.obj, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-            data.obj.madvise(mmap.MADV_DONTNEED)
-        yield ranges[start : start + _BATCH]

@@ -49,12 +49,17 @@ def claim_all(image: Image, passes: Sequence[Pass] = PASSES) -> tuple[SymbolTabl
     owned, offered, row_count = RangeMap(), [], 0
     for offer in passes:
         offered.append(table := offer(image, owned))
-        starts, _, room = image.space.locate(table.addresses)
-        ends = starts + np.minimum(table.sizes, room)
-        rows = _first_aliases(table, starts, ends)
-        owned = owned.claim(starts[rows], ends[rows], rows + row_count)
+        owned = claim_rows(owned, image.space, table, row_count)
         row_count += len(table.names)
     return joined(offered), owned
+
+
+def claim_rows(owned: RangeMap, space: AddressSpace, table: SymbolTable, first: int) -> RangeMap:
+    """The rows of `table` become the owners from `first` on."""
+    starts, _, room = space.locate(table.addresses)
+    ends = starts + np.minimum(table.sizes, room)
+    rows = _first_aliases(table, starts, ends)
+    return owned.claim(starts[rows], ends[rows], rows + first)
 
 
 def _first_aliases(table: SymbolTable, starts: Column, ends: Column) -> Column:

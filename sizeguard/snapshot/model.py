@@ -9,7 +9,7 @@ from enum import StrEnum
 from itertools import compress
 from typing import Annotated, Literal
 
-from msgspec import UNSET, Meta, Struct, UnsetType, field
+from msgspec import Meta, Struct, field
 from msgspec.structs import astuple
 
 Count = Annotated[int, Meta(ge=0)]
@@ -55,6 +55,10 @@ class Section(Struct, frozen=True):
     kind: ByteClass = field(name="class")
     file_size: Count  # 0 for zero-filled sections
     vm_size: Count  # 0 for sections that are not loaded
+
+    @property
+    def zero_filled_size(self) -> int:
+        return max(0, self.vm_size - self.file_size)
 
 
 class Part(Struct, frozen=True):
@@ -178,7 +182,8 @@ class Binary(Struct, frozen=True, kw_only=True):
     imports: dict[str, list[str]] = {}  # by dependency; under "" where the format does not tell
     units: list[str] = []  # compile units; empty without DWARF, or if they were not asked for
     symbols: Symbols | None = None
-    notes: list[str] | UnsetType = UNSET  # on tables that could not be used
+    zero_filled: list[LargeSymbol] | None = None  # the larger symbols with no bytes in the file
+    notes: list[str] = []  # on tables that could not be used
 
     def __post_init__(self) -> None:
         for kind in ByteClass:

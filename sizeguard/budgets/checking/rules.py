@@ -7,7 +7,7 @@ from itertools import compress
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.diff import export_difference
+from sizeguard.analysis.binaries import export_difference
 from sizeguard.analysis.identity import dependency_key
 from sizeguard.budgets.checking.result import Finding, FindingStatus, Reason, noted
 from sizeguard.budgets.checking.target import Target

@@ -1,6 +1,7 @@
 """Predict the size after `strip --strip-unneeded` by laying the file out again, as strip does."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from sizeguard.formats.elf import image as elf
 from sizeguard.formats.elf.classes import DEBUG_PREFIXES
@@ -34,11 +35,27 @@ def stripped_size(image: Image) -> int:
     if image.sections_inferred:
         return len(image.data)
 
+    # The relocations of `--emit-relocs` stay, and so do the symbols that they refer to.
+    emitted = [
+        section
+        for section in image.of_type(elf.SHT_REL, elf.SHT_RELA)
+        if not section.loaded and not section.name.startswith(_DEBUG)
+    ]
     kept = [section for section in image.sections if section not in removable]
+    for table in image.of_type(elf.SHT_SYMTAB)[:1] if emitted else ():
+        offsets = column(*image.symbol_field(table, "name"))
+        needed = [offsets[row] for row in _referred_symbols(image, emitted)]
+        names_size = _names_size(table_names(image.linked(table), needed)[0])
+        kept += [
+            table._replace(sh_size=len(needed) * image.symbol_size),
+            image.sections[table.sh_link]._replace(sh_size=names_size),
+            *emitted,
+        ]
+    kept.sort(key=lambda section: bool(emitted) and section.name == ".shstrtab")
     end = _loaded_end(image)
     for section in kept:
         if section.name == ".shstrtab":
-            end += _names_size(kept)
+            end += _names_size(section.name for section in kept)
         elif section.name == ".gnu.build.attributes" and not section.loaded:
             end = _align(end, section.sh_addralign) + _merged_attributes_size(image, section)
         elif not section.loaded:
@@ -59,22 +76,26 @@ def _loaded_end(image: Image) -> int:
     return end
 
 
-def _names_size(sections: list[SectionHeader]) -> int:
+def _names_size(names: Iterable[str]) -> int:
     """strip stores a name that ends another, as `.plt` does `.rela.plt`, only once."""
-    backwards = sorted({section.name[::-1] for section in sections})
+    backwards = sorted({name[::-1] for name in names})
     pairs = zip(backwards, [*backwards[1:], ""], strict=False)
     return 1 + sum(len(name) + 1 for name, following in pairs if not following.startswith(name))
 
 
+def _referred_symbols(image: Image, relocation_tables: list[SectionHeader]) -> set[int]:
+    rows = {0}
+    for section in relocation_tables:
+        infos = image.words(image.content(section), 3 if section.sh_type == elf.SHT_RELA else 2, 1)
+        rows.update(info >> (32 if image.word_size == 8 else 8) for info in infos)
+    return rows
+
+
 def _unneeded_symbol_bytes(image: Image, removable: set[SectionHeader]) -> int:
     """Local symbols that no relocation and no section group refers to."""
-    needed = {0, *(group.sh_info for group in image.sections if group.name == ".group")}
-    for section in image.of_type(elf.SHT_REL, elf.SHT_RELA):
-        if section not in removable:
-            infos = image.words(
-                image.content(section), 3 if section.sh_type == elf.SHT_RELA else 2, 1
-            )
-            needed.update(info >> (32 if image.word_size == 8 else 8) for info in infos)
+    tables = [s for s in image.of_type(elf.SHT_REL, elf.SHT_RELA) if s not in removable]
+    needed = _referred_symbols(image, tables)
+    needed.update(group.sh_info for group in image.sections if group.name == ".group")
     total = 0
     for section in image.of_type(elf.SHT_SYMTAB)[:1]:
         local = column(*image.symbol_field(section, "name"))[: section.sh_info]

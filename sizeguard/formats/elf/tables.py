@@ -2,6 +2,7 @@
 
 from itertools import compress
 from struct import unpack_from
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +13,13 @@ from sizeguard.formats.elf.image import Image, SectionHeader
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.records import c_string, column, table_names
 from sizeguard.formats.tables import (
+    LARGEST_SIZE,
     Column,
     Functions,
     Relocations,
     SymbolEntries,
     Tables,
+    ZeroFilled,
     as_column,
     as_sizes,
     read_column,
@@ -40,6 +43,7 @@ def read_tables(image: Image) -> Tables:
             if (table := _relocations(image, section))
         ],
         imports=dynamic[0].imports() if dynamic else {},
+        zero_filled=_zero_filled(image),
     )
 
 
@@ -94,6 +98,8 @@ class _SymbolSection:
         image, values = self._image, self._value
         if image.arch == "arm":  # the lowest bit of a function's address means Thumb
             values = np.where(self._info & 0xF == _STT_FUNC, values & ~1, values)
+        if image.arch == "ppc64" and (descriptors := image.named(".opd")) and not image.is_object:
+            values = self._code_addresses(descriptors)
         if image.sections_inferred:
             return np.where(self._shndx < elf.SHN_LORESERVE, values, NO_ADDRESS)
         # The added last item stands for every index beyond the section table.
@@ -101,6 +107,15 @@ class _SymbolSection:
         indexes = np.minimum(self._section_indexes(), len(bases) - 1)
         placed = np.array([base is not None for base in bases])[indexes]
         return np.where(placed, values + as_column([b or 0 for b in bases])[indexes], NO_ADDRESS)
+
+    def _code_addresses(self, descriptors: SectionHeader) -> Column:
+        """In PPC64's first ABI, a function's symbol names a record that starts with its address."""
+        words = read_column(self._image.content(descriptors), 8, 0, "Q", self._image.order)
+        index = (self._value - as_column([descriptors.sh_addr])) >> 3
+        is_described = (self._info & 0xF == _STT_FUNC) & (index >= 0) & (index < len(words))
+        values = self._value.copy()
+        values[is_described] = words[index[is_described]]
+        return values
 
     def _section_indexes(self) -> Column:
         if elf.SHN_XINDEX in self._shndx:
@@ -112,15 +127,32 @@ class _SymbolSection:
 
 
 def _base_address(image: Image, section: SectionHeader) -> int | None:
-    """What a symbol's value is counted from; None if the section holds no loaded bytes."""
+    """What a symbol's value is counted from; None if the section is not loaded."""
     if not section.loaded:
         return None
     if image.is_object:
-        return section.sh_offset if section.file_size else None
+        return section.sh_offset if section.file_size else _apart(section)
     if section.sh_flags & elf.SHF_TLS:
         template = image.segments_of(elf.PT_TLS)
-        return template[0].p_vaddr if template and section.name != ".tbss" else None
+        if not template:
+            return None
+        return template[0].p_vaddr + (_apart(section) if section.name == ".tbss" else 0)
     return 0
+
+
+def _apart(section: SectionHeader) -> int:
+    """A shift for a zero-filled section whose own addresses would overlap another's."""
+    return LARGEST_SIZE + (crc32(section.name.encode()) << 28)
+
+
+def _zero_filled(image: Image) -> list[ZeroFilled]:
+    return [
+        ZeroFilled(
+            s.name, s.sh_addr + _apart(s) * (image.is_object or s.name == ".tbss"), s.sh_size
+        )
+        for s in image.of_type(elf.SHT_NOBITS)
+        if s.loaded and not image.debug_only
+    ]
 
 
 def _libraries_by_version(image: Image) -> dict[int, str]:

@@ -15,7 +15,14 @@ from sizeguard.formats.macho.bounds import RELOCATION_SIZE, Blob
 from sizeguard.formats.macho.image import Image
 from sizeguard.formats.macho.symbols import Nlist, walk_trie
 from sizeguard.formats.records import column, text, uleb128
-from sizeguard.formats.tables import Functions, Relocations, SymbolEntries, Tables, as_column
+from sizeguard.formats.tables import (
+    Functions,
+    Relocations,
+    SymbolEntries,
+    Tables,
+    ZeroFilled,
+    as_column,
+)
 from sizeguard.snapshot.model import ByteClass
 
 _EXPORT_KIND_MASK, _EXPORT_KIND_ABSOLUTE, _EXPORT_REEXPORT = 0x3, 0x2, 0x8
@@ -46,6 +53,9 @@ def read_tables(image: Image, symbols: Nlist) -> Tables:
         # Chained fixups are left out: they are stored in the pointers and cost nothing more.
         relocations=_rebases(image) + _section_relocations(image),
         imports=symbols.imports(),
+        zero_filled=[
+            ZeroFilled(s.name, s.address, s.size) for s in image.sections if not s.file_size
+        ],
     )
 
 

@@ -30,6 +30,8 @@ _UNWIND_RECORD = "an unwind record"
 _DEBUG_ENTRY = struct.Struct("<12xIIII")
 # By pointer size: GuardCFFunctionTable, GuardCFFunctionCount and GuardFlags.
 _GUARD_FIELDS = {4: struct.Struct("<80xIII"), 8: struct.Struct("<128xQQI")}
+_HYBRID_METADATA = 200  # CHPEMetadataPointer
+_HYBRIDS = {"x86_64": "arm64ec", "aarch64": "arm64x"}
 _SAFE_SEH_FIELDS = struct.Struct("<64xII")
 
 
@@ -199,14 +201,23 @@ def debug_records(image: Image) -> list[DebugRecord]:
     return records
 
 
+def architecture(image: Image) -> str:
+    """Once linked, ARM64EC code has the header of x86-64, and ARM64X code that of ARM64."""
+    arch = image.coff.arch
+    is_hybrid = any(_load_config(image)[_HYBRID_METADATA : _HYBRID_METADATA + 8])
+    return _HYBRIDS.get(arch, arch) if is_hybrid else arch
+
+
+def _load_config(image: Image) -> memoryview:
+    place = image.directory(Directory.LOAD_CONFIG)
+    rest = image.rest(place.start, "the load configuration") if place else memoryview(b"")
+    # It has grown over the years, and its own size field is the true one.
+    return rest[: int.from_bytes(rest[:4], "little")]
+
+
 def load_config_spans(image: Image) -> list[range]:
     """Return the RVAs of the structure, and of its lists of valid call targets and handlers."""
-    place = image.directory(Directory.LOAD_CONFIG)
-    if not place:
-        return []
-    rest = image.rest(place.start, "the load configuration")
-    # It has grown over the years, and its own size field is the true one.
-    config = rest[: int.from_bytes(rest[:4], "little")]
+    place, config = image.directory(Directory.LOAD_CONFIG), _load_config(image)
     lists = []
     guard = _GUARD_FIELDS[image.pointer_size]
     if len(config) >= guard.size:

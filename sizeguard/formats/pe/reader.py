@@ -16,6 +16,7 @@ from sizeguard.formats.pe.directories import (
     Exports,
     Imports,
     Unwind,
+    architecture,
     debug_records,
     load_config_spans,
 )
@@ -78,7 +79,7 @@ def _read_linked(data: memoryview, *, tables: bool) -> Layout:
         decoded = read_tables(image, exports, imports, unwind)
     return Layout(
         format="pe",
-        arch=coff.arch,
+        arch=architecture(image),
         kind="library" if coff.characteristics & _FILE_DLL else "executable",
         file_size=len(data),
         sections=sections,

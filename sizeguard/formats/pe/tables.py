@@ -26,6 +26,7 @@ from sizeguard.formats.tables import (
     Relocations,
     SymbolEntries,
     Tables,
+    ZeroFilled,
     as_column,
     read_names,
 )
@@ -54,6 +55,9 @@ def read_tables(image: Image, exports: Exports, imports: Imports, unwind: Unwind
         functions=_functions(image, unwind),
         relocations=[_base_relocations(image)],
         imports=imports.by_dll,
+        zero_filled=[
+            ZeroFilled(s.name, s.address + s.used, s.size - s.used) for s in image.coff.sections
+        ],
     )
 
 

@@ -3,7 +3,8 @@
 from msgspec import Struct
 
 from sizeguard.output.pages.shell import page
-from sizeguard.output.views.treemap import Tile, diff_tree, report_tree
+from sizeguard.output.views.tiles import Tile
+from sizeguard.output.views.treemap import diff_tree, report_tree
 from sizeguard.snapshot.model import Snapshot
 from sizeguard.system.wording import counted, short_size
 

@@ -137,6 +137,9 @@ def _details(binary: Binary, by: str, top: int) -> Iterator[Block]:
     if symbols and by != "symbol":
         rows: list[Sequence[Inline]] = [(short_size(s.size), Name(s.name)) for s in symbols]
         yield Table(("Size", "Largest symbols"), "rl", rows)
+    if large := [s for s in (binary.zero_filled or ())[:top] if s.size * 100 >= total]:
+        rows = [(short_size(symbol.size), Name(symbol.name)) for symbol in large]
+        yield Table(("Size", "Zero-filled symbols, in memory only"), "rl", rows)
     toolchain = binary.toolchain
     if binary.dependencies:
         yield Line((Toned("Dependencies: ", "dim"), *listed(binary.dependencies, max(top, 30))))

@@ -14,7 +14,7 @@ from sizeguard.analysis.changes import (
     largest_change_first,
 )
 from sizeguard.output.views.binary import ROW_TITLES
-from sizeguard.output.views.changes import delta, relative, remark, toned_delta
+from sizeguard.output.views.changes import cause_spans, delta, relative, remark, toned_delta
 from sizeguard.output.views.document import (
     Block,
     Heading,
@@ -71,6 +71,8 @@ def diff_sheet(result: Diff) -> Sheet:
             where = (artifact.name, binary.path, binary.arch)
             rows += [(*where, *row) for row in _metric_rows(binary.metrics)]
             rows += [(*where, result.by, g.name, g.old, g.new, g.delta) for g in binary.groups]
+            zeroed = [row for cause in binary.zero_filled for row in (cause, *cause.details)]
+            rows += [(*where, "zero_filled", r.name, r.old, r.new, r.delta) for r in zeroed]
             for kind, names in (("export", binary.exports), ("dependency", binary.dependencies)):
                 rows += [(*where, kind, name, 0, 1, 1) for name in names.added]
                 rows += [(*where, kind, name, 1, 0, -1) for name in names.removed]
@@ -148,6 +150,9 @@ def _binary(binary: BinaryDiff, result: Diff, top: int, is_slice: bool) -> Itera
         matched = delta(sum(group.delta for group in binary.groups))
         yield Line(("Symbols that match ", Name(result.filter), f": {matched} bytes."))
         return
+    for cause in binary.zero_filled:
+        if abs(cause.delta) >= _NOTICEABLE * (metrics["allocated_size"].new or 0):
+            yield Line((Toned("Zero-filled, in memory only: ", "dim"), *cause_spans(cause, True)))
     for noun, names in (("Dependencies", binary.dependencies), ("Exports", binary.exports)):
         for verb, found in (("added", names.added), ("removed", names.removed)):
             if found and noun == "Dependencies":

@@ -1,0 +1,56 @@
+"""Find functions whose bytes are the same as an earlier one's."""
+
+import mmap
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sizeguard.formats.tables import Column
+from sizeguard.measuring.ranges import RangeMap
+from sizeguard.snapshot.model import IdenticalCode
+
+_SMALLEST = 8  # below this, alignment takes back what folding saves
+_BATCH = 10_000
+
+
+def identical_code(
+    data: memoryview, owned: RangeMap, is_code: NDArray[np.bool_], named: NDArray[np.bool_]
+) -> IdenticalCode:
+    """Find functions with the bytes of an earlier one. Each mask has an entry for each owner."""
+    sizes = owned.ends - owned.starts
+    code, has_name = is_code[owned.owners] & (sizes >= _SMALLEST), named[owned.owners]
+    repeats, unnamed = (
+        _repeats(data, owned, np.flatnonzero(code & kind)) for kind in (has_name, ~has_name)
+    )
+    return IdenticalCode(owned.owners[repeats].tolist(), len(unnamed), int(sizes[unnamed].sum()))
+
+
+def _repeats(data: memoryview, owned: RangeMap, ranges: Column) -> list[int]:
+    if not len(ranges):
+        return []
+    # Most functions differ in their size or in two sampled words, which spares reading the rest.
+    words: Column = np.ndarray((len(data) - 7,), np.int64, data, strides=(1,))
+    samples = []
+    for batch in _batches(ranges, data):
+        starts, last = owned.starts[batch], owned.ends[batch] - 8
+        samples.append((words[last] * 31 + words[(starts + last) // 2]) * 31 + last - starts)
+    _, group, counts = np.unique(np.concatenate(samples), return_inverse=True, return_counts=True)
+    seen: set[tuple[int, int]] = set()
+    repeats = []
+    for batch in _batches(ranges[counts[group] > 1], data):
+        columns = (batch.tolist(), owned.starts[batch].tolist(), owned.ends[batch].tolist())
+        for index, start, end in zip(*columns, strict=True):
+            key = (end - start, hash(data[start:end].tobytes()))  # so that no body need be kept
+            if key in seen:
+                repeats.append(index)
+            seen.add(key)
+    return repeats
+
+
+def _batches(ranges: Column, data: memoryview) -> Iterator[Column]:
+    """Between batches a mapped file's pages go back, or all its code would count as our memory."""
+    for start in range(0, len(ranges), _BATCH):
+        if isinstance(data.obj, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            data.obj.madvise(mmap.MADV_DONTNEED)
+        yield ranges[start : start + _BATCH]
