@@ -77,6 +77,7 @@ def _figures_only(artifact: Artifact) -> Artifact:
         )
         for binary in artifact.binaries
     ]
+    artifact = replace(artifact, nested=None, links=[], unopened=[])
     return replace(artifact, binaries=binaries, members=[], contents=Contents())
 
 

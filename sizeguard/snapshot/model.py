@@ -16,11 +16,21 @@ Count = Annotated[int, Meta(ge=0)]
 BINARY_KINDS = ("library", "executable", "object")
 Format = Annotated[str, Meta(examples=["elf", "macho", "pe"])]
 BinaryKind = Annotated[str, Meta(examples=[*BINARY_KINDS])]
-ArtifactKind = Annotated[str, Meta(examples=["wheel", "zip", "tar", "static_library", "binary"])]
+ArtifactKind = Annotated[
+    str,
+    Meta(
+        examples=["wheel", "zip", "tar", "conda", "deb", "compressed", "static_library", "binary"]
+    ),
+]
 NameSource = Annotated[str, Meta(examples=["symbols", "debug_file", "exports"])]
 MemberKind = Annotated[str, Meta(examples=["binary", "static_library", "debug", "archive", "data"])]
+# What an unread file is, or should be. It decides which rules would have applied.
+UnreadKind = Annotated[
+    str, Meta(examples=["archive", "static_library", "binary", "object", "debug", "data", "link"])
+]
 By = Literal["namespace", "template", "symbol", "bucket", "class", "section", "compileunit"]
 NO_UNIT = -1
+INSIDE = "!/"  # between an archive and its member, as in "pkg/native.jar!/libx.so"
 
 
 class ByteClass(StrEnum):
@@ -193,6 +203,12 @@ class Binary(Struct, frozen=True, kw_only=True):
     def has_all_names(self) -> bool:
         return self.names in ("symbols", "debug_file")
 
+    @property
+    def awaits_compiling(self) -> bool:
+        """An LTO object holds the compiler's own form of its code and data, until the link."""
+        no_code = self.metrics.text_size is None and not self.classes[ByteClass.CODE]
+        return self.kind == "object" and no_code
+
 
 class Member(Struct, frozen=True):
     """A file in an artifact."""
@@ -202,6 +218,22 @@ class Member(Struct, frozen=True):
     size: Count
     compressed_size: Count | None
     crc32: Count | None
+
+
+class Nested(Struct, frozen=True):
+    """What lies in an artifact's own archives and static libraries. It adds to no metric."""
+
+    binaries: list[Binary] = []
+    members: list[Member] = []
+
+
+class Unread(Struct, frozen=True):
+    """A file whose content was not measured."""
+
+    path: str
+    kind: UnreadKind
+    size: Count
+    reason: str  # the rest of a sentence that starts with the path: "is empty"
 
 
 class FileGroup(Struct, frozen=True):
@@ -249,6 +281,9 @@ class Artifact(Struct, frozen=True, kw_only=True):
     contents: Contents = Contents()
     binaries: list[Binary]
     members: list[Member]
+    nested: Nested | None = None  # null if its archives were not looked into
+    links: list[str] = []  # of tar archives, nested ones too; they take no room, so are no members
+    unopened: list[Unread] = []  # members, nested ones too, that may hold code or further files
 
 
 class Problem(Struct, frozen=True):
@@ -267,6 +302,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     filter: str | None = None  # if set, `groups` holds only the symbols that match
     artifacts: list[Artifact]
     errors: list[Problem] = []
+    passed_over: list[Unread] = []  # the files of a given directory that became no artifact
 
 
 def class_sizes(parts: Iterable[Part]) -> dict[ByteClass, int]:

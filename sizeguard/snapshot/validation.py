@@ -27,12 +27,17 @@ def read_snapshot(path: Path) -> Snapshot:
     snapshot = read_document(path, Snapshot, "snapshot")
     for artifact in snapshot.artifacts:
         # The symbols are many, and `inconsistency` holds their figures to the file's size.
-        figures = replace(artifact, binaries=[replace(b, symbols=None) for b in artifact.binaries])
+        binaries = artifact.binaries + (artifact.nested.binaries if artifact.nested else [])
+        nested = artifact.nested and replace(artifact.nested, binaries=[])
+        bare = [replace(binary, symbols=None) for binary in binaries]
+        figures = replace(artifact, binaries=bare, nested=nested)
         if not is_in_range(to_builtins(replace(figures, measurements={})), _LARGEST_COUNT):
             raise damaged("a figure is out of range").about(shown(path))
-        for binary in artifact.binaries:
+        for binary in binaries:
             if fault := inconsistency(binary):
                 raise damaged(f"in {binary.path}, {fault}").about(shown(path))
+    if not is_in_range([file.size for file in snapshot.passed_over], _LARGEST_COUNT):
+        raise damaged("a figure is out of range").about(shown(path))
     return snapshot
 
 
