@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from sizeguard.budgets.lines import KeyPath
 from sizeguard.errors import BudgetError, ContentError
+from sizeguard.system.globs import require_path_pattern, require_text_pattern
 
 T = TypeVar("T")
 
@@ -75,6 +76,17 @@ class Entry(Struct, frozen=True, kw_only=True):
 
     def texts(self) -> tuple[str, ...]:
         return tuple(item.text() for item in self.items())
+
+    def pattern(self) -> str:
+        """A deny pattern that cannot match would pass every build, so it is refused."""
+        text = self.text()
+        self.parsed(lambda written: require_text_pattern(str(written)))
+        return text
+
+    def path_pattern(self) -> str:
+        text = self.pattern()
+        self.parsed(lambda _: require_path_pattern(text))
+        return text
 
     def flag(self) -> bool:
         if not isinstance(self.value, bool):

@@ -5,7 +5,8 @@ import pytest
 from support.paths import ROOT
 
 from sizeguard.budgets import find_budgets, load_budgets
-from sizeguard.budgets.parsing import BUDGET_KEYS, metric_names
+from sizeguard.budgets.metric_rules import metric_names
+from sizeguard.budgets.parsing import BUDGET_KEYS
 from sizeguard.errors import BudgetError
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS
 

@@ -117,11 +117,11 @@ def _judge_list(finding: Finding, rule: ListRule, target: Target) -> Finding:
     binary = target.binary
     if binary is None:
         paths = (member.path for member in target.artifact.members)
-        return _with_offenders(finding, _offenders(rule, paths, path_matcher(rule.patterns)))
+        return _with_offenders(finding, _offenders(rule, paths, _paths_of(rule)))
     if rule.subject != "symbols" and target.figure(parse_metric(rule.subject)) is None:
         return noted(finding, _OBJECT_LACKS[rule.subject])
     if rule.subject == "dependencies":
-        matches = path_matcher(rule.patterns, ignore_case=traits_of(binary.format).ignores_case)
+        matches = _paths_of(rule, ignore_case=traits_of(binary.format).ignores_case)
         return _with_offenders(finding, _offenders(rule, binary.dependencies, matches))
     if binary.symbols is None:
         exports = rule.subject == "exports"
@@ -134,6 +134,16 @@ def _judge_list(finding: Finding, rule: ListRule, target: Target) -> Finding:
     if rule.subject == "symbols" and not binary.has_all_names and not offenders:
         return noted(finding, Reason.NAMES_STRIPPED)
     return _with_offenders(finding, [demangle(name) for name in offenders])
+
+
+def _paths_of(rule: ListRule, *, ignore_case: bool = False) -> Matcher:
+    # Allowing the file `LICENSE` must not let in a folder of that name and all that it holds.
+    return path_matcher(
+        rule.patterns,
+        ignore_case=ignore_case,
+        folders=rule.mode == "deny",
+        absolute=rule.subject == "dependencies",
+    )
 
 
 def _offenders(rule: ListRule, names: Iterable[str], matches: Matcher) -> list[str]:

@@ -11,8 +11,8 @@ from sizeguard.budgets.checking.result import Reason, reason_of
 from sizeguard.budgets.editing.document import BudgetText, Editor, quoted, toml_value
 from sizeguard.budgets.entry import Entry
 from sizeguard.budgets.lines import KeyPath
+from sizeguard.budgets.metric_rules import parse_limit
 from sizeguard.budgets.model import Budget, MaxRule
-from sizeguard.budgets.parsing import parse_limit
 from sizeguard.budgets.quantities import spell_measurement, spell_number, spell_size
 from sizeguard.snapshot.metrics import parse_metric
 from sizeguard.system.grouping import grouped
