@@ -76,3 +76,13 @@ def test_a_report_shows_them(sizeguard, fixture_bin, tmp_path):
         "report", fixture_bin / "libdep.so", "--measurements", saved(tmp_path, [PARSE])
     )
     assert ["parse_ms", "1.5", "ms"] in [line.split() for line in report.out.splitlines()]
+
+
+def test_two_files_that_give_one_name_are_refused(sizeguard, fixture_bin, tmp_path):
+    for name, value in (("a.json", 900), ("b.json", 1)):
+        (tmp_path / name).write_text(f'[{{"name": "parse_ms", "unit": "ms", "value": {value}}}]')
+    (tmp_path / "budgets.toml").write_text('[[budget]]\nname = "m"\nmax.measurements.parse_ms = 10')
+    files = ("--measurements", "a.json", "--measurements", "b.json")
+    done = sizeguard("check", fixture_bin / "libsample.so", *files, cwd=tmp_path)
+    assert done.code == 2
+    assert "a.json and b.json both give parse_ms" in done.err

@@ -33,9 +33,9 @@ class Reading(NamedTuple):
     def figures(self) -> dict[str, Measurement]:
         if not self.measurements:
             return {}
-        from sizeguard.snapshot.measurements import load_measurements
+        from sizeguard.snapshot.measurements import merge_measurements
 
-        return {k: v for file in self.measurements for k, v in load_measurements(file).items()}
+        return merge_measurements(self.measurements)
 
 
 def measure_builds(builds: Sequence[tuple[Reading, Sequence[Path]]], **how: Any) -> list[Snapshot]:

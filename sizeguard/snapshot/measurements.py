@@ -4,9 +4,9 @@ import json
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from sizeguard.errors import ContentError
+from sizeguard.errors import ContentError, InputError
 from sizeguard.snapshot.model import Measurement
 from sizeguard.system.text import read_text
 
@@ -33,6 +33,20 @@ def load_measurements(path: str | os.PathLike[str]) -> dict[str, Measurement]:
         return measurements
     except ContentError as error:
         raise error.about(os.fspath(path)) from None
+
+
+def merge_measurements(paths: Iterable[str | os.PathLike[str]]) -> dict[str, Measurement]:
+    """Raise InputError if two files disagree about a name: either could be the one meant."""
+    merged: dict[str, Measurement] = {}
+    sources: dict[str, str] = {}
+    for path in (os.fspath(item) for item in paths):
+        for name, measurement in load_measurements(path).items():
+            source = sources.setdefault(name, path)
+            if merged.setdefault(name, measurement) != measurement:
+                raise InputError(
+                    f"{source} and {path} both give {name}", "give each figure its own name"
+                )
+    return merged
 
 
 def _decode(text: str) -> object:

@@ -3,12 +3,18 @@
 import datetime
 import subprocess
 import sys
+import tomllib
+from fractions import Fraction
 
 import pytest
+import tomlkit
 from support.paths import FIXTURE_BIN
+from support.snapshots import snapshot, wheel
 from support.wheels import make_wheel
 
+from sizeguard import check, measure
 from sizeguard.budgets import load_budgets
+from sizeguard.budgets.editing.adjusting import accept, tighten
 from sizeguard.budgets.editing.document import BudgetText, Editor
 from sizeguard.budgets.editing.starting import library_glob
 from sizeguard.errors import BudgetError
@@ -231,3 +237,29 @@ def test_tighten_replaces_a_limit_that_spans_lines(run, file):
     file.write_text(HEAD + "max.file_size = '''\n9 MB'''  # why")
     assert run("budget", "tighten", LIBRARY, "--margin", "0%").code == 0
     assert file.read_text() == HEAD + f"max.file_size = {SIZE:_}  # why"
+
+
+@pytest.mark.parametrize(("name", "moves"), [("libsample.so", 2), ("libsample-stripped.so", 1)])
+def test_tighten_leaves_bucket_bytes_that_count_only_exports(file, name, moves):
+    limits = "max.buckets.parse.exports = 900\nmax.buckets.parse.bytes = 90_000\n"
+    text = BudgetText(file, f"{HEAD}binary = '*'\n{limits}".encode())
+    _, lowered = tighten(text, check(measure(FIXTURE_BIN / name), text.budgets), Fraction(0))
+    assert [new.unit for new in lowered] == ["count", "bytes"][:moves]
+
+
+def test_accept_parses_the_file_a_few_times_however_many_limits_it_raises(file, monkeypatch):
+    budgets = "".join(f"[[budget]]\nname = 'b{n}'\nmax.file_size = 1\n" for n in range(500))
+    text = BudgetText(file, budgets.encode())
+    result = check(snapshot(wheel()), text.budgets)
+    parsed = []
+
+    def counting(parse):
+        return lambda source, **how: (
+            parsed.append(source.count("file_size")) or parse(source, **how)
+        )
+
+    monkeypatch.setattr(tomllib, "loads", counting(tomllib.loads))
+    monkeypatch.setattr(tomlkit, "parse", counting(tomlkit.parse))
+    _, raised = accept(text, result, Fraction(0), "r", datetime.date(2025, 3, 14))
+    assert len(raised) == 500
+    assert 500 <= sum(parsed) <= 20 * 500  # limits read, over all parses
