@@ -59,7 +59,7 @@ def main() -> None:
     sys.stdout, sys.stderr = _ignoring_closed_pipe(sys.stdout), _ignoring_closed_pipe(sys.stderr)
     _exit_cleanly_on_signals()
     try:
-        status = sizeguard.main(prog_name="sizeguard", standalone_mode=False)
+        status = sizeguard.main(_arguments(), prog_name="sizeguard", standalone_mode=False)
     except click.ClickException as error:
         error.show()
         status = 2
@@ -82,6 +82,15 @@ def main() -> None:
         status = 2
     sys.stdout.flush()
     sys.exit(status or 0)
+
+
+def _arguments() -> list[str]:
+    """Given a list, click expands nothing itself."""
+    if os.name != "nt":
+        return sys.argv[1:]
+    from sizeguard.cli.wildcards import with_paths_expanded
+
+    return with_paths_expanded(sizeguard, sys.argv[1:])
 
 
 class _PipeWriter(io.FileIO):
