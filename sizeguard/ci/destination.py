@@ -43,8 +43,9 @@ class _Job(NamedTuple):
     api_url: str
     repository: str | None
     number: int | None
-    head_sha: str | None
+    head_sha: str | None  # can find a pull request
     from_fork: bool
+    built_sha: str | None = None  # the author's commit, on a pull request or a topic branch
 
 
 def detect_host(environment: Mapping[str, str]) -> Host:
@@ -64,7 +65,12 @@ def find_destination(
     if repository and job.repository and repository.lower() != job.repository.lower():
         # The job's number would name an unrelated pull request in another repository.
         job = _Job(job.api_url, None, None, None, False)
+    # Runs finish in any order, so only that of the head may post. A job that names another pull
+    # request than its own did not build that one.
+    is_own = job.number in (None, number or job.number)
     number, head_sha = number or job.number, head_sha or job.head_sha
+    if number and is_own:
+        head_sha = head_sha or job.built_sha
     if number is None and head_sha is None:
         raise SizeguardError(
             "there is nothing to comment on: this is not a pull request or merge request job",
@@ -102,6 +108,13 @@ def _github_job(environment: Mapping[str, str]) -> _Job:
         number = _number(_at(event, "issue", "number"))
     head_sha = _at(event, "workflow_run", "head_sha")
     head, base = (_at(pull, side, "repo", "full_name") for side in ("head", "base"))
+    # On a pull request, GITHUB_SHA is the test merge and not the head.
+    built_sha = _at(pull, "head", "sha")
+    if environment.get("GITHUB_EVENT_NAME") == "push":
+        pushed = environment.get("GITHUB_REF", "")
+        default = f"refs/heads/{_at(event, 'repository', 'default_branch')}"
+        if pushed.startswith("refs/heads/") and pushed != default:
+            built_sha = environment.get("GITHUB_SHA")
     return _Job(
         environment.get("GITHUB_API_URL") or "https://api.github.com",
         environment.get("GITHUB_REPOSITORY"),
@@ -109,18 +122,26 @@ def _github_job(environment: Mapping[str, str]) -> _Job:
         head_sha if isinstance(head_sha, str) else None,
         # Dependabot's pull requests get no secrets either.
         head != base or environment.get("GITHUB_ACTOR") == "dependabot[bot]",
+        built_sha if isinstance(built_sha, str) else None,
     )
 
 
 def _gitlab_job(environment: Mapping[str, str]) -> _Job:
     project = environment.get("CI_MERGE_REQUEST_PROJECT_ID") or environment.get("CI_PROJECT_ID")
     source = environment.get("CI_MERGE_REQUEST_SOURCE_PROJECT_ID")
+    number = _number(environment.get("CI_MERGE_REQUEST_IID"))
+    # Set only where CI_COMMIT_SHA is a merge that GitLab made.
+    built_sha = environment.get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA")
+    branch = environment.get("CI_COMMIT_BRANCH")
+    if number or (branch and branch != environment.get("CI_DEFAULT_BRANCH")):
+        built_sha = built_sha or environment.get("CI_COMMIT_SHA")
     return _Job(
         environment.get("CI_API_V4_URL") or "https://gitlab.com/api/v4",
         project,
-        _number(environment.get("CI_MERGE_REQUEST_IID")),
+        number,
         None,
         bool(source) and source != project,
+        built_sha or None,
     )
 
 

@@ -1,29 +1,23 @@
 """`sizeguard check`"""
 
 import sys
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
 
 from sizeguard.budgets import checking, load_budgets
-from sizeguard.budgets.checking.result import CheckResult
-from sizeguard.budgets.discovery import find_budgets
-from sizeguard.ci import actions
 from sizeguard.ci.actions import is_step_summary
 from sizeguard.cli import options
-from sizeguard.cli.output import Output, show_problems, to_stdout, warn
+from sizeguard.cli.ci_reports import CiReports
+from sizeguard.cli.output import Output, show_problems, warn
 from sizeguard.cli.reading import Reading
-from sizeguard.errors import BudgetError, SizeguardError
 from sizeguard.output.render.inert import printable
 from sizeguard.output.views.check import DEFAULT_TOP, check_sheet, check_view
-from sizeguard.snapshot.model import Problem, Snapshot
-from sizeguard.system.files import shown, write_atomically
+from sizeguard.snapshot.model import Snapshot
+from sizeguard.system.files import shown
 
 if TYPE_CHECKING:
     from sizeguard.history.baseline import Lookup
@@ -145,64 +139,3 @@ def _look_up(spec: str, snapshot: Snapshot) -> "Lookup":
     found = find_baseline(open_store(spec), snapshot)
     print(f"note: {printable(found.note)}", file=sys.stderr)
     return found
-
-
-class CiReports(NamedTuple):
-    """Hands the result to the CI system: JUnit XML, and what GitHub Actions shows."""
-
-    output: Output
-    junit: Path | None
-    top: int
-
-    def write(self, result: CheckResult) -> None:
-        if self.junit:
-            from sizeguard.ci.reports import render_junit
-
-            write_atomically(self.junit, render_junit(result))
-        if actions.in_actions():
-            try:
-                self._tell_actions(result)
-            except SizeguardError as error:
-                # The runner's files may be out of reach, as in a container. The verdict stands.
-                warn(error.message)
-
-    @contextmanager
-    def of_errors(self, budgets_path: Path | None) -> Iterator[None]:
-        """Report an error that ends the check, or an earlier run's JUnit file would stand."""
-        try:
-            yield
-        except SizeguardError as error:
-            line = error.line if isinstance(error, BudgetError) else None
-            result = CheckResult(
-                status="error",
-                budget_file=(budgets_path or find_budgets() or Path()).as_posix(),
-                findings=[],
-                errors=[Problem(error.message, error.hint, line)],
-            )
-            with suppress(SizeguardError):
-                self._replace(output=self.output._replace(file=None)).write(result)
-            raise
-
-    def _tell_actions(self, result: CheckResult) -> None:
-        from sizeguard.ci.reports import annotations
-        from sizeguard.output.render.markdown import render_markdown
-
-        commands = "".join(f"{annotation.command()}\n" for annotation in annotations(result))
-        if self.output.format == "terminal" or self.output.file:
-            to_stdout(commands.encode())
-        else:
-            # stdout holds a document, and the runner reads commands from both streams.
-            sys.stderr.write(commands)
-        counts = Counter(finding.status for finding in result.findings)
-        actions.set_outputs(
-            {
-                "status": result.status,
-                "passed": counts["pass"],
-                "warned": counts["warn"],
-                "failed": counts["fail"],
-                "skipped": counts["skipped"],
-                "errors": len(result.errors),
-                "report": str(self.output.file.absolute()) if self.output.file else "",
-            }
-        )
-        actions.append_step_summary(render_markdown(check_view(result, self.top)))

@@ -26,7 +26,7 @@ def _commit(_context: click.Context, _option: click.Parameter, sha: str | None) 
 
 
 @click.command()
-@click.argument("paths", nargs=-1, required=True, type=options.ANY_PATH, metavar="RESULT.json...")
+@click.argument("paths", nargs=-1, required=True, type=options.ANY_PATH, metavar="RESULT...")
 @click.option(
     "--pr",
     "number",
@@ -47,7 +47,8 @@ def _commit(_context: click.Context, _option: click.Parameter, sha: str | None) 
     "--head-sha",
     metavar="SHA",
     callback=_commit,
-    help="Post only if this is the pull request's head. Without --pr, find it by this commit.",
+    help="Post only if this is the pull request's head. Without --pr, find it by this commit."
+    "  [default: the CI job's]",
 )
 @options.summary_option
 @click.option(
@@ -98,13 +99,14 @@ def comment(
 ) -> int:
     """Post saved checks as one comment.
 
-    Merges results of `check --format json` into one comment on a pull request.
+    Merges results of `check --format json` into one comment on a pull request. A RESULT is
+    a file, or a folder of them.
 
     \b
     Examples:
-      sizeguard comment results/*.json
-      sizeguard comment results/*.json --dry-run
-      sizeguard comment results/*.json --key wheels --only-if-changed
+      sizeguard comment results/
+      sizeguard comment results/ --dry-run
+      sizeguard comment results/ --key wheels --only-if-changed
       sizeguard comment result.json --host gitlab --repo group/project --pr 12
 
     The token comes from SIZEGUARD_TOKEN, else from GITHUB_TOKEN or GH_TOKEN for GitHub and

@@ -120,6 +120,47 @@ def test_a_fork_gets_a_warning_and_the_step_summary(forge, comment, tmp_path, to
     assert "pkg0" in (tmp_path / "step.md").read_text("utf-8")
 
 
+OLD = "0d" * 20
+PULL_EVENT = {"GITHUB_EVENT_NAME": "pull_request", "GITHUB_SHA": "ee" * 20}
+PUSH = {"GITHUB_EVENT_NAME": "push", "GITHUB_SHA": OLD}
+REQUEST = {"CI_MERGE_REQUEST_IID": PULL, "CI_COMMIT_SHA": OLD}
+BRANCH = {"CI_DEFAULT_BRANCH": "main", "CI_COMMIT_SHA": OLD}
+
+
+@pytest.mark.parametrize(
+    ("forge", "env", "pull", "posts"),
+    [
+        ("github", PULL_EVENT, {"number": PULL, "head": {"sha": OLD}}, False),
+        ("github", PULL_EVENT, {"number": PULL, "head": {"sha": HEAD}}, True),
+        ("github", PULL_EVENT, {"number": PULL + 1, "head": {"sha": OLD}}, True),
+        ("github", PUSH | {"GITHUB_REF": "refs/heads/topic"}, None, False),
+        ("github", PUSH | {"GITHUB_REF": "refs/heads/main"}, None, True),
+        ("gitlab", REQUEST, None, False),
+        ("gitlab", REQUEST | {"CI_MERGE_REQUEST_SOURCE_BRANCH_SHA": HEAD}, None, True),
+        ("gitlab", BRANCH | {"CI_COMMIT_BRANCH": "topic"}, None, False),
+        ("gitlab", BRANCH | {"CI_COMMIT_BRANCH": "main"}, None, True),
+    ],
+    indirect=["forge"],
+)
+def test_only_the_run_of_the_head_posts(forge, comment, tmp_path, env, pull, posts):
+    payload = tmp_path / "event.json"
+    payload.write_text(json.dumps({"pull_request": pull, "repository": {"default_branch": "main"}}))
+    forge.add(f"{MARKER}\nof the head", forge.identity)
+    done = comment(env=env | {"GITHUB_EVENT_PATH": payload})
+    assert (done.code, bool(forge.writes)) == (0, posts)
+    assert ("is not the head" in done.err) != posts
+
+
+def test_a_folder_gives_its_results_at_any_depth(comment, failing, unchanged, tmp_path):
+    assert "holds no .json" in comment("--dry-run", result=tmp_path).err
+    (tmp_path / "a.json").write_bytes(failing.read_bytes())
+    (tmp_path / "size-macos").mkdir()
+    (tmp_path / "size-macos" / "result.json").write_bytes(unchanged.read_bytes())
+    (tmp_path / "size.xml").write_text("<testsuites/>")
+    merged = comment(unchanged, "--dry-run")
+    assert (merged.code, merged.out) == (0, comment("--dry-run", result=tmp_path).out)
+
+
 def test_a_missing_token_is_an_error_outside_a_fork(comment, tmp_path):
     done = comment(env=event(tmp_path, REPOSITORY) | {"GITHUB_TOKEN": ""}, pr=None)
     assert done.code == 2

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from sizeguard.analysis.changes import Cause
 from sizeguard.analysis.overview import Overview
 from sizeguard.budgets.model import Raise
-from sizeguard.errors import damaged
+from sizeguard.errors import InputError, damaged
 from sizeguard.snapshot.documents import is_in_range, read_document
 from sizeguard.snapshot.model import Problem
 from sizeguard.system.files import shown
@@ -96,15 +96,28 @@ class CheckResult(Struct, frozen=True, kw_only=True):
 def read_results(paths: Iterable[str | os.PathLike[str]]) -> list[CheckResult]:
     """Raise InputError for a file that is not what `check --format json` writes.
 
-    It may come from a fork's build, so nothing in it is trusted.
+    A folder stands for the JSON files in it, at any depth.
+    A file may come from a fork's build, so nothing in it is trusted.
     """
     results = []
-    for path in dict.fromkeys(map(Path, paths)):
+    for path in dict.fromkeys(file for given in paths for file in _result_files(Path(given))):
         result = read_document(path, CheckResult, "check result")
         if fault := _fault(result):
             raise damaged(fault).about(shown(path))
         results.append(result)
     return results
+
+
+def _result_files(path: Path) -> list[Path]:
+    if not os.path.isdir(path):
+        return [path]
+    named = (file for file in path.rglob("*") if file.name.endswith((".json", ".json.gz")))
+    if files := sorted(file for file in named if not file.is_dir()):
+        return files
+    raise InputError(
+        f"{shown(path)} holds no .json or .json.gz file",
+        "save a result there with `sizeguard check --format json -o FILE`",
+    )
 
 
 def _fault(result: CheckResult) -> str | None:
