@@ -109,7 +109,19 @@ def test_a_failing_check_comments_and_then_fails(job, forge):
 def test_a_check_that_cannot_start_still_comments(job, forge):
     assert job.run("1 MiB", budgets="absent.toml")[0] == 2
     assert forge.writes == ["POST"], job.log
+    assert "absent.toml" in forge.comments[0]["body"]
+
+
+def test_a_check_with_bad_arguments_still_comments(job, forge):
+    assert job.run("1 MiB", labels="no value")[0] == 2
     assert "without a result" in forge.comments[0]["body"]
+
+
+def test_an_older_run_keeps_its_verdict_and_leaves_the_comment(job, forge):
+    forge.heads[PULL] = "c3" * 20
+    assert job.run("1 KiB")[0] == 1
+    assert "is not the head" in job.log
+    assert not forge.writes
 
 
 @pytest.mark.parametrize("inputs", [{"comment": "false"}, {"token": "a-wrong-token"}])
@@ -132,6 +144,49 @@ def test_only_a_push_to_the_default_branch_is_recorded_and_becomes_the_baseline(
     assert git(job.temp.parent / "remote.git", "log", "--format=%s", "sizes") == (
         f"Record {recorded}"
     )
+
+
+def test_a_checkout_of_another_user_is_recorded_and_read(job):
+    project(job.workspace)
+    remote, settings = job.temp.parent / "remote.git", job.temp / "gitconfig"
+    text = f"[safe]\ndirectory = {remote}\n"  # the push needs the user's settings to stay in force
+    settings.write_text(text)
+    job.env |= NO_IDENTITY | {"GIT_CONFIG_GLOBAL": settings, "GIT_TEST_ASSUME_DIFFERENT_OWNER": "1"}
+    assert "dubious" in command.run("status", program=["git"], cwd=job.workspace, env=job.env).err
+    assert job.run("1 MiB", store="git:sizes")[0] == 0, job.log
+    recorded = git(job.workspace, "rev-parse", "HEAD")
+    commit(job.workspace, "Next")
+    job.env["GITHUB_REF"] = "refs/heads/topic"
+    _, outputs = job.run("1 MiB", store="git:sizes")
+    assert recorded[:10] in json.loads(Path(outputs["report"]).read_text())["base"]
+    assert settings.read_text() == text
+
+
+LIBRARIES = ["dist/a.so", "dist/x y/b.so", "dist/x y/[z]/c.so", "dist/x y/.libs/d.so"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("dist/**/*.so", LIBRARIES),
+        ("**/*.so", LIBRARIES),
+        ("d*/**.so", LIBRARIES),
+        ("{}/dist/**/*.so", [f"{{}}/{path}" for path in LIBRARIES]),
+        ("**/x y/**/[cd].so", LIBRARIES[2:]),
+        ("dist/*/*.so", LIBRARIES[1:2]),
+        ("dist/**", ["dist/a.so", "dist/x y"]),
+        ("dist/**/*.dll", ["dist/**/*.dll"]),
+    ],
+)
+def test_two_stars_in_paths_cross_folders(tmp_path, pattern, expected):
+    for name in LIBRARIES:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "dist/x y/[z]/loop").symlink_to(".")
+    script = f'source "{ACTION_PATH}/arguments.sh"; printf "%s\\n" "${{paths[@]}}"'
+    env = {"INPUT_PATHS": pattern.format(tmp_path), "BASH_COMPAT": "3.2"}
+    found = command.run(script, program=BASH, cwd=tmp_path, env=env).out.splitlines()
+    assert sorted(found) == sorted(path.format(tmp_path) for path in expected)
 
 
 def test_no_expression_becomes_script_text():

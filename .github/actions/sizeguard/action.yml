@@ -3,7 +3,7 @@ description: Hold native binaries and wheels against their size budgets, and say
 
 inputs:
   paths:
-    description: Binaries, wheels, archives or directories; one path or glob a line.
+    description: Binaries, wheels, archives or directories; one path or glob a line. ** crosses folders.
     default: dist
   budgets:
     description: The budget file. By default budgets.toml, else pyproject.toml.
@@ -95,6 +95,7 @@ runs:
         INPUT_ONLY: ${{ inputs.only }}
         INPUT_JUNIT: ${{ inputs.junit }}
       run: |
+        source "$GITHUB_ACTION_PATH/trust-workspace.sh"
         source "$GITHUB_ACTION_PATH/arguments.sh"
         add_option --base "$INPUT_BASE"
         add_option --only "$INPUT_ONLY"
@@ -141,6 +142,7 @@ runs:
         [[ $GITHUB_EVENT_NAME == push && $GITHUB_REF == "refs/heads/$DEFAULT_BRANCH" ]] || exit 0
         # A build over budget is still the next pull request's baseline.
         [[ -n $INPUT_STORE && $STATUS != error ]] || exit 0
+        source "$GITHUB_ACTION_PATH/trust-workspace.sh"
         source "$GITHUB_ACTION_PATH/arguments.sh"
         "$SIZEGUARD" history record "${options[@]}" -- "${paths[@]}"
 

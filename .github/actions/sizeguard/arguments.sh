@@ -13,20 +13,49 @@ add_option() { # OPTION LINES: give the option once for each line
 }
 
 add_paths() { # LINES: a glob that matches nothing stays, so that sizeguard reports it
-    local pattern
+    local pattern before
     while read -r pattern; do
-        if [[ -e $pattern ]]; then
-            paths+=("$pattern")
-        else
-            add_matches "$pattern"
-        fi
+        [[ -n $pattern ]] || continue
+        before=${#paths[@]}
+        [[ -e $pattern ]] || add_matches "" "$pattern"
+        [[ ${#paths[@]} -gt $before ]] || paths+=("$pattern")
     done <<<"${1//$'\r'/}"
 }
 
-add_matches() {
-    local IFS=
-    # shellcheck disable=SC2206 # With IFS empty, this expands the glob and splits nothing.
-    paths+=($1)
+# With IFS empty, an unquoted pattern is expanded and never split.
+# shellcheck disable=SC2231
+add_matches() { # FOLDER/ PATTERN: bash 3.2 has no globstar, so `**` is followed here
+    local IFS='' match
+    case $2 in
+    '**') add_matches "$1" '*' ;; # sizeguard looks into the folders that it is given
+    '**/'*) add_at_any_depth "$1" "${2#'**/'}" ;;
+    '**'*) add_at_any_depth "$1" "${2#'*'}" ;;
+    *'/**'*)
+        for match in "$1"${2%%'/**'*}/; do
+            [[ ! -d $match ]] || add_matches "$match" "**${2#*'/**'}"
+        done
+        ;;
+    *)
+        for match in "$1"$2; do
+            if [[ -e $match || -L $match ]]; then paths+=("$match"); fi
+        done
+        ;;
+    esac
+}
+
+add_at_any_depth() { # FOLDER/ PATTERN ANCESTOR...
+    local folder=$1 pattern=$2 other
+    shift 2
+    for other in "$@"; do
+        [[ ! $folder -ef $other ]] || return 0 # a link back up
+    done
+    add_matches "$folder" "$pattern"
+    # Hidden folders count: delocate puts libraries in .dylibs.
+    for other in "$folder"*/ "$folder".[!.]*/; do
+        if [[ -d $other && /$other != */.git/ ]]; then
+            add_at_any_depth "$other" "$pattern" "${folder:-.}" "$@"
+        fi
+    done
 }
 
 add_paths "$INPUT_PATHS"
