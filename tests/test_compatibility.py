@@ -1,16 +1,24 @@
-"""What a release wrote must open, whole, in every later one. Never rewrite `data/schema-1`."""
+"""What a release wrote must open, whole, in every later one. Never rewrite these data."""
 
+import gzip
 import json
+import shutil
+from datetime import UTC, datetime
 
 import msgspec
-from support.paths import ROOT
+import pytest
+from support.paths import DEMO_WHEEL, ROOT
+from support.repositories import git
 
 from sizeguard import load_budgets, measure
 from sizeguard.budgets.checking.result import read_results
+from sizeguard.history.provenance import Provenance
+from sizeguard.history.recording import record_build
 from sizeguard.history.store import open_store
 from sizeguard.snapshot.validation import read_snapshot
 
 SAVED = ROOT / "tests" / "data" / "schema-1"
+SPLIT = SAVED.with_name("schema-1-split")
 
 
 def holds(read, saved):
@@ -48,6 +56,38 @@ def test_a_store_opens_whole_with_its_details():
     assert [limit.limit for limit in records[-1].limits] == [
         load_budgets(SAVED / "budgets.toml").budgets[0].rules[0].limit
     ]
+
+
+def test_a_store_in_pieces_opens_whole():
+    """It has a large field apart, a nested binary, and a record and a field in several pieces."""
+    store = open_store(str(SPLIT / "store"))
+    (record,), problems = store.records()
+    assert problems == []
+    assert is_whole(store.details(record), SPLIT / "snapshot.json")
+
+
+@pytest.mark.parametrize("spec", ["sizes", "git:sizes"])
+def test_a_released_store_can_be_added_to(tmp_path, monkeypatch, spec):
+    folder = shutil.copytree(SAVED / "store", tmp_path / "sizes")
+    monkeypatch.chdir(tmp_path)
+    if spec.startswith("git:"):
+        for file in list(folder.rglob("*.gz")):
+            file.with_suffix("").write_bytes(gzip.decompress(file.read_bytes()))
+            file.unlink()
+        git(folder, "init", "-b", "sizes")
+        git(folder, "add", ".")
+        git(folder, "commit", "-m", "Record")
+        git(folder, "checkout", "--detach")
+        monkeypatch.chdir(folder)
+    snapshot = measure(DEMO_WHEEL)
+    when = Provenance("3" * 40, datetime(2024, 3, 1, tzinfo=UTC))
+    assert record_build(open_store(spec), snapshot, when)
+    store, released = open_store(spec), open_store(str(SAVED / "store"))
+    records, problems = store.records()
+    assert (records[:-1], problems) == released.records()
+    expected = [*map(released.details, records[:-1]), snapshot]
+    assert list(map(store.details, records)) == expected
+    assert store.details(records[-2], [1]).artifacts == expected[-2].artifacts[1:]
 
 
 def test_a_check_result_opens_whole_and_makes_a_comment(sizeguard):

@@ -21,7 +21,7 @@ from sizeguard.output.pages.shell import page, require_charts
 from sizeguard.output.render.inert import printable
 from sizeguard.output.views.dashboard import dashboard_view
 from sizeguard.output.views.history import history_sheet, history_view
-from sizeguard.snapshot.documents import escape_log_commands
+from sizeguard.snapshot.documents import escape_log_commands, to_json
 from sizeguard.system.wording import counted
 
 store_option = click.option(
@@ -166,24 +166,31 @@ def list_command(spec: str, branch: str | None, metric: str, top: int, output: O
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["json", "csv", *_FOR_OTHER_TOOLS]),
+    type=click.Choice(["json", "csv", "snapshot", *_FOR_OTHER_TOOLS]),
     default="json",
     show_default=True,
 )
-@click.option("--commit", metavar="SHA", help="Only this commit.  [for other tools: the latest]")
+@click.option(
+    "--commit", metavar="SHA", help="Only this commit.  [snapshot, other tools: the latest]"
+)
 @click.option("-o", "--output", "file", type=options.FILE, help="Write here.")
 def export_command(
     spec: str, branch: str | None, form: str, commit: str | None, file: Path | None
 ) -> None:
-    """Write the history as JSON or CSV, or one commit for another tool.
+    """Write the history as JSON or CSV, or one commit as a snapshot or for another tool.
 
     \b
     Examples:
       sizeguard history export --store sizes/ --format csv -o sizes.csv
       sizeguard history export --store git:size-history --format bencher
     """
-    stored = read_history(open_store(spec), branch)
+    store = open_store(spec)
+    stored = read_history(store, branch)
     output, records = Output(form, file, None), stored.records
+    if form == "snapshot":
+        chosen = _chosen(records, commit, spec)
+        output.emit(to_json(store.snapshot_of([r for r in records if r.commit == chosen])))
+        return
     if form in _FOR_OTHER_TOOLS:
         document = _FOR_OTHER_TOOLS[form](records, _chosen(records, commit, spec))
         output.emit(escape_log_commands(json.dumps(document, indent=1).encode()) + b"\n")
@@ -222,5 +229,5 @@ def dashboard(spec: str, branch: str | None, title: str, file: Path) -> None:
     history = read_history(opened, branch)
     if not history.records:
         raise SizeguardError(f"{spec} has no records", "add some with `sizeguard history record`")
-    view = dashboard_view(history.records, opened.details, history.errors)
+    view = dashboard_view(history.records, opened, history.errors)
     Output("html", file, None).emit(page(title, "dashboard", view).encode())

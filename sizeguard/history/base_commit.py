@@ -45,6 +45,7 @@ def base_commit(git: Git) -> BaseCommit | None:
     if os.environ.get("GITHUB_EVENT_NAME", "").startswith("pull_request"):
         return _of_pull_request(git, head, _pull_request())
     if head is None:
+        git.require_trust()
         return None
     if first_variable("GITHUB_EVENT_NAME", "GITLAB_CI"):
         parents = git.parents(head)
@@ -129,6 +130,7 @@ def remote_graph(git: Git, wanted: Sequence[str]) -> Iterator[Git]:
     """
     remote = git.remote()
     if not remote:
+        git.require_trust()
         raise GitError("the clone has no remote")
     url = git.text("ls-remote", "--get-url", "--", remote)
     if ":" not in url:

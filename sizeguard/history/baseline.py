@@ -101,13 +101,9 @@ def _counterparts(
         for old, new in pair_artifacts(likeliest, alike):
             if old and new:
                 chosen[id(new)] = origins[id(old)]
-    needed = {record.details: record for record, _ in chosen.values()}
-    details = {digest: store.details(record).artifacts for digest, record in needed.items()}
-    for digest, record in needed.items():
-        if [a.name for a in details[digest]] != [a.name for a in record.artifacts]:
-            raise InputError(f"a record of {record.commit} names another build's details")
-    in_order = (chosen[id(new)] for new in built if id(new) in chosen)
-    return [details[record.details][place] for record, place in in_order]
+    in_order = [chosen[id(new)] for new in built if id(new) in chosen]
+    store.prefetch(in_order)
+    return [store.details(record, [place]).artifacts[0] for record, place in in_order]
 
 
 def _distance(labels: frozenset[tuple[str, str]], artifact: Artifact) -> tuple[int, int]:

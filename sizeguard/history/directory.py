@@ -6,12 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from sizeguard.errors import ContentError, InputError
+from sizeguard.history.pieces import PIECES
 from sizeguard.history.record import DETAILS
 from sizeguard.snapshot.documents import read_unpacked
 from sizeguard.system.files import shown, unreadable, write_atomically
 
 
 class Directory:
+    is_partial = False
+
     def __init__(self, root: Path) -> None:
         if os.path.exists(root) and not os.path.isdir(root):
             raise InputError(
@@ -34,6 +37,9 @@ class Directory:
             for name in names
         )
 
+    def prefetch(self, paths: Sequence[str]) -> None:
+        """The files are here already."""
+
     def read(self, paths: Sequence[str]) -> Iterator[bytes | ContentError | None]:
         for path in paths:
             try:
@@ -45,11 +51,18 @@ class Directory:
             except ContentError as error:
                 yield error
 
-    def write(self, files: Mapping[str, bytes], message: str) -> None:
-        for path, content in files.items():
-            file = self._file(path)
-            packed = gzip.compress(content, 6, mtime=0) if file.suffix == ".gz" else content
-            write_atomically(file, packed)
+    def write(self, files: Mapping[str, bytes], message: str) -> bool:
+        kept = zip(files, self.read(list(files)), strict=True)
+        changed = [path for path, content in kept if content != files[path]]
+        for path in changed:
+            content = files[path]
+            packed = gzip.compress(content, 6, mtime=0) if _is_packed(path) else content
+            write_atomically(self._file(path), packed)
+        return bool(changed)
 
     def _file(self, path: str) -> Path:
-        return self._root / (f"{path}.gz" if path.startswith(f"{DETAILS}/") else path)
+        return self._root / (f"{path}.gz" if _is_packed(path) else path)
+
+
+def _is_packed(path: str) -> bool:
+    return path.startswith((f"{DETAILS}/", f"{PIECES}/"))

@@ -9,6 +9,7 @@ from packaging.version import Version
 
 from sizeguard.analysis.identity import project_of
 from sizeguard.history.record import Record
+from sizeguard.history.reruns import run_time
 from sizeguard.system.grouping import grouped
 
 UNDATED = datetime(1980, 1, 1, tzinfo=UTC)  # what a reproducible build writes in a zip
@@ -24,10 +25,12 @@ def oldest_first(records: Sequence[Record]) -> list[Record]:
     written = min((record.recorded_at for record in records if record.recorded_at), default=UNDATED)
     horizon = min((record.date for record in commits), default=written)
     releases = [record for group in projects.values() for record in _dated(group, horizon)]
-    return sorted(
-        releases + commits,
-        key=lambda r: (r.date, not r.backfilled, r.order, r.recorded_at or r.date),
+    by_date = sorted(
+        releases + commits, key=lambda r: (r.date, not r.backfilled, r.order, run_time(r))
     )
+    # Runs of one commit can differ in date and in the depth of their clones. The latest is last.
+    runs = grouped(by_date, lambda r: (r.commit, r.backfilled and r.date))
+    return [record for group in runs.values() for record in sorted(group, key=run_time)]
 
 
 def _dated(records: Sequence[Record], horizon: datetime) -> Iterator[Record]:

@@ -69,9 +69,11 @@ def _commit(git: Git, revision: str | None) -> str:
     if revision is None:
         revision = git.resolve("HEAD") or first_variable("GITHUB_SHA", "CI_COMMIT_SHA")
         if revision is None:
+            git.require_trust()
             raise InputError("there is no commit here to record this build under", hint)
     commit = (_REVISION.fullmatch(revision) and git.resolve(revision)) or revision.lower()
     if not is_commit(commit):
+        git.require_trust()
         raise InputError(f"{revision!r} is neither a commit id nor a revision here", hint)
     return commit
 

@@ -6,21 +6,34 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion
 
 from sizeguard.budgets.checking.target import targets
 from sizeguard.budgets.model import BudgetFile, MaxRule, select
 from sizeguard.errors import ContentError, InputError
+from sizeguard.history.details import split_snapshot
 from sizeguard.history.ordering import UNDATED
+from sizeguard.history.pieces import digest_of
 from sizeguard.history.provenance import Provenance
 from sizeguard.history.record import LimitInForce, Record, record_folder
-from sizeguard.history.store import Store, digest_of
+from sizeguard.history.store import Store
 from sizeguard.inputs.discovery import walk
-from sizeguard.snapshot.documents import to_json
-from sizeguard.snapshot.model import Artifact, Contents, IdenticalCode, Problem, Snapshot
+from sizeguard.snapshot.model import Artifact, Binary, Contents, Problem, Snapshot
 from sizeguard.system.files import shown, unreadable
+
+# The lists and tables of a binary that a record keeps. Any other is only in the details.
+_FIGURES = {
+    "metrics",
+    "dependencies",
+    "classes",
+    "toolchain",
+    "buckets",
+    "unnamed_functions",
+    "notes",
+}
 
 
 def record_build(
@@ -32,8 +45,8 @@ def record_build(
 
 def record_of(
     snapshot: Snapshot, provenance: Provenance, budgets: BudgetFile | None = None
-) -> tuple[Record, bytes]:
-    """The record, and the JSON of its details."""
+) -> tuple[Record, bytes, dict[str, bytes]]:
+    """The record, the index of its details, and their pieces by path."""
     if snapshot.errors or not snapshot.artifacts:
         raise InputError("nothing was recorded, as not every input could be measured")
     # The order of paths and labels on the command line does not make it another build.
@@ -45,7 +58,7 @@ def record_of(
         )
         for artifact in sorted(snapshot.artifacts, key=lambda artifact: artifact.name)
     ]
-    details = to_json(replace(snapshot, artifacts=artifacts))
+    index, pieces = split_snapshot(replace(snapshot, artifacts=artifacts))
     record = Record(
         **provenance._asdict(),
         recorded_at=datetime.now(UTC),
@@ -56,29 +69,24 @@ def record_of(
         },
         artifacts=[_figures_only(artifact) for artifact in artifacts],
         limits=list(_limits(budgets, artifacts)) if budgets else [],
-        details=digest_of(details),
+        details=digest_of(index),
     )
-    return record, details
+    return record, index, pieces
 
 
 def _figures_only(artifact: Artifact) -> Artifact:
-    binaries = [
-        replace(
-            binary,
-            sections=[],
-            parts=[],
-            groups=[],
-            largest_symbols=[],
-            identical_code=IdenticalCode(),
-            imports={},
-            units=[],
-            symbols=None,
-            zero_filled=None,
-        )
-        for binary in artifact.binaries
-    ]
+    binaries = [_binary_figures(binary) for binary in artifact.binaries]
     artifact = replace(artifact, nested=None, links=[], unopened=[])
     return replace(artifact, binaries=binaries, members=[], contents=Contents())
+
+
+def _binary_figures(binary: Binary) -> Binary:
+    kept = {
+        name: value
+        for name, value in asdict(binary).items()
+        if name in _FIGURES or not isinstance(value, list | dict | bytes | Struct)
+    }
+    return Binary(**kept, sections=[], parts=[])
 
 
 def _limits(budgets: BudgetFile, artifacts: list[Artifact]) -> Iterator[LimitInForce]:

@@ -1,7 +1,8 @@
 """Records and their details, wherever the files are kept."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from hashlib import sha256
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
 from typing import Protocol
 
@@ -11,12 +12,23 @@ from packaging.version import InvalidVersion, Version
 
 from sizeguard.errors import ContentError, InputError, NewerSchemaError
 from sizeguard.history.branch import Branch
+from sizeguard.history.details import (
+    Index,
+    LongFile,
+    bounded,
+    join_snapshot,
+    split_file,
+    take_binaries,
+)
 from sizeguard.history.directory import Directory
 from sizeguard.history.ordering import oldest_first
+from sizeguard.history.pieces import digest_in, digest_of, join
 from sizeguard.history.record import COMMITS, MARKER, RELEASES, Record, details_path, record_folder
+from sizeguard.history.reruns import as_latest, is_repeat, latest_places
 from sizeguard.snapshot.documents import SCHEMA, from_json, to_json
 from sizeguard.snapshot.model import Problem, Snapshot
 from sizeguard.snapshot.validation import inconsistency
+from sizeguard.system.grouping import grouped
 
 _REPAIR_HINT = "record that commit again, or delete the file"
 
@@ -24,17 +36,22 @@ _REPAIR_HINT = "record that commit again, or delete the file"
 class Files(Protocol):
     """Paths are relative to the store's root, with forward slashes."""
 
+    is_partial: bool  # reading a file may mean fetching it
+
     def name(self, path: str) -> str:
         """The path as messages show it."""
 
     def under(self, folders: Sequence[str]) -> list[str]:
         """The files in these folders, at any depth."""
 
+    def prefetch(self, paths: Sequence[str]) -> None:
+        """Fetch those that are not here, all at once."""
+
     def read(self, paths: Sequence[str]) -> Iterator[bytes | ContentError | None]:
         """The content of each path; None if there is no such file."""
 
-    def write(self, files: Mapping[str, bytes], message: str) -> None:
-        """No file appears in part, or before those that precede it."""
+    def write(self, files: Mapping[str, bytes], message: str) -> bool:
+        """No file appears in part, or before those that precede it. False if all were there."""
 
 
 class _Marker(msgspec.Struct):
@@ -61,56 +78,121 @@ class Store:
         """The same for some commits, without reading the records of any other."""
         return self._records_in([record_folder(commit) for commit in commits])
 
-    def details(self, record: Record) -> Snapshot:
-        """The whole snapshot of a record. Raises InputError if it is missing or damaged."""
+    def details(self, record: Record, places: Sequence[int] | None = None) -> Snapshot:
+        """The snapshot of a record, or with `places` only those of its artifacts, in that order.
+
+        Raises InputError if what is needed is missing or damaged.
+        """
         name = f"the record of {record.commit}"
         try:
-            path = details_path(record.details)
-            name = self._files.name(path)
-            (found,) = self._files.read([path])
-            content = _present(found)
-            snapshot = from_json(content, Snapshot, "snapshot")
-            if digest_of(content) != record.details:
-                raise ContentError("is damaged: it does not match its checksum", _REPAIR_HINT)
-            for binary in (b for artifact in snapshot.artifacts for b in artifact.binaries):
-                if fault := inconsistency(binary):
-                    raise ContentError(f"is damaged: in {binary.path}, {fault}", _REPAIR_HINT)
+            name = self._files.name(details_path(record.details))
+            (content,) = self._files.read([details_path(record.details)])
+            snapshot = self._opened(record, places, content)
+            if isinstance(snapshot, Index):
+                snapshot = join_snapshot(snapshot, self._pieces(_piece_paths(snapshot)))
+            for artifact in snapshot.artifacts:
+                for binary in chain(*take_binaries(artifact)[1].values()):
+                    if fault := inconsistency(binary):
+                        raise ContentError(f"is damaged: in {binary.path}, {fault}", _REPAIR_HINT)
         except ContentError as error:
             raise error.about(name) from error
         return snapshot
 
-    def add(self, record: Record, details: bytes) -> bool:
-        """Keep a record and the JSON that it names. Return False if both were there already."""
-        # When and from which branch it was run are left out, so that a repeat has the same name.
-        identity = msgspec.json.encode([record.details, record.limits], order="sorted")
+    def snapshot_of(self, records: Sequence[Record]) -> Snapshot:
+        """The artifacts that count among the records of one commit, in full."""
+        counting = latest_places(records)
+        self.prefetch((record, place) for record, places in counting for place in places)
+        found = [self.details(record, places) for record, places in counting]
+        return replace(found[0], artifacts=[a for snapshot in found for a in snapshot.artifacts])
+
+    def prefetch(self, wanted: Iterable[tuple[Record, int]]) -> None:
+        """Announce the artifacts that `details` will be asked for, each by record and place.
+
+        A partial clone then fetches twice in all, and not twice for each record.
+        """
+        if not self._files.is_partial:
+            return
+        by_path = grouped(wanted, lambda pair: details_path(pair[0].details))
+        paths: list[str] = []
+        for pairs, content in zip(by_path.values(), self._files.read(list(by_path)), strict=True):
+            with suppress(ContentError):  # `details` reports it
+                index = self._opened(pairs[0][0], [place for _, place in pairs], content)
+                paths += _piece_paths(index) if isinstance(index, Index) else []
+        self._files.prefetch(paths)
+
+    def add(self, record: Record, index: bytes, pieces: Mapping[str, bytes]) -> bool:
+        """Keep a record and its details, and mend what is damaged of them.
+
+        Return False if all was there already, and no later run has taken its place.
+        """
         folder = record_folder(record.commit, record.backfilled)
-        path = f"{folder}/{digest_of(identity)[:20]}.record.json"
-        details_file = details_path(record.details)
-        kept_details, kept_record = self._files.read([details_file, path])
-        files = {}
-        if kept_details != details:
-            files[details_file] = details
-        if not _is_worth_keeping(path, kept_record):
-            files[path] = to_json(record)  # last, so that no record lacks its details
-        if not files:
-            return False
         marker = {MARKER: to_json(_Marker(SCHEMA))} if self.is_new else {}
-        self._files.write(marker | files, f"Record {record.commit}")
+        files = {**marker, **pieces, **bounded(details_path(record.details), index)}
+        kept = self._read_records([folder])
+        earlier = [found for found in kept.values() if isinstance(found, Record)]
+        if not is_repeat(record, earlier):
+            # A later version's record must not be replaced, but a damaged one is.
+            taken = {p for p, found in kept.items() if isinstance(found, Record | NewerSchemaError)}
+            path = next(path for path in _record_paths(folder, record) if path not in taken)
+            # Last, so that no record lacks its details.
+            files |= bounded(path, to_json(as_latest(record, earlier)))
+        changed = self._files.write(files, f"Record {record.commit}")
         self.is_new = False
-        return True
+        return changed
 
     def _records_in(self, folders: Sequence[str]) -> tuple[list[Record], list[Problem]]:
+        records, problems = [], []
+        for path, found in self._read_records(folders).items():
+            if isinstance(found, Record):
+                records.append(found)
+            else:
+                message = f"{self._files.name(path)} {found}"
+                problems.append(Problem(message, found.hint or _REPAIR_HINT))
+        return oldest_first(records), problems
+
+    def _read_records(self, folders: Sequence[str]) -> dict[str, Record | ContentError]:
         # Other files are temporary ones of a killed recorder, or are not ours.
         paths = [path for path in self._files.under(folders) if path.endswith(".json")]
-        records, problems = [], []
+        found: dict[str, Record | ContentError] = {}
         for path, content in zip(paths, self._files.read(paths), strict=True):
             try:
-                records.append(_record(path, content))
+                found[path] = _record(path, self._whole(content))
             except ContentError as error:
-                problems.append(
-                    Problem(f"{self._files.name(path)} {error}", error.hint or _REPAIR_HINT)
-                )
-        return oldest_first(records), problems
+                found[path] = error
+        return found
+
+    def _opened(
+        self, record: Record, places: Sequence[int] | None, found: bytes | ContentError | None
+    ) -> Index | Snapshot:
+        """The file that a record names, with only the artifacts at `places`."""
+        content = self._whole(found)
+        # The first release kept the whole snapshot in it.
+        opened = split_file(content, Index) or from_json(content, Snapshot, "snapshot")
+        if digest_of(content) != record.details:
+            raise ContentError("is damaged: it does not match its checksum", _REPAIR_HINT)
+        if [a.name for a in opened.artifacts] != [a.name for a in record.artifacts]:
+            raise ContentError(f"is of another build than the record of {record.commit} says")
+        if places is None:
+            return opened
+        return replace(opened, artifacts=[opened.artifacts[place] for place in places])
+
+    def _whole(self, found: bytes | ContentError | None) -> bytes:
+        content = _present(found)
+        long = split_file(content, LongFile)
+        return join(long.paths(), self._pieces(long.paths())) if long else content
+
+    def _pieces(self, paths: Sequence[str]) -> dict[str, bytes]:
+        distinct = list(dict.fromkeys(paths))
+        pieces = {}
+        for path, found in zip(distinct, self._files.read(distinct), strict=True):
+            try:
+                pieces[path] = _present(found)
+                if digest_of(pieces[path]) != digest_in(path):
+                    raise ContentError("is damaged: it does not match its checksum")
+            except ContentError as error:
+                message = f"needs {self._files.name(path)}, which {error}"
+                raise ContentError(message, "record that commit again") from error
+        return pieces
 
 
 def open_store(spec: str) -> Store:
@@ -121,26 +203,26 @@ def open_store(spec: str) -> Store:
     return Store(spec, Branch(spec.removeprefix("git:")) if in_git else Directory(Path(spec)))
 
 
-def digest_of(content: bytes) -> str:
-    return sha256(content).hexdigest()
-
-
 def _present(content: bytes | ContentError | None) -> bytes:
     if isinstance(content, bytes):
         return content
     raise content or ContentError("is missing", _REPAIR_HINT)
 
 
-def _is_worth_keeping(path: str, content: bytes | ContentError | None) -> bool:
-    try:
-        _record(path, content)
-    except ContentError as error:
-        return isinstance(error, NewerSchemaError)  # a later version's record must not be replaced
-    return True
+def _piece_paths(index: Index) -> list[str]:
+    return [path for artifact in index.artifacts for path in artifact.paths()]
 
 
-def _record(path: str, content: bytes | ContentError | None) -> Record:
-    record = from_json(_present(content), Record, "record")
+def _record_paths(folder: str, record: Record) -> Iterator[str]:
+    """One for each time that this build is recorded for its commit."""
+    # The time and the branch are left out, so that a damaged record can be found and replaced.
+    identity = digest_of(msgspec.json.encode([record.details, record.limits], order="sorted"))[:20]
+    yield f"{folder}/{identity}.record.json"
+    yield from (f"{folder}/{identity}-{number}.record.json" for number in count(2))
+
+
+def _record(path: str, content: bytes) -> Record:
+    record = from_json(content, Record, "record")
     details_path(record.details)
     if record_folder(record.commit, record.backfilled) != path.rpartition("/")[0]:
         raise ContentError(f"is misplaced: it is a record of {record.commit}")

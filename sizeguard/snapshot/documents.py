@@ -16,6 +16,7 @@ Document = TypeVar("Document")
 
 class _Envelope(msgspec.Struct):
     schema: int
+    split: str | None = None  # set in the files of a store that only name other files
 
 
 def to_json(document: msgspec.Struct) -> bytes:
@@ -55,8 +56,13 @@ def from_json(content: bytes | bytearray, kind: type[Document], what: str) -> Do
         if content.startswith((b"\xff\xfe", b"\xfe\xff")):
             content = content.decode("utf-16").encode()
         content = content.removeprefix(b"\xef\xbb\xbf")
-        schema = msgspec.json.decode(content, type=_Envelope).schema
-        if schema > SCHEMA:
+        envelope = msgspec.json.decode(content, type=_Envelope)
+        if envelope.split == "snapshot":
+            raise ContentError(
+                "is only the index of a build in a store",
+                "`sizeguard history export --format snapshot` writes the whole snapshot",
+            )
+        if (schema := envelope.schema) > SCHEMA:
             raise NewerSchemaError(
                 f"is from a newer sizeguard: it has schema {schema}, and this one reads {SCHEMA}",
                 "upgrade sizeguard",

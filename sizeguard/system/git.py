@@ -2,8 +2,9 @@
 
 import os
 import re
+import shlex
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from sizeguard.errors import SizeguardError
@@ -14,6 +15,14 @@ FETCH = (
     *("--no-recurse-submodules", "--no-auto-gc", "--refmap="),
 )
 _UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "LC_ALL": "C"}
+# Git's words for a repository of another user, since 2.37.1 and before it.
+_OTHER_OWNER = re.compile(r"(?:dubious ownership in repository at |unsafe repository \()'(.*)'")
+# From git, an HTTP proxy, GitHub, GitLab and Bitbucket.
+_TOO_LARGE = re.compile(
+    r"HTTP 413|error: 413|GH001|size limit|(?:allowed|maximum(?: file)?) size|too (?:large|big)"
+    r"|exceed.*(?:quota|storage|[KMG]i?B limit)",
+    re.IGNORECASE,
+)
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
 
 
@@ -21,15 +30,24 @@ class GitError(SizeguardError):
     """A git command failed."""
 
 
+class OwnershipError(GitError):
+    """Git does not trust the repository, as it belongs to another user."""
+
+
+class TooLargeError(GitError):
+    """The remote refused a push for its size."""
+
+
 class Git(NamedTuple):
     """The repository of the working directory, unless `env` names another."""
 
     env: Mapping[str, str] = {}
 
-    def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
+    def run(self, *arguments: str, stdin: bytes = b"", settings: Sequence[str] = ()) -> bytes:
+        options = [word for setting in settings for word in ("-c", setting)]
         try:
             done = subprocess.run(
-                ["git", *arguments],
+                ["git", *options, *arguments],
                 input=stdin,
                 capture_output=True,
                 env={**os.environ, **_UNATTENDED, **self.env},
@@ -38,9 +56,7 @@ class Git(NamedTuple):
         except OSError as error:
             raise GitError(f"git cannot be run: {error.strerror}", "install git") from error
         if done.returncode:
-            lines = done.stderr.decode(errors="replace").splitlines()
-            said = " ".join(line.strip() for line in lines if line and not line.startswith("hint:"))
-            raise GitError(f"git {arguments[0]} failed: {_CREDENTIALS.sub('', said)}")
+            raise _failure(arguments[0], done.stderr.decode(errors="replace"))
         return done.stdout
 
     def text(self, *arguments: str, stdin: bytes = b"") -> str:
@@ -52,6 +68,15 @@ class Git(NamedTuple):
             return self.text(*arguments) or None
         except GitError:
             return None
+
+    def require_trust(self) -> None:
+        """Raise OwnershipError if that is why questions go unanswered."""
+        try:
+            self.run("rev-parse", "--git-dir")
+        except OwnershipError:
+            raise
+        except GitError:
+            pass
 
     def resolve(self, revision: str) -> str | None:
         return self.ask("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
@@ -68,3 +93,14 @@ class Git(NamedTuple):
 
     def is_shallow(self) -> bool:
         return self.ask("rev-parse", "--is-shallow-repository") == "true"
+
+
+def _failure(command: str, stderr: str) -> GitError:
+    if found := _OTHER_OWNER.search(stderr):
+        return OwnershipError(
+            f"git refuses {found[1]}, which belongs to another user (dubious ownership)",
+            f"if you trust it: git config --global --add safe.directory {shlex.quote(found[1])}",
+        )
+    lines = (line.strip() for line in stderr.splitlines() if line and not line.startswith("hint:"))
+    kind = TooLargeError if command == "push" and _TOO_LARGE.search(stderr) else GitError
+    return kind(f"git {command} failed: {_CREDENTIALS.sub('', ' '.join(lines))}")

@@ -1,6 +1,6 @@
 """What the dashboard shows: an overview, and each series with its tracks and largest jumps."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from msgspec import Struct
@@ -11,10 +11,10 @@ from sizeguard.analysis.summary import Grouping
 from sizeguard.errors import SizeguardError
 from sizeguard.history.record import Record
 from sizeguard.history.series import Point, Series, Track, label_of, series_of, tracks_of
+from sizeguard.history.store import Store
 from sizeguard.output.views.changes import remark
-from sizeguard.snapshot.model import Artifact, Problem, Snapshot
+from sizeguard.snapshot.model import Artifact, Problem
 
-Details = Callable[[Record], Snapshot]
 _BINARIES, _JUMPS, _OVERVIEW_ROWS, _RECENT = 12, 5, 5, 10
 
 
@@ -66,11 +66,14 @@ class Dashboard(Struct, frozen=True):
 
 
 def dashboard_view(
-    records: Sequence[Record], details: Details, problems: Sequence[Problem]
+    records: Sequence[Record], store: Store, problems: Sequence[Problem]
 ) -> Dashboard:
-    """`details` is called only for the records on either side of a large jump."""
+    """Details are read only for the records on either side of a large jump."""
     messages = [problem.message for problem in problems]
-    pages = [_page(series, details, messages) for series in series_of(records)]
+    lines = series_of(records)
+    sides = [line.points[n] for line in lines for at in _jumps(line) for n in (at - 1, at)]
+    store.prefetch((point.record, _place(point)) for point in sides)
+    pages = [_page(series, store, messages) for series in lines]
     nearest = sorted(_against_limits(pages), key=lambda row: -row.value / row.against)
     fastest = sorted(_growing(pages), key=lambda row: -row.value / row.against)
     return Dashboard(
@@ -82,7 +85,7 @@ def dashboard_view(
     )
 
 
-def _page(series: Series, details: Details, problems: list[str]) -> SeriesPage:
+def _page(series: Series, store: Store, problems: list[str]) -> SeriesPage:
     tracks = [
         track for rank, track in enumerate(tracks_of(series)) if rank <= _BINARIES or track.limits
     ]
@@ -91,16 +94,14 @@ def _page(series: Series, details: Details, problems: list[str]) -> SeriesPage:
         track.toolchains = {
             index: new or "not recorded" for (_, old), (index, new) in steps if old != new
         }
-    sizes = [point.artifact.metrics.installed_size for point in series.points]
-    deltas = {index: new - old for index, (old, new) in enumerate(pairwise(sizes), 1) if old != new}
     jumps = []
-    for index in sorted(deltas, key=lambda index: -abs(deltas[index]))[:_JUMPS]:
+    for index, delta in _jumps(series).items():
         try:
-            reasons = _reasons(*(_in_full(series.points[n], details) for n in (index - 1, index)))
+            reasons = _reasons(*(_in_full(series.points[n], store) for n in (index - 1, index)))
         except SizeguardError as error:
             reasons = []
             problems.append(error.message)
-        jumps.append(Jump(index, deltas[index], reasons))
+        jumps.append(Jump(index, delta, reasons))
     commits = [
         Commit(label_of(record), record.date.date().isoformat(), record.title, _link(record))
         for record, _ in series.points
@@ -109,14 +110,24 @@ def _page(series: Series, details: Details, problems: list[str]) -> SeriesPage:
     return SeriesPage(series.name, lone, commits, tracks, jumps)
 
 
+def _jumps(series: Series) -> dict[int, int]:
+    """The largest changes of the installed size, by point."""
+    sizes = [point.artifact.metrics.installed_size for point in series.points]
+    deltas = {index: new - old for index, (old, new) in enumerate(pairwise(sizes), 1) if old != new}
+    return dict(sorted(deltas.items(), key=lambda item: -abs(item[1]))[:_JUMPS])
+
+
 def _link(record: Record) -> str | None:
     """A record may be anybody's, and another scheme could run a script."""
     return record.url if (record.url or "").startswith("https://") else None
 
 
-def _in_full(point: Point, details: Details) -> Artifact:
-    found = (a for a in details(point.record).artifacts if a.name == point.artifact.name)
-    return next(found, point.artifact)
+def _place(point: Point) -> int:
+    return point.record.artifacts.index(point.artifact)
+
+
+def _in_full(point: Point, store: Store) -> Artifact:
+    return store.details(point.record, [_place(point)]).artifacts[0]
 
 
 def _reasons(old: Artifact, new: Artifact) -> list[Reason]:
