@@ -9,6 +9,7 @@ import pytest
 from support.snapshots import binary, snapshot, wheel
 
 from sizeguard import BudgetError, check
+from sizeguard.budgets.editing.starting import library_glob
 from sizeguard.system.globs import path_matcher
 
 NAMES = ["a", "b", "ab", "a.b"]
@@ -93,6 +94,11 @@ def test_a_pattern_that_cannot_match_is_refused(one_budget, line, hint):
         one_budget(line, "stripped = true")
     assert hint in caught.value.hint
     assert caught.value.line == 3
+
+
+@pytest.mark.parametrize("name", ["!x.so", "x{a,b}.so"])
+def test_the_patterns_that_init_writes_are_not_refused(verdict, name):
+    assert verdict(f"files.deny = ['{library_glob(name, [])}']", name) == "fail"
 
 
 def released_match(pattern, path):

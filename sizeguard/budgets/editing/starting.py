@@ -180,8 +180,8 @@ def _glob(name: str, gapped: str, *, keep_marks: bool) -> str:
 
 def _escaped(gapped: str) -> str:
     """`?` stands for what a budget file would not read back as it is."""
-    text = re.sub(r"[*?\[]", r"[\g<0>]", gapped).replace(_GAP, "*")
-    text = re.sub(r"\\|^ | $", "?", text)
+    text = re.sub(r"[*?\[{]", r"[\g<0>]", gapped).replace(_GAP, "*")
+    text = re.sub(r"\\|^[ !]| $", "?", text)
     return "".join(character if character.isprintable() else "?" for character in text) or "*"
 
 
