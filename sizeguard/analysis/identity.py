@@ -1,21 +1,34 @@
 """Names without what changes from one release to the next: versions, ABI tags, repair hashes."""
 
 import re
+from typing import TYPE_CHECKING
 
 from sizeguard.formats import traits_of
 from sizeguard.snapshot.model import Artifact, Binary
 
+if TYPE_CHECKING:
+    from packaging.version import Version
+
 _VERSIONED_FOLDER = re.compile(r"^([^/]+?)-v?\d+(?:\.[^/]*?)?(\.dist-info|\.data|)(?=/)")
 _ABI_TAG = re.compile(r"\.(?:abi3t?|(?:cpython-|cp|pypy|graalpy)\d[\w-]*)(?=\.(?:so|pyd)$)")
-_LIBRARY = re.compile(r"(?i)\.(?:so(?:\.[\d.]+)?|dylib|dll|pyd)$")
+# Each part starts with a digit, as in .so.1.1.1k and .so.3.0.0-beta2; .so.1.debug is no library.
+_SO_VERSION = r"(?:\.\d[\w+~-]*)+(?:\.(?:dev|rc|alpha|beta|git)\d*)?"
+_LIBRARY = re.compile(rf"(?i)\.(?:so(?:{_SO_VERSION})?|dylib|dll|pyd)$")
 _REPAIR_HASH = re.compile(r"-(?:[0-9a-f]{8}|[0-9a-f]{16}|[0-9a-f]{32})(?=[-.])")
 # A number that is part of a word, as in libpng16 or sha256, names another library.
 _LIBRARY_VERSION = re.compile(
-    r"(?<=\.so)(?:\.\d+)+$|(?:\.\d+|-\d+(?=\.\d))+(?:\.dev)?(?=\.(?:so|dylib)\b)"
-    r"|-\d{1,2}(?=\.dll$)|(?:(?<=^python3)|(?<=^libpython3))\d+t?(?=\.dll$)"
+    rf"(?<=\.so){_SO_VERSION}$"
+    r"|(?:\.\d+|-\d+(?=\.\d))+(?:[a-z]{1,2}\d*|\.dev)?(?=\.(?:so|dylib)\b)"
+    r"|-\d{1,2}(?:_\d{1,2})?(?=(?:-x64|-arm64)?\.dll$)"
+    r"|(?:(?<=^python3)|(?<=^libpython3))\d+t?(?=\.dll$)"
 )
 _ARCHIVE_VERSION = re.compile(r"[-_]v?\d+(?:\.\d+)+(?:[-.]?(?:a|b|rc|dev|post)\d+)*(?:\+\w+)?")
 _PLATFORM = re.compile(r"(?:(macosx|musllinux|manylinux|ios|android)[\d_]*|(linux|win)_?)(.*)")
+_MANYLINUX_ALIASES = {
+    "manylinux1": "manylinux_2_5",
+    "manylinux2010": "manylinux_2_12",
+    "manylinux2014": "manylinux_2_17",
+}
 _SYSTEMS = {"manylinux": "linux", "macosx": "macos", "win": "windows"}
 # One spelling for each architecture, and what the formats and their users also call it.
 _SPELLINGS = {
@@ -66,6 +79,12 @@ def without_version(path: str, stand_in: str = "") -> str:
     return folder + slash + _LIBRARY_VERSION.sub(stand_in, name)
 
 
+def major_version_only(path: str) -> str:
+    """`libz.so.1.3` is `libz.so.1`."""
+    folder, slash, name = without_release(path).rpartition("/")
+    return folder + slash + _LIBRARY_VERSION.sub(lambda m: m[0][0] + m[0][1:].split(".")[0], name)
+
+
 def archive_without_version(name: str, stand_in: str = "") -> str:
     return _ARCHIVE_VERSION.sub(stand_in, without_version(name, stand_in))
 
@@ -80,6 +99,32 @@ def platform_of(artifact: Artifact) -> str:
         systems = {f"{traits_of(b.format).system}-{b.arch}" for b in artifact.binaries}
         return "+".join(sorted(systems))
     return "+".join(sorted({_platform(tag.rpartition("-")[2]) for tag in artifact.wheel.tags}))
+
+
+def platform_tags(artifact: Artifact) -> frozenset[str]:
+    """A wheel's exact platform tags, each in one spelling."""
+    tags = (tag.rpartition("-")[2] for tag in (artifact.wheel.tags if artifact.wheel else ()))
+    parts = (tag.partition("_") for tag in tags)
+    return frozenset(_MANYLINUX_ALIASES.get(head, head) + mark + rest for head, mark, rest in parts)
+
+
+def version_of(artifact: Artifact) -> "Version | None":
+    """A wheel's version, or the one in any other artifact's name."""
+    from packaging.version import InvalidVersion, Version
+
+    name = without_release(artifact.name.rpartition("/")[2])
+    found = _ARCHIVE_VERSION.search(name) or _LIBRARY_VERSION.search(name)
+    found = found or _ARCHIVE_VERSION.search(artifact.name.rpartition("/")[0])
+    in_name = found[0].lstrip("-_.") if found else ""
+    try:
+        return Version(artifact.wheel.version if artifact.wheel else in_name)
+    except InvalidVersion:
+        return None
+
+
+def folder_of(name: str) -> str:
+    """The folder in an artifact's name, without versions."""
+    return _ARCHIVE_VERSION.sub("", name.rpartition("/")[0])
 
 
 def python_of(artifact: Artifact) -> str:

@@ -29,6 +29,8 @@ class Overview(Struct, frozen=True, kw_only=True):
     name: str
     title: str  # the same in every release: "onnx cp312 linux-x86_64"
     labels: dict[str, str] = {}
+    baseline_artifact: str | None = None
+    baseline_commit: str | None = None  # null unless the baseline is from a store
     file_size: Count
     file_size_delta: int | None = None
     installed_size_delta: int | None = None
@@ -42,7 +44,9 @@ def title_of(artifact: Artifact) -> str:
     return " ".join(filter(None, parts))
 
 
-def overview(old: Artifact | None, new: Artifact, rules: BucketRules) -> Overview:
+def overview(
+    old: Artifact | None, new: Artifact, rules: BucketRules, commit: str | None = None
+) -> Overview:
     name, title, size = new.name, title_of(new), new.metrics.file_size
     if old is None:
         return Overview(name=name, title=title, labels=new.labels, file_size=size)
@@ -60,6 +64,8 @@ def overview(old: Artifact | None, new: Artifact, rules: BucketRules) -> Overvie
         name=name,
         title=title,
         labels=new.labels,
+        baseline_artifact=old.name,
+        baseline_commit=commit,
         file_size=size,
         file_size_delta=size - old.metrics.file_size,
         installed_size_delta=new.metrics.installed_size - old.metrics.installed_size,

@@ -1,35 +1,55 @@
-"""Decide which old artifact, member or binary each new one continues."""
+"""Pair old and new artifacts, members and slices one to one, whatever order they are listed in."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import TypeVar
+from itertools import compress
+from typing import NamedTuple, TypeVar
 
+from sizeguard.analysis.counterparts import Match, described, match_artifacts
 from sizeguard.analysis.identity import (
-    platform_of,
-    project_of,
-    python_of,
+    major_version_only,
+    version_of,
     without_release,
     without_version,
 )
+from sizeguard.errors import InputError
 from sizeguard.snapshot.model import Artifact, Binary, Member
 from sizeguard.system.grouping import grouped
 
 Item = TypeVar("Item")
 Pair = tuple[Item | None, Item | None]
+_HOW_TO_CHOOSE = "name the two files, or folders that hold only one of these each"
 
 
 def pair_artifacts(old: Sequence[Artifact], new: Sequence[Artifact]) -> list[Pair[Artifact]]:
-    def lone(artifact: Artifact) -> Hashable:
-        only = len(old) == len(new) == 1 and not artifact.wheel
-        return (artifact.kind, platform_of(artifact)) if only else None
+    """Raise InputError, with the candidates, if a pair is ambiguous."""
+    pairs: list[Pair[Artifact]] = []
+    while True:
+        matches = match_artifacts(old, new)
+        rivals = grouped((match for match in matches if match.old), lambda match: id(match.old))
+        found = [(group[0].old, _successor(group)) for group in rivals.values()]
+        if not found:
+            break
+        pairs += found
+        old, new = _rest(old, [a for a, _ in found]), _rest(new, [b for _, b in found])
+    for match in sorted(matches, key=lambda match: match.new.name):
+        if match.candidates:
+            names = ", ".join(described(match.candidates))
+            raise InputError(f"{match.new.name} could continue any of {names}", _HOW_TO_CHOOSE)
+    return [*pairs, *((item, None) for item in old), *((None, item) for item in new)]
 
-    return _pair(
-        old,
-        new,
-        lambda a: (a.name, platform_of(a)),
-        lambda a: (project_of(a), platform_of(a), python_of(a)),  # a new version
-        lambda a: (project_of(a).rpartition("/")[2], platform_of(a)),  # another Python or folder
-        lone,  # a renamed file
+
+def _successor(rivals: Sequence[Match]) -> Artifact:
+    """Of the new artifacts that continue one old one, the nearest. The others count as added."""
+    old = rivals[0].candidates[0]
+    ranks = grouped(
+        rivals,
+        lambda m: (m.distance, m.new.name != old.name, version_of(m.new) != version_of(old)),
     )
+    nearest = [match.new for match in ranks[min(ranks)]]
+    if any(other != nearest[0] for other in nearest[1:]):
+        names = ", ".join(described(nearest))
+        raise InputError(f"{old.name} could be continued by any of {names}", _HOW_TO_CHOOSE)
+    return nearest[0]
 
 
 def pair_given(old: Sequence[Artifact], new: Sequence[Artifact]) -> list[Pair[Artifact]]:
@@ -37,20 +57,89 @@ def pair_given(old: Sequence[Artifact], new: Sequence[Artifact]) -> list[Pair[Ar
     return [(old[0], new[0])] if len(old) == len(new) == 1 else pair_artifacts(old, new)
 
 
+class MemberPairs(NamedTuple):
+    pairs: list[Pair[Member]]
+    # For each new binary that is left unpaired because of a tie, the old ones that it may continue.
+    tied: dict[str, list[str]]
+
+
 def pair_members(old: Artifact | None, new: Artifact | None) -> list[Pair[Member]]:
+    """Members whose pair is ambiguous are listed as removed and added."""
+    return match_members(old, new).pairs
+
+
+def match_members(old: Artifact | None, new: Artifact | None) -> MemberPairs:
     before, after = (artifact.members if artifact else [] for artifact in (old, new))
     lone = bool(old and new and old.kind == new.kind == "binary")
-    return _pair(
-        before,
-        after,
+    keys: list[Callable[[Member], Hashable]] = [
         lambda m: m.path,
         lambda m: without_release(m.path),
         lambda m: without_version(m.path),
-        lambda m: (
-            without_version(m.path).rpartition("/")[2] if m.kind == "binary" else None
-        ),  # moved
+        lambda m: without_version(m.path).rpartition("/")[2] if m.kind == "binary" else None,
         lambda m: lone or None,
+    ]
+    pairs: list[Pair[Member]] = []
+    tied: dict[str, list[str]] = {}
+    for key in keys:
+        for olds, news in _alike(before, after, key):
+            found = _within_tie(olds, news)
+            pairs += found
+            olds, news = _rest(olds, [a for a, _ in found]), _rest(news, [b for _, b in found])
+            for member in news if olds else ():
+                if member.kind == "binary":
+                    tied.setdefault(member.path, sorted(m.path for m in olds))
+        before, after = _rest(before, [a for a, _ in pairs]), _rest(after, [b for _, b in pairs])
+    if old and new:
+        pairs += _renamed(_exports(old, before), _exports(new, after))
+    before, after = _rest(before, [a for a, _ in pairs]), _rest(after, [b for _, b in pairs])
+    return MemberPairs(
+        [*pairs, *((m, None) for m in before), *((None, m) for m in after)],
+        {m.path: tied[m.path] for m in after if m.path in tied},
     )
+
+
+# What may still tell apart several members that have one name.
+_TIE_BREAKS: tuple[Callable[[Member], Hashable], ...] = (
+    lambda m: None if m.crc32 is None else (m.size, m.crc32),
+    lambda m: major_version_only(m.path),
+    lambda m: (without_version(m.path, "*"), m.path.count(".")),  # as .so.1 and .so.1.2.3
+    lambda m: m.path.rpartition("/")[0].rpartition("/")[2],  # moved along with its folder
+)
+
+
+def _within_tie(old: list[Member], new: list[Member]) -> list[tuple[Member, Member]]:
+    if len(old) == len(new) == 1:
+        return [(old[0], new[0])]
+    pairs: list[tuple[Member, Member]] = []
+    for key in _TIE_BREAKS:
+        pairs += [(a[0], b[0]) for a, b in _alike(old, new, key) if len(a) == len(b) == 1]
+        old, new = _rest(old, [a for a, _ in pairs]), _rest(new, [b for _, b in pairs])
+    # Among copies of one file the choice makes no difference.
+    are_copies = len({(m.size, m.crc32) for m in old}) == 1 and len(new) <= len(old)
+    # Nor does it for entries of one archive that have the very same path, and no other identity.
+    if are_copies or len({m.path for m in (*old, *new)}) == 1:
+        old, new = (sorted(side, key=lambda m: (m.path, m.size)) for side in (old, new))
+        pairs += zip(old, new, strict=False)
+    return pairs
+
+
+_Exporter = tuple[Member, set[str]]
+
+
+def _exports(artifact: Artifact, members: Sequence[Member]) -> list[_Exporter]:
+    symbols = {binary.path: binary.symbols for binary in artifact.binaries}
+    return [
+        (member, set(compress(found.name, found.exported)))
+        for member in members
+        if (found := symbols.get(member.path))
+    ]
+
+
+def _renamed(old: list[_Exporter], new: list[_Exporter]) -> list[Pair[Member]]:
+    """Two binaries that have most exports in common with each other, and with no third."""
+    alike = [(a, b) for a, x in old for b, y in new if 2 * len(x & y) > max(len(x), len(y))]
+    uses = grouped((member for pair in alike for member in pair), id)
+    return [(a, b) for a, b in alike if len(uses[id(a)]) == len(uses[id(b)]) == 1]
 
 
 def pair_binaries(
@@ -60,30 +149,31 @@ def pair_binaries(
     before, after = (grouped(a.binaries if a else [], lambda b: b.path) for a in (old, new))
     pairs: list[Pair[Binary]] = []
     for old_member, new_member in members:
-        old_slices = before.pop(old_member.path, []) if old_member else []
-        new_slices = after.pop(new_member.path, []) if new_member else []
-        if len(old_slices) == len(new_slices) == 1:
-            pairs.append((old_slices[0], new_slices[0]))
-        elif old_slices or new_slices:
-            pairs += _pair(old_slices, new_slices, lambda binary: binary.arch)
+        olds = before.pop(old_member.path, []) if old_member else []
+        news = after.pop(new_member.path, []) if new_member else []
+        if len(olds) == len(news) == 1:
+            pairs.append((olds[0], news[0]))
+            continue
+        found: list[Pair[Binary]] = []
+        for sides in _alike(olds, news, lambda binary: binary.arch):
+            first, second = (sorted(side, key=lambda b: b.metrics.file_size) for side in sides)
+            found += zip(first, second, strict=False)
+        pairs += found
+        pairs += [(binary, None) for binary in _rest(olds, [a for a, _ in found])]
+        pairs += [(None, binary) for binary in _rest(news, [b for _, b in found])]
     return pairs
 
 
-def _pair(
-    old: Sequence[Item], new: Sequence[Item], *keys: Callable[[Item], Hashable]
-) -> list[Pair[Item]]:
-    """Try each key on what is still unpaired, the strictest first. None matches nothing."""
-    pairs: list[Pair[Item]] = []
-    for key in keys:
-        if not old or not new:
-            break
-        waiting = grouped(reversed(old), key)
-        unpaired = []
-        for item in new:
-            if (found := key(item)) is not None and waiting.get(found):
-                pairs.append((waiting[found].pop(), item))
-            else:
-                unpaired.append(item)
-        left = {id(item) for items in waiting.values() for item in items}
-        old, new = [item for item in old if id(item) in left], unpaired
-    return [*pairs, *((item, None) for item in old), *((None, item) for item in new)]
+def _alike(
+    old: Sequence[Item], new: Sequence[Item], key: Callable[[Item], Hashable]
+) -> list[tuple[list[Item], list[Item]]]:
+    """The items of both sides for each key that both have. None matches nothing."""
+    if not old or not new:
+        return []
+    waiting = grouped(old, key)
+    return [(waiting[k], v) for k, v in grouped(new, key).items() if k is not None and k in waiting]
+
+
+def _rest(items: Sequence[Item], paired: Sequence[Item | None]) -> list[Item]:
+    gone = set(map(id, paired))
+    return [item for item in items if id(item) not in gone]

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 import click
 from msgspec.structs import replace
 
+from sizeguard.analysis.counterparts import Hints
 from sizeguard.budgets import checking, load_budgets
 from sizeguard.ci.actions import is_step_summary
 from sizeguard.cli import options
 from sizeguard.cli.ci_reports import CiReports
 from sizeguard.cli.output import Output, show_problems, warn
-from sizeguard.cli.reading import Reading
+from sizeguard.cli.reading import Reading, locations_of
 from sizeguard.output.render.inert import printable
 from sizeguard.output.views.check import DEFAULT_TOP, check_sheet, check_view
 from sizeguard.snapshot.model import Snapshot
@@ -42,6 +43,12 @@ _EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2}
     metavar="STORE",
     help="Count growth from the base commit's record in this directory or git:BRANCH.",
 )
+@click.option(
+    "--pair-with",
+    multiple=True,
+    metavar="GLOB",
+    help="Where the baseline is ambiguous, take the old artifact or binary with this name.",
+)
 @click.option("--require-base", is_flag=True, help="A growth limit without a baseline is an error.")
 @click.option(
     "--require-same-config",
@@ -60,6 +67,7 @@ def check(
     only: tuple[str, ...],
     base: Path | None,
     store: str | None,
+    pair_with: tuple[str, ...],
     require_base: bool,
     require_same_config: bool,
     top: int,
@@ -100,16 +108,18 @@ def check(
             checking.check,
             budgets=budgets,
             only=only,
+            pair_with=pair_with,
             require_base=require_base,
             require_same_config=require_same_config,
         )
         if base:
             old, snapshot = reading.measure_pair(base, paths)
-            result = judge(snapshot, base=old, base_name=shown(base))
+            locations = locations_of(snapshot, paths)
+            result = judge(snapshot, base=old, base_name=shown(base), locations=locations)
         elif store is not None:
             snapshot = reading.measure(paths)
-            found = _look_up(store, snapshot)
-            result = judge(snapshot, base=found.snapshot, base_name=found.name)
+            found = _look_up(store, snapshot, Hints(locations_of(snapshot, paths), pair_with))
+            result = judge(snapshot, base=found.matches, base_name=found.name)
             result = replace(result, warnings=found.warnings + result.warnings)
         else:
             snapshot = reading.measure(paths, symbols=symbols)
@@ -130,12 +140,12 @@ def check(
     return _EXIT_STATUS[result.status]
 
 
-def _look_up(spec: str, snapshot: Snapshot) -> "Lookup":
+def _look_up(spec: str, snapshot: Snapshot, hints: Hints) -> "Lookup":
     from sizeguard.history.baseline import Lookup, find_baseline
     from sizeguard.history.store import open_store
 
     if not snapshot.artifacts:
         return Lookup("", [])
-    found = find_baseline(open_store(spec), snapshot)
+    found = find_baseline(open_store(spec), snapshot, hints)
     print(f"note: {printable(found.note)}", file=sys.stderr)
     return found

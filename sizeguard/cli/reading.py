@@ -1,5 +1,6 @@
 """Measure as the user's options say."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -61,6 +62,17 @@ def measure_builds(builds: Sequence[tuple[Reading, Sequence[Path]]], **how: Any)
     if not any(snapshot.errors for snapshot in snapshots):
         debug_files.require_matches(a for snapshot in snapshots for a in snapshot.artifacts)
     return snapshots
+
+
+def locations_of(snapshot: Snapshot, paths: Sequence[Path]) -> dict[str, str]:
+    """Each artifact's whole path. Its name lacks the folders that the user typed."""
+    folders = dict.fromkeys(path if path.is_dir() else path.parent for path in paths)
+    locations = {}
+    for name in (artifact.name for artifact in snapshot.artifacts):
+        found = [folder / name for folder in folders if os.path.isfile(folder / name)]
+        if len(found) == 1:
+            locations[name] = Path(os.path.abspath(found[0])).as_posix()
+    return locations
 
 
 def budgets_if_any(path: Path | None) -> "BudgetFile | None":

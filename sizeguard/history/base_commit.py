@@ -9,12 +9,18 @@ from typing import NamedTuple
 
 import msgspec
 
+from sizeguard.errors import SizeguardError
 from sizeguard.history.provenance import first_variable
 from sizeguard.history.record import is_commit
 from sizeguard.system.git import FETCH, Git, GitError
 
 DEPTH = 200
+_USUAL_DEFAULTS = ("main", "master", "trunk")
 _HOW_TO_CONNECT = r"^(https?|credential|url|protocol|ssh)\.|^core\.(sshcommand|askpass|gitproxy)$"
+
+
+class NoMergeBaseError(SizeguardError):
+    """The commit is on some branch, and where that left the default branch is not known."""
 
 
 class BaseCommit(NamedTuple):
@@ -38,6 +44,7 @@ class _Event(msgspec.Struct):
 
 
 def base_commit(git: Git) -> BaseCommit | None:
+    """None if there is no earlier commit. Raises NoMergeBaseError if it cannot be found."""
     for name in ("CI_MERGE_REQUEST_TARGET_BRANCH_SHA", "CI_MERGE_REQUEST_DIFF_BASE_SHA"):
         if commit := _valid(os.environ.get(name)):
             return BaseCommit(commit, "the merge request's base")
@@ -94,12 +101,35 @@ def _merge_base(git: Git, head: str, branch: str, stated: str | None) -> str | N
 
 
 def _of_local_work(git: Git, head: str) -> BaseCommit:
-    remote = git.remote()
-    defaults = [f"refs/remotes/{remote}/{name}" for name in ("HEAD", "main", "master") if remote]
-    for default in [*defaults, "refs/heads/main", "refs/heads/master"]:
+    role, remote, shallow = "the merge base with the default branch", git.remote(), git.is_shallow()
+    defaults = [f"refs/remotes/{remote}/{name}" for name in ("HEAD", *_USUAL_DEFAULTS) if remote]
+    # A CI checkout may give its one local branch any name.
+    defaults += [f"refs/heads/{name}" for name in _USUAL_DEFAULTS if not (shallow and remote)]
+    for default in defaults:
         if commit := git.ask("merge-base", head, default):
-            return BaseCommit(commit, "the merge base with the default branch")
-    return BaseCommit(head, "the checked-out commit")
+            return BaseCommit(commit, role)
+    why = "the clone does not reach the merge base with the default branch"
+    try:
+        if remote and (branch := _default_of(git, remote)):
+            # Commits that were never pushed cannot be asked for.
+            pushed = git.ask("merge-base", head, "@{upstream}") or head
+            with remote_graph(git, [pushed, branch]) as graph:
+                if commit := graph.ask("merge-base", "refs/wanted/0", "refs/wanted/1"):
+                    return BaseCommit(commit, role)
+            raise NoMergeBaseError(f"{why}, nor do the remote's {DEPTH} latest commits")
+    except GitError as error:
+        raise NoMergeBaseError(f"{why}, and {error}") from error
+    if shallow:
+        raise NoMergeBaseError(why)
+    if len((git.ask("for-each-ref", "--format=%(refname)", "refs/heads") or "").split()) > 1:
+        raise NoMergeBaseError(f"no branch is the default, or named {' or '.join(_USUAL_DEFAULTS)}")
+    return BaseCommit(head, "the checked-out commit")  # the only line of work that there is
+
+
+def _default_of(git: Git, remote: str) -> str | None:
+    names = ["HEAD", *(f"refs/heads/{name}" for name in _USUAL_DEFAULTS)]
+    listed = git.text("ls-remote", "--", remote, *names).split()
+    return next((name for name in names if name in listed), None)
 
 
 def _pull_request() -> _PullRequest:

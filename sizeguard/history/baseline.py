@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from sizeguard.analysis.counterparts import NO_HINTS, Distance, Hints, Match, match_artifacts
 from sizeguard.analysis.identity import platform_of
-from sizeguard.analysis.pairing import pair_artifacts
 from sizeguard.errors import InputError
-from sizeguard.history.base_commit import ancestors, base_commit, remote_graph
+from sizeguard.history.base_commit import NoMergeBaseError, ancestors, base_commit, remote_graph
 from sizeguard.history.record import Record
 from sizeguard.history.store import Store
 from sizeguard.snapshot.model import Artifact, Snapshot
@@ -21,35 +21,77 @@ class Lookup(NamedTuple):
 
     note: str
     warnings: list[str]
-    snapshot: Snapshot | None = None
+    matches: list[Match] | None = None
     name: str = ""
 
 
-def find_baseline(store: Store, build: Snapshot) -> Lookup:
+class _Found(NamedTuple):
+    match: Match
+    records: Sequence[Record]  # of its commit
+
+
+def find_baseline(store: Store, build: Snapshot, hints: Hints = NO_HINTS) -> Lookup:
+    """Each artifact takes the nearest commit that recorded its own job, or else the most alike."""
     if store.is_new:
         return Lookup(f"no baseline yet: nothing is recorded in {store.name}", [])
     git = Git()
-    base = base_commit(git)
+    try:
+        base = base_commit(git)
+    except NoMergeBaseError as error:
+        return Lookup("no baseline: the merge base is not known", [error.message])
     if base is None:
         return Lookup("no baseline: there is no earlier commit here to compare with", [])
     warnings = [base.doubt] if base.doubt else []
     wanted = f"{base.commit[:_SHORT]}, {base.role}"
-    for commit, records in _recorded(store, git, base.commit, warnings):
-        try:
-            artifacts = _counterparts(store, records, build.artifacts)
-        except InputError as error:
-            warnings.append(error.message)
-            continue
-        if not artifacts:
-            continue  # only other jobs of the matrix recorded this commit
-        name, note = commit[:_SHORT], wanted
-        if commit != base.commit:
-            note = f"{name}, the nearest recorded ancestor of {wanted}"
-            name += f" (nearest recorded ancestor of {base.commit[:_SHORT]})"
-        snapshot = Snapshot(artifacts=artifacts)
-        return Lookup(f"the baseline is {note}", warnings, snapshot, name)
-    note = f"no baseline yet: {store.name} has no such build of {wanted}, or of a recent ancestor"
-    return Lookup(note, warnings)
+    matches = _search(store, _recorded(store, git, base.commit, warnings), build, hints, warnings)
+    commits = list(dict.fromkeys(match.commit for match in matches if match.commit))
+    if not commits:
+        note = f"{store.name} has no such build of {wanted}, or of a recent ancestor"
+        return Lookup(f"no baseline yet: {note}", warnings)
+    name, note = ", ".join(commit[:_SHORT] for commit in commits), wanted
+    if commits != [base.commit]:
+        nearest = "nearest recorded ancestor" + "s" * (len(commits) > 1)
+        note = f"{name}, the {nearest} of {wanted}"
+        name += f" ({nearest} of {base.commit[:_SHORT]})"
+    return Lookup(f"the baseline is {note}", warnings, matches, name)
+
+
+def _search(
+    store: Store,
+    recorded: Iterator[tuple[str, list[Record]]],
+    build: Snapshot,
+    hints: Hints,
+    warnings: list[str],
+) -> list[Match]:
+    """One match for each artifact. Details are read only for those that are chosen."""
+    options: list[list[_Found]] = [[] for _ in build.artifacts]
+    matches: dict[int, Match] = {}
+
+    def settle(chosen: dict[int, _Found]) -> None:
+        for places in grouped(chosen, lambda place: chosen[place].match.commit).values():
+            try:
+                loaded = _in_full(store, [chosen[place] for place in places])
+                matches.update(zip(places, loaded, strict=True))
+            except InputError as error:
+                warnings.append(error.message)
+
+    for commit, records in recorded:
+        exact = {}
+        for place, match in enumerate(match_artifacts(_latest(records), build.artifacts, hints)):
+            if match.candidates and place not in matches:
+                found = _Found(match._replace(commit=commit), records)
+                if match.distance == Distance():
+                    exact[place] = found
+                else:  # perhaps another job's build, while this job recorded an earlier commit
+                    options[place].append(found)
+        settle(exact)
+        if len(matches) == len(options):
+            break
+    for left in options:
+        left.sort(key=lambda found: found.match.distance)  # stable, so the nearest commit first
+    while chosen := {n: left.pop(0) for n, left in enumerate(options) if left and n not in matches}:
+        settle(chosen)
+    return [matches.get(place, Match(new)) for place, new in enumerate(build.artifacts)]
 
 
 def _recorded(
@@ -83,28 +125,25 @@ def _commits_nearest_first(git: Git, start: str, warnings: list[str]) -> Iterato
     yield found
 
 
-def _counterparts(
-    store: Store, records: Sequence[Record], built: Sequence[Artifact]
-) -> list[Artifact]:
-    """For each built artifact, the recorded one with the most labels in common, in full."""
+def _latest(records: Sequence[Record]) -> list[Artifact]:
+    """The artifacts of one commit. Of two runs of one job, the later counts."""
     latest = {
-        (artifact.name, platform_of(artifact), *sorted(artifact.labels.items())): (record, place)
+        (artifact.name, platform_of(artifact), *sorted(artifact.labels.items())): artifact
         for record in sorted(records, key=lambda record: record.recorded_at or record.date)
-        for place, artifact in enumerate(record.artifacts)
+        for artifact in record.artifacts
     }
-    origins = {id(record.artifacts[place]): (record, place) for record, place in latest.values()}
-    recorded = [record.artifacts[place] for record, place in reversed(latest.values())]
-    chosen: dict[int, tuple[Record, int]] = {}
-    for labels in {frozenset(artifact.labels.items()) for artifact in built}:
-        likeliest = sorted(recorded, key=lambda old: _distance(labels, old))
-        alike = [artifact for artifact in built if frozenset(artifact.labels.items()) == labels]
-        for old, new in pair_artifacts(likeliest, alike):
-            if old and new:
-                chosen[id(new)] = origins[id(old)]
-    in_order = [chosen[id(new)] for new in built if id(new) in chosen]
-    store.prefetch(in_order)
-    return [store.details(record, [place]).artifacts[0] for record, place in in_order]
+    return list(latest.values())
 
 
-def _distance(labels: frozenset[tuple[str, str]], artifact: Artifact) -> tuple[int, int]:
-    return -len(labels & artifact.labels.items()), len(artifact.labels)
+def _in_full(store: Store, chosen: Sequence[_Found]) -> list[Match]:
+    """Replace the summaries that one commit's records hold with the artifacts in their details."""
+    wanted = {id(found.match.old) for found in chosen}
+    places = {
+        id(artifact): (record, place)
+        for record in chosen[0].records
+        for place, artifact in enumerate(record.artifacts)
+        if id(artifact) in wanted
+    }
+    store.prefetch(places.values())
+    full = {key: store.details(record, [n]).artifacts[0] for key, (record, n) in places.items()}
+    return [m._replace(candidates=[full[id(m.old)]]) if m.old else m for m, _ in chosen]

@@ -3,14 +3,16 @@
 The values also come in the forms that other tools read.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from sizeguard.analysis.identity import (
+    folder_of,
     platform_of,
+    platform_tags,
     project_of,
     python_of,
     without_release,
@@ -39,8 +41,8 @@ class Series(NamedTuple):
 def series_of(records: Iterable[Record]) -> list[Series]:
     """`records` are oldest first.
 
-    A series is one project on one platform. Python tags and labels split it only if one commit has
-    builds that differ in them, so that a move to a newer Python or compiler continues the line.
+    A series is one project on one platform. Tags, labels and folders split it only if one commit
+    has builds that differ in them, so that a move to a newer Python or compiler continues the line.
     """
     built = (Point(record, artifact) for record in records for artifact in record.artifacts)
     families = grouped(built, lambda p: (project_of(p.artifact), platform_of(p.artifact)))
@@ -51,24 +53,48 @@ def series_of(records: Iterable[Record]) -> list[Series]:
 
 
 def _split(points: list[Point]) -> list[Series]:
-    seen: dict[tuple[str, str | None], set[str]] = defaultdict(set)
-    for record, artifact in points:
-        for key, value in [(None, python_of(artifact)), *artifact.labels.items()]:
-            seen[record.commit, key].add(value)
-    differing = {key for (_, key), values in seen.items() if len(values) > 1}
-    lines: dict[str, dict[str, Point]] = defaultdict(dict)
-    for point in points:
-        artifact = point.artifact
-        name = (
-            title_of(artifact)
-            if None in differing
-            else f"{project_of(artifact)} {platform_of(artifact)}"
-        )
-        labels = [
-            f"{key}={value}" for key, value in sorted(artifact.labels.items()) if key in differing
-        ]
-        lines[" ".join([name.strip(), *labels])][point.record.commit] = point
-    return [Series(name, list(by_commit.values())) for name, by_commit in lines.items()]
+    labels = sorted({key for point in points for key in point.artifact.labels})
+    python = _differs(points, python_of)
+    shown = [partial(_label, key) for key in labels if _differs(points, partial(_label, key))]
+    named = grouped(points, lambda p: (_title(p.artifact, python), *(f(p.artifact) for f in shown)))
+    # Tags and folders split only a line that would otherwise have two points for one commit.
+    for trait in (_tag, _folder):
+        named = {
+            (*name, value): part
+            for name, line in named.items()
+            for value, part in _parts(line, trait).items()
+        }
+    return [
+        Series(" ".join(filter(None, name)), list({p.record.commit: p for p in line}.values()))
+        for name, line in named.items()
+    ]
+
+
+def _parts(points: list[Point], trait: Callable[[Artifact], str]) -> dict[str, list[Point]]:
+    return grouped(points, lambda p: trait(p.artifact)) if _differs(points, trait) else {"": points}
+
+
+def _differs(points: list[Point], trait: Callable[[Artifact], str]) -> bool:
+    """Whether one commit has builds with different values. To lack a label is no value."""
+    values = {(p.record.commit, value) for p in points if (value := trait(p.artifact))}
+    return len(values) > len({commit for commit, _ in values})
+
+
+def _title(artifact: Artifact, with_python: bool) -> str:
+    short = f"{project_of(artifact)} {platform_of(artifact)}".strip()
+    return title_of(artifact) if with_python else short
+
+
+def _label(key: str, artifact: Artifact) -> str:
+    return f"{key}={artifact.labels[key]}" if key in artifact.labels else ""
+
+
+def _tag(artifact: Artifact) -> str:
+    return min(platform_tags(artifact), default="")
+
+
+def _folder(artifact: Artifact) -> str:
+    return f"{folder_of(artifact.name) or '.'}/"
 
 
 class Track(Struct):

@@ -16,7 +16,7 @@ from sizeguard import check, measure
 from sizeguard.budgets import load_budgets
 from sizeguard.budgets.editing.adjusting import accept, tighten
 from sizeguard.budgets.editing.document import BudgetText, Editor
-from sizeguard.budgets.editing.starting import library_glob
+from sizeguard.budgets.editing.proposal import library_glob
 from sizeguard.errors import BudgetError
 from sizeguard.system.globs import path_matcher
 

@@ -2,13 +2,14 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from sizeguard.analysis.causes import artifact_causes, binary_causes
 from sizeguard.analysis.changes import Cause
+from sizeguard.analysis.counterparts import Hints, Match, described, match_given
 from sizeguard.analysis.overview import overview
 from sizeguard.analysis.summary import with_buckets
 from sizeguard.budgets.checking.result import (
@@ -24,7 +25,7 @@ from sizeguard.budgets.checking.result import (
     reason_of,
 )
 from sizeguard.budgets.checking.rules import judge
-from sizeguard.budgets.checking.target import Baseline, Target, match_baseline, targets
+from sizeguard.budgets.checking.target import Baseline, Counterpart, Target, targets
 from sizeguard.budgets.model import (
     Budget,
     BudgetFile,
@@ -52,15 +53,20 @@ def check(
     budgets: BudgetFile,
     *,
     only: Iterable[str] = (),
-    base: Snapshot | None = None,
+    base: Snapshot | list[Match] | None = None,
     base_name: str = "the baseline",
     require_base: bool = False,
     require_same_config: bool = False,
+    pair_with: Iterable[str] = (),
+    locations: Mapping[str, str] | None = None,
 ) -> CheckResult:
     """Check the budgets whose names match a glob in `only`, or all of them.
 
     Growth is counted from `base`. A rule that lacks its baseline is skipped with a warning, or with
     `require_base` is an error. So is, with `require_same_config`, a baseline built another way.
+    A rule whose baseline is ambiguous is always an error. Globs in `pair_with` choose among the
+    candidates, and so do the folders in `locations`, which has each artifact's path by its name.
+    A store's look-up passes the pairs that it made as `base`.
 
     What could not be measured makes the status "error". Raises `BudgetError` only when there is
     no budget to check.
@@ -68,8 +74,11 @@ def check(
     chosen = budgets.select(only)
     findings: list[Finding] = []
     errors = list(snapshot.errors)
-    errors += base.errors if base else []
-    baseline = match_baseline(base, snapshot) if base and not base.errors else None
+    hints = Hints(locations or {}, [pair_with] if isinstance(pair_with, str) else [*pair_with])
+    if isinstance(base, Snapshot):
+        errors += base.errors
+        base = None if base.errors else match_given(base.artifacts, snapshot.artifacts, hints)
+    baseline = None if base is None else Baseline(base, hints)
     checker = _Checker(snapshot.artifacts, baseline, budgets.buckets, require_base)
     for budget in chosen.budgets:
         found = list(checker.findings(budget))
@@ -77,7 +86,7 @@ def check(
         errors += _problems(budget, found, snapshot, budgets.path)
     if not snapshot.artifacts and not errors:
         errors.append(Problem("there is nothing to check: the input holds no artifacts"))
-    warnings = _warnings(findings)
+    warnings = _warnings(findings) + list(_not_compared(base or [], findings))
     for difference in baseline.differences if baseline else ():
         if require_same_config:
             hint = "build the baseline as this build is made"
@@ -92,8 +101,8 @@ def check(
         budget_file=budgets.path,
         base=base_name if baseline else None,
         artifacts=[
-            overview(baseline.artifacts.get(id(item)) if baseline else None, item, budgets.buckets)
-            for item in snapshot.artifacts
+            overview(match.old, match.new, budgets.buckets, match.commit)
+            for match in (baseline.matches.values() if baseline else map(Match, snapshot.artifacts))
         ],
         findings=findings,
         errors=errors,
@@ -125,9 +134,29 @@ class _Checker:
                 yield replace(finding, slack=finding is slack)
 
     def _judge(self, budget: Budget, rule: Rule, target: Target) -> Finding:
-        old: Target | Reason = Reason.NO_BASELINE
+        found = Counterpart(Reason.NO_BASELINE)
         if self.base:
-            old = self.base.counterpart(target, or_artifact=isinstance(rule, NoNewRule))
+            found = self.base.counterpart(target, or_artifact=isinstance(rule, NoNewRule))
+        finding = self._against(budget, rule, target, found.old)
+        reason = reason_of(finding)
+        if reason is Reason.NOT_IN_BASELINE and any(
+            self._against(budget, rule, target, old).status == "fail" for old in found.vanished
+        ):
+            finding = noted(replace(finding, status="error"), Reason.PERHAPS_RENAMED)
+            paths = sorted(old.binary.path for old in found.vanished if old.binary)
+            finding = replace(finding, candidates=paths)
+        elif reason is found.old:
+            finding = replace(finding, candidates=[*found.candidates])
+        elif isinstance(old := found.old, Target):
+            finding = replace(
+                finding,
+                baseline_artifact=old.artifact.name,
+                baseline_binary=old.binary.path if old.binary else None,
+                baseline_commit=found.commit,
+            )
+        return finding
+
+    def _against(self, budget: Budget, rule: Rule, target: Target, old: Target | Reason) -> Finding:
         if limits_a_bucket(rule):
             target = self._with_buckets(target)
             old = self._with_buckets(old) if isinstance(old, Target) else old
@@ -158,21 +187,32 @@ def _warnings(findings: Sequence[Finding]) -> list[str]:
     ] + [Reason.EXPORTS_ONLY.note] * (Reason.EXPORTS_ONLY in map(reason_of, findings))
 
 
+def _not_compared(matches: Iterable[Match], findings: Iterable[Finding]) -> Iterator[str]:
+    """An ambiguous pair that no rule needed still leaves the report without changes."""
+    told = {finding.artifact for finding in findings if finding.candidates}
+    for match in matches:
+        if match.candidates[1:] and match.new.name not in told:
+            names = ", ".join(described(match.candidates))
+            yield f"{match.new.name} is not compared, as it could continue any of {names}"
+
+
 def _problems(
     budget: Budget, findings: Iterable[Finding], snapshot: Snapshot, file: str
 ) -> Iterator[Problem]:
     """One problem for each rule and reason, however many binaries share it."""
-    groups: dict[tuple[str, Reason | None], list[Finding]] = {}
+    groups: dict[tuple[str, Reason | None, str], list[Finding]] = {}
     for finding in findings:
         # An unreadable input is the likely cause of a missing target, and is reported already.
         if finding.status == "error" and (finding.target or not snapshot.errors):
-            groups.setdefault((finding.rule, reason_of(finding)), []).append(finding)
-    for (rule, reason), group in groups.items():
+            key = finding.rule, reason_of(finding), ", ".join(finding.candidates)
+            groups.setdefault(key, []).append(finding)
+    for (rule, reason, candidates), group in groups.items():
         line = group[0].line
         where = f"{file}:{line}: budget '{budget.name}'"
         if reason:
             on = f" on {_some([finding.target for finding in group])}" if group[0].target else ""
-            yield Problem(f"{where}: cannot check {rule}{on}: {reason.note}", reason.hint, line)
+            why = reason.note + f"; it could continue {candidates}" * bool(candidates)
+            yield Problem(f"{where}: cannot check {rule}{on}: {why}", reason.hint, line)
         else:
             wanted = describe(budget.selector) or group[0].note
             hint = _match_hint(budget.selector, snapshot.artifacts)

@@ -2,18 +2,22 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sizeguard.analysis.configuration import build_differences, label_differences
+from sizeguard.analysis.counterparts import Hints, Match, described
 from sizeguard.analysis.identity import target_name
-from sizeguard.analysis.pairing import pair_artifacts, pair_binaries, pair_members
+from sizeguard.analysis.pairing import match_members, pair_binaries
 from sizeguard.budgets.checking.result import Finding, Reason
 from sizeguard.budgets.model import Budget, Rule, Scope, Selection
 from sizeguard.snapshot.metrics import Family, Figure, Metric, artifact_figures, binary_figures
-from sizeguard.snapshot.model import Artifact, Binary, Snapshot
+from sizeguard.snapshot.model import Artifact, ArtifactMetrics, Binary
+from sizeguard.system.globs import path_matcher
 
 
 class Target(Struct, frozen=True):
@@ -63,33 +67,94 @@ def targets(selections: Iterable[Selection], scope: Scope) -> Iterator[Target]:
             yield Target(target_name(artifact, binary, slices[binary.path] > 1), artifact, binary)
 
 
-class Baseline(NamedTuple):
-    """The old artifact or binary for each new one, by the identity of the new object."""
+class Counterpart(NamedTuple):
+    """What a target is counted from."""
 
-    artifacts: dict[int, Artifact]
-    binaries: dict[int, Binary]
-    differences: list[str]  # in how the two were built
-
-    def counterpart(self, target: Target, *, or_artifact: bool) -> Target | Reason:
-        """With `or_artifact`, a binary that is new in its artifact gets the old artifact."""
-        artifact = self.artifacts.get(id(target.artifact))
-        binary = self.binaries.get(id(target.binary))
-        if artifact is None or (target.binary and not (binary or or_artifact)):
-            return Reason.NOT_IN_BASELINE
-        return Target(target.name, artifact, binary)
+    old: Target | Reason
+    commit: str | None = None
+    candidates: Sequence[str] = ()  # the names among which `old` is ambiguous
+    vanished: Sequence[Target] = ()  # for a new binary, those that it may be under another name
 
 
-def match_baseline(base: Snapshot, snapshot: Snapshot) -> Baseline:
+class Baseline:
     """Old artifacts without a successor are left out: one job of a matrix builds only some."""
-    baseline = Baseline({}, {}, [])
-    for old, new in pair_artifacts(base.artifacts, snapshot.artifacts):
-        if not old or not new:
-            continue
-        baseline.artifacts[id(new)] = old
+
+    def __init__(self, matches: Iterable[Match], hints: Hints) -> None:
+        self.matches: dict[int, Match] = {}  # like the next three, by the new object's identity
+        self._binaries: dict[int, Binary] = {}
+        self._tied: dict[int, list[Binary]] = {}
+        self._vanished: dict[int, list[Binary]] = {}
+        self.differences: list[str] = []  # in how the two were built
+        for match in matches:
+            if match.old:
+                old = self._add_binaries(match.old, match.new, hints)
+                match = match._replace(candidates=[old])
+            self.matches[id(match.new)] = match
+
+    def _add_binaries(self, old: Artifact, new: Artifact, hints: Hints) -> Artifact:
+        """Return as much of `old` as `new` is to be compared with."""
+        members = match_members(old, new)
+        pairs = pair_binaries(old, new, members.pairs)
+        gone = [before for before, after in pairs if before and not after]
         differences = list(label_differences(old, new))
-        for before, after in pair_binaries(old, new, pair_members(old, new)):
+        for before, after in pairs:
+            if after and not before:
+                before = self._among(gone, after, members.tied.get(after.path, ()), hints)
             if before and after:
-                baseline.binaries[id(after)] = before
+                self._binaries[id(after)] = before
                 differences += build_differences(before, after)
-        baseline.differences.extend(f"{text} ({new.name})" for text in dict.fromkeys(differences))
-    return baseline
+        self.differences += [f"{text} ({new.name})" for text in dict.fromkeys(differences)]
+        if new.kind != "binary" or old.kind == "binary":
+            return old
+        # The rest of a wheel would hide any growth of the one library that is checked.
+        paths = {self._binaries[id(b)].path for b in new.binaries if id(b) in self._binaries}
+        kept = [member for member in old.members if member.path in paths]
+        size = sum(member.size for member in kept)
+        return replace(
+            old,
+            metrics=ArtifactMetrics(size, size, len(kept)),
+            members=kept,
+            binaries=[binary for binary in old.binaries if binary.path in paths],
+        )
+
+    def _among(
+        self, gone: Sequence[Binary], new: Binary, tied: Sequence[str], hints: Hints
+    ) -> Binary | None:
+        """Settle a binary that its name does not pair, or note what it might continue."""
+        gone = [old for old in gone if (old.arch, old.kind) == (new.arch, new.kind)]
+        namesakes = [old for old in gone if old.path in tied]
+        if len(namesakes) == 1:
+            return namesakes[0]
+        is_chosen = path_matcher(hints.pair_with)
+        if len(chosen := [old for old in namesakes or gone if is_chosen(old.path)]) == 1:
+            return chosen[0]
+        self._tied[id(new)], self._vanished[id(new)] = namesakes, gone
+        return None
+
+    def counterpart(self, target: Target, *, or_artifact: bool) -> Counterpart:
+        """With `or_artifact`, a binary that is new in its artifact gets the old artifact."""
+        match = self.matches[id(target.artifact)]
+        if match.candidates[1:]:
+            return Counterpart(Reason.AMBIGUOUS_ARTIFACT, match.commit, described(match.candidates))
+        if not match.old:
+            return Counterpart(Reason.NOT_IN_BASELINE)
+        if tied := self._tied.get(id(target.binary)):
+            return Counterpart(Reason.AMBIGUOUS_BINARY, match.commit, sorted(b.path for b in tied))
+        binary = self._binaries.get(id(target.binary))
+        if target.binary and not (binary or or_artifact):
+            vanished = [
+                Target(target.name, match.old, old)
+                for old in self._vanished.get(id(target.binary), ())
+                if _have_names_in_common(old, target.binary)
+            ]
+            return Counterpart(Reason.NOT_IN_BASELINE, match.commit, vanished=vanished)
+        return Counterpart(Target(target.name, match.old, binary), match.commit)
+
+
+def _have_names_in_common(old: Binary, new: Binary) -> bool:
+    """True also if either has no names to tell by."""
+    before, after = (
+        {*(b.symbols.name if b.symbols else ()), *b.dependencies, *chain(*b.imports.values())}
+        for b in (old, new)
+    )
+    return not (before and after and before.isdisjoint(after))

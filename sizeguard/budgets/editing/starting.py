@@ -1,36 +1,18 @@
-"""Choose a project's first budgets, with globs that also match its next release, and write them."""
+"""Write a project's first budgets into its budget file."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import groupby
-from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from sizeguard.analysis.identity import (
-    ARCHITECTURES,
-    archive_without_version,
-    platform_of,
-    project_of,
-    without_version,
-)
 from sizeguard.budgets.discovery import budget_path
 from sizeguard.budgets.editing.document import BudgetText, quoted
+from sizeguard.budgets.editing.proposal import Proposal, propose
 from sizeguard.budgets.lines import statements_of
-from sizeguard.budgets.model import Selector, select
 from sizeguard.budgets.quantities import spell_number, spell_size
 from sizeguard.errors import BudgetError
-from sizeguard.formats import traits_of
 from sizeguard.snapshot.metrics import parse_metric
 from sizeguard.snapshot.model import Artifact
-from sizeguard.system.globs import path_matcher
 from sizeguard.system.wording import exact, short_size
-
-_MOST_BINARIES = 3
-_LEAST_SHARE = Fraction(1, 20)  # of the binaries' bytes, for one to get its own budget
-_GAP = "\0"  # no file name holds it, so it survives escaping
-
 
 _PREAMBLE = """\
 # Size budgets. A job that builds one platform checks it with --only 'NAME*'.
@@ -39,150 +21,6 @@ _PREAMBLE = """\
 #   sizeguard budget accept dist/ --reason WHY   to raise a broken limit
 """
 _WIDTH = 88
-
-
-class Proposal(NamedTuple):
-    name: str
-    selector: Selector
-    figures: dict[str, int]  # today's largest, by metric
-    dependencies: list[str] | None = None
-
-
-def propose(artifacts: Sequence[Artifact]) -> list[Proposal]:
-    """Figures come from all that a selector matches, so that the proposals pass."""
-    packages: dict[tuple[str, str], Selector] = {}
-    loose: dict[str, list[Artifact]] = {}
-    for artifact in artifacts:
-        if artifact.kind == "binary":
-            loose.setdefault(platform_of(artifact), []).append(artifact)
-            continue
-        glob = artifact_glob(artifact.name)
-        name = "-".join(filter(None, (project_of(artifact), platform_of(artifact))))
-        selector = Selector(artifact=(glob,))
-        packages[name, glob] = selector if artifact.wheel else _on_platform(selector, artifact)
-    proposals = []
-    for (name, _), selector in sorted(packages.items()):
-        proposals += [_whole(name, selector, artifacts), *_largest(name, selector, artifacts)]
-    for name, group in sorted(loose.items()):
-        globs = tuple(sorted({artifact_glob(artifact.name) for artifact in group}))
-        selector = _on_platform(
-            Selector(artifact=globs if len(globs) <= _MOST_BINARIES else ()), group[0]
-        )
-        whole = _whole(name, selector, artifacts)
-        largest = list(_largest(name, selector, artifacts))
-        if len(globs) == 1 and len(largest) == 1:
-            proposals.append(largest[0]._replace(dependencies=whole.dependencies))
-        else:
-            proposals += [whole, *largest]
-    return list(_named_apart(proposals))
-
-
-def _on_platform(selector: Selector, artifact: Artifact) -> Selector:
-    return replace(
-        selector,
-        format=tuple(sorted({binary.format for binary in artifact.binaries})),
-        arch=tuple(sorted({binary.arch for binary in artifact.binaries} & set(ARCHITECTURES))),
-    )
-
-
-def _whole(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> Proposal:
-    binaries = [binary for item in select(selector, artifacts) for binary in item.binaries]
-    linked = [binary for binary in binaries if binary.kind != "object"]
-    metrics = [item.artifact.metrics for item in select(selector, artifacts)]
-    figures = {"file_size": max(item.file_size for item in metrics)}
-    if any(item.installed_size != item.file_size for item in metrics):
-        figures["installed_size"] = max(item.installed_size for item in metrics)
-    if not linked:
-        return Proposal(name, selector, figures)
-    if len(linked) < len(binaries):  # an object file has no dependencies to check
-        selector = replace(selector, kind=("library", "executable"))
-    allowed = {
-        dependency_glob(dependency, ignore_case=traits_of(binary.format).ignores_case)
-        for binary in linked
-        for dependency in binary.dependencies
-    }
-    return Proposal(name, selector, figures, sorted(allowed))
-
-
-def _largest(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> Iterator[Proposal]:
-    sizes: dict[str, tuple[int, str]] = {}
-    for item in select(selector, artifacts):
-        for binary in item.binaries:
-            if binary.kind != "object" or item.artifact.kind == "binary":
-                glob = library_glob(binary.path, (other.path for other in item.binaries))
-                sizes[glob] = max(sizes.get(glob, (0, "")), (binary.metrics.file_size, binary.path))
-    total = sum(size for size, _ in sizes.values())
-    ranked = sorted(sizes, key=sizes.__getitem__, reverse=True)
-    for rank, glob in enumerate(ranked[:_MOST_BINARIES]):
-        size, path = sizes[glob]
-        if rank and size < total * _LEAST_SHARE:
-            break
-        own = replace(selector, binary=(glob,))
-        metrics = [binary.metrics for item in select(own, artifacts) for binary in item.binaries]
-        figures = {"file_size": max(item.file_size for item in metrics)}
-        exports = [item.exports for item in metrics if item.exports is not None]
-        if len(exports) == len(metrics) and any(exports):
-            figures["exports"] = max(exports)
-        stem = without_version(path).rpartition("/")[2].partition(".")[0]
-        yield Proposal(f"{name}-{stem}", own, figures)
-
-
-def _named_apart(proposals: Sequence[Proposal]) -> Iterator[Proposal]:
-    taken = set()
-    for proposal in proposals:
-        name = plain = re.sub(r"[^\w.+-]", "_", proposal.name) or "artifact"
-        count = 1
-        while name in taken:
-            count += 1
-            name = f"{plain}-{count}"
-        taken.add(name)
-        yield proposal._replace(name=name)
-
-
-def library_glob(path: str, siblings: Iterable[str] = ()) -> str:
-    gapped = without_version(path, _GAP)
-    if path.endswith(".pyd"):
-        # On Windows the stable ABI has no tag, so its dot may go too, unless a sibling needs it.
-        loose = _glob(path, gapped, keep_marks=False)
-        matched = filter(path_matcher([loose]), siblings)
-        if all(without_version(other) == without_version(path) for other in matched):
-            return loose
-    return _glob(path, gapped, keep_marks=True)
-
-
-def dependency_glob(name: str, *, ignore_case: bool) -> str:
-    name = name.rpartition("/")[2] or name
-    name = name.lower() if ignore_case else name
-    # The parts of the Windows C runtime come and go with the functions that are called.
-    return "api-ms-win-crt-*.dll" if name.startswith("api-ms-win-crt-") else library_glob(name)
-
-
-def artifact_glob(name: str) -> str:
-    """A wheel's glob leaves open its version, its Python and the oldest system it supports."""
-    name = name.rpartition("/")[2]
-    fields = name.removesuffix(".whl").split("-")
-    if not name.endswith(".whl") or len(fields) < 5:
-        return _glob(name, archive_without_version(name, _GAP), keep_marks=True)
-    tag = fields[-1].rpartition(".")[2]
-    platform = re.sub(r"^((?:many|musl)linux|macosx|ios|android)[\d_]*_", rf"\1{_GAP}_", tag)
-    return _escaped(f"{fields[0]}-{_GAP}-{platform}.whl")
-
-
-def _glob(name: str, gapped: str, *, keep_marks: bool) -> str:
-    """The mark before a gap stays, or `lib.*.so` would also match `libarrow.so`."""
-    pieces = re.split(f"{_GAP}+", gapped)
-    gaps = re.fullmatch("(.+?)".join(map(re.escape, pieces)), name, re.DOTALL)
-    if gaps and keep_marks:
-        marks = [gap[0] if gap[0] in ".-_" else "" for gap in gaps.groups()]
-        pieces = [piece + mark for piece, mark in zip(pieces, [*marks, ""], strict=True)]
-    return _escaped(_GAP.join(pieces))
-
-
-def _escaped(gapped: str) -> str:
-    """`?` stands for what a budget file would not read back as it is."""
-    text = re.sub(r"[*?\[{]", r"[\g<0>]", gapped).replace(_GAP, "*")
-    text = re.sub(r"\\|^[ !]| $", "?", text)
-    return "".join(character if character.isprintable() else "?" for character in text) or "*"
 
 
 def would_overwrite(file: BudgetText) -> bool:

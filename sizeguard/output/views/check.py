@@ -30,6 +30,7 @@ from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, exact, percent, readable
 
 DEFAULT_TOP = 5
+_SHORT_COMMIT = 10
 _TONES: dict[FindingStatus, Tone] = {
     "fail": "bad",
     "error": "bad",
@@ -169,17 +170,50 @@ def alerts(
     for finding in shown:
         who = (Name(finding.budget), "  ", Name(names.short(finding)))
         yield Line((_status(finding), " ", *who, "  ", *complaint(finding)))
-        since = ("since ", Name(base or ""), ": ") if finding.causes_are_changes else ("largest: ",)
+        start = Name((finding.baseline_commit or "")[:_SHORT_COMMIT] or base or "")
+        since = ("since ", start, ": ") if finding.causes_are_changes else ("largest: ",)
         for cause in finding.causes:
             yield Line((*since, *cause_spans(cause, finding.causes_are_changes)), indent=1)
         offenders = finding.offenders[:top]
         yield from (Line(Name(name), indent=1) for name in offenders)
         if offenders and (rest := int(finding.actual or 0) - len(offenders)):
             yield Line(Toned(f"and {rest:,} more", "dim"), indent=1)
+        yield from counted_from(finding)
     if rest := len(findings) - len(shown):
         first = findings[0]
         more = f"  and {counted(rest, 'more target')} for "
         yield Line((_status(first), " ", Name(first.budget), more, Name(subject_of(first))))
+
+
+def counted_from(finding: Finding) -> Iterator[Line]:
+    """For a rule on growth, a line that names its baseline; the binary only if it was renamed."""
+    if (artifact := finding.baseline_artifact) and _is_about_growth(finding):
+        if finding.baseline_binary not in (None, finding.binary, _file_name(artifact)):
+            artifact += f":{finding.baseline_binary}"
+        start = origin(artifact, finding.baseline_commit)
+        yield Line((Toned("counted from", "dim"), " ", *start), indent=1)
+
+
+def origin(artifact: str, commit: str | None) -> tuple[Span, ...]:
+    return (Name(artifact), *((" at ", Name(commit[:_SHORT_COMMIT])) if commit else ()))
+
+
+def _is_about_growth(finding: Finding) -> bool:
+    return rule_kind(finding.rule) in (RuleKind.GROWTH, RuleKind.NO_NEW)
+
+
+def _origins(ranked: Sequence[Finding], top: int) -> Iterator[Line]:
+    """The baselines of one budget's passing rules. Each failure and warning names its own."""
+    origins = list(
+        dict.fromkeys(
+            origin(finding.baseline_artifact, finding.baseline_commit)
+            for finding in ranked
+            if finding.baseline_artifact and finding.status == "pass" and _is_about_growth(finding)
+        )
+    )
+    if shown := [span for spans in origins[:top] for span in (", ", *spans)][1:]:
+        rest = f" and {counted(len(origins) - top, 'other')}" if origins[top:] else ""
+        yield Line((Toned("Growth counted from", "dim"), " ", *shown, rest))
 
 
 def complaint(finding: Finding) -> tuple[Span, ...]:
@@ -233,6 +267,7 @@ def _budget(name: str, ranked: Sequence[Finding], top: int) -> Iterator[Block]:
     headers = ["Status", "Rule", *(["Target"] if several else []), "Limit", "Actual", "Headroom"]
     yield Table(headers, "l" * (len(headers) - 3) + "rrr", rows)
     yield from remarks
+    yield from _origins(ranked, top)
 
 
 def _left_out(hidden: Sequence[Finding]) -> Line:

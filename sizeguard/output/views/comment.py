@@ -8,7 +8,7 @@ from sizeguard.analysis.changes import Change
 from sizeguard.analysis.overview import Overview
 from sizeguard.budgets.checking.result import SEVERITY, CheckResult, Finding, FindingStatus
 from sizeguard.output.views.changes import cause_spans, delta, relative
-from sizeguard.output.views.check import complaint, drift, figures, subject_of
+from sizeguard.output.views.check import complaint, counted_from, drift, figures, origin, subject_of
 from sizeguard.output.views.document import (
     Block,
     Details,
@@ -23,6 +23,7 @@ from sizeguard.output.views.document import (
     message,
 )
 from sizeguard.snapshot.metrics import parse_metric
+from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, percent, short_size, signed
 
 _MARKS = {"fail": "❌", "error": "❌", "warn": "⚠️", "pass": "✅", "skipped": ""}
@@ -101,14 +102,17 @@ def comment_view(results: Sequence[CheckResult], room: Room) -> list[Block]:
 
 
 def _entries(results: Sequence[CheckResult]) -> list[_Entry]:
-    """Jobs that built the same artifact are told apart by their labels."""
+    """Jobs that built the same artifact are told apart by their labels, or else their names."""
     found = [(result, item) for result in results for item in result.artifacts]
     namesakes = Counter(item.title for _, item in found)
+    names = grouped((item for _, item in found), lambda item: (item.title, *item.labels.items()))
     entries = []
     for result, item in found:
         labels = [f"{k}={v}" for k, v in item.labels.items()] if namesakes[item.title] > 1 else []
+        alike = {other.name for other in names[item.title, *item.labels.items()]}
+        title = item.name if len(alike) > 1 else item.title
         findings = [finding for finding in result.findings if finding.artifact == item.name]
-        entries.append(_Entry(" ".join([item.title, *labels]), item, findings))
+        entries.append(_Entry(" ".join([title, *labels]), item, findings))
     return sorted(
         entries,
         key=lambda e: (SEVERITY.index(e.status), -abs(e.overview.file_size_delta or 0), e.title),
@@ -195,6 +199,7 @@ def _failure(entry: _Entry, finding: Finding, several: bool) -> Iterator[Line]:
         yield Line((*prefix, *cause_spans(cause, finding.causes_are_changes)), 1)
     if finding.offenders:
         yield Line(listed(finding.offenders, 5), 1)
+    yield from counted_from(finding)
 
 
 def _footer(results: Sequence[CheckResult], unchanged: int) -> tuple[Span, ...]:
@@ -236,7 +241,10 @@ def _details(
 def _changes(entry: _Entry) -> Iterator[Line]:
     item = entry.overview
     if item.changed:
-        yield Line((Name(entry.title), f": {delta(item.installed_size_delta)} bytes installed"))
+        old = item.baseline_artifact
+        since = (" since ", *origin(old, item.baseline_commit)) if old else ()
+        moved = f": {delta(item.installed_size_delta)} bytes installed"
+        yield Line((Name(entry.title), moved, *since))
     for binary in item.binaries:
         needs = (
             (", now needs ", *listed(binary.new_dependencies, 5)) if binary.new_dependencies else ()
