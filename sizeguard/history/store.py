@@ -62,6 +62,7 @@ class Store:
     def __init__(self, name: str, files: Files) -> None:
         self.name = name
         self._files = files
+        self._last_opened: dict[str, Index | Snapshot] = {}
         (marker,) = files.read([MARKER])
         self.is_new = marker is None
         if marker is not None:
@@ -86,8 +87,11 @@ class Store:
         name = f"the record of {record.commit}"
         try:
             name = self._files.name(details_path(record.details))
-            (content,) = self._files.read([details_path(record.details)])
-            snapshot = self._opened(record, places, content)
+            # Artifacts are often asked for one by one, and a whole snapshot is slow to open.
+            if record.details not in self._last_opened:
+                (content,) = self._files.read([details_path(record.details)])
+                self._last_opened = {record.details: self._opened(record, content)}
+            snapshot = _only(self._last_opened[record.details], record, places)
             if isinstance(snapshot, Index):
                 snapshot = join_snapshot(snapshot, self._pieces(_piece_paths(snapshot)))
             for artifact in snapshot.artifacts:
@@ -116,7 +120,8 @@ class Store:
         paths: list[str] = []
         for pairs, content in zip(by_path.values(), self._files.read(list(by_path)), strict=True):
             with suppress(ContentError):  # `details` reports it
-                index = self._opened(pairs[0][0], [place for _, place in pairs], content)
+                record, places = pairs[0][0], [place for _, place in pairs]
+                index = _only(self._opened(record, content), record, places)
                 paths += _piece_paths(index) if isinstance(index, Index) else []
         self._files.prefetch(paths)
 
@@ -161,20 +166,14 @@ class Store:
                 found[path] = error
         return found
 
-    def _opened(
-        self, record: Record, places: Sequence[int] | None, found: bytes | ContentError | None
-    ) -> Index | Snapshot:
-        """The file that a record names, with only the artifacts at `places`."""
+    def _opened(self, record: Record, found: bytes | ContentError | None) -> Index | Snapshot:
+        """The file that a record names."""
         content = self._whole(found)
         # The first release kept the whole snapshot in it.
         opened = split_file(content, Index) or from_json(content, Snapshot, "snapshot")
         if digest_of(content) != record.details:
             raise ContentError("is damaged: it does not match its checksum", _REPAIR_HINT)
-        if [a.name for a in opened.artifacts] != [a.name for a in record.artifacts]:
-            raise ContentError(f"is of another build than the record of {record.commit} says")
-        if places is None:
-            return opened
-        return replace(opened, artifacts=[opened.artifacts[place] for place in places])
+        return opened
 
     def _whole(self, found: bytes | ContentError | None) -> bytes:
         content = _present(found)
@@ -207,6 +206,16 @@ def _present(content: bytes | ContentError | None) -> bytes:
     if isinstance(content, bytes):
         return content
     raise content or ContentError("is missing", _REPAIR_HINT)
+
+
+def _only(
+    opened: Index | Snapshot, record: Record, places: Sequence[int] | None
+) -> Index | Snapshot:
+    if [a.name for a in opened.artifacts] != [a.name for a in record.artifacts]:
+        raise ContentError(f"is of another build than the record of {record.commit} says")
+    if places is None:
+        return opened
+    return replace(opened, artifacts=[opened.artifacts[place] for place in places])
 
 
 def _piece_paths(index: Index) -> list[str]:

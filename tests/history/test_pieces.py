@@ -147,6 +147,14 @@ def test_an_index_that_names_no_sound_pieces_is_refused(tmp_path, fields):
         store.details(replace(record, details=digest))
 
 
+def test_a_record_that_names_the_details_of_another_build_is_refused():
+    _, one = stored(snapshots.wheel(name="a.zip"))
+    store, other = stored(snapshots.wheel(name="b.zip"))
+    assert store.details(other).artifacts[0].name == "b.zip"
+    with pytest.raises(InputError, match="is of another build"):
+        store.details(replace(one, details=other.details))
+
+
 def test_a_commit_is_exported_as_a_snapshot(tmp_path, sizeguard):
     old, new = (snapshots.wheel(library(size=n, count=2), name="a.zip") for n in (10, 20))
     other = snapshots.wheel(name="b.zip")
