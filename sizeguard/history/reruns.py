@@ -36,10 +36,10 @@ def latest_places(records: Sequence[Record]) -> list[tuple[Record, list[int]]]:
     found = []
     later: set[Hashable] = set()
     for record in sorted(records, key=run_time, reverse=True):
-        roles = list(map(_role, record.artifacts))
-        if places := [place for place, role in enumerate(roles) if role not in later]:
+        keys = [(a.name, platform_of(a), frozenset(a.labels.items())) for a in record.artifacts]
+        if places := [place for place, key in enumerate(keys) if key not in later]:
             found.append((record, places))
-        later.update(roles)
+        later.update(keys)
     return found[::-1]
 
 

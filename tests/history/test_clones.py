@@ -87,7 +87,7 @@ def test_the_list_and_the_dashboard_take_a_few_fetches(fetches):
 def test_a_baseline_from_four_jobs_takes_a_few_fetches(fetches, monkeypatch):
     monkeypatch.setenv("CI_MERGE_REQUEST_DIFF_BASE_SHA", provenance_of().commit)
     found = find_baseline(open_store(STORE), build(5, *JOBS))
-    assert found.snapshot.artifacts == build(1000 + 49**2, *JOBS).artifacts
+    assert [match.old for match in found.matches] == build(1000 + 49**2, *JOBS).artifacts
     assert fetches() == 5
 
 

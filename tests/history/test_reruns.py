@@ -36,10 +36,8 @@ def test_after_good_bad_and_good_again_the_good_build_counts(tmp_path, monkeypat
     assert added == [True, True, True, False]
     store = open_store(spec)
     assert (len(store.records()[0]), size_that_counts(store)) == (3, 100)
-    git(work, "checkout", "-b", "feature")
-    git(work, "commit", "--allow-empty", "-m", "Grow")
     monkeypatch.setenv("CI_MERGE_REQUEST_DIFF_BASE_SHA", when.commit)
-    assert find_baseline(store, build(500)).snapshot.artifacts == build(100).artifacts
+    assert [match.old for match in find_baseline(store, build(500)).matches] == build(100).artifacts
 
 
 def test_the_bad_build_may_have_had_another_version(tmp_path):
