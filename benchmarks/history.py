@@ -1,4 +1,7 @@
-"""How a history branch grows: `python -m benchmarks.history WHEEL [COMMITS]`."""
+"""How a history branch grows: `python -m benchmarks.history WHEEL [COMMITS]`.
+
+With `--once WHEEL...`, what one commit of those wheels takes.
+"""
 
 import random
 import subprocess
@@ -116,5 +119,20 @@ def main(wheel: Path, commits: int) -> None:
             print(f"| {count:,} | {sizes[0]} | {times} | {sizes[1]} |", flush=True)
 
 
+def record_once(wheels: list[Path]) -> None:
+    snapshot = measure(wheels)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        git("init", "--initial-branch", "main")
+        record_commits(iter([snapshot]), 1)
+        rows = git("ls-tree", "-r", "--long", STORE.removeprefix("git:")).splitlines()
+        blobs = [int(row.split()[3]) for row in rows]
+        sizes = [f"{size / 2**20:.1f} MiB" for size in (max(blobs), sum(blobs), packed_size())]
+    print("| Files | Largest | Together | Packed branch |\n|--:|--:|--:|--:|")
+    print(f"| {len(blobs):,} | {' | '.join(sizes)} |")
+
+
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve(), int(sys.argv[2]) if sys.argv[2:] else 1000)
+    if sys.argv[1] == "--once":
+        record_once([Path(argument) for argument in sys.argv[2:]])
+    else:
+        main(Path(sys.argv[1]).resolve(), int(sys.argv[2]) if sys.argv[2:] else 1000)
