@@ -122,7 +122,7 @@ def test_directories_nest_only_so_deep_and_the_hint_lifts_the_limit(tmp_path):
     assert command.run("report", "input", cwd=tmp_path, env=raised).code == 0
 
 
-def test_an_archive_in_an_archive_is_listed_and_not_opened(report):
+def test_an_archive_in_an_archive_is_a_member_and_adds_no_binary(report):
     result = report(zipped({"inner.whl": DEMO_WHEEL.read_bytes()}), "--format", "json")
     (artifact,) = result.json["artifacts"]
     assert ([member["kind"] for member in artifact["members"]], artifact["binaries"]) == (

@@ -87,6 +87,14 @@ class Selector(Struct, frozen=True, kw_only=True):
     def narrows_binaries(self) -> bool:
         return bool(self.binary or self.format or self.arch or self.kind)
 
+    def admits(self, binary: Binary) -> bool:
+        """Whether its format, architecture and kind match, whatever its path."""
+        return (
+            (not self.format or binary.format in self.format)
+            and (not self.arch or binary.arch in self.arch)
+            and (not self.kind or binary.kind in self.kind)
+        )
+
 
 class Budget(Struct, frozen=True, kw_only=True):
     name: str
@@ -161,10 +169,7 @@ def select(selector: Selector, artifacts: Iterable[Artifact]) -> list[Selection]
         binaries = [
             binary
             for binary in artifact.binaries
-            if is_binary(binary.path)
-            and (not selector.format or binary.format in selector.format)
-            and (not selector.arch or binary.arch in selector.arch)
-            and (not selector.kind or binary.kind in selector.kind)
+            if is_binary(binary.path) and selector.admits(binary)
         ]
         if binaries or not selector.narrows_binaries:
             selections.append(Selection(artifact, binaries))

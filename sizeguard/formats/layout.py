@@ -31,7 +31,8 @@ class SectionBytes(Struct, frozen=True):
 
     name: str
     content: memoryview
-    inflated_size: int | None = None  # given if `content` is a zlib stream
+    inflated_size: int | None = None  # given if `content` is compressed
+    is_zstd: bool = False  # else it is compressed with zlib
 
 
 class Layout(Struct, frozen=True, kw_only=True):

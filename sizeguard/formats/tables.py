@@ -63,6 +63,8 @@ class SymbolEntries(Struct, frozen=True):
     costs: Column = field(default_factory=as_column)
     # True when sizes are missing but local symbols are present, so each ends where the next starts.
     contiguous: bool = False
+    # False if no symbol is private to its source file, as after `strip -x` or `-Wl,-x`.
+    has_locals: bool = True
 
     @classmethod
     def unsized(

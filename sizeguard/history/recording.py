@@ -58,7 +58,7 @@ def record_of(
         )
         for artifact in sorted(snapshot.artifacts, key=lambda artifact: artifact.name)
     ]
-    index, pieces = split_snapshot(replace(snapshot, artifacts=artifacts))
+    index, pieces = split_snapshot(replace(snapshot, artifacts=artifacts, passed_over=[]))
     record = Record(
         **provenance._asdict(),
         recorded_at=datetime.now(UTC),

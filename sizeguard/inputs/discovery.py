@@ -8,37 +8,48 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sizeguard.errors import ContentError, InputError
-from sizeguard.inputs.sniff import HEAD_SIZE, LINKER_SCRIPT, Kind, describe, sniff
+from sizeguard.inputs.nesting import is_worth_unpacking
+from sizeguard.inputs.sniff import HEAD_SIZE, LINKER_SCRIPT, Kind, describe, sniff, sniff_unpacked
+from sizeguard.inputs.unread import unread_member
+from sizeguard.snapshot.model import Member, Unread
 from sizeguard.system.files import decompressing, shown, unreadable
 from sizeguard.system.limits import Limit
 
 # In a directory other files are passed over, but one with such a name must be measurable.
-_ARTIFACT_NAME = re.compile(r"(?i)\.(whl|zip|tar|tgz|tar\.\w+|a|lib|dylib|dll|pyd|exe|so(\.\d+)*)$")
+_ARTIFACT_NAME = re.compile(
+    r"(?i)\.(whl|zip|conda|deb|tar|tgz|tar\.\w+|a|lib|dylib|dll|pyd|exe|so(\.\d+)*)$"
+)
 _SNAPSHOT_START = re.compile(rb'\{\s*"schema"\s*:\s*\d+\s*,\s*"by"')
 
 
 class Source(NamedTuple):
     path: Path
     name: str
-    kind: Kind  # "json" and "tar" also when compressed
+    kind: Kind  # "json" and "tar" also when compressed; "conda" for such a zip
     in_directory: bool = False
 
 
-def discover(path: Path) -> list[Source | InputError]:
-    """Return the sources under one path, and an error in place of each that is unusable."""
+class Discovered(NamedTuple):
+    items: list[Source | InputError]  # an error stands in place of each unusable source
+    passed_over: list[Unread]
+
+
+def discover(path: Path) -> Discovered:
     try:
         if not path.is_dir():
-            return [_given_file(path)]
+            return Discovered([_given_file(path)], [])
         found = list(_in_directory(path))
     except InputError as error:
-        return [error]
+        return Discovered([error], [])
     except ContentError as error:
-        return [error.about(shown(path))]
+        return Discovered([error.about(shown(path))], [])
     except OSError as error:
-        return [unreadable(path, error)]
+        return Discovered([unreadable(path, error)], [])
+    items = [item for item in found if not isinstance(item, Unread)]
+    passed_over = [item for item in found if isinstance(item, Unread)]
     # A report saved beside the wheels that it describes must not count them twice.
-    built = [item for item in found if isinstance(item, InputError) or item.kind != "json"]
-    return built or found or [nothing_in(path)]
+    built = [item for item in items if isinstance(item, InputError) or item.kind != "json"]
+    return Discovered(built or items or [nothing_in(path)], passed_over)
 
 
 def nothing_in(directory: Path) -> InputError:
@@ -56,38 +67,69 @@ def _given_file(path: Path) -> Source:
     return Source(path, shown(path.name), kind)
 
 
-def _in_directory(root: Path) -> Iterator[Source | InputError]:
-    """Real files come before links, so a library is measured once, under its real name."""
+def _in_directory(root: Path) -> Iterator[Source | InputError | Unread]:
     seen = set()
-    for path in sorted(walk(root), key=lambda path: (path.is_symlink(), path.parts)):
-        try:
-            if (real := path.resolve()) in seen:
-                continue
-            seen.add(real)
-            kind, head = _identify(path)
-        except ContentError as error:
-            if _ARTIFACT_NAME.search(path.name):
-                yield error.about(shown(path))
+    for path in _entries(root):
+        name = shown(path.relative_to(root).as_posix())
+        if not os.path.isfile(path) or (real := path.resolve()) in seen:
+            yield Unread(name, "link", 0, "")
             continue
+        seen.add(real)
+        try:
+            yield _in_its_place(path, name)
         except OSError as error:
             yield unreadable(path, error)
-            continue
-        if kind == "other" or (kind == "json" and not _SNAPSHOT_START.match(head)):
-            if _ARTIFACT_NAME.search(path.name) and describe(head)[0] != LINKER_SCRIPT:
-                yield _unusable(path, head)
-        else:
-            yield Source(path, shown(path.relative_to(root).as_posix()), kind, in_directory=True)
 
 
-def walk(directory: Path, depth: int = 0) -> Iterator[Path]:
+def _in_its_place(path: Path, name: str) -> Source | InputError | Unread:
+    must_be_measured = _ARTIFACT_NAME.search(path.name)
+    try:
+        kind, head = _identify(path)
+    except ContentError as error:
+        if must_be_measured:
+            return error.about(shown(path))
+        return Unread(name, "archive", path.stat().st_size, error.message)
+    if kind != "other" and (kind != "json" or _SNAPSHOT_START.match(head)):
+        return Source(path, name, kind, in_directory=True)
+    what = describe(head)[0]
+    if must_be_measured and what != LINKER_SCRIPT:
+        return _unusable(path, head)
+    file = Member(name, "data", path.stat().st_size, None, None)
+    return unread_member(file, head) or Unread(name, "data", file.size, "")
+
+
+def _entries(root: Path) -> Iterator[Path]:
+    """All but the folders. Links come last, so a library is measured once, under its real name.
+
+    A link to a folder is followed, unless it leads up the tree or into what is read anyway.
+    """
+    real_root = root.resolve()
+    entered, folders = {real_root}, [root]
+    while folders:
+        folder = folders.pop(0)
+        below = _below(folder, len(folder.relative_to(root).parts))
+        for path in sorted(below, key=lambda path: (path.is_symlink(), path.parts)):
+            real = path.resolve() if os.path.isdir(path) else None
+            if real and entered.isdisjoint((real, *real.parents)) and real not in real_root.parents:
+                entered.add(real)
+                folders.append(path)
+            else:
+                yield path
+
+
+def walk(directory: Path) -> Iterator[Path]:
     """Links to directories are not followed; dangling and looping links are no files."""
+    return filter(os.path.isfile, _below(directory, 0))
+
+
+def _below(directory: Path, depth: int) -> Iterator[Path]:
     Limit.NESTING.enforce(depth)
     with os.scandir(directory) as scan:
         entries = list(scan)
     for entry in entries:
         if entry.is_dir(follow_symlinks=False):
-            yield from walk(Path(entry.path), depth + 1)
-        elif os.path.isfile(entry.path):
+            yield from _below(Path(entry.path), depth + 1)
+        else:
             yield Path(entry.path)
 
 
@@ -99,14 +141,17 @@ def head_of(path: Path) -> bytes:
 def _identify(path: Path) -> tuple[Kind, bytes]:
     head = head_of(path)
     kind = sniff(head)
+    if kind == "zip":
+        from sizeguard.inputs.packages import is_conda
+
+        return "conda" if is_conda(path) else kind, head
     if kind != "compressed":
         return kind, head
     with decompressing(path) as stream:
         inner = stream.read(HEAD_SIZE)
-    kind = sniff(inner)
-    if not inner.strip(b"\0") and inner:
-        return "tar", inner  # with no members
-    return (kind, inner) if kind in ("tar", "json") else ("other", head)
+    if (kind := sniff_unpacked(inner)) in ("tar", "json"):
+        return kind, inner
+    return "compressed" if is_worth_unpacking(shown(path.as_posix()), inner) else "other", head
 
 
 def _unusable(path: Path, head: bytes) -> InputError:

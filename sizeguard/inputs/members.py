@@ -1,6 +1,7 @@
 """Read a member of any archive, once and to its end, so that its checksum is verified."""
 
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, NamedTuple
@@ -8,37 +9,75 @@ from typing import IO, NamedTuple
 from msgspec.structs import replace
 
 from sizeguard.errors import ContentError, damaged
-from sizeguard.formats import FORMATS
+from sizeguard.formats import FORMATS, IMAGE_KINDS
 from sizeguard.inputs import ar
-from sizeguard.inputs.sniff import HEAD_SIZE, Kind, sniff
-from sizeguard.snapshot.model import Member
+from sizeguard.inputs.sniff import ARCHIVE_KINDS, HEAD_SIZE, Kind, sniff
+from sizeguard.inputs.unread import OBJECT_NAME, is_import_stub, unread_member
+from sizeguard.snapshot.model import Member, Unread
 from sizeguard.system.files import CHUNK, gather
 
 
 class Content(NamedTuple):
     member: Member
-    image: memoryview | None = None  # the bytes of a member that may be a binary
+    kind: Kind = "other"  # "link" for a name without content, and "ar" also for a fat library
+    data: memoryview | None = None  # given if it is an image or an archive
+    unread: Unread | None = None  # given if it is neither, and yet no plain data
 
 
-def read_member(stream: IO[bytes], declared: Member) -> Content:
+def read_member(stream: IO[bytes], declared: Member, *, is_link: bool = False) -> Content:
+    """`is_link` is for zip, which stores a symbolic link as a file that holds the target's name."""
     head = stream.read(HEAD_SIZE)
     kind = sniff(head)
     # COFF objects have no magic number, so data files would be taken for them.
-    if kind not in (*FORMATS, "fat", "ar"):
+    is_object = kind == "coff" and OBJECT_NAME.search(declared.path)
+    if kind not in (*FORMATS, "fat", *ARCHIVE_KINDS) and not is_object:
         size = len(head)
         while chunk := stream.read(CHUNK):
             size += len(chunk)
         _check_size(declared, size)
-        return Content(replace(declared, kind="archive") if kind in ("zip", "tar") else declared)
+        return Content(declared, unread=None if is_link else unread_member(declared, head))
     data = gather(head, stream)
     _check_size(declared, len(data))
+    if kind in ("compressed", "coff"):
+        return Content(declared, kind, data)
+    if kind in ("zip", "tar", "deb"):
+        return Content(replace(declared, kind="archive"), kind, data)
     crc32 = zlib.crc32(data) if declared.crc32 is None else declared.crc32
     if not is_static_library(data):
-        return Content(replace(declared, kind="debug", crc32=crc32), data)
+        return Content(replace(declared, kind="debug", crc32=crc32), kind, data)
     for _, library in slices_of(data):
         if bytes(library[:7]) == b"!<arch>":
             list(ar.members(library))  # which raises if it is cut short
-    return Content(replace(declared, kind="static_library", crc32=crc32))
+    return Content(replace(declared, kind="static_library", crc32=crc32), "ar", data)
+
+
+def objects_of(data: memoryview) -> Iterator[Content]:
+    """The members of a static library. Those of one name are told apart as `a.o`, `a.o#2`."""
+    for _, library in slices_of(data):
+        seen: Counter[str] = Counter()
+        for name, content in ar.members(library):
+            name = name.replace("\\", "/")  # MSVC records the path that it was given
+            seen[name] += 1
+            path = name if seen[name] == 1 else f"{name}#{seen[name]}"
+            member, head = (
+                Member(path, "data", len(content), None, None),
+                bytes(content[:HEAD_SIZE]),
+            )
+            if (kind := sniff(head)) in IMAGE_KINDS:
+                yield Content(member, kind, content)
+            elif is_import_stub(head):
+                yield Content(member)
+            else:
+                yield Content(member, unread=unread_member(member, head, in_library=True))
+
+
+def is_import_library(data: memoryview) -> bool:
+    """Such a library holds no code of its own: it only names the exports of a DLL."""
+    heads = (
+        bytes(content[:1024]) for _, part in slices_of(data) for _, content in ar.members(part)
+    )
+    verdicts = {is_import_stub(h) or (sniff(h) == "coff" and b".idata$" in h) for h in heads}
+    return verdicts == {True}
 
 
 def slices_of(data: memoryview) -> Iterator[tuple[Kind, memoryview]]:

@@ -4,11 +4,12 @@ import re
 
 from sizeguard.formats import recognize
 from sizeguard.formats.records import HEAD_SIZE as HEAD_SIZE
+from sizeguard.system.compression import is_compressed
 
-# One of formats.IMAGE_KINDS, or "fat", "ar", "zip", "tar", "compressed", "json" or "other".
+# One of formats.IMAGE_KINDS, one of ARCHIVE_KINDS, or "fat", "json" or "other".
 Kind = str
 
-_COMPRESSED = (b"\x1f\x8b\x08", b"BZh", b"\xfd7zXZ\0")
+ARCHIVE_KINDS = ("ar", "deb", "zip", "tar", "compressed")
 PDB_MAGIC = b"Microsoft C/C++ MSF"
 LINKER_SCRIPT = "a linker script, not a library"
 
@@ -17,15 +18,22 @@ def sniff(head: bytes) -> Kind:
     """`head` is the first HEAD_SIZE bytes, or the whole of a shorter file."""
     if kind := recognize(head):
         return kind
+    if head.startswith(b"!<arch>\ndebian-binary"):
+        return "deb"
     if head.startswith((b"!<arch>\n", b"!<thin>\n")):
         return "ar"
     if head.startswith((b"PK\3\4", b"PK\5\6")):
         return "zip"
     if head[257:262] == b"ustar":
         return "tar"
-    if head.startswith(_COMPRESSED):
+    if is_compressed(head):
         return "compressed"
     return "json" if _as_text(head[:64]).startswith(b"{") else "other"
+
+
+def sniff_unpacked(head: bytes) -> Kind:
+    """For the start of what a compressed file holds. A tar without members is only zeros."""
+    return "tar" if head and not head.strip(b"\0") else sniff(head)
 
 
 def describe(head: bytes) -> tuple[str, str]:
@@ -43,12 +51,10 @@ def describe(head: bytes) -> tuple[str, str]:
         return "LLVM bitcode, not machine code", "measure the linked library"
     if head.startswith(PDB_MAGIC):
         return "a debug-only file (PDB)", "measure the library that it belongs to"
-    if head.startswith(b"\x28\xb5\x2f\xfd"):
-        return "compressed with Zstandard", "unpack it first"
     return (
         "not a binary, archive or snapshot",
-        "sizeguard reads ELF, Mach-O and PE files, wheels, zip and tar archives, static libraries "
-        "and its own JSON reports",
+        "sizeguard reads ELF, Mach-O and PE files, wheels, conda and Debian packages, zip and "
+        "tar archives, static libraries and its own JSON reports",
     )
 
 

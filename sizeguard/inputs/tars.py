@@ -2,14 +2,14 @@
 
 import tarfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import IO, cast
 
 from sizeguard.errors import INTERRUPTED, ContentError, damaged
 from sizeguard.inputs.members import Content, in_member, read_member
 from sizeguard.snapshot.model import Member
-from sizeguard.system.files import CHUNK, decompressing, shown
-from sizeguard.system.limits import Limit
+from sizeguard.system.compression import decompressed
+from sizeguard.system.files import CHUNK, shown
+from sizeguard.system.limits import Allowance, Limit
 
 
 class _Metered:
@@ -29,19 +29,23 @@ class _Metered:
         return self._read(size)
 
 
-def tar_members(path: Path) -> Iterator[Content]:
+def tar_members(file: IO[bytes], allowance: Allowance | None = None) -> Iterator[Content]:
+    """`file` may be compressed. A nested archive has an allowance to keep to."""
     try:
-        with decompressing(path) as raw:
-            for entry, stream in _files(raw):
+        with decompressed(file) as raw:
+            for entry, stream in _files(raw, allowance):
                 name = shown(entry.name).removeprefix("./")
+                member = Member(name, "data", entry.size, None, None)
                 with in_member(name):
-                    yield read_member(stream, Member(name, "data", entry.size, None, None))
+                    yield read_member(stream, member) if stream else Content(member, "link")
     except (tarfile.TarError, ValueError, OverflowError) as error:
         raise ContentError(f"is cut short or damaged: {error}", INTERRUPTED) from error
 
 
-def _files(raw: IO[bytes]) -> Iterator[tuple[tarfile.TarInfo, IO[bytes]]]:
-    """Yield each regular file and its content. Links take no room when unpacked, so are none."""
+def _files(
+    raw: IO[bytes], allowance: Allowance | None
+) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:
+    """Yield each regular file with its content, and each link with none."""
     metered = _Metered(raw)
     count = unpacked = name_bytes = 0
     archive = None
@@ -61,8 +65,12 @@ def _files(raw: IO[bytes]) -> Iterator[tuple[tarfile.TarInfo, IO[bytes]]]:
         Limit.NAME_BYTES.enforce(name_bytes := name_bytes + len(entry.name))
         unpacked += entry.size
         Limit.UNPACKED_BYTES.enforce(max(unpacked, archive.offset))
+        if allowance:
+            allowance.take_file(max(entry.size, archive.offset - entry.offset))
         if entry.isfile() and (stream := archive.extractfile(entry)):
             yield entry, stream
+        elif entry.issym() or entry.islnk():
+            yield entry, None
         archive.members.clear()  # type: ignore[attr-defined]  # it would keep every header
     # tarfile takes any unreadable header for the end. A whole archive ends with zeros.
     raw.seek(archive.offset)
@@ -70,3 +78,5 @@ def _files(raw: IO[bytes]) -> Iterator[tuple[tarfile.TarInfo, IO[bytes]]]:
         raise ContentError("is cut short or damaged: it has no end marker", INTERRUPTED)
     while chunk := raw.read(CHUNK):  # on to the checksum of the compressed stream
         Limit.UNPACKED_BYTES.enforce(unpacked := unpacked + len(chunk))
+        if allowance:
+            allowance.take(len(chunk))

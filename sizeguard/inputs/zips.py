@@ -2,6 +2,7 @@
 
 import copy
 import io
+import stat
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -13,8 +14,9 @@ from typing import IO, TYPE_CHECKING
 from sizeguard.errors import INTERRUPTED, ContentError, damaged
 from sizeguard.inputs.members import Content, in_member, read_member
 from sizeguard.snapshot.model import Member
-from sizeguard.system.files import CHUNK, decompression_errors
-from sizeguard.system.limits import Limit
+from sizeguard.system.compression import decompression_errors
+from sizeguard.system.files import CHUNK, reader
+from sizeguard.system.limits import Allowance, Limit
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -31,16 +33,11 @@ _open_zip: dict[Path, zipfile.ZipFile] = {}
 def zip_batches(path: Path) -> list[tuple[int, list[int]]]:
     """Split a zip's members into tasks: the weight of each, and its indexes in the directory."""
     with path.open("rb") as file:
-        _limit_directory(file)
-    with _opened(path) as archive:
-        entries = archive.infolist()
-    Limit.MEMBERS.enforce(len(entries))
-    Limit.UNPACKED_BYTES.enforce(sum(entry.file_size for entry in entries))
-    _refuse_overlaps(entries)
+        entries = _checked(file).infolist()
     batches = []
     weight, indexes = 0, []
     for index in sorted(range(len(entries)), key=lambda index: -entries[index].file_size):
-        if not entries[index].filename.endswith("/") or entries[index].file_size:
+        if _is_file(entries[index]):
             weight += entries[index].file_size + _BYTES_PER_OPENING
             indexes.append(index)
         if weight >= _BATCH_BYTES:
@@ -55,14 +52,37 @@ def zip_members(path: Path, indexes: Sequence[int]) -> Iterator[Content]:
         _open_zip[path] = _opened(path)
     archive = _open_zip[path]
     for entry in map(archive.infolist().__getitem__, indexes):
-        declared = Member(entry.filename, "data", entry.file_size, entry.compress_size, entry.CRC)
-        with in_member(entry.filename), _zip_errors(), _open_member(archive, entry) as stream:
-            yield read_member(stream, declared)
+        yield _read(archive, entry)
+
+
+def zip_contents(data: memoryview, allowance: Allowance | None = None) -> Iterator[Content]:
+    """All the files of a zip that is held in memory. A nested one has an allowance to keep to."""
+    with _zip_errors():
+        archive = _checked(reader(data))
+    for entry in archive.infolist():
+        if allowance:
+            allowance.take_file(entry.file_size)
+        if _is_file(entry):
+            yield _read(archive, entry)
+
+
+def first_name(path: Path) -> str:
+    """From the header that starts the file, which spares reading the directory."""
+    with path.open("rb") as file:
+        header = file.read(_SMALLEST_LOCAL_HEADER)
+        return file.read(int.from_bytes(header[26:28], "little")).decode(errors="replace")
+
+
+def zip_names(path: Path) -> list[str]:
+    with path.open("rb") as file:
+        return _checked(file).namelist()
 
 
 def start_of_member(path: Path, name: str, size: int) -> bytes:
-    with zipfile.ZipFile(path) as archive, _open_member(archive, archive.getinfo(name)) as file:
-        return file.read(size)
+    with zipfile.ZipFile(path) as archive:
+        entry = next(entry for entry in archive.infolist() if _path_of(entry) == name)
+        with _open_member(archive, entry) as file:
+            return file.read(size)
 
 
 def close_zip() -> None:
@@ -70,9 +90,35 @@ def close_zip() -> None:
         _open_zip.popitem()[1].close()
 
 
-def _opened(path: Path) -> zipfile.ZipFile:
+def _path_of(entry: zipfile.ZipInfo) -> str:
+    """Some Windows tools write backslashes, which zipfile turns into slashes only on Windows."""
+    return entry.filename.replace("\\", "/")
+
+
+def _is_file(entry: zipfile.ZipInfo) -> bool:
+    return entry.file_size > 0 or not _path_of(entry).endswith("/")
+
+
+def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Content:
+    declared = Member(_path_of(entry), "data", entry.file_size, entry.compress_size, entry.CRC)
+    is_link = stat.S_ISLNK(entry.external_attr >> 16)
+    with in_member(declared.path), _zip_errors(), _open_member(archive, entry) as stream:
+        return read_member(stream, declared, is_link=is_link)
+
+
+def _checked(file: IO[bytes]) -> zipfile.ZipFile:
+    _limit_directory(file)
+    archive = _opened(file)
+    entries = archive.infolist()
+    Limit.MEMBERS.enforce(len(entries))
+    Limit.UNPACKED_BYTES.enforce(sum(entry.file_size for entry in entries))
+    _refuse_overlaps(entries)
+    return archive
+
+
+def _opened(file: Path | IO[bytes]) -> zipfile.ZipFile:
     try:
-        return zipfile.ZipFile(path)
+        return zipfile.ZipFile(file)
     except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
         raise ContentError(
             "is cut short or damaged: the zip directory at its end is missing or unreadable",

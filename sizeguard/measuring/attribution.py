@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from sizeguard.formats.tables import Column, CompileUnits, Tables, ZeroFilled, as_column
 from sizeguard.measuring.claims import Image, claim_all, claim_rows
 from sizeguard.measuring.identical import identical_code
+from sizeguard.measuring.missing_names import lacks_local_names
 from sizeguard.measuring.parts import Span
 from sizeguard.measuring.ranges import AddressSpace, RangeMap, sums_by
 from sizeguard.measuring.table import Reason, SymbolTable
@@ -36,8 +37,7 @@ def attribute(
         **{kind.value: column[named].tolist() for kind, column in costs.items()},
     )
     nameless = ~named & (sizes > 0)
-    # `strip -x` leaves a symbol table, but only the exports in it.
-    if nameless.any() and not sizes[named & ~table.exported].any():
+    if binary.has_all_names and lacks_local_names(image, spans, table, owned):
         binary = replace(binary, names="exports")
     if binary.kind != "object":  # until they are linked, calls to different functions look alike
         copies = identical_code(data, owned, image.is_code(parts), named)

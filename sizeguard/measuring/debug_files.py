@@ -75,7 +75,7 @@ class DebugFiles:
 
     def require_matches(self, artifacts: Iterable[Artifact]) -> None:
         """Raise InputError unless each given path served at least one of these binaries."""
-        binaries = [binary for artifact in artifacts for binary in artifact.binaries]
+        binaries = [binary for artifact in artifacts for binary in artifact.all_binaries]
         for path, images in self._given.items():
             pairs = [(i, binary) for i in images for binary in binaries if i.belongs_to(binary)]
             if not pairs:
@@ -89,7 +89,7 @@ class DebugFiles:
 
 
 def has_symbol_table(layout: Layout) -> bool:
-    return not layout.stripped and any(
+    return (layout.kind == "object" or not layout.stripped) and any(
         region.size and region.kind is ByteClass.STATIC_SYMBOLS for region in layout.regions
     )
 

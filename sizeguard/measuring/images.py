@@ -1,5 +1,6 @@
 """Measure the images that one file holds: itself, or its slices."""
 
+import re
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING
@@ -14,11 +15,13 @@ from sizeguard.formats.dwarf import has_dwarf, read_compile_units
 from sizeguard.formats.layout import Layout
 from sizeguard.inputs.members import slices_of
 from sizeguard.measuring.debug_files import DebugImage, has_symbol_table
-from sizeguard.measuring.parts import divide
+from sizeguard.measuring.parts import OWNABLE, divide
 from sizeguard.snapshot.model import Binary, BinaryMetrics, Part, class_sizes
 
 if TYPE_CHECKING:
     from sizeguard.formats.tables import CompileUnits
+
+_SLIM_MARK = re.compile(rb"__gnu_lto_slim\0")
 
 
 class Need(Enum):
@@ -45,10 +48,26 @@ def measure_images(
         if kind not in IMAGE_KINDS:
             raise ContentError("is damaged: one of its slices is not a Mach-O image")
         layout = read_image(kind, image, tables=options.symbols)
+        if _awaits_compiling(layout, image):
+            layout = replace(layout, text_size=None, allocated_size=None)
         if not layout.debug_only:
             binary = _measured(layout, image, path, compressed_size, options)
             binaries.append(summarize(binary, options.grouping) if options.grouping else binary)
     return binaries
+
+
+def _awaits_compiling(layout: Layout, image: memoryview) -> bool:
+    """GCC marks an LTO object that has no machine code beside its own form of the program."""
+    is_lto = any(section.name.startswith(".gnu.lto_") for section in layout.sections)
+    return is_lto and layout.kind == "object" and _SLIM_MARK.search(image) is not None
+
+
+def _has_names(layout: Layout) -> bool:
+    """A stripped object keeps its symbols, unless it has nothing to name."""
+    if layout.kind != "object":
+        return not layout.stripped
+    is_empty = not any(s.vm_size for s in layout.sections if s.kind in OWNABLE)
+    return is_empty or has_symbol_table(layout)
 
 
 def _measured(
@@ -78,7 +97,7 @@ def _sizes_only(layout: Layout, parts: list[Part], path: str, compressed: int | 
         arch=layout.arch,
         kind=layout.kind,
         stripped=layout.stripped,
-        names="exports" if layout.stripped else "symbols",
+        names="symbols" if _has_names(layout) else "exports",
         metrics=BinaryMetrics(
             file_size=layout.file_size,
             compressed_size=compressed,

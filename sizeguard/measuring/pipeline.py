@@ -1,57 +1,29 @@
-"""Measure paths into a snapshot: plan the tasks that read each artifact, and join their results."""
+"""Measure paths into a snapshot: find the artifacts, run their tasks, and gather the errors."""
 
 import os
-import re
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.contents import contents_of
 from sizeguard.analysis.summary import Grouping, summarize
 from sizeguard.errors import InputError, SizeguardError
-from sizeguard.formats import FORMATS, IMAGE_KINDS
-from sizeguard.inputs import ar
+from sizeguard.formats import FORMATS
 from sizeguard.inputs.discovery import Source, discover, nothing_in
-from sizeguard.inputs.members import Content, in_member, is_static_library, slices_of
-from sizeguard.inputs.sniff import HEAD_SIZE, Kind, sniff
+from sizeguard.measuring.artifacts import assemble, plan
 from sizeguard.measuring.debug_files import DebugFiles
-from sizeguard.measuring.images import Need, Options, measure_images
+from sizeguard.measuring.images import Need, Options
+from sizeguard.measuring.inside import Found
 from sizeguard.measuring.workers import Task, attempt, run_tasks
-from sizeguard.snapshot.model import (
-    Artifact,
-    ArtifactKind,
-    ArtifactMetrics,
-    Binary,
-    By,
-    Measurement,
-    Member,
-    Problem,
-    Snapshot,
-    WheelInfo,
-)
+from sizeguard.snapshot.model import Artifact, By, Measurement, Problem, Snapshot, Unread
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
-from sizeguard.system.files import mapped, shown
+from sizeguard.system.files import shown
 
 PathLike = str | os.PathLike[str]
 Progress = Callable[[int, int], None]
-_Outcome = list[Artifact | SizeguardError]
-
-
-_WHEEL_METADATA = re.compile(r"([^/]+)-([^/-]+)\.dist-info/WHEEL")
-_MOST_ALTERNATIVES = 16  # in one tag; `a.b-c.d-e.f` stands for every combination
-_CONTAINERS: dict[Kind, ArtifactKind] = {"zip": "zip", "tar": "tar", "ar": "static_library"}
-
-
-class Found(NamedTuple):
-    """What one task found in an artifact."""
-
-    members: list[Member]
-    binaries: list[Binary]
+_Outcome = list[Artifact | Unread | SizeguardError]
 
 
 def measure(
@@ -129,19 +101,24 @@ def run_stages(
     """Run the stages. Without a grouping in `options`, the snapshot holds only facts."""
     found = {path: discover(path) for path in given}
     sources = _each_once(
-        item for items in found.values() for item in items if isinstance(item, Source)
+        item for items, _ in found.values() for item in items if isinstance(item, Source)
     )
     outcomes = _read(sources, options, jobs, progress)
 
     artifacts, errors = [], []
-    for path, items in found.items():
+    passed_over: list[Unread] = []
+    for path, (items, others) in found.items():
         repeated = any(isinstance(item, Source) and item not in outcomes for item in items)
         results = [
             r for i in items for r in (outcomes.get(i, []) if isinstance(i, Source) else [i])
         ]
-        for result in results or ([] if repeated else [nothing_in(path)]):
+        if not repeated and all(isinstance(result, Unread) for result in results):
+            results.append(nothing_in(path))
+        for result in (*results, *others):
             if isinstance(result, Artifact):
                 artifacts.append(result)
+            elif isinstance(result, Unread):
+                passed_over.append(result)
             elif keep_going:
                 errors.append(Problem(result.message, result.hint))
             else:
@@ -149,7 +126,13 @@ def run_stages(
     if options.symbols and options.compile_units is Need.REQUIRED and not errors:
         _require_units(given, artifacts)
     grouping = options.grouping or Grouping()
-    return Snapshot(by=grouping.by, filter=grouping.filter, artifacts=artifacts, errors=errors)
+    return Snapshot(
+        by=grouping.by,
+        filter=grouping.filter,
+        artifacts=artifacts,
+        errors=errors,
+        passed_over=sorted(set(passed_over), key=lambda file: (file.path, file.size)),
+    )
 
 
 def _listed(paths: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -228,7 +211,7 @@ def _outcome(source: Source, results: list[Found | SizeguardError]) -> _Outcome:
     if artifact.kind != "binary" or artifact.binaries:
         return [artifact]
     if source.in_directory:
-        return []
+        return [Unread(source.name, "debug", artifact.metrics.file_size, "is a debug-only file")]
     return [
         InputError(
             f"{shown(source.path)} is a debug-only file: it has names but no code",
@@ -253,105 +236,4 @@ def _saved(source: Source, options: Options) -> _Outcome:
         return [error]
     where = f"{shown(source.path)} is incomplete"
     outcome += [InputError(f"{where}: {error.message}", error.hint) for error in snapshot.errors]
-    return outcome or [InputError(f"{where}: it holds no artifact")]
-
-
-def plan(source: Source, options: Options) -> list[Task[Found]]:
-    path = source.path
-    batches: list[tuple[int, Callable[[], Iterable[Content]]]]
-    if source.kind == "zip":
-        from sizeguard.inputs.zips import zip_batches, zip_members
-
-        batches = [(weight, partial(zip_members, path, n)) for weight, n in zip_batches(path)]
-    elif source.kind == "tar":
-        from sizeguard.inputs.tars import tar_members
-
-        batches = [(path.stat().st_size, partial(tar_members, path))]
-    else:
-        return [Task(shown(path), path.stat().st_size, partial(_read_file, path, options))]
-    return [Task(shown(path), n, partial(_read_members, read, options)) for n, read in batches]
-
-
-def assemble(source: Source, results: Sequence[Found]) -> Artifact:
-    """Sort everything, so that the result does not depend on how the tasks were shared out."""
-    members = sorted((m for found in results for m in found.members), key=lambda m: m.path)
-    binaries = [binary for found in results for binary in found.binaries]
-    kind = _CONTAINERS.get(source.kind, "binary")
-    if source.kind == "fat" and is_static_library(mapped(source.path)):
-        kind = "static_library"
-    wheel = _wheel_info(source, members) if kind == "zip" else None
-    return Artifact(
-        name=source.name,
-        kind="wheel" if wheel else kind,
-        metrics=ArtifactMetrics(
-            source.path.stat().st_size, sum(member.size for member in members), len(members)
-        ),
-        wheel=wheel,
-        contents=contents_of(members),
-        binaries=sorted(binaries, key=lambda binary: (-binary.metrics.file_size, binary.path)),
-        members=members,
-    )
-
-
-def _read_members(
-    read: Callable[[], Iterable[Content]], options: Options, announce: Callable[[str], None]
-) -> Found:
-    found = Found([], [])
-    for member, image in read():
-        if image is not None:
-            announce(member.path)
-            with in_member(member.path):
-                binaries = measure_images(image, member.path, member.compressed_size, options)
-            found.binaries.extend(binaries)
-            member = replace(member, kind="binary") if binaries else member
-        found.members.append(member)
-    return found
-
-
-def _read_file(path: Path, options: Options, announce: Callable[[str], None]) -> Found:
-    data = mapped(path)
-    if is_static_library(data):
-        return _read_members(partial(_objects, data), options, announce)
-    name = shown(path.name)
-    binaries = measure_images(data, name, None, options)
-    return Found([Member(name, "binary" if binaries else "debug", len(data), None, None)], binaries)
-
-
-def _objects(data: memoryview) -> Iterator[Content]:
-    """Members of one name are told apart as `a.o`, `a.o#2`."""
-    for _, library in slices_of(data):
-        seen: Counter[str] = Counter()
-        for name, content in ar.members(library):
-            seen[name] += 1
-            path = name if seen[name] == 1 else f"{name}#{seen[name]}"
-            is_image = sniff(bytes(content[:HEAD_SIZE])) in IMAGE_KINDS
-            yield Content(
-                Member(path, "data", len(content), None, None), content if is_image else None
-            )
-
-
-def _wheel_info(source: Source, members: list[Member]) -> WheelInfo | None:
-    """Installers go by the file name. A renamed wheel still has its tags in its metadata."""
-    from packaging.tags import parse_tag
-    from packaging.utils import canonicalize_name, parse_wheel_filename
-
-    try:
-        distribution, version, _, tags = parse_wheel_filename(shown(source.path.name))
-        return WheelInfo(distribution, str(version), sorted(map(str, tags)))
-    except ValueError:
-        pass
-    for member in members:
-        if match := _WHEEL_METADATA.fullmatch(member.path):
-            from sizeguard.inputs.zips import start_of_member
-
-            metadata = start_of_member(source.path, member.path, 1 << 16).decode("utf-8", "replace")
-            listed = re.findall(
-                r"(?m)^Tag: *([\w.]{1,200}-[\w.]{1,200}-[\w.]{1,400})\s*$", metadata
-            )
-            listed = [text for text in listed if text.count(".") <= _MOST_ALTERNATIVES]
-            try:
-                found = {str(tag) for text in listed for tag in parse_tag(text)}
-            except ValueError:
-                found = set(listed)
-            return WheelInfo(canonicalize_name(match[1]), match[2], sorted(found))
-    return None
+    return [*(outcome or [InputError(f"{where}: it holds no artifact")]), *snapshot.passed_over]

@@ -4,6 +4,7 @@ The format grows without a new version. A missing key has its default, a missing
 an unknown key is ignored, and an unknown value is kept and equals none of the known ones.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from itertools import compress
@@ -31,6 +32,8 @@ UnreadKind = Annotated[
 By = Literal["namespace", "template", "symbol", "bucket", "class", "section", "compileunit"]
 NO_UNIT = -1
 INSIDE = "!/"  # between an archive and its member, as in "pkg/native.jar!/libx.so"
+# Names that promise an archive of files. A data format may be a zip too, as `.npz` is.
+ARCHIVE_NAME = re.compile(r"(?i)\.(zip|[jwa]ar|whl|egg|conda|deb|tar(\.(gz|bz2|xz|zst))?|t[gx]z)$")
 
 
 class ByteClass(StrEnum):
@@ -233,7 +236,8 @@ class Unread(Struct, frozen=True):
     path: str
     kind: UnreadKind
     size: Count
-    reason: str  # the rest of a sentence that starts with the path: "is empty"
+    reason: str  # goes on from the path, as "is empty"; "" for plain data and links
+    format: str | None = None  # of the code that it holds or describes, if that is known
 
 
 class FileGroup(Struct, frozen=True):
@@ -283,7 +287,12 @@ class Artifact(Struct, frozen=True, kw_only=True):
     members: list[Member]
     nested: Nested | None = None  # null if its archives were not looked into
     links: list[str] = []  # of tar archives, nested ones too; they take no room, so are no members
-    unopened: list[Unread] = []  # members, nested ones too, that may hold code or further files
+    unopened: list[Unread] = []  # members, nested ones too, that are neither read nor plain data
+
+    @property
+    def all_binaries(self) -> list[Binary]:
+        """Its own, and then the nested ones."""
+        return self.binaries + (self.nested.binaries if self.nested else [])
 
 
 class Problem(Struct, frozen=True):

@@ -27,7 +27,7 @@ def read_snapshot(path: Path) -> Snapshot:
     snapshot = read_document(path, Snapshot, "snapshot")
     for artifact in snapshot.artifacts:
         # The symbols are many, and `inconsistency` holds their figures to the file's size.
-        binaries = artifact.binaries + (artifact.nested.binaries if artifact.nested else [])
+        binaries = artifact.all_binaries
         nested = artifact.nested and replace(artifact.nested, binaries=[])
         bare = [replace(binary, symbols=None) for binary in binaries]
         figures = replace(artifact, binaries=bare, nested=nested)

@@ -1,15 +1,19 @@
 """Read files in bounded memory, compressed or not, and write them whole or not at all."""
 
+import io
 import mmap
 import os
 import stat
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, TYPE_CHECKING
 
-from sizeguard.errors import INTERRUPTED, ContentError, InputError, SizeguardError, damaged
+from sizeguard.errors import InputError, SizeguardError
+from sizeguard.system.compression import decompressed
+
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
 
 CHUNK = 1 << 20
 _LARGEST_IN_MEMORY = 128 << 20
@@ -29,6 +33,36 @@ def unreadable(path: Path, error: OSError) -> InputError:
 def mapped(path: Path) -> memoryview:
     with path.open("rb") as file:
         return _map(file)
+
+
+def reader(data: memoryview) -> IO[bytes]:
+    """As BytesIO, which would copy a mapped file into memory."""
+    return io.BufferedReader(_View(data))
+
+
+class _View(io.RawIOBase):
+    def __init__(self, data: memoryview) -> None:
+        self._data, self._position = data, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = offset + (0, self._position, len(self._data))[whence]
+        if position < 0:
+            raise OSError("an offset lies before the start of the file")
+        self._position = position
+        return position
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        target = memoryview(buffer)
+        content = self._data[self._position : self._position + len(target)]
+        target[: len(content)] = content
+        self._position += len(content)
+        return len(content)
 
 
 def gather(head: bytes, stream: IO[bytes]) -> memoryview:
@@ -90,31 +124,6 @@ def append(path: Path, content: bytes) -> None:
 
 @contextmanager
 def decompressing(path: Path) -> Iterator[IO[bytes]]:
-    """Open a file, through gzip, bzip2 or xz if it starts that way."""
-    import bz2
-    import gzip
-    import lzma
-
-    with path.open("rb") as raw, decompression_errors():
-        opener = {b"\x1f\x8b\x08": gzip.open, b"BZh": bz2.open, b"\xfd7z": lzma.open}.get(
-            raw.read(3)
-        )
-        raw.seek(0)
-        yield cast(IO[bytes], opener(raw)) if opener else raw  # type: ignore[operator]
-
-
-@contextmanager
-def decompression_errors() -> Iterator[None]:
-    import lzma
-
-    try:
-        yield
-    except EOFError as error:
-        raise ContentError(
-            "is cut short: its compressed data has no end",
-            INTERRUPTED,
-        ) from error
-    except (zlib.error, lzma.LZMAError, OSError) as error:
-        if getattr(error, "errno", None):  # from the disk, not from a decompressor
-            raise
-        raise damaged(f"it cannot be decompressed ({error})") from error
+    """Open a file, through a decompressor if it starts that way."""
+    with path.open("rb") as raw, decompressed(raw) as stream:
+        yield stream

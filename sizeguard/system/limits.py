@@ -5,6 +5,12 @@ from enum import Enum
 
 from sizeguard.errors import ContentError, SizeguardError
 
+_LEAST_PER_FILE = 4096  # so that countless empty files use up an allowance too
+
+
+class OverLimitError(ContentError):
+    """The input may well be sound. The hint says how to raise the limit."""
+
 
 class Limit(Enum):
     """Each is raised with the environment variable `SIZEGUARD_MAX_<NAME>`."""
@@ -13,6 +19,7 @@ class Limit(Enum):
     MEMBERS = (1_000_000, "members")
     HEADER_BYTES = (1 << 20, "bytes of headers for one member")
     NESTING = (64, "levels of nesting")
+    ARCHIVE_DEPTH = (8, "levels of archives")
     SEGMENTS = (1_000, "segments")
     SYMBOLS = (20_000_000, "symbols")
     NAME_BYTES = (4 << 30, "bytes of names")
@@ -34,8 +41,30 @@ class Limit(Enum):
 
     def enforce(self, amount: int) -> None:
         if amount > self.ceiling:
-            raise ContentError(
+            raise OverLimitError(
                 f"is refused: it has {amount:,} {self.value[1]} or more, "
                 f"and the limit is {self.ceiling:,}",
                 f"if the file is sound, raise the limit: {self.variable}={amount * 2}",
             )
+
+
+class Allowance:
+    """The bytes that one task may unpack. The shares of an artifact's tasks add up to the limit."""
+
+    def __init__(self, share: float = 1) -> None:
+        self._left = self._granted = int(Limit.UNPACKED_BYTES.ceiling * share)
+
+    def take(self, size: int) -> None:
+        """Raise ContentError, and take nothing, if less is left."""
+        if size > self._left:
+            variable = Limit.UNPACKED_BYTES.variable
+            raise OverLimitError(
+                f"is refused: it unpacks to more than the {self._granted:,} bytes "
+                f"that {variable} allows it",
+                f"if the file is sound, raise the limit: "
+                f"{variable}={Limit.UNPACKED_BYTES.ceiling * 2}",
+            )
+        self._left -= size
+
+    def take_file(self, size: int) -> None:
+        self.take(max(size, _LEAST_PER_FILE))

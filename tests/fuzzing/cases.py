@@ -135,6 +135,32 @@ def _compressed_tar(random: Random) -> Case:
     return Case("pkg.tgz", content, case.original)
 
 
+def _package(random: Random) -> Case:
+    case = _tar(random)
+    pack = random.choice((containers.conda, containers.deb))
+    content = pack(case.content)
+    if random.random() < 0.5:
+        content = mutate_bytes(random, content, [range(200), *containers.zip_headers(content)])
+    return Case(f"pkg.{pack.__name__}", content, case.original)
+
+
+def _compressed_binary(random: Random) -> Case:
+    case = _spoiled(random, FIXTURE_BIN / random.choice((*_SMALL, "libsample.a")))
+    content = random.choice(containers.COMPRESSORS)(case.content)
+    if random.random() < 0.5:
+        content = mutate_bytes(random, content)
+    return Case(f"{case.name}.gz", content, case.original)
+
+
+def _nested(random: Random) -> Case:
+    make = random.choice((_zip, _compressed_tar, _package, _compressed_binary, _of_kind("ar")))
+    inner = make(random)
+    content = containers.zipped({inner.name: inner.content, **_METADATA})
+    if random.random() < 0.2:
+        content = mutate_bytes(random, content)
+    return Case(DEMO_WHEEL.name, content, inner.original)
+
+
 @cache
 def _snapshot_of(path: Path) -> bytes:
     return sizeguard.to_json(sizeguard.measure(path, compile_units=True))
@@ -172,6 +198,9 @@ FAMILIES: dict[str, tuple[int, Callable[[Random], Case]]] = {
     "binary in a sound zip": (3, _sound_zip),
     "tar": (7, _tar),
     "compressed tar": (3, _compressed_tar),
+    "conda and Debian": (4, _package),
+    "compressed binary": (2, _compressed_binary),
+    "nested archive": (6, _nested),
     "snapshot": (3, _snapshot),
     "check result": (3, _result),
     "budgets": (3, _budgets),

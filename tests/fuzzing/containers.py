@@ -9,10 +9,13 @@ import tarfile
 import zipfile
 from collections.abc import Callable, Mapping
 
+from sizeguard.system.compression import zstd
+
 COMPRESSORS: tuple[Callable[[bytes], bytes], ...] = (
     lambda data: gzip.compress(data, 1, mtime=0),
     lambda data: bz2.compress(data, 1),
     lambda data: lzma.compress(data, preset=0),
+    lambda data: zstd().compress(data, 1),
 )
 _CHECKSUM = slice(148, 156)
 
@@ -33,6 +36,27 @@ def tarred(members: Mapping[str, bytes], dialect: int = tarfile.PAX_FORMAT) -> b
             entry.size = len(data)
             archive.addfile(entry, io.BytesIO(data))
     return buffer.getvalue()
+
+
+def archived(members: Mapping[str, bytes]) -> bytes:
+    """In the format of `ar`, without an index."""
+    entries = (
+        b"%-48s%-10d`\n" % (name.encode(), len(data)) + data + b"\n" * (len(data) % 2)
+        for name, data in members.items()
+    )
+    return b"!<arch>\n" + b"".join(entries)
+
+
+def conda(tar: bytes) -> bytes:
+    info = zstd().compress(tarred({"info/index.json": b"{}"}))
+    members = {"pkg-p-1-0.tar.zst": zstd().compress(tar), "info-p-1-0.tar.zst": info}
+    return zipped({"metadata.json": b"{}", **members}, zipfile.ZIP_STORED)
+
+
+def deb(tar: bytes) -> bytes:
+    control = gzip.compress(tarred({"./control": b"Package: p\n"}), mtime=0)
+    payload = lzma.compress(tar, preset=0)
+    return archived({"debian-binary": b"2.0\n", "control.tar.gz": control, "data.tar.xz": payload})
 
 
 def zip_headers(data: bytes) -> list[range]:

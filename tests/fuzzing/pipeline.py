@@ -29,6 +29,12 @@ max.file_size = "8 KiB"
 max.exports = 10
 max_growth.file_size = "1%"
 exports.deny = ["google::*"]
+symbols.deny = ["google::*"]
+stripped = true
+
+[[budget]]
+name = "files"
+files.deny = ["*.pdb"]
 """
 
 
@@ -65,9 +71,9 @@ def _load(case: Case, path: Path) -> Snapshot | CheckResult:
 
 def _use(snapshot: Snapshot, original: Snapshot) -> None:
     for artifact in snapshot.artifacts:
-        for binary in artifact.binaries:
+        for binary in artifact.all_binaries:
             assert not inconsistency(binary), inconsistency(binary)
-            if binary.symbols:
+            if binary.symbols and binary in artifact.binaries:
                 total = sum(group.size for group in binary.groups)
                 assert total == binary.metrics.file_size, "the rows do not add up"
     saved = msgspec.json.encode(snapshot)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sizeguard.analysis.advice.result import Advice, Suggestion
 from sizeguard.analysis.advice.subject import Subject
-from sizeguard.snapshot.model import Artifact, ByteClass
+from sizeguard.snapshot.model import INSIDE, Artifact, ByteClass
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import exact, percent, short_size
 
@@ -41,6 +41,25 @@ def unstripped(subject: Subject) -> Iterator[Suggestion]:
         caveat="Keep an unstripped copy, for crash reports and for `--debug-file`.",
     )
     yield Suggestion(advice, {"static": {0: saving - gaps}, "padding": {0: gaps}})
+
+
+def unstripped_archives(artifact: Artifact) -> Iterator[Suggestion]:
+    """Only static libraries: in a compressed archive, the saving in installed bytes is unknown."""
+    nested = artifact.nested.binaries if artifact.nested else []
+    by_archive = grouped(nested, lambda binary: binary.path.partition(INSIDE)[0])
+    for member in artifact.members:
+        objects = by_archive.get(member.path, []) if member.kind == "static_library" else []
+        if saving := sum(item.classes[ByteClass.DEBUG] for item in objects if not item.stripped):
+            advice = Advice(
+                rule="unstripped-archive",
+                subject=member.path,
+                saving=saving,
+                certainty="estimate",
+                evidence=f"Its objects hold {short_size(saving)} of debug information.",
+                fix="Compile it without debug information, or run `strip -S` on it.",
+                caveat="A full strip removes the symbols that linking against it needs.",
+            )
+            yield Suggestion(advice, {f"debug {member.path}": {0: saving}})
 
 
 def padding(subject: Subject) -> Iterator[Suggestion]:

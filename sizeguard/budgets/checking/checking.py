@@ -12,6 +12,7 @@ from sizeguard.analysis.changes import Cause
 from sizeguard.analysis.counterparts import Hints, Match, described, match_given
 from sizeguard.analysis.overview import overview
 from sizeguard.analysis.summary import with_buckets
+from sizeguard.budgets.checking.inside import nested_targets, sees_inside
 from sizeguard.budgets.checking.result import (
     BASELINE_REASONS,
     SEVERITY,
@@ -26,6 +27,7 @@ from sizeguard.budgets.checking.result import (
 )
 from sizeguard.budgets.checking.rules import judge
 from sizeguard.budgets.checking.target import Baseline, Counterpart, Target, targets
+from sizeguard.budgets.checking.unread import unread_findings, unread_warnings
 from sizeguard.budgets.model import (
     Budget,
     BudgetFile,
@@ -79,7 +81,7 @@ def check(
         errors += base.errors
         base = None if base.errors else match_given(base.artifacts, snapshot.artifacts, hints)
     baseline = None if base is None else Baseline(base, hints)
-    checker = _Checker(snapshot.artifacts, baseline, budgets.buckets, require_base)
+    checker = _Checker(snapshot, baseline, budgets.buckets, require_base)
     for budget in chosen.budgets:
         found = list(checker.findings(budget))
         findings += found
@@ -87,6 +89,7 @@ def check(
     if not snapshot.artifacts and not errors:
         errors.append(Problem("there is nothing to check: the input holds no artifacts"))
     warnings = _warnings(findings) + list(_not_compared(base or [], findings))
+    warnings += unread_warnings(snapshot)
     for difference in baseline.differences if baseline else ():
         if require_same_config:
             hint = "build the baseline as this build is made"
@@ -113,25 +116,34 @@ def check(
 
 @dataclass
 class _Checker:
-    artifacts: list[Artifact]
+    snapshot: Snapshot
     base: Baseline | None
     buckets: BucketRules
     require_base: bool
 
     def findings(self, budget: Budget) -> Iterator[Finding]:
-        selections = select(budget.selector, self.artifacts)
-        if not selections:
+        selections = select(budget.selector, self.snapshot.artifacts)
+        further = [list(self._further(budget, rule)) for rule in budget.rules]
+        if not selections and not any(further):
             conditions = describe(budget.selector)
             note = f"nothing matches {conditions}" if conditions else "there are no artifacts"
             yield replace(_unmatched(budget, RuleKind.MATCH.value, budget.line), note=note)
             return
-        for rule in budget.rules:
+        for rule, others in zip(budget.rules, further, strict=True):
             found = [self._judge(budget, rule, item) for item in targets(selections, rule.scope)]
+            found += others
             if not found:
                 yield noted(_unmatched(budget, rule.key, rule.line), Reason.NO_BINARIES)
             slack = None if budget.keep else _slack(rule, found)
             for finding in found:
                 yield replace(finding, slack=finding is slack)
+
+    def _further(self, budget: Budget, rule: Rule) -> Iterator[Finding]:
+        """Findings on nested binaries, and on files that were not read."""
+        if sees_inside(rule):
+            for target in nested_targets(budget.selector, self.snapshot.artifacts):
+                yield judge(budget, rule, target, Reason.NO_BASELINE)
+        yield from unread_findings(budget, rule, self.snapshot)
 
     def _judge(self, budget: Budget, rule: Rule, target: Target) -> Finding:
         found = Counterpart(Reason.NO_BASELINE)

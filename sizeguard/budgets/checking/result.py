@@ -157,6 +157,8 @@ class Reason(Enum):
     OBJECT_FILE = "an object file does not have it"
     OBJECT_DEPENDENCIES = "an object file has no dependencies"
     OBJECT_EXPORTS = "an object file has no exports"
+    NOT_COMPILED = "an LTO object has no machine code yet", "check the linked library instead"
+    NOT_OPENED = "it was not opened", "mend or remove the file, or narrow the budget's selectors"
     NO_BINARIES = "its artifacts hold no binaries", "check that the build made any"
     EXPORTS_ONLY = (
         "bucket bytes of a stripped binary count only its exports; --debug-file adds the rest"

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.binaries import export_difference
 from sizeguard.analysis.identity import dependency_key
+from sizeguard.budgets.checking.inside import at_any_level, files_of
 from sizeguard.budgets.checking.result import Finding, FindingStatus, Reason, noted
 from sizeguard.budgets.checking.target import Target
 from sizeguard.budgets.model import Budget, ListRule, MaxRule, NoNewRule, Rule, StrippedRule
@@ -116,13 +117,14 @@ def _judge_list(finding: Finding, rule: ListRule, target: Target) -> Finding:
     finding = replace(finding, limit=0, unit="count")
     binary = target.binary
     if binary is None:
-        paths = (member.path for member in target.artifact.members)
-        return _with_offenders(finding, _offenders(rule, paths, _paths_of(rule)))
+        return judge_files(finding, rule, files_of(target.artifact, rule))
     if rule.subject != "symbols" and target.figure(parse_metric(rule.subject)) is None:
         return noted(finding, _OBJECT_LACKS[rule.subject])
     if rule.subject == "dependencies":
         matches = _paths_of(rule, ignore_case=traits_of(binary.format).ignores_case)
         return _with_offenders(finding, _offenders(rule, binary.dependencies, matches))
+    if binary.awaits_compiling:
+        return noted(finding, Reason.NOT_COMPILED)
     if binary.symbols is None:
         exports = rule.subject == "exports"
         return noted(finding, Reason.NO_SYMBOLS if exports else Reason.NO_SYMBOLS_TO_MATCH)
@@ -134,6 +136,11 @@ def _judge_list(finding: Finding, rule: ListRule, target: Target) -> Finding:
     if rule.subject == "symbols" and not binary.has_all_names and not offenders:
         return noted(finding, Reason.NAMES_STRIPPED)
     return _with_offenders(finding, [demangle(name) for name in offenders])
+
+
+def judge_files(finding: Finding, rule: ListRule, paths: Iterable[str]) -> Finding:
+    offenders = _offenders(rule, paths, at_any_level(_paths_of(rule)))
+    return _with_offenders(replace(finding, limit=0, unit="count"), offenders)
 
 
 def _paths_of(rule: ListRule, *, ignore_case: bool = False) -> Matcher:

@@ -27,6 +27,8 @@ class Target(Struct, frozen=True):
 
     def figure(self, metric: Metric) -> Figure:
         artifact, binary = self.artifact, self.binary
+        if binary and binary.awaits_compiling and _needs_machine_code(metric):
+            return None
         figures = binary_figures(binary, artifact) if binary else artifact_figures(artifact)
         # The classes add up to the file size, so one that is not listed has no bytes.
         figure = figures.get(metric.name, 0 if metric.family is Family.CLASS else None)
@@ -36,6 +38,8 @@ class Target(Struct, frozen=True):
         binary = self.binary
         if binary is None or metric.is_measurement:
             return Reason.NO_MEASUREMENT
+        if binary.awaits_compiling and _needs_machine_code(metric):
+            return Reason.NOT_COMPILED
         if metric.family is Family.BUCKET:
             return Reason.NO_BUCKET if binary.buckets else Reason.NO_SYMBOLS
         if metric.name == "compressed_size":
@@ -54,6 +58,11 @@ class Target(Struct, frozen=True):
             binary=self.binary.path if self.binary else None,
             arch=self.binary.arch if self.binary else None,
         )
+
+
+def _needs_machine_code(metric: Metric) -> bool:
+    is_part = metric.family in (Family.CLASS, Family.BUCKET)
+    return is_part or metric.name in ("text_size", "allocated_size")
 
 
 def targets(selections: Iterable[Selection], scope: Scope) -> Iterator[Target]:

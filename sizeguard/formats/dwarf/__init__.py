@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 from sizeguard.errors import damaged
 from sizeguard.formats import reader_of
 from sizeguard.formats.layout import Layout, SectionBytes
+from sizeguard.system.compression import zstd
+from sizeguard.system.files import CHUNK, reader
 from sizeguard.system.limits import Limit
 
 if TYPE_CHECKING:
@@ -49,19 +51,27 @@ def read_compile_units(layout: Layout, data: memoryview) -> "CompileUnits":
 def _unpacked(section: SectionBytes) -> bytes:
     name, content = section.name, section.content
     if section.inflated_size is not None:
-        return _inflated(name, content, section.inflated_size)
+        return _inflated(name, content, section.inflated_size, section.is_zstd)
     # GNU's older compression has a name and a header of its own.
     if name.startswith(".zdebug") and bytes(content[:4]) == b"ZLIB":
         return _inflated(name, content[12:], int.from_bytes(content[4:12], "big"))
     return bytes(content)
 
 
-def _inflated(name: str, packed: memoryview, size: int) -> bytes:
+def _inflated(name: str, packed: memoryview, size: int, is_zstd: bool = False) -> bytes:
     Limit.UNPACKED_BYTES.enforce(size)
+    content: bytes | bytearray
+    failure = zstd().ZstdError if is_zstd else zlib.error
     try:
-        content = zlib.decompressobj().decompress(packed, size + 1)
-    except zlib.error as error:
+        if is_zstd:  # linkers write several frames, which only the file interface reads through
+            with zstd().open(reader(packed)) as stream:
+                content = bytearray()
+                while len(content) <= size and (chunk := stream.read(CHUNK)):
+                    content += chunk
+        else:
+            content = zlib.decompressobj().decompress(packed, size + 1)
+    except (EOFError, failure) as error:
         raise damaged(f"its DWARF section {name} cannot be decompressed ({error})") from error
     if len(content) != size:
         raise damaged(f"its DWARF section {name} does not unpack to the {size:,} bytes it declares")
-    return content
+    return bytes(content)

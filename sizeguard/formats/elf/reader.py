@@ -15,7 +15,7 @@ from sizeguard.snapshot.model import BinaryKind, ByteClass, Section, Toolchain
 
 _DT_NEEDED, _DT_SONAME, _DT_FLAGS_1, _DF_1_PIE = 1, 14, 0x6FFFFFFB, 0x8000000
 _NT_GNU_BUILD_ID, _NT_GNU_GOLD_VERSION = 3, 4
-_ELFCOMPRESS_ZLIB = 1
+_ELFCOMPRESS_ZLIB, _ELFCOMPRESS_ZSTD = 1, 2
 _LINKERS = ("Linker: ", "mold ")
 
 
@@ -33,6 +33,8 @@ def read(data: memoryview, *, tables: bool) -> Layout:
 
         decoded = read_tables(image)
     loads = image.segments_of(elf.PT_LOAD)
+    # The linker needs an object's symbols, so only debug information makes it unstripped.
+    has_symbols = not image.is_object and image.of_type(elf.SHT_SYMTAB)
     return Layout(
         format="elf",
         arch=image.arch,
@@ -42,7 +44,7 @@ def read(data: memoryview, *, tables: bool) -> Layout:
             Section(s.name, section_class(s), s.file_size, s.sh_size * s.loaded) for s in declared
         ],
         regions=headers + _section_regions(image),
-        stripped=not (removable_sections(image) or image.of_type(elf.SHT_SYMTAB)),
+        stripped=not (removable_sections(image) or has_symbols),
         stripped_size=stripped_size(image),
         allocated_size=(
             sum(section.sh_size for section in declared if section.loaded)
@@ -69,12 +71,12 @@ def find_sections(data: memoryview, names: Container[str]) -> Iterator[SectionBy
             yield SectionBytes(name, content)
             continue
         ch_type, ch_size = chdr.unpack(extent(content, 0, chdr.size, f"section {name}"))
-        if ch_type != _ELFCOMPRESS_ZLIB:
+        if ch_type not in (_ELFCOMPRESS_ZLIB, _ELFCOMPRESS_ZSTD):
             raise ContentError(
-                f"has its section {name} compressed with something other than zlib",
+                f"has its section {name} compressed with neither zlib nor Zstandard",
                 "run `objcopy --decompress-debug-sections` on a copy, and pass it as --debug-file",
             )
-        yield SectionBytes(name, content[chdr.size :], ch_size)
+        yield SectionBytes(name, content[chdr.size :], ch_size, ch_type == _ELFCOMPRESS_ZSTD)
 
 
 def _kind(image: Image, is_pie: bool) -> BinaryKind:

@@ -5,6 +5,7 @@ from struct import unpack_from
 from zlib import crc32
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from sizeguard.formats.eh_frame import read_eh_frame
@@ -27,6 +28,7 @@ from sizeguard.formats.tables import (
 )
 
 _STT_FUNC, _STT_SECTION, _STT_FILE = 2, 3, 4
+_STT_OBJECT = 1
 
 
 def read_tables(image: Image) -> Tables:
@@ -65,12 +67,21 @@ class _SymbolSection:
     def defined(self) -> SymbolEntries:
         wanted = (self._shndx != 0) & ~np.isin(self._info & 0xF, (_STT_SECTION, _STT_FILE))
         found = self._entries(wanted, self._image.symbol_size)
+        found = replace(found, has_locals=self._has_locals())
         if self._image.arch in ("x86_64", "x86"):
             return found
         # `$x` and `$d` mark where code and data start; they name nothing.
         named = ~np.array([name.startswith("$") for name in found.names], bool) | (found.sizes > 0)
         names = list(compress(found.names, named))
-        return SymbolEntries(names, found.addresses[named], found.sizes[named], found.costs[named])
+        columns = (found.addresses[named], found.sizes[named], found.costs[named])
+        return SymbolEntries(names, *columns, has_locals=found.has_locals)
+
+    def _has_locals(self) -> bool:
+        """A source file's own symbols follow its name. Hidden ones, which outlast `-x`, do not."""
+        kinds = self._info & 0xF
+        last_file = np.maximum.accumulate(np.where(kinds == _STT_FILE, np.arange(len(kinds)), 0))
+        is_local = (self._info <= 0xF) & np.isin(kinds, (_STT_OBJECT, _STT_FUNC))
+        return bool((is_local & (self._name[last_file] != 0)).any())
 
     def imports(self) -> dict[str, list[str]]:
         """Only a versioned symbol says which library it comes from."""

@@ -28,6 +28,8 @@ def read(data: memoryview, *, tables: bool) -> Layout:
         decoded = read_tables(image, symbols)
     export_count = len(decoded.exports.names) if decoded else _count_exports(bounds, symbols)
     stripped = symbols.stripped and all(section.loaded for section in image.sections)
+    if not linked:  # the linker needs an object's symbols
+        stripped = not any(region.kind is ByteClass.DEBUG for region in regions)
     return Layout(
         format="macho",
         arch=image.arch,

@@ -1,6 +1,7 @@
 """One DLL, executable or object file as a layout."""
 
 import re
+import struct
 from collections import Counter
 from collections.abc import Container, Iterator
 from dataclasses import replace
@@ -30,6 +31,7 @@ _NARROW_ARCHES = ("x86", "arm", "ppc")
 # Neighbouring tables of one class are joined across their alignment.
 _LARGEST_ALIGNMENT_GAP = 7
 _CODEVIEW = 2
+_DEBUG_S_LINES = 0xF2
 # Product ids in the Rich header, the same since Visual Studio 2015.
 _RICH_LINKER = 0x102
 _RICH_COMPILERS = range(0x104, 0x10F)
@@ -134,7 +136,7 @@ def _read_object(data: memoryview, *, tables: bool) -> Layout:
         file_size=len(data),
         sections=sections,
         regions=regions,
-        stripped=not coff.symbols,
+        stripped=not any(_is_debug_information(data, s) for s in coff.sections),
         stripped_size=None,
         allocated_size=sum(section.vm_size for section in sections),
         text_size=coff.text_size,
@@ -149,6 +151,19 @@ def _read_object(data: memoryview, *, tables: bool) -> Layout:
 
 def _vm_size(section: CoffSection) -> int:
     return 0 if section.kind is ByteClass.DEBUG or section.flags & SCN_NOT_LINKED else section.size
+
+
+def _is_debug_information(data: memoryview, section: CoffSection) -> bool:
+    """Even without /Zi, each object has a `.debug$S`, with one record that names the compiler."""
+    if section.name != ".debug$S":
+        return section.file_size > 0 and section.name.startswith(DEBUG_PREFIXES)
+    position, end = section.offset + 4, section.offset + section.file_size
+    while position + 8 <= end:
+        kind, size = struct.unpack_from("<II", data, position)
+        if kind == _DEBUG_S_LINES:
+            return True
+        position += 8 + size + -size % 4
+    return False
 
 
 def _object_regions(coff: Coff) -> list[Region]:

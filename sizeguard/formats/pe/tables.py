@@ -219,7 +219,7 @@ def read_symbols(coff: Coff) -> tuple[SymbolEntries, list[str]]:
     """
     sections = dict(enumerate(coff.sections, 1))
     extra = "_" if coff.arch == "x86" else ""
-    undefined = []
+    undefined, has_locals = [], False
     defined: list[tuple[str, int, CoffSection, int]] = []
     # Symbols have no size. Each ends at the next, or where the next input section was placed.
     boundaries = {section.address + section.size for section in coff.sections}
@@ -237,6 +237,7 @@ def read_symbols(coff: Coff) -> tuple[SymbolEntries, list[str]]:
             name = weak[1]
         if not name.startswith(".") and name != section.name:
             defined.append((name.removeprefix(extra), address, section, cost))
+            has_locals |= storage_class != _EXTERNAL
 
     ends = sorted(boundaries)
     # Code is left to the function table, which knows where alignment begins.
@@ -252,6 +253,7 @@ def read_symbols(coff: Coff) -> tuple[SymbolEntries, list[str]]:
         sizes=as_column(sizes),
         costs=as_column([cost for _, _, _, cost in defined]),
         contiguous=bool(defined),
+        has_locals=has_locals,
     ), undefined
 
 

@@ -26,6 +26,7 @@ from sizeguard.output.views.document import (
     Toned,
     message,
 )
+from sizeguard.snapshot.model import INSIDE
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, exact, percent, readable
 
@@ -337,4 +338,5 @@ def _wheel_name(form: str, artifact: str) -> str:
 
 
 def _file_name(path: str) -> str:
-    return path.rpartition("/")[2]
+    """A nested file keeps the names of the archives around it."""
+    return INSIDE.join(part.rpartition("/")[2] for part in path.split(INSIDE))

@@ -18,7 +18,7 @@ from sizeguard.output.views.document import (
     listed,
 )
 from sizeguard.snapshot.metrics import artifact_figures, binary_figures
-from sizeguard.snapshot.model import Artifact, Binary, FileGroup, Snapshot
+from sizeguard.snapshot.model import Artifact, Binary, FileGroup, Snapshot, Unread
 from sizeguard.system.globs import path_matcher
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, exact, percent, readable, short_size
@@ -48,7 +48,12 @@ def report_view(snapshot: Snapshot, top: int, binary_glob: str | None = None) ->
         if not binary_glob and (left := len(artifact.binaries) - len(shown)):
             note = f"{counted(left, 'more binary', 'more binaries')}: choose with --binary GLOB."
             blocks.append(Line(Toned(note, "dim")))
-    return blocks
+    return blocks + _unread("Passed over", snapshot.passed_over)
+
+
+def _unread(label: str, files: Sequence[Unread]) -> list[Block]:
+    names = [f.path for f in sorted(files, key=lambda file: -file.size) if f.kind != "link"]
+    return [Line((Toned(f"{label}: ", "dim"), *listed(names, 3)))] if names else []
 
 
 def report_sheet(snapshot: Snapshot) -> Sheet:
@@ -113,6 +118,11 @@ def _artifact_blocks(artifact: Artifact, top: int, drilling: bool) -> Iterator[B
     if drilling or not artifact.members:
         return
     yield _weights(("Contents", "Installed"), _content_rows(artifact), top, metrics.installed_size)
+    if artifact.nested and artifact.nested.members:
+        files = counted(len(artifact.nested.members), "file")
+        binaries = counted(len(artifact.nested.binaries), "binary", "binaries")
+        yield Line((Toned("Inside its archives: ", "dim"), f"{files}, {binaries}"))
+    yield from _unread("Not opened", artifact.unopened)
     if artifact.contents.types:
         rows = [_group_row(group) for group in artifact.contents.types]
         tables: list[Block] = [

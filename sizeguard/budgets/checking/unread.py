@@ -1,0 +1,124 @@
+"""Which rules would have applied to the files that were not read, and what a check says of them."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from sizeguard.budgets.checking.inside import sees_inside, selected_artifacts, selects_path
+from sizeguard.budgets.checking.result import Finding, Reason, noted
+from sizeguard.budgets.checking.rules import judge_files
+from sizeguard.budgets.model import Budget, ListRule, Rule, Selector, StrippedRule, select
+from sizeguard.snapshot.model import ARCHIVE_NAME, INSIDE, Artifact, Snapshot, Unread
+from sizeguard.system.globs import path_matcher
+from sizeguard.system.wording import counted, short_size
+
+_FILES_NAMED = 3
+_HARMLESS = ("data", "link")  # a kind from a later version is not
+_CONTAINERS = ("archive", "static_library")
+
+
+def unread_findings(budget: Budget, rule: Rule, snapshot: Snapshot) -> Iterator[Finding]:
+    blank = Finding(budget=budget.name, target="", rule=rule.key, status="error", line=rule.line)
+    selector = budget.selector
+    if rule.scope == "artifact":
+        artifacts = [item.artifact for item in select(selector, snapshot.artifacts)]
+    else:
+        artifacts = selected_artifacts(selector, snapshot.artifacts)
+    for artifact in artifacts:
+        for file in unopened_in(artifact):
+            if _applies_to_member(rule, selector, file):
+                finding = replace(blank, target=f"{artifact.name}:{file.path}")
+                yield _judged(replace(finding, artifact=artifact.name, binary=file.path), file)
+    # Labels describe a whole run, and so its other files too.
+    if selected_artifacts(Selector(labels=selector.labels), snapshot.artifacts):
+        yield from _on_passed_over(blank, rule, selector, snapshot.passed_over)
+
+
+def unopened_in(artifact: Artifact) -> list[Unread]:
+    if artifact.nested is not None:
+        return artifact.unopened
+    reason = "was not opened by the earlier version that saved this snapshot"
+    kinds = ((m, "archive" if ARCHIVE_NAME.search(m.path) else m.kind) for m in artifact.members)
+    return [
+        Unread(member.path, kind, member.size, reason)
+        for member, kind in kinds
+        if kind in (*_CONTAINERS, "debug")
+    ]
+
+
+def unread_warnings(snapshot: Snapshot) -> list[str]:
+    """One line for each artifact, and one for all the directories, however many files they have."""
+    warnings = [
+        f"{counted(len(files), 'file')} of {artifact.name} not opened: {_summary(files)}"
+        for artifact in snapshot.artifacts
+        if (files := unopened_in(artifact))
+    ]
+    if files := [file for file in snapshot.passed_over if file.kind != "link"]:
+        size = short_size(sum(file.size for file in files))
+        warnings.append(f"{counted(len(files), 'file')} ({size}) passed over: {_summary(files)}")
+    return warnings
+
+
+def _summary(files: Sequence[Unread]) -> str:
+    ranked = sorted(files, key=lambda file: (file.kind in _HARMLESS, -file.size))
+    named = [f"{file.path} {file.reason}".rstrip() for file in ranked[:_FILES_NAMED]]
+    rest = len(files) - len(named)
+    return "; ".join(named + [f"and {counted(rest, 'other')}"] * (rest > 0))
+
+
+def _on_passed_over(
+    blank: Finding, rule: Rule, selector: Selector, files: Sequence[Unread]
+) -> Iterator[Finding]:
+    """Each file stands where an artifact would, so the selector is held against its name."""
+    is_artifact = path_matcher(selector.artifact or ["*"])
+    files = [file for file in files if is_artifact(file.path)]
+    for file in files:
+        if file.kind not in (*_HARMLESS, "debug") and _may_select(selector, file):
+            yield _judged(replace(blank, target=file.path), file)
+    if isinstance(rule, ListRule) and rule.subject == "files" and not selector.narrows_binaries:
+        finding = replace(blank, target="other files of the directory")
+        if (finding := judge_files(finding, rule, (f.path for f in files))).status == "fail":
+            yield finding
+
+
+def _applies_to_member(rule: Rule, selector: Selector, file: Unread) -> bool:
+    if file.kind in _HARMLESS:
+        return False
+    if isinstance(rule, ListRule) and rule.subject == "files":
+        is_listed = rule.mode == "deny" or ARCHIVE_NAME.search(file.path) is not None
+        return file.kind == "archive" and is_listed
+    if rule.scope == "artifact" or not _may_select(selector, file):
+        return False
+    if file.kind == "debug":
+        return isinstance(rule, StrippedRule)
+    return sees_inside(rule) or (file.kind not in _CONTAINERS and INSIDE not in file.path)
+
+
+def _may_select(selector: Selector, file: Unread) -> bool:
+    """What is unknown about the file counts as a match."""
+    if selector.format and file.format and file.format not in selector.format:
+        return False
+    is_object = file.kind in ("object", "static_library")
+    if selector.kind and is_object and "object" not in selector.kind:
+        return False
+    if selects_path(selector)(file.path):
+        return True
+    if file.kind == "static_library":
+        return selects_path(selector)(f"{file.path}{INSIDE}*.o")
+    return file.kind == "archive" and any(_may_reach(p, file.path) for p in selector.binary)
+
+
+def _may_reach(pattern: str, archive: str) -> bool:
+    """A plain name means one known binary, and it is an error anyway if that is not found."""
+    start, *rest = re.split(r"[*?\[]", pattern.removeprefix("./").lstrip("/"), maxsplit=1)
+    if INSIDE in pattern and start.startswith(archive + INSIDE):
+        return True
+    return bool(rest) and ("/" not in pattern or archive.startswith(start))
+
+
+def _judged(finding: Finding, file: Unread) -> Finding:
+    if file.kind == "debug":
+        note = f"it is {short_size(file.size)} of debug information"
+        return replace(finding, status="fail", limit=True, actual=False, note=note)
+    return replace(noted(finding, Reason.NOT_OPENED), note=f"{file.path} {file.reason}")

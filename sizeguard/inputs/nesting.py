@@ -1,0 +1,69 @@
+"""Open an archive that is held in memory, whichever kind it is."""
+
+from collections.abc import Iterator
+
+from sizeguard.formats import FORMATS
+from sizeguard.inputs.members import Content, objects_of, read_member
+from sizeguard.inputs.sniff import ARCHIVE_KINDS, HEAD_SIZE, Kind, sniff, sniff_unpacked
+from sizeguard.inputs.unread import unread_member
+from sizeguard.snapshot.model import Member
+from sizeguard.system.compression import decompressed
+from sizeguard.system.files import CHUNK, reader
+from sizeguard.system.limits import Allowance
+
+_SUFFIXES = ("gz", "bz2", "xz", "zst", "zstd")
+
+
+def contents_in(name: str, kind: Kind, data: memoryview, allowance: Allowance) -> Iterator[Content]:
+    """Raise ContentError for a damaged archive, and once the allowance is used up."""
+    if kind == "compressed":
+        with decompressed(reader(data)) as stream:
+            head = stream.read(HEAD_SIZE)
+        if sniff_unpacked(head) != "tar":
+            if is_worth_unpacking(name, head):
+                yield unpacked(name, data, allowance)
+            return
+    if kind == "ar":
+        for content in objects_of(data):
+            allowance.take_file(0)  # its bytes are the library's, and need no unpacking
+            yield content
+    elif kind == "zip":
+        from sizeguard.inputs.zips import zip_contents
+
+        yield from zip_contents(data, allowance)
+    elif kind == "deb":
+        from sizeguard.inputs.packages import deb_contents
+
+        for content in deb_contents(data):
+            allowance.take_file(content.member.size)
+            yield content
+    else:
+        from sizeguard.inputs.tars import tar_members
+
+        yield from tar_members(reader(data), allowance)
+
+
+def is_worth_unpacking(name: str, head: bytes) -> bool:
+    """Compressed data, such as a manual page, is left as it is. `head` is unpacked already."""
+    if sniff(head) in (*FORMATS, "fat", *ARCHIVE_KINDS):
+        return True
+    inner = Member(name.rpartition(".")[0], "data", 0, None, None)
+    return unread_member(inner, head) is not None
+
+
+def unpacked(name: str, data: memoryview, allowance: Allowance) -> Content:
+    """The one file in a compressed stream. Its size is found first, as no header tells it."""
+    allowance.take_file(0)
+    size = 0
+    with decompressed(reader(data)) as stream:
+        while chunk := stream.read(CHUNK):
+            allowance.take(len(chunk))
+            size += len(chunk)
+        stream.seek(0)
+        return read_member(stream, Member(_without_suffix(name), "data", size, None, None))
+
+
+def _without_suffix(path: str) -> str:
+    name = path.rpartition("/")[2]
+    stem, _, suffix = name.rpartition(".")
+    return stem if stem and suffix.lower() in _SUFFIXES else name

@@ -1,0 +1,143 @@
+"""Plan the tasks that read one artifact, and assemble it from what they found."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+
+from sizeguard.analysis.contents import contents_of
+from sizeguard.inputs.discovery import Source
+from sizeguard.inputs.members import is_static_library, objects_of
+from sizeguard.inputs.nesting import unpacked
+from sizeguard.inputs.sniff import Kind
+from sizeguard.measuring.images import Options, measure_images
+from sizeguard.measuring.inside import Found, MemberReader
+from sizeguard.measuring.workers import Task
+from sizeguard.snapshot.model import (
+    Artifact,
+    ArtifactKind,
+    ArtifactMetrics,
+    Binary,
+    Member,
+    Nested,
+    WheelInfo,
+)
+from sizeguard.system.files import mapped, shown
+from sizeguard.system.limits import Allowance
+
+_WHEEL_METADATA = re.compile(r"([^/]+)-([^/-]+)\.dist-info/WHEEL")
+_MOST_ALTERNATIVES = 16  # in one tag; `a.b-c.d-e.f` stands for every combination
+_CONTAINERS: dict[Kind, ArtifactKind] = {
+    "ar": "static_library",
+    **{kind: kind for kind in ("zip", "tar", "conda", "deb", "compressed")},
+}
+
+
+def plan(source: Source, options: Options) -> list[Task[Found]]:
+    name = shown(source.path)
+    if source.kind != "zip":
+        return [Task(name, source.path.stat().st_size, partial(_read_whole, source, options))]
+    from sizeguard.inputs.zips import zip_batches
+
+    batches = zip_batches(source.path)
+    total = sum(weight for weight, _ in batches) or 1
+    return [
+        Task(name, weight, partial(_read_batch, source.path, indexes, weight / total, options))
+        for weight, indexes in batches
+    ]
+
+
+def assemble(source: Source, results: Sequence[Found]) -> Artifact:
+    """Sort everything, so that the result does not depend on how the tasks were shared out."""
+    members = _by_path(member for found in results for member in found.members)
+    kind = _CONTAINERS.get(source.kind, "binary")
+    if source.kind == "fat" and is_static_library(mapped(source.path)):
+        kind = "static_library"
+    wheel = _wheel_info(source, members) if kind == "zip" else None
+    return Artifact(
+        name=source.name,
+        kind="wheel" if wheel else kind,
+        metrics=ArtifactMetrics(
+            source.path.stat().st_size, sum(member.size for member in members), len(members)
+        ),
+        wheel=wheel,
+        contents=contents_of(members),
+        binaries=_largest_first(binary for found in results for binary in found.binaries),
+        members=members,
+        nested=Nested(
+            _largest_first(binary for found in results for binary in found.nested_binaries),
+            _by_path(member for found in results for member in found.nested_members),
+        ),
+        links=sorted(link for found in results for link in found.links),
+        unopened=sorted((u for found in results for u in found.unopened), key=lambda u: u.path),
+    )
+
+
+def _by_path(members: Iterable[Member]) -> list[Member]:
+    return sorted(members, key=lambda member: member.path)
+
+
+def _largest_first(binaries: Iterable[Binary]) -> list[Binary]:
+    return sorted(binaries, key=lambda binary: (-binary.metrics.file_size, binary.path))
+
+
+def _read_batch(
+    path: Path, indexes: list[int], share: float, options: Options, announce: Callable[[str], None]
+) -> Found:
+    from sizeguard.inputs.zips import zip_members
+
+    reader = MemberReader(options, Allowance(share), announce)
+    reader.read(zip_members(path, indexes))
+    return reader.found
+
+
+def _read_whole(source: Source, options: Options, announce: Callable[[str], None]) -> Found:
+    path, name = source.path, shown(source.path.name)
+    reader = MemberReader(options, Allowance(), announce)
+    if source.kind == "tar":
+        from sizeguard.inputs.tars import tar_members
+
+        with path.open("rb") as file:
+            reader.read(tar_members(file))
+    elif source.kind in ("conda", "deb"):
+        from sizeguard.inputs.packages import open_package
+
+        package = open_package(path, source.kind)
+        reader.read(package.installed)
+        reader.read_nested(package.metadata)
+    elif source.kind == "compressed":
+        reader.read([unpacked(name, mapped(path), Allowance())])
+    elif is_static_library(data := mapped(path)):
+        reader.read(objects_of(data), coff_counts=True)
+    else:
+        binaries = measure_images(data, name, None, options)
+        member = Member(name, "binary" if binaries else "debug", len(data), None, None)
+        return Found([member], binaries)
+    return reader.found
+
+
+def _wheel_info(source: Source, members: list[Member]) -> WheelInfo | None:
+    """Installers go by the file name. A renamed wheel still has its tags in its metadata."""
+    from packaging.tags import parse_tag
+    from packaging.utils import canonicalize_name, parse_wheel_filename
+
+    try:
+        distribution, version, _, tags = parse_wheel_filename(shown(source.path.name))
+        return WheelInfo(distribution, str(version), sorted(map(str, tags)))
+    except ValueError:
+        pass
+    for member in members:
+        if match := _WHEEL_METADATA.fullmatch(member.path):
+            from sizeguard.inputs.zips import start_of_member
+
+            metadata = start_of_member(source.path, member.path, 1 << 16).decode("utf-8", "replace")
+            listed = re.findall(
+                r"(?m)^Tag: *([\w.]{1,200}-[\w.]{1,200}-[\w.]{1,400})\s*$", metadata
+            )
+            listed = [text for text in listed if text.count(".") <= _MOST_ALTERNATIVES]
+            try:
+                found = {str(tag) for text in listed for tag in parse_tag(text)}
+            except ValueError:
+                found = set(listed)
+            return WheelInfo(canonicalize_name(match[1]), match[2], sorted(found))
+    return None

@@ -1,0 +1,44 @@
+"""Tell whether a symbol table has lost its local names, as after `strip -x` or `-Wl,-x`."""
+
+import numpy as np
+
+from sizeguard.formats.tables import Column
+from sizeguard.measuring.claims import Image
+from sizeguard.measuring.parts import Span
+from sizeguard.measuring.ranges import RangeMap
+from sizeguard.measuring.table import Reason, SymbolTable
+from sizeguard.snapshot.model import ByteClass
+
+# Zeros, traps and the bytes of the no-op instructions of x86, Arm, RISC-V, PowerPC and s390x.
+# Every function has some other byte, if only in its return.
+_FILLER = bytes.fromhex("00cc 90662e0f1f404480848d747626b4b6 2003d5d4 1301 60 07")
+
+
+def lacks_local_names(image: Image, spans: list[Span], table: SymbolTable, owned: RangeMap) -> bool:
+    """A program may have no local symbol to begin with, so some code must also lack a name."""
+    named = table.reasons != Reason.BOUNDARY
+    sizes = owned.sizes(len(named))
+    if sizes[~named].any():
+        return not (image.tables.static.has_locals and sizes[named & ~table.exported].any())
+    if image.tables.static.has_locals:
+        return False
+    return _has_unnamed_code(image, spans, owned, image.space.locate(table.addresses).offsets)
+
+
+def _has_unnamed_code(image: Image, spans: list[Span], owned: RangeMap, starts: Column) -> bool:
+    """For a file without unwind records. `starts` are the file offsets of its symbols."""
+    starts = np.sort(starts)
+    for span in spans:
+        if image.parts[span.part].kind is not ByteClass.CODE:
+            continue
+        end = span.offset + span.end - span.start
+        first, last = np.searchsorted(owned.ends, (span.offset, end), "right")
+        gaps = np.append(span.offset, owned.ends[first:last])
+        gaps = gaps[owned.free_bytes_at(gaps) > 0]
+        # A symbol without a size still names what follows it.
+        following = np.searchsorted(starts, gaps)
+        for start, index in zip(gaps.tolist(), following.tolist(), strict=True):
+            stop = min(end, int(starts[index])) if index < len(starts) else end
+            if bytes(image.data[start:stop]).strip(_FILLER):
+                return True
+    return False
