@@ -19,7 +19,7 @@ _REPAIR_HASH = re.compile(r"-(?:[0-9a-f]{8}|[0-9a-f]{16}|[0-9a-f]{32})(?=[-.])")
 _LIBRARY_VERSION = re.compile(
     rf"(?<=\.so){_SO_VERSION}$"
     r"|(?:\.\d+|-\d+(?=\.\d))+(?:[a-z]{1,2}\d*|\.dev)?(?=\.(?:so|dylib)\b)"
-    r"|-\d{1,2}(?:_\d{1,2})?(?=(?:-x64|-arm64)?\.dll$)"
+    r"|-\d{1,2}(?:_\d{1,2})?(?=(?:-x64|-arm64)?\W?\.dll$)"
     r"|(?:(?<=^python3)|(?<=^libpython3))\d+t?(?=\.dll$)"
 )
 _ARCHIVE_VERSION = re.compile(r"[-_]v?\d+(?:\.\d+)+(?:[-.]?(?:a|b|rc|dev|post)\d+)*(?:\+\w+)?")

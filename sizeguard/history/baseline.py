@@ -1,19 +1,30 @@
 """Find the stored build to count growth from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
-from sizeguard.analysis.counterparts import NO_HINTS, Distance, Hints, Match, match_artifacts
-from sizeguard.analysis.identity import platform_of
+from sizeguard.analysis.counterparts import (
+    NO_HINTS,
+    Distance,
+    Hints,
+    Match,
+    match_artifacts,
+    preferred,
+)
+from sizeguard.analysis.identity import folder_of, platform_tags, python_of
 from sizeguard.errors import InputError
 from sizeguard.history.base_commit import NoMergeBaseError, ancestors, base_commit, remote_graph
 from sizeguard.history.record import Record
+from sizeguard.history.reruns import latest_places
 from sizeguard.history.store import Store
 from sizeguard.snapshot.model import Artifact, Snapshot
 from sizeguard.system.git import Git, GitError
 from sizeguard.system.grouping import grouped
 
 _SHORT = 10
+# A job that recorded none of this many commits has been dropped from the matrix.
+_RECENT = 10
 
 
 class Lookup(NamedTuple):
@@ -89,9 +100,31 @@ def _search(
             break
     for left in options:
         left.sort(key=lambda found: found.match.distance)  # stable, so the nearest commit first
-    while chosen := {n: left.pop(0) for n, left in enumerate(options) if left and n not in matches}:
+    while chosen := {
+        place: _take_best(left, hints)
+        for place, left in enumerate(options)
+        if left and place not in matches
+    }:
         settle(chosen)
     return [matches.get(place, Match(new)) for place, new in enumerate(build.artifacts)]
+
+
+def _take_best(options: list[_Found], hints: Hints) -> _Found:
+    """Remove the best option. It is ambiguous if a recent commit has another job just as alike."""
+    recent = [o for o in options[:_RECENT] if o.match.distance == options[0].match.distance]
+    jobs: dict[Hashable, tuple[Artifact, _Found]] = {}
+    for option in recent:
+        for old in option.match.candidates:
+            # Not the labels, as one such as a run's number differs in every commit.
+            job = platform_tags(old), python_of(old), folder_of(old.name)
+            jobs.setdefault(job, (old, option))
+    wanted = preferred([old.name for old, _ in jobs.values()], hints)
+    rivals = list(compress(jobs.values(), wanted))
+    best = rivals[0][1]
+    options[:] = [option for option in options if option is not best]
+    if rivals[1:]:
+        return best._replace(match=best.match._replace(candidates=[old for old, _ in rivals]))
+    return best
 
 
 def _recorded(
@@ -126,13 +159,7 @@ def _commits_nearest_first(git: Git, start: str, warnings: list[str]) -> Iterato
 
 
 def _latest(records: Sequence[Record]) -> list[Artifact]:
-    """The artifacts of one commit. Of two runs of one job, the later counts."""
-    latest = {
-        (artifact.name, platform_of(artifact), *sorted(artifact.labels.items())): artifact
-        for record in sorted(records, key=lambda record: record.recorded_at or record.date)
-        for artifact in record.artifacts
-    }
-    return list(latest.values())
+    return [record.artifacts[n] for record, places in latest_places(records) for n in places]
 
 
 def _in_full(store: Store, chosen: Sequence[_Found]) -> list[Match]:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.identity import platform_of, project_of
+from sizeguard.analysis.identity import folder_of, major_version_only, platform_of, project_of
 from sizeguard.history.record import Record
 from sizeguard.snapshot.model import Artifact
 
@@ -46,4 +46,6 @@ def latest_places(records: Sequence[Record]) -> list[tuple[Record, list[int]]]:
 def _role(artifact: Artifact) -> Hashable:
     """What stays the same when a job runs again, even if the version in the name does not."""
     target = frozenset(artifact.wheel.tags) if artifact.wheel else platform_of(artifact)
-    return project_of(artifact), target, frozenset(artifact.labels.items())
+    # Libraries of two major versions are often shipped side by side.
+    name = major_version_only(artifact.name) if artifact.kind == "binary" else project_of(artifact)
+    return name, folder_of(artifact.name), target, frozenset(artifact.labels.items())
