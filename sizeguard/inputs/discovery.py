@@ -72,13 +72,22 @@ def _in_directory(root: Path) -> Iterator[Source | InputError | Unread]:
     for path in _entries(root):
         name = shown(path.relative_to(root).as_posix())
         if not os.path.isfile(path) or (real := path.resolve()) in seen:
-            yield Unread(name, "link", 0, "")
+            yield Unread(name, "link", 0, _why_not_followed(path, root))
             continue
         seen.add(real)
         try:
             yield _in_its_place(path, name)
         except OSError as error:
             yield unreadable(path, error)
+
+
+def _why_not_followed(path: Path, root: Path) -> str:
+    """Empty if what the link leads to is read under another name."""
+    if os.path.isfile(path):
+        return ""
+    if not os.path.isdir(path):
+        return "leads to no regular file"
+    return "leads to a folder further up" if path.resolve() in root.resolve().parents else ""
 
 
 def _in_its_place(path: Path, name: str) -> Source | InputError | Unread:

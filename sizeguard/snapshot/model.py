@@ -236,7 +236,7 @@ class Unread(Struct, frozen=True):
     path: str
     kind: UnreadKind
     size: Count
-    reason: str  # goes on from the path, as "is empty"; "" for plain data and links
+    reason: str  # goes on from the path, as "is empty"; "" for plain data and second names
     format: str | None = None  # of the code that it holds or describes, if that is known
 
 

@@ -238,7 +238,7 @@ def test_a_directory_is_judged_with_its_other_files(put, check, tmp_path):
     result = check(dist, MUST_BE_STRIPPED)
     assert sorted(having("fail", result)) == ["lib/big.so", "tool.gz:tool"]
     (warning,) = result.warnings
-    assert ("51 files" in warning, "x.pdb" in warning, len(warning) < 200) == (True,) * 3
+    assert all(text in warning for text in ("52 files", "x.pdb", "lib/up", "49 others"))
 
 
 def test_a_file_of_a_directory_that_cannot_be_opened_is_an_error_where_selected(put, check):
@@ -247,6 +247,12 @@ def test_a_file_of_a_directory_that_cannot_be_opened_is_an_error_where_selected(
     limit = 'max.file_size = "1 MiB"'
     assert having("error", check(dist, 'artifact = "*"', limit)) == ["x.jar"]
     assert check(dist, 'artifact = "*.so"', limit).status == "pass"
+
+
+def test_a_first_budget_passes_beside_code_that_is_not_read(wheel, sizeguard, tmp_path):
+    path = wheel({"p/x.wasm": b"\0asm\1\0\0\0", "p/lto.o": BITCODE, "p/liba.a": STATIC})
+    assert sizeguard("budget", "init", path, cwd=tmp_path).code == 0
+    assert sizeguard("check", path, cwd=tmp_path).code == 0
 
 
 def test_backslashes_in_a_zip_separate_folders(put):

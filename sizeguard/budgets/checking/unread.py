@@ -54,14 +54,14 @@ def unread_warnings(snapshot: Snapshot) -> list[str]:
         for artifact in snapshot.artifacts
         if (files := unopened_in(artifact))
     ]
-    if files := [file for file in snapshot.passed_over if file.kind != "link"]:
+    if files := [file for file in snapshot.passed_over if file.kind != "link" or file.reason]:
         size = short_size(sum(file.size for file in files))
         warnings.append(f"{counted(len(files), 'file')} ({size}) passed over: {_summary(files)}")
     return warnings
 
 
 def _summary(files: Sequence[Unread]) -> str:
-    ranked = sorted(files, key=lambda file: (file.kind in _HARMLESS, -file.size))
+    ranked = sorted(files, key=lambda file: (file.kind in _HARMLESS, not file.reason, -file.size))
     named = [f"{file.path} {file.reason}".rstrip() for file in ranked[:_FILES_NAMED]]
     rest = len(files) - len(named)
     return "; ".join(named + [f"and {counted(rest, 'other')}"] * (rest > 0))

@@ -77,7 +77,11 @@ def _whole(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> Prop
         figures["installed_size"] = max(item.installed_size for item in metrics)
     if not linked:
         return Proposal(name, selector, figures)
-    if len(linked) < len(binaries):  # an object file has no dependencies to check
+    unopened = [file for item in select(selector, artifacts) for file in item.artifact.unopened]
+    # Neither an object file nor a binary in another format has dependencies to check.
+    if any(file.kind == "binary" and file.format for file in unopened):
+        selector = replace(selector, format=tuple(sorted({binary.format for binary in linked})))
+    if len(linked) < len(binaries) or any(file.kind == "object" for file in unopened):
         selector = replace(selector, kind=("library", "executable"))
     allowed = {
         dependency_glob(dependency, ignore_case=traits_of(binary.format).ignores_case)
