@@ -55,7 +55,8 @@ def unstripped_archives(artifact: Artifact) -> Iterator[Suggestion]:
                 subject=member.path,
                 saving=saving,
                 certainty="estimate",
-                evidence=f"Its objects hold {short_size(saving)} of debug information.",
+                evidence=f"A static library holds {short_size(saving)} of debug information:",
+                names=[member.path],
                 fix="Compile it without debug information, or run `strip -S` on it.",
                 caveat="A full strip removes the symbols that linking against it needs.",
             )
