@@ -9,7 +9,7 @@ import pytest
 from support.snapshots import binary, snapshot, wheel
 
 from sizeguard import BudgetError, check
-from sizeguard.budgets.editing.starting import library_glob
+from sizeguard.budgets.editing.proposal import library_glob
 from sizeguard.system.globs import path_matcher
 
 NAMES = ["a", "b", "ab", "a.b"]
