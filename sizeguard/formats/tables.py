@@ -3,13 +3,18 @@
 A check on sizes alone must not import numpy, so readers import this only when asked for tables.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
+from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from sizeguard.formats.records import ByteOrder, table_names
+
+if TYPE_CHECKING:
+    from sizeguard.formats.pointers import Pointers
 
 Column = NDArray[np.int64]  # an address of 2**63 or more wraps to a negative number
 LARGEST_SIZE = 1 << 62
@@ -109,6 +114,14 @@ class CompileUnits(Struct, frozen=True):
     ranges: list[tuple[int, int, int]]  # start, end and index into `names`; they may overlap
 
 
+class Addressing(Enum):
+    """How x86-64 code may spell the address of data."""
+
+    RELATIVE = auto()  # only as a distance from the instruction
+    FROM_BASE = auto()  # also as a distance from the start of the image
+    FIXED = auto()  # also as it is, since the image is always loaded at one address
+
+
 class Tables(Struct, frozen=True, kw_only=True):
     """All the tables of one image."""
 
@@ -118,3 +131,8 @@ class Tables(Struct, frozen=True, kw_only=True):
     relocations: list[Relocations] = []
     imports: dict[str, list[str]] = {}  # by dependency; under "" where the format does not tell
     zero_filled: list[ZeroFilled] = []
+    # The rest is for following references, and is left out for an object file.
+    read_pointers: "Callable[[], Pointers] | None" = None  # a debug file's are never needed
+    stubs: list[tuple[int, memoryview]] = []  # the address and code of each table of them
+    addressing: Addressing = Addressing.RELATIVE
+    base: int = 0  # what a stored pointer holds for address 0

@@ -1,5 +1,6 @@
 """Symbols, imports, function boundaries and relocations of an ELF file."""
 
+from functools import partial
 from itertools import compress
 from struct import unpack_from
 from zlib import crc32
@@ -11,10 +12,12 @@ from numpy.typing import NDArray
 from sizeguard.formats.eh_frame import read_eh_frame
 from sizeguard.formats.elf import image as elf
 from sizeguard.formats.elf.image import Image, SectionHeader
+from sizeguard.formats.elf.pointers import read_pointers
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.records import c_string, column, table_names
 from sizeguard.formats.tables import (
     LARGEST_SIZE,
+    Addressing,
     Column,
     Functions,
     Relocations,
@@ -46,6 +49,9 @@ def read_tables(image: Image) -> Tables:
         ],
         imports=dynamic[0].imports() if dynamic else {},
         zero_filled=_zero_filled(image),
+        read_pointers=None if image.is_object else partial(read_pointers, image),
+        stubs=[(s.sh_addr, image.content(s)) for s in image.sections if s.name.startswith(".plt")],
+        addressing=Addressing.FIXED if image.header.e_type == "ET_EXEC" else Addressing.RELATIVE,
     )
 
 

@@ -3,26 +3,18 @@
 Boundaries come from LC_FUNCTION_STARTS, with what each function's unwind records cost.
 """
 
-import struct
-from bisect import bisect_left
-from collections import Counter, defaultdict
-from itertools import pairwise
+from collections import defaultdict
 
 from sizeguard.errors import damaged
-from sizeguard.formats.eh_frame import read_eh_frame
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.macho.bounds import RELOCATION_SIZE, Blob
 from sizeguard.formats.macho.image import Image
+from sizeguard.formats.macho.pointers import read_pointers
 from sizeguard.formats.macho.symbols import Nlist, walk_trie
+from sizeguard.formats.macho.unwind import read_functions
+from sizeguard.formats.pointers import Pointers
 from sizeguard.formats.records import column, text, uleb128
-from sizeguard.formats.tables import (
-    Functions,
-    Relocations,
-    SymbolEntries,
-    Tables,
-    ZeroFilled,
-    as_column,
-)
+from sizeguard.formats.tables import Relocations, SymbolEntries, Tables, ZeroFilled, as_column
 from sizeguard.snapshot.model import ByteClass
 
 _EXPORT_KIND_MASK, _EXPORT_KIND_ABSOLUTE, _EXPORT_REEXPORT = 0x3, 0x2, 0x8
@@ -40,19 +32,27 @@ _EXPORT_KIND_MASK, _EXPORT_KIND_ABSOLUTE, _EXPORT_REEXPORT = 0x3, 0x2, 0x8
 _R_SCATTERED = 0x80000000
 
 
-_REGULAR_PAGE = 2
-_INDEX_ENTRY_SIZE, _LSDA_ENTRY_SIZE = 12, 8
-
-
 def read_tables(image: Image, symbols: Nlist) -> Tables:
     functions, table_owners = read_functions(image)
+    exports, (rebases, runs) = _exports(image, symbols), _rebases(image)
+
+    def pointers() -> Pointers:
+        own = dict(zip(exports.names, exports.addresses.tolist(), strict=True))
+        return read_pointers(image, runs, own)
+
     return Tables(
-        exports=_exports(image, symbols),
+        exports=exports,
         static=_static(symbols, table_owners),
         functions=functions,
         # Chained fixups are left out: they are stored in the pointers and cost nothing more.
-        relocations=_rebases(image) + _section_relocations(image),
+        relocations=rebases + _section_relocations(image),
         imports=symbols.imports(),
+        read_pointers=None if image.kind == "object" else pointers,
+        stubs=[
+            (s.address, s.content(image.bounds.data))
+            for s in image.sections
+            if s.name.endswith(("__stubs", "__auth_stubs"))
+        ],
         zero_filled=[
             ZeroFilled(s.name, s.address, s.size) for s in image.sections if not s.file_size
         ],
@@ -107,8 +107,12 @@ def _static(symbols: Nlist, table_owners: dict[int, int]) -> SymbolEntries:
     return SymbolEntries.unsized(symbols.names(rows), addresses, costs, contiguous=bool(charged))
 
 
-def _rebases(image: Image) -> list[Relocations]:
-    """One opcode rebases a run of pointers, so its bytes are charged to the first of them."""
+def _rebases(image: Image) -> tuple[list[Relocations], list[tuple[int, int, int]]]:
+    """One opcode rebases a run of pointers, so its bytes are charged to the first of them.
+
+    Also return each run's first place, count and step.
+    """
+    runs = []
     opcodes = bytes(image.bounds.blob(Blob.REBASE))
     pointer = image.bounds.pointer_size
     address_mask = (1 << 8 * pointer) - 1  # a step backwards is written as one that wraps round
@@ -142,9 +146,10 @@ def _rebases(image: Image) -> list[Relocations]:
             raise damaged("its rebase table has an unknown opcode")
         if count:
             by_cost[position - charged].append(address & address_mask)
+            runs.append((address & address_mask, count, pointer + skip))
             charged = position
             address += count * (pointer + skip)
-    return [Relocations(as_column(addresses), cost) for cost, addresses in sorted(by_cost.items())]
+    return [Relocations(as_column(places), cost) for cost, places in sorted(by_cost.items())], runs
 
 
 def _section_relocations(image: Image) -> list[Relocations]:
@@ -157,100 +162,3 @@ def _section_relocations(image: Image) -> list[Relocations]:
                 for word in column(table, RELOCATION_SIZE, 0, "I", image.bounds.order)
             ]
     return [Relocations(as_column(addresses), RELOCATION_SIZE)] if addresses else []
-
-
-def read_functions(image: Image) -> tuple[Functions, dict[int, int]]:
-    """Return the functions, and the function that each exception table belongs to, by address."""
-    if image.kind == "object" or image.debug_only:
-        return Functions(), {}  # their records lack addresses, and symbols give every boundary
-    table = image.section("__TEXT,__gcc_except_tab")
-    except_table = range(table.address, table.address + table.file_size) if table else range(0)
-    costs, lsdas = _compact_unwind(image)
-    places = sorted(place for place in lsdas if place in except_table)
-    for start, end in pairwise([*places, except_table.stop]):
-        costs[lsdas[start]] += end - start
-
-    # Both kinds of record can point at one exception table, which must be charged only once.
-    frames = _frames(image, range(0) if places else except_table)
-    starts = _function_starts(image)
-    if not starts:
-        # Compact records merge neighbours that unwind alike, so they give no boundaries.
-        return frames, lsdas
-    for address, cost in zip(frames.addresses.tolist(), frames.costs.tolist(), strict=True):
-        costs[address] += cost
-
-    ordered = list(starts)
-    addresses: list[int] = []
-    sizes: list[int] = []
-    for section in image.sections:
-        if section.kind is ByteClass.CODE:
-            end = section.address + section.size
-            inside = ordered[bisect_left(ordered, section.address) : bisect_left(ordered, end)]
-            addresses += inside
-            sizes += [after - start for start, after in pairwise([*inside, end])]
-    if len(set(addresses)) < len(addresses):
-        raise damaged("its code sections overlap")
-    totals = [starts[at] + costs.get(at, 0) for at in addresses]
-    return Functions.from_lists(addresses, sizes, totals), lsdas
-
-
-def _function_starts(image: Image) -> dict[int, int]:
-    """Return each start, in rising order, with the bytes that encode it."""
-    deltas = bytes(image.bounds.blob(Blob.FUNCTION_STARTS))
-    mask = ~1 if image.has_thumb else ~0
-    starts = {}
-    address, position = image.base, 0
-    while position < len(deltas) and deltas[position]:
-        delta, after = uleb128(deltas, position)
-        address += delta
-        starts[address & mask] = after - position
-        position = after
-    return starts
-
-
-def _frames(image: Image, except_table: range) -> Functions:
-    section = image.section("__TEXT,__eh_frame")
-    if section is None:
-        return Functions()
-    bounds = image.bounds
-    content = section.content(bounds.data)
-    return read_eh_frame(content, section.address, bounds.order, bounds.pointer_size, except_table)
-
-
-def _compact_unwind(image: Image) -> tuple[Counter[int], dict[int, int]]:
-    """Return the bytes of __unwind_info by function, and the function of each exception table."""
-    costs: Counter[int] = Counter()
-    section = image.section("__TEXT,__unwind_info")
-    if section is None or not section.file_size:
-        return costs, {}
-    info, base = section.content(image.bounds.data), image.base
-    unread = len(info)
-
-    def words(offset: int, count: int, size: int, field: int = 0) -> list[int]:
-        if offset + count * size > len(info) or count < 0:
-            raise damaged("a table of __unwind_info lies outside it")
-        return column(info[offset : offset + count * size], size, field, "I", image.bounds.order)
-
-    index_at, index_count = words(20, 2, 4)
-    firsts, pages, lsda_lists = (
-        words(index_at, index_count, _INDEX_ENTRY_SIZE, field) for field in (0, 4, 8)
-    )
-    for first, page in zip(firsts, pages, strict=True):
-        if page == 0:  # the last entry only marks the end
-            continue
-        kind, entries_at, count = struct.unpack_from(image.bounds.prefix + "IHH", info, page)
-        size = 8 if kind == _REGULAR_PAGE else 4
-        unread -= count * size
-        if unread < 0:
-            raise damaged("the pages of __unwind_info overlap")
-        for word in words(page + entries_at, count, size):
-            costs[base + (word if kind == _REGULAR_PAGE else first + (word & 0xFFFFFF))] += size
-
-    lsdas = {}
-    if lsda_lists:
-        count = (lsda_lists[-1] - lsda_lists[0]) // _LSDA_ENTRY_SIZE
-        functions, tables = (words(lsda_lists[0], count, _LSDA_ENTRY_SIZE, at) for at in (0, 4))
-        for function, table in zip(functions, tables, strict=True):
-            costs[base + function] += _LSDA_ENTRY_SIZE
-            lsdas[base + table] = base + function
-    return costs, lsdas

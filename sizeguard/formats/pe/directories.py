@@ -63,6 +63,7 @@ class Imports:
 
     def __init__(self, image: Image) -> None:
         self.by_dll: dict[str, list[str]] = {}
+        self.slots: dict[int, str] = {}  # the name that the loader fills each with, by RVA
         self.spans = [image.directory(Directory.IAT)]  # RVAs
         self._image = image
         self._thunk = struct.Struct("<Q" if image.pointer_size == 8 else "<I")
@@ -96,6 +97,7 @@ class Imports:
                 names.append(f"ordinal#{thunk & 0xFFFF}")
             else:
                 names.append(self._name(thunk - base, _HINT_SIZE))
+            self.slots[copies[0] - base + size - self._thunk.size] = names[-1]
         self.spans += [range(at - base, at - base + size) for at in copies if at]
 
     def _records(self, rva: int, record: struct.Struct, what: str) -> Iterator[tuple[int, ...]]:

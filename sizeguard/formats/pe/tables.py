@@ -3,6 +3,7 @@
 import re
 import struct
 from bisect import bisect_right
+from functools import partial
 from typing import NamedTuple
 
 from sizeguard.errors import damaged
@@ -20,8 +21,11 @@ from sizeguard.formats.pe.directories import (
     Unwind,
 )
 from sizeguard.formats.pe.image import Directory, Image
+from sizeguard.formats.pointers import Pointers, Stored
 from sizeguard.formats.records import column, text
 from sizeguard.formats.tables import (
+    Addressing,
+    Column,
     Functions,
     Relocations,
     SymbolEntries,
@@ -49,12 +53,16 @@ _WEAK_BODY = re.compile(r"\.weak\.([^.]+)")
 
 
 def read_tables(image: Image, exports: Exports, imports: Imports, unwind: Unwind) -> Tables:
+    relocations = _base_relocations(image)
     return Tables(
         exports=_exports(image, exports),
         static=read_symbols(image.coff)[0],
         functions=_functions(image, unwind),
-        relocations=[_base_relocations(image)],
+        relocations=[relocations],
         imports=imports.by_dll,
+        read_pointers=partial(_pointers, image, relocations.addresses, imports),
+        addressing=Addressing.FROM_BASE,
+        base=image.base,
         zero_filled=[
             ZeroFilled(s.name, s.address + s.used, s.size - s.used) for s in image.coff.sections
         ],
@@ -69,6 +77,12 @@ def read_object_tables(coff: Coff) -> Tables:
         relocations=[_section_relocations(coff)],
         imports={"": undefined} if undefined else {},
     )
+
+
+def _pointers(image: Image, places: Column, imports: Imports) -> Pointers:
+    runs = [(s.address, image.coff.data[s.offset :][: s.used]) for s in image.stored]
+    targets = Stored(runs, image.pointer_size, "little").words_at(places) - as_column([image.base])
+    return Pointers(places, targets, as_column(list(imports.slots)), list(imports.slots.values()))
 
 
 def _exports(image: Image, exports: Exports) -> SymbolEntries:
