@@ -5,53 +5,111 @@ from itertools import accumulate
 import numpy as np
 from msgspec.structs import replace
 
-from sizeguard.formats.tables import Column, CompileUnits, Tables, ZeroFilled, as_column
-from sizeguard.measuring.claims import Image, claim_all, claim_rows
+from sizeguard.formats.tables import Column, CompileUnits, ZeroFilled, as_column
+from sizeguard.measuring.blobs import large_data
+from sizeguard.measuring.claims import claim_all, claim_rows
+from sizeguard.measuring.data import users_of
+from sizeguard.measuring.fingerprints import fingerprints, literal_sums
 from sizeguard.measuring.identical import identical_code
+from sizeguard.measuring.image import Image
+from sizeguard.measuring.inference import label
+from sizeguard.measuring.machine_code import SCANNERS
 from sizeguard.measuring.missing_names import lacks_local_names
 from sizeguard.measuring.parts import Span
-from sizeguard.measuring.ranges import AddressSpace, RangeMap, sums_by
+from sizeguard.measuring.program import Program
+from sizeguard.measuring.ranges import NOWHERE, AddressSpace, RangeMap, sums_by
 from sizeguard.measuring.table import Reason, SymbolTable
-from sizeguard.snapshot.model import Binary, ByteClass, LargeSymbol, Symbols, UnnamedFunctions
+from sizeguard.snapshot.model import (
+    Binary,
+    ByteClass,
+    LargeSymbol,
+    Pieces,
+    Symbols,
+    UnnamedFunctions,
+)
 from sizeguard.symbols.demangle import demangle
 
 _SMALLEST_ZERO_FILLED = 256  # most are flags and guards, of which there are thousands
 _LARGEST_SECTION = 1 << 44
 
 
-def attribute(
-    binary: Binary, data: memoryview, tables: Tables, spans: list[Span], units: CompileUnits | None
-) -> Binary:
-    """Add the symbols to a binary that has only its sizes."""
-    image = Image(data, tables, binary.parts, AddressSpace(spans))
-    table, owned = claim_all(image)
-    sizes, parts = owned.sizes(len(table.names)), image.space.locate(table.addresses).parts
-    named = table.reasons != Reason.BOUNDARY
-    costs, notes = _fitting(_overheads(image, table, owned), binary)
-    symbols = Symbols(
-        name=table.names[: named.sum()],
-        part=parts[named].tolist(),
-        size=sizes[named].tolist(),
-        exported=table.exported[named].tolist(),
-        unit=_units_at(table.addresses[named], units).tolist() if units and units.names else [],
-        **{kind.value: column[named].tolist() for kind, column in costs.items()},
-    )
-    nameless = ~named & (sizes > 0)
-    if binary.has_all_names and lacks_local_names(image, spans, table, owned):
+def attribute(image: Image, units: CompileUnits | None, infer: bool) -> Binary:
+    """Add the symbols and pieces to a binary that has only its sizes."""
+    program = Program(image, *claim_all(image))
+    binary, table, sizes = image.binary, program.table, program.sizes
+    named, linked = program.is_symbol, image.tables.read_pointers is not None
+    unnamed = (table.reasons == Reason.BOUNDARY) & (sizes > 0)
+    costs = _fitting(_overheads(program), image)
+    if binary.has_all_names and lacks_local_names(program):
         binary = replace(binary, names="exports")
     if binary.kind != "object":  # until they are linked, calls to different functions look alike
-        copies = identical_code(data, owned, image.is_code(parts), named)
+        copies = identical_code(
+            image, program.owned, program.is_function & (named | unnamed), named
+        )
         binary = replace(binary, identical_code=copies)
-    unnamed = (nameless, sizes[nameless], costs[ByteClass.UNWIND][nameless])
+    columns = {"part": program.parts, "size": sizes} | {kind.value: n for kind, n in costs.items()}
+    if linked:
+        binary, columns = _with_pieces(binary, program, columns, infer)
+    symbols = Symbols(
+        name=table.names[: named.sum()],
+        exported=table.exported[named].tolist(),
+        unit=_units_at(table.addresses[named], units).tolist() if units and units.names else [],
+        **{key: column[named].tolist() for key, column in columns.items()},
+    )
+    totals = (unnamed, sizes[unnamed], costs[ByteClass.UNWIND][unnamed])
     return replace(
         binary,
         symbols=symbols,
-        unnamed_functions=UnnamedFunctions(*(int(column.sum()) for column in unnamed)),
-        imports=tables.imports,
+        unnamed_functions=UnnamedFunctions(*(int(column.sum()) for column in totals)),
+        imports=image.tables.imports,
         units=units.names if units else [],
-        zero_filled=_zero_filled(tables.zero_filled, table),
-        notes=notes,
+        zero_filled=_zero_filled(image.tables.zero_filled, table),
+        notes=image.notes,
     )
+
+
+def _with_pieces(
+    binary: Binary, program: Program, columns: dict[str, Column], infer: bool
+) -> tuple[Binary, dict[str, Column]]:
+    """Follow the references. Return the columns too, with each row charged for its data."""
+    image, (sources, targets, _, _) = program.image, program.edges
+    prints, is_cut = fingerprints(program), program.is_cut
+    to_cut = program.has(is_cut, targets)
+    used = users_of(sources[to_cut], targets[to_cut], is_cut, prints)
+    own_relocations = columns["relocations"]
+    columns = columns | {
+        kind.value: sums_by(
+            used.users, program.sizes * (is_cut & image.is_of(program.parts, kind)), program.count
+        )
+        for kind in (ByteClass.RODATA, ByteClass.DATA)
+    }
+    columns["relocations"] = sums_by(used.users, own_relocations, program.count)
+    columns |= {"fingerprint": prints, "literals": literal_sums(program, prints)}
+
+    rows = np.flatnonzero(~program.is_symbol & ~is_cut & (program.sizes > 0))
+    rows = rows[np.argsort(program.offsets[rows])]
+    labels = label(program, infer, binary.has_all_names)
+    pieces = Pieces(
+        name=[labels.names.get(row, "") for row in rows.tolist()],
+        evidence=labels.chosen[rows].tolist(),
+        basis=labels.bases[rows].tolist(),
+        **{
+            k: column[rows].tolist()
+            for k, column in columns.items()
+            if k in Pieces.__struct_fields__
+        },
+    )
+    items = np.where(program.is_symbol, np.arange(program.count), NOWHERE)
+    items[rows] = program.is_symbol.sum() + np.arange(len(rows))
+    binary = replace(
+        binary,
+        pieces=pieces,
+        evidence=labels.evidence,
+        blobs=large_data(program, used, own_relocations, items),
+        inference=infer,
+        references="code" if binary.arch in SCANNERS else "relocations",
+    )
+    return binary, columns
 
 
 def _zero_filled(sections: list[ZeroFilled], table: SymbolTable) -> list[LargeSymbol]:
@@ -68,11 +126,11 @@ def _zero_filled(sections: list[ZeroFilled], table: SymbolTable) -> list[LargeSy
     return sorted(found, key=lambda symbol: (-symbol.size, symbol.name))
 
 
-def _overheads(image: Image, table: SymbolTable, owned: RangeMap) -> dict[ByteClass, Column]:
+def _overheads(program: Program) -> dict[ByteClass, Column]:
     def charged(addresses: Column, costs: Column | int) -> Column:
-        owners = owned.owners_at(image.space.locate(addresses).offsets)
-        return sums_by(owners, costs, len(table.names))
+        return sums_by(program.rows_at(addresses), costs, program.count)
 
+    image, table = program.image, program.table
     functions, relocations = image.tables.functions, np.zeros(len(table.names), np.int64)
     for entries in image.tables.relocations:
         relocations += charged(entries.addresses, entries.cost)
@@ -84,18 +142,16 @@ def _overheads(image: Image, table: SymbolTable, owned: RangeMap) -> dict[ByteCl
     }
 
 
-def _fitting(
-    costs: dict[ByteClass, Column], binary: Binary
-) -> tuple[dict[ByteClass, Column], list[str]]:
+def _fitting(costs: dict[ByteClass, Column], image: Image) -> dict[ByteClass, Column]:
     """Tables that charge more than their class holds overlap, so their bytes get no owners."""
-    excessive = {
-        kind: f"{kind} has no owners: its entries add up to {total:,.0f} bytes, "
-        f"and the file has {binary.classes[kind]:,}"
-        for kind, column in costs.items()
-        if (total := column.sum(dtype=float)) > binary.classes[kind]
-    }
-    kept = {kind: column * (kind not in excessive) for kind, column in costs.items()}
-    return kept, list(excessive.values())
+    for kind, column in costs.items():
+        if (total := column.sum(dtype=float)) > (room := image.binary.classes[kind]):
+            image.notes.append(
+                f"{kind} has no owners: its entries add up to {total:,.0f} bytes, "
+                f"and the file has {room:,}"
+            )
+            costs[kind] = column * 0
+    return costs
 
 
 def _units_at(addresses: Column, units: CompileUnits) -> Column:

@@ -1,29 +1,17 @@
 """The passes that give bytes their owners. Each offers rows, and gets what is still free."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sizeguard.formats.tables import Column, Tables
+from sizeguard.formats.tables import Column
+from sizeguard.measuring.data import used_data
+from sizeguard.measuring.functions import called_functions, go_functions, unnamed_functions
+from sizeguard.measuring.image import Image
 from sizeguard.measuring.ranges import NOWHERE, AddressSpace, RangeMap
-from sizeguard.measuring.table import Reason, SymbolTable, declared_symbols, joined, new_rows
-from sizeguard.snapshot.model import ByteClass, Part
+from sizeguard.measuring.table import SymbolTable, declared_symbols, joined
+from sizeguard.measuring.type_info import type_information
 from sizeguard.symbols.demangle import demangle
-
-
-class Image(NamedTuple):
-    """What a pass may read."""
-
-    data: memoryview
-    tables: Tables
-    parts: list[Part]
-    space: AddressSpace
-
-    def is_code(self, parts: Column) -> NDArray[np.bool_]:
-        return np.isin(parts, [n for n, p in enumerate(self.parts) if p.kind is ByteClass.CODE])
-
 
 # The map holds file offsets, and its owners are rows of all the passes' tables in turn.
 Pass = Callable[[Image, RangeMap], SymbolTable]
@@ -33,16 +21,14 @@ def symbols(image: Image, _owned: RangeMap) -> SymbolTable:
     return declared_symbols(image.tables)
 
 
-def unnamed_functions(image: Image, owned: RangeMap) -> SymbolTable:
-    """A function that no symbol covers ends where the next symbol starts, at the latest."""
-    functions = image.tables.functions
-    places = image.space.locate(functions.addresses)
-    sizes = np.minimum(functions.sizes, owned.free_bytes_at(places.offsets))
-    free = image.is_code(places.parts) & (sizes > 0)
-    return new_rows(Reason.BOUNDARY, functions.addresses[free], sizes[free], [""] * int(free.sum()))
-
-
-PASSES: tuple[Pass, ...] = (symbols, unnamed_functions)
+PASSES: tuple[Pass, ...] = (
+    symbols,
+    go_functions,
+    unnamed_functions,
+    called_functions,
+    type_information,
+    used_data,
+)
 
 
 def claim_all(image: Image, passes: Sequence[Pass] = PASSES) -> tuple[SymbolTable, RangeMap]:

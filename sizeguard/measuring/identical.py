@@ -1,12 +1,13 @@
 """Find functions whose bytes are the same as an earlier one's."""
 
-import mmap
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sizeguard.formats.pointers import unaligned
 from sizeguard.formats.tables import Column
+from sizeguard.measuring.image import Image
 from sizeguard.measuring.ranges import RangeMap
 from sizeguard.snapshot.model import IdenticalCode
 
@@ -15,30 +16,31 @@ _BATCH = 10_000
 
 
 def identical_code(
-    data: memoryview, owned: RangeMap, is_code: NDArray[np.bool_], named: NDArray[np.bool_]
+    image: Image, owned: RangeMap, is_code: NDArray[np.bool_], named: NDArray[np.bool_]
 ) -> IdenticalCode:
     """Find functions with the bytes of an earlier one. Each mask has an entry for each owner."""
     sizes = owned.ends - owned.starts
     code, has_name = is_code[owned.owners] & (sizes >= _SMALLEST), named[owned.owners]
     repeats, unnamed = (
-        _repeats(data, owned, np.flatnonzero(code & kind)) for kind in (has_name, ~has_name)
+        _repeats(image, owned, np.flatnonzero(code & kind)) for kind in (has_name, ~has_name)
     )
     return IdenticalCode(owned.owners[repeats].tolist(), len(unnamed), int(sizes[unnamed].sum()))
 
 
-def _repeats(data: memoryview, owned: RangeMap, ranges: Column) -> list[int]:
+def _repeats(image: Image, owned: RangeMap, ranges: Column) -> list[int]:
     if not len(ranges):
         return []
+    data = image.data
     # Most functions differ in their size or in two sampled words, which spares reading the rest.
-    words: Column = np.ndarray((len(data) - 7,), np.int64, data, strides=(1,))
+    words = unaligned(data, "i8")
     samples = []
-    for batch in _batches(ranges, data):
+    for batch in _batches(ranges, image):
         starts, last = owned.starts[batch], owned.ends[batch] - 8
         samples.append((words[last] * 31 + words[(starts + last) // 2]) * 31 + last - starts)
     _, group, counts = np.unique(np.concatenate(samples), return_inverse=True, return_counts=True)
     seen: set[tuple[int, int]] = set()
     repeats = []
-    for batch in _batches(ranges[counts[group] > 1], data):
+    for batch in _batches(ranges[counts[group] > 1], image):
         columns = (batch.tolist(), owned.starts[batch].tolist(), owned.ends[batch].tolist())
         for index, start, end in zip(*columns, strict=True):
             key = (end - start, hash(data[start:end].tobytes()))  # so that no body need be kept
@@ -48,9 +50,7 @@ def _repeats(data: memoryview, owned: RangeMap, ranges: Column) -> list[int]:
     return repeats
 
 
-def _batches(ranges: Column, data: memoryview) -> Iterator[Column]:
-    """Between batches a mapped file's pages go back, or all its code would count as our memory."""
+def _batches(ranges: Column, image: Image) -> Iterator[Column]:
     for start in range(0, len(ranges), _BATCH):
-        if isinstance(data.obj, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-            data.obj.madvise(mmap.MADV_DONTNEED)
+        image.release_pages()
         yield ranges[start : start + _BATCH]

@@ -34,6 +34,7 @@ class Options(Struct, frozen=True, kw_only=True):
     """What to read."""
 
     symbols: bool = True
+    infer: bool = True
     compile_units: Need = Need.NONE
     debug_images: tuple[DebugImage, ...] = ()
     grouping: Grouping | None = None  # to fill in the derived fields while in the worker
@@ -81,12 +82,13 @@ def _measured(
     takes_names = source is not None and not has_symbol_table(layout)
     if tables := layout.tables:
         from sizeguard.measuring.attribution import attribute  # which imports numpy
+        from sizeguard.measuring.image import Image
 
         if source and len((static := source.symbols()).names) > len(tables.static.names):
             free = replace(static, costs=static.costs * 0)  # that table is not shipped
             tables, takes_names = replace(tables, static=free), True
         units = _compile_units(layout, image, twins, options.compile_units)
-        binary = attribute(binary, image, tables, spans, units)
+        binary = attribute(Image(binary, image, tables, spans), units, options.infer)
     return replace(binary, names="debug_file") if takes_names else binary
 
 

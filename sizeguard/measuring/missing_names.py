@@ -3,10 +3,10 @@
 import numpy as np
 
 from sizeguard.formats.tables import Column
-from sizeguard.measuring.claims import Image
-from sizeguard.measuring.parts import Span
+from sizeguard.measuring.image import Image
+from sizeguard.measuring.program import Program
 from sizeguard.measuring.ranges import RangeMap
-from sizeguard.measuring.table import Reason, SymbolTable
+from sizeguard.measuring.table import Reason
 from sizeguard.snapshot.model import ByteClass
 
 # Zeros, traps and the bytes of the no-op instructions of x86, Arm, RISC-V, PowerPC and s390x.
@@ -14,23 +14,20 @@ from sizeguard.snapshot.model import ByteClass
 _FILLER = bytes.fromhex("00cc 90662e0f1f404480848d747626b4b6 2003d5d4 1301 60 07")
 
 
-def lacks_local_names(image: Image, spans: list[Span], table: SymbolTable, owned: RangeMap) -> bool:
+def lacks_local_names(program: Program) -> bool:
     """A program may have no local symbol to begin with, so some code must also lack a name."""
-    named = table.reasons != Reason.BOUNDARY
-    sizes = owned.sizes(len(named))
-    if sizes[~named].any():
-        return not (image.tables.static.has_locals and sizes[named & ~table.exported].any())
-    if image.tables.static.has_locals:
-        return False
-    return _has_unnamed_code(image, spans, owned, image.space.locate(table.addresses).offsets)
+    table, sizes, named = program.table, program.sizes, program.is_symbol
+    has_locals = program.image.tables.static.has_locals
+    if sizes[np.isin(table.reasons, (Reason.BOUNDARY, Reason.GO_TABLE))].any():
+        return not (has_locals and sizes[named & ~table.exported].any())
+    by_symbols = RangeMap(*(column[named[program.owned.owners]] for column in program.owned))
+    return not has_locals and _has_unnamed_code(program.image, by_symbols, program.offsets[named])
 
 
-def _has_unnamed_code(image: Image, spans: list[Span], owned: RangeMap, starts: Column) -> bool:
+def _has_unnamed_code(image: Image, owned: RangeMap, starts: Column) -> bool:
     """For a file without unwind records. `starts` are the file offsets of its symbols."""
     starts = np.sort(starts)
-    for span in spans:
-        if image.parts[span.part].kind is not ByteClass.CODE:
-            continue
+    for span in image.spans_of(ByteClass.CODE):
         end = span.offset + span.end - span.start
         first, last = np.searchsorted(owned.ends, (span.offset, end), "right")
         gaps = np.append(span.offset, owned.ends[first:last])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.summary import Grouping, summarize
+from sizeguard.analysis.summary import Grouping, summarize, without_inference
 from sizeguard.errors import InputError, SizeguardError
 from sizeguard.formats import FORMATS
 from sizeguard.inputs.discovery import Source, discover, nothing_in
@@ -17,7 +17,7 @@ from sizeguard.measuring.debug_files import DebugFiles
 from sizeguard.measuring.images import Need, Options
 from sizeguard.measuring.inside import Found
 from sizeguard.measuring.workers import Task, attempt, run_tasks
-from sizeguard.snapshot.model import Artifact, By, Measurement, Problem, Snapshot, Unread
+from sizeguard.snapshot.model import Artifact, Binary, By, Measurement, Problem, Snapshot, Unread
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 from sizeguard.system.files import shown
 
@@ -33,6 +33,7 @@ def measure(
     filter: str | None = None,
     symbols: bool = True,
     compile_units: bool = False,
+    infer: bool = True,
     debug_files: PathLike | Iterable[PathLike] | DebugFiles = (),
     buckets: BucketRules | None = None,
     labels: Mapping[str, str] | None = None,
@@ -46,6 +47,8 @@ def measure(
     `by` and `filter` shape each binary's `groups`. `symbols=False` reads only sizes, classes and
     dependencies, which is much quicker. With `jobs`, that many worker processes do the reading;
     without, this one does. `progress` is called with the work done and the work in all.
+
+    With `infer=False`, code that has no name gets no inferred owner.
 
     `compile_units` reads them even when `by` does not need them, so that the snapshot can be
     grouped that way later. `debug_files` lend their names to the binaries with the same build id;
@@ -63,6 +66,7 @@ def measure(
     )
     options = Options(
         symbols=symbols,
+        infer=infer,
         compile_units=units_needed(by, compile_units),
         debug_images=debug.images,
         grouping=Grouping(by, filter, DEFAULT_BUCKETS if buckets is None else buckets),
@@ -227,9 +231,7 @@ def _saved(source: Source, options: Options) -> _Outcome:
     try:
         snapshot = read_snapshot(source.path)
         outcome: _Outcome = [
-            replace(artifact, binaries=[summarize(b, grouping) for b in artifact.binaries])
-            if (grouping := options.grouping)
-            else artifact
+            replace(artifact, binaries=[_as_asked(binary, options) for binary in artifact.binaries])
             for artifact in snapshot.artifacts
         ]
     except SizeguardError as error:
@@ -237,3 +239,8 @@ def _saved(source: Source, options: Options) -> _Outcome:
     where = f"{shown(source.path)} is incomplete"
     outcome += [InputError(f"{where}: {error.message}", error.hint) for error in snapshot.errors]
     return [*(outcome or [InputError(f"{where}: it holds no artifact")]), *snapshot.passed_over]
+
+
+def _as_asked(binary: Binary, options: Options) -> Binary:
+    binary = binary if options.infer else without_inference(binary)
+    return summarize(binary, options.grouping) if options.grouping else binary

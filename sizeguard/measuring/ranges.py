@@ -33,8 +33,8 @@ class RangeMap(NamedTuple):
         gap_starts, gap_ends = np.append(-_HIGHEST, self.ends), np.append(self.starts, _HIGHEST)
         first = np.searchsorted(self.starts, starts, "right")
         counts = np.where(ends > starts, np.searchsorted(gap_starts, ends) - first, 0).clip(0)
-        claims = np.repeat(np.arange(len(starts)), counts)
-        gaps = np.arange(len(claims)) + np.repeat(first - np.cumsum(counts) + counts, counts)
+        claims, within = expanded(counts)
+        gaps = first[claims] + within
         starts = np.append(self.starts, np.maximum(starts[claims], gap_starts[gaps]))
         ends = np.append(self.ends, np.minimum(ends[claims], gap_ends[gaps]))
         kept = np.flatnonzero(ends > starts)
@@ -78,6 +78,13 @@ class AddressSpace:
         self._starts = np.append(starts[order], _HIGHEST)
         self._ends = np.minimum(self._starts, _HIGHEST - sizes) + sizes
 
+    def addresses_of(self, offsets: Column) -> Column:
+        """Of offsets that lie in a span."""
+        order = np.argsort(self._offsets[:-1])
+        span = order[np.searchsorted(self._offsets[order], offsets, "right") - 1]
+        addresses: Column = offsets - self._offsets[span] + self._starts[span]
+        return addresses
+
     def locate(self, addresses: Column) -> Places:
         span = np.searchsorted(np.maximum.accumulate(self._ends)[:-1], addresses, "right")
         starts, ends = self._starts[span], self._ends[span]
@@ -94,3 +101,22 @@ def sums_by(owners: Column, amounts: Column | int, owner_count: int) -> Column:
     sums = np.zeros(owner_count + 1, np.int64)
     np.add.at(sums, owners, amounts)
     return sums[:-1]
+
+
+def lookup(keys: Column, wanted: Column) -> Column:
+    """The index of each wanted value in the sorted keys, or NOWHERE."""
+    index = np.searchsorted(keys, wanted)
+    return np.where((index < len(keys)) & (np.append(keys, 0)[index] == wanted), index, NOWHERE)
+
+
+def expanded(counts: Column) -> tuple[Column, Column]:
+    """Repeat each index by its count, and number the repeats from 0."""
+    rows = np.repeat(np.arange(len(counts)), counts)
+    return rows, np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
+
+
+def firsts_by(groups: Column, *keys: Column) -> Column:
+    """In each group, the index of the entry with the least keys."""
+    order = np.lexsort((*reversed(keys), groups))
+    first: Column = order[np.diff(groups[order], prepend=groups.min(initial=0) - 1) != 0]
+    return first

@@ -16,10 +16,14 @@ class Reason(IntEnum):
 
     SYMBOL = auto()
     BOUNDARY = auto()  # a function with an unwind record or a listed start, and no name
+    GO_TABLE = auto()
+    ENTRY = auto()  # a function that is known only by a call or a pointer to it
+    TYPE_INFO = auto()
+    USE = auto()  # a cut of data, which goes to whatever refers to it
 
 
 class SymbolTable(NamedTuple):
-    """Columns of equal length. The stored `Symbols` are the rows that have a name."""
+    """Columns of equal length. The stored `Symbols` and `Pieces` are projections of it."""
 
     names: list[str]
     addresses: Column
@@ -30,9 +34,12 @@ class SymbolTable(NamedTuple):
     dynamic_costs: Column
 
 
-def new_rows(reason: Reason, addresses: Column, sizes: Column, names: list[str]) -> SymbolTable:
+def new_rows(
+    reason: Reason, addresses: Column, sizes: Column, names: list[str] | None = None
+) -> SymbolTable:
     """Rows that are not exported, and take no room in the file's symbol tables."""
     count = len(addresses)
+    names = names or [""] * count
     costs = np.zeros(count, np.int64), np.zeros(count, np.int64)
     return SymbolTable(
         names, addresses, sizes, np.full(count, reason), np.zeros(count, bool), *costs

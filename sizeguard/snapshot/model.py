@@ -6,7 +6,7 @@ an unknown key is ignored, and an unknown value is kept and equals none of the k
 
 import re
 from collections.abc import Iterable, Sequence
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from itertools import compress
 from typing import Annotated, Literal
 
@@ -14,6 +14,7 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import astuple
 
 Count = Annotated[int, Meta(ge=0)]
+Word = Annotated[int, Meta(ge=0, lt=2**32)]
 BINARY_KINDS = ("library", "executable", "object")
 Format = Annotated[str, Meta(examples=["elf", "macho", "pe"])]
 BinaryKind = Annotated[str, Meta(examples=[*BINARY_KINDS])]
@@ -105,17 +106,83 @@ class Symbols(Struct, frozen=True, dict=True):
     unwind: list[Count]
     relocations: list[Count]
     unit: list[int] = []  # index into the binary's units, or -1; empty if it has no units
+    # The rest is empty unless the binary has `pieces`, where these columns are described.
+    rodata: list[Count] = []
+    data: list[Count] = []
+    fingerprint: list[Word] = []
+    literals: list[Word] = []
 
     def overheads(self) -> dict[ByteClass, list[int]]:
-        return {
-            ByteClass.DYNAMIC_SYMBOLS: self.dynamic_symbols,
-            ByteClass.STATIC_SYMBOLS: self.static_symbols,
-            ByteClass.UNWIND: self.unwind,
-            ByteClass.RELOCATIONS: self.relocations,
-        }
+        return _overheads(self)
 
     def select(self, wanted: Sequence[bool]) -> "Symbols":
         return Symbols(*(list(compress(column, wanted)) for column in astuple(self)))
+
+
+class Basis(IntEnum):
+    """Why a piece has its owner. All but EXACT are inferred, also any that is added later."""
+
+    NONE = 0
+    EXACT = 1
+    EVIDENCE = 2
+    NEIGHBOURS = 3
+    CALLERS = 4
+
+
+class Evidence(Struct, frozen=True):
+    """Something in the binary that names an owner."""
+
+    kind: str  # as "type information" or "panic location"
+    owner: str  # a namespace, crate, module or library: the row that it joins
+    scope: str = ""  # the class, function, file or package within that
+    text: str = ""  # what was found, if `scope` does not say it all
+    version: str = ""  # of a crate or module
+
+
+class Pieces(Struct, frozen=True):
+    """The functions and type information that have no symbol, in columns and in file order."""
+
+    name: list[str]  # "" unless the program itself keeps it, as Go does
+    part: list[Count]
+    size: list[Count]
+    unwind: list[Count]
+    relocations: list[Count]
+    # The bytes without a symbol that it uses: literals, jump tables and constants.
+    rodata: list[Count]
+    data: list[Count]
+    # To know it again in another build: checksums of its code without the addresses in it, and of
+    # the texts and imports that it uses.
+    fingerprint: list[Word]
+    literals: list[Word]
+    evidence: list[int]  # index into the binary's evidence, or -1
+    basis: list[Word]  # a value of Basis
+
+    def overheads(self) -> dict[ByteClass, list[int]]:
+        return _overheads(self)
+
+
+class Blob(Struct, frozen=True):
+    """Large data, with all that it points at. Its bytes count as its user's."""
+
+    kind: str  # "text", "strings" (a table of them), "pointers" or "bytes"
+    begins: str  # for "bytes", in hex
+    count: Count  # of strings
+    classes: dict[ByteClass, Count]
+    user: int  # index into the symbols and then the pieces; -1 if nothing was seen to use it
+
+    @property
+    def size(self) -> int:
+        return sum(self.classes.values())
+
+    @property
+    def title(self) -> str:
+        """The same in every build that has it."""
+        titles = {
+            "text": 'text "{}…"',
+            "strings": 'table of strings "{}…"',
+            "pointers": "tables of pointers",
+        }
+        return titles.get(self.kind, "data {}…").format(" ".join(self.begins.split()))
 
 
 class UnnamedFunctions(Struct, frozen=True):
@@ -139,10 +206,11 @@ class Group(Struct, frozen=True):
 
     name: str
     size: Count
-    named: bool  # false for bytes that belong to no symbol
+    named: bool  # false for bytes that have no owner
     own: Count
     overhead: Count
     count: Count  # symbols that own bytes; for a template family, its instances
+    inferred: Count = 0  # the part of `size` whose owner is inferred
 
 
 class LargeSymbol(Struct, frozen=True):
@@ -196,6 +264,12 @@ class Binary(Struct, frozen=True, kw_only=True):
     units: list[str] = []  # compile units; empty without DWARF, or if they were not asked for
     symbols: Symbols | None = None
     zero_filled: list[LargeSymbol] | None = None  # the larger symbols with no bytes in the file
+    inferred_size: Count | None = None  # bytes whose owner is inferred; none is in `named_size`
+    inference: bool = False  # whether owners were inferred
+    references: str | None = None  # what was followed: "code", or on some machines "relocations"
+    pieces: Pieces | None = None  # null for an object file
+    evidence: list[Evidence] = []
+    blobs: list[Blob] = []
     notes: list[str] = []  # on tables that could not be used
 
     def __post_init__(self) -> None:
@@ -319,3 +393,8 @@ def class_sizes(parts: Iterable[Part]) -> dict[ByteClass, int]:
     for part in parts:
         sizes[part.kind] = sizes.get(part.kind, 0) + part.size
     return sizes
+
+
+def _overheads(columns: Symbols | Pieces) -> dict[ByteClass, list[int]]:
+    """A column of overhead is named for the class that holds those bytes."""
+    return {kind: column for kind in ByteClass if (column := getattr(columns, kind, None))}

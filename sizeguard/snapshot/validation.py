@@ -4,22 +4,15 @@ from collections import Counter
 from pathlib import Path
 
 from msgspec import to_builtins
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from sizeguard.errors import damaged
 from sizeguard.snapshot.documents import is_in_range, read_document
-from sizeguard.snapshot.model import (
-    NO_UNIT,
-    Binary,
-    ByteClass,
-    Part,
-    Snapshot,
-    Symbols,
-    class_sizes,
-)
+from sizeguard.snapshot.model import NO_UNIT, Binary, ByteClass, Pieces, Snapshot, class_sizes
 from sizeguard.system.files import shown
 
 _LARGEST_COUNT = 2**96  # above any sum of 64-bit sizes, and still fit for a float
+_WITH_PIECES = ("rodata", "data", "fingerprint", "literals")
 _LARGEST_FILE = 2**53  # up to here, sums of floats are exact
 
 
@@ -29,7 +22,7 @@ def read_snapshot(path: Path) -> Snapshot:
         # The symbols are many, and `inconsistency` holds their figures to the file's size.
         binaries = artifact.all_binaries
         nested = artifact.nested and replace(artifact.nested, binaries=[])
-        bare = [replace(binary, symbols=None) for binary in binaries]
+        bare = [replace(binary, symbols=None, pieces=None) for binary in binaries]
         figures = replace(artifact, binaries=bare, nested=nested)
         if not is_in_range(to_builtins(replace(figures, measurements={})), _LARGEST_COUNT):
             raise damaged("a figure is out of range").about(shown(path))
@@ -53,35 +46,50 @@ def inconsistency(binary: Binary) -> str | None:
         return "the identical functions include a symbol that does not exist"
     if symbols is None:
         return None
-    lengths = dict.fromkeys(symbols.__struct_fields__, len(symbols.name))
-    if not binary.units:
-        lengths["unit"] = 0
-    if any(len(getattr(symbols, name)) != length for name, length in lengths.items()):
+    lengths = {name: len(getattr(symbols, name)) for name in symbols.__struct_fields__}
+    optional = ("unit",) * (not binary.units) + _WITH_PIECES * (not binary.pieces)
+    if any(n != len(symbols.name) * (name not in optional) for name, n in lengths.items()):
         return "the columns of the symbols differ in length"
     if not all(NO_UNIT <= unit < len(binary.units) for unit in symbols.unit):
         return "a symbol lies in a compile unit that does not exist"
     places = zip(symbols.part, symbols.size, strict=True)
     if not all((0 if size else -1) <= part < len(binary.parts) for part, size in places):
         return "a symbol lies in a part that does not exist"
-    if min(unowned_bytes(binary).values()) < 0:
+    if fault := binary.pieces and _fault_of_pieces(binary, binary.pieces, len(symbols.name)):
+        return fault
+    if _owns_too_much(binary):
         return "the symbols own more bytes than there are"
     return None
 
 
-def owned_places(binary: Binary, symbols: Symbols) -> list[Part]:
-    """Where the symbols' bytes lie, overhead included."""
-    sizes = [0] * (len(binary.parts) + 1)  # the last one takes part -1
-    for index, size in zip(symbols.part, symbols.size, strict=True):
-        sizes[index] += size
-    own = [replace(part, size=size) for part, size in zip(binary.parts, sizes, strict=False)]
-    return own + [Part(f"[{kind}]", kind, sum(n)) for kind, n in symbols.overheads().items()]
+def _fault_of_pieces(binary: Binary, pieces: Pieces, symbol_count: int) -> str | None:
+    if len({len(column) for column in astuple(pieces)}) > 1:
+        return "the columns of the pieces differ in length"
+    if max(pieces.part, default=-1) >= len(binary.parts):
+        return "a piece lies in a part that does not exist"
+    if not all(-1 <= index < len(binary.evidence) for index in pieces.evidence):
+        return "a piece has evidence that does not exist"
+    if not all(-1 <= blob.user < symbol_count + len(pieces.name) for blob in binary.blobs):
+        return "large data has a user that does not exist"
+    if any(
+        size > binary.classes.get(kind, 0)
+        for blob in binary.blobs
+        for kind, size in blob.classes.items()
+    ):
+        return "large data has more bytes than there are"
+    return None
 
 
-def unowned_bytes(binary: Binary) -> dict[ByteClass, int]:
-    """What is left of each class after the symbols and the unnamed functions."""
+def _owns_too_much(binary: Binary) -> bool:
     left = Counter(binary.classes)
-    for part in owned_places(binary, binary.symbols) if binary.symbols else ():
-        left[part.kind] -= part.size
-    left[ByteClass.CODE] -= binary.unnamed_functions.size
-    left[ByteClass.UNWIND] -= binary.unnamed_functions.unwind
-    return left
+    sizes = [0] * (len(binary.parts) + 1)  # the last one takes part -1
+    for table in [columns for columns in (binary.symbols, binary.pieces) if columns]:
+        left.subtract({kind: sum(column) for kind, column in table.overheads().items()})
+        for index, size in zip(table.part, table.size, strict=True):
+            sizes[index] += size
+    for part, size in zip(binary.parts, sizes, strict=False):
+        left[part.kind] -= size
+    if not binary.pieces:
+        unnamed = binary.unnamed_functions
+        left.subtract({ByteClass.CODE: unnamed.size, ByteClass.UNWIND: unnamed.unwind})
+    return min(left.values()) < 0

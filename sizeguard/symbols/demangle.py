@@ -14,7 +14,7 @@ _CLONE_SUFFIXES = re.compile(
 )
 # Symbols that only a counter or a hash tells apart.
 _NUMBERED = re.compile(r"(GCC_except_table|OUTLINED_FUNCTION|anon(?=\.)|\.L|l_(?=anon\.|\.str)).*")
-_LEGACY_RUST = re.compile(r"_ZN(.+)17h[0-9a-f]{16}E(?:\.|$)")
+_LEGACY_RUST = re.compile(r"_ZN(.+)(17h[0-9a-f]{16})E(?:\.|$)")
 _LENGTH = re.compile(r"\d{1,5}")
 _RUST_ESCAPE = re.compile(r"\$(SP|BP|RF|LT|GT|LP|RP|C|u[0-9a-f]{2,4})\$")
 _RUST_ESCAPES = dict(zip(("SP", "BP", "RF", "LT", "GT", "LP", "RP", "C"), "@*&<>(),", strict=True))
@@ -45,6 +45,12 @@ def demangle(mangled: str) -> str:
 
 def is_rust(mangled: str) -> bool:
     return mangled.startswith("_R") or ("17h" in mangled and bool(_LEGACY_RUST.match(mangled)))
+
+
+def rust_hash(mangled: str) -> str:
+    """What tells the instances of a generic apart in a legacy Rust name; "" for any other."""
+    match = "17h" in mangled and _LEGACY_RUST.match(mangled)
+    return match[2] if match else ""
 
 
 def _legacy_rust(name: str) -> str | None:

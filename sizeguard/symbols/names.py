@@ -19,6 +19,14 @@ _GENERATED = ("GCC_except_table", "OUTLINED_FUNCTION", "anon", ".L", "l_", "CSWT
 _NOT_PLAIN = (*_DECORATED, *_GENERATED)
 _C_PREFIX = re.compile(r"[A-Z]?[a-z][a-z0-9]*|[A-Z][A-Z0-9]*?(?=[A-Z][a-z]{2})|[^\W_]+")
 _GO_PACKAGE = re.compile(r"[\w.-]+(?:/[\w.-]+)*/[\w%-]+(?=\.)")
+STANDARD_LIBRARY = "std"
+RUNTIMES = (STANDARD_LIBRARY, "core", "alloc", "__gnu_cxx", "__cxxabiv1", "hashbrown")
+# Parts of the C++ library that weigh a great deal, under names that their users never wrote.
+_FEATURES = re.compile(r"regex|filesystem|__format(?!t)|std::format$")
+_VERSION = re.compile(r"(?<=[A-Za-z])_v?\d{2,}(?:_.*)?$")
+_GO_HELPERS = re.compile(
+    r"^(?:type[:.]\.?(?:eq\.|hash\.)?|go:(?:itab\.)?|go\.itab\.)(?:\[\d*\]|\*)*"
+)
 
 
 class Names:
@@ -64,7 +72,7 @@ def namespace_of(mangled: str) -> str:
     owner = owner_of(mangled)
     first = owner.path[0].removesuffix("<>")
     if len(owner.path) > 1 or owner.is_type:
-        return first or "(lambdas)"
+        return namespace_name(first) or "(lambdas)"
     return _c_prefix(first)
 
 
@@ -73,7 +81,7 @@ def _learn(name: str, by_start: dict[str, str]) -> str:
         return word[0] if (word := _C_PREFIX.match(name)) else name  # a plain C name
     if match := _ITANIUM_START.match(name):
         end = match.end() + int(match[2] or 0)
-        namespace = "std" if match[1] else name[match.end() : end]
+        namespace = "std" if match[1] else namespace_name(name[match.end() : end])
         if namespace and not namespace.startswith(("_GLOBAL__N", "_$", "$")):
             if end <= _START_LENGTH:
                 by_start[name[:_START_LENGTH]] = namespace
@@ -90,3 +98,22 @@ def _c_prefix(name: str) -> str:
         return "(compiler-generated)"
     match = ("/" in name and _GO_PACKAGE.match(name)) or _C_PREFIX.search(name)
     return match[0] if match else name or "(no name)"
+
+
+def namespace_name(name: str) -> str:
+    """Without a version, so that `icu_66` and `icu_73` are one row."""
+    return _VERSION.sub("", name)
+
+
+def feature_of(standard_name: str) -> str | None:
+    """As `std::regex`, for a name from the standard library in any spelling."""
+    found = _FEATURES.search(standard_name)
+    return f"std::{found[0].rpartition(':')[2].lstrip('_')}" if found else None
+
+
+def go_package(name: str) -> str:
+    """The import path. Go writes a dot in its last part as `%2e`, so the first dot ends it."""
+    path = _GO_HELPERS.sub("", name).partition("[")[0].partition("(")[0].partition(" ")[0]
+    folders, slash, last = path.rpartition("/")
+    package, dot, _ = last.partition(".")
+    return folders + slash + package.replace("%2e", ".") if dot and package else "runtime"

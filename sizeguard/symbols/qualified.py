@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from sizeguard.symbols.demangle import demangle, is_rust
+from sizeguard.symbols.demangle import demangle, is_rust, rust_hash
 
 ANONYMOUS = "(anonymous namespace)"
 
@@ -57,7 +57,7 @@ def family_of(mangled: str) -> tuple[str, str]:
     """
     owner = owner_of(mangled)
     family, brackets, _ = "::".join(owner.path).partition("<>")
-    return family + brackets, owner.arguments
+    return family + brackets, owner.arguments or rust_hash(mangled)
 
 
 def owner_of(mangled: str) -> Owner:

@@ -1,0 +1,70 @@
+"""Large strings and tables: how big each is with all that it points at, and how it begins."""
+
+from collections import Counter
+
+import numpy as np
+
+from sizeguard.formats.records import text
+from sizeguard.formats.tables import Column
+from sizeguard.measuring.data import Users
+from sizeguard.measuring.golang import go_program
+from sizeguard.measuring.program import Program, starts_with_text
+from sizeguard.measuring.ranges import NOWHERE, sums_by
+from sizeguard.measuring.table import Reason
+from sizeguard.snapshot.model import Blob, ByteClass
+
+_SMALLEST, _MOST = 4096, 200
+_BEGINNING, _FEWEST_STRINGS = 48, 8
+
+
+def large_data(program: Program, used: Users, relocations: Column, items: Column) -> list[Blob]:
+    """`items` has each row's place among the stored symbols and pieces."""
+    rows, image = np.arange(program.count), program.image
+    is_variable = program.is_symbol & ~program.is_function
+    heads = np.where(program.has(is_variable, used.users), used.users, used.heads)
+    heads = np.where(heads == NOWHERE, rows, heads)
+    heads[~(program.is_cut | is_variable)] = NOWHERE
+    # Go's records of a function are no data of the program's.
+    heads[
+        program.has(program.table.reasons == Reason.GO_TABLE, used.users)
+        & program.has(np.isin(program.table.addresses, image.once(go_program).records), heads)
+    ] = NOWHERE
+    shares = {
+        kind: sums_by(heads, program.sizes * image.is_of(program.parts, kind), program.count)
+        for kind in (ByteClass.RODATA, ByteClass.DATA)
+    }
+    shares[ByteClass.RELOCATIONS] = sums_by(
+        heads, relocations * (used.users != NOWHERE), program.count
+    )
+    totals = sum(shares.values(), start=rows * 0)
+    largest = np.argsort(-totals, kind="stable")[: min(_MOST, int((totals >= _SMALLEST).sum()))]
+    sources, targets, addresses, _ = program.edges
+    inside = np.isin(heads[sources], largest) & program.has(program.is_cut, targets)
+    inside[inside] = starts_with_text(image.numbers_at(addresses[inside], 4))
+    tables, strings = heads[sources[inside]].tolist(), addresses[inside]
+    counts, firsts = Counter(tables), dict(zip(tables[::-1], range(len(tables))[::-1], strict=True))
+    blobs = []
+    for row in largest.tolist():
+        content = image.data[program.offsets[row] :][: program.sizes[row]].tobytes()
+        kind, begins, count = "bytes", content.lstrip(b"\0")[: _BEGINNING // 3].hex(" "), 1
+        if counts[row] >= _FEWEST_STRINGS:
+            first = strings[firsts[row] :][:1]
+            length = np.minimum(program.sizes[program.rows_at(first)], _BEGINNING)
+            kind, begins, count = "strings", image.strings_at(first, length)[0], counts[row]
+        elif _is_text(content[:_SMALLEST].rstrip(b"\0")):
+            kind, begins = "text", text(content[:_BEGINNING].partition(b"\0")[0])
+        elif image.has_pointer(program.table.addresses[row] + np.arange(0, 64, 4)).any():
+            kind, begins = "pointers", ""  # whose bytes change with every link
+        classes = {kind: int(column[row]) for kind, column in shares.items() if column[row]}
+        blobs.append(
+            Blob(kind, begins, count, classes, int(np.append(items, NOWHERE)[used.users[row]]))
+        )
+    return blobs
+
+
+def _is_text(content: bytes) -> bool:
+    controls = len(content) - len(
+        content.translate(None, bytes(range(1, 9)) + bytes(range(14, 32)))
+    )
+    printable = len(content.translate(None, bytes(range(9)) + bytes(range(128, 256))))
+    return len(content) >= 16 and content[0] > 0 and not controls and printable * 2 > len(content)

@@ -1,0 +1,116 @@
+"""One image as the passes read it: its bytes and its pointers, by address."""
+
+import mmap
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sizeguard.errors import ContentError
+from sizeguard.formats.layout import NO_ADDRESS
+from sizeguard.formats.pointers import Pointers, unaligned
+from sizeguard.formats.records import text
+from sizeguard.formats.tables import Column, Tables, as_column
+from sizeguard.measuring.parts import Span
+from sizeguard.measuring.ranges import NOWHERE, AddressSpace, lookup
+from sizeguard.snapshot.model import Binary, ByteClass
+
+Result = TypeVar("Result")
+_BAD_BYTES = (ContentError, struct.error, IndexError, ValueError, OverflowError)
+
+
+@dataclass(eq=False)
+class Image:
+    binary: Binary  # with only its sizes
+    data: memoryview
+    tables: Tables
+    spans: list[Span]
+    notes: list[str] = field(default_factory=list)
+    _results: dict[object, Any] = field(default_factory=dict)
+
+    def once(self, read: "Callable[[Image], Result]", key: object = None) -> Result:
+        """For what several passes need."""
+        if (key := key or read) not in self._results:
+            self._results[key] = read(self)
+        result: Result = self._results[key]
+        return result
+
+    def attempt(self, what: str, read: Callable[[], Result], otherwise: Result) -> Result:
+        """Evidence that cannot be read is dropped with a note. The sizes do not depend on it."""
+        try:
+            return read()
+        except _BAD_BYTES as error:
+            self.notes.append(f"{what} could not be read, and so names nothing ({error})")
+            return otherwise
+
+    @cached_property
+    def space(self) -> AddressSpace:
+        return AddressSpace(self.spans)
+
+    @cached_property
+    def bytes(self) -> NDArray[np.uint8]:
+        return np.frombuffer(self.data, np.uint8)
+
+    @property
+    def word_size(self) -> int:
+        return (self.binary.toolchain.bits or 64) // 8
+
+    @cached_property
+    def pointers(self) -> Pointers:
+        """In order of their places, each place once."""
+        read = self.tables.read_pointers
+        found = self.attempt("its table of pointers", read, Pointers()) if read else Pointers()
+        import_places, first = np.unique(found.import_places, return_index=True)
+        places, rows = np.unique(found.places, return_index=True)
+        own = ~np.isin(places, import_places)
+        imports = [found.imports[row] for row in first.tolist()]
+        return Pointers(places[own], found.targets[rows[own]], import_places, imports)
+
+    def pointers_at(self, places: Column) -> Column:
+        """NO_ADDRESS where there is no pointer into this image."""
+        return np.append(self.pointers.targets, NO_ADDRESS)[lookup(self.pointers.places, places)]
+
+    def has_pointer(self, places: Column) -> NDArray[np.bool_]:
+        is_import = lookup(self.pointers.import_places, places) != NOWHERE
+        return np.asarray(is_import | (lookup(self.pointers.places, places) != NOWHERE))
+
+    def numbers_at(self, addresses: Column, size: int) -> Column:
+        """Unsigned. 0 for an address outside code and data."""
+        offsets, _, room = self.space.locate(addresses)
+        view = unaligned(self.data, f"u{size}", self.binary.toolchain.byte_order or "little")
+        return np.where(room >= size, view[np.where(room >= size, offsets, 0)].astype(np.int64), 0)
+
+    def rest(self, address: int) -> memoryview:
+        """From this address to the end of its span."""
+        offsets, _, room = self.space.locate(as_column([address]))
+        return self.data[offsets[0] : offsets[0] + room[0]]
+
+    def strings_at(self, addresses: Column, lengths: Column | int) -> list[str]:
+        """Each ends at a zero byte, or after its length."""
+        offsets, _, room = self.space.locate(addresses)
+        ends = offsets + np.minimum(room, lengths)
+        return [
+            text(self.data[start:end].tobytes().partition(b"\0")[0])
+            for start, end in zip(offsets.tolist(), ends.tolist(), strict=True)
+        ]
+
+    def is_of(self, parts: Column, *kinds: ByteClass) -> NDArray[np.bool_]:
+        return np.array([*(part.kind in kinds for part in self.binary.parts), False])[parts]
+
+    def is_code(self, parts: Column) -> NDArray[np.bool_]:
+        return self.is_of(parts, ByteClass.CODE)
+
+    def is_data(self, parts: Column) -> NDArray[np.bool_]:
+        return self.is_of(parts, ByteClass.RODATA, ByteClass.DATA)
+
+    def spans_of(self, *kinds: ByteClass) -> list[Span]:
+        return [span for span in self.spans if self.binary.parts[span.part].kind in kinds]
+
+    def release_pages(self) -> None:
+        """Give a mapped file's pages back, or all that was read would count as our memory."""
+        if isinstance(self.data.obj, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            self.data.obj.madvise(mmap.MADV_DONTNEED)

@@ -1,0 +1,102 @@
+"""What a source of evidence yields, and which of its clues a function goes by."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+from sizeguard.measuring.program import Program
+from sizeguard.snapshot.model import Evidence
+
+PYTHON_ENTRY = "PyInit_"
+_CLEAR_MAJORITY = 0.75
+_MOST_FOREIGN = 0.1  # the share of its uses in other owners' functions that evidence may have
+
+
+class Rank(IntEnum):
+    """Of a function's clues, only those of the first rank count."""
+
+    EXACT = auto()
+    DEFINITION = auto()  # it says what the function is
+    MENTION = auto()  # the function holds its own name or place
+    PATH = auto()
+    USE = auto()  # the function uses something of that owner's
+    FEATURE = auto()  # as USE, of a large part of the standard library
+    RUNTIME = auto()  # as USE, of the rest of it
+
+
+class Clue(NamedTuple):
+    rows: Sequence[int]  # all that have it; with none, it is only kept as evidence
+    evidence: Evidence
+    rank: Rank
+    name: str = ""  # the function's own, if that is certain
+
+
+def choose(program: Program, clues: Sequence[Clue]) -> dict[int, Clue]:
+    """Inlined helpers leave their clues in their hosts, and would outvote them.
+
+    So a first vote finds the evidence that turns up in other owners' functions, and a second is
+    taken without it.
+    """
+    first = _vote(clues, 0)
+    hosts = _hosts(program, first)
+    uses: Counter[Evidence] = Counter()
+    foreign: Counter[Evidence] = Counter()
+    for rows, evidence, rank, _ in clues:
+        if Rank.DEFINITION < rank < Rank.FEATURE:
+            uses[evidence] += len(rows)
+            foreign[evidence] += sum(
+                hosts.get(row, evidence.owner) != evidence.owner for row in rows
+            )
+    own = [c for c in clues if foreign[c.evidence] <= _MOST_FOREIGN * uses[c.evidence]]
+    chosen = _vote(own, _CLEAR_MAJORITY)
+    # The standard library is inlined everywhere, so its clues count only among one another.
+    rows = sorted(filter(program.is_function.__getitem__, first), key=program.offsets.__getitem__)
+    for before, row, after in zip(rows[:1] + rows, rows, rows[1:] + rows[-1:], strict=False):
+        is_runtime = row in chosen and chosen[row].rank is Rank.RUNTIME
+        if is_runtime and min(first[n].rank for n in (before, row, after)) < Rank.RUNTIME:
+            del chosen[row]
+    return chosen
+
+
+def _hosts(program: Program, votes: dict[int, Clue]) -> dict[int, str]:
+    """A function that has only a helper's clues stands out between two of its real owner's."""
+    rows = [
+        row for row, clue in votes.items() if clue.rank < Rank.RUNTIME and program.is_function[row]
+    ]
+    rows.sort(key=program.offsets.__getitem__)
+    hosts = {row: votes[row].evidence.owner for row in rows}
+    owners = list(hosts.values())
+    for before, row, after in zip(owners, rows[1:], owners[2:], strict=False):
+        if before == after and votes[row].rank is Rank.MENTION:
+            hosts[row] = before
+    return hosts
+
+
+def _vote(clues: Sequence[Clue], majority: float) -> dict[int, Clue]:
+    """A clue that many functions share has little weight in each."""
+    by_row: dict[int, list[Clue]] = defaultdict(list)
+    for clue in sorted(clues, key=lambda clue: (clue.rank, len(clue.rows))):
+        for row in clue.rows:
+            if not (listed := by_row[row]) or listed[0].rank is clue.rank:
+                listed.append(clue)
+    chosen = {}
+    for row, listed in by_row.items():
+        if len(listed) == 1 or listed[0].rank is Rank.EXACT:
+            chosen[row] = listed[0]
+            continue
+        weights: dict[str, float] = defaultdict(float)
+        for clue in listed:
+            weights[clue.evidence.owner] += 1 / len(clue.rows)
+        owner = max(weights, key=weights.__getitem__)
+        if weights[owner] >= majority * sum(weights.values()):
+            chosen[row] = next(clue for clue in listed if clue.evidence.owner == owner)
+    return chosen
+
+
+def module_name(program: Program) -> str:
+    """What Python imports it as, or else its file name."""
+    entries = [n for n in program.image.tables.exports.names if n.startswith(PYTHON_ENTRY)]
+    file = program.image.binary.path.rpartition("/")[2].partition(".")[0]
+    modules = sorted(name.removeprefix(PYTHON_ENTRY) for name in entries)
+    return file if file in modules or not modules else modules[0]

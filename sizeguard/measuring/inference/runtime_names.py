@@ -1,0 +1,93 @@
+"""Names that a program keeps for its own use at run time: Go's, Python's and Cython's."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from sizeguard.formats.tables import Column
+from sizeguard.measuring.golang import go_program
+from sizeguard.measuring.inference.clues import Clue, Rank, module_name
+from sizeguard.measuring.program import Program
+from sizeguard.measuring.ranges import NOWHERE
+from sizeguard.measuring.table import Reason
+from sizeguard.snapshot.model import Evidence
+from sizeguard.symbols.names import STANDARD_LIBRARY, go_package, namespaces_of
+
+# METH_VARARGS, with keywords, METH_NOARGS, METH_O, METH_FASTCALL, with keywords, and as a method.
+_CONVENTIONS, _BINDING_FLAGS = (0x1, 0x3, 0x4, 0x8, 0x80, 0x82, 0x282), 0x70
+_DOTTED = re.compile(r"[A-Za-z_]\w*(?:\.(?:\w+|<\w+>))+")
+_CYTHON_FILES = (".pyx", ".pxd", ".pxi", ".py", "stringsource", "<stringsource>")
+
+
+def go_packages(program: Program) -> Iterator[Clue]:
+    """A package belongs to the module with the longest path that it starts with."""
+    go = program.image.once(go_program)
+    packages: dict[str, Evidence] = {}
+    for package in dict.fromkeys(map(go_package, go.names)):
+        module = next(iter(go.modules), package) if package == "main" else package
+        while module and module not in go.modules:
+            module = module.rpartition("/")[0]
+        is_standard = not module and package != "main" and "." not in package.partition("/")[0]
+        owner = STANDARD_LIBRARY if is_standard else module or package
+        version = go.version if is_standard else go.modules.get(module, "")
+        packages[package] = Evidence("go package", owner, package, version=version)
+        yield Clue([], packages[package], Rank.EXACT)
+    for row in np.flatnonzero(program.table.reasons == Reason.GO_TABLE).tolist():
+        name = program.table.names[row]
+        yield Clue([row], packages[go_package(name)], Rank.EXACT, name=name)
+
+
+def python_methods(program: Program) -> Iterator[Clue]:
+    """A `PyMethodDef` is a name, a function, flags and a docstring."""
+    image, word = program.image, program.image.word_size
+    if not any(name.startswith(("Py", "_Py")) for name in image.pointers.imports):
+        return
+    places, functions = image.pointers.places, image.pointers.targets
+    flags = image.numbers_at(places + word, 4) & ~_BINDING_FLAGS
+    kept = np.isin(flags, _CONVENTIONS) & ~image.has_pointer(places + word)
+    kept &= image.has_pointer(places + 2 * word) | (image.numbers_at(places + 2 * word, word) == 0)
+    rows = _starting_at(program, functions[kept])
+    names = image.strings_at(image.pointers_at(places[kept] - word), 256)
+    module = module_name(program)
+    for row, name in sorted(zip(rows.tolist(), names, strict=True)):
+        if row != NOWHERE and name.isidentifier():
+            dotted = f"{module}.{name}"
+            yield Clue([row], Evidence("python method", module, dotted), Rank.EXACT, name=dotted)
+
+
+def sizeless_exports(program: Program) -> Iterator[Clue]:
+    """Where no unwind record gives an export its size, the function found there is it."""
+    exports = program.image.tables.exports
+    rows = _starting_at(program, exports.addresses).tolist()
+    found = sorted(
+        (name, row) for name, row in zip(exports.names, rows, strict=True) if row != NOWHERE
+    )
+    for (name, row), owner in zip(found, namespaces_of(name for name, _ in found), strict=True):
+        yield Clue([row], Evidence("export", owner), Rank.EXACT, name)
+
+
+def cython_functions(program: Program) -> Iterator[Clue]:
+    """Each hands its dotted name and its file to the helper that adds to a traceback."""
+    if not any(text.endswith(_CYTHON_FILES[:2]) for text, _ in program.texts):
+        return
+    module = module_name(program)
+    with_file = {
+        row for text, rows in program.texts if text.endswith(_CYTHON_FILES) for row in rows
+    }
+    for text, rows in program.texts:
+        if _DOTTED.fullmatch(text) and not text.endswith(_CYTHON_FILES):
+            _, inside, name = f".{text}".partition(f".{module}.")
+            evidence = Evidence(
+                "cython function", module, f"{module}.{name}" if inside else text, text
+            )
+            rank = Rank.DEFINITION if inside else Rank.MENTION
+            if users := [row for row in rows if inside or row in with_file]:
+                yield Clue(users, evidence, rank)
+
+
+def _starting_at(program: Program, addresses: Column) -> Column:
+    """The nameless function that starts at each address, or NOWHERE."""
+    rows = program.rows_at(addresses)
+    starts_there = np.append(program.table.addresses, 0)[rows] == addresses
+    return np.where(program.has(program.is_nameless, rows) & starts_there, rows, NOWHERE)

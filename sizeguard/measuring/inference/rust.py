@@ -1,0 +1,54 @@
+"""Rust's panic locations: a path, its length, a line and a column. The path names a crate."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from sizeguard.measuring.inference.clues import Clue, Rank, module_name
+from sizeguard.measuring.program import Program
+from sizeguard.snapshot.model import Evidence
+from sizeguard.symbols.names import RUNTIMES
+
+_LONGEST_PATH = 512
+_SUFFIX = {"little": int.from_bytes(b".rs", "little"), "big": int.from_bytes(b".rs", "big")}
+_RELEASED = re.compile(r".*/([A-Za-z][\w-]*?)-(\d+\.\d+\.\d+[\w.+-]*)/(.*)")
+_STANDARD = re.compile(r"(?:.*/)?library/(core|alloc|std)/(.*)")
+_CHECKOUT = re.compile(r".*/git/checkouts/([\w-]+)-[0-9a-f]{16}/([0-9a-f]{7,40})/(.*)")
+_IN_FOLDER = re.compile(r"(?:.*/)??([\w-]+)/(src/.*)")
+
+
+def panic_locations(program: Program) -> Iterator[Clue]:
+    image, word = program.image, program.image.word_size
+    places, targets = image.pointers.places, image.pointers.targets
+    lengths = image.numbers_at(places + word, word)
+    kept = np.flatnonzero((lengths > 4) & (lengths < _LONGEST_PATH))
+    ending = image.numbers_at(targets[kept] + lengths[kept] - 4, 4)
+    order = image.binary.toolchain.byte_order or "little"
+    kept = kept[(ending >> 8 if order == "little" else ending & 0xFFFFFF) == _SUFFIX[order]]
+    paths, module = image.strings_at(targets[kept], lengths[kept]), module_name(program)
+    crates = {path: _crate(path, module) for path in paths}
+    for path, rows in zip(paths, program.functions_using(places[kept]), strict=True):
+        rank = Rank.RUNTIME if crates[path].owner in RUNTIMES else Rank.MENTION
+        yield Clue(rows, crates[path], rank)
+
+
+def _crate(found: str, module: str) -> Evidence:
+    path, version = found.replace("\\", "/"), ""
+    if match := _STANDARD.fullmatch(path):
+        crate, file = match.groups()
+    elif match := _CHECKOUT.fullmatch(path):
+        crate, version, file = match.groups()
+        if inner := _IN_FOLDER.fullmatch(file):
+            crate, file = inner.groups()
+    elif match := _RELEASED.fullmatch(path):
+        crate, version, file = match.groups()
+    elif not path.startswith("src/") and (match := _IN_FOLDER.fullmatch(path)):
+        crate, file = match.groups()
+    else:  # the crate that was built has paths from its own root
+        crate, file = module.removeprefix("lib") or module, path
+    crate = crate.replace("-", "_")
+    scope = re.sub(r"^src/|(/mod|/lib|/main)?\.rs$", "", file).replace("/", "::")
+    return Evidence(
+        "panic location", crate, f"{crate}::{scope}".removesuffix("::lib"), file, version
+    )

@@ -1,0 +1,80 @@
+"""The paths that `__FILE__` leaves in assertions and log calls, and the owner that each implies."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from sizeguard.measuring.inference.clues import Clue, Rank
+from sizeguard.measuring.program import Program
+from sizeguard.snapshot.model import Evidence
+from sizeguard.symbols.names import RUNTIMES, namespaces_of
+
+# Headers are left out, since their code is inlined into everyone's.
+_SOURCE_FILE = re.compile(r"[\w.:+@/-]*[\w-]\.(?:c|cc|cpp|cxx|cu|mm?)")
+_VENDOR_FOLDER = re.compile(
+    r"(?i)third[-_]?party|3rdparty|vendor(ed)?|extern(al)?|_?deps|subprojects|buildtrees"
+)
+_PLAIN_FOLDER = re.compile(r"\.*|\w:|src|sources?|libs?|cpp|csrc|core|build|tmp|home|io|project")
+_RELEASE = re.compile(r"[-_]v?\d+\.\d.*")
+_FOLDER_SUFFIX = re.compile(r"[-_](?:src|source|main|master|ep|prefix|v?\d+\.\d)(?![a-z]).*")
+_NEARBY = 3  # a file, its folder and the one above
+
+
+def source_paths(program: Program, others: Sequence[Clue]) -> list[Clue]:
+    files = [
+        (path, rows)
+        for text, rows in program.texts
+        if _SOURCE_FILE.fullmatch(path := text.replace("\\", "/"))
+    ]
+    known = {row: c.evidence.owner for c in others if c.rank <= Rank.MENTION for row in c.rows}
+    named = [row for _, rows in files for row in rows if program.is_symbol[row]]
+    named = [row for row in named if program.table.names[row].startswith(("_Z", "?"))]
+    known |= zip(named, namespaces_of(program.table.names[row] for row in named), strict=True)
+    votes: dict[str, Counter[str]] = defaultdict(Counter)
+    for path, rows in files:
+        owners = [known[row] for row in rows if row in known and known[row] not in RUNTIMES]
+        for place in _places(path):
+            votes[place].update(owners)
+    namespaces = set(known.values()) - set(RUNTIMES)
+    clues = []
+    for path, rows in files:
+        file = path.rpartition("/")[2]
+        is_c = file.endswith(".c")
+        owner = (not is_c and _namespace(path, votes, namespaces)) or _library(path)
+        # A bare C++ file name says nothing of its namespace, which its neighbours may know.
+        evidence = Evidence("source path", owner or file, file, path)
+        clues.append(Clue(rows if owner or is_c else [], evidence, Rank.PATH))
+    return clues
+
+
+def _places(path: str) -> list[str]:
+    """The file, and the folders above it, as far as the root of a vendored library."""
+    parts, places = path.split("/"), []
+    while parts and not _VENDOR_FOLDER.fullmatch(parts[-1]):
+        places.append("/".join(parts))
+        parts.pop()
+    return places
+
+
+def _namespace(path: str, votes: dict[str, Counter[str]], namespaces: set[str]) -> str | None:
+    """The one that the code nearby is in, or that a folder is named for."""
+    places = _places(path)
+    for place in places[:_NEARBY]:
+        for owner, count in votes[place].most_common(1):
+            if count * 2 > votes[place].total():
+                return owner
+    folders = (place.rpartition("/")[2] for place in places[1:])
+    return next(filter(namespaces.__contains__, folders), None)
+
+
+def _library(path: str) -> str:
+    """The folder that looks most like the root of a library."""
+    folders, depth = path.split("/")[:-1], len(_places(path)) - 1
+    is_absolute = path.startswith("/") or ":" in path
+    likely = [
+        *(folders[len(folders) - depth :] if depth < len(folders) else ()),
+        *filter(_RELEASE.search, folders[::-1]),
+        *(folders[: folders.index("src")][-1:] if "src" in folders else ()),
+        *(folders[::-1] if is_absolute else folders),
+    ]
+    return _FOLDER_SUFFIX.sub("", next((f for f in likely if not _PLAIN_FOLDER.fullmatch(f)), ""))

@@ -1,0 +1,129 @@
+"""Pass owners on to functions with no evidence of their own: from neighbours, then callers."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sizeguard.formats.tables import Column, as_column
+from sizeguard.measuring.inference.clues import PYTHON_ENTRY, module_name
+from sizeguard.measuring.program import Program
+from sizeguard.measuring.ranges import NOWHERE, sums_by
+from sizeguard.snapshot.model import Basis, Evidence
+from sizeguard.symbols.names import RUNTIMES, feature_of, namespaces_of
+
+_LEAST_RELIABLE, _FEWEST_TRIALS = 0.8, 30
+_SHORTEST_C_RUN = 16 << 10
+_C_KINDS = ("export", "python method", "cython function")
+_MANGLED = ("_Z", "?", "_R", "__cxa_", "__gxx_", "_Cxx", "__Cxx")
+
+
+def spread(program: Program, evidence: list[Evidence], chosen: Column, bases: Column) -> None:
+    """Fill in `chosen` and `bases`. A symbol that lends its owner is added to `evidence`."""
+    functions = np.flatnonzero(program.is_function)
+    functions = functions[np.argsort(program.offsets[functions])]
+    is_c = _lend_symbols(program, evidence, chosen)
+    in_c_run = _c_runs(program, functions, (chosen != NOWHERE) & ~is_c[chosen])
+    # The standard library's code lies among its users', so it neither ends a run nor starts one.
+    numbers: dict[str, int] = {}
+    is_everywhere = [e.owner in RUNTIMES and not feature_of(e.scope) for e in evidence]
+    codes = as_column([numbers.setdefault(e.owner, len(numbers)) for e in evidence])
+    codes = np.append(np.where(is_everywhere, NOWHERE, codes), NOWHERE)
+    rules = [
+        (basis, rule)
+        for basis, rule in ((Basis.NEIGHBOURS, _from_neighbours), (Basis.CALLERS, _from_callers))
+        if _is_reliable(rule(program, functions, codes[chosen]), codes[chosen])
+    ]
+    for basis, rule in rules:
+        lenders = rule(program, functions, codes[chosen])
+        rows = np.flatnonzero(program.is_nameless & (chosen == NOWHERE) & (lenders != NOWHERE))
+        rows = rows[is_c[chosen[lenders[rows]]] | ~in_c_run[rows]]
+        chosen[rows], bases[rows] = chosen[lenders[rows]], basis
+
+
+def _lend_symbols(program: Program, evidence: list[Evidence], chosen: Column) -> NDArray[np.bool_]:
+    """Return whether each piece of evidence is of C, with a last entry for NOWHERE."""
+    named = np.flatnonzero(program.is_function & program.is_symbol)
+    # Only the neighbours and callers of a nameless function can lend it anything.
+    callers, callees = program.calls
+    order = np.argsort(program.offsets[named])
+    places = np.searchsorted(program.offsets[named[order]], program.offsets[program.is_nameless])
+    near = (
+        order[np.unique((places[:, None] + np.arange(-8, 8)).clip(0, len(named) - 1))]
+        if len(named)
+        else order
+    )
+    named = np.union1d(named[near], np.intersect1d(named, callers[program.is_nameless[callees]]))
+    names = [program.table.names[row] for row in named.tolist()]
+    owners = [
+        module_name(program) if name.startswith(PYTHON_ENTRY) else owner
+        for name, owner in zip(names, namespaces_of(names), strict=True)
+    ]
+    keys = list(zip(owners, (not n.startswith(_MANGLED) for n in names), strict=True))
+    index = {key: len(evidence) + n for n, key in enumerate(dict.fromkeys(keys))}
+    is_c = [e.text.endswith(".c") or e.kind in _C_KINDS for e in evidence] + [c for _, c in index]
+    evidence += [Evidence("symbol", owner) for owner, _ in index]
+    chosen[named] = [index[key] for key in keys]
+    return np.array([*is_c, False])
+
+
+def _c_runs(program: Program, functions: Column, has_clue: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Long runs with no trace of C++ or Rust. A C library must not take its neighbour's name."""
+    sources, targets, _, imports = program.edges
+    is_mangled = np.array(
+        [*(n.startswith(_MANGLED) for n in program.image.pointers.imports), False]
+    )
+    marked = has_clue.copy()
+    marked[sources[is_mangled[imports]]] = True
+    marked[sources[program.has(marked, targets)]] = True
+    runs = np.cumsum(marked[functions], dtype=np.int64)
+    lengths = sums_by(runs, program.sizes[functions] * ~marked[functions], len(functions) + 1)
+    in_run = np.zeros(program.count, bool)
+    in_run[functions] = ~marked[functions] & (lengths[runs] >= _SHORTEST_C_RUN)
+    return in_run
+
+
+def _is_reliable(lenders: Column, owners: Column) -> bool:
+    """Try a rule on the functions whose owner is known. Link-time optimisation defeats some."""
+    tried = np.flatnonzero((lenders != NOWHERE) & (owners != NOWHERE))
+    right = tried[owners[lenders[tried]] == owners[tried]]
+    return len(tried) < _FEWEST_TRIALS or len(right) >= _LEAST_RELIABLE * len(tried)
+
+
+def _anchors_around(functions: Column, owners: Column) -> tuple[Column, Column]:
+    """For each function, the places of the nearest others that have an owner; else its own."""
+    anchors, places = np.flatnonzero(owners[functions] != NOWHERE), np.arange(len(functions))
+    padded = np.append(anchors, NOWHERE)
+    before, after = (
+        padded[np.searchsorted(anchors, places) - 1],
+        padded[np.searchsorted(anchors, places, "right")],
+    )
+    return np.where(before < 0, places, before), np.where(after < 0, places, after)
+
+
+def _from_neighbours(program: Program, functions: Column, owners: Column) -> Column:
+    """The linker keeps an object's functions together. Return who lends each row its owner."""
+    places, (before, after) = np.arange(len(functions)), _anchors_around(functions, owners)
+    agree = (
+        (owners[functions[before]] == owners[functions[after]])
+        & (before < places)
+        & (places < after)
+    )
+    nearer = np.where(places - before <= after - places, before, after)
+    lenders = np.full(program.count, NOWHERE)
+    lenders[functions[agree]] = functions[nearer[agree]]
+    return lenders
+
+
+def _from_callers(program: Program, functions: Column, owners: Column) -> Column:
+    """A function's only caller tells which of its two neighbours it goes with."""
+    callers, callees = program.calls
+    only = np.bincount(callees, minlength=program.count)[callees] == 1
+    only &= owners[callers] != NOWHERE
+    lenders = np.full(program.count, NOWHERE)
+    lenders[callees[only]] = callers[only]
+    places, offered = np.arange(len(functions)), owners[lenders[functions]]
+    is_near = [
+        (owners[functions[n]] == offered) & (n != places)
+        for n in _anchors_around(functions, owners)
+    ]
+    lenders[functions[~(is_near[0] | is_near[1])]] = NOWHERE
+    return lenders

@@ -1,0 +1,98 @@
+"""An image after the passes: its rows, and the references between them."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sizeguard.formats.tables import Column, as_column
+from sizeguard.measuring.data import all_references
+from sizeguard.measuring.image import Image
+from sizeguard.measuring.ranges import NOWHERE, RangeMap
+from sizeguard.measuring.references import References
+from sizeguard.measuring.table import Reason, SymbolTable
+
+_LONGEST_TEXT = 1024
+
+
+class Edges(NamedTuple):
+    """References from rows. A target is NOWHERE for an import, or for bytes with no owner."""
+
+    sources: Column
+    targets: Column
+    addresses: Column
+    imports: Column
+
+
+class Program:
+    def __init__(self, image: Image, table: SymbolTable, owned: RangeMap) -> None:
+        self.image, self.table, self.owned = image, table, owned
+        self.count = len(table.names)
+        self.sizes = owned.sizes(self.count)
+        self.offsets, self.parts, _ = image.space.locate(table.addresses)
+        self.is_function = image.is_code(self.parts) & (self.sizes > 0)
+        self.is_symbol = table.reasons == Reason.SYMBOL
+        self.is_cut = table.reasons == Reason.USE
+        # The functions that have no name, and so are left to evidence.
+        self.is_nameless = self.is_function & np.isin(
+            table.reasons, (Reason.BOUNDARY, Reason.ENTRY)
+        )
+
+    def rows_at(self, addresses: Column) -> Column:
+        return self.owned.owners_at(self.image.space.locate(addresses).offsets)
+
+    @cached_property
+    def references(self) -> References:
+        if not self.image.tables.read_pointers:
+            return References(as_column(), as_column(), as_column())
+        return all_references(self.image, self.owned)
+
+    @cached_property
+    def edges(self) -> Edges:
+        places, addresses, imports = self.references
+        sources, targets = self.owned.owners_at(places), self.rows_at(addresses)
+        kept = (
+            (sources != NOWHERE)
+            & (sources != targets)
+            & ((targets != NOWHERE) | (imports != NOWHERE))
+        )
+        return Edges(sources[kept], targets[kept], addresses[kept], imports[kept])
+
+    @cached_property
+    def calls(self) -> tuple[Column, Column]:
+        """Each pair of functions once, of which the first calls the second or takes its address."""
+        sources, targets = self.edges[:2]
+        kept = self.is_function[sources] & self.has(self.is_function, targets)
+        return np.divmod(np.unique(sources[kept] * self.count + targets[kept]), self.count or 1)
+
+    def has(self, mask: NDArray[np.bool_], rows: Column) -> NDArray[np.bool_]:
+        """False for NOWHERE."""
+        return np.append(mask, False)[rows]
+
+    def functions_using(self, addresses: Column) -> list[list[int]]:
+        """For each address, the functions that refer to it."""
+        sources, _, targets, _ = self.edges
+        kept = self.is_function[sources] & np.isin(targets, addresses)
+        found: dict[int, set[int]] = {address: set() for address in addresses.tolist()}
+        for source, target in zip(sources[kept].tolist(), targets[kept].tolist(), strict=True):
+            found[target].add(source)
+        return [sorted(found[address]) for address in addresses.tolist()]
+
+    @cached_property
+    def texts(self) -> list[tuple[str, list[int]]]:
+        """Each text that a nameless function refers to, and all the functions that do."""
+        sources, targets, addresses, _ = self.edges
+        addresses = np.unique(
+            addresses[self.is_nameless[sources] & ~self.has(self.is_function, targets)]
+        )
+        addresses = addresses[starts_with_text(self.image.numbers_at(addresses, 4))]
+        strings = self.image.strings_at(addresses, _LONGEST_TEXT)
+        return list(zip(strings, self.functions_using(addresses), strict=True))
+
+
+def starts_with_text(words: Column) -> NDArray[np.bool_]:
+    """Whether the four bytes of each word are all printable ASCII or white space."""
+    characters = words.astype(np.uint32).view(np.uint8).reshape(-1, 4)
+    is_text = ((characters >= 0x20) & (characters < 0x7F)) | np.isin(characters, (9, 10, 13))
+    return np.asarray(is_text.all(axis=1))

@@ -1,0 +1,125 @@
+"""Who uses what: calls, code to data and data to anything, through stubs and tables of slots."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sizeguard.formats.layout import NO_ADDRESS
+from sizeguard.formats.tables import Column, as_column
+from sizeguard.measuring.image import Image
+from sizeguard.measuring.machine_code import OPERAND, SCANNERS, Candidates
+from sizeguard.measuring.ranges import NOWHERE, RangeMap, lookup
+from sizeguard.snapshot.model import ByteClass
+
+_CHUNK, _OVERLAP = 1 << 22, 1 << 12
+_LONGEST_STUB = 16
+
+
+class References(NamedTuple):
+    """Columns. A source is a file offset, and a target an address."""
+
+    sources: Column
+    targets: Column  # NO_ADDRESS for an import
+    imports: Column  # index into the pointers' imports; else NOWHERE
+
+
+def code_candidates(image: Image) -> Candidates:
+    """Whatever looks like an instruction with an address in this image. Places are file offsets."""
+    found = [Candidates(as_column(), as_column(), np.zeros(0, np.int8))]
+    scanner, (lowest, highest) = SCANNERS.get(image.binary.arch), _extent(image)
+    for offset, address, lead, size in _chunks(image) if scanner else ():
+        assert scanner is not None
+        code = image.bytes[offset : offset + size]
+        places, targets, kinds = scanner.scan(code, address, image.tables.addressing)
+        kept = (
+            (places >= lead) & (places < lead + _CHUNK) & (targets >= lowest) & (targets < highest)
+        )
+        found.append(Candidates(places[kept] + offset, targets[kept], kinds[kept]))
+        image.release_pages()
+    return Candidates(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _chunks(image: Image) -> Iterator[tuple[int, int, int, int]]:
+    """Yield offset, address, the bytes shared with the chunk before, and size."""
+    for span in image.spans_of(ByteClass.CODE):
+        for start in range(0, span.end - span.start if span.end < 1 << 62 else 0, _CHUNK):
+            lead = min(start, _OVERLAP)
+            size = min(span.end - span.start - start, _CHUNK + _OVERLAP) + lead
+            yield span.offset + start - lead, span.start + start - lead, lead, size
+
+
+def _extent(image: Image) -> tuple[int, int]:
+    tables, slots = image.tables, (image.pointers.places, image.pointers.import_places)
+    edges = [edge for span in image.spans for edge in (span.start, span.end)]
+    edges += [edge for at, code in tables.stubs for edge in (at, at + len(code))]
+    edges += [section.address + section.size for section in tables.zero_filled]
+    edges += [int(edge) for places in slots if len(places) for edge in (places[0], places[-1] + 1)]
+    usual = [edge for edge in edges if 0 <= edge < 1 << 62]
+    return min(usual, default=0), max(usual, default=0)
+
+
+def code_references(image: Image, owned: RangeMap) -> References:
+    """The candidates that leave their function for code, data or an import."""
+    places, targets, kinds = image.once(code_candidates)
+    offsets, parts, _ = image.space.locate(targets)
+    is_code, is_operand = image.is_code(parts), kinds == OPERAND
+    is_start = lookup(owned.starts, offsets) != NOWHERE
+    leaves = owned.owners_at(offsets) != owned.owners_at(places)
+    slots = np.where(is_operand, targets, _slots_of_stubs(image, targets))
+    is_slot = (parts == NOWHERE) & image.has_pointer(slots)
+    sure = is_slot | np.where(is_code, is_start, is_operand & (parts != NOWHERE))
+    # These name no owner, but their addresses change with the layout all the same.
+    doubtful = np.where(is_operand, parts == NOWHERE, is_code & leaves) & ~sure
+    kept = np.flatnonzero(sure)
+    kept = kept[~_overlaps_earlier(places[kept])]
+    near = np.append(places[kept], 1 << 62)[np.searchsorted(places[kept], places - 4)]
+    kept = np.sort(np.append(kept, np.flatnonzero(doubtful & (near > places + 4))))
+    slots, is_slot = slots[kept], is_slot[kept]
+    direct = np.where(sure[kept], targets[kept], NO_ADDRESS)
+    return References(
+        places[kept],
+        np.where(is_slot, image.pointers_at(slots), direct),
+        np.where(is_slot, lookup(image.pointers.import_places, slots), NOWHERE),
+    )
+
+
+def _overlaps_earlier(places: Column) -> NDArray[np.bool_]:
+    return np.diff(places, prepend=-4) < 4
+
+
+def _slots_of_stubs(image: Image, targets: Column) -> Column:
+    """A stub jumps through the first slot that it names."""
+    slots = np.full(len(targets), NO_ADDRESS)
+    for address, code in image.tables.stubs if image.binary.arch in SCANNERS else ():
+        calls = np.flatnonzero((targets >= address) & (targets < address + len(code)))
+        if len(calls):
+            scan = SCANNERS[image.binary.arch].scan
+            found = scan(np.frombuffer(code, np.uint8), address, image.tables.addressing)
+            is_slot = (found.kinds == OPERAND) & image.has_pointer(found.targets)
+            places = np.append(found.places[is_slot], 1 << 62) + address
+            first = np.searchsorted(places, targets[calls])
+            named = np.append(found.targets[is_slot], NO_ADDRESS)[first]
+            slots[calls] = np.where(
+                places[first] - targets[calls] < _LONGEST_STUB, named, NO_ADDRESS
+            )
+    return slots
+
+
+def pointer_references(image: Image) -> References:
+    """The pointers in code and data. A slot of the linker's is no user of what it points at."""
+    pointers = image.pointers
+    sources = image.space.locate(np.append(pointers.places, pointers.import_places)).offsets
+    targets = np.append(pointers.targets, np.full(len(pointers.imports), NO_ADDRESS))
+    imports = np.append(np.full(len(pointers.places), NOWHERE), np.arange(len(pointers.imports)))
+    return References(*(column[sources != NOWHERE] for column in (sources, targets, imports)))
+
+
+def uses(image: Image, sources: Column, targets: Column) -> References:
+    """References that a table implies without holding a pointer. Both columns are addresses."""
+    return References(image.space.locate(sources).offsets, targets, np.full(len(targets), NOWHERE))
+
+
+def joined_references(*parts: References) -> References:
+    return References(*map(np.concatenate, zip(*parts, strict=True)))

@@ -1,0 +1,161 @@
+"""C++ type information and the tables of virtual functions that it leads to, in both ABIs."""
+
+import re
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sizeguard.formats.layout import NO_ADDRESS
+from sizeguard.formats.tables import Column, as_column
+from sizeguard.measuring.image import Image
+from sizeguard.measuring.ranges import NOWHERE, RangeMap, lookup
+from sizeguard.measuring.table import Reason, SymbolTable, new_rows
+from sizeguard.snapshot.model import ByteClass
+
+_LONGEST_NAME = 4096
+_ITANIUM_CLASS = re.compile(r"\*?((?:N(?:\d|S[tasiod])|\d+[A-Za-z_]|St\d|Z[N\dZL])[\w$.]*)")
+_STARTS_ITANIUM = list(b"*NSZ123456789")
+_MSVC_CLASS = re.compile(rb"\.\?A[UV][!-~]{1,4096}?@@\0")
+_MOST_BASES = 16
+
+
+class Types(NamedTuple):
+    """The objects that describe classes, in columns, under the names that their symbols had."""
+
+    names: list[str]
+    addresses: Column
+    sizes: Column
+    depths: Column  # of a table of virtual functions, the ancestors of its class; else NOWHERE
+
+
+def type_information(image: Image, owned: RangeMap) -> SymbolTable:
+    """The pass. Code refers to the middle of a table, so its start has to be found this way."""
+    types = image.once(types_of)
+    starts, parts, _ = image.space.locate(types.addresses)
+    free = image.is_data(parts) & (owned.owners_at(starts) == NOWHERE)
+    names = list(compress(types.names, free))
+    return new_rows(Reason.TYPE_INFO, types.addresses[free], types.sizes[free].clip(0), names)
+
+
+def types_of(image: Image) -> Types:
+    found = [read(image) for read in (_itanium, _msvc)]
+    names, *columns = zip(*found, strict=True)
+    return Types([name for listed in names for name in listed], *map(np.concatenate, columns))
+
+
+def _itanium(image: Image) -> Types:
+    """A record is a pointer to a table of the runtime's, then one to the mangled name."""
+    word, (places, targets) = image.word_size, (image.pointers.places, image.pointers.targets)
+    rows = np.flatnonzero(np.isin(image.numbers_at(targets, 1), _STARTS_ITANIUM))
+    rows = rows[image.has_pointer(places[rows] - word)]
+    rows = rows[_is_runtime_table(image, places[rows] - word)]
+    matches = map(_ITANIUM_CLASS.fullmatch, image.strings_at(targets[rows], _LONGEST_NAME))
+    found = [(row, match) for row, match in zip(rows.tolist(), matches, strict=True) if match]
+    rows, names = as_column([row for row, _ in found]), [match[1] for _, match in found]
+    records, lengths = places[rows] - word, as_column([len(match[0]) + 1 for _, match in found])
+
+    # One base follows the name. Several follow their count, each with a word of flags.
+    single = image.has_pointer(records + 2 * word) & (
+        lookup(records, records + 2 * word) == NOWHERE
+    )
+    counts = image.numbers_at(records + 2 * word + 4, 4)
+    several = ~image.has_pointer(records + 2 * word) & image.has_pointer(records + 2 * word + 8)
+    counts *= several & (counts <= _MOST_BASES)
+    sizes = 2 * word + np.where(counts, 8 + 2 * word * counts, word * single)
+    first_bases = image.pointers_at(records + 2 * word + 8 * (counts > 0))
+    parents = np.where(sizes > 2 * word, lookup(records, first_bases), NOWHERE)
+    depths, ancestors = np.zeros(len(records), np.int64), parents
+    for _ in range(_MOST_BASES):
+        depths += ancestors != NOWHERE
+        ancestors = np.append(parents, NOWHERE)[ancestors]
+
+    # A table starts with a distance, which is no pointer, and a pointer to the record.
+    classes = lookup(records, targets)
+    slots, classes = places[classes != NOWHERE], classes[classes != NOWHERE]
+    before = np.searchsorted(records, slots, "right") - 1
+    is_table = ~image.has_pointer(slots - word) & (
+        (before < 0) | (slots >= (records + sizes)[before])
+    )
+    is_table &= image.is_data(image.space.locate(slots).parts)
+    slots, classes = slots[is_table], classes[is_table]
+    # The two destructors of an abstract class are null, so a table may have a gap of two.
+    ends = _end_of_functions(image, slots + word, 3, np.append(records, slots - word))
+    return Types(
+        [f"_ZTI{n}" for n in names]
+        + [f"_ZTS{n}" for n in names]
+        + [f"_ZTV{names[c]}" for c in classes],
+        np.concatenate([records, targets[rows], slots - word]),
+        np.concatenate([sizes, lengths, ends - slots + word]),
+        np.append(np.full(2 * len(names), NOWHERE), depths[classes]),
+    )
+
+
+def _is_runtime_table(image: Image, places: Column) -> NDArray[np.bool_]:
+    """It is imported, or the runtime is linked in and the table's own record names it."""
+    pointers, word = image.pointers, image.word_size
+    imported = np.array([*("_type_info" in name for name in pointers.imports), False])
+    tables, inverse = np.unique(image.pointers_at(places), return_inverse=True)
+    names = image.pointers_at(image.pointers_at(tables - word) + word)
+    linked = np.array(
+        [name.startswith("N10__cxxabiv1") for name in image.strings_at(names, 16)], bool
+    )
+    return np.asarray(imported[lookup(pointers.import_places, places)] | linked[inverse])
+
+
+def _end_of_functions(image: Image, starts: Column, step: int, stops: Column) -> Column:
+    """Where each run of pointers to code ends. It goes on over `step` words, but past no stop."""
+    pointers, word = image.pointers, image.word_size
+    to_code = image.is_code(image.space.locate(pointers.targets).parts)
+    slots = np.sort(np.concatenate([pointers.places[to_code], pointers.import_places, [1 << 62]]))
+    lasts = slots[np.diff(slots, append=NO_ADDRESS).astype(np.uint64) > step * word]
+    first = slots[np.searchsorted(slots[:-1], starts)]
+    ends = np.where(
+        first - starts < step * word, lasts[np.searchsorted(lasts[:-1], first)] + word, starts
+    )
+    stops = np.sort(np.append(stops, 1 << 62))
+    return np.minimum(ends, stops[np.searchsorted(stops[:-1], starts)])
+
+
+def _msvc(image: Image) -> Types:
+    """The word before a table leads to a locator, and that to a descriptor with the name."""
+    word, pointers = image.word_size, image.pointers
+    found = [
+        (span.start + match.start() - 2 * word, match[0][2:-1].decode())
+        for span in (image.spans_of(ByteClass.DATA, ByteClass.RODATA) if image.tables.base else ())
+        for match in _MSVC_CLASS.finditer(image.data[span.offset :][: span.end - span.start])
+    ]
+    descriptors, names = as_column([at for at, _ in found]), [name for _, name in found]
+
+    def linked(places: Column) -> Column:
+        return image.numbers_at(places, 4) if word == 8 else image.pointers_at(places)
+
+    classes = lookup(descriptors, linked(pointers.targets + 12))
+    is_table = (classes != NOWHERE) & (image.numbers_at(pointers.targets, 4) == (word == 8))
+    is_table &= image.is_code(image.space.locate(image.pointers_at(pointers.places + word)).parts)
+    slots, locators, classes = (
+        pointers.places[is_table],
+        pointers.targets[is_table],
+        classes[is_table],
+    )
+    ends = _end_of_functions(image, slots + word, 1, slots)
+    tables = [f"??_7{names[c][2:]}6B@" for c in classes]
+    return Types(
+        [f"??_R0?{name}@8" for name in names] + tables + [f"??_R4{name[4:]}" for name in tables],
+        np.concatenate([descriptors, slots, locators]),
+        np.concatenate(
+            [
+                as_column([2 * word + len(n) + 3 for n in names]),
+                ends - slots,
+                np.full(len(slots), 16 + word),
+            ]
+        ),
+        np.concatenate(
+            [
+                np.full(len(names), NOWHERE),
+                image.numbers_at(linked(locators + 16) + 8, 4),
+                np.full(len(slots), NOWHERE),
+            ]
+        ),
+    )
