@@ -17,6 +17,7 @@ from sizeguard.analysis.changes import (
     change,
     largest_change_first,
 )
+from sizeguard.analysis.components import component_changes
 from sizeguard.analysis.configuration import common_ground
 from sizeguard.analysis.identity import dependency_key
 from sizeguard.analysis.summary import Grouping
@@ -46,6 +47,7 @@ def diff_binary(
         groups=groups,
         exports=exports,
         dependencies=dependencies,
+        components=component_changes(old, new, groups) if old and new and groups else [],
         zero_filled=zero_filled,
     )
 
@@ -93,7 +95,7 @@ def _group_changes(
 ) -> list[GroupChange]:
     if old and new and _content(old) == _content(new):
         return []
-    from sizeguard.analysis.breakdown import Comparison  # which imports numpy
+    from sizeguard.analysis.comparison import Comparison  # which imports numpy
 
     comparison = Comparison(old, new, grouping)
     rows = comparison.rows()
@@ -124,4 +126,4 @@ def _zero_filled_changes(old: Binary | None, new: Binary | None, detailed: int) 
 
 
 def _content(binary: Binary) -> tuple[object, ...]:
-    return binary.parts, binary.unnamed_functions, binary.symbols, binary.units
+    return binary.parts, binary.unnamed_functions, binary.symbols, binary.pieces, binary.units

@@ -4,130 +4,160 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
-from msgspec.structs import replace
-from numpy.typing import NDArray
+from msgspec.structs import astuple, replace
 
-from sizeguard.analysis.changes import GroupChange, Row, largest_change_first
-from sizeguard.analysis.configuration import common_ground
-from sizeguard.analysis.details import Weighted, details_of
+from sizeguard.analysis.details import Member, Scope, Weighted
+from sizeguard.analysis.items import Column, Items, Mask
 from sizeguard.analysis.summary import Grouping
 from sizeguard.errors import SizeguardError
 from sizeguard.formats import traits_of
 from sizeguard.snapshot.metrics import FILE_SIZE, Family, Metric, own_figures
-from sizeguard.snapshot.model import Binary, ByteClass, Group, Symbols
-from sizeguard.snapshot.validation import owned_places, unowned_bytes
+from sizeguard.snapshot.model import Basis, Binary, ByteClass, Evidence, Group
 from sizeguard.symbols.buckets import OTHER
-from sizeguard.symbols.names import names_of
+from sizeguard.symbols.demangle import demangle
+from sizeguard.symbols.names import Names, feature_of, names_of
 
 UNNAMED_FUNCTIONS = "[unnamed functions]"
 NO_COMPILE_UNIT = "[no compile unit]"
+NOT_ATTRIBUTABLE = "[not attributable]"
+BY_NAME = ("namespace", "template", "symbol")
 _UNOWNED = {kind: f"[unnamed {kind}]" for kind in ("code", "rodata", "data")}
+_NO_SYMBOL = "[no symbol]"
+_OWNERLESS = {UNNAMED_FUNCTIONS, NO_COMPILE_UNIT, NOT_ATTRIBUTABLE, _NO_SYMBOL, *_UNOWNED.values()}
 _WHOLE_FILE = ("file_size", "compressed_size", "stripped_size")
-_BY_PLACE = ("class", "section")
-_NO_SYMBOLS = Symbols([], [], [], [], [], [], [], [])
-_ABSENT = Group("", 0, False, 0, 0, 0)
-_Column = NDArray[np.int64]
 
 
 class Breakdown:
-    """One figure of a binary, divided among rows. Without a filter, they add up to it."""
+    """One figure of a binary, divided among rows. Without a filter, they add up to it.
+
+    A comparison may change `items`, `keys`, `evidence`, `lent` and `inferred` before it asks.
+    """
 
     def __init__(self, binary: Binary, grouping: Grouping, metric: Metric = FILE_SIZE) -> None:
         self.binary, self.grouping, self.metric = binary, grouping, metric
-        self.symbols = _matching(binary.symbols or _NO_SYMBOLS, grouping.filter)
+        self.items = Items(binary)
+        self.evidence = list(self.items.evidence)
+        self.lent: dict[int, str] = {}  # names from the other build
+        self.set_apart: Counter[ByteClass] = Counter()  # bytes that the caller has rows for
+        self.inferred = (self.items.bases > Basis.EXACT) & (grouping.by in BY_NAME[:2])
+        self.chosen = self._matching()
 
     def rows(self) -> list[Group]:
         """Every row that is not empty, largest first."""
-        if self.grouping.by in _BY_PLACE:
+        if self.grouping.by in ("class", "section"):
             rows = self._by_place()
         else:
-            rows = self._named_rows() + self.unnamed_rows()
+            rows = merged([*self._item_rows(), *self.remainders()])
         return sorted((row for row in rows if row.size), key=lambda row: (-row.size, row.name))
 
-    def members(self, row: str | None = None) -> Weighted:
-        """The symbols of one row, or of all, with their shares of the figure."""
-        weights = np.add(*self._shares)
-        if row is not None:
-            codes, index = self._coded
-            weights *= codes == index.get(row, -1)
-        chosen = np.flatnonzero(weights).tolist()
-        names = [self.symbols.name[n] for n in chosen]
-        return list(zip(names, weights[chosen].tolist(), strict=True))
+    def members(self, wanted: Mask) -> Weighted:
+        """These items, with their shares of the figure."""
+        weights = np.add(*self.shares()) * wanted
+        return [(self.member(n), int(weights[n])) for n in np.flatnonzero(weights).tolist()]
 
-    def unnamed_rows(self) -> list[Group]:
-        """What the symbols leave of the figure."""
+    def member(self, item: int) -> Member:
+        name, found = self.lent.get(item) or self.items.names[item], self.evidence[item]
+        if name and not (found and found.scope):
+            return name
+        # A neighbour tells the owner fairly well, but hardly the class or the file.
+        if found and self.items.bases[item] > Basis.EVIDENCE and not feature_of(found.scope):
+            return Scope((found.owner,), "", True)
+        path = tuple((found.scope or found.owner).split("::")) if found else ("",)
+        return Scope(path, name or (found.text if found else ""), not name)
+
+    def in_row(self, name: str) -> Mask:
+        return np.fromiter((key == name for key in self.keys), bool, self.items.count)
+
+    def shares(self) -> tuple[Column, Column]:
+        """Each item's share of the figure: its own, and its overhead."""
+        items, metric = self.items, self.metric
+        own = (items.column("exported") if metric.is_count else items.own) * self.chosen
+        if metric.family is Family.BUCKET:
+            found = names_of(items.symbols).buckets(self.grouping.buckets)
+            inside = np.zeros(items.count, bool)
+            for bucket in found if metric.subject == OTHER else found.keys() & {metric.subject}:
+                inside[found[bucket]] = True
+            own *= (inside != (metric.subject == OTHER)) & items.is_symbol
+        elif metric.name == "text_size":
+            text = traits_of(self.binary.format).text_section
+            parts = [n for n, part in enumerate(self.binary.parts) if part.section.startswith(text)]
+            own *= np.isin(items.parts, parts)
+        elif metric.family is Family.CLASS:
+            own *= items.of_class(metric.subject)
+        counted = (column for kind, column in items.overheads.items() if self.counts(kind))
+        return own, sum(counted, start=own * 0) * self.chosen
+
+    def counts(self, kind: ByteClass) -> bool:
+        """Whether overhead in this class is part of the figure."""
+        if self.metric.family is Family.CLASS:
+            return kind == self.metric.subject
+        if self.metric.name in ("stripped_size", "allocated_size"):
+            return kind not in (ByteClass.STATIC_SYMBOLS, ByteClass.DEBUG)
+        return self.metric.name in _WHOLE_FILE
+
+    def remainders(self) -> list[Group]:
+        """What the items leave of the figure."""
         binary, metric = self.binary, self.metric
         if self.grouping.filter is not None:
             return []
         if metric.name in _WHOLE_FILE:
-            functions = binary.unnamed_functions
-            size, unwind = functions.size, functions.unwind
-            strippable = (ByteClass.STATIC_SYMBOLS, ByteClass.DEBUG)
-            return [
-                Group(UNNAMED_FUNCTIONS, size + unwind, False, size, unwind, functions.count)
-            ] + [
-                _unnamed(_UNOWNED.get(kind, f"[{kind}]"), left)
-                for kind, left in unowned_bytes(binary).items()
-                if metric.name != "stripped_size" or kind not in strippable
-            ]
-        rest = int(own_figures(binary).get(metric.name) or 0) - int(np.add(*self._shares).sum())
+            left = Counter(binary.classes)
+            left.subtract(self.set_apart + Counter(self.items.class_totals()))
+            rows = []
+            if binary.pieces is None:  # saved before there were any, with only their totals
+                count, size, unwind = astuple(binary.unnamed_functions)
+                left.subtract({ByteClass.CODE: size, ByteClass.UNWIND: unwind})
+                rows.append(Group(UNNAMED_FUNCTIONS, size + unwind, False, size, unwind, count))
+            kinds = filter(self.counts, left)
+            return rows + [_unnamed(_UNOWNED.get(kind, f"[{kind}]"), left[kind]) for kind in kinds]
+        rest = int(own_figures(binary).get(metric.name) or 0) - int(np.add(*self.shares()).sum())
+        rest -= sum(size for kind, size in self.set_apart.items() if self.counts(kind))
         if metric.name == "allocated_size":
             rows = [Group(s.name, s.size, True, s.size, 0, 1) for s in binary.zero_filled or ()]
             zeroed = sum(section.zero_filled_size for section in binary.sections)
-            left = _unnamed("[zero-filled]", zeroed - sum(row.size for row in rows))
-            return [*rows, left, _unnamed("[no symbol]", rest - zeroed)]
+            unnamed = _unnamed("[zero-filled]", zeroed - sum(row.size for row in rows))
+            return [*rows, unnamed, _unnamed(_NO_SYMBOL, rest - zeroed)]
         if metric.subject in ("code", "text_size"):
             return [_unnamed(_UNOWNED["code"], rest)]
         is_plain = metric.subject in ("padding", "debug", "headers")
-        return [_unnamed(f"[{metric.subject}]" if is_plain else "[no symbol]", rest)]
+        return [_unnamed(f"[{metric.subject}]" if is_plain else _NO_SYMBOL, rest)]
 
     @cached_property
-    def _shares(self) -> tuple[_Column, _Column]:
-        """Each symbol's share of the figure: its own, and its overhead."""
-        symbols, metric, parts = self.symbols, self.metric, self.binary.parts
-        own = np.array(symbols.exported if metric.is_count else symbols.size, np.int64)
-        overheads = symbols.overheads()
-        if metric.family is Family.BUCKET:
-            found = names_of(symbols).buckets(self.grouping.buckets)
-            inside = np.zeros(len(own), bool)
-            for bucket in found if metric.subject == OTHER else found.keys() & {metric.subject}:
-                inside[found[bucket]] = True
-            own *= inside != (metric.subject == OTHER)
-        elif metric.name == "text_size":
-            text = traits_of(self.binary.format).text_section
-            own *= np.isin(
-                symbols.part, [n for n, p in enumerate(parts) if p.section.startswith(text)]
-            )
-        elif metric.family is Family.CLASS:
-            own *= np.isin(
-                symbols.part, [n for n, p in enumerate(parts) if p.kind == metric.subject]
-            )
-            return own, np.array(overheads.get(ByteClass(metric.subject), own * 0), np.int64)
-        elif not metric.is_count:
-            if metric.name in ("stripped_size", "allocated_size"):
-                del overheads[ByteClass.STATIC_SYMBOLS]
-            return own, np.array(list(overheads.values()), np.int64).sum(axis=0)
-        return own, own * 0
+    def keys(self) -> list[str]:
+        """The name of each item's row."""
+        items, by = self.items, self.grouping.by
+        keys = self._symbol_keys()
+        if by == "namespace" and any(self.evidence[: items.first_piece]):
+            keys = [e.owner if e else key for key, e in zip(keys, self.evidence, strict=False)]
+        unnamed = [_UNOWNED.get(part.kind, _NO_SYMBOL) for part in self.binary.parts]
+        unnamed = [UNNAMED_FUNCTIONS if name == _UNOWNED["code"] else name for name in unnamed]
+        pieces = zip(
+            items.pieces.name, self.evidence[items.first_piece :], items.pieces.part, strict=True
+        )
+        return keys + [_piece_key(name, found, by) or unnamed[part] for name, found, part in pieces]
 
     @cached_property
-    def _coded(self) -> tuple[_Column, dict[str, int]]:
-        """The number of each symbol's row, and those numbers by name."""
-        keys = self._keys()
-        index = {key: number for number, key in enumerate(dict.fromkeys(keys))}
-        return np.fromiter(map(index.__getitem__, keys), np.int64, len(keys)), index
+    def _names(self) -> Names:
+        """With a filter, only the names that match are worth parsing."""
+        names = names_of(self.items.symbols)
+        if self.grouping.filter is None:
+            return names
+        return Names(
+            [name * kept for name, kept in zip(names.mangled, self.chosen.tolist(), strict=False)]
+        )
 
-    def _keys(self) -> list[str]:
-        names, by = names_of(self.symbols), self.grouping.by
+    def _symbol_keys(self) -> list[str]:
+        names, by = self._names, self.grouping.by
         if by == "namespace":
             return names.namespaces
         if by == "template":
             return [family for family, _ in names.families]
         if by == "compileunit":
             labels = [*self.binary.units, NO_COMPILE_UNIT]  # the last one takes unit -1
-            return [labels[unit] for unit in self.symbols.unit] or labels[-1:] * len(names.mangled)
+            units = self.items.symbols.unit
+            return [labels[unit] for unit in units] or labels[-1:] * len(names.mangled)
         if by == "bucket":
             # Buckets overlap, and rows must not: a symbol in two buckets has a row named for both.
             keys = [OTHER] * len(names.mangled)
@@ -137,95 +167,115 @@ class Breakdown:
             return keys
         return names.demangled
 
-    def _named_rows(self) -> list[Group]:
-        (codes, index), (own, overhead) = self._coded, self._shares
+    def _matching(self) -> Mask:
+        items, pattern = self.items, self.grouping.filter
+        if pattern is None:
+            return np.ones(items.count, bool)
+        try:
+            search = re.compile(pattern).search
+        except re.error as error:
+            raise SizeguardError(
+                f"the filter {pattern} is not a regular expression: {error}"
+            ) from None
+        pieces = [
+            demangle(name) or (found.scope or found.owner if found and inferred else None)
+            for name, found, inferred in zip(
+                items.pieces.name,
+                self.evidence[items.first_piece :],
+                self.inferred[items.first_piece :],
+                strict=True,
+            )
+        ]
+        texts = [*names_of(items.symbols).demangled, *pieces]
+        return np.array([text is not None and bool(search(text)) for text in texts], bool)
+
+    def _item_rows(self) -> list[Group]:
+        (codes, index), (own, overhead) = coded(self.keys), self.shares()
         # An alias adds to the tables, but is no further function.
-        counted = (own + overhead > 0) & (self.metric.is_count | np.array(self.symbols.size, bool))
+        counted = (own + overhead > 0) & (self.metric.is_count | (self.items.own > 0))
+        counted &= self.items.is_symbol | self.items.of_class(ByteClass.CODE)
         counted_codes = codes[counted]
         if self.grouping.by == "template":
-            instances = set(compress(names_of(self.symbols).families, counted))
-            counted_codes = np.array([index[family] for family, _ in instances], np.int64)
-        sums = (np.bincount(codes, column).astype(np.int64).tolist() for column in (own, overhead))
+            instances = [instance for _, instance in self._names.families]
+            instances += [
+                found.text if found else str(n)
+                for n, found in enumerate(self.evidence[len(instances) :])
+            ]
+            distinct = {(codes[n], instances[n]) for n in np.flatnonzero(counted).tolist()}
+            counted_codes = np.array([code for code, _ in distinct], np.int64)
+        columns = (own, overhead, (own + overhead) * self.inferred)
+        sums = (np.bincount(codes, column).astype(np.int64).tolist() for column in columns)
         counts = np.bincount(counted_codes, minlength=len(index)).tolist()
         return [
-            Group(key, size + extra, key != NO_COMPILE_UNIT, size, extra, count)
-            for key, size, extra, count in zip(index, *sums, counts, strict=True)
+            Group(key, size + extra, key not in _OWNERLESS, size, extra, count, inferred)
+            for key, size, extra, inferred, count in zip(index, *sums, counts, strict=True)
         ]
 
     def _by_place(self) -> list[Group]:
-        filtered = self.grouping.filter is not None
+        places = [(part.section, part.kind, part.size) for part in self.binary.parts]
+        if self.grouping.filter is not None:
+            own = np.bincount(self.items.parts + 1, self.items.own * self.chosen)[1:].tolist()
+            places = [(*place[:2], int(size)) for place, size in zip(places, own, strict=False)]
+            places += [
+                (f"[{k}]", k, int(c[self.chosen].sum())) for k, c in self.items.overheads.items()
+            ]
         sizes: Counter[str] = Counter()
-        for part in owned_places(self.binary, self.symbols) if filtered else self.binary.parts:
-            sizes[part.kind.value if self.grouping.by == "class" else part.section] += part.size
+        for section, kind, size in places:
+            sizes[kind.value if self.grouping.by == "class" else section] += size
         unnamed = (ByteClass.PADDING, ByteClass.HEADERS, ByteClass.OTHER)
         return [
             Group(name, size, not name.startswith("[") and name not in unnamed, size, 0, 0)
             for name, size in sizes.items()
         ]
 
-
-class Comparison:
-    """The breakdowns of two builds, on the terms that both allow. Either may be absent."""
-
-    def __init__(
-        self, old: Binary | None, new: Binary | None, grouping: Grouping, metric: Metric = FILE_SIZE
-    ) -> None:
-        if old and new:
-            old, new = common_ground(old, new)
-        self.has_symbols = all(binary.symbols for binary in (old, new) if binary)
-        if not self.has_symbols:
-            grouping = Grouping("section" if grouping.by == "section" else "class")
-        self.grouping = grouping
-        self.old, self.new = (Breakdown(b, grouping, metric) if b else None for b in (old, new))
-
-    def rows(self) -> list[GroupChange]:
-        """All that changed, the largest change first."""
-        before, after = (_by_name(side.rows() if side else ()) for side in (self.old, self.new))
-        rows = (
-            _change(name, before.get(name, _ABSENT), after.get(name, _ABSENT))
-            for name in before | after
-        )
-        return sorted((row for row in rows if row.delta or row.own_delta), key=largest_change_first)
-
-    def details(self, row: Row, most: int) -> list[Row]:
-        if self.grouping.by not in ("namespace", "bucket", "compileunit"):
-            return []
-        old, new = (side.members(row.name) if side else [] for side in (self.old, self.new))
-        return details_of(old, new, most)
+    def lone_names(self) -> dict[str, str | None]:
+        """By row: the name of its one plain C symbol, or None if it holds more or another kind."""
+        codes, index = coded(self.keys)
+        weighty = np.flatnonzero(np.add(*self.shares()))
+        lone: dict[str, str | None] = {
+            self.keys[n]: None for n in weighty[np.unique(codes[weighty], return_index=True)[1]]
+        }
+        for item in weighty[
+            np.bincount(codes[weighty], minlength=len(index))[codes[weighty]] == 1
+        ].tolist():
+            name = self.lent.get(item) or self.items.names[item]
+            if self.grouping.by == "namespace" and (plain := demangle(name)).isidentifier():
+                lone[self.keys[item]] = plain
+        return lone
 
 
-def _by_name(rows: Iterable[Group]) -> dict[str, Group]:
-    """A symbol may be named like a row in brackets."""
+def groups_of(binary: Binary, grouping: Grouping) -> list[Group]:
+    """The rows of a report. A prefix that only one symbol has gives way to its name."""
+    breakdown = Breakdown(binary, grouping)
+    lone = breakdown.lone_names() if grouping.by == "namespace" else {}
+    rows = merged(replace(row, name=lone.get(row.name) or row.name) for row in breakdown.rows())
+    return sorted(rows, key=lambda row: (-row.size, row.name))
+
+
+def coded(keys: list[str]) -> tuple[Column, dict[str, int]]:
+    """The number of each key, and those numbers by key."""
+    index = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+    return np.fromiter(map(index.__getitem__, keys), np.int64, len(keys)), index
+
+
+def merged(rows: Iterable[Group]) -> list[Group]:
+    """Add up the rows of one name."""
     named: dict[str, Group] = {}
     for row in rows:
         if same := named.get(row.name):
-            row = replace(row, size=row.size + same.size, own=row.own + same.own)
+            fields = ("size", "own", "overhead", "count", "inferred")
+            row = replace(row, **{f: getattr(row, f) + getattr(same, f) for f in fields})
         named[row.name] = row
-    return named
+    return list(named.values())
 
 
-def _change(name: str, old: Group, new: Group) -> GroupChange:
-    return GroupChange(
-        name=name,
-        old=old.size,
-        new=new.size,
-        delta=new.size - old.size,
-        old_count=old.count,
-        new_count=new.count,
-        named=old.named or new.named,
-        own_delta=new.own - old.own,
-    )
+def _piece_key(name: str, found: Evidence | None, by: str) -> str:
+    if name and by != "namespace":
+        return demangle(name) if by in BY_NAME else _NO_SYMBOL
+    if found and by in BY_NAME[:2]:
+        return found.scope if by == "template" and found.scope else found.owner
+    return ""
 
 
 def _unnamed(name: str, size: int) -> Group:
     return Group(name, size, False, size, 0, 0)
-
-
-def _matching(symbols: Symbols, pattern: str | None) -> Symbols:
-    if pattern is None:
-        return symbols
-    try:
-        search = re.compile(pattern).search
-    except re.error as error:
-        raise SizeguardError(f"the filter {pattern} is not a regular expression: {error}") from None
-    return symbols.select([bool(search(name)) for name in names_of(symbols).demangled])

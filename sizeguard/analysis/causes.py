@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.binaries import dependency_difference
 from sizeguard.analysis.changes import Cause, MemberChange, Row, largest_change_first
+from sizeguard.analysis.components import component_changes
 from sizeguard.analysis.contents import by_directory
 from sizeguard.analysis.diff import member_changes
 from sizeguard.analysis.pairing import pair_binaries, pair_members
@@ -29,12 +30,32 @@ def binary_causes(
         return [Cause(name=name, old=0, new=1, delta=1) for name in added[:_MOST]]
     if metric.is_measurement or not new.symbols or (old and not old.symbols):
         return []
-    from sizeguard.analysis.breakdown import Comparison  # which imports numpy
+    from sizeguard.analysis.comparison import Comparison  # which imports numpy
 
     comparison = Comparison(old, new, Grouping(buckets=rules), metric)
     rows = _leading(comparison.rows(), -1 if shrinking else 1)
-    rows = [row if row.named else replace(row, old_count=0, new_count=0) for row in rows]
-    return [Cause(**_fields(row), details=comparison.details(row, _MOST)) for row in rows]
+    notes = _notes(old, new)
+    return [
+        Cause(
+            **_fields(row if row.named else replace(row, old_count=0, new_count=0)),
+            counts=row.counts,
+            note=notes.get(row.name),
+            details=comparison.details(row, _MOST),
+        )
+        for row in rows
+    ]
+
+
+def _notes(old: Binary | None, new: Binary) -> dict[str, str]:
+    """By row."""
+    notes = {
+        item.name: f"{item.old} → {item.new}" if item.old else f"{item.kind} {item.new}"
+        for item in (component_changes(old, new) if old else ())
+        if item.new
+    }
+    if old and old.stripped and not new.stripped:
+        notes |= dict.fromkeys(("[static_symbols]", "[debug]"), "this build is not stripped")
+    return notes
 
 
 def artifact_causes(

@@ -26,10 +26,12 @@ class Row(Struct, frozen=True, kw_only=True):
     delta: int
     old_count: int = 0
     new_count: int = 0
+    inferred: int = 0  # the bytes whose owner is inferred, on the side that has more of them
 
 
 class Cause(Row, frozen=True, kw_only=True):
-    counts: Literal["symbol", "file"] = "symbol"
+    counts: str = "symbol"  # or "file" or "string"
+    note: str | None = None  # what is certain about it, such as its versions
     details: list[Row] = []  # its largest parts, which need not add up
 
 
@@ -58,6 +60,15 @@ class Difference(Struct, frozen=True):
         return self.added + self.removed
 
 
+class Component(Struct, frozen=True):
+    """A crate, module, namespace or source file that came, went or has another version."""
+
+    kind: str
+    name: str
+    old: str | None  # its version, or "" if that is unknown; null if the build lacks it
+    new: str | None
+
+
 class BinaryDiff(Struct, frozen=True, kw_only=True):
     path: str
     old_path: str | None
@@ -68,6 +79,7 @@ class BinaryDiff(Struct, frozen=True, kw_only=True):
     groups: list[GroupChange]  # all that changed, largest change first; they add up to the delta
     exports: Difference
     dependencies: Difference
+    components: list[Component] = []
     zero_filled: list[Cause] = []  # by section, with its symbols; this memory is not in the file
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from sizeguard.analysis.summary import without_inference
 from sizeguard.formats import traits_of
 from sizeguard.snapshot.model import Artifact, Binary, Symbols, UnnamedFunctions
 
@@ -26,12 +27,13 @@ def naming_note(old: Binary, new: Binary) -> str | None:
     """Say what the comparison cannot see, and how to get names."""
     if old.symbols is None or new.symbols is None:
         return "a snapshot was saved without symbols, so only classes are compared"
-    if old.has_all_names and new.has_all_names:
+    if (old.has_all_names and new.has_all_names) or (old.inference and new.inference):
         return None
     remedy = "; for names, pass unstripped twins as --debug-file"
     remedy *= traits_of(new.format).takes_debug_file
-    both = "both builds are stripped, so " if old.names == new.names else ""
-    return f"{both}only exports are compared by name{remedy}"
+    if old.names == new.names:
+        return f"both builds are stripped, so only exports are compared by name{remedy}"
+    return None if old.pieces and new.pieces else f"only exports are compared by name{remedy}"
 
 
 def common_ground(old: Binary, new: Binary) -> tuple[Binary, Binary]:
@@ -41,7 +43,14 @@ def common_ground(old: Binary, new: Binary) -> tuple[Binary, Binary]:
         return old, new
     if old.has_all_names != new.has_all_names or None in (old.zero_filled, new.zero_filled):
         old, new = replace(old, zero_filled=None), replace(new, zero_filled=None)
-    if old.has_all_names != new.has_all_names:
+    if old.inference != new.inference:
+        old, new = without_inference(old), without_inference(new)
+    if bool(old.pieces) != bool(new.pieces):  # one was saved before references were followed
+        before, after = (
+            replace(s, rodata=[], data=[], relocations=[0] * len(s.name)) for s in (before, after)
+        )
+        old, new = (replace(b, pieces=None, evidence=[], blobs=[]) for b in (old, new))
+    if old.has_all_names != new.has_all_names and not new.pieces:
         before, after = before.select(before.exported), after.select(after.exported)
         if not traits_of((new if old.has_all_names else old).format).sized_exports:
             before, after = _sized_in_both(before, after), _sized_in_both(after, before)

@@ -1,77 +1,126 @@
 """Name the parts of one changed group as a maintainer would: a new scope, a template, a method."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
-from itertools import takewhile
 from typing import NamedTuple
 
 from sizeguard.analysis.changes import Row, largest_change_first
-from sizeguard.symbols.demangle import demangle
+from sizeguard.symbols.demangle import demangle, rust_hash
+from sizeguard.symbols.names import RUNTIMES, feature_of, namespace_name
 from sizeguard.symbols.qualified import ANONYMOUS, owner_of
 
-Weighted = list[tuple[str, int]]  # mangled names, and their shares of the figure to explain
 _Path = tuple[str, ...]
 _REPEATED = 3  # a method that changes alike in this many classes is one cause
+_NEARLY_ALL = 0.9
+# Inline namespaces that spell a version, as `lts_20240116` or `THRUST_200600_SM_800_NS`.
+_VERSIONED = re.compile(r"\w*_v?\d{2,}\w*|__\d+")
+
+
+class Scope(NamedTuple):
+    """Where a member belongs."""
+
+    path: _Path  # ends at its first template
+    instance: str
+    inferred: bool = False
+
+
+Member = str | Scope  # a mangled name, or what is known without one
+Weighted = list[tuple[Member, int]]  # with their shares of the figure to explain
 
 
 class _Tally:
     def __init__(self) -> None:
-        self.sizes = [0, 0]
+        self.sizes, self.inferred = [0, 0], [0, 0]
         self.items: tuple[set[Hashable], set[Hashable]] = (set(), set())
+
+    @property
+    def is_generic(self) -> bool:
+        """Legacy Rust names hold no arguments, and tell the instances of a function by a hash."""
+        return any(len(found) > 1 and all(map(_is_hash, found)) for found in self.items)
 
     def row(self, name: str) -> Row:
         old, new = self.sizes
         old_count, new_count = map(len, self.items)
         return Row(
-            name=name, old=old, new=new, delta=new - old, old_count=old_count, new_count=new_count
+            name=name,
+            old=old,
+            new=new,
+            delta=new - old,
+            old_count=old_count,
+            new_count=new_count,
+            inferred=max(self.inferred),
         )
 
 
-class _Symbol(NamedTuple):
-    path: _Path  # ends at its first template
-    instance: str
+def _is_hash(instance: Hashable) -> bool:
+    return isinstance(instance, str) and instance.startswith("17h")
 
 
 def details_of(old: Weighted, new: Weighted, most: int) -> list[Row]:
     """Name a changed group's parts as a maintainer would: a new scope, a template, a method."""
-    if sorted(old) == sorted(new):
+    if Counter(old) == Counter(new):
         return []
-    known = {name: _symbol(name) for name in {name for name, _ in (*old, *new)}}
+    known = {name: scope_of(name) for name in {name for name, _ in (*old, *new)}}
     scopes = [
         {s.path[:n] for s in {known[name] for name, _ in side} for n in range(1, len(s.path) + 1)}
         for side in (old, new)
     ]
-    shared = _shared_length([symbol.path for symbol in known.values()])
+    shared = _shared_length([(known[name].path, weight) for name, weight in (*old, *new)])
 
     def tallied(by_scope: bool) -> list[Row]:
         tallies: dict[_Path, _Tally] = defaultdict(_Tally)
         for side, symbols in enumerate((old, new)):
             for name, weight in symbols:
-                path, instance = known[name]
+                path, instance, inferred = known[name]
                 scope = _first_absent(path, shared, scopes[1 - side]) if by_scope else path
                 tallies[scope].sizes[side] += weight
+                tallies[scope].inferred[side] += weight * inferred
                 tallies[scope].items[side].add(instance if scope == path else (path, instance))
-        rows = [tally.row("::".join(scope)) for scope, tally in _merge_methods(tallies)]
-        return sorted((row for row in rows if row.delta), key=largest_change_first)[:most]
+        rows = [
+            tally.row("::".join(scope) + "<>" * tally.is_generic)
+            for scope, tally in _merge_methods(tallies)
+        ]
+        # Labels shift between builds, so an inferred scope must have changed by half.
+        rows = [row for row in rows if row.delta and 2 * abs(row.delta) >= row.inferred]
+        return sorted(rows, key=largest_change_first)[:most]
 
     # When all is new, so is every scope, and a method that each repeats may explain more.
     readings = [tallied(True)] if old and new else [tallied(True), tallied(False)]
     return max(readings, key=lambda rows: sum(abs(row.delta) for row in rows))
 
 
-def _symbol(mangled: str) -> _Symbol:
-    """Moving code into an anonymous namespace changes nothing, so inner ones are left out."""
-    owner = owner_of(mangled)
-    path = (owner.path[0], *(name for name in owner.path[1:] if name != ANONYMOUS))
+def scope_of(member: Member) -> Scope:
+    """Anonymous and versioned inner namespaces are left out: moving code there changes nothing."""
+    if isinstance(member, Scope):
+        return member._replace(path=_plain(member.path))
+    owner = owner_of(member)
+    path = _plain(owner.path)
+    if path[0] in RUNTIMES and (feature := feature_of(member)):
+        return Scope(tuple(feature.split("::")), member)
     for length, component in enumerate(path, 1):
         if "<>" in component:
-            return _Symbol(path[:length], owner.arguments)
-    return _Symbol(path, demangle(mangled))
+            return Scope(path[:length], owner.arguments)
+    return Scope(path, rust_hash(member) or demangle(member))
 
 
-def _shared_length(paths: list[_Path]) -> int:
-    same = (a == b for a, b in zip(min(paths), max(paths), strict=False))
-    return sum(takewhile(bool, same))
+def _plain(path: _Path) -> _Path:
+    inner = [name for name in path[1:-1] if name != ANONYMOUS and not _VERSIONED.fullmatch(name)]
+    last = [name for name in path[1:][-1:] if name != ANONYMOUS]
+    return (namespace_name(path[0]) if last else path[0], *inner, *last)
+
+
+def _shared_length(paths: list[tuple[_Path, int]]) -> int:
+    """How deep one scope holds nearly all the bytes. Naming that scope would say nothing new."""
+    total, length = sum(weight for _, weight in paths), 0
+    while True:
+        weights: Counter[_Path] = Counter()
+        for path, weight in paths:
+            if len(path) > length:
+                weights[path[: length + 1]] += weight
+        if max(weights.values(), default=0) <= _NEARLY_ALL * total:
+            return max(length, 1)
+        length += 1
 
 
 def _first_absent(path: _Path, shared: int, others: set[_Path]) -> _Path:
@@ -94,5 +143,6 @@ def _merge_methods(tallies: dict[_Path, _Tally]) -> Iterable[tuple[_Path, _Tally
             tally = tallies.pop(path)
             for side in (0, 1):
                 merged[method].sizes[side] += tally.sizes[side]
+                merged[method].inferred[side] += tally.inferred[side]
                 merged[method].items[side].update(tally.items[side])
     return (tallies | merged).items()

@@ -1,12 +1,13 @@
 """The fields of a binary that follow from its symbols: groups, buckets and largest symbols."""
 
+from collections import Counter
 from heapq import nlargest
 from itertools import compress
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from sizeguard.snapshot.model import Binary, BucketTotals, By, LargeSymbol
+from sizeguard.snapshot.model import Basis, Binary, BucketTotals, By, LargeSymbol, Pieces
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, OTHER, BucketRules
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import names_of
@@ -25,13 +26,51 @@ def summarize(binary: Binary, grouping: Grouping) -> Binary:
     symbols = binary.symbols
     if symbols is None:
         return binary
-    from sizeguard.analysis.breakdown import Breakdown  # which imports numpy
+    from sizeguard.analysis.breakdown import groups_of  # which imports numpy
 
+    by_basis = {basis: size for basis, size in _sizes_by_basis(binary.pieces).items() if basis}
     return replace(
         with_buckets(binary, grouping.buckets),
-        groups=Breakdown(binary, grouping).rows(),
-        named_size=sum(symbols.size) + sum(map(sum, symbols.overheads().values())),
+        groups=groups_of(binary, grouping),
+        named_size=sum(symbols.size)
+        + sum(map(sum, symbols.overheads().values()))
+        + by_basis.pop(Basis.EXACT, 0),
+        inferred_size=sum(by_basis.values()),
         largest_symbols=largest_symbols(binary, _LARGEST_SYMBOLS),
+    )
+
+
+def piece_sizes(pieces: Pieces) -> list[int]:
+    """With their overhead."""
+    return list(map(sum, zip(pieces.size, *pieces.overheads().values(), strict=True)))
+
+
+def _sizes_by_basis(pieces: Pieces | None) -> Counter[int]:
+    sizes: Counter[int] = Counter()
+    for basis, size in zip(pieces.basis, piece_sizes(pieces), strict=True) if pieces else ():
+        sizes[basis] += size
+    return sizes
+
+
+def without_inference(binary: Binary) -> Binary:
+    """As if it had been measured with `--no-infer`, but for the derived fields."""
+    pieces = binary.pieces
+    if not pieces or not binary.inference:
+        return binary
+    exact = [basis == Basis.EXACT for basis in pieces.basis]
+    used = set(compress(pieces.evidence, exact))
+    kept = [n for n, found in enumerate(binary.evidence) if n in used or found.kind == "go package"]
+    renumbered = {old: new for new, old in enumerate(kept)}
+    pieces = replace(
+        pieces,
+        evidence=[
+            renumbered.get(n, -1) if is_exact else -1
+            for n, is_exact in zip(pieces.evidence, exact, strict=True)
+        ],
+        basis=[Basis.EXACT.value * is_exact for is_exact in exact],
+    )
+    return replace(
+        binary, pieces=pieces, evidence=[binary.evidence[n] for n in kept], inference=False
     )
 
 

@@ -114,6 +114,7 @@ reading_options = _bundle(
         type=ANY_PATH,
         help="Take names from this unstripped build, debug file, dSYM or folder. May be repeated.",
     ),
+    click.option("--no-infer", is_flag=True, help="Give no inferred owners: exact rows only."),
     click.option(
         "-j",
         "--jobs",

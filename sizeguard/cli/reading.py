@@ -14,12 +14,13 @@ if TYPE_CHECKING:
 
 
 class Reading(NamedTuple):
-    """The user's --label, --measurements, --jobs and --debug-file."""
+    """The user's --label, --measurements, --jobs, --debug-file and --no-infer."""
 
     labels: dict[str, str]
     measurements: tuple[Path, ...]
     jobs: int
     debug_files: tuple[Path, ...]
+    no_infer: bool = False
 
     def measure(self, paths: Sequence[Path], **how: Any) -> Snapshot:
         """Inputs that cannot be measured are listed in the snapshot's `errors`."""
@@ -49,7 +50,7 @@ def measure_builds(builds: Sequence[tuple[Reading, Sequence[Path]]], **how: Any)
     from sizeguard.measuring.pipeline import described, run_stages
 
     debug_files = DebugFiles(builds[-1][0].debug_files, builds[-1][0].jobs)
-    options = Options(debug_images=debug_files.images, **how)
+    options = Options(debug_images=debug_files.images, infer=not builds[-1][0].no_infer, **how)
     snapshots = []
     for reading, paths in builds:
         figures = reading.figures()

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sizeguard.analysis.summary import largest_symbols
 from sizeguard.formats import traits_of
+from sizeguard.output.views.changes import mark
 from sizeguard.output.views.document import (
     Bar,
     Block,
@@ -100,7 +101,7 @@ def _group_table(groups: Sequence[Group], by: str, top: int, total: int) -> Tabl
         [
             (
                 label,
-                short_size(group.size),
+                mark(group) + short_size(group.size),
                 percent(group.size, total),
                 Bar(group.size / total),
                 *(

@@ -4,7 +4,16 @@ from collections.abc import Sequence
 
 from sizeguard.analysis.changes import Cause, Change, Row
 from sizeguard.output.views.document import Name, Span, Toned
+from sizeguard.snapshot.model import Group
 from sizeguard.system.wording import counted, exact, percent, signed
+
+_WORDS = {
+    "[static_symbols]": "symbol table",
+    "[dynamic_symbols]": "table of exports and imports",
+    "[debug]": "debug information",
+    "[unwind]": "unwind tables",
+    "[not attributable]": "not attributable",
+}
 
 
 def delta(value: float | None) -> str:
@@ -22,9 +31,21 @@ def relative(change: Change) -> str:
     return f" ({signed(change.delta, percent(change.delta, abs(change.old)))})"
 
 
+def mark(row: Row | Group) -> str:
+    """Stands before a figure whose owner is inferred."""
+    return "~" if row.inferred else ""
+
+
+def row_name(name: str) -> Span:
+    """A cause is read by people who have not met our classes."""
+    return _WORDS.get(name) or Name(name)
+
+
 def remark(row: Row, noun: str = "symbol") -> str:
     """What happened to the things behind a row, as `new, 14 symbols` or `10 → 30 instances`."""
     noun = "instance" if row.name.endswith("<>") else noun
+    if row.inferred and noun == "symbol":  # whose counts are of clues, which would mislead
+        return "new" if not row.old else "gone" if not row.new else ""
     if row.old_count == row.new_count:
         return ""
     if (
@@ -42,12 +63,15 @@ def remark(row: Row, noun: str = "symbol") -> str:
 def cause_spans(cause: Cause, compared: bool) -> tuple[Span, ...]:
     """As `+8,128 proto (new, 14 symbols): proto::dlpack +7,716, ...`."""
     amount = delta if compared else exact
-    spans: list[Span] = [f"{amount(cause.delta)} ", Name(cause.name)]
-    if compared and (said := remark(cause, cause.counts)):
+    spans: list[Span] = [f"{mark(cause)}{amount(cause.delta)} ", row_name(cause.name)]
+    said = remark(cause, cause.counts) if compared else ""
+    if cause.note:
+        spans += [f" ({said}, " if said else " (", Name(cause.note), ")"]
+    elif said:
         spans.append(f" ({said})")
     details: Sequence[Row] = [row for row in cause.details[:3] if row.name != cause.name]
     for index, row in enumerate(details):
-        spans += [", " if index else ": ", Name(row.name), f" {amount(row.delta)}"]
+        spans += [", " if index else ": ", Name(row.name), f" {mark(row)}{amount(row.delta)}"]
         if compared and (said := remark(row)):
             spans.append(f" ({said})")
     return tuple(spans)

@@ -1,6 +1,7 @@
 """What changed, from the top down: artifact, member, class, cause, symbol."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import TypeVar
 
 from sizeguard.analysis.causes import member_rows
@@ -8,13 +9,14 @@ from sizeguard.analysis.changes import (
     ArtifactDiff,
     BinaryDiff,
     Change,
+    Component,
     Diff,
     GroupChange,
     Row,
     largest_change_first,
 )
 from sizeguard.output.views.binary import ROW_TITLES
-from sizeguard.output.views.changes import cause_spans, delta, relative, remark, toned_delta
+from sizeguard.output.views.changes import cause_spans, delta, mark, relative, remark, toned_delta
 from sizeguard.output.views.document import (
     Block,
     Heading,
@@ -28,10 +30,12 @@ from sizeguard.output.views.document import (
     listed,
     message,
 )
+from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, readable, short_size
 
 AnyRow = TypeVar("AnyRow", bound=Row)
 _BINARIES_SHOWN, _CAUSES_OPENED = 3, 3
+_VERBS = ("New", "Gone", "Other versions of")
 _NOTICEABLE = 0.01  # of all that changed in a table
 
 
@@ -140,6 +144,7 @@ def _binary(binary: BinaryDiff, result: Diff, top: int, is_slice: bool) -> Itera
             *_deltas(metrics, ("text_size", "allocated_size", "exports")),
         )
     )
+    yield from _components(binary.components if not result.filter else [], top)
     classes = [name for name, item in metrics.items() if name.startswith("classes.") and item.delta]
     if classes and result.by != "class":
         classes.sort(key=lambda name: -abs(metrics[name].delta or 0))
@@ -162,13 +167,29 @@ def _binary(binary: BinaryDiff, result: Diff, top: int, is_slice: bool) -> Itera
                 yield from (Line(Name(name), 1) for name in found[: max(top // 3, 1)])
 
 
+def _components(components: Sequence[Component], top: int) -> Iterator[Line]:
+    """What is certain comes before the bytes, which may be inferred."""
+
+    def verb(item: Component) -> str:
+        return "New" if item.old is None else "Gone" if item.new is None else "Other versions of"
+
+    def spelled(item: Component) -> str:
+        return f"{item.name} {' → '.join(filter(None, (item.old, item.new)))}".strip()
+
+    groups = grouped(components, lambda item: (verb(item), item.kind))
+    for (said, kind), items in sorted(groups.items(), key=lambda group: _VERBS.index(group[0][0])):
+        names = list(map(spelled, items))
+        fitting = sum(end <= 12 * top for end in accumulate(len(name) + 2 for name in names))
+        yield Line((Toned(f"{said} {kind}s: ", "dim"), *listed(names, max(fitting, 1))))
+
+
 def _causes(groups: Sequence[GroupChange], result: Diff, top: int) -> Table:
     split = result.by not in ("class", "section")
     shown, rest = _cut(groups, top)
     rows: list[Sequence[Inline]] = []
     for index, group in enumerate(shown):
-        own = delta(group.own_delta) if group.named else ""
-        noun = "symbol" if group.named else "function"
+        own = mark(group) + delta(group.own_delta) if group.named else ""
+        noun = group.counts if group.named and not group.inferred else "function"
         rows.append((Name(group.name), *_sizes(group), *[own] * split, remark(group, noun)))
         most = top // 2 if index == 0 else top // 3 if index < _CAUSES_OPENED else 0
         rows += [
@@ -201,7 +222,12 @@ def _rest(rows: Sequence[Row], blanks: int) -> list[Sequence[Inline]]:
 
 
 def _sizes(row: Row | Change, dim: bool = False) -> tuple[Span, ...]:
-    amount = Toned(delta(row.delta), "dim") if dim else toned_delta(row.delta)
+    text = (mark(row) if isinstance(row, Row) else "") + delta(row.delta)
+    amount = (
+        Toned(text, "dim" if dim else "warn" if (row.delta or 0) > 0 else "good")
+        if row.delta
+        else text
+    )
     return readable(row.old, "bytes"), readable(row.new, "bytes"), amount
 
 

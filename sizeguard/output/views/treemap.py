@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from sizeguard.analysis.breakdown import Comparison
+from sizeguard.analysis.comparison import Comparison
 from sizeguard.analysis.pairing import Pair, pair_binaries, pair_given, pair_members
 from sizeguard.analysis.summary import Grouping
 from sizeguard.errors import InputError
@@ -111,9 +111,9 @@ def _binary_deltas(
     named: Deltas = defaultdict(int)
     unnamed: dict[str, int] = defaultdict(int)
     for sign, side in ((-1, comparison.old), (1, comparison.new)):
-        for key, size in side.members() if side else ():
-            named[key] += sign * size
-        for row in side.unnamed_rows() if side else ():
+        for key, size in side.members(side.items.is_symbol) if side else ():
+            named[str(key)] += sign * size
+        for row in side.remainders() if side else ():
             unnamed[row.name] += sign * row.size
     return _BinaryDeltas(name, {key: delta for key, delta in named.items() if delta}, unnamed)
 

@@ -1,0 +1,240 @@
+"""The breakdowns of two builds, labelled together so that their difference is true.
+
+Subtracting two inferred totals lies, since labels shift between builds. So matched functions get
+one label, and what is left counts for a row only if it stands clear of the noise.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+
+from sizeguard.analysis.breakdown import BY_NAME, NOT_ATTRIBUTABLE, Breakdown, coded
+from sizeguard.analysis.changes import GroupChange, Row, largest_change_first
+from sizeguard.analysis.configuration import common_ground
+from sizeguard.analysis.details import details_of
+from sizeguard.analysis.items import Column, Mask
+from sizeguard.analysis.large_data import set_large_data_apart
+from sizeguard.analysis.matching import UNMATCHED, match
+from sizeguard.analysis.summary import Grouping
+from sizeguard.snapshot.metrics import FILE_SIZE, Family, Metric
+from sizeguard.snapshot.model import Basis, Binary, ByteClass, Group
+from sizeguard.symbols.names import names_of
+
+_ABSENT = Group("", 0, False, 0, 0, 0)
+# The shares of bytes that may have a wrong label: by evidence of their own, and by that of others.
+_WRONG_SHARE, _WRONG_SHARE_IF_LENT = 0.15, 0.5
+_LEAST_INFERRED = 128  # bytes; less can be alignment
+_LEAST_TELLING = 64  # a smaller function can match by chance
+_CLEAR_MAJORITY = 0.8
+_DATA = (ByteClass.RODATA, ByteClass.DATA, ByteClass.RELOCATIONS)
+
+
+class Comparison:
+    """Either build may be absent."""
+
+    def __init__(
+        self, old: Binary | None, new: Binary | None, grouping: Grouping, metric: Metric = FILE_SIZE
+    ) -> None:
+        if old and new:
+            old, new = common_ground(old, new)
+        self.has_symbols = all(binary.symbols for binary in (old, new) if binary)
+        if not self.has_symbols:
+            grouping = Grouping("section" if grouping.by == "section" else "class")
+        self.grouping = grouping
+        self.old, self.new = (Breakdown(b, grouping, metric) if b else None for b in (old, new))
+        self.sides = [side for side in (self.old, self.new) if side]
+        self.large_data: list[GroupChange] = []
+        self.unchanged = [np.zeros(side.items.count, bool) for side in self.sides]
+        follows_bytes = not metric.is_count and metric.family is not Family.BUCKET
+        if follows_bytes and grouping.by not in ("class", "section"):
+            self._reconcile()
+
+    def _reconcile(self) -> None:
+        sides = self.sides
+        if not all(side.binary.pieces for side in sides):
+            return
+        is_complete = [side.binary.has_all_names for side in sides]
+        if len(sides) < 2 or all(is_complete):
+            self.large_data = set_large_data_apart(self.old, self.new)
+            return
+        partners = match(sides[0].items, sides[1].items)
+        for side, found in zip(sides, partners, strict=True):
+            _label_runs(side, found == UNMATCHED)
+            if any(is_complete):
+                _forget_data(side, found == UNMATCHED)
+        owners = [_evidenced(side.binary) for side in sides]
+        _label_pairs(sides[0], sides[1], partners[0], owners[0] ^ owners[1])
+        self.large_data = set_large_data_apart(*sides)
+        weights = [np.add(*side.shares()) for side in sides]
+        self.unchanged = [np.append(weights[1 - n], -1)[partners[n]] == weights[n] for n in (0, 1)]
+        # A named function could be one of the other build's nameless ones, unless it has none.
+        doubtful = [
+            (partners[n] == UNMATCHED)
+            & (sides[n].items.own > 0)
+            & (~sides[n].items.is_symbol | (not is_complete[1 - n]))
+            for n in (0, 1)
+        ]
+        changed = [doubtful[n] | (sides[n].inferred & ~self.unchanged[n]) for n in (0, 1)]
+        noisy = set(_noisy_rows(sides, weights, doubtful, changed)) - (owners[0] ^ owners[1])
+        for side, mask in zip(sides, changed, strict=True):
+            for item in np.flatnonzero(mask).tolist():
+                if side.keys[item] in noisy:
+                    side.keys[item], side.inferred[item] = NOT_ATTRIBUTABLE, False
+
+    @cached_property
+    def _shown(self) -> dict[str, str]:
+        """A prefix that only one symbol has, in both builds, gives way to its name."""
+        names: dict[str, set[str | None]] = defaultdict(set)
+        for side in self.sides if self.grouping.by == "namespace" else ():
+            for key, name in side.lone_names().items():
+                names[key].add(name)
+        lone = {key: found.pop() for key, found in names.items() if len(found) == 1}
+        return {key: name for key, name in lone.items() if name and name not in names}
+
+    def rows(self) -> list[GroupChange]:
+        """All that changed, the largest change first."""
+        before, after = ({r.name: r for r in s.rows()} if s else {} for s in (self.old, self.new))
+        rows = {
+            name: _change(
+                self._shown.get(name, name), before.get(name, _ABSENT), after.get(name, _ABSENT)
+            )
+            for name in before | after
+        }
+        slight = [
+            row
+            for row in rows.values()
+            if row.inferred and 0 < abs(row.delta) < _LEAST_INFERRED and row.old and row.new
+        ]
+        if slight:
+            rest = rows.get(NOT_ATTRIBUTABLE) or _change(NOT_ATTRIBUTABLE, _ABSENT, _ABSENT)
+            old = rest.old - sum(min(row.delta, 0) for row in slight)
+            new = rest.new + sum(max(row.delta, 0) for row in slight)
+            own = rest.own_delta + sum(row.own_delta for row in slight)
+            rows = {name: row for name, row in rows.items() if row not in slight}
+            rows[NOT_ATTRIBUTABLE] = replace(rest, old=old, new=new, delta=new - old, own_delta=own)
+        changed = (row for row in (*rows.values(), *self.large_data) if row.delta or row.own_delta)
+        return sorted(changed, key=largest_change_first)
+
+    def details(self, row: GroupChange, most: int) -> list[Row]:
+        if row in self.large_data:
+            return row.details
+        if not row.named or self.grouping.by not in ("namespace", "bucket", "compileunit"):
+            return []
+        key = next((key for key, name in self._shown.items() if name == row.name), row.name)
+        members = [
+            side.members(side.in_row(key) & ~(unchanged & side.inferred))
+            for side, unchanged in zip(self.sides, self.unchanged, strict=True)
+        ]
+        return details_of(members[0] if self.old else [], members[-1] if self.new else [], most)
+
+
+def _evidenced(binary: Binary) -> set[str]:
+    namespaces = names_of(binary.symbols).namespaces if binary.symbols else ()
+    return {*namespaces, *(found.owner for found in binary.evidence)}
+
+
+def _label_runs(side: Breakdown, unmatched: Mask) -> None:
+    """Functions that came or went side by side belong to whoever has the evidence among them."""
+    items, by = side.items, side.grouping.by
+    rows = np.flatnonzero(~items.is_symbol & items.of_class(ByteClass.CODE))
+    runs = np.cumsum(~unmatched[rows] & (items.own[rows] >= _LEAST_TELLING))[unmatched[rows]]
+    rows = rows[unmatched[rows]]
+    for run in np.split(rows, np.flatnonzero(np.diff(runs)) + 1) if by in BY_NAME[:2] else ():
+        direct = [n for n in run.tolist() if items.bases[n] == Basis.EVIDENCE]
+        owners = [found.owner if (found := side.evidence[n]) else "" for n in direct]
+        for owner, count in Counter(owners).most_common(1):
+            lenders = np.array([n for n, name in zip(direct, owners, strict=True) if name == owner])
+            guessed = run[~np.isin(items.bases[run], (Basis.EXACT, Basis.EVIDENCE))]
+            nearest = lenders[np.searchsorted(lenders[:-1], guessed)].tolist()
+            if count >= max(2, _CLEAR_MAJORITY * len(direct)):
+                for item, lender in zip(guessed.tolist(), nearest, strict=True):
+                    _lend(side, lender, side, item)
+
+
+def _forget_data(side: Breakdown, unmatched: Mask) -> None:
+    """With names, a table is its own row; without, it is its user's. Neither counts then."""
+    items = side.items
+    items.own[unmatched & ~items.of_class(ByteClass.CODE) & (items.column("exported") == 0)] = 0
+    for kind in _DATA:
+        items.overheads.pop(kind, None)
+
+
+def _label_pairs(old: Breakdown, new: Breakdown, partners: Column, one_sided: set[str]) -> None:
+    """Both take the better label. Code in both builds has no owner that is only in one."""
+    sides = (old, new)
+    bases = [side.items.bases.tolist() for side in sides]
+
+    def rank(n: int, item: int) -> tuple[int, str, str]:
+        basis, found = bases[n][item], sides[n].evidence[item]
+        if basis != Basis.EXACT and found and found.owner in one_sided:
+            return len(Basis) + 1, sides[n].keys[item], ""
+        return basis or len(Basis), sides[n].keys[item], found.scope if found else ""
+
+    for pair in zip(
+        np.flatnonzero(partners != UNMATCHED).tolist(),
+        partners[partners != UNMATCHED].tolist(),
+        strict=True,
+    ):
+        if not bases[0][pair[0]] == bases[1][pair[1]] == Basis.EXACT:
+            best = int(rank(1, pair[1]) < rank(0, pair[0]))
+            is_chance = sides[best].items.own[pair[best]] < _LEAST_TELLING
+            if not (is_chance and sides[best].keys[pair[best]] in one_sided):
+                _lend(sides[best], pair[best], sides[1 - best], pair[1 - best])
+
+
+def _lend(lender: Breakdown, source: int, side: Breakdown, item: int) -> None:
+    side.keys[item], side.evidence[item] = lender.keys[source], lender.evidence[source]
+    if lender is side or lender.items.bases[source] != Basis.EXACT:
+        side.items.bases[item] = Basis.NEIGHBOURS if lender is side else lender.items.bases[source]
+    side.chosen[item], side.inferred[item] = lender.chosen[source], lender.inferred[source]
+    if name := lender.items.names[source]:
+        side.lent[item], side.inferred[item] = name, True
+
+
+def _noisy_rows(
+    sides: list[Breakdown], weights: list[Column], doubtful: list[Mask], changed: list[Mask]
+) -> Iterator[str]:
+    """The rows that differ by no more than wrong and missing labels can explain."""
+    codes, index = coded(sides[0].keys + sides[1].keys)
+    totals, present, unmatched, wrong, unlabelled = [], [], [], [], []
+    for n, rows in enumerate(np.split(codes, [sides[0].items.count])):
+        bases, inferred = sides[n].items.bases, sides[n].inferred
+        shares = np.where(bases == Basis.EVIDENCE, _WRONG_SHARE, _WRONG_SHARE_IF_LENT) * inferred
+        totals.append(np.bincount(rows, weights[n] * changed[n], len(index)))
+        present.append(np.bincount(rows, weights[n], len(index)))
+        free = weights[n] * doubtful[n]
+        unmatched.append(np.bincount(rows, free, len(index)))
+        wrong.append(np.bincount(rows, free * shares, len(index)))
+        unlabelled.append(
+            np.bincount(rows, free * (~inferred & (bases != Basis.EXACT)), len(index))
+        )
+    for name, row in index.items():
+        delta = totals[1][row] - totals[0][row]
+        if delta and not unlabelled[0][row] + unlabelled[1][row]:
+            more, less = (1, 0) if delta > 0 else (0, 1)
+            # The row's share of what the other build has without a label, or under a wrong one.
+            elsewhere = unlabelled[less].sum() + wrong[less].sum() - wrong[less][row]
+            share = unmatched[more][row] / max(unmatched[more].sum(), 1)
+            # All of a row's bytes cannot come or go while its evidence is in both builds.
+            is_shift = (
+                not present[less][row] and wrong[more][row] and unmatched[less].sum() >= abs(delta)
+            )
+            if is_shift or abs(delta) <= elsewhere * share + wrong[0][row] + wrong[1][row]:
+                yield name
+
+
+def _change(name: str, old: Group, new: Group) -> GroupChange:
+    return GroupChange(
+        name=name,
+        old=old.size,
+        new=new.size,
+        delta=new.size - old.size,
+        old_count=old.count,
+        new_count=new.count,
+        inferred=max(old.inferred, new.inferred),
+        named=old.named or new.named,
+        own_delta=new.own - old.own,
+    )

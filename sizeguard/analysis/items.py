@@ -1,0 +1,66 @@
+"""A binary's symbols and pieces as one table: whatever has bytes to put in a row."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sizeguard.snapshot.model import Basis, Binary, ByteClass, Evidence, Pieces, Symbols
+from sizeguard.symbols.names import go_package
+
+Column = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+_NO_SYMBOLS = Symbols([], [], [], [], [], [], [], [])
+_NO_PIECES = Pieces([], [], [], [], [], [], [], [], [], [], [])
+
+
+class Items:
+    """The symbols come first. A comparison changes `own` and `overheads`, which are copies."""
+
+    def __init__(self, binary: Binary) -> None:
+        self.binary = binary
+        self.symbols, self.pieces = binary.symbols or _NO_SYMBOLS, binary.pieces or _NO_PIECES
+        self.names = self.symbols.name + self.pieces.name
+        self.count, self.first_piece = len(self.names), len(self.symbols.name)
+        self.parts, self.own = self.column("part"), self.column("size")
+        self.overheads = {
+            kind: self.column(kind) for kind in self.symbols.overheads() | self.pieces.overheads()
+        }
+        self.is_symbol = np.arange(self.count) < self.first_piece
+        self.bases = np.where(self.is_symbol, Basis.EXACT, self.column("basis"))
+
+    def column(self, name: str) -> Column:
+        """Zeros for the symbols or the pieces, if they lack it."""
+        column = np.zeros(self.count, np.int64)
+        for table, start in ((self.symbols, 0), (self.pieces, self.first_piece)):
+            values = getattr(table, name, [])
+            column[start : start + len(values)] = values
+        return column
+
+    def of_class(self, *kinds: str) -> Mask:
+        return np.array([*(part.kind in kinds for part in self.binary.parts), False])[self.parts]
+
+    @cached_property
+    def evidence(self) -> list[Evidence | None]:
+        """Of each item. Go's symbols have that of their package, to be grouped as if stripped."""
+        listed: list[Evidence | None] = [*self.binary.evidence, None]
+        packages = {e.scope: e for e in self.binary.evidence if e.kind == "go package"}
+        of_symbols = [packages.get(go_package(name)) for name in self.symbols.name if packages]
+        return (of_symbols or [None] * self.first_piece) + [listed[n] for n in self.pieces.evidence]
+
+    def class_totals(self) -> dict[ByteClass, int]:
+        totals = {kind: int(column.sum()) for kind, column in self.overheads.items()}
+        sizes = np.bincount(self.parts + 1, self.own).astype(np.int64)[1:].tolist()
+        for part, size in zip(self.binary.parts, sizes, strict=False):
+            totals[part.kind] = totals.get(part.kind, 0) + size
+        return totals
+
+    def take(self, item: int, kind: ByteClass, amount: int) -> None:
+        """Remove up to this many bytes of one class from an item."""
+        is_own = self.parts[item] >= 0 and self.binary.parts[self.parts[item]].kind == kind
+        for column in [self.own] * bool(is_own) + [
+            c for k, c in self.overheads.items() if k == kind
+        ]:
+            taken = min(amount, int(column[item]))
+            column[item] -= taken
+            amount -= taken
