@@ -50,7 +50,9 @@ def used_data(image: Image, owned: RangeMap) -> SymbolTable:
     gaps = owned.claim(*bounds, np.full(len(spans), NOWHERE))
     gaps = RangeMap(*(column[gaps.owners == NOWHERE] for column in gaps))
     targets = (
-        image.space.locate(all_references(image, owned).targets).offsets if spans else as_column()
+        image.space.locate(np.unique(all_references(image, owned).targets)).offsets
+        if spans
+        else as_column()
     )
     gaps = gaps._replace(owners=np.arange(len(gaps.starts)))
     starts = np.union1d(gaps.starts, targets[gaps.owners_at(targets) != NOWHERE])

@@ -38,11 +38,12 @@ def called_functions(image: Image, owned: RangeMap) -> SymbolTable:
     """Functions with no unwind record, such as leaves on Windows, start where they are entered."""
     if not image.tables.read_pointers:
         return new_rows(Reason.ENTRY, owned.starts[:0], owned.starts[:0])
-    _, targets, kinds = image.once(code_candidates)
+    _, targets, kinds = code_candidates(image, owned)
     known = np.concatenate([image.tables.exports.addresses, image.pointers.targets])
-    addresses, is_call = (
-        np.append(known, targets),
-        np.append(np.zeros(len(known), bool), kinds == CALL),
+    called = np.unique(targets[kinds == CALL])
+    addresses = np.concatenate([known, called, np.unique(targets[kinds != CALL])])
+    is_call = np.repeat(
+        [False, True, False], [len(known), len(called), len(addresses) - len(known) - len(called)]
     )
     starts, parts, room = image.space.locate(addresses)
     sizes = np.minimum(room, owned.free_bytes_at(starts))

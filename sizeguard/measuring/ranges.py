@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.tables import LARGEST_SIZE, Column, as_column
@@ -46,6 +47,12 @@ class RangeMap(NamedTuple):
         index = np.searchsorted(self.ends, places, "right")
         inside = np.append(self.starts, _HIGHEST)[index] <= places
         return np.where(inside, np.append(self.owners, NOWHERE)[index], NOWHERE)
+
+    def are_together(self, places: Column, others: Column) -> NDArray[np.bool_]:
+        """Whether each of `others` lies in the range that holds its place."""
+        index = np.searchsorted(self.ends, places, "right")
+        starts, ends = np.append(self.starts, _HIGHEST)[index], np.append(self.ends, 0)[index]
+        return (starts <= np.minimum(places, others)) & (others < ends)
 
     def free_bytes_at(self, places: Column) -> Column:
         """The distance to the next owned byte; 0 at one."""

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.tables import Column, as_column
 from sizeguard.measuring.image import Image
-from sizeguard.measuring.machine_code import OPERAND, SCANNERS, Candidates
+from sizeguard.measuring.machine_code import BRANCH, OPERAND, SCANNERS, Candidates
 from sizeguard.measuring.ranges import NOWHERE, RangeMap, lookup
 from sizeguard.snapshot.model import ByteClass
 
-_CHUNK, _OVERLAP = 1 << 22, 1 << 12
+_CHUNK, _OVERLAP, _BATCH = 1 << 20, 1 << 12, 1 << 17
 _LONGEST_STUB = 16
 
 
@@ -25,20 +25,29 @@ class References(NamedTuple):
     imports: Column  # index into the pointers' imports; else NOWHERE
 
 
-def code_candidates(image: Image) -> Candidates:
-    """Whatever looks like an instruction with an address in this image. Places are file offsets."""
-    found = [Candidates(as_column(), as_column(), np.zeros(0, np.int8))]
-    scanner, (lowest, highest) = SCANNERS.get(image.binary.arch), _extent(image)
-    for offset, address, lead, size in _chunks(image) if scanner else ():
-        assert scanner is not None
-        code = image.bytes[offset : offset + size]
-        places, targets, kinds = scanner.scan(code, address, image.tables.addressing)
-        kept = (
-            (places >= lead) & (places < lead + _CHUNK) & (targets >= lowest) & (targets < highest)
-        )
-        found.append(Candidates(places[kept] + offset, targets[kept], kinds[kept]))
-        image.release_pages()
-    return Candidates(*map(np.concatenate, zip(*found, strict=True)))
+def code_candidates(image: Image, owned: RangeMap) -> Candidates:
+    """Whatever looks like an instruction with an address in this image. Places are file offsets.
+
+    The first call's map sifts out the branches within a function, which are most of them.
+    """
+
+    def read(image: Image) -> Candidates:
+        found = [Candidates(as_column(), as_column(), np.zeros(0, np.int8))]
+        scanner, (lowest, highest) = SCANNERS.get(image.binary.arch), _extent(image)
+        for offset, address, lead, size in _chunks(image) if scanner else ():
+            assert scanner is not None
+            code = image.bytes[offset : offset + size]
+            places, targets, kinds = scanner.scan(code, address, image.tables.addressing)
+            kept = (places >= lead) & (places < lead + _CHUNK)
+            kept &= (targets >= lowest) & (targets < highest)
+            kept &= (kinds != BRANCH) | ~owned.are_together(
+                places + offset, targets - address + offset
+            )
+            found.append(Candidates(places[kept] + offset, targets[kept], kinds[kept]))
+            image.release_pages()
+        return Candidates(*map(np.concatenate, zip(*found, strict=True)))
+
+    return image.once(read, key=code_candidates)
 
 
 def _chunks(image: Image) -> Iterator[tuple[int, int, int, int]]:
@@ -62,13 +71,25 @@ def _extent(image: Image) -> tuple[int, int]:
 
 def code_references(image: Image, owned: RangeMap) -> References:
     """The candidates that leave their function for code, data or an import."""
-    places, targets, kinds = image.once(code_candidates)
+    found, stubs = code_candidates(image, owned), _stubs(image)
+    starts = range(0, len(found.places) + 1, _BATCH)  # a batch at a time, to bound the memory
+    batches = (Candidates._make(column[n : n + _BATCH] for column in found) for n in starts)
+    return joined_references(*(_sifted(image, owned, stubs, batch) for batch in batches))
+
+
+def _sifted(image: Image, owned: RangeMap, stubs: "_Stubs", found: Candidates) -> References:
+    places, targets, kinds = found
     offsets, parts, _ = image.space.locate(targets)
     is_code, is_operand = image.is_code(parts), kinds == OPERAND
     is_start = lookup(owned.starts, offsets) != NOWHERE
-    leaves = owned.owners_at(offsets) != owned.owners_at(places)
-    slots = np.where(is_operand, targets, _slots_of_stubs(image, targets))
-    is_slot = (parts == NOWHERE) & image.has_pointer(slots)
+    leaves = ~owned.are_together(places, offsets)
+    slots, is_slot = targets.copy(), parts == NOWHERE
+    first = np.searchsorted(stubs.places[:-1], targets[to_stub := is_slot & ~is_operand])
+    is_stub = (stubs.places[first] - targets[to_stub] < _LONGEST_STUB) & (
+        stubs.tables[first] <= targets[to_stub]
+    )
+    slots[to_stub] = np.where(is_stub, stubs.slots[first], NO_ADDRESS)
+    is_slot[is_slot] = image.has_pointer(slots[is_slot])
     sure = is_slot | np.where(is_code, is_start, is_operand & (parts != NOWHERE))
     # These name no owner, but their addresses change with the layout all the same.
     doubtful = np.where(is_operand, parts == NOWHERE, is_code & leaves) & ~sure
@@ -76,35 +97,37 @@ def code_references(image: Image, owned: RangeMap) -> References:
     kept = kept[~_overlaps_earlier(places[kept])]
     near = np.append(places[kept], 1 << 62)[np.searchsorted(places[kept], places - 4)]
     kept = np.sort(np.append(kept, np.flatnonzero(doubtful & (near > places + 4))))
-    slots, is_slot = slots[kept], is_slot[kept]
-    direct = np.where(sure[kept], targets[kept], NO_ADDRESS)
-    return References(
-        places[kept],
-        np.where(is_slot, image.pointers_at(slots), direct),
-        np.where(is_slot, lookup(image.pointers.import_places, slots), NOWHERE),
-    )
+    slots, is_slot = slots[kept][is_slot[kept]], is_slot[kept]
+    targets, imports = np.where(sure[kept], targets[kept], NO_ADDRESS), np.full(len(kept), NOWHERE)
+    targets[is_slot] = image.pointers_at(slots)
+    imports[is_slot] = lookup(image.pointers.import_places, slots)
+    return References(places[kept], targets, imports)
 
 
 def _overlaps_earlier(places: Column) -> NDArray[np.bool_]:
     return np.diff(places, prepend=-4) < 4
 
 
-def _slots_of_stubs(image: Image, targets: Column) -> Column:
-    """A stub jumps through the first slot that it names."""
-    slots = np.full(len(targets), NO_ADDRESS)
+class _Stubs(NamedTuple):
+    """Each mention of a slot among the stubs, in address order. A stub jumps through its first."""
+
+    places: Column
+    slots: Column
+    tables: Column  # where its table of stubs starts
+
+
+def _stubs(image: Image) -> _Stubs:
+    found = [_Stubs(*[as_column([1 << 62])] * 3)]
     for address, code in image.tables.stubs if image.binary.arch in SCANNERS else ():
-        calls = np.flatnonzero((targets >= address) & (targets < address + len(code)))
-        if len(calls):
+        if 0 <= address < 1 << 61:
             scan = SCANNERS[image.binary.arch].scan
-            found = scan(np.frombuffer(code, np.uint8), address, image.tables.addressing)
-            is_slot = (found.kinds == OPERAND) & image.has_pointer(found.targets)
-            places = np.append(found.places[is_slot], 1 << 62) + address
-            first = np.searchsorted(places, targets[calls])
-            named = np.append(found.targets[is_slot], NO_ADDRESS)[first]
-            slots[calls] = np.where(
-                places[first] - targets[calls] < _LONGEST_STUB, named, NO_ADDRESS
+            places, slots, kinds = scan(
+                np.frombuffer(code, np.uint8), address, image.tables.addressing
             )
-    return slots
+            kept = (kinds == OPERAND) & image.has_pointer(slots)
+            found.append(_Stubs(places[kept] + address, slots[kept], np.full(kept.sum(), address)))
+    columns = [np.concatenate(column) for column in zip(*found, strict=True)]
+    return _Stubs(*(column[np.argsort(columns[0])] for column in columns))
 
 
 def pointer_references(image: Image) -> References:

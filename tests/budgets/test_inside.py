@@ -330,6 +330,16 @@ def test_a_symbol_list_is_not_checked_without_local_names(flags, unwind, compile
 
 
 @pytest.mark.slow
+def test_a_library_without_debug_information_keeps_all_its_names(tmp_path):
+    source = "static int h(int x) { return x * x; } int f(int x) { return h(x); } "
+    source += 'asm(".text; push %rax; pop %rax; ret");'
+    build = ["gcc", "-xc", "-", "-shared", "-fPIC", "-o", "a.so"]
+    subprocess.run(build, input=source, text=True, cwd=tmp_path, check=True)
+    subprocess.run(["strip", "--strip-debug", "a.so"], cwd=tmp_path, check=True)
+    assert measure(tmp_path / "a.so").artifacts[0].binaries[0].names == "symbols"
+
+
+@pytest.mark.slow
 def test_code_that_never_had_local_names_has_all_its_names(compiled, check):
     path = compiled("-O2", "-c", source="int a(void) { return 1; } int b(void) { return 2; }")
     assert check(path, NO_HELPER).status == "pass"

@@ -1,5 +1,6 @@
 """Symbols, imports, function boundaries and relocations of an ELF file."""
 
+import re
 from functools import partial
 from itertools import compress
 from struct import unpack_from
@@ -32,6 +33,8 @@ from sizeguard.formats.tables import (
 
 _STT_FUNC, _STT_SECTION, _STT_FILE = 2, 3, 4
 _STT_OBJECT = 1
+# What is never global: internal linkage in C++, a compiler's clone, and a helper in GCC's start-up.
+_FILE_LOCAL = re.compile(r"_ZL|_ZN12_GLOBAL__N|\w+\.(cold|isra|part|constprop)|frame_dummy$")
 
 
 def read_tables(image: Image) -> Tables:
@@ -73,7 +76,7 @@ class _SymbolSection:
     def defined(self) -> SymbolEntries:
         wanted = (self._shndx != 0) & ~np.isin(self._info & 0xF, (_STT_SECTION, _STT_FILE))
         found = self._entries(wanted, self._image.symbol_size)
-        found = replace(found, has_locals=self._has_locals())
+        found = replace(found, has_locals=self._has_locals(found.names))
         if self._image.arch in ("x86_64", "x86"):
             return found
         # `$x` and `$d` mark where code and data start; they name nothing.
@@ -82,12 +85,14 @@ class _SymbolSection:
         columns = (found.addresses[named], found.sizes[named], found.costs[named])
         return SymbolEntries(names, *columns, has_locals=found.has_locals)
 
-    def _has_locals(self) -> bool:
+    def _has_locals(self, names: list[str]) -> bool:
         """A source file's own symbols follow its name. Hidden ones, which outlast `-x`, do not."""
         kinds = self._info & 0xF
         last_file = np.maximum.accumulate(np.where(kinds == _STT_FILE, np.arange(len(kinds)), 0))
         is_local = (self._info <= 0xF) & np.isin(kinds, (_STT_OBJECT, _STT_FUNC))
-        return bool((is_local & (self._name[last_file] != 0)).any())
+        if (is_local & (self._name[last_file] != 0)).any():
+            return True
+        return any(map(_FILE_LOCAL.match, names))  # `strip -g` takes the names of the files
 
     def imports(self) -> dict[str, list[str]]:
         """Only a versioned symbol says which library it comes from."""
