@@ -336,7 +336,7 @@ def test_a_library_without_debug_information_keeps_all_its_names(tmp_path):
     build = ["gcc", "-xc", "-", "-shared", "-fPIC", "-o", "a.so"]
     subprocess.run(build, input=source, text=True, cwd=tmp_path, check=True)
     subprocess.run(["strip", "--strip-debug", "a.so"], cwd=tmp_path, check=True)
-    assert measure(tmp_path / "a.so").artifacts[0].binaries[0].names == "symbols"
+    assert sizeguard.measure(tmp_path / "a.so").artifacts[0].binaries[0].names == "symbols"
 
 
 @pytest.mark.slow
