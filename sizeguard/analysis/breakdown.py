@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from msgspec.structs import astuple, replace
 
+from sizeguard.analysis.changes import NOT_ATTRIBUTABLE
 from sizeguard.analysis.details import Member, Scope, Weighted
 from sizeguard.analysis.items import Column, Items, Mask
 from sizeguard.analysis.summary import Grouping
@@ -21,7 +22,6 @@ from sizeguard.symbols.names import Names, feature_of, names_of
 
 UNNAMED_FUNCTIONS = "[unnamed functions]"
 NO_COMPILE_UNIT = "[no compile unit]"
-NOT_ATTRIBUTABLE = "[not attributable]"
 BY_NAME = ("namespace", "template", "symbol")
 _UNOWNED = {kind: f"[unnamed {kind}]" for kind in ("code", "rodata", "data")}
 _NO_SYMBOL = "[no symbol]"

@@ -75,7 +75,7 @@ def artifact_causes(
         inside: Sequence[Cause] = ()
         if row.name in binaries and metric.name != "file_count":
             inside = binary_causes(*binaries[row.name], FILE_SIZE, rules)
-        causes.append(replace(row, details=[Row(**_fields(cause)) for cause in inside]))
+        causes.append(replace(row, details=list(map(_as_detail, inside))))
     return causes
 
 
@@ -111,6 +111,13 @@ def member_rows(members: Sequence[MemberChange], metric: Metric = _INSTALLED_SIZ
         )
         for name, inside in places
     ]
+
+
+def _as_detail(cause: Cause) -> Row:
+    """A detail does not say what it counts, so any count but of symbols is only kept as 0 or 1."""
+    if cause.counts != "symbol":
+        cause = replace(cause, old_count=min(cause.old_count, 1), new_count=min(cause.new_count, 1))
+    return Row(**_fields(cause))
 
 
 def _fields(row: Row) -> dict[str, Any]:

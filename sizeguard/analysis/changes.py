@@ -7,6 +7,7 @@ from msgspec import Struct
 from sizeguard.snapshot.model import By, Format, MemberKind, Problem
 
 Status = Literal["changed", "unchanged", "added", "removed"]
+NOT_ATTRIBUTABLE = "[not attributable]"
 
 
 class Change(Struct, frozen=True):
@@ -30,7 +31,7 @@ class Row(Struct, frozen=True, kw_only=True):
 
 
 class Cause(Row, frozen=True, kw_only=True):
-    counts: str = "symbol"  # or "file" or "string"
+    counts: str = "symbol"  # or "function", "file" or "string"
     note: str | None = None  # what is certain about it, such as its versions
     details: list[Row] = []  # its largest parts, which need not add up
 

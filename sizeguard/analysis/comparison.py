@@ -11,9 +11,10 @@ from functools import cached_property
 import numpy as np
 from msgspec.structs import replace
 
-from sizeguard.analysis.breakdown import BY_NAME, NOT_ATTRIBUTABLE, Breakdown, coded
-from sizeguard.analysis.changes import GroupChange, Row, largest_change_first
+from sizeguard.analysis.breakdown import BY_NAME, Breakdown, coded
+from sizeguard.analysis.changes import NOT_ATTRIBUTABLE, GroupChange, Row, largest_change_first
 from sizeguard.analysis.configuration import common_ground
+from sizeguard.analysis.counts import with_true_counts
 from sizeguard.analysis.details import details_of
 from sizeguard.analysis.items import Column, Mask
 from sizeguard.analysis.large_data import set_large_data_apart
@@ -94,6 +95,11 @@ class Comparison:
         lone = {key: found.pop() for key, found in names.items() if len(found) == 1}
         return {key: name for key, name in lone.items() if name and name not in names}
 
+    @cached_property
+    def row_keys(self) -> dict[str, str]:
+        """By name, for the rows that are not named by their key."""
+        return {name: key for key, name in self._shown.items()}
+
     def rows(self) -> list[GroupChange]:
         """All that changed, the largest change first."""
         before, after = ({r.name: r for r in s.rows()} if s else {} for s in (self.old, self.new))
@@ -115,7 +121,8 @@ class Comparison:
             own = rest.own_delta + sum(row.own_delta for row in slight)
             rows = {name: row for name, row in rows.items() if row not in slight}
             rows[NOT_ATTRIBUTABLE] = replace(rest, old=old, new=new, delta=new - old, own_delta=own)
-        changed = (row for row in (*rows.values(), *self.large_data) if row.delta or row.own_delta)
+        counted = with_true_counts(rows, self.old, self.new)
+        changed = (row for row in (*counted, *self.large_data) if row.delta or row.own_delta)
         return sorted(changed, key=largest_change_first)
 
     def details(self, row: GroupChange, most: int) -> list[Row]:
@@ -123,7 +130,7 @@ class Comparison:
             return row.details
         if not row.named or self.grouping.by not in ("namespace", "bucket", "compileunit"):
             return []
-        key = next((key for key, name in self._shown.items() if name == row.name), row.name)
+        key = self.row_keys.get(row.name, row.name)
         members = [
             side.members(side.in_row(key) & ~(unchanged & side.inferred))
             for side, unchanged in zip(self.sides, self.unchanged, strict=True)

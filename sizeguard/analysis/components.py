@@ -46,3 +46,8 @@ def _components(binary: Binary, with_files: bool) -> dict[tuple[str, str], str]:
         elif found.kind in _KINDS and (found.version or found.owner not in RUNTIMES):
             versions[_KINDS[found.kind], found.owner].add(found.version)
     return {key: " and ".join(sorted(filter(None, found))) for key, found in versions.items()}
+
+
+def versions_of(binary: Binary) -> dict[str, str]:
+    """By crate or module."""
+    return {name: found for (_, name), found in _components(binary, False).items() if found}

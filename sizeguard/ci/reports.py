@@ -10,6 +10,7 @@ from sizeguard.ci.actions import Annotation, workspace_path
 from sizeguard.output.render.inert import printable
 from sizeguard.output.views.check import DEFAULT_TOP, TargetNames, alerts
 from sizeguard.output.views.document import Bar, Line, spans
+from sizeguard.output.views.marks import with_legend
 from sizeguard.snapshot.model import Problem
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted
@@ -90,7 +91,8 @@ def _explain(case: Element, tag: str, lines: list[str]) -> None:
 
 def finding_lines(finding: Finding, names: TargetNames, base: str | None) -> list[str]:
     """What is over or near its limit, and then the causes."""
-    return [_text(line) for line in alerts([finding], names, DEFAULT_TOP, base)]
+    blocks = with_legend(list(alerts([finding], names, DEFAULT_TOP, base)))
+    return [_text(block) for block in blocks if isinstance(block, Line)]
 
 
 def problem_lines(problem: Problem) -> list[str]:

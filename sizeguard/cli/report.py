@@ -24,6 +24,9 @@ from sizeguard.snapshot.model import By
 @click.option(
     "--binary", metavar="GLOB", help="Show these binaries in detail.  [default: the largest]"
 )
+@click.option(
+    "--evidence", metavar="ROW", help="Show how the bytes of this row got their owner, instead."
+)
 @options.top_option
 @options.budgets_option
 @options.reading_options
@@ -33,6 +36,7 @@ def report(
     by: By,
     filter: str | None,
     binary: str | None,
+    evidence: str | None,
     top: int,
     budgets_path: Path | None,
     reading: Reading,
@@ -44,9 +48,14 @@ def report(
     Examples:
       sizeguard report dist/
       sizeguard report libproto.so --by template --filter '^std::'
+      sizeguard report libproto.so --evidence absl
       sizeguard report dist/ --format json -o snapshot.json.gz
       sizeguard report dist/ --format html -o treemap.html
     """
+    if evidence is not None and output.format in ("json", "html"):
+        raise click.UsageError("--evidence needs --format terminal, markdown or csv")
+    if evidence is not None and by not in ("namespace", "template"):
+        raise click.UsageError("--evidence needs --by namespace or template")
     output.require_renderer()
     budgets = budgets_if_any(budgets_path)
     saved = output.format == "json"  # a snapshot may later be grouped in any way
@@ -70,6 +79,14 @@ def report(
 
         return report_page(snapshot, filter, binary)
 
+    if snapshot.artifacts and evidence is not None:
+        from sizeguard.analysis.evidence import row_evidence  # which imports numpy
+        from sizeguard.output.views.evidence import evidence_sheet, evidence_view
+
+        show_problems(snapshot.errors)  # first, as they may be why the row is missing
+        found = row_evidence(snapshot, evidence, grouping, binary)
+        output.write(snapshot, lambda: evidence_view(found, top), lambda: evidence_sheet(found))
+        return 2 if snapshot.errors else 0
     if snapshot.artifacts:
         output.write(snapshot, view, lambda: report_sheet(snapshot), page)
     show_problems(snapshot.errors)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from sizeguard.analysis.components import versions_of
 from sizeguard.analysis.summary import largest_symbols
 from sizeguard.formats import traits_of
-from sizeguard.output.views.changes import mark
 from sizeguard.output.views.document import (
     Bar,
     Block,
@@ -18,7 +18,9 @@ from sizeguard.output.views.document import (
     Toned,
     listed,
 )
-from sizeguard.snapshot.model import Artifact, Binary, Group, Snapshot
+from sizeguard.output.views.marks import MARK, mark
+from sizeguard.snapshot.model import Artifact, Basis, Binary, Group, Snapshot
+from sizeguard.symbols.demangle import demangle
 from sizeguard.system.wording import exact, percent, readable, short_size
 
 ROW_TITLES: dict[str, str] = {
@@ -30,6 +32,8 @@ ROW_TITLES: dict[str, str] = {
     "section": "Section",
     "compileunit": "Compile unit",
 }
+_USUAL_TOP = 10  # a user who asks for more rows also gets the small ones
+_NOTICEABLE = 0.002  # of the file
 
 
 def binary_name(slices: Sequence[Binary]) -> tuple[Span, ...]:
@@ -67,33 +71,91 @@ def binary_blocks(
         )
     )
     if binary.groups:
-        yield _group_table(binary.groups, snapshot.by, top, metrics.file_size)
+        yield _group_table(binary, snapshot.by, top)
     if snapshot.filter:
         matched = sum(group.size for group in binary.groups)
         share = f"{short_size(matched)}, {percent(matched, metrics.file_size)} of the file"
         yield Line(("Symbols that match ", Name(snapshot.filter), f" take {share}."))
         return
-    if binary.named_size is not None:
-        share = percent(binary.named_size, metrics.file_size)
-        note = f"{share} of the bytes belong to a named symbol."
-        if binary.names == "exports" and traits.takes_debug_file:
-            note += " For more names, pass the unstripped build as --debug-file."
-        yield Line(Toned(note, "dim"))
+    yield from _coverage(binary)
+    yield from _large_data(binary, top)
     yield Details(
         "Classes, buckets, largest symbols and build", list(_details(binary, snapshot.by, top))
     )
 
 
-def _group_table(groups: Sequence[Group], by: str, top: int, total: int) -> Table:
-    rows: list[tuple[Inline, Group]] = [(Name(group.name), group) for group in groups]
+def _coverage(binary: Binary) -> Iterator[Line]:
+    if binary.named_size is None:
+        return
+    total = binary.metrics.file_size
+    note = f"{percent(binary.named_size, total)} of the bytes have a named owner"
+    if binary.inferred_size:
+        note += f", and {percent(binary.inferred_size, total)} an inferred one"
+    note += "."
+    if binary.names == "exports" and traits_of(binary.format).takes_debug_file:
+        note += " For more names, pass the unstripped build as --debug-file."
+    yield Line(Toned(note, "dim"))
+    if binary.references == "relocations":
+        note = "Only relocations were followed: references in this machine's code are not read."
+        yield Line(Toned(note, "dim"))
+
+
+def _large_data(binary: Binary, top: int) -> Iterator[Table]:
+    """Their bytes are in their users' rows already."""
+    blobs = sorted(binary.blobs, key=lambda blob: -blob.size)
+    if top <= _USUAL_TOP:
+        least = _NOTICEABLE * binary.metrics.file_size
+        blobs = [blob for blob in blobs[: max(top // 2, 1)] if blob.size >= least]
+    rows: list[Sequence[Inline]] = [
+        (
+            short_size(blob.size),
+            (Name(blob.title), Toned(f" {blob.count:,} strings" * (blob.kind == "strings"), "dim")),
+            _user(binary, blob.user),
+        )
+        for blob in blobs[:top]
+    ]
+    if rows:
+        yield Table(("Size", "Large strings and data", "Used by"), "rll", rows)
+
+
+def _user(binary: Binary, item: int) -> Inline:
+    """`item` counts the symbols and then the pieces."""
+    names, pieces = binary.symbols.name if binary.symbols else [], binary.pieces
+    if 0 <= item < len(names):
+        return Name(demangle(names[item]))
+    piece = item - len(names)
+    if item >= 0 and pieces and pieces.name[piece]:
+        return Name(demangle(pieces.name[piece]))
+    if item < 0 or not pieces or pieces.evidence[piece] < 0:
+        return Toned("unknown", "dim")
+    found, basis = binary.evidence[pieces.evidence[piece]], pieces.basis[piece]
+    # A neighbour tells the owner fairly well, but hardly the class or the file.
+    name = found.owner if basis > Basis.EVIDENCE else found.scope or found.owner
+    return MARK * (basis != Basis.EXACT), Name(name)
+
+
+def _group_table(binary: Binary, by: str, top: int) -> Table:
+    groups, total = binary.groups, binary.metrics.file_size
+    versions = versions_of(binary) if by == "namespace" else {}
+
+    def named(group: Group) -> Inline:
+        version = versions.get(group.name)
+        return (Name(group.name), " ", Name(version, 40)) if version else Name(group.name)
+
+    rows = [(named(group), group) for group in groups]
     if len(rows) > top + 1:
         rest = groups[top:]
-        own, overhead = sum(g.own for g in rest if g.count), sum(g.overhead for g in rest)
         others = Group(
-            "", sum(g.size for g in rest), False, own, overhead, sum(g.count for g in rest)
+            name="",
+            size=sum(g.size for g in rest),
+            named=False,
+            own=sum(g.own for g in rest if g.count),
+            overhead=sum(g.overhead for g in rest),
+            count=sum(g.count for g in rest),
+            inferred=sum(g.inferred for g in rest),
         )
         rows[top:] = [(Toned(f"{len(rest):,} more", "dim"), others)]
-    counts = "Instances" if by == "template" else "Symbols"
+    counts = "Instances" if by == "template" else "Symbols" if binary.has_all_names else "Count"
     extra = () if by in ("class", "section") else ("Own", "Overhead", counts)
     return Table(
         (ROW_TITLES[by], "Size", "Share", "", *extra),

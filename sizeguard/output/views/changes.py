@@ -1,10 +1,8 @@
 """Changes in words and figures, for diffs, checks and comments."""
 
-from collections.abc import Sequence
-
 from sizeguard.analysis.changes import Cause, Change, Row
 from sizeguard.output.views.document import Name, Span, Toned
-from sizeguard.snapshot.model import Group
+from sizeguard.output.views.marks import mark
 from sizeguard.system.wording import counted, exact, percent, signed
 
 _WORDS = {
@@ -31,11 +29,6 @@ def relative(change: Change) -> str:
     return f" ({signed(change.delta, percent(change.delta, abs(change.old)))})"
 
 
-def mark(row: Row | Group) -> str:
-    """Stands before a figure whose owner is inferred."""
-    return "~" if row.inferred else ""
-
-
 def row_name(name: str) -> Span:
     """A cause is read by people who have not met our classes."""
     return _WORDS.get(name) or Name(name)
@@ -44,8 +37,6 @@ def row_name(name: str) -> Span:
 def remark(row: Row, noun: str = "symbol") -> str:
     """What happened to the things behind a row, as `new, 14 symbols` or `10 → 30 instances`."""
     noun = "instance" if row.name.endswith("<>") else noun
-    if row.inferred and noun == "symbol":  # whose counts are of clues, which would mislead
-        return "new" if not row.old else "gone" if not row.new else ""
     if row.old_count == row.new_count:
         return ""
     if (
@@ -60,6 +51,19 @@ def remark(row: Row, noun: str = "symbol") -> str:
     return ", ".join(filter(None, (word, counted(count, noun) if count > 1 else "")))
 
 
+def detail_name(row: Row, cause: Cause) -> Span:
+    """A Go package does not repeat its module's path."""
+    inside = row.name.removeprefix(f"{cause.name}/")
+    return row_name(row.name) if inside == row.name else Name(f"./{inside}")
+
+
+def detail_remark(row: Row, cause: Cause) -> str:
+    """Clues come and go while the code stays, so of inferred parts only instances are counted."""
+    if row.inferred and not row.name.endswith("<>"):
+        return ""
+    return remark(row, "function" if cause.counts == "function" else "symbol")
+
+
 def cause_spans(cause: Cause, compared: bool) -> tuple[Span, ...]:
     """As `+8,128 proto (new, 14 symbols): proto::dlpack +7,716, ...`."""
     amount = delta if compared else exact
@@ -69,9 +73,13 @@ def cause_spans(cause: Cause, compared: bool) -> tuple[Span, ...]:
         spans += [f" ({said}, " if said else " (", Name(cause.note), ")"]
     elif said:
         spans.append(f" ({said})")
-    details: Sequence[Row] = [row for row in cause.details[:3] if row.name != cause.name]
+    details = [row for row in cause.details[:3] if row.name != cause.name]
     for index, row in enumerate(details):
-        spans += [", " if index else ": ", Name(row.name), f" {mark(row)}{amount(row.delta)}"]
-        if compared and (said := remark(row)):
+        spans += [
+            ", " if index else ": ",
+            detail_name(row, cause),
+            f" {mark(row)}{amount(row.delta)}",
+        ]
+        if compared and (said := detail_remark(row, cause)):
             spans.append(f" ({said})")
     return tuple(spans)

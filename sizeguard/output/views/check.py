@@ -26,6 +26,7 @@ from sizeguard.output.views.document import (
     Toned,
     message,
 )
+from sizeguard.output.views.marks import with_legend
 from sizeguard.snapshot.model import INSIDE
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, exact, percent, readable
@@ -93,7 +94,7 @@ def check_view(
     for status in ("fail", "warn"):
         flagged = [finding for finding in result.findings if finding.status == status]
         for group in grouped(flagged, lambda finding: (finding.budget, finding.rule)).values():
-            blocks += alerts(sorted(group, key=_urgency), names, top, result.base)
+            blocks += alerts(sorted(group, key=_urgency), names, top)
     if problems:
         blocks += [
             Line((Toned("ERROR", "bad"), " ", message(item.message))) for item in result.errors
@@ -102,7 +103,7 @@ def check_view(
     budgets = grouped(ranked, lambda finding: finding.budget)
     for name in sorted(budgets, key=lambda name: _place(budgets[name])):
         blocks += _budget(name, budgets[name], top)
-    return blocks + _slack([finding for finding in result.findings if finding.slack])
+    return with_legend(blocks + _slack([finding for finding in result.findings if finding.slack]))
 
 
 def drift(finding: Finding) -> str:
@@ -164,17 +165,22 @@ def _verdict(result: CheckResult) -> Inline:
 
 
 def alerts(
-    findings: Sequence[Finding], names: TargetNames, top: int, base: str | None
+    findings: Sequence[Finding], names: TargetNames, top: int, base: str | None = None
 ) -> Iterator[Line]:
-    """The failures or warnings of one rule, each in full."""
+    """The failures or warnings of one rule, each in full.
+
+    `base` names the baseline, for where no verdict above them does.
+    """
     shown = findings[:top]
     for finding in shown:
         who = (Name(finding.budget), "  ", Name(names.short(finding)))
         yield Line((_status(finding), " ", *who, "  ", *complaint(finding)))
-        start = Name((finding.baseline_commit or "")[:_SHORT_COMMIT] or base or "")
-        since = ("since ", start, ": ") if finding.causes_are_changes else ("largest: ",)
-        for cause in finding.causes:
-            yield Line((*since, *cause_spans(cause, finding.causes_are_changes)), indent=1)
+        commit = (finding.baseline_commit or "")[:_SHORT_COMMIT]
+        for index, cause in enumerate(finding.causes):
+            start = commit or (None if index else base)
+            since: tuple[Span, ...] = ("since ", Name(start), ": ") if start else ()
+            prefix = since if finding.causes_are_changes else ("largest: ",)
+            yield Line((*prefix, *cause_spans(cause, finding.causes_are_changes)), indent=1)
         offenders = finding.offenders[:top]
         yield from (Line(Name(name), indent=1) for name in offenders)
         if offenders and (rest := int(finding.actual or 0) - len(offenders)):
@@ -187,12 +193,13 @@ def alerts(
 
 
 def counted_from(finding: Finding) -> Iterator[Line]:
-    """For a rule on growth, a line that names its baseline; the binary only if it was renamed."""
+    """For a rule on growth, a line that names its baseline, unless that has the same names."""
     if (artifact := finding.baseline_artifact) and _is_about_growth(finding):
         if finding.baseline_binary not in (None, finding.binary, _file_name(artifact)):
             artifact += f":{finding.baseline_binary}"
-        start = origin(artifact, finding.baseline_commit)
-        yield Line((Toned("counted from", "dim"), " ", *start), indent=1)
+        if finding.baseline_commit or artifact != finding.artifact:
+            start = origin(artifact, finding.baseline_commit)
+            yield Line((Toned("counted from", "dim"), " ", *start), indent=1)
 
 
 def origin(artifact: str, commit: str | None) -> tuple[Span, ...]:
@@ -210,6 +217,7 @@ def _origins(ranked: Sequence[Finding], top: int) -> Iterator[Line]:
             origin(finding.baseline_artifact, finding.baseline_commit)
             for finding in ranked
             if finding.baseline_artifact and finding.status == "pass" and _is_about_growth(finding)
+            if finding.baseline_commit or finding.baseline_artifact != finding.artifact
         )
     )
     if shown := [span for spans in origins[:top] for span in (", ", *spans)][1:]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sizeguard.analysis.changes import Change
 from sizeguard.analysis.overview import Overview
 from sizeguard.budgets.checking.result import SEVERITY, CheckResult, Finding, FindingStatus
-from sizeguard.output.views.changes import cause_spans, delta, relative
+from sizeguard.output.views.changes import cause_spans, delta, relative, row_name
 from sizeguard.output.views.check import complaint, counted_from, drift, figures, origin, subject_of
 from sizeguard.output.views.document import (
     Block,
@@ -22,6 +22,7 @@ from sizeguard.output.views.document import (
     listed,
     message,
 )
+from sizeguard.output.views.marks import mark, with_legend
 from sizeguard.snapshot.metrics import parse_metric
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, percent, short_size, signed
@@ -98,7 +99,7 @@ def comment_view(results: Sequence[CheckResult], room: Room) -> list[Block]:
     warnings = list(dict.fromkeys(text for result in results for text in result.warnings))
     blocks += [Line(message(text), 1) for text in warnings[: min(room.failures, _FEW)]]
     blocks += _left_out(warnings, min(room.failures, _FEW), "warning")
-    return blocks + list(_details(entries, checks, room.details))
+    return with_legend([*blocks, *_details(entries, checks, room.details)])
 
 
 def _entries(results: Sequence[CheckResult]) -> list[_Entry]:
@@ -158,7 +159,7 @@ def _mostly(item: Overview) -> Inline:
         return Name(item.binaries[0].path) if item.binaries else ""
     cause = max(causes, key=lambda row: abs(row.delta))
     row = next((row for row in cause.details[:1] if abs(row.delta) * 2 > abs(cause.delta)), cause)
-    return (Name(row.name), f" {signed(row.delta, short_size(row.delta))}")
+    return (row_name(row.name), f" {mark(row)}{signed(row.delta, short_size(row.delta))}")
 
 
 def _headroom(findings: Sequence[Finding]) -> Inline:

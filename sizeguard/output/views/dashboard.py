@@ -13,6 +13,7 @@ from sizeguard.history.record import Record
 from sizeguard.history.series import Point, Series, Track, label_of, series_of, tracks_of
 from sizeguard.history.store import Store
 from sizeguard.output.views.changes import remark
+from sizeguard.output.views.marks import LEGEND, mark
 from sizeguard.snapshot.model import Artifact, Problem
 
 _BINARIES, _JUMPS, _OVERVIEW_ROWS, _RECENT = 12, 5, 5, 10
@@ -30,6 +31,7 @@ class Reason(Struct, frozen=True):
     delta: int
     remark: str = ""
     parts: "list[Reason]" = []
+    mark: str = ""
 
 
 class Jump(Struct, frozen=True):
@@ -63,6 +65,7 @@ class Dashboard(Struct, frozen=True):
     fastest: list[OverviewRow]
     series: list[SeriesPage]
     problems: list[str]
+    legend: str = LEGEND
 
 
 def dashboard_view(
@@ -132,7 +135,8 @@ def _in_full(point: Point, store: Store) -> Artifact:
 
 def _reasons(old: Artifact, new: Artifact) -> list[Reason]:
     def of(cause: Cause) -> Reason:
-        return Reason(cause.name, cause.delta, remark(cause, cause.counts))
+        said = ", ".join(filter(None, (remark(cause, cause.counts), cause.note)))
+        return Reason(cause.name, cause.delta, said, mark=mark(cause))
 
     story = overview(old, new, Grouping().buckets)
     reasons = [of(cause) for cause in story.files]

@@ -6,17 +6,25 @@ from typing import TypeVar
 
 from sizeguard.analysis.causes import member_rows
 from sizeguard.analysis.changes import (
+    NOT_ATTRIBUTABLE,
     ArtifactDiff,
     BinaryDiff,
     Change,
     Component,
     Diff,
-    GroupChange,
     Row,
     largest_change_first,
 )
 from sizeguard.output.views.binary import ROW_TITLES
-from sizeguard.output.views.changes import cause_spans, delta, mark, relative, remark, toned_delta
+from sizeguard.output.views.changes import (
+    cause_spans,
+    delta,
+    detail_name,
+    detail_remark,
+    relative,
+    remark,
+    toned_delta,
+)
 from sizeguard.output.views.document import (
     Block,
     Heading,
@@ -29,13 +37,18 @@ from sizeguard.output.views.document import (
     Toned,
     listed,
     message,
+    padded,
 )
+from sizeguard.output.views.marks import mark, with_legend
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, readable, short_size
 
 AnyRow = TypeVar("AnyRow", bound=Row)
 _BINARIES_SHOWN, _CAUSES_OPENED = 3, 3
 _VERBS = ("New", "Gone", "Other versions of")
+_NOT_ATTRIBUTABLE_MEANS = (
+    f"{NOT_ATTRIBUTABLE} is the sum of changes too small to tell from a wrongly inferred owner."
+)
 _NOTICEABLE = 0.01  # of all that changed in a table
 
 
@@ -62,7 +75,7 @@ def diff_view(result: Diff, top: int) -> list[Block]:
         ]
     for artifact in [item for item in changed if item.status == "changed"][:top]:
         blocks += _artifact(artifact, result, top, 1 if several else max(_BINARIES_SHOWN, top // 3))
-    return blocks
+    return with_legend(blocks)
 
 
 def diff_sheet(result: Diff) -> Sheet:
@@ -74,13 +87,22 @@ def diff_sheet(result: Diff) -> Sheet:
         for binary in artifact.binaries:
             where = (artifact.name, binary.path, binary.arch)
             rows += [(*where, *row) for row in _metric_rows(binary.metrics)]
-            rows += [(*where, result.by, g.name, g.old, g.new, g.delta) for g in binary.groups]
+            rows += [
+                (*where, result.by, g.name, g.old, g.new, g.delta, g.inferred)
+                for g in binary.groups
+            ]
             zeroed = [row for cause in binary.zero_filled for row in (cause, *cause.details)]
             rows += [(*where, "zero_filled", r.name, r.old, r.new, r.delta) for r in zeroed]
             for kind, names in (("export", binary.exports), ("dependency", binary.dependencies)):
                 rows += [(*where, kind, name, 0, 1, 1) for name in names.added]
                 rows += [(*where, kind, name, 1, 0, -1) for name in names.removed]
-    return Sheet(("artifact", "binary", "arch", "kind", "name", "old", "new", "delta"), rows)
+            for item in binary.components:
+                for version, figures in ((item.new, (0, 1, 1)), (item.old, (1, 0, -1))):
+                    if version is not None:
+                        kind, name = item.kind.replace(" ", "_"), f"{item.name} {version}".strip()
+                        rows.append((*where, kind, name, *figures))
+    headers = ("artifact", "binary", "arch", "kind", "name", "old", "new", "delta", "inferred")
+    return padded(headers, rows)
 
 
 def _metric_rows(metrics: dict[str, Change]) -> list[Sequence[str | float | None]]:
@@ -150,7 +172,7 @@ def _binary(binary: BinaryDiff, result: Diff, top: int, is_slice: bool) -> Itera
         classes.sort(key=lambda name: -abs(metrics[name].delta or 0))
         yield Line((Toned("By class: ", "dim"), *_deltas(metrics, classes)[1:]))
     if binary.groups:
-        yield _causes(binary.groups, result, top)
+        yield from _causes(binary, result, top)
     if result.filter:
         matched = delta(sum(group.delta for group in binary.groups))
         yield Line(("Symbols that match ", Name(result.filter), f": {matched} bytes."))
@@ -183,27 +205,35 @@ def _components(components: Sequence[Component], top: int) -> Iterator[Line]:
         yield Line((Toned(f"{said} {kind}s: ", "dim"), *listed(names, max(fitting, 1))))
 
 
-def _causes(groups: Sequence[GroupChange], result: Diff, top: int) -> Table:
+def _causes(binary: BinaryDiff, result: Diff, top: int) -> Iterator[Block]:
     split = result.by not in ("class", "section")
-    shown, rest = _cut(groups, top)
+    shown, rest = _cut(binary.groups, top)
+    versions = {c.name: f"{c.old} → {c.new}" for c in binary.components if c.old and c.new}
     rows: list[Sequence[Inline]] = []
     for index, group in enumerate(shown):
         own = mark(group) + delta(group.own_delta) if group.named else ""
-        noun = group.counts if group.named and not group.inferred else "function"
-        rows.append((Name(group.name), *_sizes(group), *[own] * split, remark(group, noun)))
+        said: Inline = remark(group, group.counts if group.named else "function")
+        if group.name in versions:
+            said = Name(versions[group.name], 40)
+        cells = (*_sizes(group), *[own] * split, said)
+        if group.name == NOT_ATTRIBUTABLE:  # only its difference means something
+            cells = ("", "", cells[2], *[""] * split, "")
+        rows.append((Name(group.name), *cells))
         most = top // 2 if index == 0 else top // 3 if index < _CAUSES_OPENED else 0
         rows += [
             (
-                (Toned("  ↳ ", "dim"), Name(row.name)),
+                (Toned("  ↳ ", "dim"), detail_name(row, group)),
                 *_sizes(row, dim=True),
                 *[""] * split,
-                remark(row),
+                detail_remark(row, group),
             )
             for row in group.details[:most]
             if row.name != group.name
         ]
     headers = (ROW_TITLES[result.by], "Old", "New", "Delta", *["Own bytes"] * split, "")
-    return Table(headers, "lrrr" + "r" * split + "l", [*rows, *_rest(rest, 1 + split)])
+    yield Table(headers, "lrrr" + "r" * split + "l", [*rows, *_rest(rest, 1 + split)])
+    if any(group.name == NOT_ATTRIBUTABLE for group in shown):
+        yield Line(Toned(_NOT_ATTRIBUTABLE_MEANS, "dim"))
 
 
 def _cut(rows: Sequence[AnyRow], top: int) -> tuple[Sequence[AnyRow], Sequence[AnyRow]]:
@@ -217,7 +247,8 @@ def _rest(rows: Sequence[Row], blanks: int) -> list[Sequence[Inline]]:
     if not rows:
         return []
     old, new = sum(row.old for row in rows), sum(row.new for row in rows)
-    sizes = _sizes(Change(old, new, new - old), dim=True)
+    inferred = sum(row.inferred for row in rows)
+    sizes = _sizes(Row(name="", old=old, new=new, delta=new - old, inferred=inferred), dim=True)
     return [(Toned(f"{len(rows):,} more", "dim"), *sizes, *[""] * blanks)]
 
 

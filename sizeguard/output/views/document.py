@@ -63,6 +63,11 @@ class Sheet(Struct, frozen=True):
     rows: Sequence[Sequence[str | int | float | None]]
 
 
+def padded(headers: Sequence[str], rows: Sequence[Sequence[str | float | None]]) -> Sheet:
+    """A row may leave out the last columns, if they do not apply to it."""
+    return Sheet(headers, [(*row, *[None] * (len(headers) - len(row))) for row in rows])
+
+
 def spans(content: Inline) -> tuple[Span, ...]:
     return content if isinstance(content, tuple) else (content,)
 

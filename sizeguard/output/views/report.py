@@ -16,7 +16,9 @@ from sizeguard.output.views.document import (
     Table,
     Toned,
     listed,
+    padded,
 )
+from sizeguard.output.views.marks import with_legend
 from sizeguard.snapshot.metrics import artifact_figures, binary_figures
 from sizeguard.snapshot.model import Artifact, Binary, FileGroup, Snapshot, Unread
 from sizeguard.system.globs import path_matcher
@@ -48,7 +50,7 @@ def report_view(snapshot: Snapshot, top: int, binary_glob: str | None = None) ->
         if not binary_glob and (left := len(artifact.binaries) - len(shown)):
             note = f"{counted(left, 'more binary', 'more binaries')}: choose with --binary GLOB."
             blocks.append(Line(Toned(note, "dim")))
-    return blocks + _unread("Passed over", snapshot.passed_over)
+    return with_legend(blocks + _unread("Passed over", snapshot.passed_over))
 
 
 def _unread(label: str, files: Sequence[Unread]) -> list[Block]:
@@ -68,8 +70,8 @@ def report_sheet(snapshot: Snapshot) -> Sheet:
             rows += [
                 (*where, "metric", *figure) for figure in binary_figures(binary, artifact).items()
             ]
-            rows += [(*where, snapshot.by, group.name, group.size) for group in binary.groups]
-    return Sheet(("artifact", "binary", "arch", "kind", "name", "value"), rows)
+            rows += [(*where, snapshot.by, g.name, g.size, g.inferred) for g in binary.groups]
+    return padded(("artifact", "binary", "arch", "kind", "name", "value", "inferred"), rows)
 
 
 def _detailed(artifact: Artifact, snapshot: Snapshot, glob: str | None, most: int) -> list[Binary]:

@@ -1,13 +1,14 @@
 """The tiles of a treemap, down to symbols. Every parent is exactly the sum of its children."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from sizeguard.analysis.row_parts import RowParts
 from sizeguard.symbols.demangle import demangle
-from sizeguard.symbols.names import namespaces_of
 from sizeguard.symbols.qualified import family_of, leading_identifiers
 from sizeguard.system.wording import counted
 
@@ -16,9 +17,11 @@ Kind = Literal[
     "artifact",
     "binary",
     "namespace",
+    "scope",
     "template",
     "overloads",
     "symbol",
+    "data",
     "unnamed",
     "directory",
     "file",
@@ -36,14 +39,15 @@ class Tile(Struct, frozen=True, array_like=True):
     grown: int
     shrunk: int
     children: list["Tile"] = []
+    inferred: int = 0  # the part of its area whose owner is inferred
 
     @property
     def area(self) -> int:
         return self.grown + self.shrunk
 
 
-def leaf(name: str, kind: Kind, delta: int) -> Tile:
-    return Tile(name, kind, max(delta, 0), max(-delta, 0))
+def leaf(name: str, kind: Kind, delta: int, inferred: bool = False) -> Tile:
+    return Tile(name, kind, max(delta, 0), max(-delta, 0), [], abs(delta) * inferred)
 
 
 def parent(name: str, kind: Kind, children: Iterable[Tile], floor: int = 0) -> Tile:
@@ -51,23 +55,46 @@ def parent(name: str, kind: Kind, children: Iterable[Tile], floor: int = 0) -> T
     tiles = sorted((tile for tile in children if tile.area), key=lambda t: (-t.area, t.name))
     small = [tile for tile in tiles if tile.area < floor]
     if len(small) > 1:
-        tiles[-len(small) :] = [
-            leaf(counted(len(deltas), "small item"), "folded", sum(deltas))
-            for deltas in (
-                [tile.grown for tile in small if tile.grown],
-                [-tile.shrunk for tile in small if tile.shrunk],
-            )
-            if deltas
-        ]
+        tiles[-len(small) :] = _folded(small)
     grown, shrunk = sum(tile.grown for tile in tiles), sum(tile.shrunk for tile in tiles)
-    return Tile(name, kind, grown, shrunk, tiles)
+    return Tile(name, kind, grown, shrunk, tiles, sum(tile.inferred for tile in tiles))
 
 
-def namespace_tiles(deltas: Deltas, floor: int) -> Iterator[Tile]:
-    for namespace, members in _split(deltas, namespaces_of(deltas)).items():
-        yield _unopened(namespace, "namespace", members, floor) or parent(
-            namespace, "namespace", _family_tiles(members, floor), floor
-        )
+def _folded(tiles: list[Tile]) -> Iterator[Tile]:
+    # A tile that went both ways has its inferred bytes counted with its growth first.
+    grown = [(t.grown, min(t.inferred, t.grown)) for t in tiles if t.grown]
+    shrunk = [(-t.shrunk, max(t.inferred - t.grown, 0)) for t in tiles if t.shrunk]
+    for side in filter(None, (grown, shrunk)):
+        delta, inferred = map(sum, zip(*side, strict=True))
+        yield replace(leaf(counted(len(side), "small item"), "folded", delta), inferred=inferred)
+
+
+def row_tile(row: RowParts, floor: int) -> Tile:
+    """A namespace, crate or module, down to its symbols and scopes."""
+    if not (row.lent or row.functions or row.scopes or row.rest):
+        if tile := _unopened(row.name, "namespace", row.symbols, floor):
+            return tile
+    elif not (row.symbols or row.lent or row.functions or row.scopes):
+        return leaf(row.name, "namespace", row.rest, row.inferred)
+    tiles = [
+        *_family_tiles(row.symbols, floor),
+        *map(_all_inferred, _family_tiles(row.lent, floor)),
+        *(_scope_tile(scope, functions, floor) for scope, functions in row.functions.items()),
+        *(leaf(_shortened(scope), "scope", delta, True) for scope, delta in row.scopes.items()),
+    ]
+    # The rest is never folded in with what has a name.
+    named = parent(row.name, "namespace", tiles, floor).children
+    rest = leaf(f"[rest of {row.name}]", "scope", row.rest, row.inferred)
+    return parent(row.name, "namespace", [*named, rest])
+
+
+def _scope_tile(scope: str, functions: Mapping[str, int], floor: int) -> Tile:
+    tiles = [leaf(_shortened(name), "symbol", delta) for name, delta in functions.items()]
+    return tiles[0] if list(functions) == [scope] else parent(scope, "scope", tiles, floor)
+
+
+def _all_inferred(tile: Tile) -> Tile:
+    return replace(tile, inferred=tile.area, children=list(map(_all_inferred, tile.children)))
 
 
 def _family_tiles(deltas: Deltas, floor: int) -> Iterator[Tile]:

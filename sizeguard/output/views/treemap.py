@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from sizeguard.analysis.comparison import Comparison
 from sizeguard.analysis.pairing import Pair, pair_binaries, pair_given, pair_members
+from sizeguard.analysis.row_parts import RowParts, row_parts
 from sizeguard.analysis.summary import Grouping
 from sizeguard.errors import InputError
-from sizeguard.output.views.tiles import Deltas, Tile, leaf, namespace_tiles, parent
+from sizeguard.output.views.tiles import Tile, leaf, parent, row_tile
 from sizeguard.snapshot.model import Artifact, Binary, Snapshot
 from sizeguard.system.globs import path_matcher
 
@@ -18,8 +19,8 @@ _DEEPEST_DIRECTORY = 12
 
 class _BinaryDeltas(NamedTuple):
     name: str
-    symbols: Deltas
-    unnamed: dict[str, int]
+    rows: list[RowParts]
+    whole: list[Tile]  # large data, and bytes without an owner
 
 
 class _ArtifactDeltas(NamedTuple):
@@ -58,7 +59,8 @@ def _tree(pairs: Sequence[Pair[Artifact]], filter: str | None, glob: str | None,
 def _floor(artifacts: Sequence[_ArtifactDeltas], most: int) -> int:
     """The least area that leaves no more than `most` symbols and files unfolded."""
     areas = [abs(delta) for artifact in artifacts for _, delta in artifact.files]
-    areas += [abs(d) for a in artifacts for binary in a.binaries for d in binary.symbols.values()]
+    rows = (row for artifact in artifacts for binary in artifact.binaries for row in binary.rows)
+    areas += [abs(delta) for row in rows for delta in row.deltas()]
     return sorted(areas, reverse=True)[most] + 1 if len(areas) > most else 0
 
 
@@ -107,15 +109,11 @@ def _binary_deltas(
     comparison = Comparison(old, new, Grouping(filter=filter))
     if not comparison.has_symbols:
         classes = [] if filter else comparison.rows()
-        return _BinaryDeltas(name, {}, {f"[{row.name}]": row.delta for row in classes})
-    named: Deltas = defaultdict(int)
-    unnamed: dict[str, int] = defaultdict(int)
-    for sign, side in ((-1, comparison.old), (1, comparison.new)):
-        for key, size in side.members(side.items.is_symbol) if side else ():
-            named[str(key)] += sign * size
-        for row in side.remainders() if side else ():
-            unnamed[row.name] += sign * row.size
-    return _BinaryDeltas(name, {key: delta for key, delta in named.items() if delta}, unnamed)
+        return _BinaryDeltas(name, [], [leaf(f"[{c.name}]", "unnamed", c.delta) for c in classes])
+    rows = comparison.rows()
+    whole = [leaf(row.name, "data", row.delta) for row in comparison.large_data]
+    whole += [leaf(row.name, "unnamed", row.delta) for row in rows if not row.named]
+    return _BinaryDeltas(name, list(row_parts(comparison, rows)), whole)
 
 
 def _artifact_tile(artifact: _ArtifactDeltas, floor: int) -> Tile:
@@ -127,10 +125,9 @@ def _artifact_tile(artifact: _ArtifactDeltas, floor: int) -> Tile:
 
 
 def _binary_tile(binary: _BinaryDeltas, floor: int) -> Tile:
-    named = parent(binary.name, "binary", namespace_tiles(binary.symbols, floor), floor)
+    named = parent(binary.name, "binary", (row_tile(row, floor) for row in binary.rows), floor)
     # Unnamed bytes are never folded in with symbols.
-    unnamed = [leaf(name, "unnamed", delta) for name, delta in binary.unnamed.items()]
-    return parent(binary.name, "binary", [*named.children, *unnamed])
+    return parent(binary.name, "binary", [*named.children, *binary.whole])
 
 
 def _file_tiles(files: Sequence[tuple[str, int]], floor: int, depth: int = 0) -> Iterator[Tile]:

@@ -159,7 +159,7 @@ function draw(node, chart, commits) {
 
 function reasons(list) {
   return element("ul", { className: "reasons" }, list.map((reason) => element("li", {},
-    element("span", { className: "amount number" }, signed(reason.delta, shortSize(reason.delta))),
+    element("span", { className: "amount number" }, reason.mark + signed(reason.delta, shortSize(reason.delta))),
     element("code", {}, reason.name),
     element("span", { className: "muted small" }, reason.remark && ` ${reason.remark}`),
     reason.parts.length ? reasons(reason.parts) : null)));
@@ -177,9 +177,12 @@ function jumps(series) {
   });
   const head = element("thead", {}, element("tr", {},
     element("th", {}, "When"), element("th", { className: "number" }, "Installed"), element("th", {}, "Why")));
+  const isMarked = (reason) => reason.mark || reason.parts.some(isMarked);
+  const marked = series.jumps.some((jump) => jump.reasons.some(isMarked));
   return card("Largest jumps", rows.length
     ? element("table", { className: "jumps" }, head, element("tbody", {}, rows))
-    : element("p", { className: "muted" }, "The size has not changed."));
+    : element("p", { className: "muted" }, "The size has not changed."),
+    marked ? element("p", { className: "muted small" }, data.legend) : null);
 }
 
 function selector(id, label, names, first, selected, onchange) {

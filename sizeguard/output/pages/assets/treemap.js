@@ -12,12 +12,12 @@ const cut = (text, length) => (text.length > length ? `${text.slice(0, length - 
 const ancestors = (tile) => (tile.parent ? [...ancestors(tile.parent), tile.parent] : []);
 const descendants = (tile) => tile.children.flatMap((child) => [child, ...descendants(child)]);
 const change = (bytes) => signed(bytes, shortSize(bytes)).replace("-", "−");
-const amount = (tile) => (data.isDiff ? change(tile.grown - tile.shrunk) : shortSize(tile.area));
+const amount = (tile) => (tile.inferred ? "~" : "") + (data.isDiff ? change(tile.grown - tile.shrunk) : shortSize(tile.area));
 const share = (tile, whole) => `${((100 * tile.area) / whole.area).toFixed(1)}%`;
 const bothWays = (tile) => `${change(tile.grown)} grown, ${change(-tile.shrunk)} shrunk`;
 
-function unpack([name, kind, grown, shrunk, children], parent) {
-  const tile = { name: spelled(name), kind, grown, shrunk, area: grown + shrunk, parent };
+function unpack([name, kind, grown, shrunk, children, inferred], parent) {
+  const tile = { name: spelled(name), kind, grown, shrunk, area: grown + shrunk, inferred, parent };
   tile.children = children.map((child) => unpack(child, tile)).sort((a, b) => b.area - a.area);
   return tile;
 }
@@ -42,7 +42,10 @@ function shortName(tile) {
   if (tile.kind === "binary") return tile.name.split("/").pop();
   if (tile.kind === "artifact") return tile.name.replace(/^([^-]+-[^-]+)-.*\.whl$/, tile === root ? "$1" : "$&");
   const namespace = ancestors(tile).find((outer) => outer.kind === "namespace");
-  return namespace ? tile.name.replaceAll(`${namespace.name}::`, "") : tile.name;
+  if (!namespace) return tile.name;
+  // Go writes module/package.function.
+  const start = [`${tile.parent.name}.`, `${namespace.name}/`].find((text) => tile.name.startsWith(text)) ?? "";
+  return tile.name.slice(start.length).replaceAll(`${namespace.name}::`, "");
 }
 
 function visibleChildren(tile, leastArea) {
@@ -51,7 +54,7 @@ function visibleChildren(tile, leastArea) {
   const rest = tile.children.slice(count);
   if (rest.length < 2) return tile.children;
   if (!count) return [];
-  const sums = Object.fromEntries(["grown", "shrunk", "area"].map((key) => [key, sum(rest, key)]));
+  const sums = Object.fromEntries(["grown", "shrunk", "area", "inferred"].map((key) => [key, sum(rest, key)]));
   const others = { name: `${exact(rest.length)} more`, kind: "folded", ...sums, parent: tile, children: rest };
   return [...tile.children.slice(0, count), others];
 }
@@ -109,7 +112,7 @@ function label({ tile, depth, open }, box) {
   if ((!depth && open) || room < 1) return " ";
   const name = shortName(tile);
   const figure = amount(tile);
-  const sign = data.isDiff ? figure[0].replace("0", "±") : "";
+  const sign = figure.match(data.isDiff ? /^~?./u : /^~?/)[0].replace("0", "±");
   const beside = width - textWidth(` · ${figure}`);
   let lines;
   if (room > 1 && textWidth(figure) <= width) lines = [...wrapped(name, width, room - 1), figure];
@@ -126,6 +129,7 @@ function hover({ tile }) {
     `<b>${lines.map(plotText).join("<br>")}</b>`,
     `${tile.kind} · ${data.isDiff ? signed(net, exact(net)) : exact(net)} bytes`,
     ...(tile.grown && tile.shrunk ? [bothWays(tile)] : []),
+    ...(tile.inferred ? [`the owner of ${share({ area: tile.inferred }, tile)} of it is inferred`] : []),
     `${share(tile, root)} of ${data.isDiff ? "all change" : "the total"}`,
   ].join("<br>");
 }
@@ -152,6 +156,13 @@ async function drawMap() {
     tiling: { pad: 1, squarifyratio: 1.3 },
     marker: {
       colors: entries.map((entry) => fill(entry, theme)),
+      pattern: {
+        shape: entries.map(({ tile, open }) => (!open && 2 * tile.inferred > tile.area ? "/" : "")),
+        bgcolor: entries.map((entry) => fill(entry, theme)),
+        fgcolor: entries.map((entry) => mix(fill(entry, theme), theme.card, 0.4)),
+        size: 9,
+        solidity: 0.25,
+      },
       line: { width: 1, color: theme.card },
       pad: { t: 22, l: 3, r: 3, b: 3 },
       cornerradius: 3,
@@ -225,6 +236,7 @@ function legend() {
   const keys = data.isDiff
     ? [key("grew", "+ grew"), key("neutral", "both, evenly"), key("shrank", "− shrank"), "Area is growth plus shrinkage."]
     : [key("neutral", "[bytes with no name]"), "Area is uncompressed size."];
+  if (root.inferred) keys.unshift(element("span", {}, element("span", { className: "swatch inferred" }), "~ the owner is inferred"));
   return element("p", { className: "legend muted" }, keys.map((item) => element("span", {}, item)), "Select a tile to zoom in.");
 }
 

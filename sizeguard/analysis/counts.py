@@ -1,0 +1,30 @@
+"""What the counts of a changed row are of, and whether they can be believed."""
+
+from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
+
+from sizeguard.analysis.breakdown import Breakdown
+from sizeguard.analysis.changes import GroupChange
+
+
+def with_true_counts(
+    rows: Mapping[str, GroupChange], old: Breakdown | None, new: Breakdown | None
+) -> Iterator[GroupChange]:
+    """`rows` is by key. One without counts is never called new or gone."""
+    with_symbols = {k for side in (old, new) if side for k in side.keys[: side.items.first_piece]}
+    before, after = (
+        {name for found in side.binary.evidence for name in (found.owner, found.scope)}
+        if side
+        else set()
+        for side in (old, new)
+    )
+    for key, row in rows.items():
+        if row.named and (
+            row.inferred or (key not in with_symbols and (key in before or key in after))
+        ):
+            row = replace(row, counts="function")
+        # A build that has the evidence has the code too, under another label or none.
+        if row.inferred and ((not row.old and key in before) or (not row.new and key in after)):
+            row = replace(row, old_count=0, new_count=0)
+        yield row
