@@ -58,8 +58,8 @@ def test_a_store_opens_whole_with_its_details():
     ]
 
 
-def test_a_store_in_pieces_opens_whole():
-    """It has a large field apart, a nested binary, and a record and a field in several pieces."""
+def test_a_store_in_chunks_opens_whole():
+    """It has a large field apart, a nested binary, and a record and a field in several chunks."""
     store = open_store(str(SPLIT / "store"))
     (record,), problems = store.records()
     assert problems == []

@@ -1,4 +1,4 @@
-"""A snapshot as a store keeps it: an index that names the pieces of each artifact and binary."""
+"""A snapshot as a store keeps it: an index that names the chunks of each artifact and binary."""
 
 from collections.abc import Iterator, Mapping
 from typing import Literal, TypeVar
@@ -8,8 +8,8 @@ from msgspec import Raw, Struct
 from msgspec.structs import asdict, replace
 
 from sizeguard.errors import ContentError, NewerSchemaError
-from sizeguard.history import pieces
-from sizeguard.history.pieces import Digest, FieldPath, Fields
+from sizeguard.history import chunks
+from sizeguard.history.chunks import Digest, FieldPath, Fields
 from sizeguard.snapshot.documents import SCHEMA, from_json
 from sizeguard.snapshot.model import Artifact, Binary, Snapshot
 from sizeguard.system.limits import Limit
@@ -28,17 +28,17 @@ class _Envelope(Struct):
 
 
 class LongFile(_Split, frozen=True, kw_only=True):
-    """Stands in for a record or an index that is larger than a piece."""
+    """Stands in for a record or an index that is larger than a chunk."""
 
     split: str = "file"
-    pieces: list[Digest]
+    chunks: list[Digest] = msgspec.field(name="pieces")
 
     def paths(self) -> list[str]:
-        return pieces.piece_paths("file", self.pieces)
+        return chunks.chunk_paths("file", self.chunks)
 
 
 class BinaryEntry(Struct, frozen=True):
-    """What depends on where a binary lies is kept here, so that equal ones share their pieces."""
+    """What depends on where a binary lies is kept here, so that equal ones share their chunks."""
 
     path: str
     compressed_size: int | None
@@ -51,10 +51,10 @@ class ArtifactEntry(Struct, frozen=True):
     binaries: dict[FieldPath, list[BinaryEntry]]  # by the field of the artifact that lists them
 
     def paths(self) -> Iterator[str]:
-        yield from pieces.paths_of(self.fields)
+        yield from chunks.paths_of(self.fields)
         for entries in self.binaries.values():
             for entry in entries:
-                yield from pieces.paths_of(entry.fields)
+                yield from chunks.paths_of(entry.fields)
 
 
 class Index(_Split, frozen=True, kw_only=True):
@@ -81,7 +81,7 @@ def take_binaries(holder: Holder) -> tuple[Holder, dict[str, list[Binary]]]:
 
 
 def split_snapshot(snapshot: Snapshot) -> tuple[bytes, dict[str, bytes]]:
-    """The JSON of its index, and its pieces by path."""
+    """The JSON of its index, and its chunks by path."""
     files: dict[str, bytes] = {}
     rest = {
         name: Raw(msgspec.json.encode(value))
@@ -95,17 +95,17 @@ def split_snapshot(snapshot: Snapshot) -> tuple[bytes, dict[str, bytes]]:
 def _artifact_entry(artifact: Artifact, files: dict[str, bytes]) -> ArtifactEntry:
     rest, lists = take_binaries(artifact)
     binaries = {name: [_binary_entry(b, files) for b in found] for name, found in lists.items()}
-    return ArtifactEntry(artifact.name, pieces.cut_fields(rest, "artifact", files), binaries)
+    return ArtifactEntry(artifact.name, chunks.cut_fields(rest, "artifact", files), binaries)
 
 
 def _binary_entry(binary: Binary, files: dict[str, bytes]) -> BinaryEntry:
     content = replace(binary, path="", metrics=replace(binary.metrics, compressed_size=None))
-    fields = pieces.cut_fields(content, "binary", files)
+    fields = chunks.cut_fields(content, "binary", files)
     return BinaryEntry(binary.path, binary.metrics.compressed_size, fields)
 
 
 def join_snapshot(index: Index, files: Mapping[str, bytes]) -> Snapshot:
-    """`files` has the pieces of the index's artifacts. Raises ContentError if they do not fit."""
+    """`files` has the chunks of the index's artifacts. Raises ContentError if they do not fit."""
     snapshot = _decoded(index, [])
     # One at a time, so that the limit and the copies in memory are those of one artifact.
     artifacts = [_joined(index, entry, files) for entry in index.artifacts]
@@ -115,14 +115,14 @@ def join_snapshot(index: Index, files: Mapping[str, bytes]) -> Snapshot:
 def _joined(index: Index, entry: ArtifactEntry, files: Mapping[str, bytes]) -> Artifact:
     def binary(found: BinaryEntry) -> object:
         place = {"path": found.path, "metrics.compressed_size": found.compressed_size}
-        return pieces.join_fields(found.fields, files, place)
+        return chunks.join_fields(found.fields, files, place)
 
     Limit.SNAPSHOT_BYTES.enforce(sum(len(files[path]) for path in entry.paths()))
     try:
         lists = {name: list(map(binary, found)) for name, found in entry.binaries.items()}
-        return _decoded(index, [pieces.join_fields(entry.fields, files, lists)]).artifacts[0]
+        return _decoded(index, [chunks.join_fields(entry.fields, files, lists)]).artifacts[0]
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise ContentError(f"is damaged: the pieces of {entry.name} do not fit: {error}") from error
+        raise ContentError(f"is damaged: the chunks of {entry.name} do not fit: {error}") from error
 
 
 def _decoded(index: Index, artifacts: list[object]) -> Snapshot:
@@ -131,10 +131,10 @@ def _decoded(index: Index, artifacts: list[object]) -> Snapshot:
 
 
 def bounded(path: str, content: bytes) -> dict[str, bytes]:
-    """The file, or its pieces and then a `LongFile` in its place."""
+    """The file, or its chunks and then a `LongFile` in its place."""
     files: dict[str, bytes] = {}
-    if len(content) > pieces.PIECE_BYTES:
-        content = msgspec.json.encode(LongFile(pieces=pieces.cut(content, "file", files)))
+    if len(content) > chunks.CHUNK_BYTES:
+        content = msgspec.json.encode(LongFile(chunks=chunks.cut(content, "file", files)))
     return files | {path: content}
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from sizeguard.errors import ContentError, InputError
-from sizeguard.history.pieces import PIECES
+from sizeguard.history.chunks import CHUNKS
 from sizeguard.history.record import DETAILS
 from sizeguard.snapshot.documents import read_unpacked
 from sizeguard.system.files import shown, unreadable, write_atomically
@@ -65,4 +65,4 @@ class Directory:
 
 
 def _is_packed(path: str) -> bool:
-    return path.startswith((f"{DETAILS}/", f"{PIECES}/"))
+    return path.startswith((f"{DETAILS}/", f"{CHUNKS}/"))

@@ -14,9 +14,9 @@ from packaging.version import InvalidVersion
 from sizeguard.budgets.checking.target import targets
 from sizeguard.budgets.model import BudgetFile, MaxRule, select
 from sizeguard.errors import ContentError, InputError
+from sizeguard.history.chunks import digest_of
 from sizeguard.history.details import split_snapshot
 from sizeguard.history.ordering import UNDATED
-from sizeguard.history.pieces import digest_of
 from sizeguard.history.provenance import Provenance
 from sizeguard.history.record import LimitInForce, Record, record_folder
 from sizeguard.history.store import Store
@@ -46,7 +46,7 @@ def record_build(
 def record_of(
     snapshot: Snapshot, provenance: Provenance, budgets: BudgetFile | None = None
 ) -> tuple[Record, bytes, dict[str, bytes]]:
-    """The record, the index of its details, and their pieces by path."""
+    """The record, the index of its details, and their chunks by path."""
     if snapshot.errors or not snapshot.artifacts:
         raise InputError("nothing was recorded, as not every input could be measured")
     # The order of paths and labels on the command line does not make it another build.
@@ -58,7 +58,7 @@ def record_of(
         )
         for artifact in sorted(snapshot.artifacts, key=lambda artifact: artifact.name)
     ]
-    index, pieces = split_snapshot(replace(snapshot, artifacts=artifacts, passed_over=[]))
+    index, chunks = split_snapshot(replace(snapshot, artifacts=artifacts, passed_over=[]))
     record = Record(
         **provenance._asdict(),
         recorded_at=datetime.now(UTC),
@@ -71,7 +71,7 @@ def record_of(
         limits=list(_limits(budgets, artifacts)) if budgets else [],
         details=digest_of(index),
     )
-    return record, index, pieces
+    return record, index, chunks
 
 
 def _figures_only(artifact: Artifact) -> Artifact:

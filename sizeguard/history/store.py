@@ -12,6 +12,7 @@ from packaging.version import InvalidVersion, Version
 
 from sizeguard.errors import ContentError, InputError, NewerSchemaError
 from sizeguard.history.branch import Branch
+from sizeguard.history.chunks import digest_in, digest_of, join
 from sizeguard.history.details import (
     Index,
     LongFile,
@@ -22,7 +23,6 @@ from sizeguard.history.details import (
 )
 from sizeguard.history.directory import Directory
 from sizeguard.history.ordering import oldest_first
-from sizeguard.history.pieces import digest_in, digest_of, join
 from sizeguard.history.record import COMMITS, MARKER, RELEASES, Record, details_path, record_folder
 from sizeguard.history.reruns import as_latest, is_repeat, latest_places
 from sizeguard.snapshot.documents import SCHEMA, from_json, to_json
@@ -93,7 +93,7 @@ class Store:
                 self._last_opened = {record.details: self._opened(record, content)}
             snapshot = _only(self._last_opened[record.details], record, places)
             if isinstance(snapshot, Index):
-                snapshot = join_snapshot(snapshot, self._pieces(_piece_paths(snapshot)))
+                snapshot = join_snapshot(snapshot, self._chunks(_chunk_paths(snapshot)))
             for artifact in snapshot.artifacts:
                 for binary in chain(*take_binaries(artifact)[1].values()):
                     if fault := inconsistency(binary):
@@ -122,17 +122,17 @@ class Store:
             with suppress(ContentError):  # `details` reports it
                 record, places = pairs[0][0], [place for _, place in pairs]
                 index = _only(self._opened(record, content), record, places)
-                paths += _piece_paths(index) if isinstance(index, Index) else []
+                paths += _chunk_paths(index) if isinstance(index, Index) else []
         self._files.prefetch(paths)
 
-    def add(self, record: Record, index: bytes, pieces: Mapping[str, bytes]) -> bool:
+    def add(self, record: Record, index: bytes, chunks: Mapping[str, bytes]) -> bool:
         """Keep a record and its details, and mend what is damaged of them.
 
         Return False if all was there already, and no later run has taken its place.
         """
         folder = record_folder(record.commit, record.backfilled)
         marker = {MARKER: to_json(_Marker(SCHEMA))} if self.is_new else {}
-        files = {**marker, **pieces, **bounded(details_path(record.details), index)}
+        files = {**marker, **chunks, **bounded(details_path(record.details), index)}
         kept = self._read_records([folder])
         earlier = [found for found in kept.values() if isinstance(found, Record)]
         if not is_repeat(record, earlier):
@@ -178,20 +178,20 @@ class Store:
     def _whole(self, found: bytes | ContentError | None) -> bytes:
         content = _present(found)
         long = split_file(content, LongFile)
-        return join(long.paths(), self._pieces(long.paths())) if long else content
+        return join(long.paths(), self._chunks(long.paths())) if long else content
 
-    def _pieces(self, paths: Sequence[str]) -> dict[str, bytes]:
+    def _chunks(self, paths: Sequence[str]) -> dict[str, bytes]:
         distinct = list(dict.fromkeys(paths))
-        pieces = {}
+        chunks = {}
         for path, found in zip(distinct, self._files.read(distinct), strict=True):
             try:
-                pieces[path] = _present(found)
-                if digest_of(pieces[path]) != digest_in(path):
+                chunks[path] = _present(found)
+                if digest_of(chunks[path]) != digest_in(path):
                     raise ContentError("is damaged: it does not match its checksum")
             except ContentError as error:
                 message = f"needs {self._files.name(path)}, which {error}"
                 raise ContentError(message, "record that commit again") from error
-        return pieces
+        return chunks
 
 
 def open_store(spec: str) -> Store:
@@ -218,7 +218,7 @@ def _only(
     return replace(opened, artifacts=[opened.artifacts[place] for place in places])
 
 
-def _piece_paths(index: Index) -> list[str]:
+def _chunk_paths(index: Index) -> list[str]:
     return [path for artifact in index.artifacts for path in artifact.paths()]
 
 

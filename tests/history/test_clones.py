@@ -10,7 +10,7 @@ from support.repositories import git, project
 from sizeguard.errors import SizeguardError
 from sizeguard.history.baseline import find_baseline
 from sizeguard.history.branch import Branch
-from sizeguard.history.pieces import digest_of
+from sizeguard.history.chunks import digest_of
 from sizeguard.history.provenance import Provenance, provenance_of
 from sizeguard.history.record import MARKER, details_path, record_folder
 from sizeguard.history.recording import record_build, record_of
@@ -38,8 +38,8 @@ def remote(tmp_path_factory):
     for number, commit in enumerate(commits):
         for job in JOBS:
             when = Provenance(commit, START + timedelta(days=number))
-            record, index, pieces = record_of(build(1000 + number**2, job), when)
-            files |= pieces | {details_path(record.details): index}
+            record, index, chunks = record_of(build(1000 + number**2, job), when)
+            files |= chunks | {details_path(record.details): index}
             files[f"{record_folder(commit)}/{job}.record.json"] = to_json(record)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(work)

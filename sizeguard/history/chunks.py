@@ -10,15 +10,15 @@ from msgspec import Meta, Raw
 
 from sizeguard.system.limits import Limit
 
-PIECES = "pieces"
-PIECE_BYTES = 8 << 20  # no file is larger; GitHub warns at 50 MiB and refuses over 100
-# A larger field gets its own pieces, which builds share when only other fields differ.
+CHUNKS = "pieces"  # the stored names call a chunk a piece
+CHUNK_BYTES = 8 << 20  # no file is larger; GitHub warns at 50 MiB and refuses over 100
+# A larger field gets its own chunks, which builds share when only other fields differ.
 _LARGE_FIELD = 64 << 10
 _KEY = r"[a-z][a-z0-9_]{0,39}"
 
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}\Z")]
 FieldPath = Annotated[str, Meta(pattern=rf"^{_KEY}(\.{_KEY}){{0,15}}\Z")]
-# The pieces of an object ("binary"), and then of each field taken out ("binary.symbols.name").
+# The chunks of an object ("binary"), and then of each field taken out ("binary.symbols.name").
 Fields = Annotated[dict[FieldPath, list[Digest]], Meta(min_length=1)]
 
 
@@ -26,11 +26,11 @@ def digest_of(content: bytes) -> str:
     return sha256(content).hexdigest()
 
 
-def piece_paths(field: str, digests: list[str]) -> list[str]:
+def chunk_paths(field: str, digests: list[str]) -> list[str]:
     # Git looks for deltas among files whose last 16 characters are alike, so the digest is first.
     label = field.rpartition(".")[2]
     return [
-        f"{PIECES}/{digest[:2]}/{digest[2:]}.sizeguard-piece.{label}.{number}"
+        f"{CHUNKS}/{digest[:2]}/{digest[2:]}.sizeguard-piece.{label}.{number}"
         for number, digest in enumerate(digests)
     ]
 
@@ -40,10 +40,10 @@ def digest_in(path: str) -> str:
 
 
 def cut(content: bytes, field: str, files: dict[str, bytes]) -> list[str]:
-    """Add the pieces of `content` to `files`, and return their digests."""
-    pieces = [content[start : start + PIECE_BYTES] for start in range(0, len(content), PIECE_BYTES)]
-    digests = [digest_of(piece) for piece in pieces]
-    files.update(zip(piece_paths(field, digests), pieces, strict=True))
+    """Add the chunks of `content` to `files`, and return their digests."""
+    chunks = [content[start : start + CHUNK_BYTES] for start in range(0, len(content), CHUNK_BYTES)]
+    digests = [digest_of(chunk) for chunk in chunks]
+    files.update(zip(chunk_paths(field, digests), chunks, strict=True))
     return digests
 
 
@@ -69,7 +69,7 @@ def _without_large(value: Raw, field: str, large: Fields, files: dict[str, bytes
 
 def paths_of(fields: Fields) -> Iterator[str]:
     for field, digests in fields.items():
-        yield from piece_paths(field, digests)
+        yield from chunk_paths(field, digests)
 
 
 def join(paths: list[str], files: Mapping[str, bytes]) -> bytes:
@@ -80,10 +80,10 @@ def join(paths: list[str], files: Mapping[str, bytes]) -> bytes:
 def join_fields(fields: Fields, files: Mapping[str, bytes], added: Mapping[str, object]) -> object:
     """The object, ready to be encoded. `added` sets further fields, as "metrics.file_size".
 
-    Raises msgspec.DecodeError if the pieces are not what `fields` says.
+    Raises msgspec.DecodeError if the chunks are not what `fields` says.
     """
     (_, whole), *large = (
-        (field.partition(".")[2], Raw(join(piece_paths(field, digests), files)))
+        (field.partition(".")[2], Raw(join(chunk_paths(field, digests), files)))
         for field, digests in fields.items()
     )
     joined: object = whole

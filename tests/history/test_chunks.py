@@ -1,4 +1,4 @@
-"""Details are kept in pieces of bounded size, and come back whole."""
+"""Details are kept in chunks of bounded size, and come back whole."""
 
 import gzip
 import json
@@ -13,7 +13,7 @@ from support.repositories import git
 
 from sizeguard import measure
 from sizeguard.errors import InputError
-from sizeguard.history import pieces
+from sizeguard.history import chunks
 from sizeguard.history.provenance import Provenance
 from sizeguard.history.recording import record_build
 from sizeguard.history.store import open_store
@@ -46,7 +46,7 @@ def blob_sizes(folder):
     return [int(n) for n in git(folder, "ls-tree", "-rl", "sizes").split()[3::5]]
 
 
-def piece_files(folder, label):
+def chunk_files(folder, label):
     return sorted(folder.glob(f"sizes/pieces/*/*.{label}.*"))
 
 
@@ -70,8 +70,8 @@ def test_a_measured_wheel_comes_back_whole(spec):
         ),
     ],
 )
-def test_no_blob_is_larger_than_a_piece(tmp_path, monkeypatch, artifact):
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 4096)
+def test_no_blob_is_larger_than_a_chunk(tmp_path, monkeypatch, artifact):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 4096)
     store, record = stored(artifact, spec="git:sizes")
     assert max(blob_sizes(tmp_path)) == 4096
     assert store.details(record).artifacts == [artifact]
@@ -92,7 +92,7 @@ def test_equal_binaries_are_stored_once_wherever_they_lie(tmp_path):
     one = snapshots.wheel(library(), name="a.zip")
     other = snapshots.wheel(moved, name="b.zip", nested=Nested([library("x.jar!/libz.so")]))
     store, record = stored(one, other)
-    assert (len(piece_files(tmp_path, "binary")), len(piece_files(tmp_path, "name"))) == (1, 1)
+    assert (len(chunk_files(tmp_path, "binary")), len(chunk_files(tmp_path, "name"))) == (1, 1)
     assert store.details(record).artifacts == [one, other]
     assert "é_" not in repr(record)
 
@@ -100,13 +100,13 @@ def test_equal_binaries_are_stored_once_wherever_they_lie(tmp_path):
 def test_builds_share_a_large_field_that_has_not_changed(tmp_path):
     stored(snapshots.wheel(library()))
     stored(snapshots.wheel(library(size=2000)))
-    assert (len(piece_files(tmp_path, "binary")), len(piece_files(tmp_path, "name"))) == (2, 1)
+    assert (len(chunk_files(tmp_path, "binary")), len(chunk_files(tmp_path, "name"))) == (2, 1)
 
 
 def test_only_the_artifacts_asked_for_are_read(tmp_path):
     one, other = (snapshots.wheel(library(seed=n), name=f"{n}.zip") for n in (0, 1))
     stored(one)
-    (names,) = piece_files(tmp_path, "name")
+    (names,) = chunk_files(tmp_path, "name")
     store, record = stored(one, other)
     names.unlink()
     assert store.details(record, [1]).artifacts == [other]
@@ -119,10 +119,10 @@ def test_only_the_artifacts_asked_for_are_read(tmp_path):
     [(gzip.compress(b'["x"]'), "does not match its checksum"), (b"\x1f\x8b\x08", "cut short")],
     ids=["changed", "cut"],
 )
-def test_a_damaged_piece_is_named_and_mended_by_recording_again(tmp_path, content, cause):
+def test_a_damaged_chunk_is_named_and_mended_by_recording_again(tmp_path, content, cause):
     wheel = snapshots.wheel(library())
     store, record = stored(wheel)
-    (names,) = piece_files(tmp_path, "name")
+    (names,) = chunk_files(tmp_path, "name")
     names.write_bytes(content)
     with pytest.raises(InputError, match=f"{names.name}, which .*{cause}"):
         store.details(record)
@@ -133,13 +133,13 @@ def test_a_damaged_piece_is_named_and_mended_by_recording_again(tmp_path, conten
 @pytest.mark.parametrize(
     "fields", [{}, {"artifact": ["../../x"]}, {"../x": ["0" * 64]}, {"artifact": []}]
 )
-def test_an_index_that_names_no_sound_pieces_is_refused(tmp_path, fields):
+def test_an_index_that_names_no_sound_chunks_is_refused(tmp_path, fields):
     store, record = stored(snapshots.wheel(library()))
     (file,) = tmp_path.glob("sizes/details/*/*/*")
     index = json.loads(gzip.decompress(file.read_bytes()))
     index["artifacts"][0]["fields"] = fields
     content = json.dumps(index).encode()
-    digest = pieces.digest_of(content)
+    digest = chunks.digest_of(content)
     forged = file.parents[2] / digest[:2] / digest[2:] / file.name
     forged.parent.mkdir(parents=True)
     forged.write_bytes(gzip.compress(content))
