@@ -10,6 +10,7 @@ from support.paths import FIXTURE_BIN as BIN
 
 from sizeguard.analysis.breakdown import NO_COMPILE_UNIT, Breakdown
 from sizeguard.analysis.summary import Grouping
+from sizeguard.errors import InputError
 from sizeguard.measuring.pipeline import measure
 from sizeguard.snapshot.validation import inconsistency
 
@@ -111,3 +112,9 @@ def test_a_snapshot_with_a_unit_that_does_not_exist_is_inconsistent():
     assert inconsistency(binary) is None
     stray = replace(binary.symbols, unit=[1] * len(binary.symbols.name))
     assert "compile unit" in inconsistency(replace(binary, symbols=stray))
+
+
+def test_the_hint_for_an_msvc_library_names_its_pdb():
+    with pytest.raises(InputError, match="no compile units") as refusal:
+        measure(BIN / "sample.dll", by="compileunit")
+    assert "PDB, which is not read" in refusal.value.hint

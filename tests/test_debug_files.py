@@ -101,6 +101,16 @@ def test_a_folder_in_which_nothing_matches_is_refused(tmp_path):
     assert "nothing in" in result.err
 
 
+@pytest.mark.parametrize("others", [[], ["libsample-gnu.so"]], ids=["alone", "with a probe"])
+def test_a_folder_whose_matching_file_is_stripped_too_says_so(tmp_path, others):
+    for name in (STRIPPED.name, *others):
+        shutil.copy(BIN / name, tmp_path)
+    with pytest.raises(InputError, match=r"libsample-stripped\.so,? is stripped too") as refusal:
+        measure(STRIPPED, debug_files=tmp_path)
+    assert "gnu" not in refusal.value.message
+    assert "RelWithDebInfo" in refusal.value.hint
+
+
 def test_a_saved_snapshot_cannot_take_names(tmp_path):
     run("report", STRIPPED, "--format", "json", "-o", tmp_path / "saved.json")
     with pytest.raises(InputError, match="saved snapshot"):

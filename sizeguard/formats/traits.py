@@ -41,6 +41,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     ignores_case: bool = False  # in the names of libraries
     sized_exports: bool = False  # an export keeps its size when the binary is stripped
     takes_debug_file: bool = False  # its usual toolchain writes one that --debug-file reads
+    dwarf_hint: str = "build with -g, or pass this very link's debug file or dSYM as --debug-file"
     text_section: str = ".text"
     native_parser: bool = False  # its reader calls native code, which could crash on bad bytes
     tooling: Tooling | None = None

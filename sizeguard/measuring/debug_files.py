@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 _IDS_SHOWN = 3
 _WHAT_TO_PASS = "pass the unstripped build, its split debug file or its dSYM"
 _LINK_WITH_ID = "link with -Wl,--build-id, and take both files from that one link"
+_KEEP_NAMES = (
+    "link without -s, and strip only the copy that you ship. pybind11_add_module strips in place "
+    "unless the build type is Debug or RelWithDebInfo. Or leave out --debug-file to infer owners"
+)
 
 
 class DebugImage(NamedTuple):
@@ -36,6 +40,10 @@ class DebugImage(NamedTuple):
     build_id: str | None
     has_symbols: bool
     has_dwarf: bool
+
+    @property
+    def has_names(self) -> bool:
+        return self.has_symbols or self.has_dwarf
 
     def belongs_to(self, image: Layout | Binary) -> bool:
         theirs = (image.toolchain.build_id, image.arch)
@@ -71,7 +79,8 @@ class DebugFiles:
             if isinstance(outcome := outcomes[index], SizeguardError):
                 raise outcome
             self._given[path] = outcome
-        self.images = tuple(image for images in self._given.values() for image in images)
+        found = (image for images in self._given.values() for image in images)
+        self.images = tuple(image for image in found if image.has_names)
 
     def require_matches(self, artifacts: Iterable[Artifact]) -> None:
         """Raise InputError unless each given path served at least one of these binaries."""
@@ -79,7 +88,10 @@ class DebugFiles:
         for path, images in self._given.items():
             pairs = [(i, binary) for i in images for binary in binaries if i.belongs_to(binary)]
             if not pairs:
-                raise _mismatch(path, images, binaries)
+                raise _mismatch(path, [image for image in images if image.has_names], binaries)
+            if not any(image.has_names for image, _ in pairs):
+                raise _stripped_too(*pairs[0])
+            pairs = [(image, binary) for image, binary in pairs if image.has_names]
             # A binary that was read just now would have taken the names.
             if all(image.has_symbols and binary.names == "exports" for image, binary in pairs):
                 raise InputError(
@@ -119,7 +131,7 @@ def _in_file(path: Path) -> list[DebugImage]:
             raise ContentError(f"is {describe(head)[0]}", _WHAT_TO_PASS)
         if sniff(head) not in (*FORMATS, "fat"):
             raise ContentError("is not a linked ELF, Mach-O or PE file", _WHAT_TO_PASS)
-        if images := list(_images(path)):
+        if images := [image for image in _images(path) if image.has_names]:
             return images
         raise ContentError("has neither a symbol table nor DWARF", _WHAT_TO_PASS)
 
@@ -137,10 +149,15 @@ def _in_folder(folder: Path) -> list[DebugImage]:
                 pdbs.append(path)
             elif sniff(head) in (*FORMATS, "fat"):
                 images += _images(path)
-    if images:
+    if any(image.has_names for image in images):
         return images
     if pdbs:
         raise _pdb_refusal(pdbs[0])
+    if images:
+        raise InputError(
+            f"{shown(folder)} holds no debug file: {shown(images[0].path)} is stripped too",
+            _KEEP_NAMES,
+        )
     raise InputError(f"{shown(folder)} holds no debug file", _WHAT_TO_PASS)
 
 
@@ -149,14 +166,19 @@ def _images(path: Path) -> Iterator[DebugImage]:
         if kind in FORMATS:
             layout = read_image(kind, data, tables=False)
             offers = (has_symbol_table(layout), has_dwarf(layout))
-            if any(offers):
-                yield DebugImage(path, index, layout.arch, layout.toolchain.build_id, *offers)
+            yield DebugImage(path, index, layout.arch, layout.toolchain.build_id, *offers)
 
 
 def _pdb_refusal(path: Path) -> InputError:
     return InputError(
         f"debug file {shown(path)} is a PDB, and PDB files are not supported",
-        "leave it out: the binary is then named by its exports",
+        "leave it out: owners are then inferred from the binary itself",
+    )
+
+
+def _stripped_too(image: DebugImage, binary: Binary) -> InputError:
+    return InputError(
+        f"the file that matches {binary.path}, {shown(image.path)}, is stripped too", _KEEP_NAMES
     )
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.summary import Grouping, summarize, without_inference
 from sizeguard.errors import InputError, SizeguardError
-from sizeguard.formats import FORMATS
+from sizeguard.formats import FORMATS, traits_of
 from sizeguard.inputs.discovery import Source, discover, nothing_in
 from sizeguard.measuring.artifacts import assemble, plan
 from sizeguard.measuring.debug_files import DebugFiles
@@ -144,11 +144,13 @@ def _listed(paths: PathLike | Iterable[PathLike]) -> list[Path]:
 
 
 def _require_units(given: list[Path], artifacts: list[Artifact]) -> None:
-    if not any(binary.units for artifact in artifacts for binary in artifact.binaries):
+    binaries = [binary for artifact in artifacts for binary in artifact.binaries]
+    if not any(binary.units for binary in binaries):
+        hints = {traits_of(binary.format).dwarf_hint for binary in binaries}
         raise InputError(
             f"no linked binary in {', '.join(map(shown, given))} has DWARF, "
             "so there are no compile units to group by",
-            "build with -g, or pass the debug file or dSYM of this very link as --debug-file",
+            "; ".join(sorted(hints)) or None,
         )
 
 

@@ -16,6 +16,8 @@ TRAITS = Traits(
     system="windows",
     spellings=("coff",),
     ignores_case=True,
+    dwarf_hint="MSVC keeps its source files in a PDB, which is not read, so use --by namespace; "
+    "with MinGW, build with -g",
     native_parser=True,
     tooling=Tooling(
         strip="Run `strip --strip-unneeded`, or link with `-s`.",
