@@ -45,7 +45,7 @@ def inconsistency(binary: Binary) -> str | None:
     if max(binary.identical_code.rows, default=-1) >= (len(symbols.name) if symbols else 0):
         return "the identical functions include a symbol that does not exist"
     if symbols is None:
-        return None
+        return "there are pieces but no symbols" if binary.pieces else None
     lengths = {name: len(getattr(symbols, name)) for name in symbols.__struct_fields__}
     optional = ("unit",) * (not binary.units) + _WITH_PIECES * (not binary.pieces)
     if any(n != len(symbols.name) * (name not in optional) for name, n in lengths.items()):
@@ -71,11 +71,7 @@ def _fault_of_pieces(binary: Binary, pieces: Pieces, symbol_count: int) -> str |
         return "a piece has evidence that does not exist"
     if not all(-1 <= blob.user < symbol_count + len(pieces.name) for blob in binary.blobs):
         return "large data has a user that does not exist"
-    if any(
-        size > binary.classes.get(kind, 0)
-        for blob in binary.blobs
-        for kind, size in blob.classes.items()
-    ):
+    if sum((Counter(blob.classes) for blob in binary.blobs), Counter()) - Counter(binary.classes):
         return "large data has more bytes than there are"
     return None
 
