@@ -1,6 +1,6 @@
 """Why a figure is what it is: its top changes, or with nothing to compare its top contributors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -8,15 +8,17 @@ from msgspec.structs import replace
 from sizeguard.analysis.binaries import dependency_difference
 from sizeguard.analysis.changes import Cause, MemberChange, Row, largest_change_first
 from sizeguard.analysis.components import component_changes
-from sizeguard.analysis.contents import by_directory
+from sizeguard.analysis.contents import by_directory, suffix_of
 from sizeguard.analysis.diff import member_changes
 from sizeguard.analysis.pairing import pair_binaries, pair_members
 from sizeguard.analysis.summary import Grouping
 from sizeguard.snapshot.metrics import FILE_SIZE, Metric, parse_metric
 from sizeguard.snapshot.model import Artifact, Binary, Member
 from sizeguard.symbols.buckets import BucketRules
+from sizeguard.system.grouping import grouped
 
 _MOST = 3
+_MOSTLY = 2 / 3
 _INSTALLED_SIZE = parse_metric("installed_size")
 _AnyRow = TypeVar("_AnyRow", bound=Row)
 
@@ -103,6 +105,7 @@ def member_rows(members: Sequence[MemberChange], metric: Metric = _INSTALLED_SIZ
         Cause(
             name=name,
             counts="file",
+            note=_main_type(inside, delta),
             old=sum(member.old for member in inside),
             new=sum(member.new for member in inside),
             delta=sum(map(delta, inside)),
@@ -118,6 +121,18 @@ def _as_detail(cause: Cause) -> Row:
     if cause.counts != "symbol":
         cause = replace(cause, old_count=min(cause.old_count, 1), new_count=min(cause.new_count, 1))
     return Row(**_fields(cause))
+
+
+def _main_type(files: Sequence[MemberChange], delta: Callable[[MemberChange], int]) -> str | None:
+    """As `*.c`, if files of one type make up most of the change."""
+    if len(files) < 2:
+        return None
+    by_type = grouped(files, lambda file: suffix_of(file.path))
+    weights = {suffix: sum(abs(delta(f)) for f in alike) for suffix, alike in by_type.items()}
+    main = max(weights, key=weights.__getitem__)
+    if not main.startswith(".") or weights[main] <= _MOSTLY * sum(weights.values()):
+        return None
+    return f"*{main}" if len(by_type) == 1 else f"mostly *{main}"
 
 
 def _fields(row: Row) -> dict[str, Any]:

@@ -7,6 +7,7 @@ one label, and what is left counts for a row only if it stands clear of the nois
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from msgspec.structs import replace
@@ -62,12 +63,13 @@ class Comparison:
             self.large_data = set_large_data_apart(self.old, self.new)
             return
         partners = match(sides[0].items, sides[1].items)
-        for side, found in zip(sides, partners, strict=True):
+        for side, other, found in zip(sides, sides[::-1], partners, strict=True):
             _label_runs(side, found == UNMATCHED)
             if any(is_complete):
-                _forget_data(side, found == UNMATCHED)
-        owners = [_evidenced(side.binary) for side in sides]
-        _label_pairs(sides[0], sides[1], partners[0], owners[0] ^ owners[1])
+                _forget_data(side, other, found == UNMATCHED)
+        one_sided = _only_in(*sides) | _only_in(*sides[::-1])
+        mostly_new = set(chain(*map(_mostly_unmatched, sides, partners)))
+        _label_pairs(sides[0], sides[1], partners[0], one_sided, mostly_new)
         self.large_data = set_large_data_apart(*sides)
         weights = [np.add(*side.shares()) for side in sides]
         self.unchanged = [np.append(weights[1 - n], -1)[partners[n]] == weights[n] for n in (0, 1)]
@@ -79,7 +81,7 @@ class Comparison:
             for n in (0, 1)
         ]
         changed = [doubtful[n] | (sides[n].inferred & ~self.unchanged[n]) for n in (0, 1)]
-        noisy = set(_noisy_rows(sides, weights, doubtful, changed)) - (owners[0] ^ owners[1])
+        noisy = set(_noisy_rows(sides, weights, doubtful, changed)) - one_sided
         for side, mask in zip(sides, changed, strict=True):
             for item in np.flatnonzero(mask).tolist():
                 if side.keys[item] in noisy:
@@ -138,9 +140,23 @@ class Comparison:
         return details_of(members[0] if self.old else [], members[-1] if self.new else [], most)
 
 
-def _evidenced(binary: Binary) -> set[str]:
-    namespaces = names_of(binary.symbols).namespaces if binary.symbols else ()
-    return {*namespaces, *(found.owner for found in binary.evidence)}
+def _only_in(side: Breakdown, other: Breakdown) -> set[str]:
+    """The owners that the other build would show too, if it had them."""
+    with_symbols = other.binary.has_all_names or not side.binary.has_all_names
+    return _owners(side.binary, with_symbols) - _owners(other.binary, True)
+
+
+def _owners(binary: Binary, with_symbols: bool) -> set[str]:
+    namespaces = names_of(binary.symbols).namespaces if binary.symbols and with_symbols else ()
+    kept = (found for found in binary.evidence if with_symbols or found.kind != "symbol")
+    return {*namespaces, *(found.owner for found in kept)}
+
+
+def _mostly_unmatched(side: Breakdown, partners: Column) -> Iterator[str]:
+    """The rows of which the other build lacks most of the code."""
+    (codes, index), code = coded(side.keys), side.items.own * side.items.of_class(ByteClass.CODE)
+    balance = np.bincount(codes, np.where(partners == UNMATCHED, code, -code), len(index))
+    return (key for key, row in index.items() if balance[row] > 0)
 
 
 def _label_runs(side: Breakdown, unmatched: Mask) -> None:
@@ -161,18 +177,24 @@ def _label_runs(side: Breakdown, unmatched: Mask) -> None:
                     _lend(side, lender, side, item)
 
 
-def _forget_data(side: Breakdown, unmatched: Mask) -> None:
+def _forget_data(side: Breakdown, other: Breakdown, unmatched: Mask) -> None:
     """With names, a table is its own row; without, it is its user's. Neither counts then."""
-    items = side.items
-    items.own[unmatched & ~items.of_class(ByteClass.CODE) & (items.column("exported") == 0)] = 0
+    items, theirs = side.items, set(other.items.symbols.name)
+    # An export that both have is unmatched if stripping took its size, as in Mach-O and PE.
+    is_shared = np.array([name in theirs for name in items.names], bool)
+    is_own_export = (items.column("exported") > 0) & ~is_shared
+    items.own[unmatched & ~items.of_class(ByteClass.CODE) & ~is_own_export] = 0
     for kind in _DATA:
         items.overheads.pop(kind, None)
 
 
-def _label_pairs(old: Breakdown, new: Breakdown, partners: Column, one_sided: set[str]) -> None:
+def _label_pairs(
+    old: Breakdown, new: Breakdown, partners: Column, one_sided: set[str], mostly_new: set[str]
+) -> None:
     """Both take the better label. Code in both builds has no owner that is only in one."""
     sides = (old, new)
     bases = [side.items.bases.tolist() for side in sides]
+    sizes, known = [side.items.own.tolist() for side in sides], [set(side.keys) for side in sides]
 
     def rank(n: int, item: int) -> tuple[int, str, str]:
         basis, found = bases[n][item], sides[n].evidence[item]
@@ -187,8 +209,10 @@ def _label_pairs(old: Breakdown, new: Breakdown, partners: Column, one_sided: se
     ):
         if not bases[0][pair[0]] == bases[1][pair[1]] == Basis.EXACT:
             best = int(rank(1, pair[1]) < rank(0, pair[0]))
-            is_chance = sides[best].items.own[pair[best]] < _LEAST_TELLING
-            if not (is_chance and sides[best].keys[pair[best]] in one_sided):
+            key, is_small = sides[best].keys[pair[best]], sizes[best][pair[best]] < _LEAST_TELLING
+            if not (
+                is_small and key in mostly_new and (key in one_sided or key not in known[1 - best])
+            ):
                 _lend(sides[best], pair[best], sides[1 - best], pair[1 - best])
 
 
@@ -225,6 +249,8 @@ def _noisy_rows(
             # The row's share of what the other build has without a label, or under a wrong one.
             elsewhere = unlabelled[less].sum() + wrong[less].sum() - wrong[less][row]
             share = unmatched[more][row] / max(unmatched[more].sum(), 1)
+            if sides[more].binary.has_all_names:  # no label is wrong, so this is all the margin
+                share *= 2
             # All of a row's bytes cannot come or go while its evidence is in both builds.
             is_shift = (
                 not present[less][row] and wrong[more][row] and unmatched[less].sum() >= abs(delta)

@@ -14,7 +14,7 @@ _KIND_NAMES = {"static_library": "static libraries", "debug": "debug files"}
 
 def contents_of(members: Sequence[Member]) -> Contents:
     files = [member for member in members if member.kind != "binary"]
-    types = grouped(files, lambda member: _KIND_NAMES.get(member.kind) or _suffix(member.path))
+    types = grouped(files, lambda member: _KIND_NAMES.get(member.kind) or suffix_of(member.path))
     return Contents(
         directories=_largest_first(_total(*directory) for directory in by_directory(files)),
         types=_largest_first(_total(name, alike) for name, alike in types.items()),
@@ -46,7 +46,7 @@ def _directories(
             yield prefix + "*", inside
 
 
-def _suffix(path: str) -> str:
+def suffix_of(path: str) -> str:
     stem, _, suffix = path.rpartition("/")[2].rpartition(".")
     return f".{suffix.lower()}" if stem else "no suffix"
 

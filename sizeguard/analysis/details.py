@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 from sizeguard.analysis.changes import Row, largest_change_first
 from sizeguard.symbols.demangle import demangle, rust_hash
-from sizeguard.symbols.names import RUNTIMES, feature_of, namespace_name
+from sizeguard.symbols.names import RUNTIMES, feature_of
 from sizeguard.symbols.qualified import ANONYMOUS, owner_of
+from sizeguard.symbols.versions import without_versions
 
 _Path = tuple[str, ...]
 _REPEATED = 3  # a method that changes alike in this many classes is one cause
 _NEARLY_ALL = 0.9
-# Inline namespaces that spell a version, as `lts_20240116` or `THRUST_200600_SM_800_NS`.
-_VERSIONED = re.compile(r"\w*_v?\d{2,}\w*|__\d+")
+_INLINE = re.compile(r"__\d+")  # the namespace of libc++
 
 
 class Scope(NamedTuple):
@@ -66,7 +66,7 @@ def details_of(old: Weighted, new: Weighted, most: int) -> list[Row]:
         {s.path[:n] for s in {known[name] for name, _ in side} for n in range(1, len(s.path) + 1)}
         for side in (old, new)
     ]
-    shared = _shared_length([(known[name].path, weight) for name, weight in (*old, *new)])
+    shared = _shared_scope([(known[name].path, weight) for name, weight in (*old, *new)])
 
     def tallied(by_scope: bool) -> list[Row]:
         tallies: dict[_Path, _Tally] = defaultdict(_Tally)
@@ -105,28 +105,28 @@ def scope_of(member: Member) -> Scope:
 
 
 def _plain(path: _Path) -> _Path:
-    inner = [name for name in path[1:-1] if name != ANONYMOUS and not _VERSIONED.fullmatch(name)]
+    inner = [name for name in path[1:-1] if name != ANONYMOUS and not _INLINE.fullmatch(name)]
     last = [name for name in path[1:][-1:] if name != ANONYMOUS]
-    return (namespace_name(path[0]) if last else path[0], *inner, *last)
+    return without_versions((path[0], *inner, *last))
 
 
-def _shared_length(paths: list[tuple[_Path, int]]) -> int:
-    """How deep one scope holds nearly all the bytes. Naming that scope would say nothing new."""
-    total, length = sum(weight for _, weight in paths), 0
+def _shared_scope(paths: list[tuple[_Path, int]]) -> _Path:
+    """The innermost scope that holds nearly all the bytes. Naming it would say nothing new."""
+    total, shared = sum(weight for _, weight in paths), tuple[str, ...]()
     while True:
         weights: Counter[_Path] = Counter()
         for path, weight in paths:
-            if len(path) > length:
-                weights[path[: length + 1]] += weight
+            if len(path) > len(shared):
+                weights[path[: len(shared) + 1]] += weight
         if max(weights.values(), default=0) <= _NEARLY_ALL * total:
-            return max(length, 1)
-        length += 1
+            return shared
+        shared = weights.most_common(1)[0][0]
 
 
-def _first_absent(path: _Path, shared: int, others: set[_Path]) -> _Path:
+def _first_absent(path: _Path, shared: _Path, others: set[_Path]) -> _Path:
     """The outermost scope that the other side lacks: all that is in it came or went together."""
-    for length in range(shared + 1, len(path)):
-        if path[:length] not in others:
+    for length in range(2, len(path)):
+        if path[:length] not in others and path[:length] != shared[:length]:
             return path[:length]
     return path
 

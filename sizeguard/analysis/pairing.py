@@ -12,12 +12,13 @@ from sizeguard.analysis.identity import (
     without_version,
 )
 from sizeguard.errors import InputError
-from sizeguard.snapshot.model import Artifact, Binary, Member
+from sizeguard.snapshot.model import Artifact, Binary, ByteClass, Member
 from sizeguard.system.grouping import grouped
 
 Item = TypeVar("Item")
 Pair = tuple[Item | None, Item | None]
 _HOW_TO_CHOOSE = "name the two files, or folders that hold only one of these each"
+_LEAST_TELLING = 128  # smaller functions, such as start-up code, are alike in unrelated binaries
 
 
 def pair_artifacts(old: Sequence[Artifact], new: Sequence[Artifact]) -> list[Pair[Artifact]]:
@@ -90,8 +91,11 @@ def match_members(old: Artifact | None, new: Artifact | None) -> MemberPairs:
                     tied.setdefault(member.path, sorted(m.path for m in olds))
         before, after = _rest(before, [a for a, _ in pairs]), _rest(after, [b for _, b in pairs])
     if old and new:
-        pairs += _renamed(_exports(old, before), _exports(new, after))
-    before, after = _rest(before, [a for a, _ in pairs]), _rest(after, [b for _, b in pairs])
+        for content in (_exports, _functions):
+            if before and after:
+                pairs += _renamed(_contents(old, before, content), _contents(new, after, content))
+            before = _rest(before, [a for a, _ in pairs])
+            after = _rest(after, [b for _, b in pairs])
     return MemberPairs(
         [*pairs, *((m, None) for m in before), *((None, m) for m in after)],
         {m.path: tied[m.path] for m in after if m.path in tied},
@@ -123,20 +127,34 @@ def _within_tie(old: list[Member], new: list[Member]) -> list[tuple[Member, Memb
     return pairs
 
 
-_Exporter = tuple[Member, set[str]]
+_Content = tuple[Member, set[Hashable]]
 
 
-def _exports(artifact: Artifact, members: Sequence[Member]) -> list[_Exporter]:
-    symbols = {binary.path: binary.symbols for binary in artifact.binaries}
-    return [
-        (member, set(compress(found.name, found.exported)))
-        for member in members
-        if (found := symbols.get(member.path))
-    ]
+def _contents(
+    artifact: Artifact, members: Sequence[Member], content: Callable[[Binary], set[Hashable]]
+) -> list[_Content]:
+    binaries = {binary.path: binary for binary in artifact.binaries}
+    return [(m, content(binaries[m.path])) for m in members if m.path in binaries]
 
 
-def _renamed(old: list[_Exporter], new: list[_Exporter]) -> list[Pair[Member]]:
-    """Two binaries that have most exports in common with each other, and with no third."""
+def _exports(binary: Binary) -> set[Hashable]:
+    return set(compress(binary.symbols.name, binary.symbols.exported) if binary.symbols else ())
+
+
+def _functions(binary: Binary) -> set[Hashable]:
+    """For an extension module, whose only export changes with its name."""
+    is_code = [*(part.kind is ByteClass.CODE for part in binary.parts), False]
+    return {
+        (size, fingerprint)
+        for table in (binary.symbols, binary.pieces)
+        if table
+        for part, size, fingerprint in zip(table.part, table.size, table.fingerprint, strict=False)
+        if is_code[part] and size >= _LEAST_TELLING
+    }
+
+
+def _renamed(old: list[_Content], new: list[_Content]) -> list[Pair[Member]]:
+    """Two binaries that have most content in common with each other, and with no third."""
     alike = [(a, b) for a, x in old for b, y in new if 2 * len(x & y) > max(len(x), len(y))]
     uses = grouped((member for pair in alike for member in pair), id)
     return [(a, b) for a, b in alike if len(uses[id(a)]) == len(uses[id(b)]) == 1]

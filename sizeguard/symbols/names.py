@@ -8,6 +8,7 @@ from sizeguard.snapshot.model import Symbols
 from sizeguard.symbols.buckets import BucketRules, bucket_rows
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.qualified import family_of, owner_of
+from sizeguard.symbols.versions import namespace_name
 
 # The usual Itanium name spells its namespace right at the start, so it need not be demangled.
 _ITANIUM_START = re.compile(
@@ -23,7 +24,6 @@ STANDARD_LIBRARY = "std"
 RUNTIMES = (STANDARD_LIBRARY, "core", "alloc", "__gnu_cxx", "__cxxabiv1", "hashbrown")
 # Parts of the C++ library that weigh a great deal, under names that their users never wrote.
 _FEATURES = re.compile(r"regex|filesystem|__format(?!t)|std::format$")
-_VERSION = re.compile(r"(?<=[A-Za-z])_v?\d{2,}(?:_.*)?$")
 _GO_HELPERS = re.compile(
     r"^(?:type[:.]\.?(?:eq\.|hash\.)?|go:(?:itab\.)?|go\.itab\.)(?:\[\d*\]|\*)*"
 )
@@ -98,11 +98,6 @@ def _c_prefix(name: str) -> str:
         return "(compiler-generated)"
     match = ("/" in name and _GO_PACKAGE.match(name)) or _C_PREFIX.search(name)
     return match[0] if match else name or "(no name)"
-
-
-def namespace_name(name: str) -> str:
-    """Without a version, so that `icu_66` and `icu_73` are one row."""
-    return _VERSION.sub("", name)
 
 
 def feature_of(standard_name: str) -> str | None:

@@ -10,6 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from sizeguard.symbols.demangle import demangle, is_rust, rust_hash
+from sizeguard.symbols.versions import without_versions
 
 ANONYMOUS = "(anonymous namespace)"
 
@@ -56,7 +57,7 @@ def family_of(mangled: str) -> tuple[str, str]:
     What is in no template is a family of its own, together with its overloads.
     """
     owner = owner_of(mangled)
-    family, brackets, _ = "::".join(owner.path).partition("<>")
+    family, brackets, _ = "::".join(without_versions(owner.path)).partition("<>")
     return family + brackets, owner.arguments or rust_hash(mangled)
 
 

@@ -7,19 +7,30 @@ from typing import get_args
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.builds import build, library, mangled
-from support.paths import FIXTURE_BIN
+from msgspec.structs import replace
+from support.builds import Function, build, library, linked, mangled
+from support.paths import DEMO_WHEEL, FIXTURE_BIN, ROOT
 
 from sizeguard import diff, measure, to_json
 from sizeguard.analysis.breakdown import Breakdown
 from sizeguard.analysis.summary import Grouping
-from sizeguard.snapshot.model import By
+from sizeguard.snapshot.model import Basis, By
 
 GROUPINGS = get_args(By)
 FILES = sorted(
     p for p in FIXTURE_BIN.iterdir() if p.suffix in (".so", ".dylib", ".dll", ".o", ".a")
 )
 PAIRS = [(path, random.Random(index).choice(FILES)) for index, path in enumerate(FILES)]
+PAIRS += [
+    (FIXTURE_BIN / old, FIXTURE_BIN / new)
+    for old, new in [
+        ("libsample.so", "libsample-stripped.so"),
+        ("libsample.dylib", "libsample-stripped.dylib"),
+        ("libsample-gnu.so", "libsample-stripped.so"),
+        ("sample.dll", "sample-arm64.dll"),
+    ]
+]
+RELEASED = ROOT / "tests/data/schema-1/snapshot.json"
 
 names = st.builds(
     mangled,
@@ -38,9 +49,20 @@ def builds(draw):
     )
 
 
+functions = st.builds(
+    Function,
+    owner=st.sampled_from([None, "m", "n", "o"]),
+    size=st.sampled_from([8, 100, 150, 4000]),
+    code=st.integers(1, 4),
+    literals=st.integers(0, 2),
+    basis=st.sampled_from([Basis.EVIDENCE, Basis.NEIGHBOURS, Basis.CALLERS]),
+)
+linked_builds = st.builds(linked, st.lists(functions, min_size=1), named=st.booleans()).map(build)
+
+
 @cache
-def measured(path):
-    return measure(path, compile_units=True)
+def measured(path, infer=True):
+    return measure(path, compile_units=True, infer=infer)
 
 
 def rows(result):
@@ -64,6 +86,11 @@ def assert_laws(old, new, by):
     assert sum(m.delta for m in artifact.members) == artifact.metrics["installed_size"].delta
     for binary in artifact.binaries:
         assert sum(row.delta for row in binary.groups) == binary.metrics["file_size"].delta
+    assert_mirrored(forth, back)
+
+
+def assert_mirrored(forth, back):
+    assert all(old >= 0 and new >= 0 for _, _, old, new, _ in rows(forth))
     assert rows(forth) == sorted(
         (arch, name, b, a, -delta) for arch, name, a, b, delta in rows(back)
     )
@@ -79,6 +106,39 @@ def test_the_laws_hold_between_fixtures(by):
 @given(builds(), builds(), st.sampled_from(GROUPINGS))
 def test_the_laws_hold_between_generated_builds(old, new, by):
     assert_laws(old, new, by)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(linked_builds, linked_builds, st.sampled_from(GROUPINGS[:3]))
+def test_the_laws_hold_between_generated_stripped_builds(old, new, by):
+    assert_laws(old, new, by)
+
+
+@pytest.mark.parametrize("by", GROUPINGS)
+def test_the_laws_hold_when_one_side_has_no_inference(by):
+    for old, new in PAIRS[-4:]:
+        assert_laws(measured(old, infer=False), measured(new), by)
+        assert_laws(measured(old), measured(new, infer=False), by)
+
+
+@pytest.mark.parametrize("by", GROUPINGS)
+def test_a_filtered_diff_mirrors(by):
+    for pair in PAIRS:
+        old, new = map(measured, pair)
+        assert_mirrored(
+            *(diff(*sides, by=by, filter="m|Node") for sides in ((old, new), (new, old)))
+        )
+
+
+@pytest.mark.parametrize("by", GROUPINGS)
+def test_a_snapshot_without_pieces_shows_no_growth_against_its_own_file(by):
+    released = measure(RELEASED)
+    for artifact in released.artifacts:
+        assert all(binary.pieces is None for binary in artifact.binaries)
+        old = replace(released, artifacts=[artifact])
+        path = DEMO_WHEEL if artifact.wheel else FIXTURE_BIN / artifact.name
+        assert rows(diff(old, measured(path), by=by)) == []
+        assert_laws(old, measured(FIXTURE_BIN / "libsample-stripped.so"), by)
 
 
 def test_a_snapshot_diffs_exactly_as_its_binary(tmp_path):

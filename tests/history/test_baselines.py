@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support import command
-from support.paths import DEMO_WHEEL
+from support.paths import DEMO_WHEEL, FIXTURE_BIN
 from support.repositories import NO_IDENTITY, commit, git, project, shallow_clone
 from support.wheels import make_wheel
 
@@ -128,3 +128,26 @@ def test_buckets_follow_the_current_budget_file(work):
 def test_base_and_store_exclude_each_other(work):
     result = command.run("check", DEMO_WHEEL, *STORE, "--base", DEMO_WHEEL, cwd=work)
     assert (result.code, "--base and --store" in result.err) == (2, True)
+
+
+def test_a_record_of_a_stripped_build_gives_the_same_causes_as_the_build(work):
+    old, new = (
+        make_wheel(
+            work.parent / name / "demo-1.0-py3-none-linux_x86_64.whl",
+            {"x.dll": (FIXTURE_BIN / name).read_bytes()},
+        )
+        for name in ("sample-forwarded.dll", "sample.dll")
+    )
+    budgets = work.parent / "budgets.toml"
+    budgets.write_text('[[budget]]\nname = "b"\nbinary = "*"\nmax_growth.file_size = 0\n')
+    assert command.run("history", "record", old, *STORE, cwd=work, env=NO_IDENTITY).code == 0
+    commit(work, "grow")
+
+    def causes(*baseline):
+        arguments = (new, *baseline, "--budgets", budgets, "--format=json")
+        result = command.run("check", *arguments, cwd=work, env=NO_IDENTITY)
+        return result.json["findings"][0]["causes"]
+
+    stored = causes(*STORE)
+    assert stored == causes("--base", old)
+    assert any(cause["inferred"] for cause in stored)

@@ -1,7 +1,11 @@
 """Binaries from literal symbol lists, with figures that add up."""
 
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
 from sizeguard.analysis.summary import Grouping, summarize
-from sizeguard.snapshot.model import ByteClass, Part, Symbols
+from sizeguard.snapshot.model import Basis, ByteClass, Evidence, Part, Pieces, Symbols
 from support import snapshots
 
 
@@ -33,6 +37,38 @@ def library(functions, *, path="pkg/libx.so", exports=(), padding=0, entry_cost=
         ),
         **fields,
     )
+    return summarize(binary, Grouping())
+
+
+class Function(NamedTuple):
+    owner: str | None
+    size: int
+    code: int  # its fingerprint
+    literals: int = 0
+    basis: Basis = Basis.EVIDENCE
+
+
+def linked(functions, *, named=False, path="pkg/libx.so"):
+    """A stripped library of these functions, in file order. With `named`, they have symbols."""
+    zeros, (owners, sizes, codes, literals, bases) = (
+        [0] * len(functions),
+        map(list, zip(*functions, strict=True)),
+    )
+    names = [mangled(f"{f.owner or 'other'}::f{n}x{f.code}") for n, f in enumerate(functions)]
+    binary = library(dict(zip(names, sizes, strict=True)), path=path, padding=1, stripped=not named)
+    known = sorted(set(owners) - {None})
+    if named:
+        columns = {"rodata": zeros, "data": zeros, "fingerprint": codes, "literals": literals}
+        symbols, pieces = replace(binary.symbols, **columns), Pieces(*[[]] * 11)
+    else:
+        symbols = Symbols(*[[]] * 8)
+        pieces = Pieces(
+            [""] * len(functions), zeros, sizes, zeros, zeros, zeros, zeros, codes, literals,
+            evidence=[known.index(owner) if owner else -1 for owner in owners],
+            basis=[basis.value if owner else 0 for owner, basis in zip(owners, bases, strict=True)],
+        )  # fmt: skip
+    evidence = [Evidence("type information", owner) for owner in known if not named]
+    binary = replace(binary, symbols=symbols, pieces=pieces, evidence=evidence, inference=True)
     return summarize(binary, Grouping())
 
 

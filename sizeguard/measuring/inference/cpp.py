@@ -15,8 +15,9 @@ from sizeguard.measuring.ranges import NOWHERE, expanded
 from sizeguard.measuring.type_info import types_of
 from sizeguard.snapshot.model import Evidence
 from sizeguard.symbols.demangle import demangle
-from sizeguard.symbols.names import RUNTIMES, STANDARD_LIBRARY, feature_of, namespace_name
+from sizeguard.symbols.names import RUNTIMES, STANDARD_LIBRARY, feature_of
 from sizeguard.symbols.qualified import ANONYMOUS, Owner, owner_of
+from sizeguard.symbols.versions import namespace_name
 from sizeguard.system.grouping import grouped
 
 _MOST_SHARERS = 32  # beyond this, a name or type is a helper's that is inlined everywhere

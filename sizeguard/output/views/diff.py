@@ -9,6 +9,7 @@ from sizeguard.analysis.changes import (
     NOT_ATTRIBUTABLE,
     ArtifactDiff,
     BinaryDiff,
+    Cause,
     Change,
     Component,
     Diff,
@@ -124,7 +125,7 @@ def _artifact(artifact: ArtifactDiff, result: Diff, top: int, most: int) -> Iter
         rows = sorted(member_rows(artifact.members), key=largest_change_first)
         if rows := [row for row in rows if row.delta]:
             shown, rest = _cut(rows, top)
-            cells = [(Name(row.name), *_sizes(row), remark(row, "file")) for row in shown]
+            cells = [(Name(row.name), *_sizes(row), _file_remark(row)) for row in shown]
             yield Table(
                 ("Changed files", "Old", "New", "Delta", ""), "lrrrl", [*cells, *_rest(rest, 1)]
             )
@@ -276,6 +277,11 @@ def _deltas(metrics: dict[str, Change], names: Sequence[str]) -> tuple[Span, ...
         if metrics[name].delta
         for span in (" · ", f"{labels[name]} {delta(metrics[name].delta)}")
     )
+
+
+def _file_remark(row: Cause) -> Span:
+    said = remark(row, "file")
+    return Name(", ".join(filter(None, (said, row.note)))) if row.note else said
 
 
 def _renamed(old: str | None, new: str) -> tuple[Span, ...]:
