@@ -106,3 +106,12 @@ def test_a_bucket_may_be_a_regular_expression_or_an_abbreviated_word():
     rules = {"crypto": re.compile("^m::En"), "strings": ["string"]}
     assert bucket_rows(names, rules) == {"crypto": [0], "strings": [1]}
     assert bucket_rows(names, {"heap": ["operator new"]}) == {"heap": [2]}
+
+
+def test_the_wrapper_of_a_cuda_lambda_is_read():
+    name = (
+        "_ZN25__nv_hdl_create_wrapper_tILb0ELb0EiE23__nv_hdl_create_wrapperIfEE"
+        "DTclsrN27__nv_hdl_helper_trait_outerILb0EE21__nv_hdl_helper_traitIT_EE3getfp_EEi"
+    )
+    as_cxxfilt = "__nv_hdl_create_wrapper_t<false, false, int>::__nv_hdl_create_wrapper<float>(int)"
+    assert demangle(name).endswith(as_cxxfilt)

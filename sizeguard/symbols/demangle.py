@@ -15,6 +15,8 @@ _CLONE_SUFFIXES = re.compile(
 # Symbols that only a counter or a hash tells apart.
 _NUMBERED = re.compile(r"(GCC_except_table|OUTLINED_FUNCTION|anon(?=\.)|\.L|l_(?=anon\.|\.str)).*")
 _LEGACY_RUST = re.compile(r"_ZN(.+)(17h[0-9a-f]{16})E(?:\.|$)")
+_CUDA_SCOPE = "srN27__nv_hdl_helper_trait_outer"
+_CUDA_SCOPE_FOR_LLVM = "sr27__nv_hdl_helper_trait_outer"
 _LENGTH = re.compile(r"\d{1,5}")
 _RUST_ESCAPE = re.compile(r"\$(SP|BP|RF|LT|GT|LP|RP|C|u[0-9a-f]{2,4})\$")
 _RUST_ESCAPES = dict(zip(("SP", "BP", "RF", "LT", "GT", "LP", "RP", "C"), "@*&<>(),", strict=True))
@@ -34,13 +36,22 @@ def demangle(mangled: str) -> str:
         return rust
     if name.startswith("_ZGTt") and not name.startswith("GTt", 5):
         return "transaction clone for " + demangle("_Z" + name[5:])
+    if readable := _by_llvm(name):
+        return readable
+    # nvcc spells the scope in a lambda wrapper's return type in a way that only GNU's reader takes.
+    return (
+        _CUDA_SCOPE in name and _by_llvm(name.replace(_CUDA_SCOPE, _CUDA_SCOPE_FOR_LLVM))
+    ) or name
+
+
+def _by_llvm(name: str) -> str | None:
     if may_explode(name):
-        return demangle_apart(name) or name
+        return demangle_apart(name)
     try:
         readable = pycxxfilt.demangle(name)
     except ValueError:
-        return name
-    return readable if readable and len(readable) <= LONGEST_EXPANSION else name
+        return None
+    return readable if readable and len(readable) <= LONGEST_EXPANSION else None
 
 
 def is_rust(mangled: str) -> bool:
