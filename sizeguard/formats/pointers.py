@@ -5,8 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct, field
 
+from sizeguard.errors import damaged
 from sizeguard.formats.records import ByteOrder
 from sizeguard.formats.tables import Column, as_column, read_column
+
+LONGEST_IMPORT = 4096  # a name is repeated for each pointer to it, so longer ones are cut
 
 
 class Pointers(Struct, frozen=True):
@@ -26,6 +29,12 @@ def joined_pointers(parts: Sequence[Pointers]) -> Pointers:
         np.concatenate([part.import_places for part in parts]),
         [name for part in parts for name in part.imports],
     )
+
+
+def check_room(pointer_count: int, file_size: int) -> None:
+    """A few bytes of a table can list any number of pointers, but each takes four of the file's."""
+    if pointer_count > file_size // 4:
+        raise damaged("it lists more pointers than it has room for")
 
 
 class Stored:

@@ -1,5 +1,6 @@
 """Charge each owner its bytes and the overhead that it causes, and store the result."""
 
+from functools import partial
 from itertools import accumulate
 
 import numpy as np
@@ -29,12 +30,25 @@ from sizeguard.snapshot.model import (
 )
 from sizeguard.symbols.demangle import demangle
 
+REFERENCES = "the graph of its references"
 _SMALLEST_ZERO_FILLED = 256  # most are flags and guards, of which there are thousands
 _LARGEST_SECTION = 1 << 44
 
 
 def attribute(image: Image, units: CompileUnits | None, infer: bool) -> Binary:
-    """Add the symbols and pieces to a binary that has only its sizes."""
+    """Add the symbols and pieces to a binary that has only its sizes.
+
+    If damage stops the references from being followed, the symbols still own their bytes.
+    """
+    if image.tables.read_pointers:
+        if binary := image.attempt(REFERENCES, partial(_attributed, image, units, infer), None):
+            return binary
+        tables = replace(image.tables, read_pointers=None)
+        image = Image(image.binary, image.data, tables, image.spans, image.notes[-1:])
+    return _attributed(image, units, infer)
+
+
+def _attributed(image: Image, units: CompileUnits | None, infer: bool) -> Binary:
     program = Program(image, *claim_all(image))
     binary, table, sizes = image.binary, program.table, program.sizes
     named, linked = program.is_symbol, image.tables.read_pointers is not None

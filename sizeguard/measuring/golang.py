@@ -41,7 +41,7 @@ class GoProgram(NamedTuple):
 
 def go_program(image: Image) -> GoProgram:
     """Empty unless Go linked it."""
-    for span in image.spans_of(ByteClass.DATA):
+    for span in image.spans_of(ByteClass.DATA) if image.tables.read_pointers else ():
         content = image.data[span.offset : span.offset + span.end - span.start]
         if found := _BUILD_INFO.search(content):
             table = image.attempt("Go's function table", partial(_functions, image), GoProgram())
@@ -71,13 +71,14 @@ def _with_build(table: GoProgram, image: Image, info: memoryview) -> GoProgram:
 
 
 def _functions(image: Image) -> GoProgram:
+    versions: dict[int, int] = {}
     for span in image.spans_of(ByteClass.RODATA, ByteClass.DATA):
         content = image.data[span.offset : span.offset + span.end - span.start]
-        for found in _HEADER.finditer(content):
-            # The runtime's record of the module starts with a pointer to the real table.
-            header = span.start + found.start()
-            for module in image.pointers.places[image.pointers.targets == header][:1].tolist():
-                return _read_table(image, header, module, (found[1] or found[2])[0])
+        versions |= {span.start + m.start(): (m[1] or m[2])[0] for m in _HEADER.finditer(content)}
+    # The runtime's record of the module starts with a pointer to the real table.
+    places, targets = image.pointers.places, image.pointers.targets
+    for row in np.flatnonzero(np.isin(targets, as_column(list(versions))))[:1]:
+        return _read_table(image, int(targets[row]), int(places[row]), versions[int(targets[row])])
     raise damaged("it is older than Go 1.16, or its header is missing")
 
 
@@ -117,7 +118,7 @@ def _read_table(image: Image, header: int, module: int, version: int) -> GoProgr
         rows, within = expanded(image.numbers_at(tail - 1, 1).clip(0, 12))
         add(rows, tail[rows] + 4 * (tables[rows] + within), int(data_at), _ABSENT)
     return GoProgram(
-        image.strings_at(names, _LONGEST_NAME),
+        image.names_at(names, _LONGEST_NAME),
         addresses,
         np.diff(starts).clip(0),
         np.concatenate(users),

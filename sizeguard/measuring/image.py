@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from sizeguard.errors import ContentError
+from sizeguard.errors import ContentError, damaged
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.pointers import Pointers, unaligned
 from sizeguard.formats.records import text
@@ -20,6 +20,7 @@ from sizeguard.measuring.ranges import NOWHERE, AddressSpace, lookup
 from sizeguard.snapshot.model import Binary, ByteClass
 
 Result = TypeVar("Result")
+_BATCH = 4096
 _BAD_BYTES = (ContentError, struct.error, IndexError, ValueError, OverflowError)
 
 
@@ -97,6 +98,16 @@ class Image:
             text(self.data[start:end].tobytes().partition(b"\0")[0])
             for start, end in zip(offsets.tolist(), ends.tolist(), strict=True)
         ]
+
+    def names_at(self, addresses: Column, longest: int) -> list[str]:
+        """For names that are each stored once, and so cannot add up to much more than the file."""
+        names: list[str] = []
+        room = 2 * len(self.data)
+        for first in range(0, len(addresses), _BATCH):
+            names += (batch := self.strings_at(addresses[first : first + _BATCH], longest))
+            if (room := room - sum(map(len, batch))) < 0:
+                raise damaged("its names overlap")
+        return names
 
     def is_of(self, parts: Column, *kinds: ByteClass) -> NDArray[np.bool_]:
         return np.array([*(part.kind in kinds for part in self.binary.parts), False])[parts]

@@ -64,7 +64,9 @@ def _extent(image: Image) -> tuple[int, int]:
     edges = [edge for span in image.spans for edge in (span.start, span.end)]
     edges += [edge for at, code in tables.stubs for edge in (at, at + len(code))]
     edges += [section.address + section.size for section in tables.zero_filled]
-    edges += [int(edge) for places in slots if len(places) for edge in (places[0], places[-1] + 1)]
+    edges += [
+        int(edge) for places in slots if len(places) for edge in (places[0], int(places[-1]) + 1)
+    ]
     usual = [edge for edge in edges if 0 <= edge < 1 << 62]
     return min(usual, default=0), max(usual, default=0)
 

@@ -2,15 +2,17 @@
 
 import numpy as np
 
+from sizeguard.errors import damaged
 from sizeguard.formats.elf import image as elf
 from sizeguard.formats.elf.classes import section_class
 from sizeguard.formats.elf.image import Image, SectionHeader
-from sizeguard.formats.pointers import Pointers, Stored, joined_pointers
+from sizeguard.formats.pointers import LONGEST_IMPORT, Pointers, Stored, check_room, joined_pointers
 from sizeguard.formats.records import table_names
 from sizeguard.formats.tables import Column, read_column
 from sizeguard.snapshot.model import ByteClass
 
 _STT_TLS = 6
+_LISTS = (elf.SHT_REL, elf.SHT_RELA)
 # By architecture, the type of relocation that adds the load address.
 _RELATIVE = {
     **dict.fromkeys(("x86_64", "x86"), 8),
@@ -20,18 +22,19 @@ _RELATIVE = {
     "aarch64": 1027,
     "arm": 23,
 }
+# Where relocations have no addend, the type that takes it from the place. The others ignore that.
+_ABSOLUTE = {"x86": 1, "arm": 2}
 
 
 def read_pointers(image: Image) -> Pointers:
     loaded = [s for s in image.sections if s.loaded and s.file_size]
+    if sum(s.file_size for s in loaded) > 2 * len(image.data):
+        raise damaged("its sections overlap")
     stored = Stored([(s.sh_addr, image.content(s)) for s in loaded], image.word_size, image.order)
-    found = [
-        _packed(image, table, stored)
-        if table.sh_type == elf.SHT_RELR
-        else _listed(image, table, stored)
-        for table in image.of_type(elf.SHT_REL, elf.SHT_RELA, elf.SHT_RELR)
-        if table.loaded
-    ]
+    listed = [_entries(image, s, stored) for s in loaded if s.sh_type in _LISTS]
+    found = [_listed(image, *map(np.concatenate, zip(*listed, strict=True)))] if listed else []
+    if packed := [image.content(s) for s in loaded if s.sh_type == elf.SHT_RELR]:
+        found.append(_packed(image, memoryview(b"".join(packed)), stored))
     if image.header.e_type == "ET_EXEC":  # at a fixed address, so no table lists its pointers
         kinds = (ByteClass.RODATA, ByteClass.DATA)
         found += [
@@ -42,7 +45,8 @@ def read_pointers(image: Image) -> Pointers:
     return joined_pointers(found)
 
 
-def _listed(image: Image, table: SectionHeader, stored: Stored) -> Pointers:
+def _entries(image: Image, table: SectionHeader, stored: Stored) -> tuple[Column, ...]:
+    """The place, symbol, type and addend of each relocation."""
     has_addends, size = table.sh_type == elf.SHT_RELA, image.word_size
 
     def field(index: int, code: str = image.word) -> Column:
@@ -52,7 +56,13 @@ def _listed(image: Image, table: SectionHeader, stored: Stored) -> Pointers:
 
     places, shift = field(0), 32 if size == 8 else 8
     rows, types = field(1) >> shift, field(1) & (1 << shift) - 1
-    addends = field(2, image.word.lower()) if has_addends else stored.words_at(places)
+    if has_addends:
+        return places, rows, types, field(2, image.word.lower())
+    adds = (rows == 0) | (types == _ABSOLUTE.get(image.arch, -1))
+    return places, rows, types, stored.words_at(places) * adds
+
+
+def _listed(image: Image, places: Column, rows: Column, types: Column, addends: Column) -> Pointers:
     relative = types == _RELATIVE.get(image.arch, -1)
     found = [Pointers(places[relative], addends[relative])]
     for symbols in image.of_type(elf.SHT_DYNSYM)[:1]:
@@ -64,17 +74,21 @@ def _listed(image: Image, table: SectionHeader, stored: Stored) -> Pointers:
         named = named[infos[rows[named]] & 0xF != _STT_TLS]
         is_own = sections[rows[named]] != 0
         own, foreign = named[is_own], named[~is_own]
-        # Without addends, a slot for a function holds the address of its stub instead.
-        targets = values[rows[own]] + addends[own] * has_addends
-        imports = table_names(image.linked(symbols), names[rows[foreign]].tolist())[0]
+        offsets, inverse = np.unique(names[rows[foreign]], return_inverse=True)
+        whole, _ = table_names(image.linked(symbols), offsets.tolist())
+        distinct = [name[:LONGEST_IMPORT] for name in whole]
+        imports = [distinct[index] for index in inverse.tolist()]
+        targets = values[rows[own]] + addends[own]
         found.append(Pointers(places[own], targets, places[foreign], imports))
     return joined_pointers(found)
 
 
-def _packed(image: Image, table: SectionHeader, stored: Stored) -> Pointers:
+def _packed(image: Image, table: memoryview, stored: Stored) -> Pointers:
     """An even word is a place. An odd one is a bitmap of the words that follow."""
     size, bits = image.word_size, 8 * image.word_size - 1
-    words = read_column(image.content(table), size, 0, image.word, image.order)
+    words = read_column(table, size, 0, image.word, image.order)
+    marks = np.unpackbits(words[words & 1 == 1].view(np.uint8))
+    check_room(int(np.count_nonzero(marks)), len(image.data))
     index = np.arange(len(words))
     latest = np.maximum.accumulate(np.where(words & 1, 0, index))
     firsts = words[latest] + size + (index - latest - 1) * bits * size

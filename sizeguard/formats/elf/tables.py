@@ -33,6 +33,7 @@ from sizeguard.formats.tables import (
 
 _STT_FUNC, _STT_SECTION, _STT_FILE = 2, 3, 4
 _STT_OBJECT = 1
+_STUB_SECTIONS = (".plt", ".plt.got", ".plt.sec", ".plt.bnd")
 # What is never global: internal linkage in C++, a compiler's clone, and a helper in GCC's start-up.
 _FILE_LOCAL = re.compile(r"_ZL|_ZN12_GLOBAL__N|\w+\.(cold|isra|part|constprop)|frame_dummy$")
 
@@ -53,7 +54,7 @@ def read_tables(image: Image) -> Tables:
         imports=dynamic[0].imports() if dynamic else {},
         zero_filled=_zero_filled(image),
         read_pointers=None if image.is_object else partial(read_pointers, image),
-        stubs=[(s.sh_addr, image.content(s)) for s in image.sections if s.name.startswith(".plt")],
+        stubs=[(s.sh_addr, image.content(s)) for s in map(image.named, _STUB_SECTIONS) if s],
         addressing=Addressing.FIXED if image.header.e_type == "ET_EXEC" else Addressing.RELATIVE,
     )
 

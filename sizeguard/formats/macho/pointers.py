@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sizeguard.errors import damaged
+from sizeguard.errors import ContentError, damaged
 from sizeguard.formats.macho.bounds import Blob
 from sizeguard.formats.macho.image import Image
-from sizeguard.formats.pointers import Pointers, Stored, joined_pointers
-from sizeguard.formats.records import c_string, column, text, uleb128
+from sizeguard.formats.pointers import LONGEST_IMPORT, Pointers, Stored, check_room, joined_pointers
+from sizeguard.formats.records import column, table_names, text, uleb128
 from sizeguard.formats.tables import Column, as_column
 
 _Binding = tuple[int, str, int]  # place, symbol and addend
@@ -18,6 +18,7 @@ _SET_SYMBOL, _SET_ADDEND, _SET_SEGMENT, _ADD_ADDRESS = 0x4, 0x6, 0x7, 0x8
 _BIND, _BIND_ADD_ULEB, _BIND_ADD_SCALED, _BIND_TIMES = 0x9, 0xA, 0xB, 0xC
 _SET_ORDINAL_ULEB = 0x2
 _CHAINED_64, _CHAINED_64_OFFSET, _NO_CHAIN = 2, 6, 0xFFFF
+_LONGEST_CHAIN = 0x4000 // 4  # on the largest page, with the shortest step
 # By format of the imports: the record, and the shift of the name's offset in its first field.
 _CHAINED_IMPORTS = {
     1: (struct.Struct("<I"), 9),
@@ -31,8 +32,7 @@ def read_pointers(image: Image, runs: list[tuple[int, int, int]], own: dict[str,
     bounds = image.bounds
     sections = [(s.address, s.content(bounds.data)) for s in image.sections if s.loaded]
     stored = Stored(sections, bounds.pointer_size, bounds.order)
-    if sum(count for _, count, _ in runs) > len(bounds.data):
-        raise damaged("it rebases more pointers than it has room for")
+    check_room(sum(count for _, count, _ in runs), len(bounds.data))
     firsts, counts, steps = (as_column([run[field] for run in runs]) for field in range(3))
     within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     places = np.repeat(firsts, counts) + within * np.repeat(steps, counts)
@@ -42,7 +42,11 @@ def read_pointers(image: Image, runs: list[tuple[int, int, int]], own: dict[str,
     ]
     if Blob.CHAINED_FIXUPS in bounds.blobs:
         found.append(_chained(image, stored, bindings))
-    inside = [(place, own[name] + addend) for place, name, addend in bindings if name in own]
+    inside = [
+        (place, own[name] + addend & _ADDRESS_BITS)
+        for place, name, addend in bindings
+        if name in own
+    ]
     outside = [(place, name) for place, name, _ in bindings if name not in own]
     # A lazy pointer is rebased too, to the helper that binds it, so the binding comes first.
     bound = Pointers(
@@ -56,7 +60,7 @@ def read_pointers(image: Image, runs: list[tuple[int, int, int]], own: dict[str,
 
 def _bindings(image: Image, table: Blob) -> Iterator[_Binding]:
     opcodes, size = bytes(image.bounds.blob(table)), image.bounds.pointer_size
-    room = len(image.bounds.data) // size
+    total = 0
     name, addend, address, position = "", 0, 0, 0
     while position < len(opcodes):
         opcode, immediate = divmod(opcodes[position], 16)
@@ -64,7 +68,8 @@ def _bindings(image: Image, table: Blob) -> Iterator[_Binding]:
         count, skip = int(_BIND <= opcode <= _BIND_TIMES), 0
         if opcode == _SET_SYMBOL:
             end = opcodes.index(0, position)
-            name, position = text(opcodes[position:end].removeprefix(b"_")), end + 1
+            name, position = text(opcodes[position:end]), end + 1
+            name = name.removeprefix("_")[:LONGEST_IMPORT]
         elif opcode == _BIND_ADD_SCALED:
             skip = immediate * size
         elif opcode in (
@@ -75,9 +80,9 @@ def _bindings(image: Image, table: Blob) -> Iterator[_Binding]:
             _BIND_ADD_ULEB,
             _BIND_TIMES,
         ):
-            value, position = uleb128(opcodes, position)
-            if opcode == _SET_ADDEND:
-                addend = value & _ADDRESS_BITS
+            start, (value, position) = position, uleb128(opcodes, position)
+            if opcode == _SET_ADDEND:  # which is signed
+                addend = value - ((opcodes[position - 1] >> 6) << 7 * (position - start))
             elif opcode == _SET_SEGMENT:
                 address = image.segment_addresses[immediate] + value
             elif opcode == _ADD_ADDRESS:
@@ -86,8 +91,7 @@ def _bindings(image: Image, table: Blob) -> Iterator[_Binding]:
                 skip = value
             elif opcode == _BIND_TIMES:
                 count, (skip, position) = value, uleb128(opcodes, position)
-        if (room := room - count) < 0:
-            raise damaged("it binds more pointers than it has room for")
+        check_room(total := total + count, len(image.bounds.data))
         for _ in range(count):
             yield address % (1 << 8 * size), name, addend
             address += size + skip
@@ -98,30 +102,38 @@ def _chained(image: Image, stored: Stored, bindings: list[_Binding]) -> Pointers
     table = image.bounds.blob(Blob.CHAINED_FIXUPS)
     starts_at, imports_at, names_at, count, form = struct.unpack_from("<4x5I", table)
     record, shift = _CHAINED_IMPORTS.get(form, _CHAINED_IMPORTS[1])
-    imports = [
-        (c_string(table, names_at + (fields[0] >> shift)).removeprefix("_"), sum(fields[1:]))
-        for fields in record.iter_unpack(table[imports_at:][: count * record.size])
-    ]
-    (segments,) = struct.unpack_from("<I", table, starts_at)
-    found, room = [], len(image.bounds.data)
-    offsets = column(table[starts_at + 4 :][: 4 * segments], 4, 0, "I", "little")
-    for at in (starts_at + offset for offset in offsets[: len(image.segment_addresses)] if offset):
+    records = list(record.iter_unpack(table[imports_at:][: count * record.size]))
+    names, _ = table_names(table[names_at:], [fields[0] >> shift for fields in records])
+    names = [name.removeprefix("_")[:LONGEST_IMPORT] for name in names]
+    places, bases = _chain_starts(image, table[starts_at:])
+    found, total = [], 0
+    for _ in range(_LONGEST_CHAIN):  # one step on every page at once
+        check_room(total := total + len(places), len(image.bounds.data))
+        words = stored.words_at(places)
+        bound = words < 0
+        found.append(Pointers(places[~bound], ((words & (1 << 36) - 1) + bases)[~bound]))
+        for place, word in zip(places[bound].tolist(), words[bound].tolist(), strict=True):
+            row = word & 0xFFFFFF
+            bindings.append((place, names[row], sum(records[row][1:]) + (word >> 24 & 0xFF)))
+        steps = (words >> 51 & 0xFFF) * 4
+        places, bases = (places + steps)[steps > 0], bases[steps > 0]
+        if not len(places):
+            return joined_pointers(found)
+    raise damaged("a chain of fixups leaves its page")
+
+
+def _chain_starts(image: Image, table: memoryview) -> tuple[Column, Column]:
+    """The first pointer of each page, and what the targets on that page count from."""
+    segments = min(struct.unpack_from("<I", table)[0], len(image.segment_addresses))
+    places: list[int] = []
+    bases: list[int] = []
+    total = 0
+    for at in filter(None, column(table[4:][: 4 * segments], 4, 0, "I", "little")):
         page_size, form, segment, pages = struct.unpack_from("<4xHHQ4xH", table, at)
-        if form not in (_CHAINED_64, _CHAINED_64_OFFSET):
-            continue  # arm64e's signed pointers, which wheels do not have
-        firsts = as_column(column(table[at + 22 :][: 2 * pages], 2, 0, "H", "little"))
-        used = np.flatnonzero(firsts != _NO_CHAIN)
-        places: Column = as_column([image.base + segment]) + used * page_size + firsts[used]
-        while len(places):  # one step on every page at once
-            if (room := room - len(places)) < 0:
-                raise damaged("its chains of fixups overlap")
-            words = stored.words_at(places)
-            bound = words < 0
-            base = as_column([image.base * (form == _CHAINED_64_OFFSET)])
-            found.append(Pointers(places[~bound], (words[~bound] & (1 << 36) - 1) + base))
-            for place, word in zip(places[bound].tolist(), words[bound].tolist(), strict=True):
-                name, addend = imports[word & 0xFFFFFF]
-                bindings.append((place, name, (addend + (word >> 24 & 0xFF)) & _ADDRESS_BITS))
-            steps = (words >> 51 & 0xFFF) * 4
-            places = (places + steps)[steps > 0]
-    return joined_pointers(found)
+        if form not in (_CHAINED_64, _CHAINED_64_OFFSET):  # such as arm64e's signed pointers
+            raise ContentError(f"has chained fixups of format {form}, which is not supported")
+        check_room(total := total + pages, len(image.bounds.data))
+        firsts = enumerate(column(table[at + 22 :][: 2 * pages], 2, 0, "H", "little"))
+        places += [image.base + segment + n * page_size + f for n, f in firsts if f != _NO_CHAIN]
+        bases += [image.base * (form == _CHAINED_64_OFFSET)] * (len(places) - len(bases))
+    return as_column(places), as_column(bases)

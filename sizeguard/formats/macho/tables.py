@@ -30,6 +30,7 @@ _EXPORT_KIND_MASK, _EXPORT_KIND_ABSOLUTE, _EXPORT_REEXPORT = 0x3, 0x2, 0x8
     _DO_REBASE_ULEB_TIMES_SKIPPING_ULEB,
 ) = range(9)
 _R_SCATTERED = 0x80000000
+_MOST_STUB_SECTIONS = 4  # a damaged file could have the same bytes scanned many times
 
 
 def read_tables(image: Image, symbols: Nlist) -> Tables:
@@ -52,7 +53,7 @@ def read_tables(image: Image, symbols: Nlist) -> Tables:
             (s.address, s.content(image.bounds.data))
             for s in image.sections
             if s.name.endswith(("__stubs", "__auth_stubs"))
-        ],
+        ][:_MOST_STUB_SECTIONS],
         zero_filled=[
             ZeroFilled(s.name, s.address, s.size) for s in image.sections if not s.file_size
         ],
