@@ -3,8 +3,9 @@
 from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sizeguard.formats.tables import Column
+from sizeguard.formats.tables import Addressing, Column
 from sizeguard.measuring.golang import go_program
 from sizeguard.measuring.image import Image
 from sizeguard.measuring.machine_code import CALL, SCANNERS
@@ -12,7 +13,8 @@ from sizeguard.measuring.ranges import NOWHERE, RangeMap
 from sizeguard.measuring.references import code_candidates
 from sizeguard.measuring.table import Reason, SymbolTable, new_rows
 
-_TRAP, _RETURN, _ALIGNMENT = 0xCC, 0xC3, 16  # of x86
+_TRAP, _NO_OP, _RETURN, _PUSH_FRAME, _ALIGNMENT = 0xCC, 0x90, 0xC3, 0x55, 16  # of x86
+_JUMP_THROUGH_SLOT = 0x25FF  # an import's thunk, which is not aligned
 
 
 def go_functions(image: Image, owned: RangeMap) -> SymbolTable:
@@ -38,29 +40,46 @@ def called_functions(image: Image, owned: RangeMap) -> SymbolTable:
     """Functions with no unwind record, such as leaves on Windows, start where they are entered."""
     if not image.tables.read_pointers:
         return new_rows(Reason.ENTRY, owned.starts[:0], owned.starts[:0])
-    _, targets, kinds = code_candidates(image, owned)
-    known = np.concatenate([image.tables.exports.addresses, image.pointers.targets])
-    called = np.unique(targets[kinds == CALL])
-    addresses = np.concatenate([known, called, np.unique(targets[kinds != CALL])])
-    is_call = np.repeat(
-        [False, True, False], [len(known), len(called), len(addresses) - len(known) - len(called)]
-    )
+    places, targets, kinds = code_candidates(image, owned)
+    offsets, parts, _ = image.space.locate(targets)
+    free = image.is_code(parts) & (owned.owners_at(offsets) == NOWHERE)
+    places, targets, offsets = places[free], targets[free], offsets[free]
+    entered = (kinds[free] == CALL) | (owned.owners_at(places) != NOWHERE)
+    for _ in range(2):  # a jump past the start of another function is a tail call
+        addresses, starts, sizes = _entries(image, owned, targets, entered)
+        edges = np.sort(np.append(starts, owned.starts))
+        sides = np.searchsorted(edges, [places, offsets], "right")
+        entered |= sides[0] != sides[1]
+    return new_rows(Reason.ENTRY, addresses, _without_traps(image, starts, sizes))
+
+
+def _entries(
+    image: Image, owned: RangeMap, targets: Column, entered: NDArray[np.bool_]
+) -> tuple[Column, Column, Column]:
+    """Address, offset and size. `entered` marks the targets that another function refers to."""
+    groups = [image.tables.exports.addresses, image.pointers.targets]
+    groups += [np.unique(targets[entered]), np.unique(targets[~entered])]
+    addresses = np.concatenate(groups)
     starts, parts, room = image.space.locate(addresses)
     sizes = np.minimum(room, owned.free_bytes_at(starts))
     free = np.flatnonzero(image.is_code(parts) & (sizes > 0))
-    after_owned = owned.owners_at(starts[free] - 1) != NOWHERE
+    group = np.searchsorted(np.cumsum([len(members) for members in groups]), free, "right")
+    is_export, is_pointed, likely = (group == n for n in range(3))
+    sure = is_export | (owned.owners_at(starts[free] - 1) != NOWHERE)
+    sure |= image.space.locate(addresses[free] - 1).parts != parts[free]  # a section's first
     if _is_x86(image):  # where a pattern can be a false one, and a target a label of a switch
         before, first = image.bytes[starts[free] - 1], image.bytes[starts[free]]
-        aligned = addresses[free] % _ALIGNMENT == 0
-        likely = (before == _TRAP) | (aligned & (is_call[free] | (before == _RETURN)))
-        free = free[
-            (first != _TRAP) & (likely | after_owned | (free < len(image.tables.exports.names)))
-        ]
+        switches_point = image.word_size == 4 or image.tables.addressing is Addressing.FIXED
+        is_pointed &= (before == _NO_OP) | (first == _PUSH_FRAME) | (not switches_point)
+        sure |= likely & (image.numbers_at(addresses[free], 2) == _JUMP_THROUGH_SLOT)
+        likely |= is_pointed | (before == _RETURN)
+        sure |= (before == _TRAP) | (likely & (addresses[free] % _ALIGNMENT == 0))
+        free = free[sure & (first != _TRAP)]
     elif image.binary.arch in SCANNERS:
-        free = free[is_call[free] | after_owned | (free < len(known))]
+        free = free[sure | likely | is_pointed]
     free = free[np.unique(starts[free], return_index=True)[1]]
     sizes = np.minimum(sizes[free], np.diff(starts[free], append=len(image.data)))
-    return new_rows(Reason.ENTRY, addresses[free], _without_traps(image, starts[free], sizes))
+    return addresses[free], starts[free], sizes
 
 
 def _is_x86(image: Image) -> bool:

@@ -1,6 +1,7 @@
 """C++ type information and the tables of virtual functions that it leads to, in both ABIs."""
 
 import re
+from functools import partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -10,15 +11,16 @@ from numpy.typing import NDArray
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.tables import Column, as_column
 from sizeguard.measuring.image import Image
-from sizeguard.measuring.ranges import NOWHERE, RangeMap, lookup
+from sizeguard.measuring.ranges import NOWHERE, RangeMap, expanded, lookup
 from sizeguard.measuring.table import Reason, SymbolTable, new_rows
 from sizeguard.snapshot.model import ByteClass
 
 _LONGEST_NAME = 4096
 _ITANIUM_CLASS = re.compile(r"\*?((?:N(?:\d|S[tasiod])|\d+[A-Za-z_]|St\d|Z[N\dZL])[\w$.]*)")
 _STARTS_ITANIUM = list(b"*NSZ123456789")
-_MSVC_CLASS = re.compile(rb"\.\?A[UV][!-~]{1,4096}?@@\0")
+_MSVC_CLASS = re.compile(rb"\.\?A[UV][!-\-/-~]{1,4096}?@@\0")  # no dot, so no two overlap
 _MOST_BASES = 16
+_MOST_DISTANCES = 256  # words before a table: one for each virtual base, and each of its functions
 
 
 class Types(NamedTuple):
@@ -40,7 +42,11 @@ def type_information(image: Image, owned: RangeMap) -> SymbolTable:
 
 
 def types_of(image: Image) -> Types:
-    found = [read(image) for read in (_itanium, _msvc)]
+    nothing = Types([], as_column(), as_column(), as_column())
+    found = [
+        image.attempt("its type information", partial(read, image), nothing)
+        for read in (_itanium, _msvc)
+    ]
     names, *columns = zip(*found, strict=True)
     return Types([name for listed in names for name in listed], *map(np.concatenate, columns))
 
@@ -51,7 +57,7 @@ def _itanium(image: Image) -> Types:
     rows = np.flatnonzero(np.isin(image.numbers_at(targets, 1), _STARTS_ITANIUM))
     rows = rows[image.has_pointer(places[rows] - word)]
     rows = rows[_is_runtime_table(image, places[rows] - word)]
-    matches = map(_ITANIUM_CLASS.fullmatch, image.strings_at(targets[rows], _LONGEST_NAME))
+    matches = map(_ITANIUM_CLASS.fullmatch, image.names_at(targets[rows], _LONGEST_NAME))
     found = [(row, match) for row, match in zip(rows.tolist(), matches, strict=True) if match]
     rows, names = as_column([row for row, _ in found]), [match[1] for _, match in found]
     records, lengths = places[rows] - word, as_column([len(match[0]) + 1 for _, match in found])
@@ -67,8 +73,10 @@ def _itanium(image: Image) -> Types:
     first_bases = image.pointers_at(records + 2 * word + 8 * (counts > 0))
     parents = np.where(sizes > 2 * word, lookup(records, first_bases), NOWHERE)
     depths, ancestors = np.zeros(len(records), np.int64), parents
+    leads = _room_for_virtual_bases(image, records, counts)
     for _ in range(_MOST_BASES):
         depths += ancestors != NOWHERE
+        leads = np.maximum(leads, np.append(leads, 0)[ancestors])
         ancestors = np.append(parents, NOWHERE)[ancestors]
 
     # A table starts with a distance, which is no pointer, and a pointer to the record.
@@ -82,14 +90,29 @@ def _itanium(image: Image) -> Types:
     slots, classes = slots[is_table], classes[is_table]
     # The two destructors of an abstract class are null, so a table may have a gap of two.
     ends = _end_of_functions(image, slots + word, 3, np.append(records, slots - word))
+    # The table for a further base, whose distance is not 0, goes on from the one before it.
+    starts, previous = slots - word - leads[classes], np.append(NO_ADDRESS, ends)[:-1]
+    goes_on = (image.numbers_at(slots - word, word) != 0) & (np.diff(classes, prepend=-1) == 0)
+    goes_on &= slots - previous < _MOST_DISTANCES * word
+    starts = np.where(goes_on, previous, np.maximum(starts, previous))
     return Types(
         [f"_ZTI{n}" for n in names]
         + [f"_ZTS{n}" for n in names]
         + [f"_ZTV{names[c]}" for c in classes],
-        np.concatenate([records, targets[rows], slots - word]),
-        np.concatenate([sizes, lengths, ends - slots + word]),
+        np.concatenate([records, targets[rows], starts]),
+        np.concatenate([sizes, lengths, ends - starts]),
         np.append(np.full(2 * len(names), NOWHERE), depths[classes]),
     )
+
+
+def _room_for_virtual_bases(image: Image, records: Column, counts: Column) -> Column:
+    """The bytes that each class's table starts earlier, to hold the distances to those bases."""
+    word, (rows, within) = image.word_size, expanded(counts)
+    flags = image.numbers_at(records[rows] + 3 * word + 8 + 2 * word * within, word)
+    places = flags.astype(f"i{word}") >> 8  # of the distance, counted from the first function
+    leads = np.zeros(len(records), np.int64)
+    np.maximum.at(leads, rows, (flags & 1) * (-places - 2 * word).clip(0, _MOST_DISTANCES * word))
+    return leads
 
 
 def _is_runtime_table(image: Image, places: Column) -> NDArray[np.bool_]:
@@ -105,7 +128,10 @@ def _is_runtime_table(image: Image, places: Column) -> NDArray[np.bool_]:
 
 
 def _end_of_functions(image: Image, starts: Column, step: int, stops: Column) -> Column:
-    """Where each run of pointers to code ends. It goes on over `step` words, but past no stop."""
+    """Where each run of pointers to code ends. It goes on over `step` words, but past no stop.
+
+    A pointer to data is a stop too.
+    """
     pointers, word = image.pointers, image.word_size
     to_code = image.is_code(image.space.locate(pointers.targets).parts)
     slots = np.sort(np.concatenate([pointers.places[to_code], pointers.import_places, [1 << 62]]))
@@ -114,7 +140,7 @@ def _end_of_functions(image: Image, starts: Column, step: int, stops: Column) ->
     ends = np.where(
         first - starts < step * word, lasts[np.searchsorted(lasts[:-1], first)] + word, starts
     )
-    stops = np.sort(np.append(stops, 1 << 62))
+    stops = np.sort(np.concatenate([stops, pointers.places[~to_code], [1 << 62]]))
     return np.minimum(ends, stops[np.searchsorted(stops[:-1], starts)])
 
 

@@ -111,4 +111,6 @@ def go_package(name: str) -> str:
     path = _GO_HELPERS.sub("", name).partition("[")[0].partition("(")[0].partition(" ")[0]
     folders, slash, last = path.rpartition("/")
     package, dot, _ = last.partition(".")
-    return folders + slash + package.replace("%2e", ".") if dot and package else "runtime"
+    if not dot or not package or (package == "go" and not slash):  # such as `go.buildid`
+        return "runtime"
+    return folders + slash + package.replace("%2e", ".")
