@@ -13,6 +13,7 @@ from sizeguard import measure
 from sizeguard.analysis.summary import Grouping, summarize
 from sizeguard.formats.tables import Functions, Relocations, SymbolEntries, Tables
 from sizeguard.measuring.attribution import attribute
+from sizeguard.measuring.image import Image
 from sizeguard.measuring.parts import Span
 from sizeguard.measuring.ranges import RangeMap
 from sizeguard.snapshot.model import ByteClass, Part, class_sizes
@@ -45,7 +46,7 @@ def attributed(static, exports=(), functions=(), relocations=(), cost=0, **field
     )
     empty = replace(snapshots.binary(size=500), parts=PARTS, classes=class_sizes(PARTS))
     data = memoryview(random.Random(1).randbytes(500))
-    return summarize(attribute(empty, data, tables, SPANS, None), Grouping("symbol"))
+    return summarize(attribute(Image(empty, data, tables, SPANS), None, True), Grouping("symbol"))
 
 
 def owned(*args, **fields):

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from support.paths import DEMO_BUDGETS, DEMO_WHEEL, FIXTURE_BIN, ROOT
 
 import sizeguard
-from fuzzing import containers
+from fuzzing import containers, seeds
 from fuzzing.mutations import mutate_bytes, mutate_json, mutate_text
 from sizeguard.formats import IMAGE_KINDS, read_image
 from sizeguard.inputs import ar
@@ -80,6 +80,11 @@ def _spoiled(random: Random, path: Path, only: ByteClass | None = None) -> Case:
 
 def _of_kind(*kinds: str) -> Callable[[Random], Case]:
     return lambda random: _spoiled(random, random.choice(_fixtures(*kinds)))
+
+
+def _evidence(random: Random) -> Case:
+    only = random.choice((None, ByteClass.RODATA, ByteClass.DATA, ByteClass.RELOCATIONS))
+    return _spoiled(random, random.choice(seeds.PATHS), only)
 
 
 def _dwarf(random: Random) -> Case:
@@ -191,6 +196,7 @@ FAMILIES: dict[str, tuple[int, Callable[[Random], Case]]] = {
     "Mach-O": (16, _of_kind("macho")),
     "fat Mach-O": (2, _of_kind("fat")),
     "PE and COFF": (18, _of_kind("pe", "coff")),
+    "run-time evidence": (12, _evidence),
     "static library": (4, _of_kind("ar")),
     "DWARF": (3, _dwarf),
     "debug file": (2, _debug_file),

@@ -11,6 +11,7 @@ from fuzzing.cases import Case
 from sizeguard import BudgetFile, CheckResult, SizeguardError, Snapshot
 from sizeguard.budgets.checking.result import read_results
 from sizeguard.budgets.discovery import parse_budgets
+from sizeguard.measuring.attribution import REFERENCES
 from sizeguard.output.render.markdown import render_markdown
 from sizeguard.output.views.advice import advice_view
 from sizeguard.output.views.check import check_view
@@ -73,6 +74,8 @@ def _use(snapshot: Snapshot, original: Snapshot) -> None:
     for artifact in snapshot.artifacts:
         for binary in artifact.all_binaries:
             assert not inconsistency(binary), inconsistency(binary)
+            # That note spares the user a crash, but some pass met what it cannot take.
+            assert not [note for note in binary.notes if note.startswith(REFERENCES)], binary.notes
             if binary.symbols and binary in artifact.binaries:
                 total = sum(group.size for group in binary.groups)
                 assert total == binary.metrics.file_size, "the rows do not add up"

@@ -1,0 +1,58 @@
+"""Small stripped libraries with every kind of evidence. `python -m fuzzing.seeds` builds them.
+
+Real Go and Rust programs hold their runtimes and are too large, so C++ lays out their tables.
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from support import cross
+
+_BUILDS = ("elf-x86_64-relr", "elf-aarch64", "macho-x86_64-chained", "pe-x86_64", "pe-x86")
+PATHS = [Path(__file__).parent / "binaries" / f"{name}.bin" for name in _BUILDS]
+_EVIDENCE = r"""
+using Word = __SIZE_TYPE__;
+using U32 = unsigned;
+#define AT(field) __builtin_offsetof(GoTable, field)
+struct GoFunction { U32 entry, name, unused[2], stack, file, line, tables, rest[3], tail[2]; };
+struct GoTable {
+    unsigned char magic[8];
+    Word count, files, text, names_at, units_at, files_at, values_at, table_at;
+    char names[48], values[16];
+    U32 entries[6];
+    GoFunction functions[2];
+};
+const GoTable go_table = {
+    {0xf1, 0xff, 0xff, 0xff, 0, 0, 1, sizeof(Word)}, 2, 0, 0,
+    AT(names), AT(values), AT(values), AT(values), AT(entries),
+    "main.main\0example.org/dep.(*T).Run", "\0values",
+    {0, 24, 16, 24 + sizeof(GoFunction), 32},
+    {{0, 0, {}, 1, 2, 3, 1, {0, 0, 1 << 24}, {4, 0}}, {16, 10, {}, 5, 6, 7}}};
+KEEP static int in_go(int x) { return say("a") * say("b") * say("c") * x; }
+struct { const void *table; Word a[21]; int (*text)(int); Word b[17]; const void *data; }
+    go_module = {&go_table, {}, in_go, {}, words};
+char go_build[128] = "\xff Go buildinf:\x08\x02\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0"
+    "\x06go1.21\x32mod\texample.com/m\t(devel)\ndep\texample.org/dep\tv1\t\n";
+
+#define CRATE "/cargo/registry/src/index-0123456789abcdef/memchr-2.7.4/src/lib.rs"
+const struct { const char *file; Word length; U32 line, column; }
+    location = {CRATE, sizeof CRATE - 1, 10, 5};
+KEEP static int in_rust(int x) { return say((const char *)&location) + x; }
+KEEP static int in_cython(int x) { return say("pkg.demo.run") + say("pkg/demo.pyx") + x; }
+KEEP static int in_c(int x) { return say("third_party/zlib/inflate.c") + x; }
+IMPORT int PyLong_FromLong(int);
+KEEP static int method(int x) { return PyLong_FromLong(x) + 1; }
+struct { const char *name; int (*function)(int); int flags; const char *doc; }
+    methods[2] = {{"method", method, 1, "Its docstring."}};
+EXPORT int PyInit_demo(int x) {
+    say(go_build), say((char *)&go_module), say((char *)methods);
+    return in_rust(x) + in_cython(x) + in_c(x);
+}
+"""
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        for name, path in zip(_BUILDS, PATHS, strict=True):
+            built = cross.build(Path(folder), name, _EVIDENCE)
+            shutil.copyfile(built.with_suffix(".stripped"), path)
