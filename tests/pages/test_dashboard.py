@@ -1,6 +1,10 @@
 import pytest
 from support.browser import opened
+from support.builds import build
+from support.inferred import AFTER, BEFORE, stripped_library
 from support.trend import COMMITS, LIBRARIES, ODD, record_trend
+
+from sizeguard import to_json
 
 pytestmark = pytest.mark.slow
 
@@ -64,6 +68,18 @@ def test_it_is_dark_on_request_and_fits_a_phone(dashboard):
     with opened(dashboard, dark=True, width=390) as page:
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(16, 20, 24)"
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_an_inferred_cause_has_its_mark_and_version(sizeguard, tmp_path):
+    for number, functions in enumerate((BEFORE, AFTER), 1):
+        (tmp_path / "build.json").write_bytes(to_json(build(stripped_library(functions))))
+        when = ("--commit", COMMITS[number], "--date", f"2024-0{number}-01")
+        sizeguard("history", "record", "build.json", "--store", "store", *when, cwd=tmp_path)
+    sizeguard("dashboard", "--store", "store", "-o", "index.html", cwd=tmp_path)
+    with opened(tmp_path / "index.html") as page:
+        text = chart(page, "Largest jumps").text_content()
+        assert "~+43.9 KiBidna new, 3 functions, crate 1.0.3" in text
+        assert text.count("~ marks bytes whose owner is inferred") == 1
 
 
 def test_an_empty_store_is_an_error(sizeguard, tmp_path):

@@ -9,6 +9,7 @@ from support import snapshots
 from support.browser import opened
 from support.builds import build, library, mangled
 from support.command import run
+from support.inferred import AFTER, BEFORE, GO, stripped_library, text_blob
 from support.markup import ODD_NAMES
 
 from sizeguard.analysis.diff import diff
@@ -96,6 +97,37 @@ def test_stripping_is_compared_as_in_the_text_diff():
     assert found == {row.name: row.delta for row in diff(old, new).artifacts[0].binaries[0].groups}
 
 
+@pytest.mark.parametrize("most", [0, 1000])
+def test_a_stripped_binary_adds_up_and_keeps_its_inferred_bytes(most):
+    binary = stripped_library(AFTER)
+    root = report_tree(build(binary), most=most)
+    checked(root)
+    assert (root.area, root.inferred) == (binary.metrics.file_size, binary.inferred_size)
+
+
+def test_an_inferred_owner_opens_into_its_scopes():
+    tiles = checked(report_tree(build(stripped_library(AFTER))))
+    inside = {tile.name: tile.inferred for tile in tiles["idna"].children}
+    assert inside == {"idna::uts46": 30_000, "[rest of idna]": 15_000}
+    assert tiles["[unnamed functions]"].inferred == 0
+
+
+def test_go_goes_by_module_package_and_function():
+    (package,) = checked(report_tree(build(stripped_library(GO))))["example.org/kit"].children
+    assert (package.name, package.inferred) == ("example.org/kit/log", 0)
+    assert [tile.name for tile in package.children] == [name for name, *_ in GO]
+
+
+def test_stripped_builds_are_compared_as_in_the_text_diff():
+    rebuilt = [("main", 5100, *BEFORE[0][2:]), *AFTER[1:]]
+    old = build(stripped_library(BEFORE))
+    new = build(stripped_library(rebuilt, blobs=[text_blob("Licence")]))
+    tiles = checked(diff_tree(old, new))
+    found = {tile.name: tile.grown - tile.shrunk for tile in tiles["pkg/libx.so"].children}
+    assert found == {row.name: row.delta for row in diff(old, new).artifacts[0].binaries[0].groups}
+    assert found == {"idna": 45_000, 'text "Licence…"': 8000, "[not attributable]": 100}
+
+
 def test_a_snapshot_without_symbols_is_compared_by_class():
     tiles = checked(diff_tree(build(snapshots.binary(size=10)), build(library({GROWS: 30}))))
     assert tiles["[code]"].grown == 20
@@ -167,6 +199,16 @@ def test_a_diff_shows_signs_and_warnings(tmp_path):
         expect(page.locator("text.slicetext", has_text="shrinks")).to_contain_text("\u22123.91 KiB")
     with opened(saved(tmp_path / "b.html", diff_page(NEW, NEW, None, []))) as page:
         expect(page.locator(".card")).to_have_text("No change in size.")
+
+
+@pytest.mark.slow
+def test_inferred_tiles_are_marked_and_hatched(tmp_path):
+    snapshot = build(stripped_library(AFTER))
+    with opened(saved(tmp_path / "a.html", report_page(snapshot, None, None))) as page:
+        expect(page.locator("text.slicetext", has_text="uts46")).to_contain_text("~29.3 KiB")
+        expect(page.locator("text.slicetext", has_text="libx.so")).not_to_contain_text("~")
+        expect(page.locator(".legend")).to_contain_text("~ the owner is inferred")
+        assert page.locator("#map pattern").count() == 3
 
 
 @pytest.mark.slow

@@ -12,7 +12,10 @@ const cut = (text, length) => (text.length > length ? `${text.slice(0, length - 
 const ancestors = (tile) => (tile.parent ? [...ancestors(tile.parent), tile.parent] : []);
 const descendants = (tile) => tile.children.flatMap((child) => [child, ...descendants(child)]);
 const change = (bytes) => signed(bytes, shortSize(bytes)).replace("-", "−");
-const amount = (tile) => (tile.inferred ? "~" : "") + (data.isDiff ? change(tile.grown - tile.shrunk) : shortSize(tile.area));
+const plainAmount = (tile) => (data.isDiff ? change(tile.grown - tile.shrunk) : shortSize(tile.area));
+// The size of a file is exact, whoever owns its bytes. The space keeps the mark apart from a minus.
+const isInferred = (tile) => tile.inferred > 0 && !["all", "artifact", "binary"].includes(tile.kind);
+const amount = (tile) => (isInferred(tile) ? (data.isDiff ? "~ " : "~") : "") + plainAmount(tile);
 const share = (tile, whole) => `${((100 * tile.area) / whole.area).toFixed(1)}%`;
 const bothWays = (tile) => `${change(tile.grown)} grown, ${change(-tile.shrunk)} shrunk`;
 
@@ -112,7 +115,7 @@ function label({ tile, depth, open }, box) {
   if ((!depth && open) || room < 1) return " ";
   const name = shortName(tile);
   const figure = amount(tile);
-  const sign = figure.match(data.isDiff ? /^~?./u : /^~?/)[0].replace("0", "±");
+  const sign = data.isDiff ? plainAmount(tile)[0].replace("0", "±") : "";
   const beside = width - textWidth(` · ${figure}`);
   let lines;
   if (room > 1 && textWidth(figure) <= width) lines = [...wrapped(name, width, room - 1), figure];
@@ -129,7 +132,7 @@ function hover({ tile }) {
     `<b>${lines.map(plotText).join("<br>")}</b>`,
     `${tile.kind} · ${data.isDiff ? signed(net, exact(net)) : exact(net)} bytes`,
     ...(tile.grown && tile.shrunk ? [bothWays(tile)] : []),
-    ...(tile.inferred ? [`the owner of ${share({ area: tile.inferred }, tile)} of it is inferred`] : []),
+    ...(isInferred(tile) ? [`the owner of ${share({ area: tile.inferred }, tile)} of it is inferred`] : []),
     `${share(tile, root)} of ${data.isDiff ? "all change" : "the total"}`,
   ].join("<br>");
 }
@@ -157,7 +160,7 @@ async function drawMap() {
     marker: {
       colors: entries.map((entry) => fill(entry, theme)),
       pattern: {
-        shape: entries.map(({ tile, open }) => (!open && 2 * tile.inferred > tile.area ? "/" : "")),
+        shape: entries.map(({ tile, open }) => (!open && isInferred(tile) && 2 * tile.inferred > tile.area ? "/" : "")),
         bgcolor: entries.map((entry) => fill(entry, theme)),
         fgcolor: entries.map((entry) => mix(fill(entry, theme), theme.card, 0.4)),
         size: 9,
