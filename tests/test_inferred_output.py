@@ -5,7 +5,7 @@ import io
 from xml.etree import ElementTree
 
 import pytest
-from support.builds import build, library, mangled
+from support.builds import Function, build, library, linked, mangled
 from support.inferred import AFTER, BEFORE, GO, IDNA, stripped_library, text_blob
 from support.markup import ODD_NAMES, Rendered
 
@@ -84,6 +84,14 @@ def test_a_row_is_not_new_if_the_old_build_has_its_evidence():
     text = words(diff_view(diff(old, NEW), 10))
     assert "~+45,000" in text
     assert "new" not in text
+
+
+def test_a_function_whose_name_was_lent_is_not_called_new():
+    kept = [Function("app", 900, 1), Function("app", 800, 2)]
+    old, new = build(linked(kept)), build(linked([*kept, Function("app", 700, 3)], named=True))
+    text = words(diff_view(diff(old, new), 10))
+    assert "app::f2x3 0 B 700 B +700 new" in text
+    assert "app::f0x1" not in text
 
 
 def test_a_diff_explains_what_is_not_attributable():

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import astuple, replace
 
 from sizeguard.analysis.changes import NOT_ATTRIBUTABLE
-from sizeguard.analysis.details import Member, Scope, Weighted
+from sizeguard.analysis.details import Member, Scope, Weighted, scope_of
 from sizeguard.analysis.items import Column, Items, Mask
 from sizeguard.analysis.summary import Grouping
 from sizeguard.errors import SizeguardError
@@ -55,7 +55,10 @@ class Breakdown:
     def members(self, wanted: Mask) -> Weighted:
         """These items, with their shares of the figure."""
         weights = np.add(*self.shares()) * wanted
-        return [(self.member(n), int(weights[n])) for n in np.flatnonzero(weights).tolist()]
+        members = {n: self.member(n) for n in np.flatnonzero(weights).tolist()}
+        for n in members.keys() & self.lent.keys():
+            members[n] = scope_of(members[n])._replace(inferred=True)
+        return [(member, int(weights[n])) for n, member in members.items()]
 
     def member(self, item: int) -> Member:
         name, found = self.lent.get(item) or self.items.names[item], self.evidence[item]
@@ -66,6 +69,9 @@ class Breakdown:
             return Scope((found.owner,), "", True)
         path = tuple((found.scope or found.owner).split("::")) if found else ("",)
         return Scope(path, name or (found.text if found else ""), not name)
+
+    def has_lent_name(self) -> Mask:
+        return np.isin(np.arange(self.items.count), list(self.lent))
 
     def in_row(self, name: str) -> Mask:
         return np.fromiter((key == name for key in self.keys), bool, self.items.count)

@@ -134,7 +134,7 @@ class Comparison:
             return []
         key = self.row_keys.get(row.name, row.name)
         members = [
-            side.members(side.in_row(key) & ~(unchanged & side.inferred))
+            side.members(side.in_row(key) & ~(unchanged & side.inferred & ~side.has_lent_name()))
             for side, unchanged in zip(self.sides, self.unchanged, strict=True)
         ]
         return details_of(members[0] if self.old else [], members[-1] if self.new else [], most)
