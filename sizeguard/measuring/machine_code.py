@@ -17,6 +17,7 @@ from sizeguard.formats.tables import Addressing, Column
 Bytes = NDArray[np.uint8]
 BRANCH, CALL, OPERAND = range(3)
 _FARTHEST_USE = 1024  # instructions from an `adrp` to one that uses its page
+_LARGEST_FIELD = 15  # offsets up to this are so common in structures that they repeat by chance
 
 
 class Candidates(NamedTuple):
@@ -162,6 +163,15 @@ def _page_users(words: NDArray[np.uint32]) -> tuple[Column, Column]:
     pages = writes[np.searchsorted(keys, bases << 32 | users) - 1]
     paired = (words[pages] & 0x9F00001F == 0x90000000 | bases) & (pages < users)
     paired &= users - pages < _FARTHEST_USE
+    # Another path may have overwritten the register. A use that repeats one of the last page that
+    # was loaded into it, at the same offset, is taken to be of that page too.
+    is_page = words[writes] & 0x9F000000 == 0x90000000
+    if is_page.any():
+        latest = writes[is_page][np.searchsorted(keys[is_page], bases << 32 | users) - 1]
+        uses = latest << 27 | words[users] >> 5
+        repeats = np.isin(uses, uses[paired]) & (words[users] >> 10 & 0xFFF > _LARGEST_FIELD)
+        repeats &= ~paired & (latest < users) & (users - latest < _FARTHEST_USE)
+        pages, paired = np.where(repeats, latest, pages), paired | repeats
     return pages[paired], users[paired]
 
 
