@@ -124,6 +124,8 @@ def _is_runtime_table(image: Image, places: Column) -> NDArray[np.bool_]:
     linked = np.array(
         [name.startswith("N10__cxxabiv1") for name in image.strings_at(names, 16)], bool
     )
+    # MinGW points at the import's slot, and its start-up code mends the pointer.
+    linked |= imported[lookup(pointers.import_places, tables - 2 * word)]
     return np.asarray(imported[lookup(pointers.import_places, places)] | linked[inverse])
 
 

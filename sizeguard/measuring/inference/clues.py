@@ -1,5 +1,6 @@
 """What a source of evidence yields, and which of its clues a function goes by."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from enum import IntEnum, auto
@@ -9,6 +10,7 @@ from sizeguard.measuring.program import Program
 from sizeguard.snapshot.model import Evidence
 
 PYTHON_ENTRY = "PyInit_"
+LAMBDA = re.compile(r"['<{]lambda|::\$_\d")  # in a type's name, as each ABI spells it
 _CLEAR_MAJORITY = 0.75
 _MOST_FOREIGN = 0.1  # the share of its uses in other owners' functions that evidence may have
 

@@ -9,7 +9,7 @@ from zlib import crc32
 import numpy as np
 
 from sizeguard.measuring.image import Image
-from sizeguard.measuring.inference.clues import Clue, Rank
+from sizeguard.measuring.inference.clues import LAMBDA, Clue, Rank
 from sizeguard.measuring.program import Program
 from sizeguard.measuring.ranges import NOWHERE, expanded
 from sizeguard.measuring.type_info import types_of
@@ -23,6 +23,11 @@ from sizeguard.system.grouping import grouped
 _MOST_SHARERS = 32  # beyond this, a name or type is a helper's that is inlined everywhere
 _LONGEST_TEXT = 160
 _TYPE_WORDS = re.compile(r"^(?:vtable for|const) |::`vftable.*")
+# GCC's library words its errors as `vector::reserve`, which looks like `__FUNCTION__`.
+_LIBRARY_ERROR = re.compile(
+    r"(?:basic_\w+|string_view|vector|deque|(?:forward_)?list|array|bitset|(?:unordered_)?map"
+    r"|locale|ios_base|random_device)::|\w+::_[MS]_"
+)
 _ARGUMENTS = re.compile(r"<[^<>]*>")
 _END = re.compile(r"(?:\)(?: const)?(?: &+)?|::[\w~]+|>)$")
 _HEAD = re.compile(r"(?:[\w:*&]+ ){0,5}[*&]*\w+(?:::[\w~]+)+")
@@ -34,6 +39,8 @@ def _evidence(kind: str, owner: Owner, text: str) -> Evidence | None:
         return None
     family, brackets, _ = "::".join(path).partition("<>")
     first = namespace_name(path[0].removesuffix("<>"))
+    if not first:  # a lambda outside any function
+        return None
     feature = feature_of(text) if first in RUNTIMES else None
     return Evidence(kind, first, feature or family + brackets, _shortened(text))
 
@@ -112,6 +119,8 @@ def users_of_types(program: Program) -> Iterator[Clue]:
         if evidence.owner in RUNTIMES:
             if feature_of(evidence.scope):
                 yield Clue(rows, evidence, Rank.FEATURE)
+        elif LAMBDA.search(demangle(types.names[index])):
+            continue  # a wrapper around a lambda is made by whoever wrote the lambda
         elif types.depths[index] != NOWHERE and len(rows) <= _MOST_SHARERS:
             yield Clue(rows, evidence, Rank.USE)
 
@@ -119,7 +128,7 @@ def users_of_types(program: Program) -> Iterator[Clue]:
 def function_names(program: Program) -> Iterator[Clue]:
     """`__PRETTY_FUNCTION__`, and Microsoft's `__FUNCTION__` and `__FUNCSIG__`."""
     for text, rows in program.texts:
-        if "::" not in text or len(rows) > _MOST_SHARERS:
+        if "::" not in text or len(rows) > _MOST_SHARERS or _LIBRARY_ERROR.match(text):
             continue
         spelled = text.partition(" [")[0].replace("{anonymous}::", "").replace(ANONYMOUS + "::", "")
         head, bracket, _ = (

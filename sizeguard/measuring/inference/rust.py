@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sizeguard.measuring.inference.clues import Clue, Rank, module_name
+from sizeguard.measuring.inference.clues import PYTHON_ENTRY, Clue, Rank, module_name
 from sizeguard.measuring.program import Program
 from sizeguard.snapshot.model import Evidence
 from sizeguard.symbols.names import RUNTIMES
@@ -13,9 +13,11 @@ from sizeguard.symbols.names import RUNTIMES
 _LONGEST_PATH = 512
 _SUFFIX = {"little": int.from_bytes(b".rs", "little"), "big": int.from_bytes(b".rs", "big")}
 _RELEASED = re.compile(r".*/([A-Za-z][\w-]*?)-(\d+\.\d+\.\d+[\w.+-]*)/(.*)")
-_STANDARD = re.compile(r"(?:.*/)?library/(core|alloc|std)/(.*)")
+_STANDARD = re.compile(r"(?:(?:.*/)?library/|(?=\w+/src/))(core|alloc|std)/(.*)")
 _CHECKOUT = re.compile(r".*/git/checkouts/([\w-]+)-[0-9a-f]{16}/([0-9a-f]{7,40})/(.*)")
-_IN_FOLDER = re.compile(r"(?:.*/)??([\w-]+)/(src/.*)")
+_IN_FOLDER = re.compile(r"(?:.*/)?([\w-]+)/(src/.*)")
+# Where a project in another language keeps its one crate.
+_LANGUAGE_FOLDERS = ("rust", "python", "native", "src")
 
 
 def panic_locations(program: Program) -> Iterator[Clue]:
@@ -27,13 +29,18 @@ def panic_locations(program: Program) -> Iterator[Clue]:
     order = image.binary.toolchain.byte_order or "little"
     kept = kept[(ending >> 8 if order == "little" else ending & 0xFFFFFF) == _SUFFIX[order]]
     paths, module = image.strings_at(targets[kept], lengths[kept]), module_name(program)
-    crates = {path: _crate(path, module) for path in paths}
+    if not any(name.startswith(PYTHON_ENTRY) for name in image.tables.exports.names):
+        module = module.removeprefix("lib") or module
+    crates = {path: crate_of(path, module) for path in paths}
     for path, rows in zip(paths, program.functions_using(places[kept]), strict=True):
         rank = Rank.RUNTIME if crates[path].owner in RUNTIMES else Rank.MENTION
+        # Dependencies are inlined into the crate that was built, and seldom the other way round.
+        if crates[path].owner == module and not crates[path].version:
+            rank = Rank.DEFINITION
         yield Clue(rows, crates[path], rank)
 
 
-def _crate(found: str, module: str) -> Evidence:
+def crate_of(found: str, module: str) -> Evidence:
     path, version = found.replace("\\", "/"), ""
     if match := _STANDARD.fullmatch(path):
         crate, file = match.groups()
@@ -43,10 +50,10 @@ def _crate(found: str, module: str) -> Evidence:
             crate, file = inner.groups()
     elif match := _RELEASED.fullmatch(path):
         crate, version, file = match.groups()
-    elif not path.startswith("src/") and (match := _IN_FOLDER.fullmatch(path)):
+    elif (match := _IN_FOLDER.fullmatch(path)) and match[1] not in _LANGUAGE_FOLDERS:
         crate, file = match.groups()
     else:  # the crate that was built has paths from its own root
-        crate, file = module.removeprefix("lib") or module, path
+        crate, file = module, match[2] if match else path
     crate = crate.replace("-", "_")
     scope = re.sub(r"^src/|(/mod|/lib|/main)?\.rs$", "", file).replace("/", "::")
     return Evidence(

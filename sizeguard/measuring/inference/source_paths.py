@@ -11,6 +11,8 @@ from sizeguard.symbols.names import RUNTIMES, namespaces_of
 
 # Headers are left out, since their code is inlined into everyone's.
 _SOURCE_FILE = re.compile(r"[\w.:+@/-]*[\w-]\.(?:c|cc|cpp|cxx|cu|mm?)")
+# A vector constant that runs into the path after it, and a dotted name such as `module.Class.c`.
+_NO_PATH = re.compile(r"(.)\1{7}|[^/]*\.\w+\.[cm]$")
 _VENDOR_FOLDER = re.compile(
     r"(?i)third[-_]?party|3rdparty|vendor(ed)?|extern(al)?|_?deps|subprojects|buildtrees"
 )
@@ -24,17 +26,21 @@ def source_paths(program: Program, others: Sequence[Clue]) -> list[Clue]:
     files = [
         (path, rows)
         for text, rows in program.texts
-        if _SOURCE_FILE.fullmatch(path := text.replace("\\", "/"))
+        if _SOURCE_FILE.fullmatch(path := text.replace("\\", "/")) and not _NO_PATH.match(path)
     ]
     known = {row: c.evidence.owner for c in others if c.rank <= Rank.MENTION for row in c.rows}
     named = [row for _, rows in files for row in rows if program.is_symbol[row]]
     named = [row for row in named if program.table.names[row].startswith(("_Z", "?"))]
     known |= zip(named, namespaces_of(program.table.names[row] for row in named), strict=True)
+    # A class outside any namespace speaks for its own file, and not for the folder.
+    classes = {
+        c.evidence.owner for c in others if c.evidence.scope.rstrip("<>") == c.evidence.owner
+    }
     votes: dict[str, Counter[str]] = defaultdict(Counter)
     for path, rows in files:
         owners = [known[row] for row in rows if row in known and known[row] not in RUNTIMES]
         for place in _places(path):
-            votes[place].update(owners)
+            votes[place].update(o for o in owners if place == path or o not in classes)
     namespaces = set(known.values()) - set(RUNTIMES)
     clues = []
     for path, rows in files:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sizeguard.formats.tables import Column, as_column
-from sizeguard.measuring.inference.clues import PYTHON_ENTRY, module_name
+from sizeguard.measuring.inference.clues import LAMBDA, PYTHON_ENTRY, module_name
 from sizeguard.measuring.program import Program
 from sizeguard.measuring.ranges import NOWHERE, sums_by
 from sizeguard.snapshot.model import Basis, Evidence
@@ -22,9 +22,8 @@ def spread(program: Program, evidence: list[Evidence], chosen: Column, bases: Co
     functions = functions[np.argsort(program.offsets[functions])]
     is_c = _lend_symbols(program, evidence, chosen)
     in_c_run = _c_runs(program, functions, (chosen != NOWHERE) & ~is_c[chosen])
-    # The standard library's code lies among its users', so it neither ends a run nor starts one.
     numbers: dict[str, int] = {}
-    is_everywhere = [e.owner in RUNTIMES and not feature_of(e.scope) for e in evidence]
+    is_everywhere = list(map(_lies_among_users, evidence))
     codes = as_column([numbers.setdefault(e.owner, len(numbers)) for e in evidence])
     codes = np.append(np.where(is_everywhere, NOWHERE, codes), NOWHERE)
     rules = [
@@ -37,6 +36,13 @@ def spread(program: Program, evidence: list[Evidence], chosen: Column, bases: Co
         rows = np.flatnonzero(program.is_nameless & (chosen == NOWHERE) & (lenders != NOWHERE))
         rows = rows[is_c[chosen[lenders[rows]]] | ~in_c_run[rows]]
         chosen[rows], bases[rows] = chosen[lenders[rows]], basis
+
+
+def _lies_among_users(found: Evidence) -> bool:
+    """The standard library and wrappers around lambdas do, so they are no one's neighbours."""
+    if found.owner in RUNTIMES:
+        return not feature_of(found.scope)
+    return bool(LAMBDA.search(found.text)) and found.text.count(found.owner) == 1
 
 
 def _lend_symbols(program: Program, evidence: list[Evidence], chosen: Column) -> NDArray[np.bool_]:
