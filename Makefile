@@ -12,7 +12,7 @@ GATE_REPORT := build/size-report.md
 # Compiling sizeguard anew on each run would slow every test.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint fuzz bench fixtures ladder wheel gate footprint system-packages ladder-packages
+.PHONY: demo test quick lint fuzz bench accuracy fixtures ladder wheel gate footprint system-packages ladder-packages
 
 demo: $(VENV)/.installed
 	$(BIN)/sizeguard report $(DEMO_WHEEL)
@@ -38,6 +38,9 @@ fuzz: $(VENV)/.installed
 bench: $(VENV)/.installed-dev system-packages wheel
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.history build/dist/*.whl
+
+accuracy: $(VENV)/.installed-dev system-packages
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.accuracy $(TABLES)
 
 fixtures: $(BIN)/pip system-packages
 	$(BIN)/python fixtures/build.py

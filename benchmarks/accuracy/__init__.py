@@ -1,0 +1,1 @@
+"""How much of a binary gets an owner, and how often an inferred owner is right."""
