@@ -53,10 +53,10 @@ SECOND_SET = (
     Sample("sentencepiece==0.2.0", MACOS),
     Sample("google-re2==1.1.20240702", LINUX_2_28),
     Sample("scipy==1.14.1", member="*/_highs_wrapper*"),
+    Sample("nh3==0.2.20", LINUX_ARM),
 )
 # Nothing may be tuned on these. One that is used to find a fault moves to the second set.
 HELD_OUT = (
-    Sample("nh3==0.2.20", LINUX_ARM),
     Sample("watchfiles==1.0.3", MACOS),
     Sample("libcst==1.5.1"),
     Sample("tantivy==0.22.0"),

@@ -61,6 +61,11 @@ def test_a_helper_seen_in_others_functions_labels_none():
     assert chosen(3, clue("host", [0], Rank.DEFINITION), clue("helper", [0, 2])) == "host . ."
 
 
+def test_the_crate_that_was_built_is_never_taken_for_a_helper():
+    built = clue("built", [0, 2])._replace(can_be_inlined=False)
+    assert chosen(3, clue("host", [0], Rank.DEFINITION), built) == "host . built"
+
+
 def test_the_standard_library_labels_only_among_its_own():
     assert chosen(4, clue("a", [0]), clue("core", [1, 2, 3], Rank.RUNTIME)) == "a . core core"
 

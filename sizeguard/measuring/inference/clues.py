@@ -32,6 +32,7 @@ class Clue(NamedTuple):
     evidence: Evidence
     rank: Rank
     name: str = ""  # the function's own, if that is certain
+    can_be_inlined: bool = True
 
 
 def choose(program: Program, clues: Sequence[Clue]) -> dict[int, Clue]:
@@ -44,8 +45,8 @@ def choose(program: Program, clues: Sequence[Clue]) -> dict[int, Clue]:
     hosts = _hosts(program, first)
     uses: Counter[Evidence] = Counter()
     foreign: Counter[Evidence] = Counter()
-    for rows, evidence, rank, _ in clues:
-        if Rank.DEFINITION < rank < Rank.FEATURE:
+    for rows, evidence, rank, _, can_be_inlined in clues:
+        if can_be_inlined and Rank.DEFINITION < rank < Rank.FEATURE:
             uses[evidence] += len(rows)
             foreign[evidence] += sum(
                 hosts.get(row, evidence.owner) != evidence.owner for row in rows

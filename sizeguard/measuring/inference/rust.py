@@ -35,9 +35,8 @@ def panic_locations(program: Program) -> Iterator[Clue]:
     for path, rows in zip(paths, program.functions_using(places[kept]), strict=True):
         rank = Rank.RUNTIME if crates[path].owner in RUNTIMES else Rank.MENTION
         # Dependencies are inlined into the crate that was built, and seldom the other way round.
-        if crates[path].owner == module and not crates[path].version:
-            rank = Rank.DEFINITION
-        yield Clue(rows, crates[path], rank)
+        is_built = crates[path].owner == module and not crates[path].version
+        yield Clue(rows, crates[path], rank, can_be_inlined=not is_built)
 
 
 def crate_of(found: str, module: str) -> Evidence:
