@@ -31,6 +31,7 @@ _WRONG_SHARE, _WRONG_SHARE_IF_LENT = 0.15, 0.5
 _LEAST_INFERRED = 128  # bytes; less can be alignment
 _LEAST_TELLING = 64  # a smaller function can match by chance
 _CLEAR_MAJORITY = 0.8
+_TRACE = 0.1  # of a change: a row that had less was as good as absent
 _DATA = (ByteClass.RODATA, ByteClass.DATA, ByteClass.RELOCATIONS)
 
 
@@ -81,6 +82,8 @@ class Comparison:
             for n in (0, 1)
         ]
         changed = [doubtful[n] | (sides[n].inferred & ~self.unchanged[n]) for n in (0, 1)]
+        # A function leaves its row together with its partner, or the row would show it as gone.
+        changed = [changed[n] | np.append(changed[1 - n], False)[partners[n]] for n in (0, 1)]
         noisy = set(_noisy_rows(sides, weights, doubtful, changed)) - one_sided
         for side, mask in zip(sides, changed, strict=True):
             for item in np.flatnonzero(mask).tolist():
@@ -251,6 +254,9 @@ def _noisy_rows(
             share = unmatched[more][row] / max(unmatched[more].sum(), 1)
             if sides[more].binary.has_all_names:  # no label is wrong, so this is all the margin
                 share *= 2
+                # Names and evidence can disagree on a whole family, such as wrappers of lambdas.
+                if present[less][row] > abs(delta) * _TRACE:
+                    elsewhere, share = unmatched[less].sum() - unmatched[less][row], 1
             # All of a row's bytes cannot come or go while its evidence is in both builds.
             is_shift = (
                 not present[less][row] and wrong[more][row] and unmatched[less].sum() >= abs(delta)

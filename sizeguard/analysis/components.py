@@ -27,14 +27,20 @@ def component_changes(old: Binary, new: Binary, rows: Sequence[Row] = ()) -> lis
         Component(kind, name, before.get((kind, name)), after.get((kind, name)))
         for kind, name in before.keys() | after.keys()
         if before.get((kind, name)) != after.get((kind, name))
-        and not (kind == "namespace" and name in _namespaces(old if (kind, name) in after else new))
+        and not (kind == "namespace" and _has_scope(old if (kind, name) in after else new, name))
     ]
     weights = {row.name: abs(row.delta) for row in rows}
     return sorted(changed, key=lambda item: (-weights.get(item.name, 0), item.kind, item.name))
 
 
-def _namespaces(binary: Binary) -> Sequence[str]:
-    return names_of(binary.symbols).namespaces if binary.symbols else ()
+def _has_scope(binary: Binary, name: str) -> bool:
+    """Evidence can show an inner scope as the outermost, such as a class in an anonymous one."""
+    if not binary.symbols:
+        return False
+    mangled = f"{len(name)}{name}"
+    return name in names_of(binary.symbols).namespaces or (
+        binary.has_all_names and any(mangled in symbol for symbol in binary.symbols.name)
+    )
 
 
 def _components(binary: Binary, with_files: bool) -> dict[tuple[str, str], str]:

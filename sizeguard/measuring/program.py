@@ -14,6 +14,7 @@ from sizeguard.measuring.references import References
 from sizeguard.measuring.table import Reason, SymbolTable
 
 _LONGEST_TEXT = 1024
+_MOST_TEXT_PER_BYTE = 8  # of the file, since many references can point into one text
 
 
 class Edges(NamedTuple):
@@ -87,7 +88,8 @@ class Program:
             addresses[self.is_nameless[sources] & ~self.has(self.is_function, targets)]
         )
         addresses = addresses[starts_with_text(self.image.numbers_at(addresses, 4))]
-        strings = self.image.strings_at(addresses, _LONGEST_TEXT)
+        room = _MOST_TEXT_PER_BYTE * len(self.image.data) // max(len(addresses), 1)
+        strings = self.image.strings_at(addresses, min(_LONGEST_TEXT, room))
         return list(zip(strings, self.functions_using(addresses), strict=True))
 
 
