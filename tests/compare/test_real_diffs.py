@@ -1,3 +1,6 @@
+import subprocess
+import zipfile
+
 import pytest
 from support import ladder
 from support.real_wheels import download
@@ -19,6 +22,19 @@ def test_absl_is_why_onnx_grew(sizeguard):
     assert sum(row["delta"] for row in binary["groups"]) == 863_744
     screen = sizeguard("diff", *wheels).out.splitlines()[:24]
     assert any(line.split()[:1] == ["absl"] and "+436,897" in line for line in screen)
+
+
+@pytest.mark.parametrize("stripped", ["1.17.0", "1.18.0"])
+def test_stripping_one_onnx_build_adds_no_false_cause(sizeguard, tmp_path, stripped):
+    for version in ("1.17.0", "1.18.0"):
+        with zipfile.ZipFile(download(f"onnx=={version}", "manylinux2014_x86_64")) as wheel:
+            (name,) = (name for name in wheel.namelist() if name.endswith(".so"))
+            (tmp_path / version).write_bytes(wheel.read(name))
+    subprocess.run(["strip", tmp_path / stripped], check=True)
+    (binary,) = binaries(sizeguard, tmp_path / "1.17.0", tmp_path / "1.18.0")
+    large = {row["name"] for row in binary["groups"] if row["named"] and abs(row["delta"]) > 60_000}
+    assert large - {"google"} == {"absl"}  # with both builds' symbols, only these two are as large
+    assert {found["name"] for found in binary["components"]} <= {"absl"}
 
 
 def test_every_pyarrow_library_pairs_with_its_successor(sizeguard):
