@@ -108,10 +108,12 @@ class ZeroFilled(Struct, frozen=True):
 
 
 class CompileUnits(Struct, frozen=True):
-    """What DWARF says about where code came from."""
+    """What DWARF, a PDB or a linker map says about where code and data came from."""
 
     names: list[str]  # sorted; units of the same name are one
     ranges: list[tuple[int, int, int]]  # start, end and index into `names`; they may overlap
+    # For each name, the file name of its static library, or "" for the program's own objects.
+    libraries: list[str] = []  # empty if the source does not tell
 
 
 class Addressing(Enum):
