@@ -1,67 +1,29 @@
-"""Find the user's debug files, pair them with binaries by build id, and refuse strays."""
+"""Find the user's debug files, pair them with binaries, and refuse strays."""
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
 
 from sizeguard.errors import ContentError, InputError, SizeguardError
-from sizeguard.formats import FORMATS, read_image
-from sizeguard.formats.dwarf import has_dwarf, read_compile_units
-from sizeguard.formats.layout import Layout
 from sizeguard.inputs.discovery import head_of, walk
-from sizeguard.inputs.members import slices_of
-from sizeguard.inputs.sniff import PDB_MAGIC, Kind, describe, sniff
+from sizeguard.inputs.sniff import PDB_MAGIC, describe, sniff
+from sizeguard.measuring.debug_sources import DebugSource, debug_images, reading
 from sizeguard.measuring.workers import Task, run_tasks
-from sizeguard.snapshot.model import Artifact, Binary, ByteClass
-from sizeguard.system.files import mapped, shown, unreadable
+from sizeguard.snapshot.model import Artifact, Binary
+from sizeguard.system.files import shown
 
-if TYPE_CHECKING:
-    from sizeguard.formats.tables import CompileUnits, SymbolEntries
+# Each takes a file and its first bytes, and yields nothing for a file of another kind.
+# A new kind of debug file is registered here.
+_READERS: tuple[Callable[[Path, bytes], Iterable[DebugSource]], ...] = (debug_images,)
 
 _IDS_SHOWN = 3
 _WHAT_TO_PASS = "pass the unstripped build, its split debug file or its dSYM"
-_LINK_WITH_ID = "link with -Wl,--build-id, and take both files from that one link"
 _KEEP_NAMES = (
     "link without -s, and strip only the copy that you ship. pybind11_add_module strips in place "
     "unless the build type is Debug or RelWithDebInfo. Or leave out --debug-file to infer owners"
 )
-
-
-class DebugImage(NamedTuple):
-    """One slice of a debug file. It holds no bytes, so it is cheap to send to a worker."""
-
-    path: Path
-    slice: int
-    arch: str
-    build_id: str | None
-    has_symbols: bool
-    has_dwarf: bool
-
-    @property
-    def has_names(self) -> bool:
-        return self.has_symbols or self.has_dwarf
-
-    def belongs_to(self, image: Layout | Binary) -> bool:
-        theirs = (image.toolchain.build_id, image.arch)
-        return self.build_id is not None and (self.build_id, self.arch) == theirs
-
-    def symbols(self) -> "SymbolEntries":
-        with _reading(self.path):
-            tables = read_image(*self._content(), tables=True).tables
-        assert tables is not None
-        return tables.static
-
-    def compile_units(self) -> "CompileUnits":
-        with _reading(self.path):
-            kind, data = self._content()
-            return read_compile_units(read_image(kind, data, tables=False), data)
-
-    def _content(self) -> tuple[Kind, memoryview]:
-        return list(slices_of(mapped(self.path)))[self.slice]
 
 
 class DebugFiles:
@@ -74,7 +36,7 @@ class DebugFiles:
         given = list(map(Path, paths))
         tasks = [Task(f"debug file {shown(p)}", 0, partial(_under, p)) for p in given]
         outcomes = dict(run_tasks(tasks, jobs or 0)) if tasks else {}
-        self._given: dict[Path, list[DebugImage]] = {}
+        self._given: dict[Path, list[DebugSource]] = {}
         for index, path in enumerate(given):
             if isinstance(outcome := outcomes[index], SizeguardError):
                 raise outcome
@@ -100,55 +62,39 @@ class DebugFiles:
                 )
 
 
-def has_symbol_table(layout: Layout) -> bool:
-    return (layout.kind == "object" or not layout.stripped) and any(
-        region.size and region.kind is ByteClass.STATIC_SYMBOLS for region in layout.regions
-    )
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except ContentError as error:
-        raise error.about(f"debug file {shown(path)}") from error
-    except OSError as error:
-        raise unreadable(path, error) from error
-
-
-def _under(path: Path, _announce: Callable[[str], None]) -> list[DebugImage]:
+def _under(path: Path, _announce: Callable[[str], None]) -> list[DebugSource]:
     return _in_folder(path) if path.is_dir() else _in_file(path)
 
 
-def _in_file(path: Path) -> list[DebugImage]:
-    with _reading(path):
+def _in_file(path: Path) -> list[DebugSource]:
+    with reading(path):
         if not stat.S_ISREG(path.stat().st_mode):
             raise ContentError("is not a regular file", "save its content to one first")
         head = head_of(path)
         if head.startswith(PDB_MAGIC):
             raise _pdb_refusal(path)
+        found = _sources(path, head)
+        if named := [source for source in found if source.has_names]:
+            return named
+        if found:
+            raise ContentError("has neither a symbol table nor DWARF", _WHAT_TO_PASS)
         if sniff(head) == "other":
             raise ContentError(f"is {describe(head)[0]}", _WHAT_TO_PASS)
-        if sniff(head) not in (*FORMATS, "fat"):
-            raise ContentError("is not a linked ELF, Mach-O or PE file", _WHAT_TO_PASS)
-        if images := [image for image in _images(path) if image.has_names]:
-            return images
-        raise ContentError("has neither a symbol table nor DWARF", _WHAT_TO_PASS)
+        raise ContentError("is not a linked ELF, Mach-O or PE file", _WHAT_TO_PASS)
 
 
-def _in_folder(folder: Path) -> list[DebugImage]:
+def _in_folder(folder: Path) -> list[DebugSource]:
     """A dSYM bundle is a folder like any other."""
-    with _reading(folder):
+    with reading(folder):
         files = sorted(walk(folder))
-    images: list[DebugImage] = []
+    images: list[DebugSource] = []
     pdbs = []
     for path in files:
-        with _reading(path):
+        with reading(path):
             head = head_of(path)
             if head.startswith(PDB_MAGIC):
                 pdbs.append(path)
-            elif sniff(head) in (*FORMATS, "fat"):
-                images += _images(path)
+            images += _sources(path, head)
     if any(image.has_names for image in images):
         return images
     if pdbs:
@@ -161,12 +107,8 @@ def _in_folder(folder: Path) -> list[DebugImage]:
     raise InputError(f"{shown(folder)} holds no debug file", _WHAT_TO_PASS)
 
 
-def _images(path: Path) -> Iterator[DebugImage]:
-    for index, (kind, data) in enumerate(slices_of(mapped(path))):
-        if kind in FORMATS:
-            layout = read_image(kind, data, tables=False)
-            offers = (has_symbol_table(layout), has_dwarf(layout))
-            yield DebugImage(path, index, layout.arch, layout.toolchain.build_id, *offers)
+def _sources(path: Path, head: bytes) -> list[DebugSource]:
+    return [source for read in _READERS for source in read(path, head)]
 
 
 def _pdb_refusal(path: Path) -> InputError:
@@ -176,34 +118,28 @@ def _pdb_refusal(path: Path) -> InputError:
     )
 
 
-def _stripped_too(image: DebugImage, binary: Binary) -> InputError:
+def _stripped_too(image: DebugSource, binary: Binary) -> InputError:
     return InputError(
         f"the file that matches {binary.path}, {shown(image.path)}, is stripped too", _KEEP_NAMES
     )
 
 
-def _mismatch(path: Path, images: Sequence[DebugImage], binaries: Sequence[Binary]) -> InputError:
-    if path.is_dir():
-        subject = f"nothing in {shown(path)} matches a binary"
-        offered = [_identity(shown(i.path.relative_to(path)), i.build_id) for i in images]
-    else:
-        subject = f"debug file {shown(path)} matches no binary"
-        offered = [_identity("it", image.build_id) for image in images]
+def _mismatch(path: Path, images: Sequence[DebugSource], binaries: Sequence[Binary]) -> InputError:
     # The binary that was meant most likely has the debug file's name, and must not be cut off.
     stems = {image.path.name.partition(".")[0] for image in images}
     likely = sorted(binaries, key=lambda b: b.path.rpartition("/")[2].split(".")[0] not in stems)
-    wanted = [_identity(binary.path, binary.toolchain.build_id) for binary in likely]
-    lacks_id = not any(image.build_id for image in images) or any(
-        binary.toolchain.build_id is None for binary in likely[:1]
-    )
+    meant = likely[0] if likely else None
+    if path.is_dir():
+        subject = f"nothing in {shown(path)} matches a binary"
+        offered = [f"{shown(i.path.relative_to(path))} {i.identity(meant)}" for i in images]
+    else:
+        subject = f"debug file {shown(path)} matches no binary"
+        offered = [f"it {image.identity(meant)}" for image in images]
+    wanted = [f"{binary.path} {images[0].identity_of(binary)}" for binary in likely]
     return InputError(
         f"{subject}: {_some(offered)}; {_some(wanted) or 'the input holds no binary'}",
-        _LINK_WITH_ID if lacks_id else "take the debug file from the link that made the binary",
+        images[0].mismatch_hint(meant),
     )
-
-
-def _identity(name: str, build_id: str | None) -> str:
-    return f"{name} has build id {build_id}" if build_id else f"{name} has no build id"
 
 
 def _some(items: Sequence[str]) -> str:

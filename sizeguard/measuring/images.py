@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from enum import Enum, auto
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
@@ -14,12 +15,12 @@ from sizeguard.formats import IMAGE_KINDS, read_image
 from sizeguard.formats.dwarf import has_dwarf, read_compile_units
 from sizeguard.formats.layout import Layout
 from sizeguard.inputs.members import slices_of
-from sizeguard.measuring.debug_files import DebugImage, has_symbol_table
+from sizeguard.measuring.debug_sources import DebugSource, has_symbol_table, reading
 from sizeguard.measuring.parts import OWNABLE, divide
 from sizeguard.snapshot.model import Binary, BinaryMetrics, Part, class_sizes
 
 if TYPE_CHECKING:
-    from sizeguard.formats.tables import CompileUnits
+    from sizeguard.formats.tables import CompileUnits, SymbolEntries
 
 _SLIM_MARK = re.compile(rb"__gnu_lto_slim\0")
 
@@ -36,7 +37,7 @@ class Options(Struct, frozen=True, kw_only=True):
     symbols: bool = True
     infer: bool = True
     compile_units: Need = Need.NONE
-    debug_images: tuple[DebugImage, ...] = ()
+    debug_images: tuple[DebugSource, ...] = ()
     grouping: Grouping | None = None  # to fill in the derived fields while in the worker
 
 
@@ -84,7 +85,7 @@ def _measured(
         from sizeguard.measuring.attribution import attribute  # which imports numpy
         from sizeguard.measuring.image import Image
 
-        if source and len((static := source.symbols()).names) > len(tables.static.names):
+        if source and len((static := _symbols(source, layout)).names) > len(tables.static.names):
             free = replace(static, costs=static.costs * 0)  # that table is not shipped
             tables, takes_names = replace(tables, static=free), True
         units = _compile_units(layout, image, twins, options.compile_units)
@@ -120,13 +121,13 @@ def _sizes_only(layout: Layout, parts: list[Part], path: str, compressed: int | 
 
 
 def _compile_units(
-    layout: Layout, image: memoryview, twins: Sequence[DebugImage], need: Need
+    layout: Layout, image: memoryview, twins: Sequence[DebugSource], need: Need
 ) -> "CompileUnits | None":
     if need is Need.NONE:
         return None
-    readers = [twin.compile_units for twin in twins if twin.has_dwarf]
+    readers = [partial(_units, twin, layout) for twin in twins if twin.has_units]
     if has_dwarf(layout):
-        readers.insert(0, lambda: read_compile_units(layout, image))
+        readers.insert(0, partial(read_compile_units, layout, image))
     failures = []
     for read in readers:
         try:
@@ -136,3 +137,13 @@ def _compile_units(
     if need is Need.REQUIRED and failures:
         raise failures[0]
     return None
+
+
+def _symbols(source: DebugSource, layout: Layout) -> "SymbolEntries":
+    with reading(source.path):
+        return source.symbols(layout)
+
+
+def _units(source: DebugSource, layout: Layout) -> "CompileUnits":
+    with reading(source.path):
+        return source.compile_units(layout)

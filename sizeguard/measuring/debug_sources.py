@@ -1,0 +1,141 @@
+"""What a debug file of any kind offers, and the kind that is itself an image."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sizeguard.errors import ContentError
+from sizeguard.formats import FORMATS, read_image
+from sizeguard.formats.dwarf import has_dwarf, read_compile_units
+from sizeguard.formats.layout import Layout
+from sizeguard.inputs.members import slices_of
+from sizeguard.inputs.sniff import Kind, sniff
+from sizeguard.snapshot.model import Binary, ByteClass
+from sizeguard.system.files import mapped, shown, unreadable
+
+if TYPE_CHECKING:
+    from sizeguard.formats.tables import CompileUnits, SymbolEntries
+
+FROM_ONE_LINK = "take the debug file from the link that made the binary"
+_LINK_WITH_ID = "link with -Wl,--build-id, and take both files from that one link"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DebugSource(ABC):
+    """Names for one image. It holds no bytes, so it is cheap to send to a worker.
+
+    Its methods raise ContentError or OSError, to which the caller adds the file's name.
+    """
+
+    path: Path
+    has_symbols: bool
+    has_units: bool
+
+    @property
+    def has_names(self) -> bool:
+        return self.has_symbols or self.has_units
+
+    @abstractmethod
+    def belongs_to(self, image: Layout | Binary) -> bool: ...
+
+    @abstractmethod
+    def symbols(self, layout: Layout) -> "SymbolEntries":
+        """In the addresses of `layout`, which it belongs to and which has its tables."""
+
+    @abstractmethod
+    def compile_units(self, layout: Layout) -> "CompileUnits":
+        """In the addresses of `layout`, which it belongs to and which has its tables."""
+
+    @abstractmethod
+    def identity(self, binary: Binary | None) -> str:
+        """How it differs from a binary that it does not belong to, as in "has build id 1f"."""
+
+    @abstractmethod
+    def identity_of(self, binary: Binary) -> str:
+        """The same fact about that binary."""
+
+    def mismatch_hint(self, binary: Binary | None) -> str:
+        return FROM_ONE_LINK
+
+
+@dataclass(frozen=True, kw_only=True)
+class IdentifiedSource(DebugSource):
+    """A source that carries the build id of its image."""
+
+    build_id: str | None
+
+    def belongs_to(self, image: Layout | Binary) -> bool:
+        return self.build_id is not None and self.build_id == image.toolchain.build_id
+
+    def identity(self, binary: Binary | None) -> str:
+        return _has_id(self.build_id)
+
+    def identity_of(self, binary: Binary) -> str:
+        return _has_id(binary.toolchain.build_id)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DebugImage(IdentifiedSource):
+    """One slice of an unstripped build, a split debug file or a dSYM."""
+
+    slice: int
+    arch: str
+
+    def belongs_to(self, image: Layout | Binary) -> bool:
+        return super().belongs_to(image) and self.arch == image.arch
+
+    def symbols(self, layout: Layout) -> "SymbolEntries":
+        tables = read_image(*self._content(), tables=True).tables
+        assert tables is not None
+        return tables.static
+
+    def compile_units(self, layout: Layout) -> "CompileUnits":
+        kind, data = self._content()
+        return read_compile_units(read_image(kind, data, tables=False), data)
+
+    def mismatch_hint(self, binary: Binary | None) -> str:
+        has_ids = self.build_id and (binary is None or binary.toolchain.build_id)
+        return FROM_ONE_LINK if has_ids else _LINK_WITH_ID
+
+    def _content(self) -> tuple[Kind, memoryview]:
+        return list(slices_of(mapped(self.path)))[self.slice]
+
+
+def debug_images(path: Path, head: bytes) -> Iterator[DebugImage]:
+    if sniff(head) not in (*FORMATS, "fat"):
+        return
+    for index, (kind, data) in enumerate(slices_of(mapped(path))):
+        if kind in FORMATS:
+            layout = read_image(kind, data, tables=False)
+            yield DebugImage(
+                path=path,
+                has_symbols=has_symbol_table(layout),
+                has_units=has_dwarf(layout),
+                build_id=layout.toolchain.build_id,
+                slice=index,
+                arch=layout.arch,
+            )
+
+
+def has_symbol_table(layout: Layout) -> bool:
+    return (layout.kind == "object" or not layout.stripped) and any(
+        region.size and region.kind is ByteClass.STATIC_SYMBOLS for region in layout.regions
+    )
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Add the debug file's name to what goes wrong in reading it."""
+    try:
+        yield
+    except ContentError as error:
+        raise error.about(f"debug file {shown(path)}") from error
+    except OSError as error:
+        raise unreadable(path, error) from error
+
+
+def _has_id(build_id: str | None) -> str:
+    return f"has build id {build_id}" if build_id else "has no build id"
