@@ -11,8 +11,10 @@ import pytest
 import yaml
 from support import command
 from support.forge import HEAD, PULL, REPOSITORY, TOKEN, Forge
-from support.paths import DEMO_WHEEL, ROOT
+from support.paths import DEMO_WHEEL, FIXTURE_BIN, ROOT
 from support.repositories import NO_IDENTITY, commit, git, project
+
+from sizeguard.history.store import open_store
 
 ACTION_PATH = ROOT / ".github" / "actions" / "sizeguard"
 ACTION = yaml.safe_load((ACTION_PATH / "action.yml").read_text())
@@ -144,6 +146,51 @@ def test_only_a_push_to_the_default_branch_is_recorded_and_becomes_the_baseline(
     assert git(job.temp.parent / "remote.git", "log", "--format=%s", "sizes") == (
         f"Record {recorded}"
     )
+
+
+@pytest.fixture
+def stripped(job):
+    """The inputs for two stripped libraries, whose debug files are in different folders."""
+    shipped, names = job.workspace / "stripped", job.workspace / "my names"
+    shipped.mkdir()
+    (names / "a b" / "c").mkdir(parents=True)
+    for suffix in ("so", "dylib"):
+        shutil.copy(FIXTURE_BIN / f"libsample-stripped.{suffix}", shipped / f"libsample.{suffix}")
+    shutil.copy(FIXTURE_BIN / "libsample.so.debug", names / "a b" / "c")
+    shutil.copytree(FIXTURE_BIN / "libsample.dylib.dSYM", names / "libsample.dSYM")
+    (job.workspace / "names.toml").write_text(
+        '[[budget]]\nname = "names"\nbinary = "*"\nsymbols.deny = ["absent::*"]\n'
+    )
+    return {"paths": "stripped", "budgets": "names.toml"}
+
+
+@pytest.mark.parametrize(
+    ("debug_files", "status"),
+    [
+        ("my names/**/*.debug\r\n\nmy names/libsample.dSYM\n", "pass"),
+        ("my names/*", "pass"),
+        ("my names", "pass"),
+        ("my names/**/*.debug", "error"),  # a list of symbols needs the names of both
+        ("", "error"),
+    ],
+)
+def test_debug_files_give_the_check_its_names(job, stripped, debug_files, status):
+    code, outputs = job.run("1 MiB", **stripped, **{"debug-files": debug_files})
+    assert (code, outputs["status"]) == (0 if status == "pass" else 2, status), job.log
+
+
+def test_a_glob_that_finds_no_debug_file_is_an_error_in_the_comment(job, forge):
+    assert job.run("1 MiB", **{"debug-files": "build/*.map"})[0] == 2
+    assert "build/*.map" in forge.comments[0]["body"].replace("\\", "")
+
+
+def test_debug_files_are_recorded(job, stripped):
+    project(job.workspace)
+    inputs = stripped | {"store": "sizes", "debug-files": "my names/*"}
+    assert job.run("1 MiB", **inputs)[0] == 0, job.log
+    (record,), _ = open_store(str(job.workspace / "sizes")).records()
+    names = [binary.names for artifact in record.artifacts for binary in artifact.binaries]
+    assert names == ["debug_file", "debug_file"]
 
 
 def test_a_checkout_of_another_user_is_recorded_and_read(job):

@@ -17,6 +17,8 @@ inputs:
     description: How it was built; one KEY=VALUE a line.
   measurements:
     description: JSON files with figures such as parse time; one a line.
+  debug-files:
+    description: Files or folders with the names of stripped binaries; one path or glob a line.
   junit:
     description: Also write JUnit XML to this file.
   comment:
@@ -91,6 +93,7 @@ runs:
         INPUT_STORE: ${{ inputs.store }}
         INPUT_LABELS: ${{ inputs.labels }}
         INPUT_MEASUREMENTS: ${{ inputs.measurements }}
+        INPUT_DEBUG_FILES: ${{ inputs.debug-files }}
         INPUT_BASE: ${{ inputs.base }}
         INPUT_ONLY: ${{ inputs.only }}
         INPUT_JUNIT: ${{ inputs.junit }}
@@ -138,6 +141,7 @@ runs:
         INPUT_STORE: ${{ inputs.store }}
         INPUT_LABELS: ${{ inputs.labels }}
         INPUT_MEASUREMENTS: ${{ inputs.measurements }}
+        INPUT_DEBUG_FILES: ${{ inputs.debug-files }}
       run: |
         [[ $GITHUB_EVENT_NAME == push && $GITHUB_REF == "refs/heads/$DEFAULT_BRANCH" ]] || exit 0
         # A build over budget is still the next pull request's baseline.

@@ -58,7 +58,16 @@ add_at_any_depth() { # FOLDER/ PATTERN ANCESTOR...
     done
 }
 
+add_path_option() { # OPTION LINES: give the option once for each match
+    local path paths=() # add_paths fills this array, and not the global one
+    add_paths "$2"
+    for path in "${paths[@]}"; do
+        options+=("$1=$path")
+    done
+}
+
 add_paths "$INPUT_PATHS"
+add_path_option --debug-file "$INPUT_DEBUG_FILES"
 add_option --budgets "$INPUT_BUDGETS"
 add_option --store "$INPUT_STORE"
 add_option --label "$INPUT_LABELS"
