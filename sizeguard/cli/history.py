@@ -12,7 +12,7 @@ from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, to_stdout, warn
 from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
 from sizeguard.errors import SizeguardError
-from sizeguard.history import series
+from sizeguard.history import export
 from sizeguard.history.provenance import provenance_of
 from sizeguard.history.record import Record
 from sizeguard.history.recording import record_build, releases_in
@@ -31,8 +31,8 @@ branch_option = click.option(
     "--branch", metavar="NAME", help="Leave out what was recorded on other branches."
 )
 _FOR_OTHER_TOOLS = {
-    "github-action-benchmark": series.for_github_action_benchmark,
-    "bencher": series.for_bencher,
+    "github-action-benchmark": export.for_github_action_benchmark,
+    "bencher": export.for_bencher,
 }
 
 
@@ -126,7 +126,7 @@ def backfill(folder: Path, spec: str, budgets_path: Path | None, reading: Readin
     return 2 if problems else 0
 
 
-def read_history(store: Store, branch: str | None) -> series.History:
+def read_history(store: Store, branch: str | None) -> export.History:
     """A record that does not open is named on stderr, and the rest are used."""
     records, problems = store.records()
     for problem in problems:
@@ -135,7 +135,7 @@ def read_history(store: Store, branch: str | None) -> series.History:
     if records and not kept:
         others = ", ".join(sorted({record.branch or "" for record in records}))
         raise SizeguardError(f"nothing was recorded on {branch}", f"the branches are {others}")
-    return series.History(records=kept, errors=problems)
+    return export.History(records=kept, errors=problems)
 
 
 @history.command("list")
@@ -154,7 +154,7 @@ def list_command(spec: str, branch: str | None, metric: str, top: int, output: O
     """
     stored = read_history(open_store(spec), branch)
     records = stored.records
-    known = {value.metric for value in series.values_of(records[-20:])}
+    known = {value.metric for value in export.values_of(records[-20:])}
     if known and metric not in known:
         raise SizeguardError(f"no recent record has {metric}", f"try {nearest(metric, known)}")
     output.write(stored, lambda: history_view(records, metric, top), lambda: history_sheet(records))
@@ -199,7 +199,7 @@ def export_command(
         whole_id = _chosen(records, commit, spec)
         records = [record for record in records if record.commit == whole_id]
     output.write(
-        series.History(records=records, errors=stored.errors),
+        export.History(records=records, errors=stored.errors),
         list,
         lambda: history_sheet(records),
     )

@@ -1,11 +1,8 @@
-"""Follow each artifact and its binaries through history, across versions and repair hashes.
+"""Follow each artifact and its binaries through history, across versions and repair hashes."""
 
-The values also come in the forms that other tools read.
-"""
-
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -22,10 +19,8 @@ from sizeguard.analysis.overview import title_of
 from sizeguard.budgets.model import Raise
 from sizeguard.history.record import Record
 from sizeguard.snapshot.metrics import Figure, artifact_figures, own_figures, parse_metric
-from sizeguard.snapshot.model import Artifact, Binary, Problem
+from sizeguard.snapshot.model import Artifact, Binary
 from sizeguard.system.grouping import grouped
-
-_HEADLINE_METRICS = ("file_size", "installed_size", "text_size", "exports", "measurements.")
 
 
 class Point(NamedTuple):
@@ -163,56 +158,3 @@ def _binaries_by_name(point: Point) -> dict[str, Binary]:
             name += f" ({arch})" * several
             named[f"{binary.path} ({arch})" if name in named else name] = binary
     return named
-
-
-class History(Struct, frozen=True, kw_only=True):
-    schema: Literal[1] = 1
-    records: list[Record]  # oldest first
-    errors: list[Problem] = []
-
-
-class Value(NamedTuple):
-    record: Record
-    series: str
-    binary: str
-    metric: str
-    value: float
-    unit: str
-    limit: float | None
-
-
-def values_of(records: Sequence[Record]) -> Iterator[Value]:
-    for series in series_of(records):
-        for track in tracks_of(series):
-            for metric, column in track.figures.items():
-                limits = track.limits.get(metric) or [None] * len(column)
-                for point, value, limit in zip(series.points, column, limits, strict=True):
-                    if value is not None:
-                        unit = track.units[metric]
-                        yield Value(
-                            point.record, series.name, track.name, metric, value, unit, limit
-                        )
-
-
-def for_github_action_benchmark(records: Sequence[Record], commit: str) -> list[dict[str, object]]:
-    """For its `customSmallerIsBetter` tool, which takes one commit's results at a time."""
-    return [
-        {"name": f"{name} {item.metric}", "unit": item.unit, "value": item.value}
-        for name, item in _headlines(records, commit)
-    ]
-
-
-def for_bencher(records: Sequence[Record], commit: str) -> dict[str, dict[str, object]]:
-    """Bencher Metric Format. `file_size` becomes its built-in measure `file-size`."""
-    benchmarks: dict[str, dict[str, object]] = {}
-    for name, item in _headlines(records, commit):
-        measure = item.metric.removeprefix("measurements.").replace("_", "-")
-        benchmarks.setdefault(name, {})[measure] = {"value": item.value}
-    return benchmarks
-
-
-def _headlines(records: Sequence[Record], commit: str) -> Iterator[tuple[str, Value]]:
-    for item in values_of(records):
-        wanted = item.metric.startswith(_HEADLINE_METRICS) or item.limit is not None
-        if wanted and item.record.commit == commit:
-            yield " ".join(filter(None, (item.series, item.binary))), item

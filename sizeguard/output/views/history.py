@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from sizeguard.analysis.changes import change
+from sizeguard.history.export import values_of
 from sizeguard.history.record import Record
-from sizeguard.history.series import label_of, series_of, tracks_of, values_of
+from sizeguard.history.series import label_of, series_of, tracks_of
 from sizeguard.output.views.changes import relative
 from sizeguard.output.views.document import Block, Heading, Inline, Line, Name, Sheet, Table, Toned
 from sizeguard.snapshot.metrics import Figure

@@ -1,0 +1,109 @@
+"""The COFF symbol table."""
+
+import re
+import struct
+from bisect import bisect_right
+from typing import NamedTuple
+
+from sizeguard.errors import damaged
+from sizeguard.formats.layout import NO_ADDRESS
+from sizeguard.formats.pe.coff import Coff, CoffSection
+from sizeguard.formats.records import text
+from sizeguard.formats.tables import SymbolEntries, as_column, read_names
+from sizeguard.snapshot.model import ByteClass
+from sizeguard.system.limits import Limit
+
+# By size. The wider one is that of /bigobj, whose section numbers have 32 bits.
+_RECORDS = {18: struct.Struct("<8sIH2xBB"), 20: struct.Struct("<8sII2xBB")}
+_EXTERNAL, _STATIC = 2, 3
+_OWNED = (ByteClass.CODE, ByteClass.RODATA, ByteClass.DATA)
+# Names of places, not of things: assembler labels, and the marks of GNU ld's linker script.
+_LABEL = re.compile(r"\$|\.L|_+(\w+_(start|end)\w*__|end__|RUNTIME_PSEUDO_RELOC_LIST\w*)$")
+# The body of a weak symbol, which is itself undefined.
+_WEAK_BODY = re.compile(r"\.weak\.([^.]+)")
+
+
+class _Entry(NamedTuple):
+    name: str
+    value: int
+    section_number: int
+    storage_class: int
+    cost: int
+
+
+def read_symbols(coff: Coff) -> tuple[SymbolEntries, list[str]]:
+    """Return the defined symbols, and the names of the undefined ones.
+
+    Object files and unstripped MinGW images have this table.
+    """
+    sections = dict(enumerate(coff.sections, 1))
+    extra = "_" if coff.arch == "x86" else ""
+    undefined, has_locals = [], False
+    defined: list[tuple[str, int, CoffSection, int]] = []
+    # Symbols have no size. Each ends at the next, or where the next input section was placed.
+    boundaries = {section.address + section.size for section in coff.sections}
+    for name, value, number, storage_class, cost in _entries(coff):
+        section = sections.get(number)
+        if number == 0 and storage_class == _EXTERNAL and value == 0:
+            undefined.append(name.removeprefix(extra))
+        if section is None or section.kind not in _OWNED or _LABEL.match(name):
+            continue
+        # In an object file, a zero-filled section has no offset to serve as its address.
+        placed = section.address and value < section.size
+        address = section.address + value if placed else NO_ADDRESS
+        boundaries.add(address)
+        if weak := _WEAK_BODY.match(name):
+            name = weak[1]
+        if not name.startswith(".") and name != section.name:
+            defined.append((name.removeprefix(extra), address, section, cost))
+            has_locals |= storage_class != _EXTERNAL
+
+    ends = sorted(boundaries)
+    # Code is left to the function table, which knows where alignment begins.
+    sizes = [
+        0
+        if address == NO_ADDRESS or section.kind is ByteClass.CODE
+        else ends[bisect_right(ends, address)] - address
+        for _, address, section, _ in defined
+    ]
+    return SymbolEntries(
+        names=[name for name, _, _, _ in defined],
+        addresses=as_column([address for _, address, _, _ in defined]),
+        sizes=as_column(sizes),
+        costs=as_column([cost for _, _, _, cost in defined]),
+        contiguous=bool(defined),
+        has_locals=has_locals,
+    ), undefined
+
+
+def _entries(coff: Coff) -> list[_Entry]:
+    """Return the external and static symbols, each charged for its auxiliary records too."""
+    Limit.SYMBOLS.enforce(len(coff.symbols) // coff.symbol_size)
+    table = coff.data[coff.symbols.start : coff.symbols.stop]
+    records = []
+    skipped = 0
+    for record in _RECORDS[coff.symbol_size].iter_unpack(table):
+        if skipped:
+            skipped -= 1
+            continue
+        skipped = record[4]
+        if record[3] in (_EXTERNAL, _STATIC):
+            records.append(record)
+    if skipped:
+        raise damaged("its symbol table ends in the middle of a symbol")
+
+    # A name of over eight bytes is four zeros and its offset in the string table.
+    offsets = [int.from_bytes(r[0][4:], "little") for r in records if _is_long(r[0])]
+    strings = coff.data[coff.strings.start : coff.strings.stop]
+    names, costs = read_names(strings, offsets)
+    long_names = zip(names, costs.tolist(), strict=True)
+    entries = []
+    for raw, value, number, storage_class, auxiliaries in records:
+        name, cost = next(long_names) if _is_long(raw) else (text(raw.partition(b"\0")[0]), 0)
+        cost += coff.symbol_size * (1 + auxiliaries)
+        entries.append(_Entry(name, value, number, storage_class, cost))
+    return entries
+
+
+def _is_long(name_field: bytes) -> bool:
+    return name_field.startswith(b"\0\0\0\0") and any(name_field)
