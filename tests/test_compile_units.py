@@ -1,6 +1,7 @@
 """`--by compileunit`, with llvm-dwarfdump and nm as oracles."""
 
 import re
+import subprocess
 
 import pytest
 from msgspec.structs import replace
@@ -118,3 +119,32 @@ def test_the_hint_for_an_msvc_library_names_its_pdb():
     with pytest.raises(InputError, match="no compile units") as refusal:
         measure(BIN / "sample.dll", by="compileunit")
     assert "PDB, which is not read" in refusal.value.hint
+
+
+@pytest.mark.slow
+def test_zstandard_dwarf_gives_the_same_units(tmp_path):
+    packed = tmp_path / "x.so"
+    output("objcopy", "--compress-debug-sections=zstd", DWARF, packed)
+    assert "ZSTD" in output("readelf", "--section-details", packed)
+    assert own_bytes(by_unit(packed)) == {"sample.cpp": dumped_bytes(DWARF)}
+
+
+@pytest.mark.slow
+def test_the_folder_that_a_unit_was_built_in_names_its_library(tmp_path):
+    sources = {"app-1.0/src": "main", "app-1.0/_deps/zip-src/lib": "pack", "xz-5.6/src": "squeeze"}
+    for folder, name in sources.items():
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / f"{name}.c").write_text(f"int {name}(void) {{ return 7; }}")
+        subprocess.run(["gcc", "-g", "-c", f"{name}.c"], cwd=tmp_path / folder, check=True)
+    program = tmp_path / "tool"
+    output("gcc", *tmp_path.rglob("*.o"), "-o", program)
+    sizes = symbol_sizes(program)
+    rows = [row for row in measure_binary(program, "--by", "library")["groups"] if row["named"]]
+    assert {row["name"]: row["own"] for row in rows} == {
+        "(own objects)": sizes["main"],
+        "zip": sizes["pack"],
+        "xz": sizes["squeeze"],
+    }
+    assert all(row["inferred"] == row["size"] for row in rows)
+    exact = measure_binary(program, "--by", "library", "--no-infer")["groups"]
+    assert not any(row["named"] for row in exact)

@@ -20,6 +20,7 @@ from sizeguard.analysis.changes import (
 from sizeguard.analysis.components import component_changes
 from sizeguard.analysis.configuration import common_ground
 from sizeguard.analysis.identity import dependency_key
+from sizeguard.analysis.naming_hints import with_hint
 from sizeguard.analysis.summary import Grouping
 from sizeguard.snapshot.metrics import Figure, own_figures
 from sizeguard.snapshot.model import Binary
@@ -100,7 +101,7 @@ def _group_changes(
     comparison = Comparison(old, new, grouping)
     rows = comparison.rows()
     rows[:detailed] = [replace(r, details=comparison.details(r, detailed)) for r in rows[:detailed]]
-    return rows
+    return with_hint(rows, new) if new else rows
 
 
 def _zero_filled_changes(old: Binary | None, new: Binary | None, detailed: int) -> list[Cause]:
@@ -126,4 +127,5 @@ def _zero_filled_changes(old: Binary | None, new: Binary | None, detailed: int) 
 
 
 def _content(binary: Binary) -> tuple[object, ...]:
-    return binary.parts, binary.unnamed_functions, binary.symbols, binary.pieces, binary.units
+    tables = binary.symbols, binary.pieces, binary.units, binary.libraries
+    return binary.parts, binary.unnamed_functions, *tables

@@ -8,9 +8,10 @@ from functools import cached_property
 import numpy as np
 from msgspec.structs import astuple, replace
 
-from sizeguard.analysis.changes import NOT_ATTRIBUTABLE
+from sizeguard.analysis.changes import NOT_ATTRIBUTABLE, UNKNOWN_LIBRARY
 from sizeguard.analysis.details import Member, Scope, Weighted, scope_of
 from sizeguard.analysis.items import Column, Items, Mask
+from sizeguard.analysis.libraries import libraries_of
 from sizeguard.analysis.summary import Grouping
 from sizeguard.errors import SizeguardError
 from sizeguard.formats import traits_of
@@ -23,16 +24,24 @@ from sizeguard.symbols.names import Names, feature_of, names_of
 UNNAMED_FUNCTIONS = "[unnamed functions]"
 NO_COMPILE_UNIT = "[no compile unit]"
 BY_NAME = ("namespace", "template", "symbol")
+BY_OWNER = ("namespace", "template", "library")  # these show inferred owners
 _UNOWNED = {kind: f"[unnamed {kind}]" for kind in ("code", "rodata", "data")}
 _NO_SYMBOL = "[no symbol]"
-_OWNERLESS = {UNNAMED_FUNCTIONS, NO_COMPILE_UNIT, NOT_ATTRIBUTABLE, _NO_SYMBOL, *_UNOWNED.values()}
+_OWNERLESS = {
+    UNNAMED_FUNCTIONS,
+    NO_COMPILE_UNIT,
+    UNKNOWN_LIBRARY,
+    NOT_ATTRIBUTABLE,
+    _NO_SYMBOL,
+    *_UNOWNED.values(),
+}
 _WHOLE_FILE = ("file_size", "compressed_size", "stripped_size")
 
 
 class Breakdown:
     """One figure of a binary, divided among rows. Without a filter, they add up to it.
 
-    A comparison may change `items`, `keys`, `evidence`, `lent` and `inferred` before it asks.
+    A comparison may change `items`, `keys`, `evidence`, `lent`, `fixed` and `inferred` first.
     """
 
     def __init__(self, binary: Binary, grouping: Grouping, metric: Metric = FILE_SIZE) -> None:
@@ -40,8 +49,11 @@ class Breakdown:
         self.items = Items(binary)
         self.evidence = list(self.items.evidence)
         self.lent: dict[int, str] = {}  # names from the other build
+        self.fixed: dict[int, str] = {}  # rows that the linker told, which no inference changes
         self.set_apart: Counter[ByteClass] = Counter()  # bytes that the caller has rows for
         self.inferred = (self.items.bases > Basis.EXACT) & (grouping.by in BY_NAME[:2])
+        if grouping.by == "library":
+            self.keys, self.inferred = libraries_of(self.items)
         self.chosen = self._matching()
 
     def rows(self) -> list[Group]:
@@ -67,8 +79,9 @@ class Breakdown:
         # A neighbour tells the owner fairly well, but hardly the class or the file.
         if found and self.items.bases[item] > Basis.EVIDENCE and not feature_of(found.scope):
             return Scope((found.owner,), "", True)
-        path = tuple((found.scope or found.owner).split("::")) if found else ("",)
-        return Scope(path, name or (found.text if found else ""), not name)
+        if not found:
+            return Scope((self._unnamed_rows[self.items.parts[item]],), "", False)
+        return Scope(tuple((found.scope or found.owner).split("::")), name or found.text, not name)
 
     def has_lent_name(self) -> Mask:
         return np.isin(np.arange(self.items.count), list(self.lent))
@@ -137,12 +150,21 @@ class Breakdown:
         keys = self._symbol_keys()
         if by == "namespace" and any(self.evidence[: items.first_piece]):
             keys = [e.owner if e else key for key, e in zip(keys, self.evidence, strict=False)]
-        unnamed = [_UNOWNED.get(part.kind, _NO_SYMBOL) for part in self.binary.parts]
-        unnamed = [UNNAMED_FUNCTIONS if name == _UNOWNED["code"] else name for name in unnamed]
+        unnamed = self._unnamed_rows
         pieces = zip(
             items.pieces.name, self.evidence[items.first_piece :], items.pieces.part, strict=True
         )
-        return keys + [_piece_key(name, found, by) or unnamed[part] for name, found, part in pieces]
+        keys = keys + [_piece_key(name, e, by) or unnamed[part] for name, e, part in pieces]
+        if by == "compileunit":
+            units = zip(items.units, keys, strict=True)
+            return [self.binary.units[unit] if unit >= 0 else key for unit, key in units]
+        return keys
+
+    @cached_property
+    def _unnamed_rows(self) -> list[str]:
+        """By part: the row of a piece that has no owner."""
+        names = [_UNOWNED.get(part.kind, _NO_SYMBOL) for part in self.binary.parts]
+        return [UNNAMED_FUNCTIONS if name == _UNOWNED["code"] else name for name in names]
 
     @cached_property
     def _names(self) -> Names:
@@ -161,9 +183,7 @@ class Breakdown:
         if by == "template":
             return [family for family, _ in names.families]
         if by == "compileunit":
-            labels = [*self.binary.units, NO_COMPILE_UNIT]  # the last one takes unit -1
-            units = self.items.symbols.unit
-            return [labels[unit] for unit in units] or labels[-1:] * len(names.mangled)
+            return [NO_COMPILE_UNIT] * len(names.mangled)
         if by == "bucket":
             # Buckets overlap, and rows must not: a symbol in two buckets has a row named for both.
             keys = [OTHER] * len(names.mangled)

@@ -10,6 +10,7 @@ from sizeguard.analysis.changes import Cause, MemberChange, Row, largest_change_
 from sizeguard.analysis.components import component_changes
 from sizeguard.analysis.contents import by_directory, suffix_of
 from sizeguard.analysis.diff import member_changes
+from sizeguard.analysis.naming_hints import with_hint
 from sizeguard.analysis.pairing import pair_binaries, pair_members
 from sizeguard.analysis.summary import Grouping
 from sizeguard.snapshot.metrics import FILE_SIZE, Metric, parse_metric
@@ -37,7 +38,7 @@ def binary_causes(
     comparison = Comparison(old, new, Grouping(buckets=rules), metric)
     rows = _leading(comparison.rows(), -1 if shrinking else 1)
     notes = _notes(old, new)
-    return [
+    causes = [
         Cause(
             **_fields(row if row.named else replace(row, old_count=0, new_count=0)),
             counts=row.counts,
@@ -46,6 +47,7 @@ def binary_causes(
         )
         for row in rows
     ]
+    return with_hint(causes, new)
 
 
 def _notes(old: Binary | None, new: Binary) -> dict[str, str]:
@@ -77,7 +79,8 @@ def artifact_causes(
         inside: Sequence[Cause] = ()
         if row.name in binaries and metric.name != "file_count":
             inside = binary_causes(*binaries[row.name], FILE_SIZE, rules)
-        causes.append(replace(row, details=list(map(_as_detail, inside))))
+        hint = next((cause.hint for cause in inside if cause.hint), None)
+        causes.append(replace(row, details=list(map(_as_detail, inside)), hint=hint))
     return causes
 
 

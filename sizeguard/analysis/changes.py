@@ -8,6 +8,7 @@ from sizeguard.snapshot.model import By, Format, MemberKind, Problem
 
 Status = Literal["changed", "unchanged", "added", "removed"]
 NOT_ATTRIBUTABLE = "[not attributable]"
+OWN_OBJECTS, UNKNOWN_LIBRARY = "(own objects)", "[unknown library]"
 
 
 class Change(Struct, frozen=True):
@@ -34,11 +35,13 @@ class Cause(Row, frozen=True, kw_only=True):
     counts: str = "symbol"  # or "function", "file" or "string"
     note: str | None = None  # what is certain about it, such as its versions
     details: list[Row] = []  # its largest parts, which need not add up
+    hint: str | None = None  # how to get names for it
 
 
 class GroupChange(Cause, frozen=True, kw_only=True):
     named: bool
     own_delta: int  # the rest of `delta` is overhead
+    library: bool = False  # a static library, from a map or PDB
 
 
 class MemberChange(Struct, frozen=True, kw_only=True):

@@ -12,13 +12,14 @@ from itertools import chain
 import numpy as np
 from msgspec.structs import replace
 
-from sizeguard.analysis.breakdown import BY_NAME, Breakdown, coded
+from sizeguard.analysis.breakdown import BY_OWNER, Breakdown, coded
 from sizeguard.analysis.changes import NOT_ATTRIBUTABLE, GroupChange, Row, largest_change_first
 from sizeguard.analysis.configuration import common_ground
 from sizeguard.analysis.counts import with_true_counts
 from sizeguard.analysis.details import details_of
 from sizeguard.analysis.items import Column, Mask
 from sizeguard.analysis.large_data import set_large_data_apart
+from sizeguard.analysis.libraries import linked_from
 from sizeguard.analysis.matching import UNMATCHED, match
 from sizeguard.analysis.summary import Grouping
 from sizeguard.snapshot.metrics import FILE_SIZE, Family, Metric
@@ -32,14 +33,23 @@ _LEAST_INFERRED = 128  # bytes; less can be alignment
 _LEAST_TELLING = 64  # a smaller function can match by chance
 _CLEAR_MAJORITY = 0.8
 _TRACE = 0.1  # of a change: a row that had less was as good as absent
+_WITH_DETAILS = ("namespace", "bucket", "compileunit", "library")
 _DATA = (ByteClass.RODATA, ByteClass.DATA, ByteClass.RELOCATIONS)
 
 
 class Comparison:
-    """Either build may be absent."""
+    """Either build may be absent.
+
+    With `libraries`, a static library that both builds can tell takes the place of its namespaces.
+    """
 
     def __init__(
-        self, old: Binary | None, new: Binary | None, grouping: Grouping, metric: Metric = FILE_SIZE
+        self,
+        old: Binary | None,
+        new: Binary | None,
+        grouping: Grouping,
+        metric: Metric = FILE_SIZE,
+        libraries: bool = True,
     ) -> None:
         if old and new:
             old, new = common_ground(old, new)
@@ -52,8 +62,13 @@ class Comparison:
         self.large_data: list[GroupChange] = []
         self.unchanged = [np.zeros(side.items.count, bool) for side in self.sides]
         follows_bytes = not metric.is_count and metric.family is not Family.BUCKET
+        if grouping.by != "namespace" or libraries:
+            _fix_rows(self.sides, grouping.by)
         if follows_bytes and grouping.by not in ("class", "section"):
             self._reconcile()
+        for side in self.sides:
+            for item, key in side.fixed.items():
+                side.keys[item], side.inferred[item] = key, False
 
     def _reconcile(self) -> None:
         sides = self.sides
@@ -64,6 +79,7 @@ class Comparison:
             self.large_data = set_large_data_apart(self.old, self.new)
             return
         partners = match(sides[0].items, sides[1].items)
+        _part_strangers(sides[0], sides[1], *partners)
         for side, other, found in zip(sides, sides[::-1], partners, strict=True):
             _label_runs(side, found == UNMATCHED)
             if any(is_complete):
@@ -78,6 +94,7 @@ class Comparison:
         doubtful = [
             (partners[n] == UNMATCHED)
             & (sides[n].items.own > 0)
+            & ~np.isin(np.arange(sides[n].items.count), list(sides[n].fixed))
             & (~sides[n].items.is_symbol | (not is_complete[1 - n]))
             for n in (0, 1)
         ]
@@ -95,8 +112,9 @@ class Comparison:
         """A prefix that only one symbol has, in both builds, gives way to its name."""
         names: dict[str, set[str | None]] = defaultdict(set)
         for side in self.sides if self.grouping.by == "namespace" else ():
+            archives = set(side.fixed.values())
             for key, name in side.lone_names().items():
-                names[key].add(name)
+                names[key].add(None if key in archives else name)
         lone = {key: found.pop() for key, found in names.items() if len(found) == 1}
         return {key: name for key, name in lone.items() if name and name not in names}
 
@@ -127,13 +145,16 @@ class Comparison:
             rows = {name: row for name, row in rows.items() if row not in slight}
             rows[NOT_ATTRIBUTABLE] = replace(rest, old=old, new=new, delta=new - old, own_delta=own)
         counted = with_true_counts(rows, self.old, self.new)
+        if self.grouping.by == "namespace":
+            archives = {key for side in self.sides for key in side.fixed.values()}
+            counted = (replace(r, library=True) if r.name in archives else r for r in counted)
         changed = (row for row in (*counted, *self.large_data) if row.delta or row.own_delta)
         return sorted(changed, key=largest_change_first)
 
     def details(self, row: GroupChange, most: int) -> list[Row]:
         if row in self.large_data:
             return row.details
-        if not row.named or self.grouping.by not in ("namespace", "bucket", "compileunit"):
+        if not row.named or self.grouping.by not in _WITH_DETAILS:
             return []
         key = self.row_keys.get(row.name, row.name)
         members = [
@@ -141,6 +162,25 @@ class Comparison:
             for side, unchanged in zip(self.sides, self.unchanged, strict=True)
         ]
         return details_of(members[0] if self.old else [], members[-1] if self.new else [], most)
+
+
+def _fix_rows(sides: list[Breakdown], by: str) -> None:
+    """Note the rows that follow from an address, if both builds have them."""
+    has_libraries = all(side.binary.has_exact_libraries for side in sides)
+    for side in sides:
+        if by == "namespace" and has_libraries:
+            side.fixed = {n: name for n, name in enumerate(linked_from(side.items)) if name}
+        elif (by == "library" and has_libraries) or (
+            by == "compileunit" and all(other.binary.units for other in sides)
+        ):
+            side.fixed = {n: side.keys[n] for n, unit in enumerate(side.items.units) if unit >= 0}
+
+
+def _part_strangers(old: Breakdown, new: Breakdown, forward: Column, backward: Column) -> None:
+    """Functions of different libraries only look alike."""
+    for before, after in enumerate(forward.tolist()) if old.fixed or new.fixed else ():
+        if after != UNMATCHED and old.fixed.get(before) != new.fixed.get(after):
+            forward[before] = backward[after] = UNMATCHED
 
 
 def _only_in(side: Breakdown, other: Breakdown) -> set[str]:
@@ -168,7 +208,7 @@ def _label_runs(side: Breakdown, unmatched: Mask) -> None:
     rows = np.flatnonzero(~items.is_symbol & items.of_class(ByteClass.CODE))
     runs = np.cumsum(~unmatched[rows] & (items.own[rows] >= _LEAST_TELLING))[unmatched[rows]]
     rows = rows[unmatched[rows]]
-    for run in np.split(rows, np.flatnonzero(np.diff(runs)) + 1) if by in BY_NAME[:2] else ():
+    for run in np.split(rows, np.flatnonzero(np.diff(runs)) + 1) if by in BY_OWNER else ():
         direct = [n for n in run.tolist() if items.bases[n] == Basis.EVIDENCE]
         owners = [found.owner if (found := side.evidence[n]) else "" for n in direct]
         for owner, count in Counter(owners).most_common(1):

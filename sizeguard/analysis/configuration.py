@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.summary import without_inference
+from sizeguard.analysis.summary import without_inference, without_libraries
 from sizeguard.formats import traits_of
 from sizeguard.snapshot.model import Artifact, Binary, Symbols, UnnamedFunctions
 
@@ -36,6 +36,19 @@ def naming_note(old: Binary, new: Binary) -> str | None:
     return None if old.pieces and new.pieces else f"only exports are compared by name{remedy}"
 
 
+def library_note(old: Binary, new: Binary) -> str | None:
+    before, after = _library_source(old), _library_source(new)
+    if before == after:
+        return None
+    return f"static libraries are not compared: the old build has {before}, and the new one {after}"
+
+
+def _library_source(binary: Binary) -> str:
+    if binary.has_exact_libraries:
+        return "a map or PDB"
+    return "only DWARF" if binary.libraries else "no map, PDB or DWARF"
+
+
 def common_ground(old: Binary, new: Binary) -> tuple[Binary, Binary]:
     """Forget what only one side knows, or stripping would look like every function shrinking."""
     before, after = old.symbols, new.symbols
@@ -43,6 +56,8 @@ def common_ground(old: Binary, new: Binary) -> tuple[Binary, Binary]:
         return old, new
     if old.has_all_names != new.has_all_names or None in (old.zero_filled, new.zero_filled):
         old, new = replace(old, zero_filled=None), replace(new, zero_filled=None)
+    if _library_source(old) != _library_source(new):
+        old, new = without_libraries(old), without_libraries(new)
     if old.inference != new.inference:
         old, new = without_inference(old), without_inference(new)
     if bool(old.pieces) != bool(new.pieces):  # one was saved before references were followed

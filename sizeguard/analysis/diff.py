@@ -7,7 +7,12 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.binaries import changes, diff_binary, status_of
 from sizeguard.analysis.changes import ArtifactDiff, Diff, MemberChange
-from sizeguard.analysis.configuration import build_differences, label_differences, naming_note
+from sizeguard.analysis.configuration import (
+    build_differences,
+    label_differences,
+    library_note,
+    naming_note,
+)
 from sizeguard.analysis.pairing import Pair, pair_binaries, pair_given, pair_members
 from sizeguard.analysis.summary import Grouping, with_buckets
 from sizeguard.errors import InputError
@@ -100,7 +105,8 @@ def _diff_artifact(
         binaries.append(compared := diff_binary(before, after, grouping, details))
         if before and after:
             note = naming_note(before, after) if compared.status == "changed" else None
-            for text in (*build_differences(before, after), *([note] if note else [])):
+            unknown = library_note(before, after) if grouping.by == "library" else None
+            for text in (*build_differences(before, after), *filter(None, (note, unknown))):
                 warnings[text].append(after.path.rpartition("/")[2])
     members = sorted(member_changes(member_pairs), key=lambda m: (-abs(m.delta), m.path))
     differs = any(item.delta for item in metrics.values()) or bool(members)

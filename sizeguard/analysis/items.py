@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from sizeguard.snapshot.model import Basis, Binary, ByteClass, Evidence, Pieces, Symbols
+from sizeguard.snapshot.model import NO_UNIT, Basis, Binary, ByteClass, Evidence, Pieces, Symbols
 from sizeguard.symbols.names import go_package
 
 Column = NDArray[np.int64]
@@ -47,6 +47,12 @@ class Items:
         packages = {e.scope: e for e in self.binary.evidence if e.kind == "go package"}
         of_symbols = [packages.get(go_package(name)) for name in self.symbols.name if packages]
         return (of_symbols or [None] * self.first_piece) + [listed[n] for n in self.pieces.evidence]
+
+    @cached_property
+    def units(self) -> list[int]:
+        """The compile unit of each item, or NO_UNIT."""
+        of_symbols = self.symbols.unit or [NO_UNIT] * self.first_piece
+        return of_symbols + (self.pieces.unit or [NO_UNIT] * len(self.pieces.name))
 
     def class_totals(self) -> dict[ByteClass, int]:
         totals = {kind: int(column.sum()) for kind, column in self.overheads.items()}

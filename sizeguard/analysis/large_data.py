@@ -33,7 +33,7 @@ def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[G
             counts[sign] += blob.count
         delta = sizes[1] - sizes[-1]
         users = [(sides[sign], blob.user) for sign, blob in found]
-        if all(_is_named(*user) for user in users):
+        if all(_is_named(side, item) or item in side.fixed for side, item in users):
             continue
         keys = {
             side.keys[item]

@@ -55,6 +55,8 @@ def _sizes_by_basis(pieces: Pieces | None) -> Counter[int]:
 def without_inference(binary: Binary) -> Binary:
     """As if it had been measured with `--no-infer`, but for the derived fields."""
     pieces = binary.pieces
+    if binary.libraries_inferred:
+        binary = without_libraries(binary)
     if not pieces or not binary.inference:
         return binary
     exact = [basis == Basis.EXACT for basis in pieces.basis]
@@ -72,6 +74,10 @@ def without_inference(binary: Binary) -> Binary:
     return replace(
         binary, pieces=pieces, evidence=[binary.evidence[n] for n in kept], inference=False
     )
+
+
+def without_libraries(binary: Binary) -> Binary:
+    return replace(binary, libraries=[], libraries_inferred=False)
 
 
 def with_buckets(binary: Binary, rules: BucketRules) -> Binary:

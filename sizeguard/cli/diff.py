@@ -53,7 +53,7 @@ def diff(
     def page() -> str:
         from sizeguard.output.pages.treemap import diff_page
 
-        return diff_page(before, after, filter, result.warnings)
+        return diff_page(before, after, filter, result.warnings, by)
 
     details = 0 if output.page_only else max(top, 10)
     result = diff_snapshots(before, after, by=by, filter=filter, buckets=buckets, details=details)

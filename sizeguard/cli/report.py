@@ -54,13 +54,14 @@ def report(
     """
     if evidence is not None and output.format in ("json", "html"):
         raise click.UsageError("--evidence needs --format terminal, markdown or csv")
-    if evidence is not None and by not in ("namespace", "template"):
-        raise click.UsageError("--evidence needs --by namespace or template")
+    if evidence is not None and by not in ("namespace", "template", "library"):
+        raise click.UsageError("--evidence needs --by namespace, template or library")
     output.require_renderer()
     budgets = budgets_if_any(budgets_path)
     saved = output.format == "json"  # a snapshot may later be grouped in any way
     if output.page_only:
-        snapshot = reading.measure(paths)
+        drawn: By = "library" if by == "library" else "namespace"
+        snapshot = reading.measure(paths, compile_units=units_needed(drawn, False))
     else:
         grouping = Grouping(by, filter, buckets_of(budgets))
         snapshot = reading.measure(paths, grouping=grouping, compile_units=units_needed(by, saved))
@@ -77,7 +78,7 @@ def report(
     def page() -> str:
         from sizeguard.output.pages.treemap import report_page
 
-        return report_page(snapshot, filter, binary)
+        return report_page(snapshot, filter, binary, by)
 
     if snapshot.artifacts and evidence is not None:
         from sizeguard.analysis.evidence import row_evidence  # which imports numpy

@@ -114,6 +114,7 @@ class CompileUnits(Struct, frozen=True):
     ranges: list[tuple[int, int, int]]  # start, end and index into `names`; they may overlap
     # For each name, the file name of its static library, or "" for the program's own objects.
     libraries: list[str] = []  # empty if the source does not tell
+    libraries_inferred: bool = False  # they are folders of source paths, and no archives
 
 
 class Addressing(Enum):

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
+from sizeguard.snapshot.model import Toolchain
+
 
 class ExportList(Struct, frozen=True):
     """The file that tells the linker which symbols to export."""
@@ -42,6 +44,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     sized_exports: bool = False  # an export keeps its size when the binary is stripped
     takes_debug_file: bool = False  # its usual toolchain writes one that --debug-file reads
     dwarf_hint: str = "build with -g, or pass this very link's debug file or dSYM as --debug-file"
+    map_flag: Callable[[Toolchain], str] | None = None  # makes its linker write a map
     text_section: str = ".text"
     native_parser: bool = False  # its reader calls native code, which could crash on bad bytes
     tooling: Tooling | None = None

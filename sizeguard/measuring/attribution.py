@@ -14,6 +14,7 @@ from sizeguard.measuring.fingerprints import fingerprints, literal_sums
 from sizeguard.measuring.identical import identical_code
 from sizeguard.measuring.image import Image
 from sizeguard.measuring.inference import label
+from sizeguard.measuring.libraries import stored_libraries
 from sizeguard.measuring.machine_code import SCANNERS
 from sizeguard.measuring.missing_names import lacks_local_names
 from sizeguard.measuring.parts import Span
@@ -62,12 +63,19 @@ def _attributed(image: Image, units: CompileUnits | None, infer: bool) -> Binary
         )
         binary = replace(binary, identical_code=copies)
     columns = {"part": program.parts, "size": sizes} | {kind.value: n for kind, n in costs.items()}
+    if units and units.names:
+        columns["unit"] = _units_at(table.addresses, units)
+        binary = replace(binary, units=units.names)
+        if infer or not units.libraries_inferred:
+            libraries = stored_libraries(units, binary.path, table.names, columns["unit"])
+            binary = replace(
+                binary, libraries=libraries, libraries_inferred=units.libraries_inferred
+            )
     if linked:
         binary, columns = _with_pieces(binary, program, columns, infer)
     symbols = Symbols(
         name=table.names[: named.sum()],
         exported=table.exported[named].tolist(),
-        unit=_units_at(table.addresses[named], units).tolist() if units and units.names else [],
         **{key: column[named].tolist() for key, column in columns.items()},
     )
     totals = (unnamed, sizes[unnamed], costs[ByteClass.UNWIND][unnamed])
@@ -76,7 +84,6 @@ def _attributed(image: Image, units: CompileUnits | None, infer: bool) -> Binary
         symbols=symbols,
         unnamed_functions=UnnamedFunctions(*(int(column.sum()) for column in totals)),
         imports=image.tables.imports,
-        units=units.names if units else [],
         zero_filled=_zero_filled(image.tables.zero_filled, table),
         notes=image.notes,
     )

@@ -78,7 +78,9 @@ def measure(
 
 
 def units_needed(by: By, for_later: bool) -> Need:
-    return Need.REQUIRED if by == "compileunit" else Need.IF_READABLE if for_later else Need.NONE
+    if by == "compileunit":
+        return Need.REQUIRED
+    return Need.IF_READABLE if for_later or by == "library" else Need.NONE
 
 
 def described(

@@ -30,7 +30,9 @@ MemberKind = Annotated[str, Meta(examples=["binary", "static_library", "debug", 
 UnreadKind = Annotated[
     str, Meta(examples=["archive", "static_library", "binary", "object", "debug", "data", "link"])
 ]
-By = Literal["namespace", "template", "symbol", "bucket", "class", "section", "compileunit"]
+By = Literal[
+    "namespace", "template", "symbol", "bucket", "class", "section", "compileunit", "library"
+]
 NO_UNIT = -1
 INSIDE = "!/"  # between an archive and its member, as in "pkg/native.jar!/libx.so"
 # Names that promise an archive of files. A data format may be a zip too, as `.npz` is.
@@ -156,6 +158,7 @@ class Pieces(Struct, frozen=True):
     literals: list[Word]
     evidence: list[int]  # index into the binary's evidence, or -1
     basis: list[Word]  # a value of Basis
+    unit: list[int] = []  # as for symbols
 
     def overheads(self) -> dict[ByteClass, list[int]]:
         return _overheads(self)
@@ -262,6 +265,9 @@ class Binary(Struct, frozen=True, kw_only=True):
     identical_code: IdenticalCode = IdenticalCode()
     imports: dict[str, list[str]] = {}  # by dependency; under "" where the format does not tell
     units: list[str] = []  # compile units; empty without DWARF, or if they were not asked for
+    # For each unit, its static library, or "" for the program's own objects. Empty if unknown.
+    libraries: list[str] = []
+    libraries_inferred: bool = False  # from the paths in DWARF, and not from a map or PDB
     symbols: Symbols | None = None
     zero_filled: list[LargeSymbol] | None = None  # the larger symbols with no bytes in the file
     inferred_size: Count | None = None  # bytes whose owner is inferred; none is in `named_size`
@@ -279,6 +285,10 @@ class Binary(Struct, frozen=True, kw_only=True):
     @property
     def has_all_names(self) -> bool:
         return self.names in ("symbols", "debug_file")
+
+    @property
+    def has_exact_libraries(self) -> bool:
+        return bool(self.libraries) and not self.libraries_inferred
 
     @property
     def awaits_compiling(self) -> bool:

@@ -52,6 +52,8 @@ def inconsistency(binary: Binary) -> str | None:
         return "the columns of the symbols differ in length"
     if not all(NO_UNIT <= unit < len(binary.units) for unit in symbols.unit):
         return "a symbol lies in a compile unit that does not exist"
+    if len(binary.libraries) not in (0, len(binary.units)):
+        return "the libraries and the compile units differ in number"
     places = zip(symbols.part, symbols.size, strict=True)
     if not all((0 if size else -1) <= part < len(binary.parts) for part, size in places):
         return "a symbol lies in a part that does not exist"
@@ -63,8 +65,11 @@ def inconsistency(binary: Binary) -> str | None:
 
 
 def _fault_of_pieces(binary: Binary, pieces: Pieces, symbol_count: int) -> str | None:
-    if len({len(column) for column in astuple(pieces)}) > 1:
+    columns = astuple(replace(pieces, unit=pieces.unit or pieces.part))  # it may lack units
+    if len(set(map(len, columns))) > 1:
         return "the columns of the pieces differ in length"
+    if not all(NO_UNIT <= unit < len(binary.units) for unit in pieces.unit):
+        return "a piece lies in a compile unit that does not exist"
     if max(pieces.part, default=-1) >= len(binary.parts):
         return "a piece lies in a part that does not exist"
     if not all(-1 <= index < len(binary.evidence) for index in pieces.evidence):

@@ -1,5 +1,6 @@
 """Names and address ranges of compile units. Only the top DIE of each is decoded."""
 
+import posixpath
 from collections.abc import Iterator
 from inspect import signature
 from io import BytesIO
@@ -11,6 +12,7 @@ from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFI
 from elftools.dwarf.ranges import BaseAddressEntry
 
 from sizeguard.errors import damaged
+from sizeguard.formats.library_paths import library_of_source
 from sizeguard.formats.records import text, uleb128
 from sizeguard.formats.tables import CompileUnits
 from sizeguard.snapshot.model import Toolchain
@@ -29,18 +31,22 @@ def decode(contents: dict[str, bytes], base: int, toolchain: Toolchain) -> Compi
         raise
     except Exception as error:  # on bad bytes pyelftools raises anything, down to failed asserts
         raise damaged(f"its DWARF cannot be decoded ({error!r})") from error
-    names = sorted({name for name, _ in found})
+    names = sorted({name for name, _, _ in found})
     index_of = {name: index for index, name in enumerate(names)}
     ranges = [
         (start - base, end - base, index_of[name])
-        for name, extents in found
+        for name, _, extents in found
         for start, end in extents
         if start not in _TOMBSTONES and base <= start < end
     ]
-    return CompileUnits(names, ranges)
+    libraries: dict[str, str] = {}
+    for name, path, _ in found:  # units of one name are one, so they have to agree
+        library = library_of_source(path)
+        libraries[name] = library if libraries.get(name, library) == library else ""
+    return CompileUnits(names, ranges, [libraries[name] for name in names], libraries_inferred=True)
 
 
-def _units(dwarf: Any) -> Iterator[tuple[str, list[tuple[int, int]]]]:
+def _units(dwarf: Any) -> Iterator[tuple[str, str, list[tuple[int, int]]]]:
     """Clang omits .debug_aranges and GCC does not, so one link may list only some units there."""
     listed: dict[int, list[tuple[int, int]]] = {}
     if aranges := dwarf.get_aranges():
@@ -50,7 +56,8 @@ def _units(dwarf: Any) -> Iterator[tuple[str, list[tuple[int, int]]]]:
     for unit in dwarf.iter_CUs():
         top = unit.get_top_DIE()
         if top.tag in _UNIT_TAGS:
-            yield _name(top), listed.get(unit.cu_offset) or list(_ranges(dwarf, unit, top))
+            extents = listed.get(unit.cu_offset) or list(_ranges(dwarf, unit, top))
+            yield _name(top), _whole_path(top), extents
 
 
 def _name(top: Any) -> str:
@@ -59,6 +66,12 @@ def _name(top: Any) -> str:
         if attribute in top.attributes and isinstance(top.attributes[attribute].value, bytes):
             return text(top.attributes[attribute].value)
     return "<nameless unit>"
+
+
+def _whole_path(top: Any) -> str:
+    folder = top.attributes.get("DW_AT_comp_dir")
+    is_known = folder is not None and isinstance(folder.value, bytes)
+    return posixpath.join(text(folder.value) if is_known else "", _name(top))
 
 
 def _ranges(dwarf: Any, unit: Any, top: Any) -> Iterator[tuple[int, int]]:

@@ -16,6 +16,7 @@ TRAITS = Traits(
     system="linux",
     sized_exports=True,
     takes_debug_file=True,
+    map_flag=lambda toolchain: "-Wl,-Map=FILE",
     tooling=Tooling(
         strip="Run `strip --strip-unneeded`, or link with `-s`; in CMake, "
         "`cmake --install build --strip`.",

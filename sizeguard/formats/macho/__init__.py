@@ -18,6 +18,7 @@ TRAITS = Traits(
     takes_debug_file=True,
     text_section="__TEXT,__text",
     native_parser=True,
+    map_flag=lambda toolchain: "-Wl,-map,FILE",
     tooling=Tooling(
         strip="Run `strip -x`, or link with `-Wl,-x,-S`; in CMake, "
         "`cmake --install build --strip`.",

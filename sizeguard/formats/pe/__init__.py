@@ -19,6 +19,7 @@ TRAITS = Traits(
     dwarf_hint="MSVC keeps its source files in a PDB, which is not read, so use --by namespace; "
     "with MinGW, build with -g",
     native_parser=True,
+    map_flag=lambda toolchain: "-Wl,-Map=FILE" if "GNU" in (toolchain.linker or "") else "/MAP",
     tooling=Tooling(
         strip="Run `strip --strip-unneeded`, or link with `-s`.",
         fold_code="Compile with `/Gy` and link with `/OPT:ICF`.",

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from sizeguard.formats.library_paths import VENDOR_FOLDER
 from sizeguard.measuring.inference.clues import Clue, Rank
 from sizeguard.measuring.program import Program
 from sizeguard.snapshot.model import Evidence
@@ -13,9 +14,6 @@ from sizeguard.symbols.names import RUNTIMES, namespaces_of
 _SOURCE_FILE = re.compile(r"[\w.:+@/-]*[\w-]\.(?:c|cc|cpp|cxx|cu|mm?)")
 # A vector constant that runs into the path after it, and a dotted name such as `module.Class.c`.
 _NO_PATH = re.compile(r"(.)\1{7}|[^/]*\.\w+\.[cm]$")
-_VENDOR_FOLDER = re.compile(
-    r"(?i)third[-_]?party|3rdparty|vendor(ed)?|extern(al)?|_?deps|subprojects|buildtrees"
-)
 _PLAIN_FOLDER = re.compile(r"\.*|\w:|src|sources?|libs?|cpp|csrc|core|build|tmp|home|io|project")
 _RELEASE = re.compile(r"[-_]v?\d+\.\d.*")
 _FOLDER_SUFFIX = re.compile(r"[-_](?:src|source|main|master|ep|prefix|v?\d+\.\d)(?![a-z]).*")
@@ -56,7 +54,7 @@ def source_paths(program: Program, others: Sequence[Clue]) -> list[Clue]:
 def _places(path: str) -> list[str]:
     """The file, and the folders above it, as far as the root of a vendored library."""
     parts, places = path.split("/"), []
-    while parts and not _VENDOR_FOLDER.fullmatch(parts[-1]):
+    while parts and not VENDOR_FOLDER.fullmatch(parts[-1]):
         places.append("/".join(parts))
         parts.pop()
     return places

@@ -5,7 +5,7 @@ from msgspec import Struct
 from sizeguard.output.pages.shell import page
 from sizeguard.output.views.tiles import Tile
 from sizeguard.output.views.treemap import diff_tree, report_tree
-from sizeguard.snapshot.model import Snapshot
+from sizeguard.snapshot.model import By, Snapshot
 from sizeguard.system.wording import counted, short_size
 
 
@@ -17,8 +17,10 @@ class _Treemap(Struct, frozen=True, rename="camel"):
     root: Tile
 
 
-def report_page(snapshot: Snapshot, filter: str | None, binary_glob: str | None) -> str:
-    root = report_tree(snapshot, filter, binary_glob)
+def report_page(
+    snapshot: Snapshot, filter: str | None, binary_glob: str | None, by: By = "namespace"
+) -> str:
+    root = report_tree(snapshot, filter, binary_glob, by=by)
     packed, installed = _totals(snapshot)
     binaries = sum(len(artifact.binaries) for artifact in snapshot.artifacts)
     facts = [f"{short_size(packed)} file size"]
@@ -29,13 +31,15 @@ def report_page(snapshot: Snapshot, filter: str | None, binary_glob: str | None)
     return _page(_Treemap(_name(snapshot), facts, warnings, False, root))
 
 
-def diff_page(old: Snapshot, new: Snapshot, filter: str | None, warnings: list[str]) -> str:
+def diff_page(
+    old: Snapshot, new: Snapshot, filter: str | None, warnings: list[str], by: By = "namespace"
+) -> str:
     (old_packed, old_installed), (packed, installed) = _totals(old), _totals(new)
     facts = [f"Compared with {_name(old)}", _change("File size", old_packed, packed)]
     if (old_installed, installed) != (old_packed, packed):
         facts.append(_change("Installed", old_installed, installed))
     facts += _restrictions(filter, None)
-    return _page(_Treemap(_name(new), facts, warnings, True, diff_tree(old, new, filter)))
+    return _page(_Treemap(_name(new), facts, warnings, True, diff_tree(old, new, filter, by=by)))
 
 
 def _page(treemap: _Treemap) -> str:

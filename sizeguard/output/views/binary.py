@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from sizeguard.analysis.changes import UNKNOWN_LIBRARY
 from sizeguard.analysis.components import versions_of
+from sizeguard.analysis.naming_hints import map_hint
 from sizeguard.analysis.summary import largest_symbols
 from sizeguard.formats import traits_of
 from sizeguard.output.views.document import (
@@ -31,9 +33,11 @@ ROW_TITLES: dict[str, str] = {
     "class": "Class",
     "section": "Section",
     "compileunit": "Compile unit",
+    "library": "Library",
 }
 _USUAL_TOP = 10  # a user who asks for more rows also gets the small ones
 _NOTICEABLE = 0.002  # of the file
+_MUCH = 0.1
 
 
 def binary_name(slices: Sequence[Binary]) -> tuple[Span, ...]:
@@ -77,11 +81,18 @@ def binary_blocks(
         share = f"{short_size(matched)}, {percent(matched, metrics.file_size)} of the file"
         yield Line(("Symbols that match ", Name(snapshot.filter), f" take {share}."))
         return
-    yield from _coverage(binary)
+    yield from _library_coverage(binary) if snapshot.by == "library" else _coverage(binary)
     yield from _large_data(binary, top)
     yield Details(
         "Classes, buckets, largest symbols and build", list(_details(binary, snapshot.by, top))
     )
+
+
+def _library_coverage(binary: Binary) -> Iterator[Line]:
+    unknown = sum(group.size for group in binary.groups if group.name == UNKNOWN_LIBRARY)
+    is_rough = binary.libraries_inferred or unknown >= _MUCH * binary.metrics.file_size
+    if is_rough and (hint := map_hint(binary)):
+        yield Line((Toned("For exact libraries, ", "dim"), Name(hint)))
 
 
 def _coverage(binary: Binary) -> Iterator[Line]:
@@ -136,7 +147,7 @@ def _user(binary: Binary, item: int) -> Inline:
 
 def _group_table(binary: Binary, by: str, top: int) -> Table:
     groups, total = binary.groups, binary.metrics.file_size
-    versions = versions_of(binary) if by == "namespace" else {}
+    versions = versions_of(binary) if by in ("namespace", "library") else {}
 
     def named(group: Group) -> Inline:
         version = versions.get(group.name)

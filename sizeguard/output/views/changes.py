@@ -82,4 +82,6 @@ def cause_spans(cause: Cause, compared: bool) -> tuple[Span, ...]:
         ]
         if compared and (said := detail_remark(row, cause)):
             spans.append(f" ({said})")
+    if cause.hint:
+        spans += ["; for names, ", Name(cause.hint)]
     return tuple(spans)

@@ -231,10 +231,12 @@ def _causes(binary: BinaryDiff, result: Diff, top: int) -> Iterator[Block]:
             for row in group.details[:most]
             if row.name != group.name
         ]
-    headers = (ROW_TITLES[result.by], "Old", "New", "Delta", *["Own bytes"] * split, "")
+    title = "Library or namespace" if any(g.library for g in shown) else ROW_TITLES[result.by]
+    headers = (title, "Old", "New", "Delta", *["Own bytes"] * split, "")
     yield Table(headers, "lrrr" + "r" * split + "l", [*rows, *_rest(rest, 1 + split)])
     if any(group.name == NOT_ATTRIBUTABLE for group in shown):
         yield Line(Toned(_NOT_ATTRIBUTABLE_MEANS, "dim"))
+    yield from (Line((Toned("For names, ", "dim"), Name(g.hint))) for g in shown if g.hint)
 
 
 def _cut(rows: Sequence[AnyRow], top: int) -> tuple[Sequence[AnyRow], Sequence[AnyRow]]:

@@ -10,11 +10,18 @@ from sizeguard.analysis.row_parts import RowParts, row_parts
 from sizeguard.analysis.summary import Grouping
 from sizeguard.errors import InputError
 from sizeguard.output.views.tiles import Tile, leaf, parent, row_tile
-from sizeguard.snapshot.model import Artifact, Binary, Snapshot
+from sizeguard.snapshot.model import Artifact, Binary, By, Snapshot
 from sizeguard.system.globs import path_matcher
 
 MOST_ITEMS = 15_000  # symbols and files with a tile of their own
 _DEEPEST_DIRECTORY = 12
+
+
+class _Query(NamedTuple):
+    by: By  # a treemap's rows are libraries, or else namespaces
+    filter: str | None
+    glob: str | None
+    is_diff: bool
 
 
 class _BinaryDeltas(NamedTuple):
@@ -35,22 +42,29 @@ def report_tree(
     filter: str | None = None,
     binary_glob: str | None = None,
     most: int = MOST_ITEMS,
+    by: By = "namespace",
 ) -> Tile:
     """Without a filter or a glob, each artifact's tile has its installed size."""
     binaries = (binary for artifact in snapshot.artifacts for binary in artifact.binaries)
     if binary_glob and not any(map(path_matcher([binary_glob]), (b.path for b in binaries))):
         raise InputError(f"no binary matches {binary_glob}", "leave --binary out to list them")
-    return _tree([(None, item) for item in snapshot.artifacts], filter, binary_glob, most)
+    return _tree(
+        [(None, item) for item in snapshot.artifacts], _Query(by, filter, binary_glob, False), most
+    )
 
 
 def diff_tree(
-    old: Snapshot, new: Snapshot, filter: str | None = None, most: int = MOST_ITEMS
+    old: Snapshot,
+    new: Snapshot,
+    filter: str | None = None,
+    most: int = MOST_ITEMS,
+    by: By = "namespace",
 ) -> Tile:
-    return _tree(pair_given(old.artifacts, new.artifacts), filter, None, most)
+    return _tree(pair_given(old.artifacts, new.artifacts), _Query(by, filter, None, True), most)
 
 
-def _tree(pairs: Sequence[Pair[Artifact]], filter: str | None, glob: str | None, most: int) -> Tile:
-    artifacts = [_artifact_deltas(old, new, filter, glob) for old, new in pairs]
+def _tree(pairs: Sequence[Pair[Artifact]], query: _Query, most: int) -> Tile:
+    artifacts = [_artifact_deltas(old, new, query) for old, new in pairs]
     floor = _floor(artifacts, most)
     tiles = [_artifact_tile(artifact, floor) for artifact in artifacts]
     return tiles[0] if len(tiles) == 1 else parent("All artifacts", "all", tiles)
@@ -64,12 +78,10 @@ def _floor(artifacts: Sequence[_ArtifactDeltas], most: int) -> int:
     return sorted(areas, reverse=True)[most] + 1 if len(areas) > most else 0
 
 
-def _artifact_deltas(
-    old: Artifact | None, new: Artifact | None, filter: str | None, glob: str | None
-) -> _ArtifactDeltas:
+def _artifact_deltas(old: Artifact | None, new: Artifact | None, query: _Query) -> _ArtifactDeltas:
     latest = new or old
     assert latest is not None
-    is_chosen = path_matcher([glob]) if glob else None
+    is_chosen = path_matcher([query.glob]) if query.glob else None
     binaries, files = [], []
     members = pair_members(old, new)
     slices = pair_binaries(old, new, members)
@@ -79,8 +91,8 @@ def _artifact_deltas(
         assert binary is not None
         if is_chosen is None or is_chosen(binary.path):
             name = f"{binary.path} ({binary.arch})" if paths[binary.path] > 1 else binary.path
-            binaries.append(_binary_deltas(name, before, after, filter))
-    if not (filter or glob):
+            binaries.append(_binary_deltas(name, before, after, query))
+    if not (query.filter or query.glob):
         old_rest, new_rest = _outside_binaries(old), _outside_binaries(new)
         for was, now in members:
             delta = (new_rest[now.path] if now else 0) - (old_rest[was.path] if was else 0)
@@ -104,11 +116,12 @@ def _outside_binaries(artifact: Artifact | None) -> Counter[str]:
 
 
 def _binary_deltas(
-    name: str, old: Binary | None, new: Binary | None, filter: str | None
+    name: str, old: Binary | None, new: Binary | None, query: _Query
 ) -> _BinaryDeltas:
-    comparison = Comparison(old, new, Grouping(filter=filter))
+    grouping = Grouping("library" if query.by == "library" else "namespace", query.filter)
+    comparison = Comparison(old, new, grouping, libraries=query.is_diff)
     if not comparison.has_symbols:
-        classes = [] if filter else comparison.rows()
+        classes = [] if query.filter else comparison.rows()
         return _BinaryDeltas(name, [], [leaf(f"[{c.name}]", "unnamed", c.delta) for c in classes])
     rows = comparison.rows()
     whole = [leaf(row.name, "data", row.delta) for row in comparison.large_data]

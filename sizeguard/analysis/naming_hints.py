@@ -1,0 +1,41 @@
+"""The one linker flag that would name what a build leaves unnamed."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from sizeguard.analysis.changes import NOT_ATTRIBUTABLE, UNKNOWN_LIBRARY, Cause
+from sizeguard.formats import traits_of
+from sizeguard.snapshot.model import Binary
+
+_AnyCause = TypeVar("_AnyCause", bound=Cause)
+_UNNAMED = ("[unnamed ", NOT_ATTRIBUTABLE, UNKNOWN_LIBRARY)
+_WORTH_NAMING = 0.25  # of all that changed
+
+
+def map_hint(binary: Binary) -> str | None:
+    """None if a map or PDB was given, or would not help."""
+    flag_for = traits_of(binary.format).map_flag
+    kinds = {found.kind for found in binary.evidence}
+    if not flag_for or binary.has_exact_libraries or binary.kind == "object":
+        return None
+    if "go package" in kinds:  # its linker writes no map
+        return None
+    flag = flag_for(binary.toolchain)
+    if "panic location" in kinds or "rustc" in (binary.toolchain.compiler or ""):
+        flag = f"-Clink-arg={flag}"
+    return f"pass --debug-file the map from linking with {flag}"
+
+
+def with_hint(causes: Sequence[_AnyCause], binary: Binary) -> list[_AnyCause]:
+    """Give the hint to the first unnamed cause, if those are a good part of the change."""
+    unnamed = [
+        cause
+        for cause in causes
+        if cause.name.startswith(UNKNOWN_LIBRARY if binary.has_all_names else _UNNAMED)
+    ]
+    share, total = (sum(abs(cause.delta) for cause in rows) for rows in (unnamed, causes))
+    if share <= _WORTH_NAMING * total:
+        return list(causes)
+    return [replace(c, hint=map_hint(binary)) if c is unnamed[0] else c for c in causes]
