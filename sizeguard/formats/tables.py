@@ -70,6 +70,8 @@ class SymbolEntries(Struct, frozen=True):
     contiguous: bool = False
     # False if no symbol is private to its source file, as after `strip -x` or `-Wl,-x`.
     has_locals: bool = True
+    # True if a debug file is known to leave out some functions.
+    is_partial: bool = False
 
     @classmethod
     def unsized(

@@ -10,16 +10,17 @@ from sizeguard.errors import ContentError, InputError, SizeguardError
 from sizeguard.inputs.discovery import head_of, walk
 from sizeguard.inputs.sniff import PDB_MAGIC, describe, sniff
 from sizeguard.measuring.debug_sources import DebugSource, debug_images, reading
+from sizeguard.measuring.maps import LinkerMap, linker_maps
 from sizeguard.measuring.workers import Task, run_tasks
 from sizeguard.snapshot.model import Artifact, Binary
 from sizeguard.system.files import shown
 
 # Each takes a file and its first bytes, and yields nothing for a file of another kind.
 # A new kind of debug file is registered here.
-_READERS: tuple[Callable[[Path, bytes], Iterable[DebugSource]], ...] = (debug_images,)
+_READERS: tuple[Callable[[Path, bytes], Iterable[DebugSource]], ...] = (debug_images, linker_maps)
 
 _IDS_SHOWN = 3
-_WHAT_TO_PASS = "pass the unstripped build, its split debug file or its dSYM"
+_WHAT_TO_PASS = "pass the linker map, the unstripped build, its split debug file or its dSYM"
 _KEEP_NAMES = (
     "link without -s, and strip only the copy that you ship. pybind11_add_module strips in place "
     "unless the build type is Debug or RelWithDebInfo. Or leave out --debug-file to infer owners"
@@ -55,7 +56,7 @@ class DebugFiles:
                 raise _stripped_too(*pairs[0])
             pairs = [(image, binary) for image, binary in pairs if image.has_names]
             # A binary that was read just now would have taken the names.
-            if all(image.has_symbols and binary.names == "exports" for image, binary in pairs):
+            if not any(image.has_served(binary) for image, binary in pairs):
                 raise InputError(
                     f"debug file {shown(path)} cannot add names to a saved snapshot",
                     f"measure {pairs[0][1].path} itself with --debug-file",
@@ -129,6 +130,8 @@ def _mismatch(path: Path, images: Sequence[DebugSource], binaries: Sequence[Bina
     stems = {image.path.name.partition(".")[0] for image in images}
     likely = sorted(binaries, key=lambda b: b.path.rpartition("/")[2].split(".")[0] not in stems)
     meant = likely[0] if likely else None
+    if meant and all(isinstance(image, LinkerMap) for image in images):
+        return _other_link(path, images, likely)
     if path.is_dir():
         subject = f"nothing in {shown(path)} matches a binary"
         offered = [f"{shown(i.path.relative_to(path))} {i.identity(meant)}" for i in images]
@@ -140,6 +143,29 @@ def _mismatch(path: Path, images: Sequence[DebugSource], binaries: Sequence[Bina
         f"{subject}: {_some(offered)}; {_some(wanted) or 'the input holds no binary'}",
         images[0].mismatch_hint(meant),
     )
+
+
+def _other_link(path: Path, maps: Sequence[DebugSource], binaries: Sequence[Binary]) -> InputError:
+    """A map has no id to show, so say how it differs from the binary that comes nearest."""
+    causes = []
+    for link_map in maps:
+        assert isinstance(link_map, LinkerMap)
+        stem = link_map.path.name.partition(".")[0]
+        nearest = min(
+            binaries,
+            key=lambda b: (
+                b.path.rpartition("/")[2].partition(".")[0] != stem,
+                link_map.fingerprint not in b.linker_maps,
+            ),
+        )
+        name = shown(link_map.path.relative_to(path)) if path.is_dir() else "it"
+        causes.append(f"compared with {nearest.path}, {name} {link_map.identity(nearest)}")
+    subject = (
+        f"nothing in {shown(path)} matches a binary"
+        if path.is_dir()
+        else f"debug file {shown(path)} matches no binary"
+    )
+    return InputError(f"{subject}: {_some(causes)}", maps[0].mismatch_hint(binaries[0]))
 
 
 def _some(items: Sequence[str]) -> str:

@@ -57,6 +57,10 @@ class DebugSource(ABC):
     def identity_of(self, binary: Binary) -> str:
         """The same fact about that binary."""
 
+    def has_served(self, binary: Binary) -> bool:
+        """False for a binary from a snapshot that was saved without these names."""
+        return not self.has_symbols or binary.names != "exports"
+
     def mismatch_hint(self, binary: Binary | None) -> str:
         return FROM_ONE_LINK
 

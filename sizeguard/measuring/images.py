@@ -16,6 +16,7 @@ from sizeguard.formats.dwarf import has_dwarf, read_compile_units
 from sizeguard.formats.layout import Layout
 from sizeguard.inputs.members import slices_of
 from sizeguard.measuring.debug_sources import DebugSource, has_symbol_table, reading
+from sizeguard.measuring.maps import LinkerMap
 from sizeguard.measuring.parts import OWNABLE, divide
 from sizeguard.snapshot.model import Binary, BinaryMetrics, Part, class_sizes
 
@@ -79,18 +80,52 @@ def _measured(
     parts, spans = divide(layout, image)
     binary = _sizes_only(layout, parts, path, compressed_size)
     twins = [twin for twin in options.debug_images if twin.belongs_to(layout)]
-    source = next((twin for twin in twins if twin.has_symbols), None)
-    takes_names = source is not None and not has_symbol_table(layout)
+    if objections := _objections(twins, layout, image):
+        binary = replace(binary, linker_maps=objections)
+        maps = [t for t in twins if isinstance(t, LinkerMap) and not objections[t.fingerprint]]
+        twins = [twin for twin in twins if not isinstance(twin, LinkerMap)] + [*maps[:1]]
+    has_own = has_symbol_table(layout)
+    names = "debug_file" if not has_own and any(t.has_symbols for t in twins) else None
     if tables := layout.tables:
         from sizeguard.measuring.attribution import attribute  # which imports numpy
         from sizeguard.measuring.image import Image
 
-        if source and len((static := _symbols(source, layout)).names) > len(tables.static.names):
-            free = replace(static, costs=static.costs * 0)  # that table is not shipped
-            tables, takes_names = replace(tables, static=free), True
+        # A map adds nothing to a whole symbol table.
+        is_whole = has_own and tables.static.has_locals
+        useful = [t for t in twins if t.has_symbols and not (is_whole and isinstance(t, LinkerMap))]
+        if useful:
+            source, static = _fullest(useful, layout)
+            if len(static.names) > len(tables.static.names):
+                free = replace(static, costs=static.costs * 0)  # that table is not shipped
+                tables, names = replace(tables, static=free), "debug_file"
+            if names and static.is_partial:
+                names = "partial_map" if isinstance(source, LinkerMap) else "partial_debug_file"
         units = _compile_units(layout, image, twins, options.compile_units)
         binary = attribute(Image(binary, image, tables, spans), units, options.infer)
-    return replace(binary, names="debug_file") if takes_names else binary
+    return replace(binary, names=names) if names else binary
+
+
+def _objections(
+    twins: Sequence[DebugSource], layout: Layout, image: memoryview
+) -> dict[str, str | None]:
+    """Why each linker map is not this image's. It takes the tables to tell, even for sizes."""
+    objections = {}
+    for twin in twins:
+        if isinstance(twin, LinkerMap):
+            layout = layout if layout.tables else read_image(layout.format, image, tables=True)
+            with reading(twin.path):
+                objections[twin.fingerprint] = twin.objection(layout, image)
+    return objections
+
+
+def _fullest(sources: Sequence[DebugSource], layout: Layout) -> "tuple[DebugSource, SymbolEntries]":
+    """The first that lacks no names, or else the one that has the most."""
+    partial_tables = []
+    for source in sources:
+        if not (static := _symbols(source, layout)).is_partial:
+            return source, static
+        partial_tables.append((source, static))
+    return max(partial_tables, key=lambda pair: len(pair[1].names))
 
 
 def _sizes_only(layout: Layout, parts: list[Part], path: str, compressed: int | None) -> Binary:
@@ -125,6 +160,20 @@ def _compile_units(
 ) -> "CompileUnits | None":
     if need is Need.NONE:
         return None
+    link_map = next((t for t in twins if isinstance(t, LinkerMap) and t.has_units), None)
+    if link_map is None:
+        return _source_files(layout, image, twins, need)
+    from sizeguard.measuring.merging import with_map
+
+    objects = _units(link_map, layout)
+    others = [twin for twin in twins if twin is not link_map]
+    sources = _source_files(layout, image, others, need)
+    return with_map(sources, objects) if sources else objects
+
+
+def _source_files(
+    layout: Layout, image: memoryview, twins: Sequence[DebugSource], need: Need
+) -> "CompileUnits | None":
     readers = [partial(_units, twin, layout) for twin in twins if twin.has_units]
     if has_dwarf(layout):
         readers.insert(0, partial(read_compile_units, layout, image))

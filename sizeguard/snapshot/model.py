@@ -277,6 +277,8 @@ class Binary(Struct, frozen=True, kw_only=True):
     evidence: list[Evidence] = []
     blobs: list[Blob] = []
     notes: list[str] = []  # on tables that could not be used
+    # The linker maps that fit its sections, by fingerprint: why each was refused, or null.
+    linker_maps: dict[str, str | None] = {}
 
     def __post_init__(self) -> None:
         for kind in ByteClass:

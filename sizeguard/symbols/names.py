@@ -6,7 +6,7 @@ from functools import cached_property
 
 from sizeguard.snapshot.model import Symbols
 from sizeguard.symbols.buckets import BucketRules, bucket_rows
-from sizeguard.symbols.demangle import demangle
+from sizeguard.symbols.demangle import demangle, is_demangled
 from sizeguard.symbols.qualified import family_of, owner_of
 from sizeguard.symbols.versions import namespace_name
 
@@ -77,6 +77,8 @@ def namespace_of(mangled: str) -> str:
 
 
 def _learn(name: str, by_start: dict[str, str]) -> str:
+    if is_demangled(name):
+        return namespace_of(name)
     if name[:1].isalpha() and "/" not in name and not name.startswith(_NOT_PLAIN):
         return word[0] if (word := _C_PREFIX.match(name)) else name  # a plain C name
     if match := _ITANIUM_START.match(name):

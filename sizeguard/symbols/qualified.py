@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
-from sizeguard.symbols.demangle import demangle, is_rust, rust_hash
+from sizeguard.symbols.demangle import demangle, is_demangled, is_rust, rust_hash
 from sizeguard.symbols.versions import without_versions
 
 ANONYMOUS = "(anonymous namespace)"
@@ -64,7 +64,7 @@ def family_of(mangled: str) -> tuple[str, str]:
 def owner_of(mangled: str) -> Owner:
     mangled = mangled.removeprefix("DW.ref.").removeprefix(".refptr.")
     text = demangle(mangled)
-    if text[:2] == mangled[:2] and mangled.startswith(text):
+    if text[:2] == mangled[:2] and mangled.startswith(text) and not is_demangled(text):
         return _undemangled_owner(text)
     if is_rust(mangled):
         return _rust_owner(text)

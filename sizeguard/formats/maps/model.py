@@ -1,0 +1,65 @@
+"""What the maps of all linkers have in common."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from sizeguard.errors import ContentError, damaged
+
+NUMBER = "[0-9a-fA-F]{1,16}"
+_LINE_SHOWN = 60
+
+
+class OutputSection(NamedTuple):
+    name: str  # as the image's reader spells it; from link.exe, the section's number
+    address: int | None  # None if the map does not tell
+    size: int  # from link.exe, a lower bound
+
+
+class Input(NamedTuple):
+    """The bytes that one object file put in one place."""
+
+    address: int
+    size: int
+    section: str  # its name in the object file; "" if the map does not tell
+    file: str  # as `path/libx.a(member.o)` for a member of a static library
+
+
+class MapSymbol(NamedTuple):
+    address: int
+    size: int | None  # None if the map does not tell
+    name: str  # which some linkers demangle
+
+
+class LinkMap(Struct, frozen=True, kw_only=True):
+    """Addresses are virtual ones, and so include a PE image's base."""
+
+    formats: tuple[str, ...]  # of the images that this linker writes
+    sections: list[OutputSection]
+    inputs: list[Input]
+    symbols: list[MapSymbol]  # in the order of the map
+    lists_locals: bool = True
+    has_trailer: bool = True  # if not, only the image can show that the last lines are missing
+    numbers_sections: bool = False
+    timestamp: int | None = None  # that of the PE header
+
+
+def ends_early(cause: str) -> ContentError:
+    return ContentError(f"is cut short: {cause}", "the link or the copy was probably interrupted")
+
+
+def bad_line(line: str) -> ContentError:
+    return damaged(f"a linker does not write the line {line.strip()[:_LINE_SHOWN]!r}")
+
+
+def inputs_between(starts: list[tuple[int, str]], extents: list[tuple[int, int]]) -> list[Input]:
+    """For a map that names only the file of each symbol: it reaches to the next symbol."""
+    inputs = []
+    waiting = sorted(dict(reversed(starts)).items(), reverse=True)  # the first alias has the bytes
+    for start, end in sorted(extents):
+        while waiting and waiting[-1][0] < end:
+            address, file = waiting.pop()
+            if address >= start:
+                stop = min(end, waiting[-1][0]) if waiting else end
+                inputs.append(Input(address, stop - address, "", file))
+    return inputs
