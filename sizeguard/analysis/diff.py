@@ -13,7 +13,7 @@ from sizeguard.analysis.configuration import (
     library_note,
     naming_note,
 )
-from sizeguard.analysis.pairing import Pair, pair_binaries, pair_given, pair_members
+from sizeguard.analysis.pairing import Pair, measured_once, pair_binaries, pair_given, pair_members
 from sizeguard.analysis.summary import Grouping, with_buckets
 from sizeguard.errors import InputError
 from sizeguard.snapshot.metrics import artifact_figures
@@ -100,6 +100,9 @@ def _diff_artifact(
         if old and old.measurements.get(name, figure).unit != figure.unit:
             warnings[f"{name} is not compared, as its unit differs"].append(latest.name)
             del metrics[f"measurements.{name}"]
+    for path in sorted(measured_once(old, new, member_pairs)):
+        text = "one side did not measure this module, so only its file size is compared"
+        warnings[text].append(path.rpartition("/")[2])
     binaries = []
     for before, after in pair_binaries(old, new, member_pairs):
         binaries.append(compared := diff_binary(before, after, grouping, details))

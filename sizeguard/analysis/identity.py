@@ -23,13 +23,16 @@ _LIBRARY_VERSION = re.compile(
     r"|(?:(?<=^python3)|(?<=^libpython3))\d+t?(?=\.dll$)"
 )
 _ARCHIVE_VERSION = re.compile(r"[-_]v?\d+(?:\.\d+)+(?:[-.]?(?:a|b|rc|dev|post)\d+)*(?:\+\w+)?")
-_PLATFORM = re.compile(r"(?:(macosx|musllinux|manylinux|ios|android)[\d_]*|(linux|win)_?)(.*)")
+_PLATFORM = re.compile(
+    r"(?:(macosx|musllinux|manylinux|ios|android|pyodide|(?:py)?emscripten)[\d_]*|(linux|win)_?)(.*)"
+)
 _MANYLINUX_ALIASES = {
     "manylinux1": "manylinux_2_5",
     "manylinux2010": "manylinux_2_12",
     "manylinux2014": "manylinux_2_17",
 }
 _SYSTEMS = {"manylinux": "linux", "macosx": "macos", "win": "windows"}
+_SYSTEMS |= dict.fromkeys(("pyodide", "pyemscripten"), "emscripten")
 # One spelling for each architecture, and what the formats and their users also call it.
 _SPELLINGS = {
     "x86_64": ("amd64", "x64", "x86-64"),
@@ -59,6 +62,8 @@ _SPELLINGS = {
     "amdgpu": (),
     "cuda": (),
     "bpf": (),
+    "wasm32": (),
+    "wasm64": (),
 }
 ARCHITECTURES = tuple(_SPELLINGS)
 _CANONICAL = {other: name for name, others in _SPELLINGS.items() for other in (name, *others)}
@@ -93,10 +98,19 @@ def dependency_key(name: str) -> str:
     return without_version(name.rpartition("/")[2].lower())
 
 
+def asset_formats(artifact: Artifact) -> set[str]:
+    """The portable formats of an artifact that also holds native code."""
+    formats = {binary.format for binary in artifact.binaries}
+    portable = {name for name in formats if traits_of(name).is_portable}
+    return portable if portable != formats else set()
+
+
 def platform_of(artifact: Artifact) -> str:
     """As `linux-x86_64`, whatever the oldest system that it supports."""
     if not artifact.wheel or not artifact.wheel.tags:
-        systems = {f"{traits_of(b.format).system}-{b.arch}" for b in artifact.binaries}
+        assets = asset_formats(artifact)
+        own = (binary for binary in artifact.binaries if binary.format not in assets)
+        systems = {f"{traits_of(b.format).system}-{b.arch}" for b in own}
         return "+".join(sorted(systems))
     return "+".join(sorted({_platform(tag.rpartition("-")[2]) for tag in artifact.wheel.tags}))
 

@@ -160,11 +160,27 @@ def _renamed(old: list[_Content], new: list[_Content]) -> list[Pair[Member]]:
     return [(a, b) for a, b in alike if len(uses[id(a)]) == len(uses[id(b)]) == 1]
 
 
+def measured_once(
+    old: Artifact | None, new: Artifact | None, members: Sequence[Pair[Member]]
+) -> set[str]:
+    """The modules that the other side has as plain data: earlier versions read no WebAssembly."""
+    binaries = (binary for side in (old, new) if side for binary in side.binaries)
+    modules = {binary.path for binary in binaries if binary.format == "wasm"}
+    return modules & {
+        a.path if a.kind == "binary" else b.path
+        for a, b in members
+        if a and b and {a.kind, b.kind} == {"data", "binary"}
+    }
+
+
 def pair_binaries(
     old: Artifact | None, new: Artifact | None, members: Sequence[Pair[Member]]
 ) -> list[Pair[Binary]]:
-    """Slices pair by architecture within their paired files."""
+    """Slices pair by architecture within their paired files. Those `measured_once` are left out."""
     before, after = (grouped(a.binaries if a else [], lambda b: b.path) for a in (old, new))
+    for path in measured_once(old, new, members):
+        before.pop(path, None)
+        after.pop(path, None)
     pairs: list[Pair[Binary]] = []
     for old_member, new_member in members:
         olds = before.pop(old_member.path, []) if old_member else []

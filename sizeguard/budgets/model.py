@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from sizeguard.analysis.identity import asset_formats
 from sizeguard.budgets.lines import KeyPath
 from sizeguard.errors import BudgetError
 from sizeguard.snapshot.metrics import Family, parse_metric
@@ -95,6 +96,11 @@ class Selector(Struct, frozen=True, kw_only=True):
             and (not self.kind or binary.kind in self.kind)
         )
 
+    def asks_for(self, asset: Binary) -> bool:
+        """A limit that was set for a package's native code is not held against its assets."""
+        named = [pattern for pattern in self.binary if pattern.endswith(f".{asset.format}")]
+        return bool(self.format or self.arch or (named and path_matcher(named)(asset.path)))
+
 
 class Budget(Struct, frozen=True, kw_only=True):
     name: str
@@ -166,10 +172,12 @@ def select(selector: Selector, artifacts: Iterable[Artifact]) -> list[Selection]
     for artifact in artifacts:
         if not (is_artifact(artifact.name) and _has_labels(artifact, selector.labels)):
             continue
+        assets = asset_formats(artifact)
         binaries = [
             binary
             for binary in artifact.binaries
             if is_binary(binary.path) and selector.admits(binary)
+            if binary.format not in assets or selector.asks_for(binary)
         ]
         if binaries or not selector.narrows_binaries:
             selections.append(Selection(artifact, binaries))

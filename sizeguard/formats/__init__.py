@@ -18,7 +18,7 @@ from sizeguard.formats.layout import Layout
 from sizeguard.formats.traits import Traits
 
 # For each kind of image, the folder that reads it. A new format is registered here.
-_FOLDERS = {"elf": "elf", "macho": "macho", "pe": "pe", "coff": "pe"}
+_FOLDERS = {"elf": "elf", "macho": "macho", "pe": "pe", "coff": "pe", "wasm": "wasm"}
 
 _PACKAGES = {folder: import_module(f"{__name__}.{folder}") for folder in _FOLDERS.values()}
 FORMATS: dict[str, Traits] = {name: package.TRAITS for name, package in _PACKAGES.items()}

@@ -141,3 +141,7 @@ class Tables(Struct, frozen=True, kw_only=True):
     stubs: list[tuple[int, memoryview]] = []  # the address and code of each table of them
     addressing: Addressing = Addressing.RELATIVE
     base: int = 0  # what a stored pointer holds for address 0
+    # Given by a reader that decodes the code itself, and lists its references among the pointers.
+    read_fingerprints: Callable[[], Column] | None = None  # one for each of `functions`
+    # From the addresses of symbols to those that DWARF knows them by.
+    in_dwarf: Callable[[Column], Column] = lambda addresses: addresses

@@ -24,6 +24,9 @@ class Tooling(Struct, frozen=True, kw_only=True):
     drop_dependency: str
     hide_exports: str  # the start of a sentence
     export_list: ExportList
+    # If given, a library without a section that starts so exports to its host, which is not seen.
+    shared_library_section: str | None = None
+    extension_exports: str = ""  # another way to export only an extension's entry point
     has_visibility: bool = True  # as in `-fvisibility=hidden`
     usual_padding: Callable[[int, int], int]  # from the page size and the number of sections
     reduce_padding: str
@@ -47,4 +50,5 @@ class Traits(Struct, frozen=True, kw_only=True):
     map_flag: Callable[[Toolchain], str] | None = None  # makes its linker write a map
     text_section: str = ".text"
     native_parser: bool = False  # its reader calls native code, which could crash on bad bytes
+    is_portable: bool = False  # it runs on any system, so a native package may carry it as an asset
     tooling: Tooling | None = None

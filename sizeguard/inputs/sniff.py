@@ -2,7 +2,7 @@
 
 import re
 
-from sizeguard.formats import recognize
+from sizeguard.formats import recognize, wasm
 from sizeguard.formats.records import HEAD_SIZE as HEAD_SIZE
 from sizeguard.system.compression import is_compressed
 
@@ -49,12 +49,14 @@ def describe(head: bytes) -> tuple[str, str]:
         return LINKER_SCRIPT, "measure the library that it names"
     if head.startswith((b"BC\xc0\xde", b"\xde\xc0\x17\x0b")):
         return "LLVM bitcode, not machine code", "measure the linked library"
+    if head.startswith(wasm.MAGIC):
+        return wasm.describe_foreign(head)
     if head.startswith(PDB_MAGIC):
         return "a debug-only file (PDB)", "measure the library that it belongs to"
     return (
         "not a binary, archive or snapshot",
-        "sizeguard reads ELF, Mach-O and PE files, wheels, conda and Debian packages, zip and "
-        "tar archives, static libraries and its own JSON reports",
+        "sizeguard reads ELF, Mach-O, PE and WebAssembly files, wheels, conda and Debian packages, "
+        "zip and tar archives, static libraries and its own JSON reports",
     )
 
 

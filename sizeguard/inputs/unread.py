@@ -2,6 +2,7 @@
 
 import re
 
+from sizeguard.formats import wasm
 from sizeguard.inputs.sniff import LINKER_SCRIPT, PDB_MAGIC, describe
 from sizeguard.snapshot.model import ARCHIVE_NAME, Member, Unread
 
@@ -13,7 +14,6 @@ _ANONYMOUS_COFF = b"\0\0\xff\xff"
 # Formats that sizeguard knows by sight only: the kind of each, what to call it, and its `format`.
 _FOREIGN: dict[bytes, tuple[str, str, str | None]] = {
     PDB_MAGIC: ("debug", "a debug-only file (PDB)", "pe"),
-    b"\0asm": ("binary", "WebAssembly, which sizeguard does not read", "wasm"),
     **{
         magic: ("archive", f"in the {name} format, which sizeguard does not open", None)
         for magic, name in {
@@ -38,6 +38,8 @@ def is_import_stub(head: bytes) -> bool:
 def unread_member(member: Member, head: bytes, *, in_library: bool = False) -> Unread | None:
     """For a file that is no image and no archive of ours. None if it is plain data."""
     path = member.path
+    if head.startswith(wasm.MAGIC):
+        return Unread(path, "binary", member.size, f"is {describe(head)[0]}", "wasm")
     if head.startswith(_FOREIGN_MAGICS):
         kind, what, format = next(v for magic, v in _FOREIGN.items() if head.startswith(magic))
         return Unread(path, kind, member.size, f"is {what}", format)

@@ -64,7 +64,7 @@ def _attributed(image: Image, units: CompileUnits | None, infer: bool) -> Binary
         binary = replace(binary, identical_code=copies)
     columns = {"part": program.parts, "size": sizes} | {kind.value: n for kind, n in costs.items()}
     if units and units.names:
-        columns["unit"] = _units_at(table.addresses, units)
+        columns["unit"] = _units_at(image.tables.in_dwarf(table.addresses), units)
         binary = replace(binary, units=units.names)
         if infer or not units.libraries_inferred:
             libraries = stored_libraries(units, binary.path, table.names, columns["unit"])
@@ -122,13 +122,14 @@ def _with_pieces(
     )
     items = np.where(program.is_symbol, np.arange(program.count), NOWHERE)
     items[rows] = program.is_symbol.sum() + np.arange(len(rows))
+    reads_code = binary.arch in SCANNERS or image.tables.read_fingerprints
     binary = replace(
         binary,
         pieces=pieces,
         evidence=labels.evidence,
         blobs=large_data(program, used, own_relocations, items),
         inference=infer,
-        references="code" if binary.arch in SCANNERS else "relocations",
+        references="code" if reads_code else "relocations",
     )
     return binary, columns
 

@@ -81,7 +81,7 @@ def _in_file(path: Path) -> list[DebugSource]:
             raise ContentError("has neither a symbol table nor DWARF", _WHAT_TO_PASS)
         if sniff(head) == "other":
             raise ContentError(f"is {describe(head)[0]}", _WHAT_TO_PASS)
-        raise ContentError("is not a linked ELF, Mach-O or PE file", _WHAT_TO_PASS)
+        raise ContentError("is not a linked ELF, Mach-O, PE or WebAssembly file", _WHAT_TO_PASS)
 
 
 def _in_folder(folder: Path) -> list[DebugSource]:

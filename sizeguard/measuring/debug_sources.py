@@ -92,13 +92,13 @@ class DebugImage(IdentifiedSource):
         return super().belongs_to(image) and self.arch == image.arch
 
     def symbols(self, layout: Layout) -> "SymbolEntries":
-        tables = read_image(*self._content(), tables=True).tables
+        tables = _of_same_code(read_image(*self._content(), tables=True), layout).tables
         assert tables is not None
         return tables.static
 
     def compile_units(self, layout: Layout) -> "CompileUnits":
         kind, data = self._content()
-        return read_compile_units(read_image(kind, data, tables=False), data)
+        return read_compile_units(_of_same_code(read_image(kind, data, tables=False), layout), data)
 
     def mismatch_hint(self, binary: Binary | None) -> str:
         has_ids = self.build_id and (binary is None or binary.toolchain.build_id)
@@ -139,6 +139,17 @@ def reading(path: Path) -> Iterator[None]:
         raise error.about(f"debug file {shown(path)}") from error
     except OSError as error:
         raise unreadable(path, error) from error
+
+
+def _of_same_code(twin: Layout, layout: Layout) -> Layout:
+    """wasm-opt rewrites a module's code and keeps its build id."""
+    if layout.format == "wasm" and twin.text_size != layout.text_size:
+        raise ContentError(
+            f"has the binary's build id but not its code: {twin.text_size:,} bytes of it, "
+            f"not {layout.text_size:,}",
+            "run wasm-opt with -g, keep that module, and strip a copy of it",
+        )
+    return twin
 
 
 def _has_id(build_id: str | None) -> str:

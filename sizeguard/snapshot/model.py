@@ -16,7 +16,7 @@ from msgspec.structs import astuple
 Count = Annotated[int, Meta(ge=0)]
 Word = Annotated[int, Meta(ge=0, lt=2**32)]
 BINARY_KINDS = ("library", "executable", "object")
-Format = Annotated[str, Meta(examples=["elf", "macho", "pe"])]
+Format = Annotated[str, Meta(examples=["elf", "macho", "pe", "wasm"])]
 BinaryKind = Annotated[str, Meta(examples=[*BINARY_KINDS])]
 ArtifactKind = Annotated[
     str,
@@ -240,7 +240,7 @@ class BinaryMetrics(Struct, frozen=True):
 
 
 class Binary(Struct, frozen=True, kw_only=True):
-    """One ELF, Mach-O or PE image. Each slice of a fat Mach-O file is one."""
+    """One ELF, Mach-O, PE or WebAssembly image. Each slice of a fat Mach-O file is one."""
 
     path: str  # inside the artifact; for a lone binary, its file name
     format: Format

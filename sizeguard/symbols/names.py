@@ -94,7 +94,7 @@ def _learn(name: str, by_start: dict[str, str]) -> str:
 
 
 def _c_prefix(name: str) -> str:
-    if name.startswith(("_GLOBAL__sub_", "__static_initialization", "__cxx_global_")):
+    if name.startswith(("_GLOBAL__sub_", "__static_initialization", "__cxx_global_", "__wasm_")):
         return "(static initializers)"
     if name in _GENERATED:
         return "(compiler-generated)"

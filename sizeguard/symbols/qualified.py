@@ -32,6 +32,8 @@ _NAME_END = re.compile(r"[^ *&(`']+(?:'[^ ]*)?$")
 _MSVC_SPECIAL = re.compile(r"(?:::|(?<=[\w\x01]))`.*| [*& ]*`RTTI.*")
 _MSVC_INITIALIZER = re.compile(r"`dynamic \w+(?: destructor)? for [`'](.*)''")
 _UNNAMED = re.compile(r"::(?:'lambda|'unnamed|\$_\d|\{|\x01).*")
+# wasm-ld demangles Rust's names too. In C++ only MSVC's lambdas and unnamed types start with "<".
+_RUST_PATH = re.compile(r"(?:^|::)<(?!lambda_|unnamed-)")
 _ABI_TAG = re.compile(r"\[abi:\w+\]")
 _START = re.compile(r"_Z(?:T[VISTHW]|G[VR]|Th\d*n?\d+_)?Z*(N[rVKRO]*)?(St)?")
 _LENGTH = re.compile(r"L?(\d{1,4})").match
@@ -66,7 +68,7 @@ def owner_of(mangled: str) -> Owner:
     text = demangle(mangled)
     if text[:2] == mangled[:2] and mangled.startswith(text) and not is_demangled(text):
         return _undemangled_owner(text)
-    if is_rust(mangled):
+    if is_rust(mangled) or (text == mangled and _RUST_PATH.search(text)):
         return _rust_owner(text)
     return _cpp_owner(text, is_msvc=mangled.startswith("?"))
 

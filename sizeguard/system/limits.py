@@ -21,6 +21,7 @@ class Limit(Enum):
     NESTING = (64, "levels of nesting")
     ARCHIVE_DEPTH = (8, "levels of archives")
     SEGMENTS = (1_000, "segments")
+    MODULE_ENTRIES = (1_000_000, "sections or entries of one section")
     SYMBOLS = (20_000_000, "symbols")
     NAME_BYTES = (4 << 30, "bytes of names")
     SNAPSHOT_BYTES = (2 << 30, "bytes of JSON")

@@ -25,6 +25,7 @@ STRIPPED, UNSTRIPPED, DEBUG_FILE, STATIC, IMPORTS = (
         "sample-import.lib",
     )
 )
+COMPONENT = b"\0asm\x0d\0\1\0"
 BITCODE = b"BC\xc0\xde" + bytes(60)
 PDB = b"Microsoft C/C++ MSF 7.00\r\n" + bytes(60)
 CUT_ZIP = zipped({"a": b"x"})[:-10]
@@ -181,7 +182,7 @@ def test_file_lists_see_inside_archives(wheel, check):
     ("name", "content", "errors"),
     [
         ("p/_c.so", b"", {"stripped", "limit"}),
-        ("p/x.wasm", b"\0asm\1\0\0\0", {"stripped", "limit"}),
+        ("p/x.wasm", COMPONENT, {"stripped", "limit"}),
         ("p/cut.zip", CUT_ZIP, {"stripped", "files"}),
         ("p/x.7z", b"7z\xbc\xaf\x27\x1c", {"stripped", "files"}),
         ("p/n.jar", zipped({"libx.so": UNSTRIPPED[:999]}), {"stripped"}),
@@ -250,7 +251,7 @@ def test_a_file_of_a_directory_that_cannot_be_opened_is_an_error_where_selected(
 
 
 def test_a_first_budget_passes_beside_code_that_is_not_read(wheel, sizeguard, tmp_path):
-    path = wheel({"p/x.wasm": b"\0asm\1\0\0\0", "p/lto.o": BITCODE, "p/liba.a": STATIC})
+    path = wheel({"p/x.wasm": COMPONENT, "p/lto.o": BITCODE, "p/liba.a": STATIC})
     assert sizeguard("budget", "init", path, cwd=tmp_path).code == 0
     assert sizeguard("check", path, cwd=tmp_path).code == 0
 

@@ -197,6 +197,7 @@ FAMILIES: dict[str, tuple[int, Callable[[Random], Case]]] = {
     "fat Mach-O": (2, _of_kind("fat")),
     "PE and COFF": (18, _of_kind("pe", "coff")),
     "run-time evidence": (12, _evidence),
+    "WebAssembly": (10, lambda random: _spoiled(random, random.choice(seeds.MODULES))),
     "static library": (4, _of_kind("ar")),
     "DWARF": (3, _dwarf),
     "debug file": (2, _debug_file),

@@ -7,10 +7,12 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from support import cross
+from support import cross, wasm
 
 _BUILDS = ("elf-x86_64-relr", "elf-aarch64", "macho-x86_64-chained", "pe-x86_64", "pe-x86")
 PATHS = [Path(__file__).parent / "binaries" / f"{name}.bin" for name in _BUILDS]
+_MODULES = ("side", "static", "object")
+MODULES = [Path(__file__).parent / "binaries" / f"wasm-{name}.bin" for name in _MODULES]
 _EVIDENCE = r"""
 using Word = __SIZE_TYPE__;
 using U32 = unsigned;
@@ -56,3 +58,6 @@ if __name__ == "__main__":
         for name, path in zip(_BUILDS, PATHS, strict=True):
             built = cross.build(Path(folder), name, _EVIDENCE)
             shutil.copyfile(built.with_suffix(".stripped"), path)
+        for name, path in zip(_MODULES, MODULES, strict=True):
+            source = wasm.SOURCE.replace("[50000]", "[50]")
+            shutil.copyfile(wasm.build(Path(folder) / f"{name}.wasm", name, source), path)

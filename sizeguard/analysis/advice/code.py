@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sizeguard.analysis.advice.result import Advice, Suggestion, total
 from sizeguard.analysis.advice.subject import Subject
-from sizeguard.symbols.demangle import demangle, is_rust
+from sizeguard.symbols.demangle import demangle, is_demangled, is_rust
 from sizeguard.symbols.qualified import family_of, head_matcher, owner_of
 from sizeguard.system.wording import counted, short_size
 
@@ -149,7 +149,7 @@ def _functions(subject: Subject) -> _Functions:
                 found.templates[path].append(row)
             elif len(path) > len(last):
                 found.methods[last][path].append(row)
-        elif name.startswith("?") or is_rust(name):
+        elif name.startswith("?") or is_rust(name) or is_demangled(name):
             _add_demangled(name, row, found)
     return found
 
@@ -158,7 +158,7 @@ def _add_demangled(name: str, row: int, found: _Functions) -> None:
     """The slow way, for names that are not Itanium's."""
     path = owner_of(name).path
     family, brackets, _ = "::".join(path).partition("<>")
-    if brackets or not name.startswith("?"):
+    if brackets or is_rust(name):
         found.templates[family].append(row)
     elif len(path) > 1 and not name.startswith("??"):  # constructors, operators and tables
         found.methods[path[-1]][family].append(row)

@@ -23,6 +23,7 @@ _ENTRY_POINT = re.compile(
 )
 _FROM_THE_LINKER = re.compile(
     r"(_init|_fini|_end|_edata|__bss_(start|end)_*|__end__|_bss_end__)$|__pyx_module_is_main"
+    r"|__wasm_|__dso_handle$|__em_(js|lib_deps)_|__(start|stop)_em_"
 )
 _PYTHON_ENTRY = ("PyInit", "PyModExport")
 _UNSEEN = "Users outside the given files, and look-ups with `dlsym` or ctypes, are not seen."
@@ -41,6 +42,9 @@ _OPTIONAL_OR_PYTHON = ("__gmon_start__", "_ITM_", "_Jv_", "__cxa_finalize", "Py"
 def unused_exports(subject: Subject) -> Iterator[Suggestion]:
     binary, tooling = subject.binary, subject.tooling
     if not tooling or binary.kind != "library" or _is_extension(subject):
+        return
+    mark = tooling.shared_library_section
+    if mark and not any(section.name.startswith(mark) for section in binary.sections):
         return
     imported, keep, claims = _review(subject, tooling)
     count, saving = exact(binary.metrics.exports), total(claims)
@@ -94,6 +98,7 @@ def leaked_exports(subject: Subject) -> Iterator[Suggestion]:
         f"Link with `{tooling.export_list.flag}` and the list that "
         "`sizeguard advise --write-exports DIR` writes."
     )
+    fix = f"{fix} {tooling.extension_exports}".rstrip()
     if tooling.has_visibility:
         fix += " Hidden visibility alone leaves `std` and static libraries exported."
     advice = Advice(
@@ -130,6 +135,7 @@ def _review(
         name for name in both if symbols.part[exports[name]] not in subject.code_parts
     }
     keep |= set(filter(_ENTRY_POINT.match, exports))
+    keep |= exports.keys() & subject.imports  # a side module finds these through the loader
     unused = [
         row
         for name, row in exports.items()

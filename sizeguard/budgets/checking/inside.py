@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
-from sizeguard.analysis.identity import target_name
+from sizeguard.analysis.identity import asset_formats, target_name
 from sizeguard.budgets.checking.target import Target
 from sizeguard.budgets.model import ListRule, Rule, Selector, StrippedRule, select
 from sizeguard.snapshot.model import ARCHIVE_NAME, INSIDE, Artifact, Nested
@@ -31,9 +31,12 @@ def selects_path(selector: Selector) -> Matcher:
 
 
 def nested_targets(selector: Selector, artifacts: Iterable[Artifact]) -> Iterator[Target]:
+    """With the assets that `select` leaves out."""
     is_selected = selects_path(selector)
     for artifact in selected_artifacts(selector, artifacts):
-        binaries = (artifact.nested or Nested()).binaries
+        assets = asset_formats(artifact)
+        binaries = [b for b in artifact.binaries if b.format in assets and not selector.asks_for(b)]
+        binaries += (artifact.nested or Nested()).binaries
         slices = Counter(binary.path for binary in binaries)
         for binary in binaries:
             if is_selected(binary.path) and selector.admits(binary):

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from sizeguard.analysis.configuration import build_differences, label_differences
 from sizeguard.analysis.counterparts import Hints, Match, described
 from sizeguard.analysis.identity import target_name
-from sizeguard.analysis.pairing import match_members, pair_binaries
+from sizeguard.analysis.pairing import match_members, measured_once, pair_binaries
 from sizeguard.budgets.checking.result import Finding, Reason
 from sizeguard.budgets.model import Budget, Rule, Scope, Selection
 from sizeguard.snapshot.metrics import Family, Figure, Metric, artifact_figures, binary_figures
@@ -93,6 +93,7 @@ class Baseline:
         self._binaries: dict[int, Binary] = {}
         self._tied: dict[int, list[Binary]] = {}
         self._vanished: dict[int, list[Binary]] = {}
+        self._unmeasured: set[int] = set()  # binaries whose file the baseline took for data
         self.differences: list[str] = []  # in how the two were built
         for match in matches:
             if match.old:
@@ -106,6 +107,8 @@ class Baseline:
         pairs = pair_binaries(old, new, members.pairs)
         gone = [before for before, after in pairs if before and not after]
         differences = list(label_differences(old, new))
+        unmeasured = measured_once(old, new, members.pairs)
+        self._unmeasured |= {id(binary) for binary in new.binaries if binary.path in unmeasured}
         for before, after in pairs:
             if after and not before:
                 before = self._among(gone, after, members.tied.get(after.path, ()), hints)
@@ -149,6 +152,8 @@ class Baseline:
             return Counterpart(Reason.NOT_IN_BASELINE)
         if tied := self._tied.get(id(target.binary)):
             return Counterpart(Reason.AMBIGUOUS_BINARY, match.commit, sorted(b.path for b in tied))
+        if id(target.binary) in self._unmeasured:
+            return Counterpart(Reason.NO_BASELINE_FIGURE, match.commit)
         binary = self._binaries.get(id(target.binary))
         if target.binary and not (binary or or_artifact):
             vanished = [

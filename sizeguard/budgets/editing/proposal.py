@@ -151,7 +151,8 @@ def artifact_glob(name: str) -> str:
     if not name.endswith(".whl") or len(fields) < 5:
         return _glob(name, archive_without_version(name, _GAP), keep_marks=True)
     tag = fields[-1].rpartition(".")[2]
-    platform = re.sub(r"^((?:many|musl)linux|macosx|ios|android)[\d_]*_", rf"\1{_GAP}_", tag)
+    versioned = r"^((?:many|musl)linux|macosx|ios|android|pyodide|(?:py)?emscripten)[\d_]*_"
+    platform = re.sub(versioned, rf"\1{_GAP}_", tag)
     return _escaped(f"{fields[0]}-{_GAP}-{platform}.whl")
 
 

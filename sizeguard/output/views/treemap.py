@@ -1,11 +1,11 @@
 """Artifacts as a tree of tiles. A report is the change from nothing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from sizeguard.analysis.comparison import Comparison
-from sizeguard.analysis.pairing import Pair, pair_binaries, pair_given, pair_members
+from sizeguard.analysis.pairing import Pair, measured_once, pair_binaries, pair_given, pair_members
 from sizeguard.analysis.row_parts import RowParts, row_parts
 from sizeguard.analysis.summary import Grouping
 from sizeguard.errors import InputError
@@ -93,7 +93,8 @@ def _artifact_deltas(old: Artifact | None, new: Artifact | None, query: _Query) 
             name = f"{binary.path} ({binary.arch})" if paths[binary.path] > 1 else binary.path
             binaries.append(_binary_deltas(name, before, after, query))
     if not (query.filter or query.glob):
-        old_rest, new_rest = _outside_binaries(old), _outside_binaries(new)
+        as_files = measured_once(old, new, members)
+        old_rest, new_rest = _outside_binaries(old, as_files), _outside_binaries(new, as_files)
         for was, now in members:
             delta = (new_rest[now.path] if now else 0) - (old_rest[was.path] if was else 0)
             if was:
@@ -105,13 +106,14 @@ def _artifact_deltas(old: Artifact | None, new: Artifact | None, query: _Query) 
     return _ArtifactDeltas(latest.name, latest.kind == "binary", binaries, files)
 
 
-def _outside_binaries(artifact: Artifact | None) -> Counter[str]:
+def _outside_binaries(artifact: Artifact | None, as_files: Container[str]) -> Counter[str]:
     """By path: all of a data file, and the header and padding around a fat file's slices."""
     sizes: Counter[str] = Counter()
     for member in artifact.members if artifact else ():
         sizes[member.path] += member.size
     for binary in artifact.binaries if artifact else ():
-        sizes[binary.path] -= binary.metrics.file_size
+        if binary.path not in as_files:
+            sizes[binary.path] -= binary.metrics.file_size
     return sizes
 
 

@@ -1,0 +1,92 @@
+"""The exports, names and functions of a module."""
+
+from functools import cache
+
+import numpy as np
+
+from sizeguard.formats.layout import NO_ADDRESS
+from sizeguard.formats.tables import Column, Functions, SymbolEntries, Tables, as_column, as_sizes
+from sizeguard.formats.wasm.code import Code, read_code
+from sizeguard.formats.wasm.image import BY_NAME, FUNCTION, TAG, Image
+from sizeguard.formats.wasm.pointers import read_pointers
+from sizeguard.formats.wasm.relocators import RELOCATOR, own_got
+from sizeguard.formats.wasm.symbols import read_symbols
+from sizeguard.formats.wasm.targets import Targets
+
+_MINIFIED_MODULE = "a"
+
+
+def read_tables(image: Image) -> Tables:
+    targets, is_object = Targets(image), image.is_object
+    sizes = {body.address: body.end - body.offset for body in image.bodies}
+    functions = Functions.from_lists(list(sizes), list(sizes.values()), [0] * len(sizes))
+    exports = SymbolEntries([]) if is_object else _exports(image, targets)
+    static = _static(image, targets, sizes, exports)
+    relocator = next(
+        (
+            int(t.addresses[t.names.index(RELOCATOR)])
+            for t in (exports, static)
+            if RELOCATOR in t.names
+        ),
+        NO_ADDRESS,
+    )
+    lengths = as_column([*(body.start - body.offset for body in image.bodies), 0])
+
+    @cache
+    def code() -> Code:
+        targets.got.update(own_got(image, targets))
+        return read_code(image, targets)
+
+    def past_length(addresses: Column) -> Column:
+        rows = np.searchsorted(functions.addresses, addresses)
+        is_function = np.append(functions.addresses, NO_ADDRESS)[rows] == addresses
+        return addresses + np.where(is_function, lengths[rows], 0)
+
+    return Tables(
+        exports=exports,
+        static=static,
+        functions=functions,
+        imports=_imports(image),
+        read_pointers=None
+        if is_object
+        else lambda: read_pointers(image, targets, code(), relocator),
+        read_fingerprints=lambda: as_column(code().fingerprints),
+        in_dwarf=past_length,
+    )
+
+
+def _exports(image: Image, targets: Targets) -> SymbolEntries:
+    """Emscripten may rename them `a`, `b` and so on, anew in each build. Those name nothing."""
+    is_minified = {item.module for item in image.imports} == {_MINIFIED_MODULE}
+    return SymbolEntries.unsized(
+        [item.name for item in image.exports],
+        [NO_ADDRESS if is_minified else targets.export_address(item) for item in image.exports],
+        [item.cost for item in image.exports],
+    )
+
+
+def _static(
+    image: Image, targets: Targets, sizes: dict[int, int], exports: SymbolEntries
+) -> SymbolEntries:
+    """The linker demangles the name section but not the exports, whose spelling is kept."""
+    exported = sorted(zip(exports.names, exports.addresses.tolist(), strict=True), reverse=True)
+    mangled = {address: name for name, address in exported if name.startswith(("_Z", "_R"))}
+    rows = []
+    for name, number, cost, extent in read_symbols(image):
+        if extent is None and (address := targets.function_address(number)) != NO_ADDRESS:
+            is_demangled = "(" in name or "::" in name
+            name = mangled.get(address, name) if is_demangled else name
+            rows.append((name, address, sizes[address], cost))
+        elif extent and number < len(image.segments):
+            rows.append((name, image.segments[number].address + extent[0], extent[1], cost))
+    names, addresses, lengths, costs = zip(*rows, strict=True) if rows else ((), (), (), ())
+    return SymbolEntries(list(names), as_column(addresses), as_sizes(lengths), as_column(costs))
+
+
+def _imports(image: Image) -> dict[str, list[str]]:
+    """The memory, the table and the bases that every side module imports are no symbols."""
+    found: dict[str, set[str]] = {}
+    for module, name, kind in image.imports:
+        if module != "env" or kind in (FUNCTION, TAG):
+            found.setdefault("" if module in BY_NAME else module, set()).add(name)
+    return {module: sorted(names) for module, names in found.items()}
