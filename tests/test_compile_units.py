@@ -118,7 +118,7 @@ def test_a_snapshot_with_a_unit_that_does_not_exist_is_inconsistent():
 def test_the_hint_for_an_msvc_library_names_its_pdb():
     with pytest.raises(InputError, match="no compile units") as refusal:
         measure(BIN / "sample.dll", by="compileunit")
-    assert "PDB, which is not read" in refusal.value.hint
+    assert "PDB as --debug-file" in refusal.value.hint
 
 
 @pytest.mark.slow

@@ -80,7 +80,7 @@ def test_a_binary_without_a_build_id_is_said_to_have_none(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"Microsoft C/C++ MSF 7.00\r\n\x1aDS\0\0\0", "PDB files are not supported"),
+        (b"Microsoft C/C++ MSF 7.00\r\n\x1aDS\0\0\0", "is cut short: its header"),
         (b"", "is empty"),
         (DEBUG.read_bytes()[:900], "is cut short"),
         (STRIPPED.read_bytes(), "neither a symbol table nor DWARF"),

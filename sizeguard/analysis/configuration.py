@@ -29,7 +29,9 @@ def naming_note(old: Binary, new: Binary) -> str | None:
         return "a snapshot was saved without symbols, so only classes are compared"
     if (old.has_all_names and new.has_all_names) or (old.inference and new.inference):
         return None
-    remedy = "; for names, pass unstripped twins as --debug-file"
+    if "partial_debug_file" in (old.names, new.names):
+        return "a PDB lacks some local names; for those, compile every object with /Zi or /Z7"
+    remedy = "; for names, pass unstripped twins or PDBs as --debug-file"
     remedy *= traits_of(new.format).takes_debug_file
     if old.names == new.names:
         return f"both builds are stripped, so only exports are compared by name{remedy}"

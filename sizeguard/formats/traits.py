@@ -46,6 +46,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     ignores_case: bool = False  # in the names of libraries
     sized_exports: bool = False  # an export keeps its size when the binary is stripped
     takes_debug_file: bool = False  # its usual toolchain writes one that --debug-file reads
+    usual_debug_file: str = "the unstripped build"  # as in "pass ... as --debug-file"
     dwarf_hint: str = "build with -g, or pass this very link's debug file or dSYM as --debug-file"
     map_flag: Callable[[Toolchain], str] | None = None  # makes its linker write a map
     text_section: str = ".text"

@@ -52,7 +52,7 @@ def describe(head: bytes) -> tuple[str, str]:
     if head.startswith(wasm.MAGIC):
         return wasm.describe_foreign(head)
     if head.startswith(PDB_MAGIC):
-        return "a debug-only file (PDB)", "measure the library that it belongs to"
+        return "a debug-only file (PDB)", "measure its library, and pass this as --debug-file"
     return (
         "not a binary, archive or snapshot",
         "sizeguard reads ELF, Mach-O, PE and WebAssembly files, wheels, conda and Debian packages, "

@@ -8,19 +8,24 @@ from pathlib import Path
 
 from sizeguard.errors import ContentError, InputError, SizeguardError
 from sizeguard.inputs.discovery import head_of, walk
-from sizeguard.inputs.sniff import PDB_MAGIC, describe, sniff
+from sizeguard.inputs.sniff import describe, sniff
 from sizeguard.measuring.debug_sources import DebugSource, debug_images, reading
 from sizeguard.measuring.maps import LinkerMap, linker_maps
+from sizeguard.measuring.pdb_files import pdb_files
 from sizeguard.measuring.workers import Task, run_tasks
 from sizeguard.snapshot.model import Artifact, Binary
 from sizeguard.system.files import shown
 
 # Each takes a file and its first bytes, and yields nothing for a file of another kind.
 # A new kind of debug file is registered here.
-_READERS: tuple[Callable[[Path, bytes], Iterable[DebugSource]], ...] = (debug_images, linker_maps)
+_READERS: tuple[Callable[[Path, bytes], Iterable[DebugSource]], ...] = (
+    debug_images,
+    linker_maps,
+    pdb_files,
+)
 
 _IDS_SHOWN = 3
-_WHAT_TO_PASS = "pass the linker map, the unstripped build, its split debug file or its dSYM"
+_WHAT_TO_PASS = "pass the linker map, PDB, unstripped build, split debug file or dSYM"
 _KEEP_NAMES = (
     "link without -s, and strip only the copy that you ship. pybind11_add_module strips in place "
     "unless the build type is Debug or RelWithDebInfo. Or leave out --debug-file to infer owners"
@@ -72,8 +77,6 @@ def _in_file(path: Path) -> list[DebugSource]:
         if not stat.S_ISREG(path.stat().st_mode):
             raise ContentError("is not a regular file", "save its content to one first")
         head = head_of(path)
-        if head.startswith(PDB_MAGIC):
-            raise _pdb_refusal(path)
         found = _sources(path, head)
         if named := [source for source in found if source.has_names]:
             return named
@@ -89,17 +92,11 @@ def _in_folder(folder: Path) -> list[DebugSource]:
     with reading(folder):
         files = sorted(walk(folder))
     images: list[DebugSource] = []
-    pdbs = []
     for path in files:
         with reading(path):
-            head = head_of(path)
-            if head.startswith(PDB_MAGIC):
-                pdbs.append(path)
-            images += _sources(path, head)
+            images += _sources(path, head_of(path))
     if any(image.has_names for image in images):
         return images
-    if pdbs:
-        raise _pdb_refusal(pdbs[0])
     if images:
         raise InputError(
             f"{shown(folder)} holds no debug file: {shown(images[0].path)} is stripped too",
@@ -110,13 +107,6 @@ def _in_folder(folder: Path) -> list[DebugSource]:
 
 def _sources(path: Path, head: bytes) -> list[DebugSource]:
     return [source for read in _READERS for source in read(path, head)]
-
-
-def _pdb_refusal(path: Path) -> InputError:
-    return InputError(
-        f"debug file {shown(path)} is a PDB, and PDB files are not supported",
-        "leave it out: owners are then inferred from the binary itself",
-    )
 
 
 def _stripped_too(image: DebugSource, binary: Binary) -> InputError:

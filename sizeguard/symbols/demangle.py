@@ -17,7 +17,7 @@ _NUMBERED = re.compile(r"(GCC_except_table|OUTLINED_FUNCTION|anon(?=\.)|\.L|l_(?
 _LEGACY_RUST = re.compile(r"_ZN(.+)(17h[0-9a-f]{16})E(?:\.|$)")
 _CUDA_SCOPE = "srN27__nv_hdl_helper_trait_outer"
 _CUDA_SCOPE_FOR_LLVM = "sr27__nv_hdl_helper_trait_outer"
-_DEMANGLED = re.compile(r"(?![-+]\[|go[:.]|type[:.])(?:.*::|[\w~]+[(<[ ])")
+_DEMANGLED = re.compile(r"(?![-+]\[|go[:.]|type[:.])(?:`|.*::|[\w~]+[(<[ ])")
 _LENGTH = re.compile(r"\d{1,5}")
 _RUST_ESCAPE = re.compile(r"\$(SP|BP|RF|LT|GT|LP|RP|C|u[0-9a-f]{2,4})\$")
 _RUST_ESCAPES = dict(zip(("SP", "BP", "RF", "LT", "GT", "LP", "RP", "C"), "@*&<>(),", strict=True))
@@ -56,8 +56,8 @@ def _by_llvm(name: str) -> str | None:
 
 
 def is_demangled(name: str) -> bool:
-    """True for a C++ name as a linker map prints it, and false for C, Go and Objective-C."""
-    return ("(" in name or ":" in name or " " in name) and bool(_DEMANGLED.match(name))
+    """True for a C++ name as a linker map or PDB has it, and false for C, Go and Objective-C."""
+    return not name.isidentifier() and bool(_DEMANGLED.match(name))
 
 
 def is_rust(mangled: str) -> bool:

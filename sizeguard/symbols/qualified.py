@@ -34,6 +34,10 @@ _MSVC_INITIALIZER = re.compile(r"`dynamic \w+(?: destructor)? for [`'](.*)''")
 _UNNAMED = re.compile(r"::(?:'lambda|'unnamed|\$_\d|\{|\x01).*")
 # wasm-ld demangles Rust's names too. In C++ only MSVC's lambdas and unnamed types start with "<".
 _RUST_PATH = re.compile(r"(?:^|::)<(?!lambda_|unnamed-)")
+_PDB_SPELLING = re.compile(r"`|^<lambda|\$\d")
+_PDB_INITIALIZER = re.compile(r"([^`]*)`dynamic [a-z ]+ for '(.*)''$")
+_PDB_LOCAL = re.compile(r"`+([^']+)'")  # the function that holds a static or a handler
+_PDB_RUST_CLOSURE = re.compile(r"::(?:closure|async_fn|async_block)\$\d[\w:$]*$")
 _ABI_TAG = re.compile(r"\[abi:\w+\]")
 _START = re.compile(r"_Z(?:T[VISTHW]|G[VR]|Th\d*n?\d+_)?Z*(N[rVKRO]*)?(St)?")
 _LENGTH = re.compile(r"L?(\d{1,4})").match
@@ -66,11 +70,26 @@ def family_of(mangled: str) -> tuple[str, str]:
 def owner_of(mangled: str) -> Owner:
     mangled = mangled.removeprefix("DW.ref.").removeprefix(".refptr.")
     text = demangle(mangled)
-    if text[:2] == mangled[:2] and mangled.startswith(text) and not is_demangled(text):
-        return _undemangled_owner(text)
+    if text[:2] == mangled[:2] and mangled.startswith(text):
+        if not is_demangled(text):
+            return _undemangled_owner(text)
+        if _PDB_SPELLING.search(text):
+            return _pdb_owner(text)
     if is_rust(mangled) or (text == mangled and _RUST_PATH.search(text)):
         return _rust_owner(text)
     return _cpp_owner(text, is_msvc=mangled.startswith("?"))
+
+
+def _pdb_owner(name: str) -> Owner:
+    """A PDB has local symbols demangled, in Microsoft's spelling and without parameters."""
+    name = name.replace("`anonymous namespace'", _ANONYMOUS)
+    if found := _PDB_INITIALIZER.match(name):
+        name = found[1] + found[2]
+    elif found := _PDB_LOCAL.match(name):
+        name = found[1]
+    if name.startswith("<"):  # a lambda's class, which older compilers give no scope
+        return Owner(("", "operator()"))
+    return _cpp_owner(_PDB_RUST_CLOSURE.sub("", name), is_msvc=True)
 
 
 def _undemangled_owner(name: str) -> Owner:

@@ -96,6 +96,13 @@ def _debug_file(random: Random) -> Case:
     return Case("spoiled.debug", _spoiled(random, path).content, binary, "debug file")
 
 
+def _pdb(random: Random) -> Case:
+    data = seeds.PDB.read_bytes()
+    blocks = ((at, data[at : at + 4096].rstrip(b"\0\xff")) for at in range(0, len(data), 4096))
+    used = [range(at, at + len(content)) for at, content in blocks if content]
+    return Case("spoiled.pdb", mutate_bytes(random, data, used), seeds.PDB_IMAGE, "debug file")
+
+
 @cache
 def _packed(pack: Callable[[dict[str, bytes], int], bytes], name: str, how: int) -> bytes:
     return pack({name: (FIXTURE_BIN / name).read_bytes(), **_METADATA}, how)
@@ -201,6 +208,7 @@ FAMILIES: dict[str, tuple[int, Callable[[Random], Case]]] = {
     "static library": (4, _of_kind("ar")),
     "DWARF": (3, _dwarf),
     "debug file": (2, _debug_file),
+    "PDB": (3, _pdb),
     "zip": (12, _zip),
     "binary in a sound zip": (3, _sound_zip),
     "tar": (7, _tar),

@@ -7,12 +7,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from support import cross, wasm
+from support import cross, pdbs, wasm
 
 _BUILDS = ("elf-x86_64-relr", "elf-aarch64", "macho-x86_64-chained", "pe-x86_64", "pe-x86")
 PATHS = [Path(__file__).parent / "binaries" / f"{name}.bin" for name in _BUILDS]
 _MODULES = ("side", "static", "object")
 MODULES = [Path(__file__).parent / "binaries" / f"wasm-{name}.bin" for name in _MODULES]
+PDB, PDB_IMAGE = (Path(__file__).parent / "binaries" / f"{name}.bin" for name in ("pdb", "pdb-dll"))
 _EVIDENCE = r"""
 using Word = __SIZE_TYPE__;
 using U32 = unsigned;
@@ -61,3 +62,6 @@ if __name__ == "__main__":
         for name, path in zip(_MODULES, MODULES, strict=True):
             source = wasm.SOURCE.replace("[50000]", "[50]")
             shutil.copyfile(wasm.build(Path(folder) / f"{name}.wasm", name, source), path)
+        built = pdbs.build(Path(folder) / "pdb")
+        shutil.copyfile(built, PDB_IMAGE)
+        shutil.copyfile(built.with_suffix(".pdb"), PDB)

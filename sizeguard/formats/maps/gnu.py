@@ -23,9 +23,7 @@ _PLACE = re.compile(rf"( ?)(\S*) +0x({NUMBER}) +0x({NUMBER})(?: (.*))?")
 _SYMBOL = re.compile(rf" {{16}}0x({NUMBER}) {{16}}(\S.*)")
 _STATEMENT = re.compile(r"[\w.$]+ [-+*/|&]?= |(PROVIDE|PROVIDE_HIDDEN|HIDDEN|ASSERT) \(")
 # In the place of a file: the pattern that fills a gap, or data from the linker script.
-_SCRIPT_DATA = re.compile(
-    r"[ 0-9a-f]*$|(BYTE|SHORT|LONG|S?QUAD|FILL|LINKER_VERSION|ASCIZ)\b"
-)
+_SCRIPT_DATA = re.compile(r"[ 0-9a-f]*$|(BYTE|SHORT|LONG|S?QUAD|FILL|LINKER_VERSION|ASCIZ)\b")
 _SYMBOL_INDENT = " " * 16 + "0x"
 
 

@@ -16,8 +16,9 @@ TRAITS = Traits(
     system="windows",
     spellings=("coff",),
     ignores_case=True,
-    dwarf_hint="MSVC keeps its source files in a PDB, which is not read, so use --by namespace; "
-    "with MinGW, build with -g",
+    takes_debug_file=True,
+    usual_debug_file="the PDB, or MinGW's unstripped build,",
+    dwarf_hint="pass this very link's PDB as --debug-file; with MinGW, build with -g",
     native_parser=True,
     map_flag=lambda toolchain: "-Wl,-Map=FILE" if "GNU" in (toolchain.linker or "") else "/MAP",
     tooling=Tooling(

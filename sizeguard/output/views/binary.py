@@ -103,8 +103,10 @@ def _coverage(binary: Binary) -> Iterator[Line]:
     if binary.inferred_size:
         note += f", and {percent(binary.inferred_size, total)} an inferred one"
     note += "."
-    if binary.names == "exports" and traits_of(binary.format).takes_debug_file:
-        note += " For more names, pass the unstripped build as --debug-file."
+    if binary.names == "exports" and (traits := traits_of(binary.format)).takes_debug_file:
+        note += f" For more names, pass {traits.usual_debug_file} as --debug-file."
+    if binary.names == "partial_debug_file":
+        note += " The PDB lacks the local names of objects that were compiled without /Zi or /Z7."
     yield Line(Toned(note, "dim"))
     if binary.references == "relocations":
         note = "Only relocations were followed: references in this machine's code are not read."

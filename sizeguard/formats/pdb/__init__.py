@@ -1,0 +1,9 @@
+"""The PDB reader. It gives the names, and the modules, of the PE image that was linked with it.
+
+- `streams`: the container, and the GUID and age that pair it with its image.
+- `modules`: the DBI stream, which lists the objects and where their sections were placed.
+- `codeview`: the records that symbol and type streams consist of.
+- `types`, `symbols`, `compile_units`: what is read from those.
+
+Only `streams` can be imported without numpy.
+"""
