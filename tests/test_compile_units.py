@@ -98,14 +98,15 @@ def test_an_input_without_dwarf_is_an_error_unless_another_has_some():
     assert own_bytes(plain.binaries[0]) == {}
 
 
-def test_damaged_dwarf_fails_only_the_grouping_that_needs_it(tmp_path):
+def test_damaged_dwarf_fails_only_the_groupings_that_need_it(tmp_path):
     junk, broken = tmp_path / "junk", tmp_path / "x.so"
     junk.write_bytes(b"\x07" * 40)
     output("objcopy", "--update-section", f".debug_info={junk}", DWARF, broken)
     assert measure_binary(broken)["units"] == []
-    result = run("report", broken, "--by", "compileunit")
-    assert result.code == 2
-    assert "DWARF" in result.err
+    for by in ("compileunit", "library"):
+        result = run("report", broken, "--by", by)
+        assert result.code == 2
+        assert "DWARF" in result.err
 
 
 def test_a_snapshot_with_a_unit_that_does_not_exist_is_inconsistent():
@@ -146,5 +147,6 @@ def test_the_folder_that_a_unit_was_built_in_names_its_library(tmp_path):
         "xz": sizes["squeeze"],
     }
     assert all(row["inferred"] == row["size"] for row in rows)
+    assert "pack.c" in run("report", program, "--by", "library", "--evidence", "zip").out
     exact = measure_binary(program, "--by", "library", "--no-infer")["groups"]
     assert not any(row["named"] for row in exact)

@@ -76,6 +76,12 @@ class Breakdown:
         name, found = self.lent.get(item) or self.items.names[item], self.evidence[item]
         if name and not (found and found.scope):
             return name
+        if not name and item in self.fixed and self.grouping.by != "compileunit":
+            unit = self.items.units[item]
+            if archive := self.binary.libraries[unit]:  # its object file is exact, unlike evidence
+                path = self.binary.units[unit]
+                inside = path.removeprefix(f"{archive}(")
+                return Scope((path if inside == path else inside.removesuffix(")"),), "", False)
         # A neighbour tells the owner fairly well, but hardly the class or the file.
         if found and self.items.bases[item] > Basis.EVIDENCE and not feature_of(found.scope):
             return Scope((found.owner,), "", True)
@@ -85,6 +91,9 @@ class Breakdown:
 
     def has_lent_name(self) -> Mask:
         return np.isin(np.arange(self.items.count), list(self.lent))
+
+    def is_fixed(self) -> Mask:
+        return np.isin(np.arange(self.items.count), list(self.fixed))
 
     def in_row(self, name: str) -> Mask:
         return np.fromiter((key == name for key in self.keys), bool, self.items.count)

@@ -94,7 +94,7 @@ class Comparison:
         doubtful = [
             (partners[n] == UNMATCHED)
             & (sides[n].items.own > 0)
-            & ~np.isin(np.arange(sides[n].items.count), list(sides[n].fixed))
+            & ~sides[n].is_fixed()
             & (~sides[n].items.is_symbol | (not is_complete[1 - n]))
             for n in (0, 1)
         ]
@@ -226,9 +226,10 @@ def _forget_data(side: Breakdown, other: Breakdown, unmatched: Mask) -> None:
     # An export that both have is unmatched if stripping took its size, as in Mach-O and PE.
     is_shared = np.array([name in theirs for name in items.names], bool)
     is_own_export = (items.column("exported") > 0) & ~is_shared
-    items.own[unmatched & ~items.of_class(ByteClass.CODE) & ~is_own_export] = 0
-    for kind in _DATA:
-        items.overheads.pop(kind, None)
+    is_fixed = side.is_fixed()  # a library has its table either way
+    items.own[unmatched & ~items.of_class(ByteClass.CODE) & ~is_own_export & ~is_fixed] = 0
+    for kind in items.overheads.keys() & set(_DATA):
+        items.overheads[kind] *= is_fixed
 
 
 def _label_pairs(

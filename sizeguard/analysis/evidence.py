@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sizeguard.analysis.breakdown import Breakdown
+from sizeguard.analysis.changes import UNKNOWN_LIBRARY
 from sizeguard.analysis.summary import Grouping
 from sizeguard.errors import InputError
 from sizeguard.snapshot.model import Basis, Binary, Evidence, Group, Snapshot
@@ -96,4 +97,23 @@ def _items(breakdown: Breakdown, name: str) -> Iterator[tuple[int, Evidence | No
     weights = np.add(*breakdown.shares()) * np.any([breakdown.in_row(key) for key in keys], axis=0)
     for item in np.flatnonzero(weights).tolist():
         found = None if breakdown.items.is_symbol[item] else breakdown.evidence[item]
-        yield int(breakdown.items.bases[item]), found, int(weights[item])
+        basis = int(breakdown.items.bases[item])
+        if breakdown.grouping.by == "library":
+            basis, found = _library_basis(breakdown, item, basis, found)
+        yield basis, found, int(weights[item])
+
+
+def _library_basis(
+    breakdown: Breakdown, item: int, basis: int, found: Evidence | None
+) -> tuple[int, Evidence | None]:
+    """A function without a name can have an exact library, and one with a name an inferred one."""
+    binary, row, unit = breakdown.binary, breakdown.keys[item], breakdown.items.units[item]
+    is_placed = unit >= 0 and bool(binary.libraries)
+    if row == UNKNOWN_LIBRARY:
+        return Basis.NONE, None
+    if not breakdown.inferred[item]:
+        is_linked = is_placed and binary.has_exact_libraries
+        return Basis.EXACT, Evidence("map or PDB", row) if is_linked else found
+    if is_placed:
+        return Basis.EVIDENCE, Evidence("compile unit", row, text=binary.units[unit])
+    return (basis, found) if basis > Basis.EXACT else (Basis.EVIDENCE, Evidence("namespace", row))

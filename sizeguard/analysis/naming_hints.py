@@ -30,12 +30,14 @@ def map_hint(binary: Binary) -> str | None:
 
 def with_hint(causes: Sequence[_AnyCause], binary: Binary) -> list[_AnyCause]:
     """Give the hint to the first unnamed cause, if those are a good part of the change."""
-    unnamed = [
-        cause
-        for cause in causes
-        if cause.name.startswith(UNKNOWN_LIBRARY if binary.has_all_names else _UNNAMED)
-    ]
+    unnamed = [cause for cause in causes if _lacks_names(cause, binary)]
     share, total = (sum(abs(cause.delta) for cause in rows) for rows in (unnamed, causes))
     if share <= _WORTH_NAMING * total:
         return list(causes)
     return [replace(c, hint=map_hint(binary)) if c is unnamed[0] else c for c in causes]
+
+
+def _lacks_names(cause: Cause, binary: Binary) -> bool:
+    if binary.has_all_names:
+        return cause.name == UNKNOWN_LIBRARY
+    return cause.name.startswith(_UNNAMED) or 2 * cause.inferred > max(cause.old, cause.new)

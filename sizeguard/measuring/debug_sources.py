@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from sizeguard.errors import ContentError
 from sizeguard.formats import FORMATS, read_image
@@ -33,6 +33,7 @@ class DebugSource(ABC):
     path: Path
     has_symbols: bool
     has_units: bool
+    has_libraries: ClassVar[bool] = False  # its units name their static library, and read quickly
 
     @property
     def has_names(self) -> bool:

@@ -29,6 +29,7 @@ _SLIM_MARK = re.compile(rb"__gnu_lto_slim\0")
 class Need(Enum):
     NONE = auto()
     IF_READABLE = auto()
+    FOR_LIBRARIES = auto()  # DWARF may be absent, but not damaged
     REQUIRED = auto()
 
 
@@ -158,8 +159,6 @@ def _sizes_only(layout: Layout, parts: list[Part], path: str, compressed: int | 
 def _compile_units(
     layout: Layout, image: memoryview, twins: Sequence[DebugSource], need: Need
 ) -> "CompileUnits | None":
-    if need is Need.NONE:
-        return None
     link_map = next((t for t in twins if isinstance(t, LinkerMap) and t.has_units), None)
     if link_map is None:
         return _source_files(layout, image, twins, need)
@@ -167,6 +166,7 @@ def _compile_units(
 
     objects = _units(link_map, layout)
     others = [twin for twin in twins if twin is not link_map]
+    need = Need.IF_READABLE if need is Need.FOR_LIBRARIES else need
     sources = _source_files(layout, image, others, need)
     return with_map(sources, objects) if sources else objects
 
@@ -174,6 +174,12 @@ def _compile_units(
 def _source_files(
     layout: Layout, image: memoryview, twins: Sequence[DebugSource], need: Need
 ) -> "CompileUnits | None":
+    """Those that tell the libraries are always read, since causes name them."""
+    for twin in twins:
+        if twin.has_units and twin.has_libraries:
+            return _units(twin, layout)
+    if need is Need.NONE:
+        return None
     readers = [partial(_units, twin, layout) for twin in twins if twin.has_units]
     if has_dwarf(layout):
         readers.insert(0, partial(read_compile_units, layout, image))
@@ -183,7 +189,7 @@ def _source_files(
             return read()
         except SizeguardError as error:
             failures.append(error)
-    if need is Need.REQUIRED and failures:
+    if need is not Need.IF_READABLE and failures:
         raise failures[0]
     return None
 

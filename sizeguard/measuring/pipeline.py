@@ -80,7 +80,9 @@ def measure(
 def units_needed(by: By, for_later: bool) -> Need:
     if by == "compileunit":
         return Need.REQUIRED
-    return Need.IF_READABLE if for_later or by == "library" else Need.NONE
+    if by == "library":
+        return Need.FOR_LIBRARIES
+    return Need.IF_READABLE if for_later else Need.NONE
 
 
 def described(

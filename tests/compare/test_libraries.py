@@ -90,6 +90,7 @@ def test_a_nameless_function_has_its_exact_library_whatever_was_inferred_or_matc
     for by in ("namespace", "library"):
         groups = diff(build(old), build(new), by=by).artifacts[0].binaries[0].groups
         assert deltas(groups) == [("libnew.a", 290), ("libold.a", -200)]
+        assert deltas(groups[0].details) == [("1.o", 200), ("2.o", 90)]
         assert not any(row.inferred or row.hint for row in groups)
 
 

@@ -54,7 +54,6 @@ def test_the_check_fails_with_the_two_libraries_as_its_first_causes(folder):
     assert result.code == 1
     named = re.findall(r"(~?)\+[\d,]+ (\S+) \(new", result.out)
     assert [found for found in named if found[1].endswith(".a")] == [("", n) for n in LIBRARIES]
-    assert [cause["name"] for cause in causes(folder, "--base", "old", *MAPS)][:2] == LIBRARIES
     assert "-Map" not in result.out
 
 
@@ -77,6 +76,16 @@ def test_a_library_has_the_code_that_the_map_lists_for_it(folder):
         assert 0.95 < code / sum(int(size, 16) for size in sizes) <= 1
 
 
+def test_a_new_library_brings_its_data_to_the_diff(folder):
+    by = ("--by", "library")
+    sizes = measure_binary("new", "--debug-file", "new.map", *by, cwd=folder)["groups"]
+    result = run("diff", "old", "new", *MAPS, "--format", "json", cwd=folder).json
+    groups = result["artifacts"][0]["binaries"][0]["groups"]
+    assert [(row["name"], row["delta"]) for row in groups[:2]] == [
+        (row["name"], row["size"]) for row in sizes[:2]
+    ]
+
+
 def test_a_saved_or_recorded_baseline_gives_the_same_causes(folder):
     old = ("old", "--debug-file", "old.map")
     where = ("--store", "sizes", "--commit", COMMIT)
@@ -88,6 +97,7 @@ def test_a_saved_or_recorded_baseline_gives_the_same_causes(folder):
         result = run(*arguments, cwd=folder)
         assert result.code == 0, result.err
     expected = causes(folder, "--base", "old", *MAPS)
+    assert [cause["name"] for cause in expected][:2] == LIBRARIES
     for base in ("saved.json", "recorded.json"):
         assert causes(folder, "--base", base, "--debug-file", "new.map") == expected
 
