@@ -23,6 +23,8 @@ _LINKERS_PDB = "pass the PDB that the linker writes with /DEBUG, not the compile
 class PdbFile(IdentifiedSource):
     """It has no build id if a compiler wrote it, since it then holds only types."""
 
+    has_libraries = True
+
     def symbols(self, layout: Layout) -> "SymbolEntries":
         from sizeguard.formats.pdb.symbols import read_symbols  # which imports numpy
 
