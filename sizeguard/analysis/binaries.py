@@ -19,6 +19,7 @@ from sizeguard.analysis.changes import (
 )
 from sizeguard.analysis.components import component_changes
 from sizeguard.analysis.configuration import common_ground
+from sizeguard.analysis.gpu import arch_components, kernel_changes
 from sizeguard.analysis.identity import dependency_key
 from sizeguard.analysis.naming_hints import with_hint
 from sizeguard.analysis.summary import Grouping
@@ -37,7 +38,9 @@ def diff_binary(
     groups = _group_changes(old, new, grouping, detailed)
     exports, dependencies = export_difference(old, new), dependency_difference(old, new)
     zero_filled = _zero_filled_changes(old, new, detailed)
-    differs = groups or zero_filled or any(item.delta for item in metrics.values())
+    components = arch_components(old, new) if old and new else []
+    components += component_changes(old, new, groups) if old and new and groups else []
+    differs = components or groups or zero_filled or any(item.delta for item in metrics.values())
     return BinaryDiff(
         path=latest.path,
         old_path=old.path if old and old.path != latest.path else None,
@@ -48,8 +51,9 @@ def diff_binary(
         groups=groups,
         exports=exports,
         dependencies=dependencies,
-        components=component_changes(old, new, groups) if old and new and groups else [],
+        components=components,
         zero_filled=zero_filled,
+        gpu_kernels=kernel_changes(old, new, detailed),
     )
 
 
@@ -127,5 +131,5 @@ def _zero_filled_changes(old: Binary | None, new: Binary | None, detailed: int) 
 
 
 def _content(binary: Binary) -> tuple[object, ...]:
-    tables = binary.symbols, binary.pieces, binary.units, binary.libraries
+    tables = binary.symbols, binary.pieces, binary.units, binary.libraries, binary.gpu_shares
     return binary.parts, binary.unnamed_functions, *tables

@@ -10,6 +10,7 @@ from msgspec.structs import astuple, replace
 
 from sizeguard.analysis.changes import NOT_ATTRIBUTABLE, UNKNOWN_LIBRARY
 from sizeguard.analysis.details import Member, Scope, Weighted, scope_of
+from sizeguard.analysis.gpu import gpu_rows
 from sizeguard.analysis.items import Column, Items, Mask
 from sizeguard.analysis.libraries import libraries_of
 from sizeguard.analysis.summary import Grouping
@@ -55,13 +56,14 @@ class Breakdown:
         if grouping.by == "library":
             self.keys, self.inferred = libraries_of(self.items)
         self.chosen = self._matching()
+        self.gpu_rows = self._set_gpu_code_apart()
 
     def rows(self) -> list[Group]:
         """Every row that is not empty, largest first."""
         if self.grouping.by in ("class", "section"):
             rows = self._by_place()
         else:
-            rows = merged([*self._item_rows(), *self.remainders()])
+            rows = merged([*self._item_rows(), *self.gpu_rows, *self.remainders()])
         return sorted((row for row in rows if row.size), key=lambda row: (-row.size, row.name))
 
     def members(self, wanted: Mask) -> Weighted:
@@ -201,6 +203,16 @@ class Breakdown:
                     keys[row] = bucket if keys[row] == OTHER else f"{keys[row]} + {bucket}"
             return keys
         return names.demangled
+
+    def _set_gpu_code_apart(self) -> list[Group]:
+        if self.grouping.filter is not None:
+            return []
+        shares = [share for share in self.binary.gpu_shares if self.counts(share.kind)]
+        for share in shares:
+            self.set_apart[share.kind] += share.size
+            if share.symbol >= 0:
+                self.items.take(share.symbol, share.kind, share.size)
+        return gpu_rows(self.binary, shares)
 
     def _matching(self) -> Mask:
         items, pattern = self.items, self.grouping.filter

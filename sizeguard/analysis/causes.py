@@ -10,6 +10,7 @@ from sizeguard.analysis.changes import Cause, MemberChange, Row, largest_change_
 from sizeguard.analysis.components import component_changes
 from sizeguard.analysis.contents import by_directory, suffix_of
 from sizeguard.analysis.diff import member_changes
+from sizeguard.analysis.gpu import gpu_causes, kernel_notes
 from sizeguard.analysis.naming_hints import with_hint
 from sizeguard.analysis.pairing import pair_binaries, pair_members
 from sizeguard.analysis.summary import Grouping
@@ -31,13 +32,17 @@ def binary_causes(
     if metric.name == "dependencies":
         added = dependency_difference(old, new).added
         return [Cause(name=name, old=0, new=1, delta=1) for name in added[:_MOST]]
+    if metric.name == "gpu_size":
+        leading = _leading(gpu_causes(old, new), -1 if shrinking else 1)
+        notes = kernel_notes(old, new, leading)
+        return [replace(cause, note=notes.get(cause.name)) for cause in leading]
     if metric.is_measurement or not new.symbols or (old and not old.symbols):
         return []
     from sizeguard.analysis.comparison import Comparison  # which imports numpy
 
     comparison = Comparison(old, new, Grouping(buckets=rules), metric)
     rows = _leading(comparison.rows(), -1 if shrinking else 1)
-    notes = _notes(old, new)
+    notes = _notes(old, new) | kernel_notes(old, new, rows)
     causes = [
         Cause(
             **_fields(row if row.named else replace(row, old_count=0, new_count=0)),

@@ -32,7 +32,7 @@ class Row(Struct, frozen=True, kw_only=True):
 
 
 class Cause(Row, frozen=True, kw_only=True):
-    counts: str = "symbol"  # or "function", "file" or "string"
+    counts: str = "symbol"  # or "function", "file", "string" or "kernel"
     note: str | None = None  # what is certain about it, such as its versions
     details: list[Row] = []  # its largest parts, which need not add up
     hint: str | None = None  # how to get names for it
@@ -65,7 +65,7 @@ class Difference(Struct, frozen=True):
 
 
 class Component(Struct, frozen=True):
-    """A crate, module, namespace or source file that came, went or has another version."""
+    """A crate, module, namespace, source file or GPU architecture that came, went or changed."""
 
     kind: str
     name: str
@@ -85,6 +85,7 @@ class BinaryDiff(Struct, frozen=True, kw_only=True):
     dependencies: Difference
     components: list[Component] = []
     zero_filled: list[Cause] = []  # by section, with its symbols; this memory is not in the file
+    gpu_kernels: list[Row] = []  # the largest changes, in unpacked bytes
 
 
 class ArtifactDiff(Struct, frozen=True, kw_only=True):

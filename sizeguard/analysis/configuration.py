@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from sizeguard.analysis.gpu import gpu_in_common
 from sizeguard.analysis.summary import without_inference, without_libraries
 from sizeguard.formats import traits_of
 from sizeguard.snapshot.model import Artifact, Binary, Symbols, UnnamedFunctions
@@ -53,6 +54,7 @@ def _library_source(binary: Binary) -> str:
 
 def common_ground(old: Binary, new: Binary) -> tuple[Binary, Binary]:
     """Forget what only one side knows, or stripping would look like every function shrinking."""
+    old, new = gpu_in_common(old, new)
     before, after = old.symbols, new.symbols
     if before is None or after is None:
         return old, new
@@ -69,6 +71,8 @@ def common_ground(old: Binary, new: Binary) -> tuple[Binary, Binary]:
         old, new = (replace(b, pieces=None, evidence=[], blobs=[]) for b in (old, new))
     if old.has_all_names != new.has_all_names and not new.pieces:
         before, after = before.select(before.exported), after.select(after.exported)
+        if any(share.symbol >= 0 for b in (old, new) for share in b.gpu_shares):
+            old, new = (replace(b, gpu_shares=[]) for b in (old, new))  # the symbols have moved
         if not traits_of((new if old.has_all_names else old).format).sized_exports:
             before, after = _sized_in_both(before, after), _sized_in_both(after, before)
         old, new = (replace(b, unnamed_functions=UnnamedFunctions()) for b in (old, new))

@@ -19,7 +19,13 @@ def with_true_counts(
         else set()
         for side in (old, new)
     )
+    gpu = {row.name for side in (old, new) if side for row in side.gpu_rows}
+    has_kernels = all(s.binary.gpu_kernels for s in (old, new) if s and s.gpu_rows)
     for key, row in rows.items():
+        if key in gpu and has_kernels:
+            row = replace(row, counts="kernel")
+        elif key in gpu:
+            row = replace(row, old_count=min(row.old_count, 1), new_count=min(row.new_count, 1))
         if row.named and (
             row.inferred or (key not in with_symbols and (key in before or key in after))
         ):

@@ -34,6 +34,7 @@ def summarize(binary: Binary, grouping: Grouping) -> Binary:
         groups=groups_of(binary, grouping),
         named_size=sum(symbols.size)
         + sum(map(sum, symbols.overheads().values()))
+        + sum(share.size for share in binary.gpu_shares if share.symbol < 0)
         + by_basis.pop(Basis.EXACT, 0),
         inferred_size=sum(by_basis.values()),
         largest_symbols=largest_symbols(binary, _LARGEST_SYMBOLS),

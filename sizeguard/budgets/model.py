@@ -17,7 +17,7 @@ from sizeguard.symbols.buckets import BucketRules
 from sizeguard.system.globs import path_matcher, text_matcher
 
 Scope = Literal["artifact", "binary"]
-ListSubject = Literal["dependencies", "exports", "symbols", "files"]
+ListSubject = Literal["dependencies", "exports", "symbols", "files", "gpu_archs"]
 
 
 class Raise(Struct, frozen=True, kw_only=True):
@@ -52,7 +52,7 @@ class GrowthRule(BaseRule, frozen=True, kw_only=True):
 
 
 class NoNewRule(BaseRule, frozen=True, kw_only=True):
-    subject: Literal["dependencies", "exports"]
+    subject: Literal["dependencies", "exports", "gpu_archs"]
 
 
 class StrippedRule(BaseRule, frozen=True, kw_only=True):

@@ -39,6 +39,9 @@ BUDGET_KEYS = (
     "stripped",
     *_SUBJECTS,
 )
+_GPU_ARCH = re.compile(
+    r"(sm|compute|lto|kind\d+)_\d{2,}[af]?|((sm|compute|lto)(_\d*)?)?[*?\[{][^.A-Z]*"
+)
 _FORMAT_SPELLINGS = {text: name for name, traits in FORMATS.items() for text in traits.spellings}
 
 
@@ -179,6 +182,17 @@ def _arch(entry: Entry) -> str:
     raise entry.invalid("is not a known architecture", hint)
 
 
+def _gpu_arch(entry: Entry) -> str:
+    """A denied "sm90" or "9.0" would match nothing, and so pass."""
+    pattern = entry.pattern()
+    if not _GPU_ARCH.fullmatch(pattern):
+        raise entry.invalid(
+            "is not a GPU architecture",
+            'write "sm_90" or "sm_90a" for machine code, "compute_90" for PTX, or a glob: "sm_5*"',
+        )
+    return pattern
+
+
 def _parse_warn_at(entry: Entry) -> Fraction:
     share = entry.parsed(parse_percent)
     if not 0 < share <= 1:
@@ -206,14 +220,15 @@ def _parse_lists(table: Entry, subject: ListSubject, selector: Selector) -> Iter
             "'files' is about a whole artifact, but this budget has a 'binary' key",
             "move it to a budget without 'binary'",
         )
-    comparable = subject in ("dependencies", "exports")
+    comparable = subject in ("dependencies", "exports", "gpu_archs")
     for mode, entry in table.table(("allow", "deny", *["allow_new"] * comparable)).items():
         if mode == "allow_new":
-            if not entry.flag() and (subject == "dependencies" or subject == "exports"):
+            if not entry.flag() and subject != "symbols" and subject != "files":
                 yield NoNewRule(key=entry.key, line=entry.line, scope="binary", subject=subject)
             continue
         of_paths = subject in ("files", "dependencies")
-        patterns = tuple(map(Entry.path_pattern if of_paths else Entry.pattern, entry.items()))
+        read = _gpu_arch if subject == "gpu_archs" else Entry.pattern
+        patterns = tuple(map(Entry.path_pattern if of_paths else read, entry.items()))
         if patterns or mode == "allow":  # an empty allow list allows nothing
             yield ListRule(
                 key=entry.key,

@@ -58,7 +58,7 @@ def measure_builds(builds: Sequence[tuple[Reading, Sequence[Path]]], **how: Any)
             snapshot = run_stages(list(paths), options, reading.jobs, progress, keep_going=True)
         snapshots.append(described(snapshot, reading.labels, figures))
     for binary in (b for s in snapshots for artifact in s.artifacts for b in artifact.binaries):
-        for note in binary.notes:
+        for note in filter(None, (binary.gpu_fault, *binary.notes)):
             warn(f"in {binary.path}, {note}")
     if not any(snapshot.errors for snapshot in snapshots):
         debug_files.require_matches(a for snapshot in snapshots for a in snapshot.artifacts)

@@ -61,5 +61,6 @@ def for_bencher(records: Sequence[Record], commit: str) -> dict[str, dict[str, o
 def _headlines(records: Sequence[Record], commit: str) -> Iterator[tuple[str, Value]]:
     for item in values_of(records):
         wanted = item.metric.startswith(_HEADLINE_METRICS) or item.limit is not None
+        wanted |= item.metric == "gpu_size" and bool(item.value)
         if wanted and item.record.commit == commit:
             yield " ".join(filter(None, (item.series, item.binary))), item

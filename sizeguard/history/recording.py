@@ -28,6 +28,7 @@ from sizeguard.system.files import shown, unreadable
 _FIGURES = {
     "metrics",
     "dependencies",
+    "gpu",
     "classes",
     "toolchain",
     "buckets",

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sizeguard.errors import ContentError, InputError
+from sizeguard.formats.cuda import fatbin
 from sizeguard.inputs.nesting import is_worth_unpacking
 from sizeguard.inputs.sniff import HEAD_SIZE, LINKER_SCRIPT, Kind, describe, sniff, sniff_unpacked
 from sizeguard.inputs.unread import unread_member
@@ -164,5 +165,10 @@ def _identify(path: Path) -> tuple[Kind, bytes]:
 
 
 def _unusable(path: Path, head: bytes) -> InputError:
+    if head.startswith(fatbin.MAGIC):
+        try:
+            fatbin.end_of(memoryview(head), 0, path.stat().st_size)
+        except ContentError as error:
+            return error.about(shown(path))
     what, hint = describe(head)
     return InputError(f"{shown(path)} is {what}", hint)

@@ -3,6 +3,7 @@
 import re
 
 from sizeguard.formats import recognize, wasm
+from sizeguard.formats.cuda import fatbin
 from sizeguard.formats.records import HEAD_SIZE as HEAD_SIZE
 from sizeguard.system.compression import is_compressed
 
@@ -51,6 +52,8 @@ def describe(head: bytes) -> tuple[str, str]:
         return "LLVM bitcode, not machine code", "measure the linked library"
     if head.startswith(wasm.MAGIC):
         return wasm.describe_foreign(head)
+    if head.startswith(fatbin.MAGIC):
+        return "a CUDA fat binary on its own", "measure the library that it is linked into"
     if head.startswith(PDB_MAGIC):
         return "a debug-only file (PDB)", "measure its library, and pass this as --debug-file"
     return (

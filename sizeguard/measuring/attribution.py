@@ -11,6 +11,7 @@ from sizeguard.measuring.blobs import large_data
 from sizeguard.measuring.claims import claim_all, claim_rows
 from sizeguard.measuring.data import users_of
 from sizeguard.measuring.fingerprints import fingerprints, literal_sums
+from sizeguard.measuring.gpu_owners import with_gpu_details
 from sizeguard.measuring.identical import identical_code
 from sizeguard.measuring.image import Image
 from sizeguard.measuring.inference import label
@@ -80,7 +81,7 @@ def _attributed(image: Image, units: CompileUnits | None, infer: bool) -> Binary
     )
     totals = (unnamed, sizes[unnamed], costs[ByteClass.UNWIND][unnamed])
     return replace(
-        binary,
+        with_gpu_details(binary, program),
         symbols=symbols,
         unnamed_functions=UnnamedFunctions(*(int(column.sum()) for column in totals)),
         imports=image.tables.imports,
@@ -107,7 +108,8 @@ def _with_pieces(
     columns["relocations"] = sums_by(used.users, own_relocations, program.count)
     columns |= {"fingerprint": prints, "literals": literal_sums(program, prints)}
 
-    rows = np.flatnonzero(~program.is_symbol & ~is_cut & (program.sizes > 0))
+    is_gpu = program.table.reasons == Reason.GPU
+    rows = np.flatnonzero(~program.is_symbol & ~is_cut & ~is_gpu & (program.sizes > 0))
     rows = rows[np.argsort(program.offsets[rows])]
     labels = label(program, infer, binary.has_all_names)
     pieces = Pieces(

@@ -7,6 +7,7 @@ import numpy as np
 from sizeguard.formats.tables import Column
 from sizeguard.measuring.data import used_data
 from sizeguard.measuring.functions import called_functions, go_functions, unnamed_functions
+from sizeguard.measuring.gpu_owners import gpu_code
 from sizeguard.measuring.image import Image
 from sizeguard.measuring.ranges import NOWHERE, AddressSpace, RangeMap
 from sizeguard.measuring.table import SymbolTable, declared_symbols, joined
@@ -23,6 +24,7 @@ def symbols(image: Image, _owned: RangeMap) -> SymbolTable:
 
 PASSES: tuple[Pass, ...] = (
     symbols,
+    gpu_code,
     go_functions,
     unnamed_functions,
     called_functions,

@@ -16,6 +16,7 @@ from sizeguard.formats.dwarf import has_dwarf, read_compile_units
 from sizeguard.formats.layout import Layout
 from sizeguard.inputs.members import slices_of
 from sizeguard.measuring.debug_sources import DebugSource, has_symbol_table, reading
+from sizeguard.measuring.gpu import with_gpu_sizes
 from sizeguard.measuring.maps import LinkerMap
 from sizeguard.measuring.parts import OWNABLE, divide
 from sizeguard.snapshot.model import Binary, BinaryMetrics, Part, class_sizes
@@ -79,7 +80,7 @@ def _measured(
 ) -> Binary:
     """Debug files make up for what the image lacks: a symbol table, DWARF, or both."""
     parts, spans = divide(layout, image)
-    binary = _sizes_only(layout, parts, path, compressed_size)
+    binary = with_gpu_sizes(_sizes_only(layout, parts, path, compressed_size), image, spans)
     twins = [twin for twin in options.debug_images if twin.belongs_to(layout)]
     if objections := _objections(twins, layout, image):
         binary = replace(binary, linker_maps=objections)

@@ -19,6 +19,7 @@ class Reason(IntEnum):
     GO_TABLE = auto()
     ENTRY = auto()  # a function that is known only by a call or a pointer to it
     TYPE_INFO = auto()
+    GPU = auto()  # fat binaries, whose bytes go to their architectures
     USE = auto()  # a cut of data, which goes to whatever refers to it
 
 

@@ -188,6 +188,29 @@ class Blob(Struct, frozen=True):
         return titles.get(self.kind, "data {}…").format(" ".join(self.begins.split()))
 
 
+class GpuCode(Struct, frozen=True):
+    """The entries of a binary's CUDA fat binaries that are for one architecture."""
+
+    arch: str  # "sm_90a" is machine code, "compute_90" PTX and "lto_90" LTO code
+    size: Count  # in the file, with the entries' headers
+
+
+class GpuShare(Struct, frozen=True):
+    """Where the bytes of an architecture count otherwise."""
+
+    arch: str
+    kind: ByteClass = field(name="class")
+    size: Count
+    symbol: int = -1  # index of the symbol, such as an array, whose own bytes they are too
+
+
+class GpuKernels(Struct, frozen=True):
+    """The kernels whose names could be read, in columns."""
+
+    name: list[str]  # mangled
+    sizes: dict[str, list[Count]]  # by architecture: unpacked bytes, or 0 if it lacks the kernel
+
+
 class UnnamedFunctions(Struct, frozen=True):
     """Functions known only by their boundaries, as in a stripped binary."""
 
@@ -237,6 +260,7 @@ class BinaryMetrics(Struct, frozen=True):
     text_size: Count | None
     exports: Count | None
     dependencies: Count | None
+    gpu_size: Count | None = None
 
 
 class Binary(Struct, frozen=True, kw_only=True):
@@ -256,6 +280,8 @@ class Binary(Struct, frozen=True, kw_only=True):
     toolchain: Toolchain
     soname: str | None = None
     page_size: Count | None = None  # the alignment of its segments in the file
+    gpu: list[GpuCode] | None = None  # null if it was not measured
+    gpu_fault: str | None = None  # why its GPU code could not be read
     # The rest stays empty when only sizes were asked for, which `symbols` being null tells.
     buckets: dict[str, BucketTotals] = {}
     groups: list[Group] = []
@@ -276,6 +302,8 @@ class Binary(Struct, frozen=True, kw_only=True):
     pieces: Pieces | None = None  # null for an object file
     evidence: list[Evidence] = []
     blobs: list[Blob] = []
+    gpu_shares: list[GpuShare] = []
+    gpu_kernels: GpuKernels | None = None
     notes: list[str] = []  # on tables that could not be used
     # The linker maps that fit its sections, by fingerprint: why each was refused, or null.
     linker_maps: dict[str, str | None] = {}
@@ -398,6 +426,12 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     artifacts: list[Artifact]
     errors: list[Problem] = []
     passed_over: list[Unread] = []  # the files of a given directory that became no artifact
+
+
+def arch_order(arch: str) -> tuple[bool, str, int, str]:
+    """For GPU architectures: machine code first, and the oldest first."""
+    prefix, _, version = arch.partition("_")
+    return prefix != "sm", prefix, len(version.rstrip("af")), version
 
 
 def class_sizes(parts: Iterable[Part]) -> dict[ByteClass, int]:

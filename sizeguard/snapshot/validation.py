@@ -41,6 +41,8 @@ def inconsistency(binary: Binary) -> str | None:
         return "the classes do not add up to the file size"
     if binary.metrics.file_size > _LARGEST_FILE:
         return "a figure is out of range"
+    if gpu_fault := _fault_of_gpu_code(binary):
+        return gpu_fault
     symbols = binary.symbols
     if max(binary.identical_code.rows, default=-1) >= (len(symbols.name) if symbols else 0):
         return "the identical functions include a symbol that does not exist"
@@ -61,6 +63,24 @@ def inconsistency(binary: Binary) -> str | None:
         return fault
     if _owns_too_much(binary):
         return "the symbols own more bytes than there are"
+    return None
+
+
+def _fault_of_gpu_code(binary: Binary) -> str | None:
+    sizes = Counter({code.arch: code.size for code in binary.gpu or ()})
+    if binary.metrics.gpu_size != (None if binary.gpu is None else sizes.total()):
+        return "the GPU architectures do not add up to the GPU size"
+    held = Counter[int]()
+    for share in binary.gpu_shares:
+        sizes[share.arch] -= share.size
+        held[share.symbol] += share.size
+    if binary.gpu_shares and any(sizes.values()):
+        return "the shares of the GPU code do not add up to its architectures"
+    own, kernels = binary.symbols.size if binary.symbols else [], binary.gpu_kernels
+    if not all(n == -1 or (0 <= n < len(own) and size <= own[n]) for n, size in held.items()):
+        return "GPU code lies in a symbol that cannot hold it"
+    if kernels and any(len(column) != len(kernels.name) for column in kernels.sizes.values()):
+        return "the columns of the GPU kernels differ in length"
     return None
 
 
@@ -90,6 +110,8 @@ def _owns_too_much(binary: Binary) -> bool:
             sizes[index] += size
     for part, size in zip(binary.parts, sizes, strict=False):
         left[part.kind] -= size
+    for share in binary.gpu_shares:
+        left[share.kind] -= share.size * (share.symbol < 0)
     if not binary.pieces:
         unnamed = binary.unnamed_functions
         left.subtract({ByteClass.CODE: unnamed.size, ByteClass.UNWIND: unnamed.unwind})

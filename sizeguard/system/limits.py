@@ -23,6 +23,7 @@ class Limit(Enum):
     SEGMENTS = (1_000, "segments")
     MODULE_ENTRIES = (1_000_000, "sections or entries of one section")
     SYMBOLS = (20_000_000, "symbols")
+    GPU_ENTRIES = (1_000_000, "entries or kernels")
     NAME_BYTES = (4 << 30, "bytes of names")
     SNAPSHOT_BYTES = (2 << 30, "bytes of JSON")
 

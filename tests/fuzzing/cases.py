@@ -9,7 +9,7 @@ from pathlib import Path
 from random import Random
 from typing import Literal, NamedTuple
 
-from support.paths import DEMO_BUDGETS, DEMO_WHEEL, FIXTURE_BIN, ROOT
+from support.paths import DEMO_BUDGETS, DEMO_WHEEL, FIXTURE_BIN, FIXTURES, ROOT
 
 import sizeguard
 from fuzzing import containers, seeds
@@ -85,6 +85,14 @@ def _of_kind(*kinds: str) -> Callable[[Random], Case]:
 def _evidence(random: Random) -> Case:
     only = random.choice((None, ByteClass.RODATA, ByteClass.DATA, ByteClass.RELOCATIONS))
     return _spoiled(random, random.choice(seeds.PATHS), only)
+
+
+def _gpu_code(random: Random) -> Case:
+    path = FIXTURES / "gpu" / random.choice(("libgpu-old.so", "libgpu.so", "gpu.dll"))
+    data = path.read_bytes()
+    headers = re.finditer(rb"\x50\xed\x55\xba|[\x01\x02]\0\x01\x01|\x7fELF", data)
+    places = [range(found.start(), found.start() + 64) for found in headers]
+    return Case(path.name, mutate_bytes(random, data, places + _structures(path)), path)
 
 
 def _dwarf(random: Random) -> Case:
@@ -205,6 +213,7 @@ FAMILIES: dict[str, tuple[int, Callable[[Random], Case]]] = {
     "PE and COFF": (18, _of_kind("pe", "coff")),
     "run-time evidence": (12, _evidence),
     "WebAssembly": (10, lambda random: _spoiled(random, random.choice(seeds.MODULES))),
+    "GPU code": (4, _gpu_code),
     "static library": (4, _of_kind("ar")),
     "DWARF": (3, _dwarf),
     "debug file": (2, _debug_file),

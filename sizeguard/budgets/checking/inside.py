@@ -14,7 +14,7 @@ from sizeguard.system.globs import Matcher, path_matcher
 def sees_inside(rule: Rule) -> bool:
     """Of the rules on binaries. Limits are about those that an artifact holds itself."""
     return isinstance(rule, StrippedRule) or (
-        isinstance(rule, ListRule) and rule.subject == "symbols"
+        isinstance(rule, ListRule) and rule.subject in ("symbols", "gpu_archs")
     )
 
 

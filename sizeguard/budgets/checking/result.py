@@ -158,6 +158,8 @@ class Reason(Enum):
     OBJECT_DEPENDENCIES = "an object file has no dependencies"
     OBJECT_EXPORTS = "an object file has no exports"
     NOT_COMPILED = "an LTO object has no machine code yet", "check the linked library instead"
+    GPU_NOT_MEASURED = "the snapshot was made before GPU code was read", "measure the file again"
+    GPU_UNREADABLE = "its GPU code could not be read", "build or download it again"
     NOT_OPENED = "it was not opened", "mend or remove the file, or narrow the budget's selectors"
     NO_BINARIES = "its artifacts hold no binaries", "check that the build made any"
     EXPORTS_ONLY = (

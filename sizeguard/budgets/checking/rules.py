@@ -8,6 +8,7 @@ from itertools import compress
 from msgspec.structs import replace
 
 from sizeguard.analysis.binaries import export_difference
+from sizeguard.analysis.gpu import archs_of
 from sizeguard.analysis.identity import dependency_key
 from sizeguard.budgets.checking.inside import at_any_level, files_of
 from sizeguard.budgets.checking.result import Finding, FindingStatus, Reason, noted
@@ -17,10 +18,11 @@ from sizeguard.formats import traits_of
 from sizeguard.snapshot.metrics import Family, Metric, parse_metric
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.patterns import symbol_matcher
-from sizeguard.system.globs import Matcher, path_matcher
+from sizeguard.system.globs import Matcher, path_matcher, text_matcher
 from sizeguard.system.wording import short_size
 
 _MOST_OFFENDERS = 100
+_GPU_SIZE = parse_metric("gpu_size")
 _OBJECT_LACKS = {"dependencies": Reason.OBJECT_DEPENDENCIES, "exports": Reason.OBJECT_EXPORTS}
 
 
@@ -29,6 +31,8 @@ def judge(budget: Budget, rule: Rule, target: Target, old: Target | Reason) -> F
     finding = target.blank_finding(budget, rule)
     if isinstance(rule, StrippedRule):
         return _judge_stripped(finding, target)
+    if isinstance(rule, ListRule | NoNewRule) and rule.subject == "gpu_archs":
+        return _judge_gpu_archs(finding, rule, target, old)
     if isinstance(rule, ListRule):
         return _judge_list(finding, rule, target)
     if isinstance(rule, NoNewRule):
@@ -41,7 +45,7 @@ def judge(budget: Budget, rule: Rule, target: Target, old: Target | Reason) -> F
         finding = replace(
             finding, limit=rule.limit, reference=rule.reference, raises=[*rule.raises]
         )
-    elif isinstance(old, Reason):
+    elif isinstance(old, Reason) and not (metric == _GPU_SIZE and target.figure(metric) is None):
         return noted(finding, old)
     if (figure := target.figure(metric)) is None:
         return noted(finding, target.why_unmeasured(metric))
@@ -101,6 +105,24 @@ def _judge_no_new(
     if (old.binary and old.binary.symbols is None) or target.binary.symbols is None:
         return noted(finding, Reason.NO_SYMBOLS)
     return _with_offenders(finding, export_difference(old.binary, target.binary).added)
+
+
+def _judge_gpu_archs(
+    finding: Finding, rule: ListRule | NoNewRule, target: Target, old: Target | Reason
+) -> Finding:
+    finding = replace(finding, limit=0, unit="count")
+    if target.figure(_GPU_SIZE) is None:
+        return noted(finding, target.why_unmeasured(_GPU_SIZE))
+    archs = archs_of(target.binary)
+    if isinstance(rule, ListRule):
+        return _with_offenders(finding, _offenders(rule, archs, text_matcher(rule.patterns)))
+    if isinstance(old, Reason):
+        return noted(finding, old)
+    earlier = [old.binary] if old.binary else old.artifact.binaries
+    added = set(archs).difference(*map(archs_of, earlier))
+    if added and any(binary.gpu is None for binary in earlier):
+        return noted(finding, Reason.NO_BASELINE_FIGURE)
+    return _with_offenders(finding, [*added])
 
 
 def _judge_stripped(finding: Finding, target: Target) -> Finding:

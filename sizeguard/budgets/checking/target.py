@@ -40,6 +40,8 @@ class Target(Struct, frozen=True):
             return Reason.NO_MEASUREMENT
         if binary.awaits_compiling and _needs_machine_code(metric):
             return Reason.NOT_COMPILED
+        if metric.name == "gpu_size":
+            return Reason.GPU_UNREADABLE if binary.gpu_fault else Reason.GPU_NOT_MEASURED
         if metric.family is Family.BUCKET:
             return Reason.NO_BUCKET if binary.buckets else Reason.NO_SYMBOLS
         if metric.name == "compressed_size":
@@ -62,7 +64,7 @@ class Target(Struct, frozen=True):
 
 def _needs_machine_code(metric: Metric) -> bool:
     is_part = metric.family in (Family.CLASS, Family.BUCKET)
-    return is_part or metric.name in ("text_size", "allocated_size")
+    return is_part or metric.name in ("text_size", "allocated_size", "gpu_size")
 
 
 def targets(selections: Iterable[Selection], scope: Scope) -> Iterator[Target]:

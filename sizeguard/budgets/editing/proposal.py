@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sizeguard.analysis.gpu import archs_of
 from sizeguard.analysis.identity import (
     ARCHITECTURES,
     archive_without_version,
@@ -14,9 +15,11 @@ from sizeguard.analysis.identity import (
     project_of,
     without_version,
 )
+from sizeguard.budgets.checking.inside import nested_targets, selected_artifacts
+from sizeguard.budgets.checking.unread import unopened_in
 from sizeguard.budgets.model import Selector, select
 from sizeguard.formats import traits_of
-from sizeguard.snapshot.model import Artifact
+from sizeguard.snapshot.model import Artifact, arch_order
 from sizeguard.system.globs import path_matcher
 
 _MOST_BINARIES = 3
@@ -29,6 +32,7 @@ class Proposal(NamedTuple):
     selector: Selector
     figures: dict[str, int]  # today's largest, by metric
     dependencies: list[str] | None = None
+    gpu_archs: list[str] | None = None
 
 
 def propose(artifacts: Sequence[Artifact]) -> list[Proposal]:
@@ -110,8 +114,22 @@ def _largest(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> It
         exports = [item.exports for item in metrics if item.exports is not None]
         if len(exports) == len(metrics) and any(exports):
             figures["exports"] = max(exports)
+        gpu_sizes = [item.gpu_size for item in metrics if item.gpu_size is not None]
+        if has_gpu_code := len(gpu_sizes) == len(metrics) and any(gpu_sizes):
+            figures["gpu_size"] = max(gpu_sizes)
         stem = without_version(path).rpartition("/")[2].partition(".")[0]
-        yield Proposal(f"{name}-{stem}", own, figures)
+        archs = _gpu_archs(own, artifacts) if has_gpu_code else None
+        yield Proposal(f"{name}-{stem}", own, figures, gpu_archs=archs)
+
+
+def _gpu_archs(selector: Selector, artifacts: Sequence[Artifact]) -> list[str] | None:
+    """None if the list could not be checked on all that it would apply to."""
+    targets = [target.binary for target in nested_targets(selector, artifacts) if target.binary]
+    targets += (binary for item in select(selector, artifacts) for binary in item.binaries)
+    is_unread = any(map(unopened_in, selected_artifacts(selector, artifacts)))
+    if is_unread or any(binary.gpu is None for binary in targets):
+        return None
+    return sorted({arch for binary in targets for arch in archs_of(binary)}, key=arch_order)
 
 
 def _named_apart(proposals: Sequence[Proposal]) -> Iterator[Proposal]:

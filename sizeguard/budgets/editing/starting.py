@@ -69,6 +69,8 @@ def _lines(proposal: Proposal, key: tuple[str, ...], margin: Fraction) -> Iterat
         written = spell_size(limit) if is_size and margin else spell_number(limit)
         today = short_size(figure) if is_size else exact(figure)
         yield f"max.{metric} = {written}  # {today} at the start"
+    if proposal.gpu_archs:
+        yield _list("gpu_archs.allow", proposal.gpu_archs)
     if proposal.dependencies is not None:
         yield "# A binary that needs any other library fails the check."
         yield _list("dependencies.allow", proposal.dependencies)

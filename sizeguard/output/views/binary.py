@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sizeguard.analysis.changes import UNKNOWN_LIBRARY
 from sizeguard.analysis.components import versions_of
+from sizeguard.analysis.gpu import archs_of, largest_kernels
 from sizeguard.analysis.naming_hints import map_hint
 from sizeguard.analysis.summary import largest_symbols
 from sizeguard.formats import traits_of
@@ -68,12 +69,17 @@ def binary_blocks(
                     ("if stripped", None if binary.stripped else metrics.stripped_size, "bytes"),
                     ("allocated", metrics.allocated_size, "bytes"),
                     ("text", metrics.text_size, "bytes"),
+                    ("GPU", metrics.gpu_size or None, "bytes"),
                     ("exports", metrics.exports, "count"),
                 )
                 if value is not None
             ),
         )
     )
+    if binary.gpu_fault:
+        yield Line((Toned("Not measured: ", "bad"), Name(binary.gpu_fault)))
+    if archs := archs_of(binary):
+        yield Line((Toned("GPU architectures: ", "dim"), *listed(archs, max(top, 30))))
     if binary.groups:
         yield _group_table(binary, snapshot.by, top)
     if snapshot.filter:
@@ -82,6 +88,7 @@ def binary_blocks(
         yield Line(("Symbols that match ", Name(snapshot.filter), f" take {share}."))
         return
     yield from _library_coverage(binary) if snapshot.by == "library" else _coverage(binary)
+    yield from _kernels(binary, top)
     yield from _large_data(binary, top)
     yield Details(
         "Classes, buckets, largest symbols and build", list(_details(binary, snapshot.by, top))
@@ -111,6 +118,16 @@ def _coverage(binary: Binary) -> Iterator[Line]:
     if binary.references == "relocations":
         note = "Only relocations were followed: references in this machine's code are not read."
         yield Line(Toned(note, "dim"))
+
+
+def _kernels(binary: Binary, top: int) -> Iterator[Table]:
+    """Compressed bytes cannot be divided among kernels, so these are no part of any row."""
+    rows: list[Sequence[Inline]] = [
+        (short_size(row.new), Name(row.name), exact(row.new_count))
+        for row in largest_kernels(binary)[: top if top > _USUAL_TOP else max(top // 2, 1)]
+    ]
+    if rows:
+        yield Table(("Unpacked", "Largest GPU kernels", "Instances"), "rlr", rows)
 
 
 def _large_data(binary: Binary, top: int) -> Iterator[Table]:

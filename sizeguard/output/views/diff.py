@@ -94,13 +94,19 @@ def diff_sheet(result: Diff) -> Sheet:
             ]
             zeroed = [row for cause in binary.zero_filled for row in (cause, *cause.details)]
             rows += [(*where, "zero_filled", r.name, r.old, r.new, r.delta) for r in zeroed]
+            rows += [
+                (*where, "gpu_kernel", r.name, r.old, r.new, r.delta) for r in binary.gpu_kernels
+            ]
             for kind, names in (("export", binary.exports), ("dependency", binary.dependencies)):
                 rows += [(*where, kind, name, 0, 1, 1) for name in names.added]
                 rows += [(*where, kind, name, 1, 0, -1) for name in names.removed]
             for item in binary.components:
                 for version, figures in ((item.new, (0, 1, 1)), (item.old, (1, 0, -1))):
                     if version is not None:
-                        kind, name = item.kind.replace(" ", "_"), f"{item.name} {version}".strip()
+                        kind, name = (
+                            item.kind.replace(" ", "_").lower(),
+                            f"{item.name} {version}".strip(),
+                        )
                         rows.append((*where, kind, name, *figures))
     headers = ("artifact", "binary", "arch", "kind", "name", "old", "new", "delta", "inferred")
     return padded(headers, rows)
@@ -164,7 +170,7 @@ def _binary(binary: BinaryDiff, result: Diff, top: int, is_slice: bool) -> Itera
     yield Line(
         (
             *_headline(metrics["file_size"]),
-            *_deltas(metrics, ("text_size", "allocated_size", "exports")),
+            *_deltas(metrics, ("text_size", "allocated_size", "gpu_size", "exports")),
         )
     )
     yield from _components(binary.components if not result.filter else [], top)
@@ -178,6 +184,9 @@ def _binary(binary: BinaryDiff, result: Diff, top: int, is_slice: bool) -> Itera
         matched = delta(sum(group.delta for group in binary.groups))
         yield Line(("Symbols that match ", Name(result.filter), f": {matched} bytes."))
         return
+    if kernels := binary.gpu_kernels[: max(top // 2, 1)]:
+        rows = [(Name(row.name), *_sizes(row), remark(row, "kernel")) for row in kernels]
+        yield Table(("GPU kernels, unpacked", "Old", "New", "Delta", ""), "lrrrl", rows)
     for cause in binary.zero_filled:
         if abs(cause.delta) >= _NOTICEABLE * (metrics["allocated_size"].new or 0):
             yield Line((Toned("Zero-filled, in memory only: ", "dim"), *cause_spans(cause, True)))
@@ -272,7 +281,7 @@ def _headline(size: Change) -> tuple[Span, ...]:
 
 def _deltas(metrics: dict[str, Change], names: Sequence[str]) -> tuple[Span, ...]:
     labels = {name: name.removeprefix("classes.").removesuffix("_size") for name in names}
-    labels |= {"file_count": "files"}
+    labels |= {"file_count": "files", "gpu_size": "GPU"}
     return tuple(
         span
         for name in names

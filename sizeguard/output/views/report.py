@@ -70,6 +70,7 @@ def report_sheet(snapshot: Snapshot) -> Sheet:
             rows += [
                 (*where, "metric", *figure) for figure in binary_figures(binary, artifact).items()
             ]
+            rows += [(*where, "gpu", code.arch, code.size) for code in binary.gpu or ()]
             rows += [(*where, snapshot.by, g.name, g.size, g.inferred) for g in binary.groups]
     return padded(("artifact", "binary", "arch", "kind", "name", "value", "inferred"), rows)
 

@@ -1,0 +1,59 @@
+"""Find an image's GPU code, and add it up by architecture. This needs no symbols and no numpy."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sizeguard.errors import ContentError
+from sizeguard.formats.cuda.fatbin import SECTIONS, Entry, find_embedded, read_section
+from sizeguard.measuring.parts import Span
+from sizeguard.snapshot.model import Binary, ByteClass, GpuCode, arch_order
+from sizeguard.system.limits import Limit, OverLimitError
+
+
+class FoundGpuCode(NamedTuple):
+    entries: list[Entry]  # none if there is a fault, since a part must not pass for the whole
+    extents: list[tuple[int, int]]  # of the CUDA sections, and of the fat binaries outside them
+    fault: str | None
+
+
+def find_gpu_code(binary: Binary, data: memoryview, spans: Sequence[Span]) -> FoundGpuCode:
+    entries: list[Entry] = []
+    extents, fault = [], None
+    for span in spans:
+        part = binary.parts[span.part]
+        start, end = span.offset, span.offset + span.end - span.start
+        try:
+            if part.section in SECTIONS:
+                extents.append((start, end))
+                entries += (e for fat in read_section(data, start, end) for e in fat.entries)
+            # Without section headers, constants may share a segment with the code.
+            elif part.kind is not ByteClass.CODE or part.section.startswith("["):
+                for fat in find_embedded(data, start, end):
+                    extents.append((fat.start, fat.end))
+                    entries += fat.entries
+            Limit.GPU_ENTRIES.enforce(len(entries))
+        except ContentError as error:
+            way_out = f"; {error.hint}" * isinstance(error, OverLimitError)
+            entries, fault = [], fault or f"the GPU code in {part.section} {error}{way_out}"
+    return FoundGpuCode([] if fault else entries, extents, fault)
+
+
+def with_gpu_sizes(binary: Binary, data: memoryview, spans: Sequence[Span]) -> Binary:
+    if binary.awaits_compiling:
+        return binary
+    entries, _, fault = find_gpu_code(binary, data, spans)
+    if fault:
+        return replace(binary, gpu_fault=fault)
+    gpu = _by_arch(entries)
+    metrics = replace(binary.metrics, gpu_size=sum(code.size for code in gpu))
+    return replace(binary, gpu=gpu, metrics=metrics)
+
+
+def _by_arch(entries: Iterable[Entry]) -> list[GpuCode]:
+    sizes: Counter[str] = Counter()
+    for entry in entries:
+        sizes[entry.arch] += entry.end - entry.start
+    return [GpuCode(arch, sizes[arch]) for arch in sorted(sizes, key=arch_order)]

@@ -1,0 +1,100 @@
+"""The pass that keeps GPU code from being cut up as data, and what the snapshot stores of it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from sizeguard.errors import ContentError
+from sizeguard.formats.cuda.fatbin import Entry
+from sizeguard.formats.cuda.kernels import has_readable_kernels, read_kernels, unpacked_size
+from sizeguard.formats.tables import as_column
+from sizeguard.measuring.gpu import FoundGpuCode, find_gpu_code
+from sizeguard.measuring.image import Image
+from sizeguard.measuring.program import Program
+from sizeguard.measuring.ranges import NOWHERE, RangeMap
+from sizeguard.measuring.table import Reason, SymbolTable, new_rows
+from sizeguard.snapshot.model import Binary, GpuKernels, GpuShare, arch_order
+from sizeguard.system.limits import Limit
+
+_LARGEST_ENTRY = 1 << 30
+# Real entries unpack to about ten times their size, and the most repetitive to some hundred.
+_MOST_UNPACKED_PER_BYTE, _ALWAYS_UNPACKED = 200, 64 << 20
+
+
+def _found(image: Image) -> FoundGpuCode:
+    return find_gpu_code(image.binary, image.data, image.spans)
+
+
+def gpu_code(image: Image, _owned: RangeMap) -> SymbolTable:
+    """Damaged GPU code is claimed too: it is no function's literal either."""
+    extents = image.once(_found).extents
+    starts, ends = (as_column([extent[n] for extent in extents]) for n in (0, 1))
+    return new_rows(Reason.GPU, image.space.addresses_of(starts), ends - starts)
+
+
+def with_gpu_details(binary: Binary, program: Program) -> Binary:
+    image = program.image
+    if not binary.gpu:
+        return binary
+    entries = image.once(_found).entries
+    shares = _shares(program, entries)
+    holders = {share.symbol for share in shares} - {NOWHERE}
+    try:
+        kernels = _kernels(image.data, entries)
+    except ContentError as error:
+        image.notes.append(f"no GPU kernel is named, as {error}")
+        kernels = None
+    blobs = [blob for blob in binary.blobs if blob.user not in holders]
+    return replace(binary, gpu_shares=shares, gpu_kernels=kernels, blobs=blobs)
+
+
+def _shares(program: Program, entries: Sequence[Entry]) -> list[GpuShare]:
+    """Divide the entries by architecture, class, and the symbol that covers them."""
+    owned, image = program.owned, program.image
+    starts, ends = as_column([e.start for e in entries]), as_column([e.end for e in entries])
+    edges = np.unique(np.concatenate([starts, ends, owned.starts, owned.ends]))
+    inside = RangeMap().claim(starts, ends, np.arange(len(entries))).owners_at(edges[:-1])
+    kept = inside != NOWHERE
+    places, sizes = edges[:-1][kept], np.diff(edges)[kept]
+    rows = owned.owners_at(places)
+    symbols = np.where(program.has(program.is_symbol, rows), rows, NOWHERE)
+    parts = image.space.locate(image.space.addresses_of(places)).parts
+    totals: Counter[tuple[str, int, int]] = Counter()
+    columns = (column.tolist() for column in (inside[kept], parts, symbols, sizes))
+    for entry, part, symbol, size in zip(*columns, strict=True):
+        totals[entries[entry].arch, part, symbol] += size
+    return [
+        GpuShare(arch, image.binary.parts[part].kind, size, symbol)
+        for (arch, part, symbol), size in totals.items()
+    ]
+
+
+def _kernels(data: memoryview, entries: Sequence[Entry]) -> GpuKernels:
+    """Raise ContentError, with a whole clause, unless every entry that could be read was."""
+    readable = list(filter(has_readable_kernels, entries))
+    stored, unpacked = sum(e.end - e.start for e in readable), list(map(unpacked_size, readable))
+    room = min(_ALWAYS_UNPACKED + _MOST_UNPACKED_PER_BYTE * stored, Limit.UNPACKED_BYTES.ceiling)
+    if sum(unpacked) > room or max(unpacked, default=0) > _LARGEST_ENTRY:
+        raise ContentError(f"its {stored:,} bytes of GPU code would unpack to {sum(unpacked):,}")
+    sizes: dict[str, Counter[str]] = defaultdict(Counter)
+    count = name_bytes = 0
+    for entry in readable:
+        try:
+            for name, size in read_kernels(data, entry):
+                if name not in sizes[entry.arch]:
+                    count, name_bytes = count + 1, name_bytes + len(name)
+                    Limit.GPU_ENTRIES.enforce(count)
+                    Limit.NAME_BYTES.enforce(name_bytes)
+                sizes[entry.arch][name] += size
+        except ContentError as error:
+            raise ContentError(f"the {entry.arch} entry at byte {entry.start:,} {error}") from None
+    names = sorted(set().union(*sizes.values()))
+    try:
+        Limit.SYMBOLS.enforce(len(names) * len(sizes))
+    except ContentError as error:
+        raise ContentError(f"the table of kernels {error}") from None
+    return GpuKernels(
+        names, {arch: [sizes[arch][n] for n in names] for arch in sorted(sizes, key=arch_order)}
+    )
