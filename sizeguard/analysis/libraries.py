@@ -1,5 +1,6 @@
 """The static library, Rust crate or Go module of each symbol and piece."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -9,8 +10,10 @@ from sizeguard.analysis.changes import OWN_OBJECTS, UNKNOWN_LIBRARY
 from sizeguard.analysis.items import Items, Mask
 from sizeguard.formats.library_paths import library_of_archive, library_of_source
 from sizeguard.snapshot.model import Evidence
-from sizeguard.symbols.demangle import is_rust
+from sizeguard.symbols.demangle import demangle, is_rust
 from sizeguard.symbols.names import RUNTIMES, names_of
+
+_PATH_START = re.compile(r"(?<![\w:])(\w+)::")
 
 
 def linked_from(items: Items) -> list[str]:
@@ -37,7 +40,7 @@ def libraries_of(items: Items) -> tuple[list[str], Mask]:
         if archive:
             return archive, False
         if item < items.first_piece and is_rust(items.names[item]):
-            return namespaces[item], False
+            return _crate(items.names[item], namespaces[item]), False
         if found and found.kind == "go package":
             return found.owner, item >= items.first_piece and not items.names[item]
         if name := by_unit[items.units[item]]:
@@ -49,6 +52,14 @@ def libraries_of(items: Items) -> tuple[list[str], Mask]:
 
     rows = list(map(library, range(items.count), linked_from(items), items.evidence))
     return [name for name, _ in rows], np.array([inferred for _, inferred in rows], bool)
+
+
+def _crate(mangled: str, namespace: str) -> str:
+    """A method of a built-in type, as `<u64>::pow`, has that type for its namespace."""
+    if not mangled.startswith("_R") and "$LT$" not in mangled:
+        return namespace
+    found = _PATH_START.search(text := demangle(mangled))
+    return namespace if text == mangled else found[1] if found else "core"
 
 
 def _vendored_owners(evidence: Sequence[Evidence]) -> dict[str, str]:

@@ -62,6 +62,10 @@ def test_a_crate_is_one_row_whichever_object_holds_its_code():
     assert rows(binary) == {"serde": (50, 0), "[unknown library]": (10, 0)}
 
 
+def test_a_built_in_type_is_no_crate():
+    assert rows(library({"_RNvMNtC4core3numy3pow": 9})) == {"core": (9, 0)}
+
+
 def test_causes_name_a_library_and_the_namespace_of_own_growth():
     expat, own = causes(OLD, NEW)
     assert deltas([expat, own]) == [("libexpat.a", 1600), ("app", 400)]

@@ -121,6 +121,10 @@ def test_a_static_library_is_one_row():
     assert rows["(own objects)"] > 1200
 
 
+def test_libraries_are_kept_without_being_asked_for():
+    assert "pack.lib" in named(DLL, PDB).libraries
+
+
 def test_code_and_data_go_to_their_source_files():
     rows = {group.name: group.size for group in named(DLL, PDB, by="compileunit").groups}
     assert rows[r"C:\src\main.cpp"] > 1200
