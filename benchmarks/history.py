@@ -59,12 +59,15 @@ def _edited(binary: Binary, chance: random.Random) -> Binary:
     assert binary.symbols
     symbols = Symbols(*(list(getattr(binary.symbols, name)) for name in Symbols.__struct_fields__))
     text = next(index for index, part in enumerate(binary.parts) if part.section == ".text")
-    added = (f"_ZN9wireproto9Added{chance.getrandbits(16):04x}Ev", text, 40, False, 0, 0, 0, 0)
-    for name, value in zip(Symbols.__struct_fields__, added, strict=False):
-        getattr(symbols, name).append(value)
+    name = f"_ZN9wireproto9Added{chance.getrandbits(16):04x}Ev"
+    added = {"name": name, "part": text, "size": 40, "exported": False}
+    for field in Symbols.__struct_fields__:
+        if column := getattr(symbols, field):
+            column.append(added.get(field, 0))
     code = [row for row, part in enumerate(symbols.part) if part == text]
     for row in chance.choices(code, k=5):
         symbols.size[row] += chance.randrange(1, 30)
+        symbols.fingerprint[row] = chance.getrandbits(32)
     grown = sum(symbols.size) - sum(binary.symbols.size)
     parts = list(binary.parts)
     parts[text] = replace(parts[text], size=parts[text].size + grown)
