@@ -124,7 +124,8 @@ def check(
         else:
             snapshot = reading.measure(paths, symbols=symbols)
             result = judge(snapshot)
-        if not symbols and any(f.status == "fail" and f.metric for f in result.findings):
+        broken = {f.metric for f in result.findings if f.status == "fail" and f.metric}
+        if not symbols and broken - {"gpu_size"}:  # whose causes are in the headers
             # Symbols are the slow part, so they are read only when there is something to explain.
             result = judge(reading.measure(paths))
     # On the screen, stderr tells what went wrong. Whatever is saved has to tell it itself.

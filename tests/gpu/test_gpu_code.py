@@ -164,9 +164,10 @@ def test_the_rules_are_checked_without_numpy(tmp_path):
     program = after("import sys; sys.modules['numpy'] = None")
     passed = run("check", NEW, "--budgets", budgets(tmp_path, *RULES[::2][:2]), program=program)
     assert passed.code == 0, passed.err
-    denied = budgets(tmp_path, 'gpu_archs.deny = ["compute_*"]')
+    denied = budgets(tmp_path, 'gpu_archs.deny = ["compute_*"]', "max.gpu_size = 100")
     failed = run("check", NEW, "--budgets", denied, program=program)
     assert (failed.code, "compute_90a" in failed.out) == (1, True), failed.err
+    assert "GPU sm_100f" in failed.out
 
 
 def test_init_accept_and_history_know_gpu_code(tmp_path):
