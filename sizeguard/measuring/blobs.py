@@ -53,13 +53,19 @@ def large_data(program: Program, used: Users, relocations: Column, items: Column
             kind, begins, count = "strings", image.strings_at(first, length)[0], counts[row]
         elif _is_text(content[:_SMALLEST].rstrip(b"\0")):
             kind, begins = "text", text(content[:_BEGINNING].partition(b"\0")[0])
-        elif image.has_pointer(program.table.addresses[row] + np.arange(0, 64, 4)).any():
+        elif image.has_pointer(program.table.addresses[row] + _first_words(content)).any():
             kind, begins = "pointers", ""  # whose bytes change with every link
         classes = {kind: int(column[row]) for kind, column in shares.items() if column[row]}
         blobs.append(
             Blob(kind, begins, count, classes, int(np.append(items, NOWHERE)[used.users[row]]))
         )
     return blobs
+
+
+def _first_words(content: bytes) -> Column:
+    """Their offsets: from the start, and from the end of any empty entries that come first."""
+    zeros = (len(content) - len(content.lstrip(b"\0"))) & ~3 if any(content) else 0
+    return np.add.outer([0, zeros], np.arange(0, 64, 4)).ravel()
 
 
 def _is_text(content: bytes) -> bool:

@@ -20,9 +20,10 @@ def fingerprints(program: Program) -> Column:
         return found
     rows = np.flatnonzero(~program.is_function & ~program.is_cut & (program.sizes > 0))
     found[rows] = [crc32(names[row].encode()) for row in rows.tolist()]
-    if read := image.tables.read_fingerprints:
+    read = image.tables.read_fingerprints
+    if read and (given := image.attempt("its code", read, None)) is not None:
         rows = program.rows_at(image.tables.functions.addresses)
-        found[rows[rows != NOWHERE]] = read()[rows != NOWHERE]
+        found[rows[rows != NOWHERE]] = given[rows != NOWHERE]
         return found
     scanner, places = SCANNERS.get(image.binary.arch), np.sort(program.references.sources)
     ranges = np.flatnonzero(program.is_function[owned.owners])

@@ -12,6 +12,7 @@ from support.paths import FIXTURE_BIN
 from support.wheels import make_wheel
 
 import sizeguard as api
+from sizeguard.formats.wasm.image import open_image
 from sizeguard.formats.wasm.symbols import _restored
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import namespaces_of
@@ -128,6 +129,22 @@ def test_a_literal_is_charged_to_its_user(how, tmp_path):
     for module in (path, optimized):
         row = next(group for group in binary_of(module).groups if group.name == "talk")
         assert len(text) <= row.overhead < len(text) + 100
+
+
+@slow
+def test_a_table_that_starts_with_empty_entries_is_not_known_by_its_addresses(tmp_path):
+    table = f'const char *rows[2000] = {{{"0, " * 40}"one", "two"}};'
+    source = wasm.SOURCE + table + "API int row(int x) { rows[x] = 0; return say(rows[x + 1]); }"
+    binary = binary_of(wasm.build(tmp_path / "m.so", "side", source, ldflags=STRIP))
+    assert "tables of pointers" in [blob.title for blob in binary.blobs]
+
+
+def test_damage_that_only_hides_references_leaves_the_sizes(tmp_path):
+    element = open_image(memoryview(SIDE)).cursor("element").position
+    damaged = put(tmp_path / "m.so", SIDE[:element] + b"\x7f" + SIDE[element + 1 :])
+    (binary,) = api.measure(damaged).artifacts[0].binaries
+    assert "its element section lists more entries" in binary.notes[0]
+    assert sizes_of(binary) == sizes_of(binary_of(MODULES[0]))
 
 
 @slow
@@ -308,6 +325,10 @@ def test_a_pyodide_wheel_keeps_its_budgets_and_history_on_a_new_abi(tmp_path, si
     (artifact,) = api.diff(api.measure(old.parent), api.measure(new.parent)).artifacts
     assert [binary.status for binary in artifact.binaries] == ["changed"]
     assert "codec" in sizeguard("report", old, "--format", "html").out
+    old = old.rename(new.with_name(old.name))
+    store = ("--store", tmp_path / "store")
+    assert sizeguard("history", "backfill", new.parent, *store, cwd=tmp_path).code == 0
+    assert sizeguard("history", "list", *store, cwd=tmp_path).out.count("emscripten-wasm32") == 1
 
 
 def test_a_limit_for_native_code_is_not_held_against_a_module_beside_it(tmp_path, check):

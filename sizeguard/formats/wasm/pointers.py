@@ -9,26 +9,27 @@ from sizeguard.formats.pointers import LONGEST_IMPORT, Pointers, joined_pointers
 from sizeguard.formats.tables import as_column, read_column
 from sizeguard.formats.wasm.code import Code
 from sizeguard.formats.wasm.image import CODE_BASE, Image
-from sizeguard.formats.wasm.relocators import stored_pointers
+from sizeguard.formats.wasm.relocators import find_relocator, stored_pointers
 from sizeguard.formats.wasm.targets import Target, Targets
 
 
-def read_pointers(image: Image, targets: Targets, code: Code, relocator: int) -> Pointers:
-    """`relocator` is the address of the function that fills in a side module's pointers."""
+def read_pointers(image: Image, targets: Targets, code: Code) -> Pointers:
     in_code = _as_pointers(code.places, code.targets)
     if targets.bases.memory < 0:
         return joined_pointers([in_code, *_likely_pointers(image)])
-    body = next((body for body in image.bodies if body.address == relocator), None)
-    if body is None:
+    if (body := find_relocator(image, targets)) is None:
         return in_code
     stored = stored_pointers(image, body, targets)
     # It mentions every pointer, and uses none.
-    others = (in_code.places < relocator) | (in_code.places >= relocator + body.end - body.offset)
-    places = in_code.import_places
-    kept = (places < relocator) | (places >= relocator + body.end - body.offset)
-    imports = list(compress(in_code.imports, kept))
-    in_code = Pointers(in_code.places[others], in_code.targets[others], places[kept], imports)
-    return joined_pointers([in_code, _as_pointers(list(stored), list(stored.values()))])
+    own, imported = (
+        (places < body.address) | (places >= body.address + body.end - body.offset)
+        for places in (in_code.places, in_code.import_places)
+    )
+    imports = list(compress(in_code.imports, imported))
+    others = Pointers(
+        in_code.places[own], in_code.targets[own], in_code.import_places[imported], imports
+    )
+    return joined_pointers([others, _as_pointers(list(stored), list(stored.values()))])
 
 
 def _as_pointers(places: Sequence[int], targets: list[Target]) -> Pointers:

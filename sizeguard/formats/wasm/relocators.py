@@ -8,12 +8,25 @@ from sizeguard.formats.wasm.code import first_instruction
 from sizeguard.formats.wasm.image import FUNCTION, Body, Image
 from sizeguard.formats.wasm.targets import Target, Targets
 
-RELOCATOR = "__wasm_apply_data_relocs"
+_CALL = 0x10
 _LOCAL_GET, _LOCAL_SET, _LOCAL_TEE, _GLOBAL_GET, _GLOBAL_SET = range(0x20, 0x25)
 _CONSTANTS, _STORES = (0x41, 0x42), (0x36, 0x37)
 _SIGNS = {0x6A: 1, 0x7C: 1, 0x6B: -1, 0x7D: -1}  # wasm-opt writes `+ 64` as `- -64`
 _NO_GLOBAL = -2
 _Sum = tuple[int, int]  # a global's index, and a number added to it
+
+
+def find_relocator(image: Image, targets: Targets) -> Body | None:
+    """An older linker does not export it, and calls it before the constructors."""
+    bodies = {body.address: body for body in image.bodies}
+    exported = {item.name: bodies.get(targets.export_address(item)) for item in image.exports}
+    found, caller = exported.get("__wasm_apply_data_relocs"), exported.get("__wasm_call_ctors")
+    if found or not caller:
+        return found
+    code = bytes(image.data[caller.start : caller.end])
+    if code[start := first_instruction(code)] != _CALL:
+        return None
+    return bodies.get(targets.function_address(uleb128(code, start + 1)[0]))
 
 
 def stored_pointers(image: Image, relocator: Body, targets: Targets) -> dict[int, Target]:

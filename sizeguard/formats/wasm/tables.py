@@ -9,7 +9,7 @@ from sizeguard.formats.tables import Column, Functions, SymbolEntries, Tables, a
 from sizeguard.formats.wasm.code import Code, read_code
 from sizeguard.formats.wasm.image import BY_NAME, FUNCTION, TAG, Image
 from sizeguard.formats.wasm.pointers import read_pointers
-from sizeguard.formats.wasm.relocators import RELOCATOR, own_got
+from sizeguard.formats.wasm.relocators import own_got
 from sizeguard.formats.wasm.symbols import read_symbols
 from sizeguard.formats.wasm.targets import Targets
 
@@ -22,14 +22,6 @@ def read_tables(image: Image) -> Tables:
     functions = Functions.from_lists(list(sizes), list(sizes.values()), [0] * len(sizes))
     exports = SymbolEntries([]) if is_object else _exports(image, targets)
     static = _static(image, targets, sizes, exports)
-    relocator = next(
-        (
-            int(t.addresses[t.names.index(RELOCATOR)])
-            for t in (exports, static)
-            if RELOCATOR in t.names
-        ),
-        NO_ADDRESS,
-    )
     lengths = as_column([*(body.start - body.offset for body in image.bodies), 0])
 
     @cache
@@ -47,9 +39,7 @@ def read_tables(image: Image) -> Tables:
         static=static,
         functions=functions,
         imports=_imports(image),
-        read_pointers=None
-        if is_object
-        else lambda: read_pointers(image, targets, code(), relocator),
+        read_pointers=None if is_object else lambda: read_pointers(image, targets, code()),
         read_fingerprints=lambda: as_column(code().fingerprints),
         in_dwarf=past_length,
     )
