@@ -53,7 +53,7 @@ wheel: $(VENV)/.installed-ladder ladder-packages
 
 gate: wheel
 	@rm -f $(GATE_REPORT)
-	$(BIN)/sizeguard check build/dist --summary $(GATE_REPORT)
+	$(BIN)/sizeguard check build/dist --debug-file build/ladder/split/maps --summary $(GATE_REPORT)
 	$(BIN)/sizeguard check build/ladder/split/unstripped --label twin=unstripped \
 		--only wireproto-symbols --summary $(GATE_REPORT)
 

@@ -18,6 +18,7 @@ jobs:
         uses: ./.github/actions/sizeguard
         with:
           paths: build/dist
+          debug-files: build/ladder/split/maps
           store: git:size-history
       - name: Gate the symbols that stripping hides
         uses: ./.github/actions/sizeguard

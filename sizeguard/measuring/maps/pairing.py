@@ -134,7 +134,7 @@ def _functions(placed: Placed, data: memoryview) -> Iterator[str]:
         if not is_exact:
             continue
         room = home.address + home.size - address
-        is_alone = address in placed.section_names
+        is_alone = address in placed.section_names and not placed.is_shared(address)
         listed = min(placed.sizes.get(address) or room, room)
         is_short = False
         if layout.arch.startswith("x86") and 0 < listed - size < _ALIGNMENT:

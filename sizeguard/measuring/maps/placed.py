@@ -118,11 +118,25 @@ class Placed:
             if name and not _LABEL.match(name) and self.input_at(address):
                 listed[address].append(self._as_in_symbol_tables(name))
         for address, name in self.section_names.items():
+            if self.is_shared(address):
+                continue
             if address in listed and name.startswith(_MANGLED):
                 listed[address] = prefer_mangled(listed[address], [name])
             elif address not in listed and not self.link.lists_locals:
                 listed[address] = [name]
         return dict(listed)
+
+    def is_shared(self, address: int) -> bool:
+        """Whether the input section at `address` holds more, as a destructor's does its thunks."""
+        home, following = self.input_at(address), bisect_right(self._entries, address)
+        end = home.address + home.size if home else address
+        return following < len(self._entries) and self._entries[following] < end
+
+    @cached_property
+    def _entries(self) -> list[int]:
+        rows = zip(self.starts, self.link.symbols, strict=True)
+        named = {at for at, symbol in rows if symbol.name and not _LABEL.match(symbol.name)}
+        return sorted(named | self.functions.keys())
 
     @cached_property
     def unnamed_functions(self) -> list[int]:

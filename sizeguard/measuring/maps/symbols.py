@@ -44,15 +44,16 @@ def _size(placed: Placed, address: int, edges: list[int]) -> int:
     room = home.address + home.size - address
     if (following := bisect_right(edges, address)) < len(edges):
         room = min(room, edges[following] - address)
-    if placed.layout.format == "elf" and address in placed.section_names:
+    is_alone = address in placed.section_names and not placed.is_shared(address)
+    if placed.layout.format == "elf" and is_alone:
         return room
     return min(function or room, room)
 
 
 def _has_locals(placed: Placed) -> bool:
     """False if an object file shows signs of a function or variable that the map does not name."""
-    if placed.link.lists_locals:
-        return not _unnamed_homes(placed)
+    if placed.link.lists_locals:  # link.exe has those only of objects that kept them
+        return not (placed.link.numbers_sections and placed.unnamed_functions)
     unnamed = _unnamed_homes(placed) | {
         item.file
         for item in placed.inputs
