@@ -147,7 +147,7 @@ def test_a_function_that_grew_into_its_padding_gives_the_map_away(linked, linker
     assert "gives spacer 6 bytes, and the binary gives it 4" in refusal(short.stripped, long.map)
 
 
-@pytest.mark.parametrize("linker", LINKERS)
+@pytest.mark.parametrize("linker", LINKERS[:-1])  # MinGW sorts functions by name
 def test_exports_that_changed_places_give_the_map_away(linked, linker):
     pair = "EXPORT int {}(int x) {{ return x + 5; }} EXPORT int {}(int x) {{ return x + 6; }}"
     one, other = (linked(linker, a, first=pair.format(a, b)) for a, b in ("pq", "qp"))
@@ -188,15 +188,17 @@ def test_a_cut_map_is_refused_unless_it_still_has_every_function(linked, linker,
     assert "is cut short: it ends in the middle of a line" in refusal(build.stripped, cut)
     result = run("report", build.stripped, "--debug-file", cut)
     assert (result.code, result.out) == (2, "")
+    refusals = []
     for count in range(len(lines) - 1, 3, -max(1, len(lines) // 25)):
         cut.write_bytes(b"".join(lines[:count]))
         try:
             binary = measured(build.stripped, cut)
         except sizeguard.InputError as error:
-            assert "cut.map" in error.message
-            assert "cut short" in error.message
+            refusals.append(error.message)
         else:
-            assert sizes(binary) == whole or binary.names == "partial_map", count
+            assert sizes(binary) == whole, count
+    assert len(refusals) > 10
+    assert all("cut.map" in message and "cut short" in message for message in refusals), refusals
 
 
 def test_a_map_cannot_add_names_to_a_saved_snapshot(linked, tmp_path):

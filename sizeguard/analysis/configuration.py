@@ -30,6 +30,8 @@ def naming_note(old: Binary, new: Binary) -> str | None:
         return "a snapshot was saved without symbols, so only classes are compared"
     if (old.has_all_names and new.has_all_names) or (old.inference and new.inference):
         return None
+    if "partial_map" in (old.names, new.names):
+        return "a linker map lacks some local names, so not every function is compared by name"
     if "partial_debug_file" in (old.names, new.names):
         return "a PDB lacks some local names; for those, compile every object with /Zi or /Z7"
     remedy = "; for names, pass unstripped twins or PDBs as --debug-file"

@@ -112,8 +112,8 @@ reading_options = _bundle(
         "debug_files",
         multiple=True,
         type=ANY_PATH,
-        help="Take names from this unstripped build, debug file, dSYM, PDB or folder. "
-        "May be repeated.",
+        help="Take names from this linker map, unstripped build, debug file, dSYM, PDB or "
+        "folder. May be repeated.",
     ),
     click.option("--no-infer", is_flag=True, help="Give no inferred owners: exact rows only."),
     click.option(

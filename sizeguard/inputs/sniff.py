@@ -39,6 +39,8 @@ def sniff_unpacked(head: bytes) -> Kind:
 
 def describe(head: bytes) -> tuple[str, str]:
     """Say what a file that cannot be measured is, and what to do."""
+    from sizeguard.formats.maps import is_map
+
     start = _as_text(head[:2048])
     if not head:
         return "empty", "the build or copy that should have written it probably failed"
@@ -54,6 +56,8 @@ def describe(head: bytes) -> tuple[str, str]:
         return wasm.describe_foreign(head)
     if head.startswith(fatbin.MAGIC):
         return "a CUDA fat binary on its own", "measure the library that it is linked into"
+    if is_map(head):
+        return "a linker map", "measure its library, and pass this as --debug-file"
     if head.startswith(PDB_MAGIC):
         return "a debug-only file (PDB)", "measure its library, and pass this as --debug-file"
     return (

@@ -103,6 +103,7 @@ def _measured(
             if names and static.is_partial:
                 names = "partial_map" if isinstance(source, LinkerMap) else "partial_debug_file"
         units = _compile_units(layout, image, twins, options.compile_units)
+        binary = replace(binary, names=names or binary.names)  # which decides what is inferred
         binary = attribute(Image(binary, image, tables, spans), units, options.infer)
     return replace(binary, names=names) if names else binary
 

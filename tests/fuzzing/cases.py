@@ -104,6 +104,12 @@ def _debug_file(random: Random) -> Case:
     return Case("spoiled.debug", _spoiled(random, path).content, binary, "debug file")
 
 
+def _linker_map(random: Random) -> Case:
+    path, image = random.choice(seeds.MAPS)
+    mutate = random.choice((mutate_bytes, mutate_text))
+    return Case("spoiled.map", mutate(random, path.read_bytes()), image, "debug file")
+
+
 def _pdb(random: Random) -> Case:
     data = seeds.PDB.read_bytes()
     blocks = ((at, data[at : at + 4096].rstrip(b"\0\xff")) for at in range(0, len(data), 4096))
@@ -217,6 +223,7 @@ FAMILIES: dict[str, tuple[int, Callable[[Random], Case]]] = {
     "static library": (4, _of_kind("ar")),
     "DWARF": (3, _dwarf),
     "debug file": (2, _debug_file),
+    "linker map": (3, _linker_map),
     "PDB": (3, _pdb),
     "zip": (12, _zip),
     "binary in a sound zip": (3, _sound_zip),

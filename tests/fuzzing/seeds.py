@@ -7,13 +7,18 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from support import cross, pdbs, wasm
+from support import cross, linker_maps, pdbs, wasm
 
 _BUILDS = ("elf-x86_64-relr", "elf-aarch64", "macho-x86_64-chained", "pe-x86_64", "pe-x86")
 PATHS = [Path(__file__).parent / "binaries" / f"{name}.bin" for name in _BUILDS]
 _MODULES = ("side", "static", "object")
 MODULES = [Path(__file__).parent / "binaries" / f"wasm-{name}.bin" for name in _MODULES]
 PDB, PDB_IMAGE = (Path(__file__).parent / "binaries" / f"{name}.bin" for name in ("pdb", "pdb-dll"))
+_LINKERS = ("bfd", "gold", "lld", "mold", "ld64.lld", "lld-link")
+MAPS = [
+    tuple(Path(__file__).parent / "binaries" / f"map-{name}{end}" for end in (".txt", ".bin"))
+    for name in _LINKERS
+]
 _EVIDENCE = r"""
 using Word = __SIZE_TYPE__;
 using U32 = unsigned;
@@ -62,6 +67,11 @@ if __name__ == "__main__":
         for name, path in zip(_MODULES, MODULES, strict=True):
             source = wasm.SOURCE.replace("[50000]", "[50]")
             shutil.copyfile(wasm.build(Path(folder) / f"{name}.wasm", name, source), path)
+        for name, (link_map, image) in zip(_LINKERS, MAPS, strict=True):
+            flags = linker_maps.SECTIONS + " -nostdlib" * (name in linker_maps.ELF_LINKERS)
+            linked = linker_maps.link(Path(folder), name, flags=flags)
+            shutil.copyfile(linked.map, link_map)
+            shutil.copyfile(linked.stripped, image)
         built = pdbs.build(Path(folder) / "pdb")
         shutil.copyfile(built, PDB_IMAGE)
         shutil.copyfile(built.with_suffix(".pdb"), PDB)

@@ -6,12 +6,14 @@ Each of `gnu`, `lld`, `ld64` and `msvc` has `START`, which matches the first byt
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from sizeguard.errors import ContentError, damaged
 from sizeguard.formats.maps import gnu, ld64, lld, msvc
 from sizeguard.formats.maps.model import LinkMap, ends_early
 from sizeguard.formats.records import text
 from sizeguard.system.files import reader
+from sizeguard.system.limits import Limit
 
 LONGEST_LINE = 1 << 24
 Parser = Callable[[Iterator[str]], LinkMap]
@@ -41,6 +43,7 @@ def read_map(data: memoryview) -> LinkMap:
         raise ContentError("is not a linker map")
     if data[-1] != ord("\n"):
         raise ends_early("it ends in the middle of a line")
+    Limit.NAME_BYTES.enforce(len(data))
     found = parse(_lines(data))
     if not found.sections:
         raise damaged("it lists no section")
@@ -48,8 +51,10 @@ def read_map(data: memoryview) -> LinkMap:
 
 
 def _lines(data: memoryview) -> Iterator[str]:
-    stream = reader(data)
-    while line := stream.readline(LONGEST_LINE):
+    stream, most_lines = reader(data), Limit.SYMBOLS.ceiling
+    for count, line in enumerate(iter(partial(stream.readline, LONGEST_LINE), b""), 1):
+        if count > most_lines:
+            Limit.SYMBOLS.enforce(count)
         if not line.endswith(b"\n"):
             raise damaged(f"one of its lines is longer than {LONGEST_LINE:,} bytes")
         yield text(line.rstrip(b"\r\n"))

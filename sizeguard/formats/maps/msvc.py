@@ -17,7 +17,9 @@ START = re.compile(rb" .{1,260}\n\r?\n Timestamp is ")
 _TIMESTAMP = re.compile(rf" Timestamp is ({NUMBER})(.*)")
 _PLACE = r" ([0-9a-fA-F]{4}):([0-9a-fA-F]{8})"
 _GROUP = re.compile(rf"{_PLACE} ({NUMBER})H \S.*")
-_SYMBOL = re.compile(rf"{_PLACE} +(\S.*?) ++([0-9a-fA-F]{{8,16}}) (?:[f ] )?(?:[i ] )? *+(.*)")
+_SYMBOL = re.compile(
+    rf"{_PLACE} +(\S.*?)(?<! ) ++([0-9a-fA-F]{{8,16}}) (?:[f ] )?(?:[i ] )? *+(.*)"
+)
 # Labels, unwind records, literals and the slots of imports.
 _LABEL = re.compile(r"[$.]|\?\?_C@|__(real|xmm|ymm|zmm)@|__imp_|\\177|\x7f|__\w*IMPORT_DESCRIPTOR")
 

@@ -19,7 +19,8 @@ _COMPARED = (ByteClass.CODE, ByteClass.RODATA, ByteClass.DATA, ByteClass.UNWIND)
 # patchelf, which auditwheel runs, and delvewheel rewrite or add these after the link.
 _REWRITTEN = re.compile(r"\.(interp|dynamic|note|rsrc|dlvwhl|gnu_debug)")
 _PE_HEADER_POINTER, _TIMESTAMP_OFFSET = 0x3C, 8
-_JUMP, _ALIGNMENT = b"\xe9", 16
+_LONGEST_PE_NAME = 8  # stripping cuts longer ones
+_JUMP, _TRAP, _ALIGNMENT = b"\xe9", b"\xcc", 16
 _X86_FILLER = bytes.fromhex("00cc90662e0f1f4044808400")
 
 
@@ -45,7 +46,7 @@ def size_difference(
     # On Windows, GNU ld lists a section with the padding that it has in the file.
     padded = {(s.name, s.file_size) for s in sections if image.format == "pe"}
     for name, size in theirs.most_common():
-        if name not in ours and len(name) == 8:  # a stripped PE file has room for no more
+        if image.format == "pe" and name not in ours and len(name) == _LONGEST_PE_NAME:
             ours[name] = sum(n for long, n in ours.items() if long.startswith(name))
         if ours[name] != size and (name, ours[name]) not in padded:
             return _other_size(name, ours[name], size)
@@ -69,7 +70,7 @@ def timestamp_difference(timestamp: int | None, data: memoryview) -> str | None:
 def content_difference(link: LinkMap, layout: Layout, data: memoryview) -> str | None:
     """For a map whose sections have the right sizes. `layout` has its tables."""
     placed = Placed(link, layout)
-    checks = (_section_addresses(placed), _cut(placed), _exports(placed, data))
+    checks = (_section_addresses(placed), _cut(placed, data), _exports(placed, data))
     found = (cause for check in (*checks, _functions(placed, data)) for cause in check)
     return next(found, None)
 
@@ -89,15 +90,31 @@ def _section_addresses(placed: Placed) -> Iterator[str]:
                 yield f"puts section {name} at {address:#x}, and the binary at {theirs[name]:#x}"
 
 
-def _cut(placed: Placed) -> Iterator[str]:
+def _cut(placed: Placed, data: memoryview) -> Iterator[str]:
     """Such a map ends with symbols in address order, so a cut one lacks only the last names."""
     link = placed.link
-    if link.has_trailer or not placed.unnamed_functions:
+    if link.has_trailer:
+        return
+    first = min([*placed.unnamed_functions, *_unnamed_leaves(placed, data)], default=None)
+    if first is None:
         return
     last = link.symbols[-1].address - placed.layout.dwarf_base if link.symbols else -1
     has_no_statics = all(a.address <= b.address for a, b in pairwise(link.symbols))
-    if (first := placed.unnamed_functions[0]) > last or (link.numbers_sections and has_no_statics):
+    if first > last or (link.numbers_sections and has_no_statics):
         yield f"is cut short, or of another link: it lacks the function at {first:#x}"
+
+
+def _unnamed_leaves(placed: Placed, data: memoryview) -> Iterator[int]:
+    """On x64 Windows a leaf has no unwind record, but shows by the traps that align it."""
+    if (placed.layout.format, placed.layout.arch) != ("pe", "x86_64"):
+        return
+    known = {*placed.starts, *placed.functions}
+    for address, size in placed.functions.items():
+        gap = -(address + size) % _ALIGNMENT
+        if gap and address + size + gap not in known:
+            after = placed.bytes_at(data, address + size, gap + 1)
+            if placed.is_code(address + size + gap) and len(after.lstrip(_TRAP)) == 1:
+                yield address + size + gap
 
 
 def _exports(placed: Placed, data: memoryview) -> Iterator[str]:

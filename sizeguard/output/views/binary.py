@@ -112,6 +112,9 @@ def _coverage(binary: Binary) -> Iterator[Line]:
     note += "."
     if binary.names == "exports" and (traits := traits_of(binary.format)).takes_debug_file:
         note += f" For more names, pass {traits.usual_debug_file} as --debug-file."
+    if binary.names == "partial_map":
+        note += " The map lacks some local names"
+        note += "; -ffunction-sections -fdata-sections adds them" * (binary.format == "elf") + "."
     if binary.names == "partial_debug_file":
         note += " The PDB lacks the local names of objects that were compiled without /Zi or /Z7."
     yield Line(Toned(note, "dim"))
