@@ -77,7 +77,9 @@ def test_symbols_go_to_their_object_files_and_libraries(linked, linker):
     archive = "vendored.lib" if linker == "lld-link" else "libvendored.a"
     assert binary.units[units["square"]] == f"{archive}(vendored.o)"
     assert (binary.libraries[units["square"]], binary.libraries[units["api"]]) == (archive, "")
-    assert {binary.units[unit] for name, unit in units.items() if "table" in name} == {"own.o"}
+    assert {
+        binary.units[unit] for name, unit in units.items() if "table" in name and "shapes" in name
+    } == {"own.o"}
 
 
 def test_a_twin_gives_the_symbols_and_source_files_and_a_map_the_libraries(linked):

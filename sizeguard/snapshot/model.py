@@ -24,7 +24,9 @@ ArtifactKind = Annotated[
         examples=["wheel", "zip", "tar", "conda", "deb", "compressed", "static_library", "binary"]
     ),
 ]
-NameSource = Annotated[str, Meta(examples=["symbols", "debug_file", "exports"])]
+NameSource = Annotated[
+    str, Meta(examples=["symbols", "debug_file", "partial_debug_file", "partial_map", "exports"])
+]
 MemberKind = Annotated[str, Meta(examples=["binary", "static_library", "debug", "archive", "data"])]
 # What an unread file is, or should be. It decides which rules would have applied.
 UnreadKind = Annotated[
