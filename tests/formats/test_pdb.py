@@ -82,6 +82,7 @@ def test_the_pdbs_of_microsofts_linker_are_read_as_llvm_reads_them(tmp_path, nam
     binary = named(tmp_path / name)
     assert binary.names == "debug_file"
     assert "std" in [group.name for group in binary.groups[:3]]
+    assert sum(binary.pieces.size) < 0.01 * binary.metrics.text_size
 
 
 def test_a_variable_has_the_size_of_its_type():

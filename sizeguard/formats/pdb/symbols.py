@@ -16,7 +16,7 @@ from sizeguard.formats.pdb.types import Types
 from sizeguard.formats.tables import Column, SymbolEntries, as_column
 from sizeguard.system.limits import Limit
 
-_S_PUB32, _S_THUNK32, _S_SEPCODE = 0x110E, 0x1102, 0x1132
+_S_PUB32, _S_THUNK32, _S_LABEL32, _S_SEPCODE = 0x110E, 0x1102, 0x1105, 0x1132
 _PROCEDURES = (0x110F, 0x1110, 0x1146, 0x1147)  # S_LPROC32, S_GPROC32 and their _ID forms
 _VARIABLES = (0x110C, 0x110D, 0x1112, 0x1113)  # S_LDATA32, S_GDATA32 and their THREAD forms
 _SIGNATURE_SIZE = 4  # before a module's records
@@ -26,6 +26,7 @@ _BATCH_SIZE = 4 << 20
 _NOT_AN_OWNER = re.compile(
     r"$|[$\x7f]|\?\?_C@|__(?:real|[xyz]mm|mask)@|__imp_|__(?:NULL_)?(?:DELAY_)?IMPORT_DESCRIPTOR"
 )
+_X86_HANDLER = re.compile(r"__(?:ehhandler|unwindfunclet)\$_?(.+?)(?:\$\d+)?$")
 
 
 class _Rows(NamedTuple):
@@ -94,6 +95,8 @@ def _private_symbols(streams: Streams, link: Link) -> _Private:
     cold_parts: list[tuple[int, int, int]] = []
     has_records = np.zeros(len(link.modules), bool)
     for first, bases, records in _batches(streams, link.modules):
+        if link.is_x86:
+            functions.append(_x86_handlers(records.of_kind([_S_LABEL32]), sections))
         records = records.of_kind((*_PROCEDURES, *_VARIABLES, _S_THUNK32, _S_SEPCODE))
         has_records[first + np.searchsorted(bases, records.starts, "right") - 1] = True
         procedures, thunks = records.of_kind(_PROCEDURES), records.of_kind([_S_THUNK32])
@@ -112,6 +115,14 @@ def _private_symbols(streams: Streams, link: Link) -> _Private:
             strict=True,
         )
     return _Private(_joined(functions), _joined(variables), cold_parts, has_records)
+
+
+def _x86_handlers(labels: Records, sections: Sections) -> _Rows:
+    """On x86 the code that unwinds a function lies apart from it, and has only a label."""
+    rows = _rows(labels, sections, 0, 0, 7)
+    found = map(_X86_HANDLER.match, rows.names)
+    names = [f"{match[1]}.cold" if match else "" for match in found]
+    return _Rows(names, rows.addresses, np.zeros_like(rows.values))
 
 
 def _batches(streams: Streams, modules: list[Module]) -> Iterator[tuple[int, Column, Records]]:
