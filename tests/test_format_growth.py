@@ -38,7 +38,7 @@ def test_a_missing_class_that_the_parts_have_is_damage(edited):
 
 
 def test_an_unknown_key_is_ignored(edited):
-    path = edited(lambda document, binary: (document.update(x=1), binary.update(gpu=[{}])))
+    path = edited(lambda document, binary: (document.update(x=1), binary.update(later=[{}])))
     assert sizeguard.measure(path) == sizeguard.measure(LIBRARY)
 
 
