@@ -101,5 +101,5 @@ def module_name(program: Program) -> str:
     """What Python imports it as, or else its file name."""
     entries = [n for n in program.image.tables.exports.names if n.startswith(PYTHON_ENTRY)]
     file = program.image.binary.path.rpartition("/")[2].partition(".")[0]
-    modules = sorted(name.removeprefix(PYTHON_ENTRY) for name in entries)
-    return file if file in modules or not modules else modules[0]
+    modules = [name.removeprefix(PYTHON_ENTRY) for name in entries]
+    return modules[0] if len(modules) == 1 else file  # an interpreter has many
