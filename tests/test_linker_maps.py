@@ -5,7 +5,7 @@ import subprocess
 from functools import partial
 
 import pytest
-from support import llvm
+from support import cross, llvm
 from support.in_process import run
 from support.linker_maps import ELF_LINKERS, LINKERS, SECTIONS, link
 
@@ -59,6 +59,29 @@ def test_the_sizes_are_those_that_nm_prints(linked, linker):
     found = sizes(measured(build.stripped, build.map))
     assert found == {name: listed[name][1] for name in found}
     assert "_ZN6shapesL5localEi" in found
+
+
+@pytest.mark.parametrize(
+    ("target", "linker"),
+    [
+        ("aarch64-linux-gnu", "ld.lld"),
+        ("armv7-linux-gnueabihf", "ld.lld"),
+        ("powerpc64-linux-gnu", "powerpc64-linux-gnu-ld"),
+    ],
+)
+def test_the_maps_of_other_machines_name_every_function(tmp_path, target, linker):
+    (tmp_path / "a.cpp").write_text(cross.SOURCE)
+    for command in (
+        f"clang++ --target={target} -nostdinc++ -std=c++17 -O2 -fPIC {SECTIONS} -c a.cpp",
+        f"{linker} -shared a.o -o twin.so -Map=a.map",
+        "llvm-strip twin.so -o a.so",
+    ):
+        subprocess.run(command.split(), cwd=tmp_path, check=True)
+    twin = sizes(measured(tmp_path / "twin.so"))
+    found = sizes(measured(tmp_path / "a.so", tmp_path / "a.map"))
+    twin.pop("__glink_PLTresolve", None)  # the linker's own stub
+    assert len(twin) > 50
+    assert twin.items() <= found.items()
 
 
 def test_a_mingw_map_names_the_functions_of_the_program(linked):

@@ -138,6 +138,8 @@ def _exports(placed: Placed, data: memoryview) -> Iterator[str]:
 def _functions(placed: Placed, data: memoryview) -> Iterator[str]:
     """Compare with the unwind records or function starts, which stripping keeps."""
     layout, starts = placed.layout, sorted(placed.names)
+    if layout.arch == "arm":  # one record covers all the neighbours that unwind alike
+        return
     is_exact = layout.format == "elf"  # elsewhere a function's size may include padding
     for address, size in placed.functions.items():
         if not placed.is_code(address) or (home := placed.input_at(address)) is None:

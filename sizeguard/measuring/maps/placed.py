@@ -14,7 +14,7 @@ from sizeguard.symbols.demangle import demangle, is_demangled
 # sections are left out too: their addresses are not those of their bytes.
 _NOT_FROM_OBJECTS = re.compile(
     r"\.(i?plt|i?got|rela?\.|dyn|eh_frame|interp|note|gnu\.(hash|version)|hash|t(bss|data)"
-    r"|idata|edata|reloc|glink|stub)"
+    r"|idata|edata|reloc|glink|stub|opd)"
 )
 # As -ffunction-sections and -fdata-sections name a section for its one symbol.
 _OWN_SECTION = re.compile(
