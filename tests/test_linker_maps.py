@@ -8,6 +8,7 @@ import pytest
 from support import cross, llvm
 from support.in_process import run
 from support.linker_maps import ELF_LINKERS, LINKERS, SECTIONS, link
+from support.paths import FIXTURE_BIN
 
 import sizeguard
 from sizeguard.formats.maps import read_map
@@ -159,6 +160,15 @@ def test_the_map_of_another_link_is_refused(linked, linker):
     ours, other = linked(linker), linked(linker, "larger", extra="+ vendored(x * x) / (x + 11)")
     for binary, link_map in ((ours.stripped, other.map), (other.stripped, ours.map)):
         assert "matches no binary: compared with x.so, it " in refusal(binary, link_map)
+
+
+def test_a_stripped_copy_in_the_folder_does_not_hide_why_its_map_is_refused(linked, tmp_path):
+    link_map = linked("bfd", "larger", extra="+ vendored(x * x) / (x + 11)").map
+    shutil.copy(link_map, tmp_path)
+    shutil.copy(FIXTURE_BIN / "libsample-stripped.so", tmp_path)
+    message = refusal(FIXTURE_BIN / "libsample-stripped.so", tmp_path)
+    assert link_map.name in message
+    assert "gives section" in message
 
 
 @pytest.mark.parametrize("symbols", [True, False])

@@ -27,8 +27,9 @@ _READERS: tuple[Callable[[Path, bytes], Iterable[DebugSource]], ...] = (
 _IDS_SHOWN = 3
 _WHAT_TO_PASS = "pass the linker map, PDB, unstripped build, split debug file or dSYM"
 _KEEP_NAMES = (
-    "link without -s, and strip only the copy that you ship. pybind11_add_module strips in place "
-    "unless the build type is Debug or RelWithDebInfo. Or leave out --debug-file to infer owners"
+    "have the linker write a map there, or strip only the copy that you ship: pybind11_add_module "
+    "strips in place unless the build type is Debug or RelWithDebInfo. Or leave out --debug-file "
+    "to infer owners"
 )
 
 
@@ -58,6 +59,9 @@ class DebugFiles:
             if not pairs:
                 raise _mismatch(path, [image for image in images if image.has_names], binaries)
             if not any(image.has_names for image, _ in pairs):
+                # A build folder holds a stripped copy beside the map that was meant.
+                if maps := [image for image in images if isinstance(image, LinkerMap)]:
+                    raise _mismatch(path, maps, binaries)
                 raise _stripped_too(*pairs[0])
             pairs = [(image, binary) for image, binary in pairs if image.has_names]
             # A binary that was read just now would have taken the names.
