@@ -12,12 +12,14 @@ Claims = Mapping[str, Mapping[int, int]]  # bytes by kind and symbol row
 
 
 class Advice(Struct, frozen=True, kw_only=True):
-    """One finding. Savings are installed bytes."""
+    """One finding. `saving` and `additional` are installed bytes."""
 
     rule: str
     target: str = ""  # "ARTIFACT" or "ARTIFACT:BINARY", with " (ARCH)" for a slice
     subject: str
     saving: int
+    # Bytes of the archive. None if unknown or not an archive. A rule that knows it may set it.
+    download_saving: int | None = None
     certainty: Certainty
     additional: int = 0  # the part of `saving` that no finding above it has counted
     evidence: str  # holds no text from the input; `names` does
