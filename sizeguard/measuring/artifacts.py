@@ -26,6 +26,7 @@ from sizeguard.system.files import mapped, shown
 from sizeguard.system.limits import Allowance
 
 _WHEEL_METADATA = re.compile(r"([^/]+)-([^/-]+)\.dist-info/WHEEL")
+_GENERATOR = re.compile(r"(?m)^Generator: *([\w.-]{1,64})", re.ASCII)
 _MOST_ALTERNATIVES = 16  # in one tag; `a.b-c.d-e.f` stands for every combination
 _CONTAINERS: dict[Kind, ArtifactKind] = {
     "ar": "static_library",
@@ -121,23 +122,23 @@ def _wheel_info(source: Source, members: list[Member]) -> WheelInfo | None:
     from packaging.tags import parse_tag
     from packaging.utils import canonicalize_name, parse_wheel_filename
 
+    from sizeguard.inputs.zips import start_of_member
+
+    match = next(filter(None, (_WHEEL_METADATA.fullmatch(member.path) for member in members)), None)
+    start = start_of_member(source.path, match[0], 1 << 16) if match else b""
+    metadata = start.decode("utf-8", "replace")
+    named = _GENERATOR.search(metadata)
+    generator = named[1] if named else None
     try:
         distribution, version, _, tags = parse_wheel_filename(shown(source.path.name))
-        return WheelInfo(distribution, str(version), sorted(map(str, tags)))
+        return WheelInfo(distribution, str(version), sorted(map(str, tags)), generator)
     except ValueError:
-        pass
-    for member in members:
-        if match := _WHEEL_METADATA.fullmatch(member.path):
-            from sizeguard.inputs.zips import start_of_member
-
-            metadata = start_of_member(source.path, member.path, 1 << 16).decode("utf-8", "replace")
-            listed = re.findall(
-                r"(?m)^Tag: *([\w.]{1,200}-[\w.]{1,200}-[\w.]{1,400})\s*$", metadata
-            )
-            listed = [text for text in listed if text.count(".") <= _MOST_ALTERNATIVES]
-            try:
-                found = {str(tag) for text in listed for tag in parse_tag(text)}
-            except ValueError:
-                found = set(listed)
-            return WheelInfo(canonicalize_name(match[1]), match[2], sorted(found))
-    return None
+        if not match:
+            return None
+    listed = re.findall(r"(?m)^Tag: *([\w.]{1,200}-[\w.]{1,200}-[\w.]{1,400})\s*$", metadata)
+    listed = [text for text in listed if text.count(".") <= _MOST_ALTERNATIVES]
+    try:
+        found = {str(tag) for text in listed for tag in parse_tag(text)}
+    except ValueError:
+        found = set(listed)
+    return WheelInfo(canonicalize_name(match[1]), match[2], sorted(found), generator)

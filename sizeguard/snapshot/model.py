@@ -374,6 +374,7 @@ class WheelInfo(Struct, frozen=True):
     distribution: str
     version: str
     tags: list[str]  # as "cp312-cp312-win_amd64"
+    generator: str | None = None  # the tool that its WHEEL file names, without the version
 
 
 class Measurement(Struct, frozen=True):
