@@ -59,7 +59,7 @@ def read_eh_frame(
     ordered = sorted(start for start in tables if start in except_table)
     for start, stop in zip(ordered, [*ordered[1:], except_table.stop], strict=False):
         costs[tables[start]] += stop - start
-    return Functions.from_lists(starts, sizes, costs)
+    return Functions.from_lists(starts, sizes, costs, {at: starts[tables[at]] for at in ordered})
 
 
 def _read_cie(body: bytes, prefix: str, pointer_size: int) -> _Cie | None:

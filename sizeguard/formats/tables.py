@@ -88,10 +88,17 @@ class Functions(Struct, frozen=True):
     sizes: Column = field(default_factory=as_column)
     # Bytes of its records in the unwind class, none counted twice.
     costs: Column = field(default_factory=as_column)
+    exception_tables: dict[int, int] = {}  # the address of each, and that of its function
 
     @classmethod
-    def from_lists(cls, addresses: list[int], sizes: list[int], costs: list[int]) -> "Functions":
-        return cls(as_column(addresses), as_sizes(sizes), as_column(costs))
+    def from_lists(
+        cls,
+        addresses: list[int],
+        sizes: list[int],
+        costs: list[int],
+        exception_tables: dict[int, int] | None = None,
+    ) -> "Functions":
+        return cls(as_column(addresses), as_sizes(sizes), as_column(costs), exception_tables or {})
 
 
 class Relocations(Struct, frozen=True):
@@ -139,6 +146,9 @@ class Tables(Struct, frozen=True, kw_only=True):
     # The rest is for following references, and is left out for an object file.
     read_pointers: "Callable[[], Pointers] | None" = None  # a debug file's are never needed
     stubs: list[tuple[int, memoryview]] = []  # the address and code of each table of them
+    exception_sections: list[tuple[int, memoryview]] = []  # address and content
+    entry_points: list[int] = []
+    header_address: int = 0  # what Mach-O's offsets of initializers count from
     addressing: Addressing = Addressing.RELATIVE
     base: int = 0  # what a stored pointer holds for address 0
     # Given by a reader that decodes the code itself, and lists its references among the pointers.

@@ -12,6 +12,7 @@ from sizeguard.measuring.claims import claim_all, claim_rows
 from sizeguard.measuring.data import users_of
 from sizeguard.measuring.fingerprints import fingerprints, literal_sums
 from sizeguard.measuring.gpu_owners import with_gpu_details
+from sizeguard.measuring.graph import reference_graph
 from sizeguard.measuring.identical import identical_code
 from sizeguard.measuring.image import Image
 from sizeguard.measuring.inference import label
@@ -37,20 +38,21 @@ _SMALLEST_ZERO_FILLED = 256  # most are flags and guards, of which there are tho
 _LARGEST_SECTION = 1 << 44
 
 
-def attribute(image: Image, units: CompileUnits | None, infer: bool) -> Binary:
+def attribute(image: Image, units: CompileUnits | None, infer: bool, graph: bool = False) -> Binary:
     """Add the symbols and pieces to a binary that has only its sizes.
 
     If damage stops the references from being followed, the symbols still own their bytes.
     """
     if image.tables.read_pointers:
-        if binary := image.attempt(REFERENCES, partial(_attributed, image, units, infer), None):
+        follow = partial(_attributed, image, units, infer, graph)
+        if binary := image.attempt(REFERENCES, follow, None):
             return binary
         tables = replace(image.tables, read_pointers=None)
         image = Image(image.binary, image.data, tables, image.spans, image.notes[-1:])
-    return _attributed(image, units, infer)
+    return _attributed(image, units, infer, graph)
 
 
-def _attributed(image: Image, units: CompileUnits | None, infer: bool) -> Binary:
+def _attributed(image: Image, units: CompileUnits | None, infer: bool, graph: bool) -> Binary:
     program = Program(image, *claim_all(image))
     binary, table, sizes = image.binary, program.table, program.sizes
     named, linked = program.is_symbol, image.tables.read_pointers is not None
@@ -73,7 +75,7 @@ def _attributed(image: Image, units: CompileUnits | None, infer: bool) -> Binary
                 binary, libraries=libraries, libraries_inferred=units.libraries_inferred
             )
     if linked:
-        binary, columns = _with_pieces(binary, program, columns, infer)
+        binary, columns = _with_pieces(binary, program, columns, infer, graph)
     symbols = Symbols(
         name=table.names[: named.sum()],
         exported=table.exported[named].tolist(),
@@ -91,7 +93,7 @@ def _attributed(image: Image, units: CompileUnits | None, infer: bool) -> Binary
 
 
 def _with_pieces(
-    binary: Binary, program: Program, columns: dict[str, Column], infer: bool
+    binary: Binary, program: Program, columns: dict[str, Column], infer: bool, graph: bool
 ) -> tuple[Binary, dict[str, Column]]:
     """Follow the references. Return the columns too, with each row charged for its data."""
     image, (sources, targets, _, _) = program.image, program.edges
@@ -130,6 +132,7 @@ def _with_pieces(
         pieces=pieces,
         evidence=labels.evidence,
         blobs=large_data(program, used, own_relocations, items),
+        graph=reference_graph(program, items, used.users, own_relocations) if graph else None,
         inference=infer,
         references="code" if reads_code else "relocations",
     )

@@ -39,6 +39,7 @@ class Options(Struct, frozen=True, kw_only=True):
 
     symbols: bool = True
     infer: bool = True
+    graph: bool = False  # keep the references, which only `why`, causes and advice use
     compile_units: Need = Need.NONE
     debug_images: tuple[DebugSource, ...] = ()
     grouping: Grouping | None = None  # to fill in the derived fields while in the worker
@@ -104,7 +105,7 @@ def _measured(
                 names = "partial_map" if isinstance(source, LinkerMap) else "partial_debug_file"
         units = _compile_units(layout, image, twins, options.compile_units)
         binary = replace(binary, names=names or binary.names)  # which decides what is inferred
-        binary = attribute(Image(binary, image, tables, spans), units, options.infer)
+        binary = attribute(Image(binary, image, tables, spans), units, options.infer, options.graph)
     return replace(binary, names=names) if names else binary
 
 

@@ -34,6 +34,7 @@ def measure(
     symbols: bool = True,
     compile_units: bool = False,
     infer: bool = True,
+    graph: bool = False,
     debug_files: PathLike | Iterable[PathLike] | DebugFiles = (),
     buckets: BucketRules | None = None,
     labels: Mapping[str, str] | None = None,
@@ -48,7 +49,8 @@ def measure(
     dependencies, which is much quicker. With `jobs`, that many worker processes do the reading;
     without, this one does. `progress` is called with the work done and the work in all.
 
-    With `infer=False`, code that has no name gets no inferred owner.
+    With `infer=False`, code that has no name gets no inferred owner. `graph` keeps the references
+    between symbols, which `why` and the advice on exports follow.
 
     `compile_units` reads them even when `by` does not need them, so that the snapshot can be
     grouped that way later. `debug_files` lend their names to the binaries with the same build id;
@@ -67,6 +69,7 @@ def measure(
     options = Options(
         symbols=symbols,
         infer=infer,
+        graph=graph,
         compile_units=units_needed(by, compile_units),
         debug_images=debug.images,
         grouping=Grouping(by, filter, DEFAULT_BUCKETS if buckets is None else buckets),

@@ -190,6 +190,20 @@ class Blob(Struct, frozen=True):
         return titles.get(self.kind, "data {}…").format(" ".join(self.begins.split()))
 
 
+class Graph(Struct, frozen=True):
+    """What keeps what. The nodes are the symbols, the pieces, and then data without a symbol.
+
+    That data stays a node, since joining each user of a table to each entry would be quadratic.
+    """
+
+    degrees: list[Count]  # for each node, how many of `targets` are its own
+    targets: list[Count]  # nodes
+    roots: list[Count]  # entry points, initializers and finalizers; exports are not listed
+    data_sizes: list[Count]  # for each node of data, with its relocations
+    data_users: list[int]  # the symbol or piece whose overhead includes those bytes, or -1
+    slot_sizes: list[Count]  # for each node, the linker's slots for it, with their relocations
+
+
 class GpuCode(Struct, frozen=True):
     """The entries of a binary's CUDA fat binaries that are for one architecture."""
 
@@ -304,6 +318,7 @@ class Binary(Struct, frozen=True, kw_only=True):
     pieces: Pieces | None = None  # null for an object file
     evidence: list[Evidence] = []
     blobs: list[Blob] = []
+    graph: Graph | None = None  # null unless it was asked for
     gpu_shares: list[GpuShare] = []
     gpu_kernels: GpuKernels | None = None
     notes: list[str] = []  # on tables that could not be used

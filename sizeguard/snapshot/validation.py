@@ -8,7 +8,15 @@ from msgspec.structs import astuple, replace
 
 from sizeguard.errors import damaged
 from sizeguard.snapshot.documents import is_in_range, read_document
-from sizeguard.snapshot.model import NO_UNIT, Binary, ByteClass, Pieces, Snapshot, class_sizes
+from sizeguard.snapshot.model import (
+    NO_UNIT,
+    Binary,
+    ByteClass,
+    Graph,
+    Pieces,
+    Snapshot,
+    class_sizes,
+)
 from sizeguard.system.files import shown
 
 _LARGEST_COUNT = 2**96  # above any sum of 64-bit sizes, and still fit for a float
@@ -22,7 +30,7 @@ def read_snapshot(path: Path) -> Snapshot:
         # The symbols are many, and `inconsistency` holds their figures to the file's size.
         binaries = artifact.all_binaries
         nested = artifact.nested and replace(artifact.nested, binaries=[])
-        bare = [replace(binary, symbols=None, pieces=None) for binary in binaries]
+        bare = [replace(binary, symbols=None, pieces=None, graph=None) for binary in binaries]
         figures = replace(artifact, binaries=bare, nested=nested)
         if not is_in_range(to_builtins(replace(figures, measurements={})), _LARGEST_COUNT):
             raise damaged("a figure is out of range").about(shown(path))
@@ -43,6 +51,8 @@ def inconsistency(binary: Binary) -> str | None:
         return "a figure is out of range"
     if gpu_fault := _fault_of_gpu_code(binary):
         return gpu_fault
+    if graph_fault := binary.graph and _fault_of_graph(binary, binary.graph):
+        return graph_fault
     symbols = binary.symbols
     if max(binary.identical_code.rows, default=-1) >= (len(symbols.name) if symbols else 0):
         return "the identical functions include a symbol that does not exist"
@@ -98,6 +108,23 @@ def _fault_of_pieces(binary: Binary, pieces: Pieces, symbol_count: int) -> str |
         return "large data has a user that does not exist"
     if sum((Counter(blob.classes) for blob in binary.blobs), Counter()) - Counter(binary.classes):
         return "large data has more bytes than there are"
+    return None
+
+
+def _fault_of_graph(binary: Binary, graph: Graph) -> str | None:
+    if not binary.symbols or not binary.pieces:
+        return "there is a graph of references but no symbols or pieces"
+    items = len(binary.symbols.name) + len(binary.pieces.name)
+    nodes = items + len(graph.data_sizes)
+    lengths = {len(graph.degrees), len(graph.slot_sizes), items + len(graph.data_users)}
+    if lengths != {nodes} or sum(graph.degrees) != len(graph.targets):
+        return "the columns of the graph of references differ in length"
+    if max(graph.targets + graph.roots, default=-1) >= nodes:
+        return "a reference leads to something that does not exist"
+    if not all(-1 <= user < items for user in graph.data_users):
+        return "data has a user that does not exist"
+    if max(sum(graph.data_sizes), sum(graph.slot_sizes)) > binary.metrics.file_size:
+        return "the graph of references has more bytes than there are"
     return None
 
 

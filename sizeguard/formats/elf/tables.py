@@ -55,6 +55,10 @@ def read_tables(image: Image) -> Tables:
         zero_filled=_zero_filled(image),
         read_pointers=None if image.is_object else partial(read_pointers, image),
         stubs=[(s.sh_addr, image.content(s)) for s in map(image.named, _STUB_SECTIONS) if s],
+        exception_sections=[
+            (s.sh_addr, image.content(s)) for s in [image.named(".gcc_except_table")] if s
+        ],
+        entry_points=[image.header.e_entry] if image.header.e_entry else [],
         addressing=Addressing.FIXED if image.header.e_type == "ET_EXEC" else Addressing.RELATIVE,
     )
 
@@ -209,7 +213,7 @@ def _functions(image: Image) -> Functions:
     found = read_eh_frame(content, frames.sh_addr, image.order, image.word_size, exceptions)
     search_table = image.named(".eh_frame_hdr")
     if search_table and search_table.file_size >= 8 * len(found.costs):
-        return Functions(found.addresses, found.sizes, found.costs + 8)
+        return replace(found, costs=found.costs + 8)
     return found
 
 

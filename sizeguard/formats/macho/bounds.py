@@ -46,6 +46,7 @@ class Bounds:
     section_flags: list[int] = field(default_factory=list)
     relocation_bytes: int = 0
     tool_versions: dict[int, int] = field(default_factory=dict)
+    entry_offsets: list[int] = field(default_factory=list)  # from the header
     blobs: dict[Blob, range] = field(default_factory=dict)  # none is empty
 
     @property
@@ -65,7 +66,7 @@ class Bounds:
 
 _LC_REQ_DYLD = 0x80000000
 _LC_SEGMENT, _LC_SYMTAB, _LC_DYSYMTAB, _LC_SEGMENT_64, _LC_BUILD_VERSION = 1, 2, 0xB, 0x19, 0x32
-_LC_UUID = 0x1B
+_LC_UUID, _LC_MAIN = 0x1B, 0x28
 _DYLIB_COMMANDS = {0xC, 0xD, 0x18, 0x1F, 0x20, 0x23}
 # By command: the tables that its pairs of offset and count stand for.
 _BLOBS = {
@@ -151,6 +152,9 @@ def _check_command(bounds: Bounds, cmd: int, command: memoryview) -> bool:
             raise damaged("its build version counts more tools than it lists")
         # lief prints a warning for a tool that it does not know.
         bounds.tool_versions |= struct.iter_unpack(bounds.prefix + "II", command[24:][: 8 * ntools])
+        return False
+    elif cmd == _LC_MAIN and len(command) >= 16:
+        bounds.entry_offsets += _fields(bounds, "8xQ", command)
         return False
     elif cmd == _LC_UUID:
         _fields(bounds, "24x", command)

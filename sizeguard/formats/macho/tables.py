@@ -54,6 +54,13 @@ def read_tables(image: Image, symbols: Nlist) -> Tables:
             for s in image.sections
             if s.name.endswith(("__stubs", "__auth_stubs"))
         ][:_MOST_STUB_SECTIONS],
+        exception_sections=[
+            (s.address, s.content(image.bounds.data))
+            for s in [image.section("__TEXT,__gcc_except_tab")]
+            if s
+        ],
+        entry_points=[image.base + offset for offset in image.bounds.entry_offsets],
+        header_address=image.base,
         zero_filled=[
             ZeroFilled(s.name, s.address, s.size) for s in image.sections if not s.file_size
         ],

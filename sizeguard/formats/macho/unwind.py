@@ -49,7 +49,7 @@ def read_functions(image: Image) -> tuple[Functions, dict[int, int]]:
     if len(set(addresses)) < len(addresses):
         raise damaged("its code sections overlap")
     totals = [starts[at] + costs.get(at, 0) for at in addresses]
-    return Functions.from_lists(addresses, sizes, totals), lsdas
+    return Functions.from_lists(addresses, sizes, totals, frames.exception_tables | lsdas), lsdas
 
 
 def _function_starts(image: Image) -> dict[int, int]:

@@ -32,6 +32,7 @@ class Image:
     coff: Coff
     pointer_size: int
     base: int
+    entry_point: int  # 0 if it has none
     file_alignment: int
     linker_version: tuple[int, int]
     rich_entries: list[tuple[int, int]]  # the product id and build number of each Microsoft tool
@@ -120,6 +121,7 @@ def _decode(coff: Coff, pointer_size: int, directory_count: int) -> Image:
         coff=coff,
         pointer_size=pointer_size,
         base=optional.imagebase,
+        entry_point=optional.addressof_entrypoint,
         file_alignment=optional.file_alignment,
         linker_version=(optional.major_linker_version, optional.minor_linker_version),
         rich_entries=[(entry.id, entry.build_id) for entry in rich.entries] if rich else [],

@@ -48,6 +48,7 @@ def read_tables(image: Image, exports: Exports, imports: Imports, unwind: Unwind
         relocations=[relocations],
         imports=imports.by_dll,
         read_pointers=partial(_pointers, image, relocations.addresses, imports),
+        entry_points=[image.entry_point] if image.entry_point else [],
         addressing=Addressing.FROM_BASE,
         base=image.base,
         zero_filled=[

@@ -1,0 +1,72 @@
+"""What stays in a binary for the sake of what: walks over its stored graph of references."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import accumulate, compress
+
+import numpy as np
+
+from sizeguard.analysis.items import Column, Items, Mask
+from sizeguard.snapshot.model import Binary, Graph
+
+UNREACHED, ROOT = -2, -1
+
+
+class Network:
+    """A node below `items.count` is that item. The others are data without a symbol."""
+
+    def __init__(self, binary: Binary, graph: Graph) -> None:
+        self.graph, self.items, self.count = graph, Items(binary), len(graph.degrees)
+        self._starts = list(accumulate(graph.degrees, initial=0))
+        exported = self.items.symbols.exported
+        self.exports = list(compress(range(len(exported)), exported))
+
+    def used_by(self, node: int) -> list[int]:
+        return self.graph.targets[self._starts[node] : self._starts[node + 1]]
+
+    @cached_property
+    def sizes(self) -> Column:
+        """The file bytes of each node, overhead included. No byte is counted twice."""
+        items, data = self.items, np.array(self.graph.data_sizes, np.int64)
+        totals = np.append(items.own + sum(items.overheads.values()), 0)
+        np.subtract.at(totals, np.array(self.graph.data_users, np.int64), data)
+        return np.append(totals[:-1].clip(0), data) + np.array(self.graph.slot_sizes, np.int64)
+
+    def predecessors(self, roots: Iterable[int]) -> list[int]:
+        """For each node, the one before it on a shortest way from a root; or ROOT or UNREACHED."""
+        before = [UNREACHED] * self.count
+        queue = list(dict.fromkeys(roots))
+        for root in queue:
+            before[root] = ROOT
+        for node in queue:
+            for target in self.used_by(node):
+                if before[target] == UNREACHED:
+                    before[target] = node
+                    queue.append(target)
+        return before
+
+    def reached_from(self, roots: Iterable[int]) -> Mask:
+        """For each node."""
+        return np.not_equal(self.predecessors(roots), UNREACHED)
+
+    @cached_property
+    def unexplained(self) -> list[int]:
+        """The nodes that no export or root is seen to reach: dead, or used in an unseen way.
+
+        Adding them to the roots keeps a prediction from counting what they use as gone.
+        """
+        reached = self.reached_from(self.exports + self.graph.roots)
+        nodes: list[int] = np.flatnonzero(~reached).tolist()
+        return nodes
+
+
+def network_of(binary: Binary) -> Network | None:
+    """None if it was measured without `graph`, or is not linked."""
+    return Network(binary, binary.graph) if binary.graph else None
+
+
+def reachable_items(binary: Binary, roots: Iterable[int]) -> Mask | None:
+    """For each item, whether these items or the binary's entry points and initializers reach it."""
+    if (network := network_of(binary)) is None:
+        return None
+    return network.reached_from([*roots, *network.graph.roots])[: network.items.count]

@@ -1,0 +1,133 @@
+"""The references as a stored graph: which item keeps which in the binary."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sizeguard.formats.tables import Column, as_column
+from sizeguard.measuring.exception_tables import caught_types
+from sizeguard.measuring.machine_code import BRANCH, OPERAND
+from sizeguard.measuring.program import Program
+from sizeguard.measuring.ranges import NOWHERE, RangeMap, sums_by
+from sizeguard.measuring.references import code_candidates
+from sizeguard.snapshot.model import Graph
+
+_Pairs = tuple[Column, Column]  # rows, of which the first keeps the second
+# The loader or the runtime uses these sections with no reference from code.
+_START_UP_SECTIONS = (
+    *(".init", ".fini", ".preinit_array", ".init_array", ".fini_array", ".ctors", ".dtors", ".CRT"),
+    *("__mod_init_func", "__mod_term_func", "__init_offsets"),
+)
+
+
+def reference_graph(program: Program, items: Column, users: Column, relocations: Column) -> Graph:
+    """The columns give each row's item, the row that is charged for it, and its relocations."""
+    pairs = [*_direct_and_caught(program), _to_zero_filled(program)]
+    sources, targets = _joined(pairs)
+    is_unused = ~np.isin(np.arange(program.count), targets)
+    pairs += [_into_cold_parts(program, is_unused), _to_table_heads(program, is_unused)]
+    sources, targets = _joined([*pairs, *_aliases(program)])
+
+    data = np.flatnonzero((items == NOWHERE) & (program.sizes > 0))
+    item_count = int(np.count_nonzero(items != NOWHERE))
+    nodes = np.append(items, NOWHERE)
+    nodes[data] = item_count + np.arange(len(data))
+    count = item_count + len(data)
+    sources, targets = _joined([(nodes[sources], nodes[targets])])
+    sources, targets = np.divmod(np.unique(sources * count + targets), count or 1)
+    roots = np.unique(nodes[_roots(program)])
+    return Graph(
+        degrees=np.bincount(sources, minlength=count).tolist(),
+        targets=targets.tolist(),
+        roots=roots[roots != NOWHERE].tolist(),
+        data_sizes=(program.sizes + relocations)[data].tolist(),
+        data_users=np.append(items, NOWHERE)[users[data]].tolist(),
+        slot_sizes=_slot_sizes(program, nodes, count).tolist(),
+    )
+
+
+def _joined(pairs: list[_Pairs]) -> _Pairs:
+    sources, targets = map(np.concatenate, zip(*pairs, strict=True))
+    kept = (sources != NOWHERE) & (targets != NOWHERE) & (sources != targets)
+    return sources[kept], targets[kept]
+
+
+def _direct_and_caught(program: Program) -> list[_Pairs]:
+    """An exception table names a type through a pointer. Without a symbol, that pointer lies in
+    the cut of whatever comes before it, so it is taken out of that cut's references."""
+    image, (places, addresses, _) = program.image, program.references
+    functions, types = caught_types(image)
+    is_bare = program.has(program.is_cut, program.rows_at(types)) & image.has_pointer(types)
+    kept = ~np.isin(places, image.space.locate(types[is_bare]).offsets)
+    types = np.where(is_bare, image.pointers_at(types), types)
+    return [
+        (program.owned.owners_at(places[kept]), program.rows_at(addresses[kept])),
+        (program.rows_at(functions), program.rows_at(types)),
+    ]
+
+
+def _to_zero_filled(program: Program) -> _Pairs:
+    """Such a variable has no bytes in the file, so it is found by its address."""
+    image, table = program.image, program.table
+    rows = np.flatnonzero(program.is_symbol & (program.parts == NOWHERE) & (table.addresses > 0))
+    starts = table.addresses[rows].clip(max=1 << 61)
+    variables = RangeMap().claim(starts, starts + table.sizes[rows], rows)
+    places, addresses, kinds = code_candidates(image, program.owned)
+    places = np.append(places[kinds == OPERAND], program.references.sources)
+    addresses = np.append(addresses[kinds == OPERAND], program.references.targets)
+    outside = image.space.locate(addresses).parts == NOWHERE
+    return program.owned.owners_at(places[outside]), variables.owners_at(addresses[outside])
+
+
+def _into_cold_parts(program: Program, is_unused: NDArray[np.bool_]) -> _Pairs:
+    """A jump into the middle of a function may be a false one, unless nothing else leads there."""
+    places, addresses, kinds = code_candidates(program.image, program.owned)
+    targets = program.rows_at(addresses)
+    kept = (kinds == BRANCH) & program.has(is_unused & program.is_function, targets)
+    return program.owned.owners_at(places[kept]), targets[kept]
+
+
+def _to_table_heads(program: Program, is_unused: NDArray[np.bool_]) -> _Pairs:
+    """Code points past the first words of a vtable, which without a symbol are a cut apart."""
+    image = program.image
+    rows = np.flatnonzero(is_unused & program.is_cut & (program.sizes == 2 * image.word_size))
+    following = program.owned.owners_at(program.offsets[rows] + program.sizes[rows])
+    kept = program.has(program.is_cut, following)
+    return following[kept], rows[kept]
+
+
+def _aliases(program: Program) -> list[_Pairs]:
+    """Two names for the same bytes stay or go together."""
+    rows = np.flatnonzero(program.is_symbol & (program.sizes == 0))
+    owners = program.rows_at(program.table.addresses[rows])
+    return [(rows, owners), (owners, rows)]
+
+
+def _roots(program: Program) -> Column:
+    image = program.image
+    names = (part.section.rpartition(",")[2] for part in image.binary.parts)
+    starts_up = np.array([*(name in _START_UP_SECTIONS for name in names), False])
+    addresses = [as_column(image.tables.entry_points)]
+    for span in image.spans:
+        if image.binary.parts[span.part].section.endswith(",__init_offsets"):
+            places = np.arange(0, span.end - span.start - 3, 4) + as_column([span.start])
+            addresses.append(image.numbers_at(places, 4) + as_column([image.tables.header_address]))
+    # The unwinder finds a personality routine through a record that all its functions share.
+    personalities = [
+        row
+        for row, name in enumerate(program.table.names)
+        if name.startswith("DW.ref.") and "personality" in name
+    ]
+    rows = np.flatnonzero(starts_up[program.parts] & (program.sizes > 0))
+    entered = program.rows_at(np.concatenate(addresses))
+    return np.concatenate([rows, entered, as_column(personalities)])
+
+
+def _slot_sizes(program: Program, nodes: Column, count: int) -> Column:
+    """The linker makes a slot, and a relocation for it, for what is used through one."""
+    image = program.image
+    places, targets = image.pointers.places, image.pointers.targets
+    is_slot = image.space.locate(places).parts == NOWHERE
+    places, costs = places[is_slot], np.full(np.count_nonzero(is_slot), image.word_size)
+    for entries in image.tables.relocations:
+        costs += entries.cost * np.isin(places, entries.addresses)
+    return sums_by(nodes[program.rows_at(targets[is_slot])], costs, count)
