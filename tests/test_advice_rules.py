@@ -22,7 +22,9 @@ def found(snapshot, rule):
 
 
 def exporting(names, path="pkg/libx.so", **fields):
-    binary = library(dict.fromkeys(names, 10), exports=names, path=path, **fields)
+    binary = library(
+        dict.fromkeys(names, 10), exports=names, path=path, dynsym=102 * len(names), **fields
+    )
     return replace(binary, symbols=replace(binary.symbols, dynamic_symbols=[100] * len(names)))
 
 
@@ -119,7 +121,7 @@ def test_padding():
 def test_thin_dependency():
     names = [f"f{n}" for n in range(30)]
     (finding,) = found(build(exporting(names), user("f1")), "thin-dependency")
-    assert (finding.names, finding.saving) == (["libx.so", "f1"], 300)
+    assert (finding.names, finding.saving) == (["libx.so", "f1"], 30 * 112)
     assert "--as-needed" in found(build(user(needs="libz.so.1")), "thin-dependency")[0].fix
     assert not found(build(exporting(names), user(*names)), "thin-dependency")
     assert not found(build(user(needs="libm.so.6")), "thin-dependency")
@@ -136,7 +138,7 @@ def test_upload_limit(size, savings):
 
 def test_bytes_that_two_rules_would_save_count_once():
     names = [mangled(f"m::C{n}::Load") for n in range(40)]
-    binary = library(dict.fromkeys(names, 100), exports=names)
+    binary = library(dict.fromkeys(names, 100), exports=names, dynsym=52 * 40)
     binary = replace(binary, symbols=replace(binary.symbols, dynamic_symbols=[50] * 40))
     result = advise(build(binary, user("a", "b", "c", "d")), ignore=["thin-dependency"])
     assert [(f.rule, f.saving, f.additional) for f in result.findings] == [

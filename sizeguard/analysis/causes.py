@@ -8,11 +8,12 @@ from msgspec.structs import replace
 from sizeguard.analysis.binaries import dependency_difference
 from sizeguard.analysis.changes import Cause, MemberChange, Row, largest_change_first
 from sizeguard.analysis.components import component_changes
+from sizeguard.analysis.compression import compression_cause, compression_deltas
 from sizeguard.analysis.contents import by_directory, suffix_of
 from sizeguard.analysis.diff import member_changes
 from sizeguard.analysis.gpu import gpu_causes, kernel_notes
 from sizeguard.analysis.naming_hints import with_hint
-from sizeguard.analysis.pairing import pair_binaries, pair_members
+from sizeguard.analysis.pairing import Pair, pair_binaries, pair_members
 from sizeguard.analysis.summary import Grouping
 from sizeguard.snapshot.metrics import FILE_SIZE, Metric, parse_metric
 from sizeguard.snapshot.model import Artifact, Binary, Member
@@ -80,13 +81,28 @@ def artifact_causes(
     if new.kind == "binary" and metric.name != "file_count" and len(new.binaries) == 1:
         return binary_causes(*binaries[new.binaries[0].path], FILE_SIZE, rules)
     causes = []
-    for row in _leading(member_rows(list(member_changes(members)), metric)):
+    for row in _leading(_file_rows(members, metric)):
         inside: Sequence[Cause] = ()
         if row.name in binaries and metric.name != "file_count":
             inside = binary_causes(*binaries[row.name], FILE_SIZE, rules)
         hint = next((cause.hint for cause in inside if cause.hint), None)
         causes.append(replace(row, details=list(map(_as_detail, inside)), hint=hint))
     return causes
+
+
+def _file_rows(pairs: Sequence[Pair[Member]], metric: Metric) -> list[Cause]:
+    """What is due to a change of compression is one row, and no growth of the files."""
+    changes = list(member_changes(pairs))
+    if metric.name != "file_size" or not (compression := compression_cause(pairs)):
+        return member_rows(changes, metric)
+    due = compression_deltas(pairs)
+    changes = [
+        replace(item, compressed_delta=(item.compressed_delta or 0) - due[item.path])
+        if item.path in due
+        else item
+        for item in changes
+    ]
+    return [compression, *member_rows(changes, metric)]
 
 
 def member_rows(members: Sequence[MemberChange], metric: Metric = _INSTALLED_SIZE) -> list[Cause]:

@@ -96,6 +96,7 @@ class ArtifactDiff(Struct, frozen=True, kw_only=True):
     units: dict[str, str]  # of its measurements
     members: list[MemberChange]  # all that changed; they add up to the delta of `installed_size`
     binaries: list[BinaryDiff]
+    compression: Cause | None = None  # download bytes of files that only one side stores
 
 
 class Diff(Struct, frozen=True, kw_only=True):

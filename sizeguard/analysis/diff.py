@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.binaries import changes, diff_binary, status_of
 from sizeguard.analysis.changes import ArtifactDiff, Diff, MemberChange
+from sizeguard.analysis.compression import compression_cause
 from sizeguard.analysis.configuration import (
     build_differences,
     label_differences,
@@ -120,6 +121,7 @@ def _diff_artifact(
         metrics=metrics,
         units={name: figure.unit for name, figure in latest.measurements.items()},
         members=members,
+        compression=compression_cause(member_pairs),
         binaries=sorted(
             binaries, key=lambda b: (-abs(b.metrics["file_size"].delta or 0), b.path, b.arch)
         ),

@@ -47,12 +47,29 @@ def zip_batches(path: Path) -> list[tuple[int, list[int]]]:
 
 
 def zip_members(path: Path, indexes: Sequence[int]) -> Iterator[Content]:
+    archive = _kept_open(path)
+    for entry in map(archive.infolist().__getitem__, indexes):
+        yield _read(archive, entry)
+
+
+def deflated_sizes(path: Path, indexes: Sequence[int]) -> dict[str, int]:
+    """What those of these members that are stored would take if they were deflated."""
+    archive, sizes = _kept_open(path), {}
+    for entry in map(archive.infolist().__getitem__, indexes):
+        if entry.compress_size >= entry.file_size > 0:
+            stream, size = zlib.compressobj(wbits=-zlib.MAX_WBITS), 0
+            with in_member(_path_of(entry)), _zip_errors(), _open_member(archive, entry) as file:
+                while chunk := file.read(CHUNK):
+                    size += len(stream.compress(chunk))
+            sizes[_path_of(entry)] = size + len(stream.flush())
+    return sizes
+
+
+def _kept_open(path: Path) -> zipfile.ZipFile:
     if path not in _open_zip:  # reading its directory for every batch would take longest of all
         close_zip()
         _open_zip[path] = _opened(path)
-    archive = _open_zip[path]
-    for entry in map(archive.infolist().__getitem__, indexes):
-        yield _read(archive, entry)
+    return _open_zip[path]
 
 
 def zip_contents(data: memoryview, allowance: Allowance | None = None) -> Iterator[Content]:

@@ -55,6 +55,7 @@ def assemble(source: Source, results: Sequence[Found]) -> Artifact:
     if source.kind == "fat" and is_static_library(mapped(source.path)):
         kind = "static_library"
     wheel = _wheel_info(source, members) if kind == "zip" else None
+    deflated = [found.deflated_sizes for found in results if found.deflated_sizes is not None]
     return Artifact(
         name=source.name,
         kind="wheel" if wheel else kind,
@@ -71,6 +72,7 @@ def assemble(source: Source, results: Sequence[Found]) -> Artifact:
         ),
         links=sorted(link for found in results for link in found.links),
         unopened=sorted((u for found in results for u in found.unopened), key=lambda u: u.path),
+        deflated_sizes=dict(sorted(p for d in deflated for p in d.items())) if deflated else None,
     )
 
 
@@ -85,10 +87,12 @@ def _largest_first(binaries: Iterable[Binary]) -> list[Binary]:
 def _read_batch(
     path: Path, indexes: list[int], share: float, options: Options, announce: Callable[[str], None]
 ) -> Found:
-    from sizeguard.inputs.zips import zip_members
+    from sizeguard.inputs.zips import deflated_sizes, zip_members
 
     reader = MemberReader(options, Allowance(share), announce)
     reader.read(zip_members(path, indexes))
+    if options.deflate:
+        reader.found.deflated_sizes = deflated_sizes(path, indexes)
     return reader.found
 
 

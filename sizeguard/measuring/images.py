@@ -16,6 +16,7 @@ from sizeguard.formats.dwarf import has_dwarf, read_compile_units
 from sizeguard.formats.layout import Layout
 from sizeguard.inputs.members import slices_of
 from sizeguard.measuring.debug_sources import DebugSource, has_symbol_table, reading
+from sizeguard.measuring.deflating import deflated
 from sizeguard.measuring.gpu import with_gpu_sizes
 from sizeguard.measuring.maps import LinkerMap
 from sizeguard.measuring.parts import OWNABLE, divide
@@ -40,6 +41,7 @@ class Options(Struct, frozen=True, kw_only=True):
     symbols: bool = True
     infer: bool = True
     graph: bool = False  # keep the references, which only `why`, causes and advice use
+    deflate: bool = False  # compress what a zip holds, to predict download savings
     compile_units: Need = Need.NONE
     debug_images: tuple[DebugSource, ...] = ()
     grouping: Grouping | None = None  # to fill in the derived fields while in the worker
@@ -82,6 +84,8 @@ def _measured(
     """Debug files make up for what the image lacks: a symbol table, DWARF, or both."""
     parts, spans = divide(layout, image)
     binary = with_gpu_sizes(_sizes_only(layout, parts, path, compressed_size), image, spans)
+    if options.deflate and compressed_size is not None:
+        binary = replace(binary, deflated=deflated(binary, layout, image, spans))
     twins = [twin for twin in options.debug_images if twin.belongs_to(layout)]
     if objections := _objections(twins, layout, image):
         binary = replace(binary, linker_maps=objections)

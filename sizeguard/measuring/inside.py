@@ -24,6 +24,7 @@ class Found:
     nested_binaries: list[Binary] = field(default_factory=list)
     links: list[str] = field(default_factory=list)
     unopened: list[Unread] = field(default_factory=list)
+    deflated_sizes: dict[str, int] | None = None
 
 
 class MemberReader:
@@ -37,7 +38,9 @@ class MemberReader:
         self.found = Found()
         self._options, self._allowance, self._announce = options, allowance, announce
         # No report shows the rows of a nested binary.
-        self._nested_options = replace(options, grouping=None, compile_units=Need.NONE)
+        self._nested_options = replace(
+            options, grouping=None, deflate=False, compile_units=Need.NONE
+        )
 
     def read(self, contents: Iterable[Content], *, coff_counts: bool = False) -> None:
         """COFF objects have no magic number, so only in a static library are they sure to be."""

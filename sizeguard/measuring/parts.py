@@ -38,6 +38,12 @@ def divide(layout: Layout, data: memoryview) -> tuple[list[Part], list[Span]]:
     return [Part(*key, sizes[part]) for key, part in indexes.items()], sorted(spans)
 
 
+def class_ranges(layout: Layout, data: memoryview) -> Iterator[tuple[int, int, ByteClass]]:
+    """The start, end and class of every range of the file, in order."""
+    for start, end, region in _pieces(layout):
+        yield start, end, region.kind if region else _gap(data[start:end])[1]
+
+
 def _pieces(layout: Layout) -> Iterator[tuple[int, int, Region | None]]:
     regions = layout.regions
     edges = {0, layout.file_size}

@@ -35,6 +35,7 @@ def measure(
     compile_units: bool = False,
     infer: bool = True,
     graph: bool = False,
+    deflate: bool = False,
     debug_files: PathLike | Iterable[PathLike] | DebugFiles = (),
     buckets: BucketRules | None = None,
     labels: Mapping[str, str] | None = None,
@@ -51,6 +52,7 @@ def measure(
 
     With `infer=False`, code that has no name gets no inferred owner. `graph` keeps the references
     between symbols, which `why` and the advice on exports follow.
+    `deflate` compresses what a zip holds, so that `advise` predicts download savings closely.
 
     `compile_units` reads them even when `by` does not need them, so that the snapshot can be
     grouped that way later. `debug_files` lend their names to the binaries with the same build id;
@@ -70,6 +72,7 @@ def measure(
         symbols=symbols,
         infer=infer,
         graph=graph,
+        deflate=deflate,
         compile_units=units_needed(by, compile_units),
         debug_images=debug.images,
         grouping=Grouping(by, filter, DEFAULT_BUCKETS if buckets is None else buckets),

@@ -227,6 +227,13 @@ class GpuKernels(Struct, frozen=True):
     sizes: dict[str, list[Count]]  # by architecture: unpacked bytes, or 0 if it lacks the kernel
 
 
+class Deflated(Struct, frozen=True):
+    """What the bytes of a binary take when they are deflated in place."""
+
+    classes: dict[ByteClass, Count]
+    gpu: dict[str, Count] = {}  # by architecture; these bytes are in a class too
+
+
 class UnnamedFunctions(Struct, frozen=True):
     """Functions known only by their boundaries, as in a stripped binary."""
 
@@ -298,6 +305,7 @@ class Binary(Struct, frozen=True, kw_only=True):
     page_size: Count | None = None  # the alignment of its segments in the file
     gpu: list[GpuCode] | None = None  # null if it was not measured
     gpu_fault: str | None = None  # why its GPU code could not be read
+    deflated: Deflated | None = None  # measured only for advice, and only in a zip
     # The rest stays empty when only sizes were asked for, which `symbols` being null tells.
     buckets: dict[str, BucketTotals] = {}
     groups: list[Group] = []
@@ -352,6 +360,11 @@ class Member(Struct, frozen=True):
     size: Count
     compressed_size: Count | None
     crc32: Count | None
+
+    @property
+    def is_stored(self) -> bool:
+        """In a zip, and no smaller there."""
+        return self.compressed_size is not None and self.compressed_size >= self.size > 0
 
 
 class Nested(Struct, frozen=True):
@@ -420,6 +433,8 @@ class Artifact(Struct, frozen=True, kw_only=True):
     nested: Nested | None = None  # null if its archives were not looked into
     links: list[str] = []  # of tar archives, nested ones too; they take no room, so are no members
     unopened: list[Unread] = []  # members, nested ones too, that are neither read nor plain data
+    # What each stored member of a zip would take if deflated. Measured only for advice.
+    deflated_sizes: dict[str, Count] | None = None
 
     @property
     def all_binaries(self) -> list[Binary]:

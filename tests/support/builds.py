@@ -15,7 +15,9 @@ def mangled(path, instance=None):
     return f"_ZN{parts}Ev" if instance is None else f"_ZN{parts}ILi{instance}EEEvv"
 
 
-def library(functions, *, path="pkg/libx.so", exports=(), padding=0, entry_cost=0, **fields):
+def library(
+    functions, *, path="pkg/libx.so", exports=(), padding=0, entry_cost=0, dynsym=0, **fields
+):
     """`functions` maps mangled names to sizes. Each also has a static entry of `entry_cost`."""
     names, sizes = list(functions), list(functions.values())
     zeros = [0] * len(names)
@@ -24,6 +26,8 @@ def library(functions, *, path="pkg/libx.so", exports=(), padding=0, entry_cost=
         ByteClass.STATIC_SYMBOLS: (".symtab", entry_cost * len(names)),
         ByteClass.PADDING: ("[padding]", padding),
     }
+    if dynsym:
+        sections[ByteClass.DYNAMIC_SYMBOLS] = (".dynsym", dynsym)
     parts = [Part(name, kind, size) for kind, (name, size) in sections.items()]
     exported = [name in exports for name in names]
     binary = snapshots.binary(

@@ -25,7 +25,9 @@ ADVICE_RULES = {
     "duplicate-file": AdviceRule("packaging.duplicate_files", "artifact"),
     "padding": AdviceRule("packaging.padding", "binary"),
     "thin-dependency": AdviceRule("exports.thin_dependency", "own_binary", needs_saving=False),
+    "uncompressed": AdviceRule("uncompressed.uncompressed", "artifact"),
+    "gpu-architectures": AdviceRule("gpu.gpu_architectures", "own_binary"),
     "upload-limit": AdviceRule(
-        "packaging.upload_limit", "artifact", needs_saving=False, is_warning=True
+        "upload_limit.upload_limit", "artifact", needs_saving=False, is_warning=True
     ),
 }

@@ -1,20 +1,23 @@
-"""Run every rule, rank the findings, and count each byte once."""
+"""Run every rule, and rank the findings: by download bytes where those are known."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
 from importlib import import_module
 
 from msgspec.structs import replace
 
 from sizeguard.analysis.advice import ADVICE_RULES, Scope
-from sizeguard.analysis.advice.result import Advice, AdviceResult, Suggestion, total
+from sizeguard.analysis.advice.counting import counted_once, priced
+from sizeguard.analysis.advice.download import Prices
+from sizeguard.analysis.advice.result import Advice, AdviceResult, Suggestion
 from sizeguard.analysis.advice.subject import Subject
+from sizeguard.analysis.advice.upload_limit import with_plan
 from sizeguard.analysis.identity import target_name
 from sizeguard.errors import SizeguardError
 from sizeguard.snapshot.model import Artifact, Snapshot
 from sizeguard.system.grouping import grouped
 
-_NOTICEABLE = 0.002  # of an artifact's installed size
+_NOTICEABLE = 0.002  # of an artifact's installed or download size
 
 
 def advise(snapshot: Snapshot, *, ignore: Collection[str] = ()) -> AdviceResult:
@@ -22,15 +25,25 @@ def advise(snapshot: Snapshot, *, ignore: Collection[str] = ()) -> AdviceResult:
     if unknown := set(ignore) - set(ADVICE_RULES):
         raise SizeguardError(f"there is no advice rule {min(unknown)}")
     subjects = _subjects(snapshot)
-    suggestions = [
-        suggestion
+    findings = [
+        finding
         for artifact in snapshot.artifacts
-        for suggestion in _noticeable(artifact, list(_suggestions(artifact, subjects, ignore)))
+        for finding in _findings(artifact, _suggestions(artifact, subjects, ignore))
     ]
-    suggestions.sort(key=lambda suggestion: _rank(suggestion.advice))
-    findings = list(_counted_once(suggestions))
-    saved = sum(finding.additional for finding in findings)
-    return AdviceResult(total=saved, findings=findings, errors=snapshot.errors)
+    downloads = [f.download_additional for f in findings if f.download_additional is not None]
+    return AdviceResult(
+        total=sum(finding.additional for finding in findings),
+        download_total=sum(downloads) if downloads else None,
+        findings=sorted(findings, key=_rank),
+        errors=snapshot.errors,
+    )
+
+
+def _findings(artifact: Artifact, found: Iterable[Suggestion]) -> list[Advice]:
+    prices = Prices(artifact)
+    noticeable = _noticeable(artifact, [priced(suggestion, prices) for suggestion in found])
+    ranked = sorted(noticeable, key=lambda suggestion: _rank(suggestion.advice))
+    return [with_plan(advice, ranked, prices) for advice in counted_once(ranked, prices)]
 
 
 def _subjects(snapshot: Snapshot) -> list[Subject]:
@@ -81,31 +94,17 @@ def _run_rules(
 
 def _noticeable(artifact: Artifact, suggestions: list[Suggestion]) -> Iterator[Suggestion]:
     """Keep a rule's findings if together they save a noticeable share of the artifact."""
-    savings: Counter[str] = Counter()
-    for suggestion in suggestions:
-        savings[suggestion.advice.rule] += suggestion.advice.saving
-    floor = _NOTICEABLE * artifact.metrics.installed_size
-    for suggestion in suggestions:
-        rule = suggestion.advice.rule
-        if savings[rule] >= floor or not ADVICE_RULES[rule].needs_saving:
-            yield suggestion
+    metrics = artifact.metrics
+    for rule, alike in grouped(suggestions, lambda suggestion: suggestion.advice.rule).items():
+        installed = sum(suggestion.advice.saving for suggestion in alike)
+        download = sum(suggestion.advice.download_saving or 0 for suggestion in alike)
+        if (
+            installed >= _NOTICEABLE * metrics.installed_size
+            or download > _NOTICEABLE * metrics.file_size
+            or not ADVICE_RULES[rule].needs_saving
+        ):
+            yield from alike
 
 
-def _rank(advice: Advice) -> tuple[bool, int, str]:
-    return not ADVICE_RULES[advice.rule].is_warning, -advice.saving, advice.target
-
-
-def _counted_once(suggestions: list[Suggestion]) -> Iterator[Advice]:
-    taken: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
-    # Removing a library also saves all that could be saved inside it.
-    removed = {(s.advice.artifact, path) for s in suggestions for path in s.removed_files}
-    for advice, claims, _ in suggestions:
-        overlap = 0
-        for kind, rows in claims.items():
-            earlier = taken[advice.target, kind]
-            shared = {row: earlier[row] for row in rows.keys() & earlier.keys()}
-            overlap += sum(min(size, rows[row]) for row, size in shared.items())
-            earlier.update(rows)
-            earlier.update({row: size for row, size in shared.items() if size > rows[row]})
-        is_removed = (advice.artifact, advice.binary) in removed
-        yield replace(advice, additional=0 if is_removed else total(claims) - overlap)
+def _rank(advice: Advice) -> tuple[bool, int, int, str]:
+    return not ADVICE_RULES[advice.rule].is_warning, -advice.weight, -advice.saving, advice.target

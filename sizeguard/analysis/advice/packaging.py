@@ -1,4 +1,4 @@
-"""Rules about files as they are shipped: stripping, padding, copies and the upload limit."""
+"""Rules about files as they are shipped: stripping, padding and copies."""
 
 from collections.abc import Iterator
 
@@ -6,10 +6,8 @@ from sizeguard.analysis.advice.result import Advice, Suggestion
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.snapshot.model import INSIDE, Artifact, ByteClass
 from sizeguard.system.grouping import grouped
-from sizeguard.system.wording import exact, percent, short_size
+from sizeguard.system.wording import percent, short_size
 
-PYPI_FILE_LIMIT = 100 << 20
-_NEAR_LIMIT = 0.8
 _LARGE_PAGES = ("aarch64", "arm", "ppc64", "ppc64le", "loongarch64", "mips", "mips64")
 
 
@@ -110,22 +108,3 @@ def duplicate_files(artifact: Artifact) -> Iterator[Suggestion]:
         )
         claims = {f"copies {first.path}": {0: advice.saving}}
         yield Suggestion(advice, claims, [copy.path for copy in copies])
-
-
-def upload_limit(artifact: Artifact) -> Iterator[Suggestion]:
-    size = artifact.metrics.file_size
-    if artifact.kind != "wheel" or size < _NEAR_LIMIT * PYPI_FILE_LIMIT:
-        return
-    over = size - PYPI_FILE_LIMIT
-    where = f"{exact(over)} bytes over" if over > 0 else f"only {exact(-over)} bytes under"
-    heaviest = sorted(artifact.members, key=lambda member: -(member.compressed_size or 0))[:3]
-    advice = Advice(
-        rule="upload-limit",
-        subject=artifact.name,
-        saving=max(over, 0),
-        certainty="exact",
-        evidence=f"The wheel is {where} PyPI's default limit of 100 MiB. Its heaviest files:",
-        names=[member.path for member in heaviest],
-        fix="Follow the other findings, split the package, or ask PyPI for a higher limit.",
-    )
-    yield Suggestion(advice, {})

@@ -8,6 +8,8 @@ from msgspec import Struct
 from sizeguard.snapshot.model import Format, Problem
 
 Certainty = Literal["exact", "estimate", "upper_bound"]
+# From the zip's own figures, from compressing the bytes, or only from usual compression ratios.
+DownloadBasis = Literal["members", "compressed", "ratio"]
 Claims = Mapping[str, Mapping[int, int]]  # bytes by kind and symbol row
 
 
@@ -20,8 +22,10 @@ class Advice(Struct, frozen=True, kw_only=True):
     saving: int
     # Bytes of the archive. None if unknown or not an archive. A rule that knows it may set it.
     download_saving: int | None = None
+    download_basis: DownloadBasis | None = None
     certainty: Certainty
     additional: int = 0  # the part of `saving` that no finding above it has counted
+    download_additional: int | None = None  # likewise, of `download_saving`
     evidence: str  # holds no text from the input; `names` does
     names: list[str] = []
     fix: str
@@ -31,11 +35,19 @@ class Advice(Struct, frozen=True, kw_only=True):
     format: Format | None = None
     arch: str | None = None
     keep: list[str] | None = None  # the mangled exports that have to stay
+    # For a wheel over the upload limit: rules that together get it under; empty if none do.
+    under_limit_with: list[str] | None = None
+
+    @property
+    def weight(self) -> int:
+        """What it is ranked by."""
+        return self.saving if self.download_saving is None else self.download_saving
 
 
 class AdviceResult(Struct, frozen=True, kw_only=True):
     schema: Literal[1] = 1
     total: int  # the sum of `additional`
+    download_total: int | None = None  # of `download_additional`; null if no finding has one
     findings: list[Advice]
     errors: list[Problem] = []
 
@@ -46,6 +58,7 @@ class Suggestion(NamedTuple):
     advice: Advice
     claims: Claims
     removed_files: Collection[str] = ()  # members of the artifact that the fix takes out
+    deflated_files: Mapping[str, int] = {}  # stored members, and their sizes once it deflates them
 
 
 def total(claims: Claims) -> int:

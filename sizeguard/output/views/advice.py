@@ -9,6 +9,8 @@ from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, short_size
 
 _HEDGES = {"exact": "exactly", "estimate": "about", "upper_bound": "at most"}
+_NOTHING = "nothing installed"
+_ROUGHLY = '"Roughly" marks a figure from usual compression ratios, not from compressing the bytes.'
 _PER_ENTRY, _IN_REPORT = 3, 3
 
 
@@ -16,8 +18,11 @@ def advice_view(result: AdviceResult, top: int) -> list[Block]:
     entries = _entries(result)
     if not entries:
         return [Heading("Nothing worth changing was found.", 1)]
-    title = f"{counted(len(entries), 'finding')}, {_saving(result.findings)} in all"
-    blocks: list[Block] = [Heading(title if result.total else counted(len(entries), "finding"), 1)]
+    title = counted(len(entries), "finding")
+    savings = [finding for finding in result.findings if not _is_warning([finding])]
+    if result.total or result.download_total:
+        title += f", {_saving(savings)} in all"
+    blocks: list[Block] = [Heading(title, 1)]
     several = len({finding.artifact for finding in result.findings}) > 1
     for number, entry in enumerate(entries[:top], 1):
         where = (" in ", Name(entry[0].artifact)) if several else ()
@@ -25,6 +30,8 @@ def advice_view(result: AdviceResult, top: int) -> list[Block]:
         blocks += _lines(entry)
     if entries[top:]:
         blocks.append(Line(Toned(f"{len(entries) - top:,} more: raise --top.", "dim")))
+    if any(map(_is_rough, result.findings)):
+        blocks.append(Line(Toned(_ROUGHLY, "dim")))
     return blocks
 
 
@@ -40,7 +47,9 @@ def best_advice(result: AdviceResult) -> list[Block]:
 
 
 def advice_sheet(result: AdviceResult) -> Sheet:
+    columns: tuple[str, ...]
     columns = ("rule", "target", "subject", "saving", "certainty", "additional", "evidence", "fix")
+    columns += ("download_saving", "download_additional", "download_basis")
     return Sheet(columns, [[getattr(item, key) for key in columns] for item in result.findings])
 
 
@@ -48,7 +57,7 @@ def _entries(result: AdviceResult) -> list[list[Advice]]:
     entries = grouped(result.findings, lambda finding: (finding.artifact, finding.rule))
     return sorted(
         entries.values(),
-        key=lambda entry: (not _is_warning(entry), -sum(item.saving for item in entry)),
+        key=lambda entry: (not _is_warning(entry), -sum(item.weight for item in entry)),
     )
 
 
@@ -57,42 +66,70 @@ def _is_warning(entry: Sequence[Advice]) -> bool:
 
 
 def _saving(findings: Sequence[Advice], alone: bool = False) -> str:
-    kinds = {finding.certainty for finding in findings if finding.saving}
-    hedge = (
-        _HEDGES[kinds.pop()]
-        if len(kinds) == 1
-        else "up to about"
-        if "upper_bound" in kinds
-        else "about"
-    )
-    return f"{hedge} {short_size(sum(f.saving if alone else f.additional for f in findings))}"
+    """As `about 1.2 MiB of download and exactly 4 MiB installed`."""
+    installed = sum(f.saving if alone else f.additional for f in findings)
+    saving = [f for f in findings if f.weight or f.saving]
+    words = [f"{_hedge([f for f in saving if f.saving])} {short_size(installed)} installed"]
+    if packed := [f for f in saving if f.download_saving is not None]:
+        size = sum((f.download_saving if alone else f.download_additional) or 0 for f in packed)
+        hedge = _hedge(packed).replace("exactly", "about")  # a zip's listing shrinks too
+        if any(map(_is_rough, packed)):
+            hedge = "roughly" if hedge == "about" else "up to roughly"
+        words = [f"{hedge} {short_size(size)} of download", words[0] if installed else _NOTHING]
+    return " and ".join(words)
+
+
+def _hedge(findings: Sequence[Advice]) -> str:
+    kinds = {finding.certainty for finding in findings}
+    if len(kinds) == 1:
+        return _HEDGES[kinds.pop()]
+    return "up to about" if "upper_bound" in kinds else "about"
+
+
+def _is_rough(finding: Advice) -> bool:
+    return finding.download_basis == "ratio"
+
+
+def _amounts(installed: int, download: int | None) -> str:
+    packed = "" if download is None else f"{short_size(download)} of download, "
+    return f"{packed}{short_size(installed)} installed"
+
+
+def _sum(findings: Sequence[Advice]) -> str:
+    known = [f.download_saving for f in findings if f.download_saving is not None]
+    return _amounts(sum(f.saving for f in findings), sum(known) if known else None)
+
+
+def _overlap(entry: Sequence[Advice]) -> str | None:
+    installed = sum(f.saving - f.additional for f in entry)
+    download = sum((f.download_saving or 0) - (f.download_additional or 0) for f in entry)
+    if _is_warning(entry) or not (installed or download):
+        return None
+    return _amounts(installed, None if entry[0].download_saving is None else download)
 
 
 def _summary(entry: Sequence[Advice]) -> tuple[Span, ...]:
     rule = Toned(entry[0].rule, "strong")
-    if _is_warning(entry) or not any(finding.saving for finding in entry):
+    if _is_warning(entry) or not any(finding.saving or finding.weight for finding in entry):
         return (rule,)
     return (rule, ": saves ", Toned(_saving(entry, alone=True), "good"))
 
 
 def _lines(entry: Sequence[Advice]) -> Iterator[Line]:
     for finding in entry[:_PER_ENTRY]:
-        share = f" ({short_size(finding.saving)})" if len(entry) > 1 and finding.saving else ""
+        share = f" ({_sum([finding])})" if len(entry) > 1 and finding.saving else ""
         evidence = finding.evidence + (
             " " if finding.evidence.endswith(":") else " Mostly: " * bool(finding.names)
         )
         yield Line((Name(_place(finding)), f"{share}: {evidence}", *listed(finding.names, 12)), 1)
     if rest := entry[_PER_ENTRY:]:
-        yield Line(
-            Toned(f"and {len(rest):,} more ({short_size(sum(f.saving for f in rest))})", "dim"), 1
-        )
+        yield Line(Toned(f"and {len(rest):,} more ({_sum(rest)})", "dim"), 1)
     for fix in dict.fromkeys(finding.fix for finding in entry[:_PER_ENTRY]):
         yield Line((Toned("Fix: ", "strong"), *_with_code(fix)), 1)
     if entry[0].caveat:
         yield Line((Toned("Note: ", "dim"), *_with_code(entry[0].caveat)), 1)
-    overlap = sum(finding.saving - finding.additional for finding in entry)
-    if overlap and not _is_warning(entry):
-        yield Line(Toned(f"{short_size(overlap)} of this overlaps other findings.", "dim"), 1)
+    if overlap := _overlap(entry):
+        yield Line(Toned(f"Other findings count part of this too: {overlap}.", "dim"), 1)
 
 
 def _place(finding: Advice) -> str:

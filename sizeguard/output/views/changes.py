@@ -8,6 +8,7 @@ from sizeguard.system.wording import counted, exact, percent, signed
 _WORDS = {
     "[static_symbols]": "symbol table",
     "[dynamic_symbols]": "table of exports and imports",
+    "[compression]": "compression",
     "[debug]": "debug information",
     "[unwind]": "unwind tables",
     "[not attributable]": "not attributable",

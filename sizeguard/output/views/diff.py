@@ -84,6 +84,8 @@ def diff_sheet(result: Diff) -> Sheet:
     for artifact in result.artifacts:
         whole = (artifact.name, "", "")
         rows += [(*whole, *row) for row in _metric_rows(artifact.metrics)]
+        if cause := artifact.compression:
+            rows.append((*whole, "compression", cause.name, cause.old, cause.new, cause.delta))
         rows += [(*whole, "member", m.path, m.old, m.new, m.delta) for m in artifact.members]
         for binary in artifact.binaries:
             where = (artifact.name, binary.path, binary.arch)
@@ -128,6 +130,8 @@ def _artifact(artifact: ArtifactDiff, result: Diff, top: int, most: int) -> Iter
         yield Line(
             (*_headline(metrics["file_size"]), *_deltas(metrics, ("installed_size", "file_count")))
         )
+        if artifact.compression:
+            yield Line(("Download: ", *cause_spans(artifact.compression, compared=True)))
         rows = sorted(member_rows(artifact.members), key=largest_change_first)
         if rows := [row for row in rows if row.delta]:
             shown, rest = _cut(rows, top)

@@ -1,0 +1,110 @@
+"""Turn what a finding saves when installed into bytes of a zip."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from sizeguard.analysis.advice.result import DownloadBasis, Suggestion
+from sizeguard.snapshot.model import INSIDE, Artifact, Binary, ByteClass, Member
+from sizeguard.system.grouping import grouped
+
+GPU_CLAIM = "gpu "  # and then the architecture
+_HEADERS = 30 + 46  # a member's local header and its entry in the directory; each repeats its name
+_NOT_LOADED = (ByteClass.STATIC_SYMBOLS, ByteClass.DEBUG)
+_PROGRAM = (ByteClass.CODE, ByteClass.RODATA, ByteClass.DATA)
+_CLASSES_BY_CLAIM = {
+    "static": _NOT_LOADED,
+    "padding": (ByteClass.PADDING,),
+    "body": (ByteClass.CODE, ByteClass.UNWIND, ByteClass.RELOCATIONS),
+    "unnamed": (ByteClass.CODE,),
+    "export": (ByteClass.DYNAMIC_SYMBOLS,),
+    "version": (ByteClass.DYNAMIC_SYMBOLS,),
+    "plt": (ByteClass.LINKAGE,),
+}
+# For a binary that was not compressed while measuring. Only their proportions matter.
+_USUAL_RATIO = 0.35
+_USUAL_RATIOS = {
+    ByteClass.PADDING: 0.002,
+    ByteClass.RELOCATIONS: 0.12,
+    ByteClass.STATIC_SYMBOLS: 0.16,
+    ByteClass.DYNAMIC_SYMBOLS: 0.22,
+    ByteClass.DEBUG: 0.27,
+}
+
+
+class Download(NamedTuple):
+    size: int
+    basis: DownloadBasis
+
+
+class Prices:
+    """What the bytes of one artifact cost in its download."""
+
+    def __init__(self, artifact: Artifact) -> None:
+        self.artifact = artifact
+        self.members = {member.path: member for member in artifact.members}
+        # A tar archive is compressed as a whole, and does not tell what a member takes.
+        self.known = any(member.compressed_size is not None for member in artifact.members)
+        self._slices = grouped(artifact.binaries, lambda binary: binary.path)
+
+    def of_file(self, path: str) -> int:
+        member = self.members.get(path)
+        if member is None or member.compressed_size is None:
+            return 0
+        return member.compressed_size + _HEADERS + 2 * len(path.encode(errors="replace"))
+
+    def binary_of(self, suggestion: Suggestion) -> Binary | None:
+        advice = suggestion.advice
+        slices = self._slices.get(advice.binary or "", [])
+        return next((binary for binary in slices if binary.arch == advice.arch), None)
+
+    def shrunk_member(self, suggestion: Suggestion) -> Member | None:
+        """The member that the fix makes smaller, if it is one."""
+        advice = suggestion.advice
+        path = advice.binary or advice.subject.partition(INSIDE)[0]
+        return None if path in suggestion.removed_files else self.members.get(path)
+
+    def removed_size(self, suggestion: Suggestion) -> int:
+        return sum(self.members[p].size for p in self.members.keys() & suggestion.removed_files)
+
+    def of(self, suggestion: Suggestion) -> Download | None:
+        advice = suggestion.advice
+        if not self.known:
+            return None
+        if advice.download_saving is not None:
+            return Download(advice.download_saving, advice.download_basis or "members")
+        files = sum(map(self.of_file, set(suggestion.removed_files)))
+        rest = advice.saving - self.removed_size(suggestion)
+        if rest <= 0:
+            return Download(files, "members")
+        member, binary = self.shrunk_member(suggestion), self.binary_of(suggestion)
+        if member and member.is_stored:
+            return Download(files + rest, "members")
+        if member and binary:
+            claimed = {kind: sum(rows.values()) for kind, rows in suggestion.claims.items()}
+            cost = sum(self._of_claim(member, binary, kind, n) for kind, n in claimed.items())
+            size = round(cost * rest / max(sum(claimed.values()), 1))
+            return Download(files + size, "compressed" if binary.deflated else "ratio")
+        alike = [member] if member else self.artifact.members
+        packed = sum(item.compressed_size or 0 for item in alike)
+        return Download(files + rest * packed // max(sum(item.size for item in alike), 1), "ratio")
+
+    def _of_claim(self, member: Member, binary: Binary, kind: str, size: int) -> float:
+        # The packer may have used another level, so the shares are scaled to what it achieved.
+        whole = sum(sum(_weights(item).values()) for item in self._slices[member.path])
+        scale = (member.compressed_size or 0) / max(whole, 1)
+        if kind.startswith(GPU_CLAIM) and binary.deflated:
+            arch = kind.removeprefix(GPU_CLAIM)
+            held = sum(code.size for code in binary.gpu or () if code.arch == arch)
+            return scale * binary.deflated.gpu.get(arch, 0) * size / max(held, 1)
+        classes: Collection[ByteClass] = _CLASSES_BY_CLAIM.get(kind, _PROGRAM)
+        if size > sum(binary.classes[name] for name in classes) and classes is _PROGRAM:
+            classes = binary.classes.keys()  # such as a whole slice
+        weights = _weights(binary)
+        held = sum(binary.classes[name] for name in classes)
+        return scale * sum(weights.get(name, 0) for name in classes) * size / max(held, size, 1)
+
+
+def _weights(binary: Binary) -> Mapping[ByteClass, float]:
+    if binary.deflated:
+        return binary.deflated.classes
+    return {kind: n * _USUAL_RATIOS.get(kind, _USUAL_RATIO) for kind, n in binary.classes.items()}
