@@ -12,6 +12,7 @@ from msgspec import Struct, field
 from numpy.typing import NDArray
 
 from sizeguard.formats.records import ByteOrder, table_names
+from sizeguard.snapshot.model import Forward
 
 if TYPE_CHECKING:
     from sizeguard.formats.pointers import Pointers
@@ -142,6 +143,7 @@ class Tables(Struct, frozen=True, kw_only=True):
     functions: Functions = field(default_factory=Functions)
     relocations: list[Relocations] = []
     imports: dict[str, list[str]] = {}  # by dependency; under "" where the format does not tell
+    forwards: list[Forward] = []
     zero_filled: list[ZeroFilled] = []
     # The rest is for following references, and is left out for an object file.
     read_pointers: "Callable[[], Pointers] | None" = None  # a debug file's are never needed

@@ -5,7 +5,7 @@ import io
 import stat
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -100,6 +100,15 @@ def start_of_member(path: Path, name: str, size: int) -> bytes:
         entry = next(entry for entry in archive.infolist() if _path_of(entry) == name)
         with _open_member(archive, entry) as file:
             return file.read(size)
+
+
+def zip_streams(path: Path, names: Container[str]) -> Iterator[tuple[str, IO[bytes]]]:
+    """Open these members in turn. They were read whole before, so they are known to be sound."""
+    with _opened(path) as archive:
+        for entry in archive.infolist():
+            if _path_of(entry) in names:
+                with _open_member(archive, entry) as stream:
+                    yield _path_of(entry), stream
 
 
 def close_zip() -> None:

@@ -87,6 +87,7 @@ def _attributed(image: Image, units: CompileUnits | None, infer: bool, graph: bo
         symbols=symbols,
         unnamed_functions=UnnamedFunctions(*(int(column.sum()) for column in totals)),
         imports=image.tables.imports,
+        forwards=image.tables.forwards,
         zero_filled=_zero_filled(image.tables.zero_filled, table),
         notes=image.notes,
     )

@@ -43,6 +43,7 @@ class Options(Struct, frozen=True, kw_only=True):
     graph: bool = False  # keep the references, which only `why`, causes and advice use
     deflate: bool = False  # compress what a zip holds, to predict download savings
     compile_units: Need = Need.NONE
+    mentions: bool = False  # search the other files of a zip for the names of exports
     debug_images: tuple[DebugSource, ...] = ()
     grouping: Grouping | None = None  # to fill in the derived fields while in the worker
 

@@ -37,6 +37,7 @@ def measure(
     graph: bool = False,
     deflate: bool = False,
     debug_files: PathLike | Iterable[PathLike] | DebugFiles = (),
+    mentions: bool = False,
     buckets: BucketRules | None = None,
     labels: Mapping[str, str] | None = None,
     measurements: Mapping[str, Measurement] | None = None,
@@ -59,6 +60,8 @@ def measure(
     one that matches none raises InputError. To share them between calls, pass one `DebugFiles`,
     and call its `require_matches` on all the artifacts.
 
+    `mentions` searches a wheel's other files for the names of its exports, which advice then keeps.
+
     Raises InputError for the first input that cannot be measured, unless `keep_going` is set,
     which lists them all in the snapshot's `errors`.
     """
@@ -75,6 +78,7 @@ def measure(
         deflate=deflate,
         compile_units=units_needed(by, compile_units),
         debug_images=debug.images,
+        mentions=mentions,
         grouping=Grouping(by, filter, DEFAULT_BUCKETS if buckets is None else buckets),
     )
     snapshot = run_stages(given, options, jobs, progress, keep_going)
@@ -198,7 +202,8 @@ def _read(
     namesakes = Counter(source.name for source in rows)
     for source, indexes in rows.items():
         name = source.name if namesakes[source.name] == 1 else shown(source.path.as_posix())
-        outcomes[source] = _outcome(source._replace(name=name), [results[i] for i in indexes])
+        found = [results[index] for index in indexes]
+        outcomes[source] = _outcome(source._replace(name=name), found, options)
     return outcomes
 
 
@@ -219,11 +224,15 @@ def _run(
     return results
 
 
-def _outcome(source: Source, results: list[Found | SizeguardError]) -> _Outcome:
+def _outcome(source: Source, results: list[Found | SizeguardError], options: Options) -> _Outcome:
     for result in results:
         if isinstance(result, SizeguardError):
             return [result]
     artifact = assemble(source, [result for result in results if isinstance(result, Found)])
+    if options.mentions and source.kind == "zip":
+        from sizeguard.measuring.mentions import with_mentions
+
+        artifact = with_mentions(artifact, source.path)
     if artifact.kind != "binary" or artifact.binaries:
         return [artifact]
     if source.in_directory:

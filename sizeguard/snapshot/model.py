@@ -273,6 +273,14 @@ class BucketTotals(Struct, frozen=True):
     bytes: Count
 
 
+class Forward(Struct, frozen=True):
+    """An export that another library defines: a PE forwarder, or a Mach-O re-export."""
+
+    library: str
+    name: str = ""  # "" stands for all of that library's exports
+    target: str = ""  # its name in that library
+
+
 class BinaryMetrics(Struct, frozen=True):
     """Null means that the format or the container does not tell."""
 
@@ -314,6 +322,9 @@ class Binary(Struct, frozen=True, kw_only=True):
     unnamed_functions: UnnamedFunctions = UnnamedFunctions()
     identical_code: IdenticalCode = IdenticalCode()
     imports: dict[str, list[str]] = {}  # by dependency; under "" where the format does not tell
+    forwards: list[Forward] = []
+    # The exports that other files of its archive name. Null if those were not searched.
+    mentioned: list[str] | None = None
     units: list[str] = []  # compile units; empty without DWARF, or if they were not asked for
     # For each unit, its static library, or "" for the program's own objects. Empty if unknown.
     libraries: list[str] = []

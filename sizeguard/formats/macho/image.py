@@ -69,6 +69,7 @@ class Image:
     segment_addresses: list[int]
     sections: list[MachSection]
     libraries: list[str]  # by library ordinal, so with any repeats
+    reexported: list[str]  # the libraries whose exports all count as its own
     install_name: str | None
     toolchain: Toolchain
 
@@ -100,6 +101,7 @@ def open_image(data: memoryview) -> Image:
     segments = list(binary.segments)
     placed = [(segment, section) for segment in segments for section in segment.sections]
     own_id = lief.MachO.LoadCommand.TYPE.ID_DYLIB
+    reexport = lief.MachO.LoadCommand.TYPE.REEXPORT_DYLIB
     dylibs = [(dylib.command, _name(dylib)) for dylib in binary.libraries]
     return Image(
         bounds=bounds,
@@ -113,6 +115,7 @@ def open_image(data: memoryview) -> Image:
             _section(*pair, flags) for pair, flags in zip(placed, bounds.section_flags, strict=True)
         ],
         libraries=[name for command, name in dylibs if command != own_id],
+        reexported=[name for command, name in dylibs if command == reexport],
         install_name=next((name for command, name in dylibs if command == own_id), None),
         toolchain=_toolchain(binary, bounds),
     )

@@ -15,7 +15,8 @@ from sizeguard.formats.macho.unwind import read_functions
 from sizeguard.formats.pointers import Pointers
 from sizeguard.formats.records import column, text, uleb128
 from sizeguard.formats.tables import Relocations, SymbolEntries, Tables, ZeroFilled, as_column
-from sizeguard.snapshot.model import ByteClass
+from sizeguard.snapshot.model import ByteClass, Forward
+from sizeguard.system.limits import Limit
 
 _EXPORT_KIND_MASK, _EXPORT_KIND_ABSOLUTE, _EXPORT_REEXPORT = 0x3, 0x2, 0x8
 (
@@ -35,7 +36,7 @@ _MOST_STUB_SECTIONS = 4  # a damaged file could have the same bytes scanned many
 
 def read_tables(image: Image, symbols: Nlist) -> Tables:
     functions, table_owners = read_functions(image)
-    exports, (rebases, runs) = _exports(image, symbols), _rebases(image)
+    (exports, forwards), (rebases, runs) = _exports(image, symbols), _rebases(image)
 
     def pointers() -> Pointers:
         own = dict(zip(exports.names, exports.addresses.tolist(), strict=True))
@@ -48,6 +49,7 @@ def read_tables(image: Image, symbols: Nlist) -> Tables:
         # Chained fixups are left out: they are stored in the pointers and cost nothing more.
         relocations=rebases + _section_relocations(image),
         imports=symbols.imports(),
+        forwards=[*map(Forward, image.reexported), *forwards],
         read_pointers=None if image.kind == "object" else pointers,
         stubs=[
             (s.address, s.content(image.bounds.data))
@@ -67,34 +69,41 @@ def read_tables(image: Image, symbols: Nlist) -> Tables:
     )
 
 
-def _exports(image: Image, symbols: Nlist) -> SymbolEntries:
+def _exports(image: Image, symbols: Nlist) -> tuple[SymbolEntries, list[Forward]]:
     if image.kind == "object":
-        return SymbolEntries()
+        return SymbolEntries(), []
     rows = symbols.exported
     # In a dSYM the whole symbol table counts as static symbols.
     costs = [0] * len(rows) if image.debug_only else symbols.costs(rows)
     if Blob.EXPORT_TRIE not in image.bounds.blobs:
-        return SymbolEntries.unsized(symbols.names(rows), symbols.addresses(rows), costs)
+        return SymbolEntries.unsized(symbols.names(rows), symbols.addresses(rows), costs), []
     return _trie_exports(image, dict(zip(symbols.names(rows), costs, strict=True)))
 
 
-def _trie_exports(image: Image, entry_costs: dict[str, int]) -> SymbolEntries:
+def _trie_exports(image: Image, entry_costs: dict[str, int]) -> tuple[SymbolEntries, list[Forward]]:
     """An export is stored twice: in the trie, and in the symbol table at `entry_costs`."""
     trie = bytes(image.bounds.blob(Blob.EXPORT_TRIE))
-    names, addresses, costs = [], [], []
+    names, addresses, costs, forwards = [], [], [], []
+    libraries, name_bytes = dict(enumerate(image.libraries, 1)), 0
     for name, position, cost in walk_trie(trie, named=True):
         flags, position = uleb128(trie, position)
         no_address = flags & _EXPORT_REEXPORT or flags & _EXPORT_KIND_MASK == _EXPORT_KIND_ABSOLUTE
         names.append(text(name.removeprefix(b"_")))
         addresses.append(NO_ADDRESS if no_address else image.base + uleb128(trie, position)[0])
         costs.append(cost + entry_costs.pop(names[-1], 0))
+        if flags & _EXPORT_REEXPORT:
+            ordinal, position = uleb128(trie, position)
+            target = trie[position : trie.find(0, position)].removeprefix(b"_")
+            Limit.NAME_BYTES.enforce(name_bytes := name_bytes + len(target))
+            library = libraries.get(ordinal, "")
+            forwards.append(Forward(library, names[-1], text(target) or names[-1]))
     if image.has_thumb:
         code = [s for s in image.sections if s.kind is ByteClass.CODE]
         addresses = [
             address & ~1 if any(0 <= address - s.address < s.size for s in code) else address
             for address in addresses
         ]
-    return SymbolEntries.unsized(names, addresses, costs)
+    return SymbolEntries.unsized(names, addresses, costs), forwards
 
 
 def _static(symbols: Nlist, table_owners: dict[int, int]) -> SymbolEntries:

@@ -20,7 +20,7 @@ from sizeguard.formats.pe.directories import (
 from sizeguard.formats.pe.image import Directory, Image
 from sizeguard.formats.pe.symbols import read_symbols
 from sizeguard.formats.pointers import Pointers, Stored
-from sizeguard.formats.records import column
+from sizeguard.formats.records import column, text
 from sizeguard.formats.tables import (
     Addressing,
     Column,
@@ -32,7 +32,8 @@ from sizeguard.formats.tables import (
     as_column,
     read_names,
 )
-from sizeguard.snapshot.model import ByteClass
+from sizeguard.snapshot.model import ByteClass, Forward
+from sizeguard.system.limits import Limit
 
 _ARM_PACKED_FRAGMENT = 2
 _BLOCK_HEADER = struct.Struct("<II")
@@ -41,8 +42,10 @@ _BASE_RELOCATION_SIZE = 2
 
 def read_tables(image: Image, exports: Exports, imports: Imports, unwind: Unwind) -> Tables:
     relocations = _base_relocations(image)
+    entries = _exports(image, exports)
     return Tables(
-        exports=_exports(image, exports),
+        exports=entries,
+        forwards=_forwards(image, exports, entries.names),
         static=read_symbols(image.coff)[0],
         functions=_functions(image, unwind),
         relocations=[relocations],
@@ -90,6 +93,19 @@ def _exports(image: Image, exports: Exports) -> SymbolEntries:
         addresses=[_export_address(image, exports, exports.slots[slot]) for slot in used],
         costs=[costs[slot] for slot in used],
     )
+
+
+def _forwards(image: Image, exports: Exports, names: list[str]) -> list[Forward]:
+    """A forwarder's slot points at "LIBRARY.NAME" or "LIBRARY.#ORDINAL"."""
+    found, name_bytes = [], 0
+    for name, rva in zip(names, filter(None, exports.slots), strict=True):
+        if rva in exports.place:
+            spelled = image.string(rva, "a forwarder")
+            Limit.NAME_BYTES.enforce(name_bytes := name_bytes + len(spelled))
+            library, _, target = text(spelled).rpartition(".")
+            library += "" if library.lower().endswith((".dll", ".exe", ".pyd")) else ".dll"
+            found.append(Forward(library, name, "ordinal" * target.startswith("#") + target))
+    return found
 
 
 def _export_address(image: Image, exports: Exports, rva: int) -> int:
