@@ -4,15 +4,23 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from sizeguard.snapshot.model import Toolchain
+from sizeguard.snapshot.model import Forward, Toolchain
+
+
+class ListUse(Struct, frozen=True):
+    """How one toolchain takes an export list."""
+
+    steps: str  # the start of a sentence, which calls the list FILE
+    drops_code: bool = True  # its linker then drops what only hidden symbols used
 
 
 class ExportList(Struct, frozen=True):
     """The file that tells the linker which symbols to export."""
 
-    flag: str
+    use: Callable[[Toolchain], ListUse]
     suffix: str
     text: Callable[[Sequence[str]], str]  # from mangled names
+    forward: Callable[[Forward], str] | None = None  # if such an entry is more than its name
 
 
 class Tooling(Struct, frozen=True, kw_only=True):
@@ -32,7 +40,6 @@ class Tooling(Struct, frozen=True, kw_only=True):
     reduce_padding: str
     page_size_flag: str | None = None
     version_entry_size: int = 0  # of each export
-    plt_entry_size: int = 0  # of each exported function
     unbundled_is_system: bool = False  # a library that is not shipped beside it is the system's
 
 

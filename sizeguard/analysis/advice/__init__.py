@@ -17,7 +17,7 @@ class AdviceRule(NamedTuple):
 ADVICE_RULES = {
     "unstripped": AdviceRule("packaging.unstripped", "binary"),
     "unstripped-archive": AdviceRule("packaging.unstripped_archives", "artifact"),
-    "unused-exports": AdviceRule("exports.unused_exports", "own_binary"),
+    "unused-exports": AdviceRule("exports.unused_exports", "own_binary", needs_saving=False),
     "leaked-exports": AdviceRule("exports.leaked_exports", "own_binary"),
     "repeated-method": AdviceRule("code.repeated_method", "own_binary"),
     "template-copies": AdviceRule("code.template_copies", "own_binary"),

@@ -2,19 +2,20 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from typing import NamedTuple
 
-from msgspec.structs import replace
-
+from sizeguard.analysis.advice.hiding import Hiding, hide, table_entries
 from sizeguard.analysis.advice.result import Advice, Suggestion, total
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.analysis.identity import dependency_key
 from sizeguard.errors import SizeguardError
 from sizeguard.formats import traits_of
 from sizeguard.formats.traits import ExportList, Tooling
+from sizeguard.snapshot.model import Forward
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import namespaces_of
-from sizeguard.system.wording import counted, exact
+from sizeguard.system.wording import counted, exact, short_size
 
 # Looked up by name at run time, so no import shows them.
 _ENTRY_POINT = re.compile(
@@ -26,8 +27,9 @@ _FROM_THE_LINKER = re.compile(
     r"|__wasm_|__dso_handle$|__em_(js|lib_deps)_|__(start|stop)_em_"
 )
 _PYTHON_ENTRY = ("PyInit", "PyModExport")
-_UNSEEN = "Users outside the given files, and look-ups with `dlsym` or ctypes, are not seen."
-_SAFE_NAME = re.compile(r'[^\s"\\;#*\[\]]+')
+_THE_LIST = "the list that `sizeguard advise --write-exports DIR` writes"
+_RUST_MARK = "Take `#[no_mangle]` off the functions and statics that are {}"
+_SAFE_NAME = re.compile(r'[^\s"\\;#*\[\]]+(\.#\d+)?')  # a forwarder may end in an ordinal
 
 
 _FEW = 3
@@ -39,6 +41,12 @@ _RUNTIME = re.compile(
 _OPTIONAL_OR_PYTHON = ("__gmon_start__", "_ITM_", "_Jv_", "__cxa_finalize", "Py", "_Py")
 
 
+class _Review(NamedTuple):
+    imported: int  # how many exports
+    keep: list[str]
+    unused: list[int]  # rows
+
+
 def unused_exports(subject: Subject) -> Iterator[Suggestion]:
     binary, tooling = subject.binary, subject.tooling
     if not tooling or binary.kind != "library" or _is_extension(subject):
@@ -46,104 +54,165 @@ def unused_exports(subject: Subject) -> Iterator[Suggestion]:
     mark = tooling.shared_library_section
     if mark and not any(section.name.startswith(mark) for section in binary.sections):
         return
-    imported, keep, claims = _review(subject, tooling)
-    count, saving = exact(binary.metrics.exports), total(claims)
+    if (review := _review(subject)) is None:
+        return
+    if not _users(subject):
+        yield from _unknown_api(subject, tooling, review)
+        return
+    hiding = hide(subject, tooling, review.unused)
+    floor = max(1024, subject.shipped_size // 100, subject.artifact.metrics.installed_size // 500)
+    if hiding.saving < floor:
+        return
+    caveat = _unseen(subject)
+    if any(member.path.endswith((".h", ".hpp")) for member in subject.artifact.members):
+        caveat += " The shipped headers suggest outside users: what they need has to stay too."
     advice = Advice(
         rule="unused-exports",
         subject=binary.path,
-        saving=saving,
+        saving=hiding.saving,
         certainty="estimate",
-        evidence=f"The other binaries import {exact(imported)} of its {count} exports.",
-        fix=f"{tooling.hide_exports}, or link with `{tooling.export_list.flag}` and the list that "
-        "`sizeguard advise --write-exports DIR` writes.",
-        caveat=_UNSEEN,
-        keep=keep,
+        evidence=f"The other binaries import {exact(review.imported)} of its "
+        f"{exact(binary.metrics.exports)} exports. {_gain(hiding)}",
+        fix=_fix(subject, tooling),
+        caveat=caveat,
+        keep=review.keep,
     )
-    if subject.users and saving >= max(1024, subject.shipped_size // 100):
-        if any(member.path.endswith((".h", ".hpp")) for member in subject.artifact.members):
-            advice = replace(
-                advice, caveat=f"{_UNSEEN} The shipped headers suggest there are some."
-            )
-        yield Suggestion(advice, claims)
-    elif not subject.users and saving >= max(32 << 10, subject.shipped_size // 25):
-        # No user shows which exports are needed, so only unusually large tables are reported.
-        callable_rows = [
-            row for row in claims["export"] if subject.symbols.part[row] in subject.code_parts
-        ]
-        claims["plt"] = dict.fromkeys(callable_rows, tooling.plt_entry_size)
-        unguided = replace(
-            advice,
-            saving=total(claims),
-            certainty="upper_bound",
-            evidence=f"No other given binary uses any of its {count} exports; this is what their "
-            "tables cost.",
-            fix=f"{tooling.hide_exports}.",
-            caveat=f"{_UNSEEN} Pass its users too, for a closer figure and an export list.",
-            keep=None,
+    yield Suggestion(advice, hiding.claims)
+
+
+def _unknown_api(subject: Subject, tooling: Tooling, review: _Review) -> Iterator[Suggestion]:
+    """Any export may be needed, so unusually large tables are reported and no saving is claimed."""
+    cost = total(table_entries(subject, tooling, review.unused))
+    installed = subject.artifact.metrics.installed_size
+    if cost >= max(32 << 10, subject.shipped_size // 25, installed // 500):
+        how = _RUST_MARK.format("outside the API") if _is_cdylib(subject) else tooling.hide_exports
+        advice = Advice(
+            rule="unused-exports",
+            subject=subject.binary.path,
+            saving=0,
+            certainty="estimate",
+            evidence=f"The tables of its {exact(subject.binary.metrics.exports)} exports take "
+            f"{short_size(cost)}. No given binary links to it, so its API and the saving are "
+            "unknown.",
+            fix=f"{how}.",
+            caveat="Pass its users too, for a figure and an export list.",
         )
-        yield Suggestion(unguided, claims)
+        yield Suggestion(advice, {})
 
 
 def leaked_exports(subject: Subject) -> Iterator[Suggestion]:
     tooling = subject.tooling
-    if not tooling or not _is_extension(subject):
+    if not tooling or not _is_extension(subject) or (review := _review(subject)) is None:
         return
-    _, keep, claims = _review(subject, tooling, shared_data=False)
-    leaked = [subject.symbols.name[row] for row in claims["export"]]
+    leaked = [subject.symbols.name[row] for row in review.unused]
     # A few plain C names are an extension's own helpers, often meant for ctypes.
     if len(leaked) < 8 and not any(name.startswith(("_Z", "?")) for name in leaked):
         return
     owners = [name for name, _ in Counter(namespaces_of(leaked)).most_common(3)]
-    fix = (
-        f"Link with `{tooling.export_list.flag}` and the list that "
-        "`sizeguard advise --write-exports DIR` writes."
-    )
-    fix = f"{fix} {tooling.extension_exports}".rstrip()
-    if tooling.has_visibility:
+    hiding = hide(subject, tooling, review.unused)
+    fix = f"{_fix(subject, tooling)} {tooling.extension_exports}".rstrip()
+    if tooling.has_visibility and not _is_cdylib(subject):
         fix += " Hidden visibility alone leaves `std` and static libraries exported."
     advice = Advice(
         rule="leaked-exports",
         subject=", ".join(owners),
-        saving=total(claims),
+        saving=hiding.saving,
         certainty="estimate",
         evidence=f"It exports {counted(len(leaked), 'symbol')} beside its entry point, which can "
-        "clash with those of other extensions.",
+        f"clash with those of other extensions. {_gain(hiding)}",
         names=owners,
         fix=fix,
-        caveat=_UNSEEN,
-        keep=keep,
+        caveat=_unseen(subject),
+        keep=review.keep,
     )
-    yield Suggestion(advice, claims)
+    yield Suggestion(advice, hiding.claims)
+
+
+def _gain(hiding: Hiding) -> str:
+    if hiding.dropped is None:
+        return "Only table entries are counted here; code that the linker can drop comes on top."
+    if dropped := total(hiding.dropped):
+        return f"Hiding lets the linker drop {short_size(dropped)} of code and data."
+    return "Hiding saves only table entries."
+
+
+def _fix(subject: Subject, tooling: Tooling) -> str:
+    if _is_cdylib(subject):
+        return _RUST_MARK.format(f"missing from {_THE_LIST}") + "."
+    steps = tooling.export_list.use(subject.binary.toolchain).steps
+    return f"{steps}, where FILE is {_THE_LIST}."
+
+
+def _unseen(subject: Subject) -> str:
+    if (mentioned := subject.binary.mentioned) is None:
+        return "Users outside the given files, and look-ups with `dlsym` or ctypes, are not seen."
+    note = "Users outside the given files, and names put together at run time, are not seen."
+    if not all(map(_ENTRY_POINT.match, mentioned)):
+        note += " Exports that other files of the archive name are kept."
+    return note
 
 
 def _is_extension(subject: Subject) -> bool:
     return any(name.startswith(_PYTHON_ENTRY) for name in subject.exports)
 
 
-def _review(
-    subject: Subject, tooling: Tooling, shared_data: bool = True
-) -> tuple[int, list[str], dict[str, dict[int, int]]]:
-    """Return how many exports are imported, the names to keep, and what the others cost."""
-    symbols, exports = subject.symbols, subject.exports
+def _is_cdylib(subject: Subject) -> bool:
+    """rustc gives the linker its own list. Mangled exports show that another driver linked it."""
+    return subject.is_rust and not any(n.startswith(("_Z", "_R", "?")) for n in subject.exports)
+
+
+def _forwards(user: Subject, keys: Container[str]) -> list[Forward]:
+    return [item for item in user.binary.forwards if dependency_key(item.library) in keys]
+
+
+def _users(subject: Subject) -> list[Subject]:
+    """A DLL does not list as a dependency the one that it forwards to."""
+    return [p for p in subject.peers if p.needs & subject.keys or _forwards(p, subject.keys)]
+
+
+def _review(subject: Subject) -> _Review | None:
+    """None if a user may need any export."""
+    symbols, exports, users = subject.symbols, subject.exports, _users(subject)
+    forwarded = {item.target for user in users for item in _forwards(user, subject.keys)}
+    asked = forwarded.union(
+        *(
+            names
+            for user in users
+            for library, names in user.binary.imports.items()
+            if dependency_key(library) in subject.keys
+        )
+    )
+    # The ordinal of a named export is not stored, and a list would number the exports anew.
+    by_ordinal = any(name.startswith("ordinal#") for name in asked)
+    if "" in forwarded or by_ordinal or not all(user.binary.symbols for user in users):
+        return None
     # Python loads extensions apart, so only what links to one can bind to it.
-    peers = subject.peers if shared_data else subject.users
+    peers = users if _is_extension(subject) else subject.peers
     imported = {name for peer in peers for name in exports.keys() & peer.imports}
+    imported |= exports.keys() & forwarded
     # Type info and static data that two libraries define must stay one object.
-    related = subject.users + [peer for peer in subject.peers if peer.keys & subject.needs]
+    related = users + [peer for peer in subject.peers if peer.keys & subject.needs]
     both = {name for peer in related for name in exports.keys() & peer.exports.keys()}
     keep = imported | {
         name for name in both if symbols.part[exports[name]] not in subject.code_parts
     }
     keep |= set(filter(_ENTRY_POINT.match, exports))
     keep |= exports.keys() & subject.imports  # a side module finds these through the loader
+    keep |= exports.keys() & (subject.binary.mentioned or ())
+    own_forwards = {item.name: item for item in subject.binary.forwards}
+    keep |= exports.keys() & own_forwards.keys()
     unused = [
         row
         for name, row in exports.items()
         if name not in keep and not _FROM_THE_LINKER.match(name)
     ]
-    claims = {"export": {row: symbols.dynamic_symbols[row] for row in unused}}
-    claims["version"] = dict.fromkeys(unused, tooling.version_entry_size)
-    return len(imported), sorted(name for name in keep if not _FROM_THE_LINKER.match(name)), claims
+    spell = subject.tooling.export_list.forward if subject.tooling else None
+    listed = (
+        spell(own_forwards[name]) if spell and name in own_forwards else name
+        for name in keep
+        if not _FROM_THE_LINKER.match(name)
+    )
+    return _Review(len(imported), sorted(listed), unused)
 
 
 def export_lists(findings: Iterable[Advice]) -> dict[str, str]:
@@ -173,13 +242,15 @@ def thin_dependency(subject: Subject) -> Iterator[Suggestion]:
         if _RUNTIME.match(dependency.rpartition("/")[2]):
             continue
         key = dependency_key(dependency)
+        if _forwards(subject, {key}):
+            continue  # it is linked for the sake of this binary's users
         library = next((peer for peer in subject.peers if key in peer.keys), None)
         used = _used(subject, dependency, library)
         if used is None or len(used) > _FEW:
             continue
         bundled = library if library and library.artifact is subject.artifact else None
         if bundled and any(
-            u is not subject and u.artifact is subject.artifact for u in bundled.users
+            u is not subject and u.artifact is subject.artifact for u in _users(bundled)
         ):
             continue  # it would be shipped all the same
         is_system = tooling.unbundled_is_system or dependency.startswith(("/usr/lib/", "/System/"))

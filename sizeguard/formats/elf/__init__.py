@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 
-from sizeguard.formats.traits import ExportList, Tooling, Traits
+from sizeguard.formats.traits import ExportList, ListUse, Tooling, Traits
 
 
 def _version_script(names: Sequence[str]) -> str:
     listed = "".join(f'    "{name}";\n' for name in names)
     return "{\n" + (f"  global:\n{listed}" if names else "") + "  local: *;\n};\n"
 
+
+_LIST_USE = ListUse(
+    "Compile with `-ffunction-sections -fdata-sections` and link with "
+    "`-Wl,--gc-sections -Wl,--version-script=FILE`"
+)
 
 TRAITS = Traits(
     name="elf",
@@ -26,13 +31,12 @@ TRAITS = Traits(
         drop_dependency="Link with `-Wl,--as-needed`, or take it out of `target_link_libraries`.",
         hide_exports="Compile with `-fvisibility=hidden` (CMake: `CXX_VISIBILITY_PRESET hidden`) "
         "and mark the API",
-        export_list=ExportList("-Wl,--version-script=FILE", "map", _version_script),
+        export_list=ExportList(lambda toolchain: _LIST_USE, "map", _version_script),
         usual_padding=lambda page_size, sections: max(2 * page_size, 16 << 10),
         reduce_padding="Each run of patchelf leaves a gap: patch once, or set the run path when "
         "linking.",
         page_size_flag="-Wl,-z,max-page-size",
         version_entry_size=2,
-        plt_entry_size=48,  # with its GOT word and relocation
     ),
 )
 

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 
 from sizeguard.formats.records import ByteOrder
-from sizeguard.formats.traits import ExportList, Tooling, Traits
+from sizeguard.formats.traits import ExportList, ListUse, Tooling, Traits
 
 
 def _symbols_list(names: Sequence[str]) -> str:
     return "".join(f"_{name}\n" for name in names)
 
+
+_LIST_USE = ListUse("Link with `-Wl,-dead_strip -Wl,-exported_symbols_list,FILE`")
 
 TRAITS = Traits(
     name="macho",
@@ -28,7 +30,7 @@ TRAITS = Traits(
         "`target_link_libraries`.",
         hide_exports="Compile with `-fvisibility=hidden` (CMake: `CXX_VISIBILITY_PRESET hidden`) "
         "and mark the API",
-        export_list=ExportList("-Wl,-exported_symbols_list,FILE", "exports", _symbols_list),
+        export_list=ExportList(lambda toolchain: _LIST_USE, "exports", _symbols_list),
         usual_padding=lambda page_size, sections: 64 << 10,
         reduce_padding="Lower `-Wl,-headerpad`, and look for sections with a very large alignment.",
     ),

@@ -3,11 +3,28 @@
 from collections.abc import Sequence
 
 from sizeguard.formats.records import HEAD_SIZE
-from sizeguard.formats.traits import ExportList, Tooling, Traits
+from sizeguard.formats.traits import ExportList, ListUse, Tooling, Traits
+from sizeguard.snapshot.model import Forward, Toolchain
 
 
 def _module_definition(names: Sequence[str]) -> str:
     return "EXPORTS\n" + "".join(f"    {name}\n" for name in names)
+
+
+def _forwarder(forward: Forward) -> str:
+    library = forward.library.removesuffix(".dll")
+    return f"{forward.name}={library}.{forward.target.replace('ordinal#', '#')}"
+
+
+def _list_use(toolchain: Toolchain) -> ListUse:
+    unmark = (
+        "A .def file only adds exports, so first drop `__declspec(dllexport)` from the sources "
+        "and turn `WINDOWS_EXPORT_ALL_SYMBOLS` off. Then"
+    )
+    if "GNU" in (toolchain.linker or ""):
+        # It keeps every function that has an unwind record, even with --gc-sections.
+        return ListUse(f"{unmark} link with `FILE` among the objects", drops_code=False)
+    return ListUse(f"{unmark} compile with `/Gy /Gw` and link with `/OPT:REF /DEF:FILE`")
 
 
 TRAITS = Traits(
@@ -27,7 +44,7 @@ TRAITS = Traits(
         drop_dependency="Take it out of `target_link_libraries`.",
         hide_exports="Turn `WINDOWS_EXPORT_ALL_SYMBOLS` off and mark only the API "
         "`__declspec(dllexport)`",
-        export_list=ExportList("/DEF:FILE", "def", _module_definition),
+        export_list=ExportList(_list_use, "def", _module_definition, _forwarder),
         has_visibility=False,
         usual_padding=lambda page_size, sections: 4096 * sections,
         reduce_padding="Lower `/FILEALIGN`, and look for sections with a very large alignment.",

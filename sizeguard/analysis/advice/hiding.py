@@ -1,0 +1,66 @@
+"""What a library loses when exports are hidden: their table entries, and all that only they use."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sizeguard.analysis.advice.result import Claims, total
+from sizeguard.analysis.advice.subject import Subject
+from sizeguard.formats.traits import Tooling
+
+_STUB_SECTIONS, _STUB_SIZE = (".plt", ".plt.sec"), 16
+
+
+class Hiding(NamedTuple):
+    tables: Claims
+    dropped: Claims | None  # code and data; None if they could not be counted
+
+    @property
+    def claims(self) -> Claims:
+        return {**self.tables, **(self.dropped or {})}
+
+    @property
+    def saving(self) -> int:
+        return total(self.claims)
+
+
+def table_entries(subject: Subject, tooling: Tooling, rows: Collection[int]) -> Claims:
+    claims = {"export": {row: subject.symbols.dynamic_symbols[row] for row in rows}}
+    if any(section.name == ".gnu.version" for section in subject.binary.sections):
+        claims["version"] = dict.fromkeys(rows, tooling.version_entry_size)
+    return claims
+
+
+def hide(subject: Subject, tooling: Tooling, rows: Collection[int]) -> Hiding:
+    """Static symbols are left to the `unstripped` rule."""
+    binary, tables = subject.binary, table_entries(subject, tooling, rows)
+    # Where code is not decoded, a function that is only called would look unused.
+    if not rows or not binary.graph or binary.references != "code":
+        return Hiding(tables, None)
+    from sizeguard.analysis.reachability import Network  # which imports numpy
+
+    network, symbols, slots = (
+        Network(binary, binary.graph),
+        subject.symbols,
+        binary.graph.slot_sizes,
+    )
+    # The library reaches its own exports through slots and stubs, and hidden symbols directly.
+    linkage = {row: slots[row] for row in rows if slots[row]}
+    stubs = sum(part.size for part in binary.parts if part.section in _STUB_SECTIONS) // _STUB_SIZE
+    for row in [row for row in linkage if symbols.part[row] in subject.code_parts][:stubs]:
+        linkage[row] += _STUB_SIZE
+    tables = {**tables, "plt": linkage}
+    if not tooling.export_list.use(binary.toolchain).drops_code:
+        return Hiding(tables, {})
+
+    roots = [*set(network.exports).difference(rows), *binary.graph.roots, *network.unexplained]
+    gone = (~network.reached_from(roots)).nonzero()[0].tolist()
+    sizes, named = network.sizes.tolist(), len(symbols.name)
+    body = {
+        row: max(
+            0, sizes[row] - slots[row] - symbols.dynamic_symbols[row] - symbols.static_symbols[row]
+        )
+        for row in gone
+        if row < named
+    }
+    unnamed = {node: sizes[node] for node in gone if node >= named}
+    return Hiding(tables, {"body": body, "node": unnamed})
