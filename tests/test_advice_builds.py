@@ -26,13 +26,13 @@ def run(folder, command):
 
 def test_the_baseline_gets_the_plan_and_the_last_stage_does_not():
     first, last = by_rule(ladder.stage("baseline")), by_rule(ladder.stage("split"))
-    size = {name: ladder.stage(name).stat().st_size for name in ("baseline", "stripped", "hidden")}
+    size = {name: ladder.stage(name).stat().st_size for name in ("baseline", "stripped")}
     assert first["unstripped"].saving == pytest.approx(
         size["baseline"] - size["stripped"], rel=0.005
     )
     assert "-fvisibility=hidden" in first["unused-exports"].fix
-    assert first["unused-exports"].certainty == "upper_bound"
-    assert first["unused-exports"].saving >= size["stripped"] - size["hidden"]
+    assert "the saving are unknown" in first["unused-exports"].evidence
+    assert first["unused-exports"].saving == 0
     assert set(first["repeated-method"].names) >= WRAPPERS
     assert not last.keys() & {"unstripped", "repeated-method"}
     assert "repeated-method" not in by_rule(

@@ -2,7 +2,9 @@
 
 import re
 import zipfile
+from itertools import compress
 
+import lief
 import pytest
 from msgspec.structs import replace
 from support import ladder, toolchains
@@ -108,7 +110,8 @@ def test_a_rust_library_gains_what_was_predicted_without_no_mangle(rule, entry, 
 
     def built(marked):
         source = "".join(
-            f'{"#[no_mangle]" * (name in marked)} pub extern "C" fn {name}(x: i32) -> i32 {{ {body} }}'
+            f"{'#[no_mangle]' * (name in marked)} "
+            f'pub extern "C" fn {name}(x: i32) -> i32 {{ {body} }}'
             for name, body in functions.items()
         )
         return stripped(
@@ -181,9 +184,23 @@ def test_a_forwarder_is_a_user_and_stays_a_forwarder(tmp_path):
 def test_a_reexported_dylib_is_neither_unused_nor_thin(tmp_path):
     inner = toolchains.build(tmp_path, "clang-macho", SOURCE)
     paths = [inner, user_of(tmp_path, "clang-macho")]
-    assert findings(paths, "unused-exports") and findings(paths, "thin-dependency")
+    assert findings(paths, "unused-exports")
+    assert findings(paths, "thin-dependency")
     user_of(tmp_path, "clang-macho", flags="-Wl,-reexport_library,libx.dylib")
-    assert not findings(paths, "unused-exports") and not findings(paths, "thin-dependency")
+    assert not findings(paths, "unused-exports")
+    assert not findings(paths, "thin-dependency")
+
+
+@slow
+def test_one_reexported_symbol_is_a_use_of_that_symbol(tmp_path):
+    inner = toolchains.build(tmp_path, "clang-macho", SOURCE)
+    outer = user_of(tmp_path, "clang-macho", "EXPORT int spare_7(int x) { return x; }")
+    # LLD cannot re-export one symbol, so its entry in the trie is rewritten.
+    parsed, data = lief.parse(outer), bytearray(outer.read_bytes())
+    flags_at = parsed.dyld_info.export_info[0] + parsed.dyld_info.exports[0].node_offset + 1
+    data[flags_at : flags_at + 3] = b"\x08\x01\0"  # from the first library, under the same name
+    outer.write_bytes(data)
+    assert findings([inner, outer], "unused-exports")[0].keep == ["spare_7"]
 
 
 def test_a_library_that_is_imported_by_ordinal_gets_no_list():
@@ -199,7 +216,7 @@ def test_a_library_that_is_imported_by_ordinal_gets_no_list():
 def test_whole_names_in_text_files_are_found_and_only_on_request(tmp_path):
     path = FIXTURE_BIN / "libsample.so"
     symbols = measure(path).artifacts[0].binaries[0].symbols
-    names = sorted(n for n, is_out in zip(symbols.name, symbols.exported, strict=True) if is_out)
+    names = sorted(compress(symbols.name, symbols.exported))
     members = {
         "libsample.so": path.read_bytes(),
         "across_chunks.py": b" " * (CHUNK - 2) + names[0].encode(),
@@ -225,7 +242,7 @@ def test_a_name_that_another_binary_looks_up_is_kept(tmp_path):
 
 @slow
 def test_duckdbs_list_keeps_what_its_python_code_loads_by_name(sizeguard, tmp_path):
-    wheel = download("duckdb==1.2.2", "manylinux_2_24_x86_64")
+    wheel = download("duckdb==1.2.2", "manylinux2014_x86_64")
     with zipfile.ZipFile(wheel) as archive:
         assert b'"duckdb_adbc_init"' in archive.read("adbc_driver_duckdb/__init__.py")
     assert sizeguard("advise", wheel, "--no-infer", "--write-exports", tmp_path).code == 0
@@ -234,13 +251,10 @@ def test_duckdbs_list_keeps_what_its_python_code_loads_by_name(sizeguard, tmp_pa
 
 
 @slow
-def test_given_its_api_the_ladders_tables_are_predicted():
-    before, after = (
-        measure(ladder.stage(n)).artifacts[0].binaries[0] for n in ("stripped", "hidden")
-    )
-    api = [
-        n for n, is_out in zip(after.symbols.name, after.symbols.exported, strict=True) if is_out
-    ]
+def test_given_its_api_the_ladders_gain_is_predicted():
+    before = measure(ladder.stage("stripped"), graph=True).artifacts[0].binaries[0]
+    after = measure(ladder.stage("hidden")).artifacts[0].binaries[0]
+    api = list(compress(after.symbols.name, after.symbols.exported))
     user = library({"main": 10}, path="app", dependencies=[before.soname], imports={"": api})
     (finding,) = [f for f in advise(build(before, user)).findings if f.rule == "unused-exports"]
     gain = before.metrics.file_size - after.metrics.file_size
@@ -263,7 +277,9 @@ def test_a_thin_dependency_linked_statically_gains_at_most_its_size(toolchain, t
     user = toolchains.build(tmp_path, toolchain, USER, link_flags="static.a", name="user")
     dependency.unlink()
     after, left = shipped(user)
-    assert 0.9 * finding.saving < before - after <= finding.saving + 512
+    # The user's own tables of imports go too, and may have had two pages to themselves.
+    pages = 2 * measure(user, symbols=False).artifacts[0].binaries[0].page_size
+    assert 0.9 * finding.saving < before - after <= finding.saving + pages + 1024
     assert not left
     if toolchain in RUNNABLE:
         assert call(user, "run") == 16

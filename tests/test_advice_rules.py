@@ -54,7 +54,7 @@ def test_a_format_from_a_later_version_gets_no_fix_of_another_format():
 def test_unused_exports():
     names = [f"f{n}" for n in range(30)]
     (finding,) = found(build(exporting([*names, "JNI_OnLoad"]), user("f1")), "unused-exports")
-    assert (finding.keep, finding.saving) == (["JNI_OnLoad", "f1"], 29 * 102)
+    assert (finding.keep, finding.saving) == (["JNI_OnLoad", "f1"], 29 * 100)
     assert "dlsym" in finding.caveat
     assert not found(build(exporting(names), user(*names)), "unused-exports")
     assert not found(build(exporting(names)), "unused-exports")
@@ -143,9 +143,9 @@ def test_bytes_that_two_rules_would_save_count_once():
     result = advise(build(binary, user("a", "b", "c", "d")), ignore=["thin-dependency"])
     assert [(f.rule, f.saving, f.additional) for f in result.findings] == [
         ("repeated-method", 39 * 150, 39 * 150),
-        ("unused-exports", 40 * 52, 50 + 40 * 2),
+        ("unused-exports", 40 * 50, 50),
     ]
-    assert result.total == 39 * 150 + 130
+    assert result.total == 39 * 150 + 50
 
 
 def test_a_report_ends_with_advice_unless_the_rule_is_switched_off(sizeguard, tmp_path):

@@ -45,7 +45,7 @@ def advise(
       sizeguard advise libproto.so my-app --write-exports exports/
     """
     budgets = budgets_if_any(budgets_path)
-    snapshot = reading.measure(paths, graph=True, deflate=True)
+    snapshot = reading.measure(paths, graph=True, deflate=True, mentions=True)
     result = advising.advise(snapshot, ignore=budgets.ignored_advice if budgets else ())
     if snapshot.artifacts:
         output.write(result, lambda: advice_view(result, top), lambda: advice_sheet(result))

@@ -22,6 +22,9 @@ MAPS = [
 _EVIDENCE = r"""
 using Word = __SIZE_TYPE__;
 using U32 = unsigned;
+#ifdef _WIN32
+#pragma comment(linker, "/export:forwarded=other.say")
+#endif
 #define AT(field) __builtin_offsetof(GoTable, field)
 struct GoFunction { U32 entry, name, unused[2], stack, file, line, tables, rest[3], tail[2]; };
 struct GoTable {
