@@ -55,12 +55,13 @@ def hide(subject: Subject, tooling: Tooling, rows: Collection[int]) -> Hiding:
     roots = [*set(network.exports).difference(rows), *binary.graph.roots, *network.unexplained]
     gone = (~network.reached_from(roots)).nonzero()[0].tolist()
     sizes, named = network.sizes.tolist(), len(symbols.name)
-    body = {
-        row: max(
-            0, sizes[row] - slots[row] - symbols.dynamic_symbols[row] - symbols.static_symbols[row]
-        )
-        for row in gone
-        if row < named
-    }
-    unnamed = {node: sizes[node] for node in gone if node >= named}
-    return Hiding(tables, {"body": body, "node": unnamed})
+    functions: dict[int, int] = {}
+    others: dict[int, int] = {}
+    for node in gone:
+        size, is_function = sizes[node], False
+        if node < named:
+            size -= slots[node] * (node in linkage)
+            size -= symbols.dynamic_symbols[node] + symbols.static_symbols[node]
+            is_function = symbols.part[node] in subject.code_parts
+        (functions if is_function else others)[node] = max(0, size)
+    return Hiding(tables, {"body": functions, "node": others})
