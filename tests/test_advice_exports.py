@@ -197,7 +197,7 @@ def test_one_reexported_symbol_is_a_use_of_that_symbol(tmp_path):
     outer = user_of(tmp_path, "clang-macho", "EXPORT int spare_7(int x) { return x; }")
     # LLD cannot re-export one symbol, so its entry in the trie is rewritten.
     parsed, data = lief.parse(outer), bytearray(outer.read_bytes())
-    flags_at = parsed.dyld_info.export_info[0] + parsed.dyld_info.exports[0].node_offset + 1
+    flags_at = parsed.dyld_info.export_info[0] + parsed.dyld_info.exports[0].node_offset
     data[flags_at : flags_at + 3] = b"\x08\x01\0"  # from the first library, under the same name
     outer.write_bytes(data)
     assert findings([inner, outer], "unused-exports")[0].keep == ["spare_7"]
