@@ -2,6 +2,7 @@
 
 import random
 import subprocess
+import sys
 import zipfile
 
 import pytest
@@ -86,6 +87,27 @@ def test_uncompressed_predicts_packing_with_deflate(tmp_path):
     assert "uncompressed" not in findings(new)
     assert [f.download_basis for f in advise(measure(old)).findings] == ["ratio"]
     assert not findings(packed(tmp_path / "c", {"noise.bin": NOISE}, zipfile.ZIP_STORED))
+
+
+def test_packing_a_stored_wheel_again_as_advised_gains_what_was_predicted(tmp_path):
+    (source := tmp_path / "source" / "p-1.0.dist-info").mkdir(parents=True)
+    (source / "WHEEL").write_text("Wheel-Version: 1.0\nTag: py3-none-linux_x86_64\n")
+    (source.parent / "a.py").write_bytes(TEXT)
+
+    def wheel(*arguments):
+        subprocess.run([sys.executable, "-m", "wheel", *arguments], cwd=tmp_path, check=True)
+
+    wheel("pack", "source")  # for a RECORD, which unpacking checks
+    with zipfile.ZipFile(new := tmp_path / NAME) as first:
+        members = {name: first.read(name) for name in first.namelist()}
+    old = packed(tmp_path / "stored", members, zipfile.ZIP_STORED)
+    finding = findings(old)["uncompressed"]
+    assert "`wheel unpack` and then `wheel pack`" in finding.fix
+    new.unlink()
+    wheel("unpack", old)
+    wheel("pack", "p-1.0")
+    assert finding.download_saving == pytest.approx(gain(old, new), rel=0.01)
+    assert "uncompressed" not in findings(new)
 
 
 @pytest.mark.parametrize("others", [{}, {"a.py": TEXT}])

@@ -59,7 +59,7 @@ def is_accepted(case: Case, path: Path) -> bool:
 def _load(case: Case, path: Path) -> Snapshot | CheckResult:
     match case.role:
         case "artifact":
-            return sizeguard.measure(path, compile_units=True)
+            return sizeguard.measure(path, compile_units=True, deflate=True)
         case "debug file":
             return sizeguard.measure(case.original, debug_files=path, compile_units=True)
         case "measurements":
