@@ -126,6 +126,7 @@ class BudgetFile(Struct, frozen=True, kw_only=True):
     budgets: tuple[Budget, ...]
     buckets: BucketRules  # the default set, with the file's own added or put in their place
     ignored_advice: tuple[str, ...] = ()
+    ignored_advice_paths: dict[str, tuple[str, ...]] = {}  # patterns, by rule
 
     @property
     def needs_symbols(self) -> bool:

@@ -65,16 +65,22 @@ def parse_budget_file(root: Entry) -> BudgetFile:
                 "give each budget its own name",
             )
         budgets[budget.name] = budget
+    advice = tables["advice"].table(("ignore", "ignore_paths")) if "advice" in tables else {}
     return BudgetFile(
         path=root.file,
         budgets=tuple(budgets.values()),
         buckets=buckets,
-        ignored_advice=_parse_advice(tables["advice"]) if "advice" in tables else (),
+        ignored_advice=_parse_ignored_rules(advice.get("ignore")),
+        ignored_advice_paths=_parse_ignored_paths(advice.get("ignore_paths")),
     )
 
 
-def _parse_advice(table: Entry) -> tuple[str, ...]:
-    ignore = table.table(("ignore",)).get("ignore")
+def _parse_ignored_paths(table: Entry | None) -> dict[str, tuple[str, ...]]:
+    rules = table.table(ADVICE_RULES) if table else {}
+    return {rule: tuple(map(Entry.path_pattern, entry.items())) for rule, entry in rules.items()}
+
+
+def _parse_ignored_rules(ignore: Entry | None) -> tuple[str, ...]:
     for item in ignore.items() if ignore else ():
         if item.text() not in ADVICE_RULES:
             raise item.invalid(

@@ -46,7 +46,11 @@ def advise(
     """
     budgets = budgets_if_any(budgets_path)
     snapshot = reading.measure(paths, graph=True, deflate=True, mentions=True)
-    result = advising.advise(snapshot, ignore=budgets.ignored_advice if budgets else ())
+    result = advising.advise(
+        snapshot,
+        ignore=budgets.ignored_advice if budgets else (),
+        ignore_paths=budgets.ignored_advice_paths if budgets else None,
+    )
     if snapshot.artifacts:
         output.write(result, lambda: advice_view(result, top), lambda: advice_sheet(result))
     show_problems(result.errors)

@@ -72,7 +72,11 @@ def report(
         if filter or binary:
             return blocks
         return blocks + best_advice(
-            advise(snapshot, ignore=budgets.ignored_advice if budgets else ())
+            advise(
+                snapshot,
+                ignore=budgets.ignored_advice if budgets else (),
+                ignore_paths=budgets.ignored_advice_paths if budgets else None,
+            )
         )
 
     def page() -> str:

@@ -3,7 +3,8 @@
 from typing import Literal, NamedTuple
 
 # An "own_binary" is one that is not vendored, so that the reader can change how it is compiled.
-Scope = Literal["artifact", "binary", "own_binary"]
+# A rule on "files" is one on an artifact that also takes a test for the paths to pass over.
+Scope = Literal["files", "artifact", "binary", "own_binary"]
 
 
 class AdviceRule(NamedTuple):
@@ -15,6 +16,10 @@ class AdviceRule(NamedTuple):
 
 
 ADVICE_RULES = {
+    "test-files": AdviceRule("shipping.shipped_tests", "files"),
+    "generated-sources": AdviceRule("shipping.generated_sources", "files"),
+    "debug-files": AdviceRule("shipping.debug_files", "files"),
+    "foreign-binary": AdviceRule("foreign.foreign_binary", "files"),
     "unstripped": AdviceRule("packaging.unstripped", "binary"),
     "unstripped-archive": AdviceRule("packaging.unstripped_archives", "artifact"),
     "unused-exports": AdviceRule("exports.unused_exports", "own_binary", needs_saving=False),
@@ -22,7 +27,7 @@ ADVICE_RULES = {
     "repeated-method": AdviceRule("code.repeated_method", "own_binary"),
     "template-copies": AdviceRule("code.template_copies", "own_binary"),
     "identical-code": AdviceRule("code.identical_code", "own_binary"),
-    "duplicate-file": AdviceRule("packaging.duplicate_files", "artifact"),
+    "duplicate-file": AdviceRule("copies.duplicate_files", "files"),
     "padding": AdviceRule("packaging.padding", "binary"),
     "thin-dependency": AdviceRule("exports.thin_dependency", "own_binary", needs_saving=False),
     "uncompressed": AdviceRule("uncompressed.uncompressed", "artifact"),

@@ -1,7 +1,7 @@
 """Run every rule, and rank the findings: by download bytes where those are known."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from importlib import import_module
 
 from msgspec.structs import replace
@@ -10,25 +10,33 @@ from sizeguard.analysis.advice import ADVICE_RULES, Scope
 from sizeguard.analysis.advice.counting import counted_once, priced
 from sizeguard.analysis.advice.download import Prices
 from sizeguard.analysis.advice.result import Advice, AdviceResult, Suggestion
+from sizeguard.analysis.advice.silencing import Silence
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.analysis.advice.upload_limit import with_plan
 from sizeguard.analysis.identity import target_name
-from sizeguard.errors import SizeguardError
 from sizeguard.snapshot.model import Artifact, Snapshot
 from sizeguard.system.grouping import grouped
 
 _NOTICEABLE = 0.002  # of an artifact's installed or download size
 
 
-def advise(snapshot: Snapshot, *, ignore: Collection[str] = ()) -> AdviceResult:
-    """Return findings, the largest saving first. `ignore` holds the ids of rules to leave out."""
-    if unknown := set(ignore) - set(ADVICE_RULES):
-        raise SizeguardError(f"there is no advice rule {min(unknown)}")
+def advise(
+    snapshot: Snapshot,
+    *,
+    ignore: Collection[str] = (),
+    ignore_paths: Mapping[str, Collection[str]] | None = None,
+) -> AdviceResult:
+    """Return findings, the largest saving first.
+
+    `ignore` holds the ids of rules to leave out, and `ignore_paths` has, by rule, the patterns of
+    paths that it is not to look at.
+    """
+    silence = Silence(ignore, ignore_paths or {})
     subjects = _subjects(snapshot)
     findings = [
         finding
         for artifact in snapshot.artifacts
-        for finding in _findings(artifact, _suggestions(artifact, subjects, ignore))
+        for finding in _findings(artifact, _suggestions(artifact, subjects, silence))
     ]
     downloads = [f.download_additional for f in findings if f.download_additional is not None]
     return AdviceResult(
@@ -63,33 +71,42 @@ def _subjects(snapshot: Snapshot) -> list[Subject]:
 
 
 def _suggestions(
-    artifact: Artifact, subjects: list[Subject], ignore: Collection[str]
+    artifact: Artifact, subjects: list[Subject], silence: Silence
 ) -> Iterator[Suggestion]:
-    removed: set[str] = set()
-    for found in _run_rules("artifact", artifact, ignore):
-        removed.update(found.removed_files)
+    removed: set[str | tuple[str, str]] = set()
+    of_files = _run_rules("files", artifact, silence)
+    for found in (*of_files, *_run_rules("artifact", artifact, silence)):
+        removed.update(found.removed_files, found.removed_slices)
         advice = replace(found.advice, target=artifact.name, artifact=artifact.name)
         yield found._replace(advice=advice)
     slices = Counter(binary.path for binary in artifact.binaries)
     for subject in subjects:
         binary = subject.binary
-        if subject.artifact is not artifact or binary.path in removed:
+        if subject.artifact is not artifact or removed & {binary.path, (binary.path, binary.arch)}:
             continue
         target = target_name(artifact, binary, slices[binary.path] > 1)
         where = {"binary": binary.path, "format": binary.format, "arch": binary.arch}
-        own = () if subject.is_vendored else _run_rules("own_binary", subject, ignore)
-        for found in (*_run_rules("binary", subject, ignore), *own):
+        own = () if subject.is_vendored else _run_rules("own_binary", subject, silence)
+        for found in (*_run_rules("binary", subject, silence), *own):
             advice = replace(found.advice, target=target, artifact=artifact.name, **where)
             yield found._replace(advice=advice)
 
 
 def _run_rules(
-    scope: Scope, examined: Artifact | Subject, ignore: Collection[str]
+    scope: Scope, examined: Artifact | Subject, silence: Silence
 ) -> Iterator[Suggestion]:
     for name, rule in ADVICE_RULES.items():
-        if rule.scope == scope and name not in ignore:
-            module, function = rule.function.split(".")
-            yield from getattr(import_module(f"{__package__}.{module}"), function)(examined)
+        if rule.scope != scope or name in silence:
+            continue
+        module, function = rule.function.split(".")
+        run = getattr(import_module(f"{__package__}.{module}"), function)
+        is_silenced = silence.paths_of(name)
+        if scope == "files":
+            yield from run(examined, is_silenced)
+        elif not isinstance(examined, Subject):
+            yield from (found for found in run(examined) if not is_silenced(found.advice.subject))
+        elif not is_silenced(examined.binary.path):
+            yield from run(examined)
 
 
 def _noticeable(artifact: Artifact, suggestions: list[Suggestion]) -> Iterator[Suggestion]:

@@ -1,4 +1,4 @@
-"""Rules about files as they are shipped: stripping, padding and copies."""
+"""Rules about files as they are shipped: stripping and padding."""
 
 from collections.abc import Iterator
 
@@ -85,26 +85,3 @@ def padding(subject: Subject) -> Iterator[Suggestion]:
         caveat="Filler compresses well, so the download shrinks little.",
     )
     yield Suggestion(advice, {"padding": {0: saving}})
-
-
-def duplicate_files(artifact: Artifact) -> Iterator[Suggestion]:
-    compiled = (m for m in artifact.members if m.kind in ("binary", "static_library"))
-    alike = grouped((m for m in compiled if m.crc32 is not None), lambda m: (m.size, m.crc32))
-    for first, *copies in alike.values():
-        if not copies:
-            continue
-        packed = sum(copy.compressed_size or 0 for copy in copies)
-        download = f" They add {short_size(packed)} to the download." if packed else ""
-        advice = Advice(
-            rule="duplicate-file",
-            subject=first.path,
-            saving=first.size * len(copies),
-            certainty="exact",
-            evidence=f"{len(copies) + 1} files have the same size and checksum.{download}",
-            names=[member.path for member in (first, *copies)],
-            fix="A wheel cannot hold links, so each became a copy. Ship only the name that the "
-            "loader asks for; in CMake, drop `VERSION` and `SOVERSION`, or install with "
-            "`NAMELINK_SKIP`.",
-        )
-        claims = {f"copies {first.path}": {0: advice.saving}}
-        yield Suggestion(advice, claims, [copy.path for copy in copies])

@@ -59,6 +59,7 @@ class Suggestion(NamedTuple):
     claims: Claims
     removed_files: Collection[str] = ()  # members of the artifact that the fix takes out
     deflated_files: Mapping[str, int] = {}  # stored members, and their sizes once it deflates them
+    removed_slices: Collection[tuple[str, str]] = ()  # the path and architecture of each
 
 
 def total(claims: Claims) -> int:
