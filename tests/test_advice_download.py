@@ -73,7 +73,9 @@ def test_every_output_has_both_figures_and_a_saved_snapshot_is_marked(tmp_path):
 
 def test_a_wheel_is_ranked_by_download(tmp_path):
     padded = STRIPPED + bytes(1 << 20)
-    rules = findings(packed(tmp_path, {"a.so": padded, "b.so": FULL}))
+    snapshot = measure(packed(tmp_path, {"a.so": padded, "b.so": FULL}), deflate=True)
+    # The two share a build id.
+    rules = {f.rule: f for f in advise(snapshot, ignore=["duplicate-file"]).findings}
     assert rules["padding"].saving > rules["unstripped"].saving
     assert list(rules).index("unstripped") < list(rules).index("padding")
 

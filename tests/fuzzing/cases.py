@@ -28,7 +28,11 @@ _DEBUG_FILES = (
 )
 _WITH_DWARF = ("libsample-dwarf.so", "libsample-zdebug.so", "sample-mingw.dll")
 _SMALL = ("libdep.so", "libsample-rust-v0.so", "sample-forwarded.dll", "libsample-x86_64.dylib")
-_METADATA = {"pkg-1.0.dist-info/WHEEL": b"Tag: py3-none-any\n", "pkg/" + "é" * 60 + ".txt": b"x"}
+_METADATA = {
+    "pkg-1.0.dist-info/WHEEL": b"Generator: setuptools (75.1.0)\nTag: py3-none-any\n",
+    "pkg/tests/test_a.py": b"pass\n" * 99,
+    "pkg/" + "é" * 60 + ".txt": b"x",
+}
 _MEASUREMENTS = (
     b'[{"name": "parse", "unit": "ms", "value": 1.5}, {"name": "rss", "value": "12"}]',
     b'{"benchmarks": [{"name": "a", "real_time": 2.5, "time_unit": "ns"},'

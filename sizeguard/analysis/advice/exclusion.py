@@ -79,7 +79,8 @@ def _wildcards_for(place: str) -> list[str]:
     """The widest first."""
     parent, _, name = place.removesuffix("/").rpartition("/")
     if place.endswith("/"):
-        return [f"{_ANYWHERE}{name}/"] if parent else []
+        # A name such as `data` would also take folders that are added later.
+        return [f"{_ANYWHERE}{name}/"] if parent and "test" in name else []
     suffixes = [] if name[-1:].isdigit() else name.split(".")[1:]
     by_suffix = [f"*.{'.'.join(suffixes[-count:])}" for count in (1, 2) if count <= len(suffixes)]
     return [*by_suffix, _ANYWHERE + name]
