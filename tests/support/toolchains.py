@@ -24,14 +24,14 @@ class Tools(NamedTuple):
     strip: str  # the program that stands in for the platform's `strip`
 
 
-_MACOS = "clang++ --target=arm64-apple-macos12 -nostdinc++"
+_MACOS = "clang++ --target=arm64-apple-macos12"
 TOOLCHAINS = {
     "gcc-bfd": Tools("g++ -O1 -fPIC", "g++ -shared -fuse-ld=bfd", "so", "strip"),
     "gcc-gold": Tools("g++ -O1 -fPIC", "g++ -shared -fuse-ld=gold", "so", "strip"),
     "gcc-lld": Tools("g++ -O1 -fPIC", "g++ -shared -fuse-ld=lld", "so", "strip"),
     "clang-elf": Tools("clang++ -O1 -fPIC", "clang++ -shared -fuse-ld=lld", "so", "strip"),
     "clang-macho": Tools(
-        f"{_MACOS} -O1",
+        f"{_MACOS} -nostdinc++ -O1",
         f"{_MACOS} -shared -nostdlib -fuse-ld=lld -Wl,-undefined,dynamic_lookup",
         "dylib",
         "llvm-strip",
