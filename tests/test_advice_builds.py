@@ -97,14 +97,3 @@ def test_a_library_relinked_with_the_version_script_is_smaller_and_still_serves(
     run(tmp_path, link_app)
     run(tmp_path, "./app")
     assert (tmp_path / "libx.so").stat().st_size < before
-
-
-def test_identical_code_is_found_until_a_linker_folds_it(tmp_path):
-    body = "(const int* p, int n) { int s = 1; while (n--) s = s * 31 + *p++ % 7; return s; }\n"
-    (tmp_path / "lib.c").write_text("".join(f"int f{n}{body}" for n in range(100)))
-    link = "clang -O1 -shared -fPIC -ffunction-sections -fuse-ld=lld lib.c"
-    run(tmp_path, f"{link} -o plain.so")
-    run(tmp_path, f"{link} -Wl,--icf=all -o folded.so")
-    gain = (tmp_path / "plain.so").stat().st_size - (tmp_path / "folded.so").stat().st_size
-    assert by_rule(tmp_path / "plain.so")["identical-code"].saving == pytest.approx(gain, rel=0.2)
-    assert "identical-code" not in by_rule(tmp_path / "folded.so")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from sizeguard.snapshot.model import Forward, Toolchain
+from sizeguard.snapshot.model import Binary, Forward, Toolchain
 
 
 class ListUse(Struct, frozen=True):
@@ -23,12 +23,37 @@ class ExportList(Struct, frozen=True):
     forward: Callable[[Forward], str] | None = None  # if such an entry is more than its name
 
 
+SAME_ADDRESS = "Folded functions get one address, which breaks code that compares pointers to them."
+
+
+class Folding(Struct, frozen=True, kw_only=True):
+    """How to merge identical functions: by flags, or by a command run on the linked file."""
+
+    compile: str = ""
+    link: str = ""
+    command: str = ""
+    by_compiler: bool = False  # and not by the linker, so exported functions stay apart
+    caveat: str
+
+
+class Recipes(Struct, frozen=True, kw_only=True):
+    """The commands and flags of one toolchain."""
+
+    strip: str | None  # the command; None if no usual one is safe
+    strip_flag: str  # for the link
+    strip_note: str = ""  # follows the flag in its sentence
+    strip_archive: str = "strip -S"
+    folding: Folding
+    optimize_for_size: str = "-Os"
+    # From the file's alignment and the system's page size: the flag that lowers it, if it is high.
+    alignment_flag: Callable[[int, int], str | None] = lambda alignment, page_size: None
+    other_padding: str  # the fix if the alignment is not the cause
+
+
 class Tooling(Struct, frozen=True, kw_only=True):
     """What advice knows of the format's compilers and linkers. Texts are shown as fixes."""
 
-    strip: str
-    strip_vendored: str | None = None  # if a library that a repair tool copied in needs another
-    fold_code: str
+    recipes: Callable[[Binary], Recipes]  # for the toolchain that made it
     drop_dependency: str
     hide_exports: str  # the start of a sentence
     export_list: ExportList
@@ -37,8 +62,6 @@ class Tooling(Struct, frozen=True, kw_only=True):
     extension_exports: str = ""  # another way to export only an extension's entry point
     has_visibility: bool = True  # as in `-fvisibility=hidden`
     usual_padding: Callable[[int, int], int]  # from the page size and the number of sections
-    reduce_padding: str
-    page_size_flag: str | None = None
     version_entry_size: int = 0  # of each export
     unbundled_is_system: bool = False  # a library that is not shipped beside it is the system's
 

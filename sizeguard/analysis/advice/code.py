@@ -8,6 +8,7 @@ from itertools import compress
 from operator import mul
 from typing import NamedTuple
 
+from sizeguard.analysis.advice.fixes import folding_fix
 from sizeguard.analysis.advice.result import Advice, Suggestion, total
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.symbols.demangle import demangle, is_demangled, is_rust
@@ -66,7 +67,8 @@ def repeated_method(subject: Subject) -> Iterator[Suggestion]:
 
 
 def template_copies(subject: Subject) -> Iterator[Suggestion]:
-    symbols = subject.symbols
+    symbols, recipes = subject.symbols, subject.recipes
+    small = recipes.optimize_for_size if recipes else "-Os"
     floor = max(8 << 10, subject.shipped_size // 60)
     families = _functions(subject).templates.values()
     weights = ((sum(map(symbols.size.__getitem__, rows)), rows) for rows in families)
@@ -93,19 +95,23 @@ def template_copies(subject: Subject) -> Iterator[Suggestion]:
             fix="Move what does not depend on the type into a plain function, or take `&dyn Trait`."
             if subject.is_rust
             else "Move what does not depend on the arguments into a plain function, or instantiate "
-            "for fewer types; `-Os` on these files helps too.",
+            f"for fewer types; `{small}` on these files helps too.",
             caveat="Shared code can be slower: measure it.",
         )
         yield Suggestion(advice, claims)
 
 
 def identical_code(subject: Subject) -> Iterator[Suggestion]:
-    copies, symbols, tooling = subject.binary.identical_code, subject.symbols, subject.tooling
-    claims = {"body": subject.removal(copies.rows)["body"], "unnamed": {0: copies.unnamed_size}}
-    if not tooling or total(claims) < max(1024, subject.shipped_size // 100):
+    copies, symbols, recipes = subject.binary.identical_code, subject.symbols, subject.recipes
+    if not recipes or subject.is_go:  # Go's linker cannot fold
         return
-    largest = sorted(copies.rows, key=lambda row: -symbols.size[row])[:3]
-    count = len(copies.rows) + copies.unnamed_count
+    rows = [r for r in copies.rows if not (recipes.folding.by_compiler and symbols.exported[r])]
+    claims = {"body": subject.removal(rows)["body"], "unnamed": {0: copies.unnamed_size}}
+    if total(claims) < max(1024, subject.shipped_size // 100):
+        return
+    largest = sorted(rows, key=lambda row: -symbols.size[row])[:3]
+    count = len(rows) + copies.unnamed_count
+    fix = folding_fix(subject, recipes)
     advice = Advice(
         rule="identical-code",
         subject=subject.binary.path,
@@ -113,10 +119,8 @@ def identical_code(subject: Subject) -> Iterator[Suggestion]:
         certainty="estimate",
         evidence=f"{counted(count, 'function has', 'functions have')} the very bytes of another.",
         names=list(dict.fromkeys(demangle(symbols.name[row]) for row in largest)),
-        fix='Set `lto = "fat"` and `codegen-units = 1` under `[profile.release]` in Cargo.toml.'
-        if subject.is_rust
-        else tooling.fold_code,
-        caveat="A linker also folds functions that differ only in relative addresses.",
+        fix=fix.text,
+        caveat=fix.caveat,
     )
     yield Suggestion(advice, claims)
 

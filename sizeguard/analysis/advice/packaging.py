@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from sizeguard.analysis.advice.fixes import padding_fix, strip_fix
 from sizeguard.analysis.advice.result import Advice, Suggestion
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.snapshot.model import INSIDE, Artifact, ByteClass
@@ -12,21 +13,19 @@ _LARGE_PAGES = ("aarch64", "arm", "ppc64", "ppc64le", "loongarch64", "mips", "mi
 
 
 def unstripped(subject: Subject) -> Iterator[Suggestion]:
-    binary, tooling = subject.binary, subject.tooling
+    binary, recipes = subject.binary, subject.recipes
     size, classes = binary.metrics.file_size, binary.classes
     saving = size - subject.shipped_size
-    if not tooling or binary.stripped or saving < max(256, size // 100):
-        return
-    fix = tooling.strip
-    if subject.is_vendored and tooling.strip_vendored:
-        fix = tooling.strip_vendored
-    elif subject.is_rust:
-        fix = "Set `strip = true` under `[profile.release]` in Cargo.toml."
     tables = {
         "symbols": classes[ByteClass.STATIC_SYMBOLS],
         "debug information": classes[ByteClass.DEBUG],
     }
     gaps = max(0, saving - sum(tables.values()))  # strip also closes patchelf's gaps
+    if subject.is_patched:  # it has to be stripped first, and patchelf then opens them again
+        saving, gaps = saving - gaps, 0
+    if not recipes or binary.stripped or saving < max(256, size // 100):
+        return
+    fix = strip_fix(subject, recipes)
     amounts = (tables | {"gaps": gaps}).items()
     held = " and ".join(f"{short_size(n)} of {what}" for what, n in amounts if n * 20 > saving)
     advice = Advice(
@@ -35,8 +34,8 @@ def unstripped(subject: Subject) -> Iterator[Suggestion]:
         saving=saving,
         certainty="estimate",
         evidence=f"It holds {held} that the loader never reads.",
-        fix=fix,
-        caveat="Keep an unstripped copy, for crash reports and for `--debug-file`.",
+        fix=fix.text,
+        caveat=fix.caveat,
     )
     yield Suggestion(advice, {"static": {0: saving - gaps}, "padding": {0: gaps}})
 
@@ -47,7 +46,8 @@ def unstripped_archives(artifact: Artifact) -> Iterator[Suggestion]:
     by_archive = grouped(nested, lambda binary: binary.path.partition(INSIDE)[0])
     for member in artifact.members:
         objects = by_archive.get(member.path, []) if member.kind == "static_library" else []
-        if saving := sum(item.classes[ByteClass.DEBUG] for item in objects if not item.stripped):
+        saving = sum(item.classes[ByteClass.DEBUG] for item in objects if not item.stripped)
+        if saving and (recipes := Subject(artifact, objects[0]).recipes):
             advice = Advice(
                 rule="unstripped-archive",
                 subject=member.path,
@@ -55,7 +55,7 @@ def unstripped_archives(artifact: Artifact) -> Iterator[Suggestion]:
                 certainty="estimate",
                 evidence=f"A static library holds {short_size(saving)} of debug information:",
                 names=[member.path],
-                fix="Compile it without debug information, or run `strip -S` on it.",
+                fix=f"Run `{recipes.strip_archive}` on it, or compile without debug information.",
                 caveat="A full strip removes the symbols that linking against it needs.",
             )
             yield Suggestion(advice, {f"debug {member.path}": {0: saving}})
@@ -71,9 +71,6 @@ def padding(subject: Subject) -> Iterator[Suggestion]:
     saving = found - tooling.usual_padding(page, len(binary.sections))
     if saving < max(64 << 10, binary.metrics.file_size // 25):
         return
-    fix = tooling.reduce_padding
-    if tooling.page_size_flag and (binary.page_size or 0) > page and not subject.is_vendored:
-        fix = f"Link with `{tooling.page_size_flag}={page}`."
     advice = Advice(
         rule="padding",
         subject=binary.path,
@@ -81,7 +78,7 @@ def padding(subject: Subject) -> Iterator[Suggestion]:
         certainty="estimate",
         evidence=f"{short_size(found)}, {percent(found, binary.metrics.file_size)} of the file, "
         "is filler.",
-        fix=fix,
+        fix=padding_fix(subject, tooling.recipes(binary), page),
         caveat="Filler compresses well, so the download shrinks little.",
     )
     yield Suggestion(advice, {"padding": {0: saving}})

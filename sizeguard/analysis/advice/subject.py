@@ -8,15 +8,16 @@ from itertools import compress
 
 from sizeguard.analysis.identity import dependency_key
 from sizeguard.formats import traits_of
-from sizeguard.formats.traits import Tooling
+from sizeguard.formats.traits import Recipes, Tooling
 from sizeguard.snapshot.model import Artifact, Binary, ByteClass, Symbols
 from sizeguard.symbols.demangle import is_rust
 
 # Where auditwheel, delocate and delvewheel put other projects' libraries; and compilers' runtimes.
 _VENDORED = re.compile(
-    r"(?i)(^|/)(([^/]*\.libs|\.dylibs)/|(msvcp|vcruntime|vcomp|concrt)\d"
+    r"(?i)(^|/)([^/]*\.(dy)?libs/|(msvcp|vcruntime|vcomp|concrt)\d"
     r"|lib(stdc\+\+|c\+\+|gcc_s|gfortran|quadmath|[gi]?omp5?)[-.])"
 )
+_GO_SECTIONS = ("gopclntab", ".go.buildinfo", "__go_buildinfo")
 _NO_SYMBOLS = Symbols([], [], [], [], [], [], [], [])
 
 
@@ -36,9 +37,33 @@ class Subject:
         return traits_of(self.binary.format).tooling
 
     @property
+    def recipes(self) -> Recipes | None:
+        return self.tooling.recipes(self.binary) if self.tooling else None
+
+    @property
     def is_vendored(self) -> bool:
         """Whoever ships it cannot change how it is compiled."""
         return bool(_VENDORED.search(self.binary.path))
+
+    @property
+    def is_patched(self) -> bool:
+        """auditwheel runs patchelf on what it bundles, and on what needs that."""
+        bundled = (peer for peer in (self, *self.peers) if peer.artifact is self.artifact)
+        return (
+            self.binary.format == "elf"
+            and self.artifact.wheel is not None
+            and any(
+                ".libs/" in peer.binary.path and (peer is self or peer.keys & self.needs)
+                for peer in bundled
+            )
+        )
+
+    @property
+    def is_go(self) -> bool:
+        names = [section.name for section in self.binary.sections]
+        # Only Go's linker puts the symbols of a PE file in a section.
+        in_pe = self.binary.format == "pe" and ".symtab" in names
+        return in_pe or any(name.endswith(_GO_SECTIONS) for name in names)
 
     @property
     def is_rust(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from sizeguard.formats.elf.recipes import recipes_for
 from sizeguard.formats.traits import ExportList, ListUse, Tooling, Traits
 
 
@@ -23,19 +24,12 @@ TRAITS = Traits(
     takes_debug_file=True,
     map_flag=lambda toolchain: "-Wl,-Map=FILE",
     tooling=Tooling(
-        strip="Run `strip --strip-unneeded`, or link with `-s`; in CMake, "
-        "`cmake --install build --strip`.",
-        strip_vendored="Strip it before the wheel is repaired, or run `auditwheel repair --strip`.",
-        fold_code="Compile with `-ffunction-sections` and link with `-fuse-ld=lld -Wl,--icf=safe`; "
-        "gold and mold fold too.",
+        recipes=recipes_for,
         drop_dependency="Link with `-Wl,--as-needed`, or take it out of `target_link_libraries`.",
         hide_exports="Compile with `-fvisibility=hidden` (CMake: `CXX_VISIBILITY_PRESET hidden`) "
         "and mark the API",
         export_list=ExportList(lambda toolchain: _LIST_USE, "map", _version_script),
         usual_padding=lambda page_size, sections: max(2 * page_size, 16 << 10),
-        reduce_padding="Each run of patchelf leaves a gap: patch once, or set the run path when "
-        "linking.",
-        page_size_flag="-Wl,-z,max-page-size",
         version_entry_size=2,
     ),
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from sizeguard.formats.macho.recipes import recipes_for
 from sizeguard.formats.records import ByteOrder
 from sizeguard.formats.traits import ExportList, ListUse, Tooling, Traits
 
@@ -22,17 +23,13 @@ TRAITS = Traits(
     native_parser=True,
     map_flag=lambda toolchain: "-Wl,-map,FILE",
     tooling=Tooling(
-        strip="Run `strip -x`, or link with `-Wl,-x,-S`; in CMake, "
-        "`cmake --install build --strip`.",
-        fold_code="Link with optimisation on and without `-no_deduplicate`, or with "
-        "`-fuse-ld=lld -Wl,--icf=safe`.",
+        recipes=recipes_for,
         drop_dependency="Link with `-Wl,-dead_strip_dylibs`, or take it out of "
         "`target_link_libraries`.",
         hide_exports="Compile with `-fvisibility=hidden` (CMake: `CXX_VISIBILITY_PRESET hidden`) "
         "and mark the API",
         export_list=ExportList(lambda toolchain: _LIST_USE, "exports", _symbols_list),
         usual_padding=lambda page_size, sections: 64 << 10,
-        reduce_padding="Lower `-Wl,-headerpad`, and look for sections with a very large alignment.",
     ),
 )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from sizeguard.formats.pe.recipes import recipes_for
 from sizeguard.formats.records import HEAD_SIZE
 from sizeguard.formats.traits import ExportList, ListUse, Tooling, Traits
 from sizeguard.snapshot.model import Forward, Toolchain
@@ -39,15 +40,13 @@ TRAITS = Traits(
     native_parser=True,
     map_flag=lambda toolchain: "-Wl,-Map=FILE" if "GNU" in (toolchain.linker or "") else "/MAP",
     tooling=Tooling(
-        strip="Run `strip --strip-unneeded`, or link with `-s`.",
-        fold_code="Compile with `/Gy` and link with `/OPT:ICF`.",
+        recipes=recipes_for,
         drop_dependency="Take it out of `target_link_libraries`.",
         hide_exports="Turn `WINDOWS_EXPORT_ALL_SYMBOLS` off and mark only the API "
         "`__declspec(dllexport)`",
         export_list=ExportList(_list_use, "def", _module_definition, _forwarder),
         has_visibility=False,
         usual_padding=lambda page_size, sections: 4096 * sections,
-        reduce_padding="Lower `/FILEALIGN`, and look for sections with a very large alignment.",
         unbundled_is_system=True,
     ),
 )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from sizeguard.formats.traits import ExportList, ListUse, Tooling, Traits
+from sizeguard.formats.wasm.recipes import recipes_for
 
 MAGIC = b"\0asm"
 PREAMBLE = MAGIC + b"\1\0\0\0"
@@ -24,17 +25,13 @@ TRAITS = Traits(
     text_section="code",
     is_portable=True,
     tooling=Tooling(
-        # wabt's wasm-strip would also remove dylink.0, without which a side module does not load.
-        strip="Link with `-Wl,--strip-all`; with Emscripten, without `-g` and `--profiling-funcs`.",
-        fold_code="Run `wasm-opt --all-features --duplicate-function-elimination` on it; "
-        "wasm-ld folds nothing.",
+        recipes=recipes_for,
         drop_dependency="Take it out of `target_link_libraries`.",
         hide_exports="Compile with `-fvisibility=hidden` and mark the API",
         export_list=ExportList(lambda toolchain: _LIST_USE, "rsp", _linker_arguments),
         extension_exports="With pyodide-build, pass `--exports pyinit` instead.",
         shared_library_section="dylink",
         usual_padding=lambda page_size, sections: 0,
-        reduce_padding="",  # a module has none
         unbundled_is_system=True,
     ),
 )
