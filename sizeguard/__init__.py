@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from sizeguard.analysis.diff import diff as diff
     from sizeguard.analysis.steps import Steps as Steps
     from sizeguard.analysis.steps import steps as steps
+    from sizeguard.analysis.why.explaining import why as why
+    from sizeguard.analysis.why.result import Why as Why
     from sizeguard.budgets import BudgetFile as BudgetFile
     from sizeguard.budgets import load_budgets as load_budgets
     from sizeguard.budgets.checking import CheckResult as CheckResult
@@ -41,6 +43,8 @@ _NAMES_BY_MODULE = {
     "analysis.changes": ("Diff",),
     "analysis.diff": ("diff",),
     "analysis.steps": ("Steps", "steps"),
+    "analysis.why.explaining": ("why",),
+    "analysis.why.result": ("Why",),
     "budgets": ("BudgetFile", "load_budgets"),
     "budgets.checking": ("CheckResult", "Finding", "check"),
     "errors": ("BudgetError", "InputError", "SizeguardError"),

@@ -101,10 +101,12 @@ def _group_changes(
     if old and new and _content(old) == _content(new):
         return []
     from sizeguard.analysis.comparison import Comparison  # which imports numpy
+    from sizeguard.analysis.why.origins import Origins
 
     comparison = Comparison(old, new, grouping)
     rows = comparison.rows()
     rows[:detailed] = [replace(r, details=comparison.details(r, detailed)) for r in rows[:detailed]]
+    rows[:detailed] = map(Origins(comparison).traced, rows[:detailed])
     return with_hint(rows, new) if new else rows
 
 

@@ -40,16 +40,19 @@ def binary_causes(
     if metric.is_measurement or not new.symbols or (old and not old.symbols):
         return []
     from sizeguard.analysis.comparison import Comparison  # which imports numpy
+    from sizeguard.analysis.why.origins import Origins
 
     comparison = Comparison(old, new, Grouping(buckets=rules), metric)
     rows = _leading(comparison.rows(), -1 if shrinking else 1)
+    origins = Origins(comparison)
+    rows = [origins.traced(replace(row, details=comparison.details(row, _MOST))) for row in rows]
     notes = _notes(old, new) | kernel_notes(old, new, rows)
     causes = [
         Cause(
             **_fields(row if row.named else replace(row, old_count=0, new_count=0)),
             counts=row.counts,
             note=notes.get(row.name),
-            details=comparison.details(row, _MOST),
+            details=row.details,
         )
         for row in rows
     ]
@@ -144,6 +147,9 @@ def _as_detail(cause: Cause) -> Row:
     """A detail does not say what it counts, so any count but of symbols is only kept as 0 or 1."""
     if cause.counts != "symbol":
         cause = replace(cause, old_count=min(cause.old_count, 1), new_count=min(cause.new_count, 1))
+    for part in cause.details[:1]:  # which is dropped here, but may be most of the cause
+        if not cause.pulled_in_by and part.delta > _MOSTLY * cause.delta:
+            cause = replace(cause, pulled_in_by=part.pulled_in_by)
     return Row(**_fields(cause))
 
 

@@ -19,6 +19,14 @@ class Change(Struct, frozen=True):
     delta: int | float | None
 
 
+class Origin(Struct, frozen=True, kw_only=True):
+    """The user's own function that pulls a row in."""
+
+    name: str  # demangled; for a function without a symbol, its owner
+    inferred: bool = False
+    shared: bool = False  # others pull most of it in too
+
+
 class Row(Struct, frozen=True, kw_only=True):
     """A named amount on both sides, with the number of symbols, instances or files behind it."""
 
@@ -29,6 +37,7 @@ class Row(Struct, frozen=True, kw_only=True):
     old_count: int = 0
     new_count: int = 0
     inferred: int = 0  # the bytes whose owner is inferred, on the side that has more of them
+    pulled_in_by: Origin | None = None  # only of a large new row
 
 
 class Cause(Row, frozen=True, kw_only=True):

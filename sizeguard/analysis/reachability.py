@@ -13,7 +13,7 @@ UNREACHED, ROOT = -2, -1
 
 
 class Network:
-    """A node below `items.count` is that item. The others are data without a symbol."""
+    """A node below `items.count` is that item. The others are nameless data, and imports."""
 
     def __init__(self, binary: Binary, graph: Graph) -> None:
         self.graph, self.items, self.count = graph, Items(binary), len(graph.degrees)

@@ -14,8 +14,8 @@ from sizeguard import __version__
 from sizeguard.errors import SizeguardError
 
 # Each command, and the module that holds it.
-COMMANDS = {n: n for n in ("report", "check", "diff", "steps", "advise", "budget", "comment")}
-COMMANDS |= {"history": "history", "dashboard": "history"}
+COMMANDS = {n: n for n in ("report", "check", "diff", "why", "steps", "advise", "budget")}
+COMMANDS |= {"comment": "comment", "history": "history", "dashboard": "history"}
 
 
 class _Commands(click.Group):

@@ -113,11 +113,11 @@ def check(
             require_same_config=require_same_config,
         )
         if base:
-            old, snapshot = reading.measure_pair(base, paths)
+            old, snapshot = reading.measure_pair(base, paths, graph=True)
             locations = locations_of(snapshot, paths)
             result = judge(snapshot, base=old, base_name=shown(base), locations=locations)
         elif store is not None:
-            snapshot = reading.measure(paths)
+            snapshot = reading.measure(paths, graph=True)
             found = _look_up(store, snapshot, Hints(locations_of(snapshot, paths), pair_with))
             result = judge(snapshot, base=found.matches, base_name=found.name)
             result = replace(result, warnings=found.warnings + result.warnings)

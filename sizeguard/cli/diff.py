@@ -45,7 +45,9 @@ def diff(
     """
     output.require_renderer()
     buckets = buckets_of(budgets_if_any(budgets_path))
-    before, after = reading.measure_pair(old, [new], compile_units=units_needed(by, False))
+    before, after = reading.measure_pair(
+        old, [new], compile_units=units_needed(by, False), graph=True
+    )
     if before.errors or after.errors:
         show_problems([*before.errors, *after.errors])
         return 2

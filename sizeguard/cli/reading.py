@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from msgspec.structs import replace
+
 from sizeguard.cli.output import progress_bar, warn
 from sizeguard.snapshot.model import Measurement, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
@@ -27,7 +29,7 @@ class Reading(NamedTuple):
         return measure_builds([(self, paths)], **how)[0]
 
     def measure_pair(self, old: Path, new: Sequence[Path], **how: Any) -> list[Snapshot]:
-        """Labels and measurements describe only the new build."""
+        """Labels, measurements and `graph` are only for the new build."""
         return measure_builds(
             [(self._replace(labels={}, measurements=()), [old]), (self, new)], **how
         )
@@ -52,10 +54,11 @@ def measure_builds(builds: Sequence[tuple[Reading, Sequence[Path]]], **how: Any)
     debug_files = DebugFiles(builds[-1][0].debug_files, builds[-1][0].jobs)
     options = Options(debug_images=debug_files.images, infer=not builds[-1][0].no_infer, **how)
     snapshots = []
-    for reading, paths in builds:
+    for number, (reading, paths) in enumerate(builds, 1):
         figures = reading.figures()
+        asked = replace(options, graph=options.graph and number == len(builds))
         with progress_bar("Measuring") as progress:
-            snapshot = run_stages(list(paths), options, reading.jobs, progress, keep_going=True)
+            snapshot = run_stages(list(paths), asked, reading.jobs, progress, keep_going=True)
         snapshots.append(described(snapshot, reading.labels, figures))
     for binary in (b for s in snapshots for artifact in s.artifacts for b in artifact.binaries):
         for note in filter(None, (binary.gpu_fault, *binary.notes)):

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from sizeguard.formats.tables import Column, as_column
 from sizeguard.measuring.exception_tables import caught_types
+from sizeguard.measuring.link_costs import import_costs, slot_costs, stub_costs
 from sizeguard.measuring.machine_code import BRANCH, OPERAND
 from sizeguard.measuring.program import Program
 from sizeguard.measuring.ranges import NOWHERE, RangeMap, sums_by
@@ -31,17 +32,25 @@ def reference_graph(program: Program, items: Column, users: Column, relocations:
     item_count = int(np.count_nonzero(items != NOWHERE))
     nodes = np.append(items, NOWHERE)
     nodes[data] = item_count + np.arange(len(data))
-    count = item_count + len(data)
-    sources, targets = _joined([(nodes[sources], nodes[targets])])
+    imports, first_import = import_costs(program), item_count + len(data)
+    count = first_import + len(imports.sizes)
+    callers, _, _, imported = program.edges
+    callers, imported = callers[imported != NOWHERE], imported[imported != NOWHERE]
+    to_imports = nodes[callers], first_import + imports.numbers[imported]
+    sources, targets = _joined([(nodes[sources], nodes[targets]), to_imports])
     sources, targets = np.divmod(np.unique(sources * count + targets), count or 1)
     roots = np.unique(nodes[_roots(program)])
+    image, pointers = program.image, program.image.pointers
+    pointed = nodes[program.rows_at(pointers.targets)]
+    link_sizes = sums_by(pointed, stub_costs(image, pointers.places), first_import)
     return Graph(
         degrees=np.bincount(sources, minlength=count).tolist(),
         targets=targets.tolist(),
         roots=roots[roots != NOWHERE].tolist(),
-        data_sizes=(program.sizes + relocations)[data].tolist(),
-        data_users=np.append(items, NOWHERE)[users[data]].tolist(),
-        slot_sizes=_slot_sizes(program, nodes, count).tolist(),
+        data_sizes=(program.sizes + relocations)[data].tolist() + [0] * len(imports.sizes),
+        data_users=np.append(items, NOWHERE)[users[data]].tolist() + [NOWHERE] * len(imports.sizes),
+        slot_sizes=sums_by(pointed, slot_costs(image, pointers.places), count).tolist(),
+        link_sizes=np.append(link_sizes, imports.sizes).tolist(),
     )
 
 
@@ -120,14 +129,3 @@ def _roots(program: Program) -> Column:
     rows = np.flatnonzero(starts_up[program.parts] & (program.sizes > 0))
     entered = program.rows_at(np.concatenate(addresses))
     return np.concatenate([rows, entered, as_column(personalities)])
-
-
-def _slot_sizes(program: Program, nodes: Column, count: int) -> Column:
-    """The linker makes a slot, and a relocation for it, for what is used through one."""
-    image = program.image
-    places, targets = image.pointers.places, image.pointers.targets
-    is_slot = image.space.locate(places).parts == NOWHERE
-    places, costs = places[is_slot], np.full(np.count_nonzero(is_slot), image.word_size)
-    for entries in image.tables.relocations:
-        costs += entries.cost * np.isin(places, entries.addresses)
-    return sums_by(nodes[program.rows_at(targets[is_slot])], costs, count)

@@ -132,6 +132,11 @@ def _stubs(image: Image) -> _Stubs:
     return _Stubs(*(column[np.argsort(columns[0])] for column in columns))
 
 
+def stub_slots(image: Image) -> Column:
+    """The slots that stubs mention."""
+    return np.unique(_stubs(image).slots[:-1])
+
+
 def pointer_references(image: Image) -> References:
     """The pointers in code and data. A slot of the linker's is no user of what it points at."""
     pointers = image.pointers

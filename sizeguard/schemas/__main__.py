@@ -8,6 +8,7 @@ import msgspec
 from sizeguard.analysis.advice.result import AdviceResult
 from sizeguard.analysis.changes import Diff
 from sizeguard.analysis.steps import Steps
+from sizeguard.analysis.why.result import Why
 from sizeguard.budgets.checking import CheckResult
 from sizeguard.history.export import History
 from sizeguard.snapshot.model import Snapshot
@@ -19,6 +20,7 @@ DOCUMENTS = {
     "history": History,
     "diff": Diff,
     "steps": Steps,
+    "why": Why,
 }
 
 

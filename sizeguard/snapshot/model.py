@@ -191,7 +191,7 @@ class Blob(Struct, frozen=True):
 
 
 class Graph(Struct, frozen=True):
-    """What keeps what. The nodes are the symbols, the pieces, and then data without a symbol.
+    """What keeps what. The nodes are the symbols, the pieces, data without a symbol, and imports.
 
     That data stays a node, since joining each user of a table to each entry would be quadratic.
     """
@@ -199,9 +199,10 @@ class Graph(Struct, frozen=True):
     degrees: list[Count]  # for each node, how many of `targets` are its own
     targets: list[Count]  # nodes
     roots: list[Count]  # entry points, initializers and finalizers; exports are not listed
-    data_sizes: list[Count]  # for each node of data, with its relocations
+    data_sizes: list[Count]  # for each node after the pieces, with its relocations; 0 for an import
     data_users: list[int]  # the symbol or piece whose overhead includes those bytes, or -1
     slot_sizes: list[Count]  # for each node, the linker's slots for it, with their relocations
+    link_sizes: list[Count]  # for each node, estimated: its stub, and all that an import costs
 
 
 class GpuCode(Struct, frozen=True):

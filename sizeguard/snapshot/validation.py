@@ -116,14 +116,17 @@ def _fault_of_graph(binary: Binary, graph: Graph) -> str | None:
         return "there is a graph of references but no symbols or pieces"
     items = len(binary.symbols.name) + len(binary.pieces.name)
     nodes = items + len(graph.data_sizes)
-    lengths = {len(graph.degrees), len(graph.slot_sizes), items + len(graph.data_users)}
+    columns = (graph.degrees, graph.slot_sizes, graph.link_sizes)
+    lengths = {*map(len, columns), items + len(graph.data_users)}
     if lengths != {nodes} or sum(graph.degrees) != len(graph.targets):
         return "the columns of the graph of references differ in length"
     if max(graph.targets + graph.roots, default=-1) >= nodes:
         return "a reference leads to something that does not exist"
     if not all(-1 <= user < items for user in graph.data_users):
         return "data has a user that does not exist"
-    if max(sum(graph.data_sizes), sum(graph.slot_sizes)) > binary.metrics.file_size:
+    # Slots are estimated from tables that may overlap, so only their range is checked.
+    largest = max(graph.slot_sizes + graph.link_sizes, default=0)
+    if sum(graph.data_sizes) > _LARGEST_FILE or largest * nodes > 1 << 62:
         return "the graph of references has more bytes than there are"
     return None
 

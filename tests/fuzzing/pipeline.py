@@ -1,5 +1,6 @@
 """Put one input through all that the commands do with it. Any exception that escapes is a fault."""
 
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from support.paths import DEMO_BUDGETS
 
 import sizeguard
 from fuzzing.cases import Case
-from sizeguard import BudgetFile, CheckResult, SizeguardError, Snapshot
+from sizeguard import BudgetFile, CheckResult, InputError, SizeguardError, Snapshot
 from sizeguard.budgets.checking.result import read_results
 from sizeguard.budgets.discovery import parse_budgets
 from sizeguard.measuring.attribution import REFERENCES
@@ -18,6 +19,7 @@ from sizeguard.output.views.check import check_view
 from sizeguard.output.views.comment import Room, comment_view
 from sizeguard.output.views.diff import diff_view
 from sizeguard.output.views.report import report_view
+from sizeguard.output.views.why import why_view
 from sizeguard.snapshot.documents import from_json
 from sizeguard.snapshot.validation import inconsistency
 
@@ -59,7 +61,7 @@ def is_accepted(case: Case, path: Path) -> bool:
 def _load(case: Case, path: Path) -> Snapshot | CheckResult:
     match case.role:
         case "artifact":
-            return sizeguard.measure(path, compile_units=True, deflate=True)
+            return sizeguard.measure(path, compile_units=True, deflate=True, graph=True)
         case "debug file":
             return sizeguard.measure(case.original, debug_files=path, compile_units=True)
         case "measurements":
@@ -86,6 +88,8 @@ def _use(snapshot: Snapshot, original: Snapshot) -> None:
         raise AssertionError(f"its own snapshot {error.message}") from error
     report_view(snapshot, _TOP)
     advice_view(sizeguard.advise(snapshot), _TOP)
+    with suppress(InputError):  # which says that nothing matches, or that nothing is linked
+        why_view(sizeguard.why(snapshot, "*e*", top=1), _TOP)
     diff_view(sizeguard.diff(original, snapshot, details=1), _TOP)
     check_view(sizeguard.check(snapshot, _budgets(), base=original))
 

@@ -68,7 +68,7 @@ def test_nodes_hold_the_bytes_of_the_items_once(library):
 @pytest.mark.parametrize(
     ("column", "value"),
     [("targets", 10**6), ("roots", 10**6), ("degrees", 10**30), ("data_users", -2)]
-    + [(name, 10**30) for name in ("data_sizes", "slot_sizes")],
+    + [(name, 10**30) for name in ("data_sizes", "slot_sizes", "link_sizes")],
 )
 def test_a_damaged_graph_is_refused(library, tmp_path, column, value):
     snapshot, saved = measure(library, graph=True), tmp_path / "saved.json"

@@ -2,7 +2,7 @@
 
 from sizeguard.analysis.changes import Cause, Change, Row
 from sizeguard.output.views.document import Name, Span, Toned
-from sizeguard.output.views.marks import mark
+from sizeguard.output.views.marks import MARK, mark
 from sizeguard.system.wording import counted, exact, percent, signed
 
 _WORDS = {
@@ -65,6 +65,14 @@ def detail_remark(row: Row, cause: Cause) -> str:
     return remark(row, "function" if cause.counts == "function" else "symbol")
 
 
+def origin_spans(row: Row) -> tuple[Span, ...]:
+    """As `, pulled in by config::expand`."""
+    if not (origin := row.pulled_in_by):
+        return ()
+    name = Name(origin.name, 80)
+    return (f", pulled in by {MARK * origin.inferred}", name, *[" and others"] * origin.shared)
+
+
 def cause_spans(cause: Cause, compared: bool) -> tuple[Span, ...]:
     """As `+8,128 proto (new, 14 symbols): proto::dlpack +7,716, ...`."""
     amount = delta if compared else exact
@@ -74,6 +82,7 @@ def cause_spans(cause: Cause, compared: bool) -> tuple[Span, ...]:
         spans += [f" ({said}, " if said else " (", Name(cause.note), ")"]
     elif said:
         spans.append(f" ({said})")
+    spans += origin_spans(cause)
     details = [row for row in cause.details[:3] if row.name != cause.name]
     for index, row in enumerate(details):
         spans += [
@@ -83,6 +92,7 @@ def cause_spans(cause: Cause, compared: bool) -> tuple[Span, ...]:
         ]
         if compared and (said := detail_remark(row, cause)):
             spans.append(f" ({said})")
+        spans += origin_spans(row)
     if cause.hint:
         spans += ["; for names, ", Name(cause.hint)]
     return tuple(spans)

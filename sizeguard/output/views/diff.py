@@ -22,6 +22,7 @@ from sizeguard.output.views.changes import (
     delta,
     detail_name,
     detail_remark,
+    origin_spans,
     relative,
     remark,
     toned_delta,
@@ -42,7 +43,7 @@ from sizeguard.output.views.document import (
 )
 from sizeguard.output.views.marks import mark, with_legend
 from sizeguard.system.grouping import grouped
-from sizeguard.system.wording import counted, readable, short_size
+from sizeguard.system.wording import counted, readable, short_size, signed
 
 AnyRow = TypeVar("AnyRow", bound=Row)
 _BINARIES_SHOWN, _CAUSES_OPENED = 3, 3
@@ -247,6 +248,9 @@ def _causes(binary: BinaryDiff, result: Diff, top: int) -> Iterator[Block]:
     title = "Library or namespace" if any(g.library for g in shown) else ROW_TITLES[result.by]
     headers = (title, "Old", "New", "Delta", *["Own bytes"] * split, "")
     yield Table(headers, "lrrr" + "r" * split + "l", [*rows, *_rest(rest, 1 + split)])
+    for row in (row for group in shown for row in (group, *group.details) if row.pulled_in_by):
+        size = signed(row.delta, short_size(row.delta))
+        yield Line((Name(row.name), f" {mark(row)}{size}", *origin_spans(row)))
     if any(group.name == NOT_ATTRIBUTABLE for group in shown):
         yield Line(Toned(_NOT_ATTRIBUTABLE_MEANS, "dim"))
     yield from (Line((Toned("For names, ", "dim"), Name(g.hint))) for g in shown if g.hint)

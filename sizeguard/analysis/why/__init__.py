@@ -1,0 +1,1 @@
+"""Who pulls symbols into a binary, and what would go with them."""

@@ -1,0 +1,82 @@
+"""Who brought a large new row of a comparison."""
+
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import replace
+
+from sizeguard.analysis.changes import GroupChange, Origin, Row
+from sizeguard.analysis.comparison import Comparison
+from sizeguard.analysis.details import scope_of
+from sizeguard.analysis.reachability import network_of
+from sizeguard.analysis.why.tracing import Tracer
+
+_LARGE = 8192  # bytes
+_TIMES_LARGER = 10  # than before, for a row to count as new
+_MOSTLY = 2 / 3
+_CANDIDATES = 8
+_MOST_ROWS = 10  # each takes a few walks over the graph
+_BY_OWNER = ("namespace", "template", "symbol", "compileunit", "library")
+
+
+class Origins:
+    """Only the new build needs a graph. Without one, rows stay as they are."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        self._comparison, self._rows_left = comparison, _MOST_ROWS
+
+    @cached_property
+    def _tracer(self) -> Tracer | None:
+        old, new = self._comparison.old, self._comparison.new
+        if not old or not new or self._comparison.grouping.by not in _BY_OWNER:
+            return None
+        network = network_of(new.binary)
+        return Tracer(network) if network else None
+
+    def traced(self, row: GroupChange) -> GroupChange:
+        """With `pulled_in_by` on the row, or on those of its details that say more."""
+        comparison, side = self._comparison, self._comparison.new
+        wanted = row.named and any(map(_is_large_and_new, (row, *row.details)))
+        if not wanted or not side or not self._rows_left or not (tracer := self._tracer):
+            return row
+        in_row = side.in_row(comparison.row_keys.get(row.name, row.name)) & side.chosen
+        items: list[int] = np.flatnonzero(in_row).tolist()
+        is_new = _is_large_and_new(row)
+        origin = self._origin(tracer, items) if is_new else None
+        details = list(row.details)
+        chosen = [n for n, d in enumerate(details) if _is_large_and_new(d) and d.name != row.name]
+        # Any lesser part of a new library is pulled in by that library, which says nothing.
+        least = _MOSTLY * row.delta if is_new else 0
+        chosen = [n for n in chosen if details[n].delta > least]
+        scopes = ["::".join(scope_of(side.member(n)).path) for n in items] if chosen else []
+        for index in chosen:
+            name = details[index].name
+            names, prefix = (name, name.removesuffix("<>")), f"{name}::"
+            inside = [
+                item
+                for item, scope in zip(items, scopes, strict=True)
+                if scope in names or scope.startswith(prefix)
+            ]
+            found = self._origin(tracer, inside)
+            if not is_new or found == origin:
+                details[index], origin = replace(details[index], pulled_in_by=found), None
+        return replace(row, pulled_in_by=origin, details=details)
+
+    def _origin(self, tracer: Tracer, items: list[int]) -> Origin | None:
+        """The function that reaches the most of them, if that is at least half."""
+        if not self._rows_left:
+            return None
+        self._rows_left -= 1
+        matches = set(items)
+        pullers, between = tracer.pullers(matches)
+        reach = {n: tracer.reached_size(n, matches, between) for n in pullers[:_CANDIDATES]}
+        major = [n for n in reach if 2 * reach[n] >= tracer.size_of(matches) > 0]
+        links = [tracer.link(n) for n in sorted(major, key=lambda node: -reach[node])]
+        if not links:
+            return None
+        shared = len({link.name for link in links}) > 1
+        return Origin(name=links[0].name, inferred=links[0].inferred, shared=shared)
+
+
+def _is_large_and_new(row: Row) -> bool:
+    return row.delta >= _LARGE and row.new >= _TIMES_LARGER * row.old

@@ -1,0 +1,64 @@
+"""The answer of `why`. Field names are the JSON keys."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from sizeguard.snapshot.model import Problem
+
+Start = Annotated[str, Meta(examples=["export", "start-up", "unknown"])]
+
+
+class Link(Struct, frozen=True, kw_only=True):
+    """A function or a variable."""
+
+    name: str  # demangled; for one without a symbol, its owner
+    inferred: bool = False
+
+
+class Match(Link, frozen=True, kw_only=True):
+    size: int  # with its overhead
+    dominated_size: int  # that, and all that only it keeps in the binary
+
+
+class Puller(Link, frozen=True, kw_only=True):
+    """A function of the user's own that reaches matches through no other such function."""
+
+    reached_size: int  # of the matches
+    dominated_match_size: int  # the part of the matches that only it keeps
+    dominated_size: int  # all that would go with it
+
+
+class Chain(Struct, frozen=True, kw_only=True):
+    """A shortest way to a match. Data without a symbol is left out of it."""
+
+    start: Start  # "start-up" is an entry point, an initializer or a finalizer
+    links: list[Link]
+    size: int  # of the matches whose shortest way begins like this
+
+
+class BinaryReasons(Struct, frozen=True, kw_only=True):
+    """The lists hold the largest entries, and the counts say how many there are."""
+
+    artifact: str
+    path: str
+    arch: str
+    size: int  # of the matches, with their overhead
+    inferred_size: int  # the part of it that matches by an inferred owner
+    dominated_size: int  # the matches, and all that only they keep
+    match_count: int
+    matches: list[Match]
+    puller_count: int
+    pullers: list[Puller]
+    chain_count: int
+    chains: list[Chain]
+    unexplained_size: int  # of the whole binary: what no export or entry point is seen to reach
+    blind_spots: list[str]
+
+
+class Why(Struct, frozen=True, kw_only=True):
+    schema: Literal[1] = 1
+    pattern: str
+    binaries: list[BinaryReasons]  # those with a match, the largest first
+    warnings: list[str] = []
+    errors: list[Problem] = []

@@ -1,0 +1,158 @@
+"""One binary's graph as a person reads it: what each node is called, and whose it is."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+
+from sizeguard.analysis.reachability import UNREACHED, Network
+from sizeguard.analysis.why.result import Link
+from sizeguard.snapshot.model import Basis, ByteClass
+from sizeguard.symbols.demangle import demangle, is_rust
+from sizeguard.symbols.names import RUNTIMES, feature_of, namespace_of
+
+# Rust's standard library brings these crates for its backtraces and panics.
+_RUNTIMES = {*RUNTIMES, "__rustc", "addr2line", "gimli", "panic_unwind", "rustc_demangle"}
+_PRIMITIVE = re.compile(r"str|char|bool|[iuf]\d+|[iu]size|[\[(&*].*")  # as in `<str>::trim`
+_RUNTIME_NAME = re.compile(r"__(?!static_init|cxx_global)|_Unwind_|rust_|_Z[nd][wal]|\?\?[23]@")
+_SPLIT_OFF = re.compile(r"\.cold(\.\d+)?$")
+
+
+class Tracer:
+    def __init__(self, network: Network) -> None:
+        self.network, self.items = network, network.items
+        self.sizes: list[int] = (
+            network.sizes + np.array(network.graph.link_sizes, np.int64)
+        ).tolist()
+        self._is_code = self.items.of_class(ByteClass.CODE) & (self.items.own > 0)
+
+    @cached_property
+    def users(self) -> list[list[int]]:
+        users: list[list[int]] = [[] for _ in range(self.network.count)]
+        for node in range(self.network.count):
+            for target in self.network.used_by(node):
+                users[target].append(node)
+        return users
+
+    @cached_property
+    def aliases(self) -> dict[int, int]:
+        """Each symbol without bytes of its own, and the node that has them."""
+        items, used_by = self.items, self.network.used_by
+        rows = np.flatnonzero(items.is_symbol & (items.own == 0) & (items.parts >= 0)).tolist()
+        return {row: owner for row in rows for owner in used_by(row)[:1]}
+
+    @cached_property
+    def _names(self) -> list[str]:
+        """For each node. A function written in assembly often has a symbol without a size."""
+        names = self.items.names + [""] * (self.network.count - self.items.count)
+        for alias, owner in self.aliases.items():
+            if owner < self.items.count:
+                names[owner] = names[owner] or names[alias]
+        return names
+
+    @cached_property
+    def roots(self) -> list[int]:
+        """The exports and entry points, and then enough else to reach every node.
+
+        A template of the standard library is exported only because something here uses it.
+        """
+        network = self.network
+        roots = [n for n in network.exports if not self._is_runtime(n)] + network.graph.roots
+        reached = [before != UNREACHED for before in network.predecessors(roots)]
+        rest = [node for node, found in enumerate(reached) if not found]
+        is_unused = [set(self.users[n]) <= self._aliases_of.get(n, set()) for n in rest]
+        for root in (*compress(rest, is_unused), *network.exports, *rest):
+            if not reached[root]:
+                roots.append(root)
+                reached[root], queue = True, [root]
+                for node in queue:
+                    found = [target for target in network.used_by(node) if not reached[target]]
+                    for target in found:
+                        reached[target] = True
+                    queue += found
+        return roots
+
+    @cached_property
+    def _aliases_of(self) -> dict[int, set[int]]:
+        found: dict[int, set[int]] = {}
+        for alias, owner in self.aliases.items():
+            found.setdefault(owner, set()).add(alias)
+        return found
+
+    def link(self, node: int) -> Link:
+        if name := self._names[node]:
+            return Link(name=demangle(name))
+        if node >= self.items.count:
+            return Link(name="[data without a symbol]")
+        found, basis = self.items.evidence[node], int(self.items.bases[node])
+        if not found:
+            return Link(name="[unnamed function]" if self._is_code[node] else "[unnamed data]")
+        # A neighbour tells the owner fairly well, but hardly the class or the file.
+        scope = found.scope if basis <= Basis.EVIDENCE else feature_of(found.scope)
+        return Link(name=scope or found.owner, inferred=basis > Basis.EXACT)
+
+    def _owner(self, node: int) -> str | None:
+        if found := self.items.evidence[node]:
+            return found.owner
+        return namespace_of(self._names[node]) if self._names[node] else None
+
+    def _is_runtime(self, node: int) -> bool:
+        return self._owner(node) in _RUNTIMES
+
+    @cached_property
+    def _dependencies(self) -> set[str]:
+        """Only a crate or module from elsewhere has its version in the binary."""
+        return {found.owner for found in self.items.binary.evidence if found.version}
+
+    def is_own(self, node: int) -> bool:
+        """Whether it is a function with an owner, and not known to come from a library."""
+        if node >= self.items.count or not self._is_code[node]:
+            return False
+        name, owner = self._names[node], self._owner(node)
+        if owner is None or owner in _RUNTIMES or owner in self._dependencies:
+            return False
+        if is_rust(name) and _PRIMITIVE.fullmatch(owner):
+            return False
+        binary, unit = self.items.binary, self.items.units[node]
+        if unit >= 0 and binary.has_exact_libraries and binary.libraries[unit]:
+            return False
+        return not _RUNTIME_NAME.match(name) and not _SPLIT_OFF.search(name)
+
+    def pullers(self, matches: Collection[int]) -> tuple[list[int], set[int]]:
+        """The nearest own functions that lead to the matches, and the nodes on the way.
+
+        First come those that are nearest to the most bytes.
+        """
+        between, own, queue = set(matches), set(), list(matches)
+        for node in queue:
+            for user in self.users[node]:
+                if user in between or user in own:
+                    continue
+                if self.is_own(user):
+                    own.add(user)
+                else:
+                    between.add(user)
+                    queue.append(user)
+        shares = Counter(dict.fromkeys(sorted(own), 0))
+        for node, puller in self._spread(sorted(own), between).items():
+            shares[puller] += self.sizes[node] * (node in matches)
+        return [puller for puller, _ in shares.most_common()], between
+
+    def reached_size(self, puller: int, matches: Collection[int], between: set[int]) -> int:
+        return self.size_of(n for n in self._spread([puller], between) if n in matches)
+
+    def size_of(self, nodes: Iterable[int]) -> int:
+        return sum(self.sizes[node] for node in nodes)
+
+    def _spread(self, starts: Sequence[int], allowed: set[int]) -> dict[int, int]:
+        """Each node that they reach through allowed ones, and the nearest of them."""
+        nearest, queue = dict(zip(starts, starts, strict=True)), list(starts)
+        for node in queue:
+            for target in self.network.used_by(node):
+                if target in allowed and target not in nearest:
+                    nearest[target] = nearest[node]
+                    queue.append(target)
+        return nearest

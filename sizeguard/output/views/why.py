@@ -1,0 +1,109 @@
+"""Who pulls symbols in: the answer first, then the chains, the matches and what is not seen."""
+
+from collections.abc import Iterator, Sequence
+
+from sizeguard.analysis.why.result import BinaryReasons, Chain, Link, Why
+from sizeguard.output.views.document import (
+    Block,
+    Heading,
+    Inline,
+    Line,
+    Name,
+    Sheet,
+    Span,
+    Table,
+    Toned,
+)
+from sizeguard.output.views.marks import MARK, with_legend
+from sizeguard.system.wording import counted, exact, short_size
+
+_CHAINS_SHOWN, _LINKS_AT_EACH_END, _LONGEST_NAME = 3, 5, 100
+_STARTS = {
+    "export": "from an export",
+    "start-up": "from an entry point, initializer or finalizer",
+    "unknown": "from code or data that nothing is seen to use",
+}
+
+
+def why_view(result: Why, top: int) -> list[Block]:
+    shown, rest = result.binaries[:top], result.binaries[top:]
+    several = len({found.artifact for found in shown}) > 1
+    blocks = [block for found in shown for block in _binary(result.pattern, found, several)]
+    if rest:
+        size = short_size(sum(found.size for found in rest))
+        blocks.append(Line(f"{size} more in {counted(len(rest), 'binary', 'binaries')}."))
+    if spots := list(dict.fromkeys(spot for found in shown for spot in found.blind_spots)):
+        linker = "What would go assumes a linker that drops unused sections."
+        blocks += [
+            Heading("Not seen"),
+            *(Line(Name(spot), 1) for spot in spots),
+            Line(Toned(linker, "dim")),
+        ]
+    return with_legend(blocks)
+
+
+def why_sheet(result: Why) -> Sheet:
+    rows: list[Sequence[str | int]] = []
+    for found in result.binaries:
+        place = (found.artifact, found.path, found.arch)
+        rows += [
+            (*place, "puller", row.name, int(row.inferred), row.reached_size, row.dominated_size)
+            for row in found.pullers
+        ]
+        rows += [
+            (*place, "match", row.name, int(row.inferred), row.size, row.dominated_size)
+            for row in found.matches
+        ]
+    headers = ("role", "name", "inferred", "match_size", "dominated_size")
+    return Sheet(("artifact", "binary", "arch", *headers), rows)
+
+
+def _binary(pattern: str, found: BinaryReasons, with_artifact: bool) -> Iterator[Block]:
+    mark = MARK if found.inferred_size else ""
+    place = f"{found.artifact}: {found.path}" if with_artifact else found.path
+    yield Heading((Name(pattern), " in ", Name(place), " ", Name(f"({found.arch})")), 1)
+    yield Line(
+        f"{counted(found.match_count, 'match', 'matches')}, {mark}{short_size(found.size)}. "
+        f"With all that nothing else uses: {mark}{short_size(found.dominated_size)}."
+    )
+    if found.pullers:
+        rows: list[Sequence[Inline]] = [
+            (
+                _name(puller),
+                mark + short_size(puller.reached_size),
+                mark + short_size(puller.dominated_match_size),
+                exact(puller.dominated_size),
+            )
+            for puller in found.pullers
+        ]
+        headers = ("Pulled in by", "Reaches", "Keeps alone", "Bytes that go with it")
+        yield Table(headers, "lrrr", rows + _more(found.puller_count - len(rows), 3))
+    yield Heading("Shortest chains")
+    for chain in found.chains[:_CHAINS_SHOWN]:
+        yield Line(f"To {mark}{short_size(chain.size)}, {_STARTS[chain.start]}:")
+        yield from _links(chain)
+    if (more := found.chain_count - len(found.chains[:_CHAINS_SHOWN])) > 0:
+        yield Line(Toned(f"and {counted(more, 'other chain')}", "dim"))
+    rows = [(_name(m), exact(m.size), exact(m.dominated_size)) for m in found.matches]
+    headers_of_matches = ("Match", "Bytes", "Bytes that go with it")
+    yield Table(headers_of_matches, "lrr", rows + _more(found.match_count - len(rows), 2))
+    if found.unexplained_size:
+        text = "of this binary has no chain: it is unused, or used in a way that is not seen."
+        yield Line(Toned(f"{short_size(found.unexplained_size)} {text}", "dim"))
+
+
+def _links(chain: Chain) -> Iterator[Block]:
+    left_out = len(chain.links) - 2 * _LINKS_AT_EACH_END
+    for index, link in enumerate(chain.links):
+        if left_out < 2 or not 0 <= index - _LINKS_AT_EACH_END < left_out:
+            yield Line(("→ " if index else "", *_name(link)), 1)
+        elif index == _LINKS_AT_EACH_END:
+            yield Line(Toned(f"→ {left_out:,} more", "dim"), 1)
+
+
+def _name(link: Link) -> tuple[Span, ...]:
+    return (MARK if link.inferred else "", Name(link.name, _LONGEST_NAME))
+
+
+def _more(count: int, blanks: int) -> list[Sequence[Inline]]:
+    return [(Toned(f"{count:,} more", "dim"), *[""] * blanks)] if count > 0 else []
