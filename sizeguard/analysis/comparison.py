@@ -161,7 +161,11 @@ class Comparison:
             side.members(side.in_row(key) & ~(unchanged & side.inferred & ~side.has_lent_name()))
             for side, unchanged in zip(self.sides, self.unchanged, strict=True)
         ]
-        return details_of(members[0] if self.old else [], members[-1] if self.new else [], most)
+        parts = details_of(
+            members[0] if self.old else [], members[-1] if self.new else [], most + 1
+        )
+        # What is known only by its owner repeats the row's name, and explains nothing.
+        return [part for part in parts if not (part.inferred and part.name == key)][:most]
 
 
 def _fix_rows(sides: list[Breakdown], by: str) -> None:
