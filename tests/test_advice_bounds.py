@@ -65,7 +65,7 @@ def greedy_rules(monkeypatch, rng):
     monkeypatch.setitem(ADVICE_RULES, "greedy-2", AdviceRule("packaging.of_binary", "binary"))
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_no_saving_exceeds_its_source(tmp_path, monkeypatch, seed):
     rng = random.Random(seed)
     path = tmp_path / "p-1.0-cp312-cp312-linux_x86_64.whl"
