@@ -58,6 +58,11 @@ def test_helpers_for_other_peoples_tests_stay(advised, path):
     assert advised({path: TEXT}) == []
 
 
+def test_the_tests_of_such_helpers_go(advised):
+    (finding,) = advised({"p/testing/utils.py": TEXT, "p/testing/tests/test_utils.py": TEXT})
+    assert finding.names == ["p/testing/tests/"]
+
+
 def test_a_hostile_folder_name_cannot_end_the_setting(advised):
     (finding,) = advised({'p/a`"\n]/tests/test_a.py': TEXT})
     assert '`wheel.exclude = ["p/a????/tests/**"]`' in finding.fix
