@@ -14,6 +14,7 @@ from sizeguard.analysis.configuration import (
     library_note,
     naming_note,
 )
+from sizeguard.analysis.optimization import optimization_note
 from sizeguard.analysis.pairing import Pair, measured_once, pair_binaries, pair_given, pair_members
 from sizeguard.analysis.summary import Grouping, with_buckets
 from sizeguard.errors import InputError
@@ -110,7 +111,8 @@ def _diff_artifact(
         if before and after:
             note = naming_note(before, after) if compared.status == "changed" else None
             unknown = library_note(before, after) if grouping.by == "library" else None
-            for text in (*build_differences(before, after), *filter(None, (note, unknown))):
+            notes = filter(None, (optimization_note(before, after), note, unknown))
+            for text in (*build_differences(before, after), *notes):
                 warnings[text].append(after.path.rpartition("/")[2])
     members = sorted(member_changes(member_pairs), key=lambda m: (-abs(m.delta), m.path))
     differs = any(item.delta for item in metrics.values()) or bool(members)

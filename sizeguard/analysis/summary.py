@@ -55,7 +55,7 @@ def _sizes_by_basis(pieces: Pieces | None) -> Counter[int]:
 
 def without_inference(binary: Binary) -> Binary:
     """As if it had been measured with `--no-infer`, but for the derived fields."""
-    pieces = binary.pieces
+    pieces, binary = binary.pieces, replace(binary, unoptimized=None)
     if binary.libraries_inferred:
         binary = without_libraries(binary)
     if not pieces or not binary.inference:

@@ -19,9 +19,11 @@ from sizeguard.measuring.inference import label
 from sizeguard.measuring.libraries import stored_libraries
 from sizeguard.measuring.machine_code import SCANNERS
 from sizeguard.measuring.missing_names import lacks_local_names
+from sizeguard.measuring.optimization import unoptimized_code
 from sizeguard.measuring.parts import Span
 from sizeguard.measuring.program import Program
 from sizeguard.measuring.ranges import NOWHERE, AddressSpace, RangeMap, sums_by
+from sizeguard.measuring.repeated_data import repeated_data
 from sizeguard.measuring.table import Reason, SymbolTable
 from sizeguard.snapshot.model import (
     Binary,
@@ -64,7 +66,9 @@ def _attributed(image: Image, units: CompileUnits | None, infer: bool, graph: bo
         copies = identical_code(
             image, program.owned, program.is_function & (named | unnamed), named
         )
-        binary = replace(binary, identical_code=copies)
+        binary = replace(binary, identical_code=copies, repeated_data=repeated_data(program))
+        if infer:
+            binary = replace(binary, unoptimized=unoptimized_code(program, costs))
     columns = {"part": program.parts, "size": sizes} | {kind.value: n for kind, n in costs.items()}
     if units and units.names:
         columns["unit"] = _units_at(image.tables.in_dwarf(table.addresses), units)

@@ -251,6 +251,27 @@ class IdenticalCode(Struct, frozen=True):
     unnamed_size: Count = 0
 
 
+class RepeatedData(Struct, frozen=True):
+    """A constant table that the binary holds more than once."""
+
+    size: Count  # of one copy
+    copies: Annotated[int, Meta(ge=2)]
+    names: list[str]  # demangled, of some copies; empty if they have no symbols
+    begins: str  # in hex, after any zeros
+
+    @property
+    def wasted(self) -> int:
+        return self.size * (self.copies - 1)
+
+
+class UnoptimizedCode(Struct, frozen=True):
+    """The functions that seem to be compiled without optimization, estimated from a sample."""
+
+    count: Count
+    size: Count
+    overhead: Count  # their unwind records, relocations and export entries
+
+
 class Group(Struct, frozen=True):
     """One row of a breakdown. `size` is `own` plus `overhead`."""
 
@@ -322,6 +343,8 @@ class Binary(Struct, frozen=True, kw_only=True):
     largest_symbols: list[LargeSymbol] = []
     unnamed_functions: UnnamedFunctions = UnnamedFunctions()
     identical_code: IdenticalCode = IdenticalCode()
+    repeated_data: list[RepeatedData] = []
+    unoptimized: UnoptimizedCode | None = None  # null if its code was not examined
     imports: dict[str, list[str]] = {}  # by dependency; under "" where the format does not tell
     forwards: list[Forward] = []
     # The exports that other files of its archive name. Null if those were not searched.

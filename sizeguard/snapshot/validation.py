@@ -53,6 +53,13 @@ def inconsistency(binary: Binary) -> str | None:
         return gpu_fault
     if graph_fault := binary.graph and _fault_of_graph(binary, binary.graph):
         return graph_fault
+    if sum(t.size * t.copies for t in binary.repeated_data) > binary.classes[ByteClass.RODATA]:
+        return "the repeated data has more bytes than there are"
+    if (found := binary.unoptimized) and (
+        found.size > binary.classes[ByteClass.CODE]
+        or found.size + found.overhead > binary.metrics.file_size
+    ):
+        return "the unoptimized code has more bytes than there are"
     symbols = binary.symbols
     if max(binary.identical_code.rows, default=-1) >= (len(symbols.name) if symbols else 0):
         return "the identical functions include a symbol that does not exist"

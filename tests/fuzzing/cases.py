@@ -88,7 +88,7 @@ def _of_kind(*kinds: str) -> Callable[[Random], Case]:
 
 def _evidence(random: Random) -> Case:
     only = random.choice((None, ByteClass.RODATA, ByteClass.DATA, ByteClass.RELOCATIONS))
-    return _spoiled(random, random.choice(seeds.PATHS), only)
+    return _spoiled(random, random.choice(seeds.PATHS + seeds.WASTEFUL), only)
 
 
 def _gpu_code(random: Random) -> Case:

@@ -4,6 +4,7 @@ Real Go and Rust programs hold their runtimes and are too large, so C++ lays out
 """
 
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from support import cross, linker_maps, pdbs, wasm
 
 _BUILDS = ("elf-x86_64-relr", "elf-aarch64", "macho-x86_64-chained", "pe-x86_64", "pe-x86")
 PATHS = [Path(__file__).parent / "binaries" / f"{name}.bin" for name in _BUILDS]
+WASTEFUL = [Path(__file__).parent / "binaries" / f"waste-{m}.bin" for m in ("x86_64", "aarch64")]
 _MODULES = ("side", "static", "object")
 MODULES = [Path(__file__).parent / "binaries" / f"wasm-{name}.bin" for name in _MODULES]
 PDB, PDB_IMAGE = (Path(__file__).parent / "binaries" / f"{name}.bin" for name in ("pdb", "pdb-dll"))
@@ -61,12 +63,25 @@ EXPORT int PyInit_demo(int x) {
     return in_rust(x) + in_cython(x) + in_c(x);
 }
 """
+_WASTE = r"""
+template <int N> struct Unit {
+    static constexpr int table[80] = {1, 2, 3, [79] = 4};
+    static int use(int x) { return table[x] + Unit<N - 1>::use(x); }
+};
+template <> struct Unit<0> { static int use(int x) { return x; } };
+__attribute__((visibility("default"))) int entry(int x) { return Unit<9>::use(x); }
+"""
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         for name, path in zip(_BUILDS, PATHS, strict=True):
             built = cross.build(Path(folder), name, _EVIDENCE)
             shutil.copyfile(built.with_suffix(".stripped"), path)
+        for path in WASTEFUL:
+            target = f"--target={path.stem.removeprefix('waste-')}-linux-gnu"
+            flags = "-std=c++17 -w -O0 -fPIC -fvisibility=hidden -shared -nostdlib -fuse-ld=lld -s"
+            command = ["clang++", target, *flags.split(), "-xc++", "-", "-o", str(path)]
+            subprocess.run(command, input=_WASTE, text=True, check=True)
         for name, path in zip(_MODULES, MODULES, strict=True):
             source = wasm.SOURCE.replace("[50000]", "[50]")
             shutil.copyfile(wasm.build(Path(folder) / f"{name}.wasm", name, source), path)

@@ -88,7 +88,8 @@ def check(
         errors += _problems(budget, found, snapshot, budgets.path)
     if not snapshot.artifacts and not errors:
         errors.append(Problem("there is nothing to check: the input holds no artifacts"))
-    warnings = _warnings(findings) + list(_not_compared(base or [], findings))
+    warnings = list(dict.fromkeys(baseline.inferred_differences)) if baseline else []
+    warnings += _warnings(findings) + list(_not_compared(base or [], findings))
     warnings += unread_warnings(snapshot)
     for difference in baseline.differences if baseline else ():
         if require_same_config:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from sizeguard.analysis.configuration import build_differences, label_differences
 from sizeguard.analysis.counterparts import Hints, Match, described
 from sizeguard.analysis.identity import target_name
+from sizeguard.analysis.optimization import optimization_note
 from sizeguard.analysis.pairing import match_members, measured_once, pair_binaries
 from sizeguard.budgets.checking.result import Finding, Reason
 from sizeguard.budgets.model import Budget, Rule, Scope, Selection
@@ -97,6 +98,7 @@ class Baseline:
         self._vanished: dict[int, list[Binary]] = {}
         self._unmeasured: set[int] = set()  # binaries whose file the baseline took for data
         self.differences: list[str] = []  # in how the two were built
+        self.inferred_differences: list[str] = []  # which never decide a verdict
         for match in matches:
             if match.old:
                 old = self._add_binaries(match.old, match.new, hints)
@@ -117,6 +119,8 @@ class Baseline:
             if before and after:
                 self._binaries[id(after)] = before
                 differences += build_differences(before, after)
+                if note := optimization_note(before, after):
+                    self.inferred_differences.append(f"{note} ({after.path})")
         self.differences += [f"{text} ({new.name})" for text in dict.fromkeys(differences)]
         if new.kind != "binary" or old.kind == "binary":
             return old
