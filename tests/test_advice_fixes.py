@@ -34,9 +34,11 @@ def _parser():
 
 
 def steps(count, rust=False):
-    """Arithmetic that calls nothing, so that its copies have the very same bytes."""
-    step = "v = keep(v) * {} + 1;" if rust else "v = v * {} + (v >> 3);"
-    return "".join(step.format(2 * n + 3) for n in range(count))
+    """About 20 bytes a step. It calls nothing, so that its copies have the very same bytes."""
+    if rust:
+        return "".join(f"v = keep(v) * {2 * n + 3} + 1;" for n in range(count))
+    # The bulk is no-ops, which compile far faster than statements.
+    return f'v = v * 7 + (v >> 3); asm volatile(".rept {count} * " NOPS "\\nnop\\n.endr");'
 
 
 def entry(calls, rust=False):
@@ -64,6 +66,8 @@ def functions(toolchain, count, length, name="f", linkage="static"):
 def library(folder, toolchain, source, compile_flags="", link_flags=""):
     if toolchain == "rustc":
         compile_flags = f"-Cpanic=abort -Ccodegen-units=1 {compile_flags}"
+    else:
+        source = f'#define NOPS "{5 if toolchain == "clang-macho" else 20}"\n{source}'
     return build(folder, toolchain, source, compile_flags=compile_flags, link_flags=link_flags)
 
 
@@ -287,8 +291,8 @@ def unpacked(wheel):
 
 @slow
 def test_a_bundled_library_is_stripped_before_the_repair(tmp_path):
-    source = functions("gcc-bfd", 40, 40).replace("entry", "bundled")
-    bundled = build(tmp_path, "gcc-bfd", source, compile_flags="-g", name="libdep")
+    source = functions("gcc-bfd", 100, 1, name="long_name_" * 30).replace("entry", "bundled")
+    bundled = library(tmp_path, "gcc-bfd", source, "-g").rename(tmp_path / "libdep.so")
     source = 'extern "C" int bundled(int); EXPORT int entry(int x) { return bundled(x); }'
     user = build(tmp_path, "gcc-bfd", source, link_flags="-s -L. -ldep")
     members = {

@@ -42,7 +42,7 @@ def strip_fix(subject: Subject, recipes: Recipes) -> Fix:
     if back_end == "hatchling":
         return Fix(f"{how}, in the hatchling build hook that makes it.", _KEEP_NAMES + order)
     # With setuptools and Meson the setting is a flag for a C compiler, which cargo never sees.
-    if back_end and subject.is_rust == (back_end == "maturin"):
+    if back_end and (back_end == "maturin" or not subject.is_rust):
         setting = _STRIP_SETTINGS[back_end].format(flag=recipes.strip_flag)
         how += f", or for {back_end} {setting}"
     elif not subject.is_rust:
