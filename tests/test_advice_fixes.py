@@ -306,7 +306,10 @@ def test_a_bundled_library_is_stripped_before_the_repair(tmp_path):
 
     def repaired(name):
         command = [sys.executable, "-m", "auditwheel", "repair", wheel, "-w", tmp_path / name]
-        subprocess.run(command, env=os.environ | {"LD_LIBRARY_PATH": str(tmp_path)}, check=True)
+        # Debian's patchelf is too old for auditwheel, and a newer one lies beside Python.
+        path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+        env = os.environ | {"LD_LIBRARY_PATH": str(tmp_path), "PATH": path}
+        subprocess.run(command, env=env, check=True)
         (result,) = (tmp_path / name).iterdir()
         site = unpacked(result)
         return result, size(next(site.glob("p.libs/*"))), call(site / "p/libx.so")
