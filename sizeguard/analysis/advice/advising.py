@@ -10,14 +10,16 @@ from sizeguard.analysis.advice import ADVICE_RULES, Scope
 from sizeguard.analysis.advice.counting import counted_once, priced
 from sizeguard.analysis.advice.download import Prices
 from sizeguard.analysis.advice.result import Advice, AdviceResult, Suggestion
-from sizeguard.analysis.advice.silencing import Silence
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.analysis.advice.upload_limit import with_plan
 from sizeguard.analysis.identity import target_name
+from sizeguard.errors import SizeguardError
 from sizeguard.snapshot.model import Artifact, Snapshot
+from sizeguard.system.globs import Matcher, path_matcher
 from sizeguard.system.grouping import grouped
 
 _NOTICEABLE = 0.002  # of an artifact's installed or download size
+_Rules = Mapping[str, Matcher]  # those to run, each with a test for the paths that it passes over
 
 
 def advise(
@@ -31,12 +33,12 @@ def advise(
     `ignore` holds the ids of rules to leave out, and `ignore_paths` has, by rule, the patterns of
     paths that it is not to look at.
     """
-    silence = Silence(ignore, ignore_paths or {})
+    rules = _chosen_rules(ignore, ignore_paths or {})
     subjects = _subjects(snapshot)
     findings = [
         finding
         for artifact in snapshot.artifacts
-        for finding in _findings(artifact, _suggestions(artifact, subjects, silence))
+        for finding in _findings(artifact, _suggestions(artifact, subjects, rules))
     ]
     downloads = [f.download_additional for f in findings if f.download_additional is not None]
     return AdviceResult(
@@ -45,6 +47,16 @@ def advise(
         findings=sorted(findings, key=_rank),
         errors=snapshot.errors,
     )
+
+
+def _chosen_rules(ignore: Collection[str], paths: Mapping[str, Collection[str]]) -> _Rules:
+    if unknown := {*ignore, *paths} - set(ADVICE_RULES):
+        raise SizeguardError(f"there is no advice rule {min(unknown)}")
+    return {
+        rule: path_matcher(paths.get(rule, ()), folders=True)
+        for rule in ADVICE_RULES
+        if rule not in ignore
+    }
 
 
 def _findings(artifact: Artifact, found: Iterable[Suggestion]) -> list[Advice]:
@@ -71,11 +83,11 @@ def _subjects(snapshot: Snapshot) -> list[Subject]:
 
 
 def _suggestions(
-    artifact: Artifact, subjects: list[Subject], silence: Silence
+    artifact: Artifact, subjects: list[Subject], rules: _Rules
 ) -> Iterator[Suggestion]:
     removed: set[str | tuple[str, str]] = set()
-    of_files = _run_rules("files", artifact, silence)
-    for found in (*of_files, *_run_rules("artifact", artifact, silence)):
+    of_files = _run_rules("files", artifact, rules)
+    for found in (*of_files, *_run_rules("artifact", artifact, rules)):
         removed.update(found.removed_files, found.removed_slices)
         advice = replace(found.advice, target=artifact.name, artifact=artifact.name)
         yield found._replace(advice=advice)
@@ -86,21 +98,19 @@ def _suggestions(
             continue
         target = target_name(artifact, binary, slices[binary.path] > 1)
         where = {"binary": binary.path, "format": binary.format, "arch": binary.arch}
-        own = () if subject.is_vendored else _run_rules("own_binary", subject, silence)
-        for found in (*_run_rules("binary", subject, silence), *own):
+        own = () if subject.is_vendored else _run_rules("own_binary", subject, rules)
+        for found in (*_run_rules("binary", subject, rules), *own):
             advice = replace(found.advice, target=target, artifact=artifact.name, **where)
             yield found._replace(advice=advice)
 
 
-def _run_rules(
-    scope: Scope, examined: Artifact | Subject, silence: Silence
-) -> Iterator[Suggestion]:
-    for name, rule in ADVICE_RULES.items():
-        if rule.scope != scope or name in silence:
+def _run_rules(scope: Scope, examined: Artifact | Subject, rules: _Rules) -> Iterator[Suggestion]:
+    for name, is_silenced in rules.items():
+        rule = ADVICE_RULES[name]
+        if rule.scope != scope:
             continue
         module, function = rule.function.split(".")
         run = getattr(import_module(f"{__package__}.{module}"), function)
-        is_silenced = silence.paths_of(name)
         if scope == "files":
             yield from run(examined, is_silenced)
         elif not isinstance(examined, Subject):
