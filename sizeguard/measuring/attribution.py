@@ -10,6 +10,7 @@ from sizeguard.formats.tables import Column, CompileUnits, ZeroFilled, as_column
 from sizeguard.measuring.blobs import large_data
 from sizeguard.measuring.claims import claim_all, claim_rows
 from sizeguard.measuring.data import users_of
+from sizeguard.measuring.deflating import with_deflated_copies
 from sizeguard.measuring.fingerprints import fingerprints, literal_sums
 from sizeguard.measuring.gpu_owners import with_gpu_details
 from sizeguard.measuring.graph import reference_graph
@@ -63,10 +64,12 @@ def _attributed(image: Image, units: CompileUnits | None, infer: bool, graph: bo
     if binary.has_all_names and lacks_local_names(program):
         binary = replace(binary, names="exports")
     if binary.kind != "object":  # until they are linked, calls to different functions look alike
-        copies = identical_code(
+        copies, code_ranges = identical_code(
             image, program.owned, program.is_function & (named | unnamed), named
         )
-        binary = replace(binary, identical_code=copies, repeated_data=repeated_data(program))
+        tables, data_ranges = repeated_data(program)
+        binary = replace(binary, identical_code=copies, repeated_data=tables)
+        binary = with_deflated_copies(binary, image.data, code_ranges, data_ranges)
         if infer:
             binary = replace(binary, unoptimized=unoptimized_code(program, costs))
     columns = {"part": program.parts, "size": sizes} | {kind.value: n for kind, n in costs.items()}

@@ -17,14 +17,16 @@ _BATCH = 10_000
 
 def identical_code(
     image: Image, owned: RangeMap, is_code: NDArray[np.bool_], named: NDArray[np.bool_]
-) -> IdenticalCode:
-    """Find functions with the bytes of an earlier one. Each mask has an entry for each owner."""
+) -> tuple[IdenticalCode, list[tuple[int, int]]]:
+    """Return the copies, and where they lie in the file. Each mask has an entry for each owner."""
     sizes = owned.ends - owned.starts
     code, has_name = is_code[owned.owners] & (sizes >= _SMALLEST), named[owned.owners]
     repeats, unnamed = (
         _repeats(image, owned, np.flatnonzero(code & kind)) for kind in (has_name, ~has_name)
     )
-    return IdenticalCode(owned.owners[repeats].tolist(), len(unnamed), int(sizes[unnamed].sum()))
+    found = IdenticalCode(owned.owners[repeats].tolist(), len(unnamed), int(sizes[unnamed].sum()))
+    copies = repeats + unnamed
+    return found, list(zip(owned.starts[copies].tolist(), owned.ends[copies].tolist(), strict=True))
 
 
 def _repeats(image: Image, owned: RangeMap, ranges: Column) -> list[int]:

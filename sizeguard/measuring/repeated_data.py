@@ -18,15 +18,20 @@ _BEGINNING = 16
 _TEXT = re.compile(rb"[\t\n\r -~]{32}[^\0-\x08]{96}")
 
 
-def repeated_data(program: Program) -> list[RepeatedData]:
-    """The largest waste first. Writable data is left out, since each copy has its own state."""
+def repeated_data(program: Program) -> tuple[list[RepeatedData], list[tuple[int, int]]]:
+    """Return the tables, the largest waste first, and where their later copies lie in the file.
+
+    Writable data is left out, since each copy has its own state.
+    """
     found = [
-        _described(program, copies, size)
+        (_described(program, copies, size), sorted(program.owned.starts[copies].tolist()))
         for alike in _beginning_alike(program, _tables(program))
         for copies, size in _equal(program, alike)
     ]
     program.image.release_pages()
-    return sorted(found, key=lambda table: (-table.wasted, table.begins))[:_MOST]
+    found = sorted(found, key=lambda pair: (-pair[0].wasted, pair[0].begins))[:_MOST]
+    later = [(start, start + table.size) for table, starts in found for start in starts[1:]]
+    return [table for table, _ in found], later
 
 
 def _tables(program: Program) -> Column:

@@ -233,6 +233,9 @@ class Deflated(Struct, frozen=True):
 
     classes: dict[ByteClass, Count]
     gpu: dict[str, Count] = {}  # by architecture; these bytes are in a class too
+    # What the deflated file loses without these copies. Null if they are too few to measure.
+    identical_code: Count | None = None
+    repeated_data: Count | None = None
 
 
 class UnnamedFunctions(Struct, frozen=True):

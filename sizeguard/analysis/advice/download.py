@@ -1,13 +1,15 @@
 """Turn what a finding saves when installed into bytes of a zip."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from sizeguard.analysis.advice.result import DownloadBasis, Suggestion
+from sizeguard.analysis.advice.result import DownloadBasis, Suggestion, total
 from sizeguard.snapshot.model import INSIDE, Artifact, Binary, ByteClass, Member
 from sizeguard.system.grouping import grouped
 
 GPU_CLAIM = "gpu "  # and then the architecture
+_IDENTICAL, _BESIDE_IDENTICAL = "identical code", "tables of identical code"
 _HEADERS = 30 + 46  # a member's local header and its entry in the directory; each repeats its name
 _NOT_LOADED = (ByteClass.STATIC_SYMBOLS, ByteClass.DEBUG)
 _PROGRAM = (ByteClass.CODE, ByteClass.RODATA, ByteClass.DATA)
@@ -16,6 +18,8 @@ _CLASSES_BY_CLAIM = {
     "padding": (ByteClass.PADDING,),
     "body": (ByteClass.CODE, ByteClass.UNWIND, ByteClass.RELOCATIONS),
     "unnamed": (ByteClass.CODE,),
+    _IDENTICAL: (ByteClass.CODE,),
+    _BESIDE_IDENTICAL: (ByteClass.UNWIND, ByteClass.RELOCATIONS),
     "export": (ByteClass.DYNAMIC_SYMBOLS,),
     "version": (ByteClass.DYNAMIC_SYMBOLS,),
     "plt": (ByteClass.LINKAGE,),
@@ -80,28 +84,57 @@ class Prices:
         if member and member.is_stored:
             return Download(files + rest, "members")
         if member and binary:
-            claimed = {kind: sum(rows.values()) for kind, rows in suggestion.claims.items()}
-            cost = sum(self._of_claim(member, binary, kind, n) for kind, n in claimed.items())
-            size = round(cost * rest / max(sum(claimed.values()), 1))
+            cost = sum(_cost(binary, kind, n) for kind, n in _by_kind(binary, suggestion).items())
+            # The packer may have used another level, so the shares are scaled to what it achieved.
+            whole = sum(sum(_weights(item).values()) for item in self._slices[member.path])
+            cost *= (member.compressed_size or 0) / max(whole, 1)
+            size = round(cost * rest / max(total(suggestion.claims), 1))
             return Download(files + size, "compressed" if binary.deflated else "ratio")
         alike = [member] if member else self.artifact.members
         packed = sum(item.compressed_size or 0 for item in alike)
         return Download(files + rest * packed // max(sum(item.size for item in alike), 1), "ratio")
 
-    def _of_claim(self, member: Member, binary: Binary, kind: str, size: int) -> float:
-        # The packer may have used another level, so the shares are scaled to what it achieved.
-        whole = sum(sum(_weights(item).values()) for item in self._slices[member.path])
-        scale = (member.compressed_size or 0) / max(whole, 1)
-        if kind.startswith(GPU_CLAIM) and binary.deflated:
-            arch = kind.removeprefix(GPU_CLAIM)
-            held = sum(code.size for code in binary.gpu or () if code.arch == arch)
-            return scale * binary.deflated.gpu.get(arch, 0) * size / max(held, 1)
-        classes: Collection[ByteClass] = _CLASSES_BY_CLAIM.get(kind, _PROGRAM)
-        if size > sum(binary.classes[name] for name in classes) and classes is _PROGRAM:
-            classes = binary.classes.keys()  # such as a whole slice
-        weights = _weights(binary)
-        held = sum(binary.classes[name] for name in classes)
-        return scale * sum(weights.get(name, 0) for name in classes) * size / max(held, size, 1)
+
+def _by_kind(binary: Binary, suggestion: Suggestion) -> Counter[str]:
+    """The bytes that it claims. Identical functions are set apart, whichever rule removes them."""
+    claims, symbols = suggestion.claims, binary.symbols
+    sizes = Counter({kind: sum(rows.values()) for kind, rows in claims.items()})
+    if symbols and (bodies := claims.get("body")):
+        for row in bodies.keys() & binary.identical_code.rows:
+            code = min(bodies[row], symbols.size[row])
+            sizes["body"] -= bodies[row]
+            sizes[_IDENTICAL] += code
+            sizes[_BESIDE_IDENTICAL] += bodies[row] - code
+    if suggestion.advice.rule == "identical-code":
+        sizes[_IDENTICAL] += sizes.pop("unnamed", 0)
+    return sizes
+
+
+def _cost(binary: Binary, kind: str, size: int) -> float:
+    """Bytes of one kind cost that kind's average."""
+    packed, held = _measured_apart(binary, kind)
+    if packed is not None:
+        return packed * size / max(held, size, 1)
+    classes: Collection[ByteClass] = _CLASSES_BY_CLAIM.get(kind, _PROGRAM)
+    if size > sum(binary.classes[name] for name in classes) and classes is _PROGRAM:
+        classes = binary.classes.keys()  # such as a whole slice
+    weights = _weights(binary)
+    held = sum(binary.classes[name] for name in classes)
+    return sum(weights.get(name, 0) for name in classes) * size / max(held, size, 1)
+
+
+def _measured_apart(binary: Binary, kind: str) -> tuple[int | None, int]:
+    """The deflated and the installed size of all bytes of that kind, if the first is known."""
+    deflated, copies = binary.deflated, binary.identical_code
+    if deflated and kind.startswith(GPU_CLAIM):
+        arch = kind.removeprefix(GPU_CLAIM)
+        return deflated.gpu.get(arch, 0), sum(c.size for c in binary.gpu or () if c.arch == arch)
+    if deflated and kind == "repeated data":
+        return deflated.repeated_data, sum(table.wasted for table in binary.repeated_data)
+    if deflated and binary.symbols and kind == _IDENTICAL:
+        named = sum(binary.symbols.size[row] for row in copies.rows)
+        return deflated.identical_code, named + copies.unnamed_size
+    return None, 0
 
 
 def _weights(binary: Binary) -> Mapping[ByteClass, float]:
