@@ -1,9 +1,9 @@
 """Rules about files as they are shipped: stripping and padding."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from sizeguard.analysis.advice.fixes import padding_fix, strip_fix
-from sizeguard.analysis.advice.result import Advice, Suggestion
+from sizeguard.analysis.advice.fixes import Fix, padding_fix, strip_fix
+from sizeguard.analysis.advice.result import Advice, Claims, Suggestion, total
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.snapshot.model import INSIDE, Artifact, ByteClass
 from sizeguard.system.grouping import grouped
@@ -25,19 +25,11 @@ def unstripped(subject: Subject) -> Iterator[Suggestion]:
         saving, gaps = saving - gaps, 0
     if not recipes or binary.stripped or saving < max(256, size // 100):
         return
-    fix = strip_fix(subject, recipes)
     amounts = (tables | {"gaps": gaps}).items()
     held = " and ".join(f"{short_size(n)} of {what}" for what, n in amounts if n * 20 > saving)
-    advice = Advice(
-        rule="unstripped",
-        subject=binary.path,
-        saving=saving,
-        certainty="estimate",
-        evidence=f"It holds {held} that the loader never reads.",
-        fix=fix.text,
-        caveat=fix.caveat,
-    )
-    yield Suggestion(advice, {"static": {0: saving - gaps}, "padding": {0: gaps}})
+    evidence = f"It holds {held} that the loader never reads."
+    claims = {"static": {0: saving - gaps}, "padding": {0: gaps}}
+    yield _estimate("unstripped", binary.path, claims, evidence, strip_fix(subject, recipes))
 
 
 def unstripped_archives(artifact: Artifact) -> Iterator[Suggestion]:
@@ -48,17 +40,13 @@ def unstripped_archives(artifact: Artifact) -> Iterator[Suggestion]:
         objects = by_archive.get(member.path, []) if member.kind == "static_library" else []
         saving = sum(item.classes[ByteClass.DEBUG] for item in objects if not item.stripped)
         if saving and (recipes := Subject(artifact, objects[0]).recipes):
-            advice = Advice(
-                rule="unstripped-archive",
-                subject=member.path,
-                saving=saving,
-                certainty="estimate",
-                evidence=f"A static library holds {short_size(saving)} of debug information:",
-                names=[member.path],
-                fix=f"Run `{recipes.strip_archive}` on it, or compile without debug information.",
-                caveat="A full strip removes the symbols that linking against it needs.",
+            evidence = f"A static library holds {short_size(saving)} of debug information:"
+            fix = Fix(
+                f"Run `{recipes.strip_archive}` on it, or compile without debug information.",
+                "A full strip removes the symbols that linking against it needs.",
             )
-            yield Suggestion(advice, {f"debug {member.path}": {0: saving}})
+            claims = {f"debug {member.path}": {0: saving}}
+            yield _estimate("unstripped-archive", member.path, claims, evidence, fix, [member.path])
 
 
 def padding(subject: Subject) -> Iterator[Suggestion]:
@@ -71,14 +59,26 @@ def padding(subject: Subject) -> Iterator[Suggestion]:
     saving = found - tooling.usual_padding(page, len(binary.sections))
     if saving < max(64 << 10, binary.metrics.file_size // 25):
         return
-    advice = Advice(
-        rule="padding",
-        subject=binary.path,
-        saving=saving,
-        certainty="estimate",
-        evidence=f"{short_size(found)}, {percent(found, binary.metrics.file_size)} of the file, "
-        "is filler.",
-        fix=padding_fix(subject, tooling.recipes(binary), page),
-        caveat="Filler compresses well, so the download shrinks little.",
+    share = percent(found, binary.metrics.file_size)
+    evidence = f"{short_size(found)}, {share} of the file, is filler."
+    fix = Fix(
+        padding_fix(subject, tooling.recipes(binary), page),
+        "Filler compresses well, so the download shrinks little.",
     )
-    yield Suggestion(advice, {"padding": {0: saving}})
+    yield _estimate("padding", binary.path, {"padding": {0: saving}}, evidence, fix)
+
+
+def _estimate(
+    rule: str, path: str, claims: Claims, evidence: str, fix: Fix, names: Sequence[str] = ()
+) -> Suggestion:
+    advice = Advice(
+        rule=rule,
+        subject=path,
+        saving=total(claims),
+        certainty="estimate",
+        evidence=evidence,
+        names=list(names),
+        fix=fix.text,
+        caveat=fix.caveat,
+    )
+    return Suggestion(advice, claims)
