@@ -5,14 +5,13 @@ import re
 import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
 from support import builds
 from support.paths import FIXTURE_BIN
 from support.toolchains import CPP, RUNNABLE, TOOLCHAINS, build, call, run
-from support.wheels import make_wheel
+from support.wheels import linux_wheel, make_wheel, repaired, unpacked
 
 from sizeguard import advise, measure
 from sizeguard.snapshot.model import IdenticalCode, Toolchain
@@ -144,9 +143,7 @@ def test_the_map_that_is_advised_names_what_cargo_strips(tmp_path):
 
 
 @slow
-@pytest.mark.parametrize(
-    "toolchain", ["gcc-bfd", "clang-elf", "clang-macho", "clang-pe", "mingw", "rustc"]
-)
+@pytest.mark.parametrize("toolchain", TOOLCHAINS)
 def test_stripping_a_static_library(toolchain, tmp_path):
     source = functions(toolchain, 10, 20)
     debug = {"clang-pe": "/Z7", "rustc": "-g --emit=link,obj=libx0.o"}.get(toolchain, "-g")
@@ -163,7 +160,8 @@ def test_stripping_a_static_library(toolchain, tmp_path):
     assert 0 <= full - size(archive) - advice.saving <= 1536  # headers and symbols of sections
     assert advised() is None
     if toolchain in RUNNABLE:
-        run(tmp_path, "gcc -shared -Wl,-u,entry,--gc-sections x.a -o again.so")
+        link = TOOLCHAINS[toolchain].link or "gcc -shared"
+        run(tmp_path, f"{link} -Wl,-u,entry,--gc-sections x.a -o again.so")
         assert call(tmp_path / "again.so") == call(before)
 
 
@@ -283,43 +281,25 @@ def test_moving_a_repeated_method_to_a_base_class(toolchain, tmp_path):
     assert_fixed(toolchain, before, after, "repeated-method")
 
 
-def unpacked(wheel):
-    with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(wheel.parent / "site")
-    return wheel.parent / "site"
-
-
 @slow
 def test_a_bundled_library_is_stripped_before_the_repair(tmp_path):
     source = functions("gcc-bfd", 100, 1, name="long_name_" * 30).replace("entry", "bundled")
     bundled = library(tmp_path, "gcc-bfd", source, "-g").rename(tmp_path / "libdep.so")
     source = 'extern "C" int bundled(int); EXPORT int entry(int x) { return bundled(x); }'
     user = build(tmp_path, "gcc-bfd", source, link_flags="-s -L. -ldep")
-    members = {
-        "p/libx.so": user.read_bytes(),
-        "p-1.dist-info/WHEEL": b"Wheel-Version: 1.0\nTag: py3-none-linux_x86_64\n",
-        "p-1.dist-info/METADATA": b"Metadata-Version: 2.1\nName: p\nVersion: 1\n",
-    }
-    record = "p-1.dist-info/RECORD"
-    members[record] = "".join(f"{name},,\n" for name in (*members, record)).encode()
-    wheel = make_wheel(tmp_path / "p-1-py3-none-linux_x86_64.whl", members)
+    wheel = linux_wheel(tmp_path, {"p/libx.so": user.read_bytes()})
 
-    def repaired(name):
-        command = [sys.executable, "-m", "auditwheel", "repair", wheel, "-w", tmp_path / name]
-        # Debian's patchelf is too old for auditwheel, and a newer one lies beside Python.
-        path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
-        env = os.environ | {"LD_LIBRARY_PATH": str(tmp_path), "PATH": path}
-        subprocess.run(command, env=env, check=True)
-        (result,) = (tmp_path / name).iterdir()
+    def shipped_as(name):
+        result = repaired(wheel, tmp_path / name, tmp_path)
         site = unpacked(result)
         return result, size(next(site.glob("p.libs/*"))), call(site / "p/libx.so")
 
-    before, full, expected = repaired("a")
+    before, full, expected = shipped_as("a")
     advice = finding(before, "unstripped")
     assert "the original library, before the wheel is repaired" in advice.fix
     assert "auditwheel" not in advice.fix
     run_on(bundled, "gcc-bfd", quoted(advice.fix, "run"))
-    after, stripped, answer = repaired("b")
+    after, stripped, answer = shipped_as("b")
     assert full - stripped == pytest.approx(advice.saving, abs=4096)  # patchelf starts a page
     assert (finding(after, "unstripped"), answer) == (None, expected)
 

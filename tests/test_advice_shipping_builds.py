@@ -12,7 +12,10 @@ from pathlib import Path
 
 import pytest
 import tomlkit
+from support import toolchains
 from support.paths import FIXTURE_BIN
+from support.toolchains import call
+from support.wheels import unpacked
 
 from sizeguard import advise, measure
 from sizeguard.analysis.advice.back_ends import back_end_of
@@ -82,11 +85,16 @@ BACK_ENDS = {
     ),
     "maturin": (
         "maturin",
-        '[tool.maturin]\nbindings = "bin"\npython-source = "src"',
+        '[tool.maturin]\nmodule-name = "pkg.native"\npython-source = "src"',
         {
             "Cargo.toml": '[package]\nname = "pkg"\nversion = "1.0.0"\nedition = "2021"\n'
-            "[profile.release]\nstrip = true\n",
-            "src/main.rs": "fn main() {}\n",
+            '[lib]\ncrate-type = ["cdylib"]\n[profile.release]\nstrip = true\n'
+            '[dependencies]\npyo3-ffi = { path = "ffi", features = ["extension-module"] }\n',
+            "src/lib.rs": '#[no_mangle] extern "C" fn PyInit_native(x: i32) -> i32 { x + 1 }\n',
+            # An empty crate of this name is enough for maturin to tag the wheel for one Python.
+            "ffi/Cargo.toml": '[package]\nname = "pyo3-ffi"\nversion = "0.25.0"\n'
+            'edition = "2021"\n[features]\nextension-module = []\n',
+            "ffi/src/lib.rs": "",
         },
     ),
     "hatchling": (
@@ -104,6 +112,18 @@ def write_project(root, back_end, files):
     for name, content in ({"pyproject.toml": pyproject} | own | files).items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def write_package(root, back_end, files):
+    write_project(root, back_end, {f"src/{name}": data for name, data in files.items()})
+    if back_end == "meson-python":
+        lines = [
+            f"py.install_sources('src/{name}', subdir: '{name.rpartition('/')[0]}')\n"
+            for name in files
+            if not name.startswith("pkg/tests/")
+        ]
+        lines.append("install_subdir('src/pkg/tests', install_dir: py.get_install_dir() / 'pkg')")
+        (root / "meson.build").write_text(MESON + "".join(lines))
 
 
 def build(root, back_end, folder):
@@ -147,23 +167,15 @@ def installed(snapshot):
 
 def package_files(wheel):
     with zipfile.ZipFile(wheel) as archive:
-        return {name for name in archive.namelist() if re.fullmatch(r"pkg/.*[^/]", name)}
+        names = [name for name in archive.namelist() if not name.startswith("pkg/native.")]
+    return {name for name in names if re.fullmatch(r"pkg/.*[^/]", name)}
 
 
 @pytest.mark.parametrize("back_end", BACK_ENDS)
 def test_the_printed_settings_leave_out_those_files_and_no_others(tmp_path, back_end):
-    # A maturin wheel of a program is for every Python, so no extension is foreign to it.
-    rules = [rule for rule in LEAVING if (back_end, rule) != ("maturin", "foreign-binary")]
+    rules = list(LEAVING)
     files = STAYING | {name: data for rule in rules for name, data in LEAVING[rule].items()}
-    write_project(tmp_path, back_end, {f"src/{name}": data for name, data in files.items()})
-    if back_end == "meson-python":
-        lines = [
-            f"py.install_sources('src/{name}', subdir: '{name.rpartition('/')[0]}')\n"
-            for name in files
-            if not name.startswith("pkg/tests/")
-        ]
-        lines.append("install_subdir('src/pkg/tests', install_dir: py.get_install_dir() / 'pkg')")
-        (tmp_path / "meson.build").write_text(MESON + "".join(lines))
+    write_package(tmp_path, back_end, files)
     old = build(tmp_path, back_end, "before")
     before = measure(old)
     assert back_end_of(before.artifacts[0]) == back_end
@@ -181,6 +193,24 @@ def test_the_printed_settings_leave_out_those_files_and_no_others(tmp_path, back
     assert not findings(after, rules)
     script = f"import sys; sys.path.insert(0, {str(new)!r}); import pkg.test"
     subprocess.run([sys.executable, "-I", "-c", script], check=True)
+    if back_end == "maturin":
+        assert call(next(unpacked(new).glob("pkg/native.*")), "PyInit_native") == 4
+
+
+@pytest.mark.parametrize("back_end", [name for name in BACK_ENDS if name != "scikit-build-core"])
+def test_the_printed_setting_leaves_out_version_links(tmp_path, back_end):
+    source = "EXPORT int entry(int x) { return x + 1; }"
+    library = toolchains.build(tmp_path / "x", "gcc-bfd", source, link_flags="-Wl,-h,libx.so.1")
+    names = [f"pkg/libx.so{version}" for version in ("", ".1", ".1.2.3")]
+    files = {"pkg/__init__.py": b"", "pkg/tests/__init__.py": b""}
+    write_package(tmp_path, back_end, files | dict.fromkeys(names, library.read_bytes()))
+    before = measure(build(tmp_path, back_end, "before"))
+    (finding,) = findings(before, ["duplicate-file"])
+    follow(tmp_path, finding.fix)
+    after = measure(wheel := build(tmp_path, back_end, "after"))
+    assert installed(before) - installed(after) == pytest.approx(finding.saving, rel=0.02)
+    assert not findings(after, ["duplicate-file"])
+    assert call(unpacked(wheel) / "pkg/libx.so.1") == 4
 
 
 def test_a_library_built_without_a_version_is_packed_once(tmp_path):
