@@ -3,15 +3,17 @@
 import re
 import zipfile
 from itertools import compress
+from pathlib import Path
+from subprocess import check_output
 
 import lief
 import pytest
 from msgspec.structs import replace
-from support import ladder, toolchains
+from support import go, ladder, toolchains
 from support.builds import build, library
 from support.paths import FIXTURE_BIN
 from support.real_wheels import download
-from support.toolchains import CPP, RUNNABLE, TOOLCHAINS, call, run
+from support.toolchains import CPP, RUNNABLE, TOOLCHAINS, Tools, call, run
 from support.wheels import make_wheel
 
 from sizeguard import advise, measure
@@ -125,6 +127,42 @@ def test_a_rust_library_gains_what_was_predicted_without_no_mangle(rule, entry, 
     assert size - built(finding.keep).stat().st_size == pytest.approx(finding.saving, rel=0.1)
     assert not findings(paths, rule)
     assert call(path, entry) == 4
+
+
+@slow
+def test_a_dll_from_clang_and_lld_for_mingw_gains_what_was_predicted(tmp_path, monkeypatch):
+    clang = "clang --target=x86_64-w64-mingw32"
+    libgcc = check_output(["x86_64-w64-mingw32-gcc", "-print-libgcc-file-name"], text=True)
+    link = f"{clang} -shared -fuse-ld=lld -L{Path(libgcc).parent}"
+    monkeypatch.setitem(TOOLCHAINS, "llvm-mingw", Tools(f"{clang} -O1", link, "dll", "llvm-strip"))
+    path = stripped(toolchains.build(tmp_path, "llvm-mingw", SOURCE + EXTENSION), "llvm-mingw")
+    size, (finding,) = path.stat().st_size, findings(path, "leaked-exports")
+    gain = size - relinked(tmp_path, "llvm-mingw", SOURCE + EXTENSION, finding).stat().st_size
+    assert gain == pytest.approx(finding.saving, rel=0.1)
+    assert not findings(path, "leaked-exports")
+
+
+@slow
+def test_a_go_library_gets_the_list_through_its_own_build(tmp_path):
+    names = ["PyInit_libx", *(f"{'spare_' * 40}{n}" for n in range(SPARE))]
+    (tmp_path / "x.go").write_text(
+        'package main\nimport "C"\nfunc main() {}\n'
+        + "".join(f"//export {f}\nfunc {f}(x C.int) C.int {{ return x + 1 }}\n" for f in names)
+    )
+
+    def built(*flags):
+        go.run(tmp_path, "build", "-buildmode=c-shared", *flags, "-o", "libx.so", "x.go")
+        return stripped(tmp_path / "libx.so", "gcc-bfd")
+
+    size = (path := built()).stat().st_size
+    (finding,) = findings(path, "leaked-exports")
+    assert "visibility" not in finding.fix
+    ((name, text),) = export_lists([finding]).items()
+    (tmp_path / name).write_text(text)
+    built(quoted_after("build with", finding.fix).replace("FILE", name))
+    assert size - path.stat().st_size == pytest.approx(finding.saving, abs=4096)
+    assert not findings(path, "leaked-exports")
+    assert call(path, "PyInit_libx") == 4
 
 
 @slow

@@ -5,12 +5,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from sizeguard.snapshot.model import NO_UNIT, Basis, Binary, ByteClass, Evidence, Pieces, Symbols
+from sizeguard.snapshot.model import NO_SYMBOLS, NO_UNIT, Basis, Binary, ByteClass, Evidence, Pieces
 from sizeguard.symbols.names import go_package
 
 Column = NDArray[np.int64]
 Mask = NDArray[np.bool_]
-_NO_SYMBOLS = Symbols([], [], [], [], [], [], [], [])
 _NO_PIECES = Pieces([], [], [], [], [], [], [], [], [], [], [])
 
 
@@ -19,7 +18,7 @@ class Items:
 
     def __init__(self, binary: Binary) -> None:
         self.binary = binary
-        self.symbols, self.pieces = binary.symbols or _NO_SYMBOLS, binary.pieces or _NO_PIECES
+        self.symbols, self.pieces = binary.symbols or NO_SYMBOLS, binary.pieces or _NO_PIECES
         self.names = self.symbols.name + self.pieces.name
         self.count, self.first_piece = len(self.names), len(self.symbols.name)
         self.parts, self.own = self.column("part"), self.column("size")

@@ -6,6 +6,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from sizeguard.analysis.changes import NOT_ATTRIBUTABLE, UNKNOWN_LIBRARY, Cause
+from sizeguard.analysis.language import language_of
 from sizeguard.formats import traits_of
 from sizeguard.snapshot.model import Binary
 
@@ -16,14 +17,14 @@ _WORTH_NAMING = 0.25  # of all that changed
 
 def map_hint(binary: Binary) -> str | None:
     """None if a map or PDB was given, or would not help."""
-    flag_for = traits_of(binary.format).map_flag
-    kinds = {found.kind for found in binary.evidence}
-    if not flag_for or binary.has_exact_libraries or binary.kind == "object":
+    tooling = traits_of(binary.format).tooling
+    flag = tooling.recipes(binary).map_flag if tooling else None
+    if not flag or binary.has_exact_libraries or binary.kind == "object":
         return None
-    if "go package" in kinds:  # its linker writes no map
+    language = language_of(binary)
+    if language == "go":  # its linker writes no map
         return None
-    flag = flag_for(binary.toolchain)
-    if "panic location" in kinds or "rustc" in (binary.toolchain.compiler or ""):
+    if language == "rust":
         flag = f"-Clink-arg={flag}"
     return f"pass --debug-file the map from linking with {flag}"
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from sizeguard.snapshot.model import Binary, Forward, Toolchain
+from sizeguard.snapshot.model import Binary, Forward
 
 
 class ListUse(Struct, frozen=True):
@@ -12,12 +12,12 @@ class ListUse(Struct, frozen=True):
 
     steps: str  # the start of a sentence, which calls the list FILE
     drops_code: bool = True  # its linker then drops what only hidden symbols used
+    flag: str = ""  # the one linker flag that hides the rest, if there is one
 
 
 class ExportList(Struct, frozen=True):
     """The file that tells the linker which symbols to export."""
 
-    use: Callable[[Toolchain], ListUse]
     suffix: str
     text: Callable[[Sequence[str]], str]  # from mangled names
     forward: Callable[[Forward], str] | None = None  # if such an entry is more than its name
@@ -44,7 +44,12 @@ class Recipes(Struct, frozen=True, kw_only=True):
     strip_note: str = ""  # follows the flag in its sentence
     strip_archive: str = "strip -S"
     folding: Folding
+    list_use: ListUse
+    map_flag: str | None = None  # makes the linker write a map
+    drop_definitions: str = ""  # a flag, if the linker else keeps the definitions it did not choose
+    optimize: str = "-O2"
     optimize_for_size: str = "-Os"
+    do_not_optimize: str = "-O0"
     # From the file's alignment and the system's page size: the flag that lowers it, if it is high.
     alignment_flag: Callable[[int, int], str | None] = lambda alignment, page_size: None
     other_padding: str  # the fix if the alignment is not the cause
@@ -78,7 +83,6 @@ class Traits(Struct, frozen=True, kw_only=True):
     takes_debug_file: bool = False  # its usual toolchain writes one that --debug-file reads
     usual_debug_file: str = "the unstripped build"  # as in "pass ... as --debug-file"
     dwarf_hint: str = "build with -g, or pass this very link's debug file or dSYM as --debug-file"
-    map_flag: Callable[[Toolchain], str] | None = None  # makes its linker write a map
     text_section: str = ".text"
     native_parser: bool = False  # its reader calls native code, which could crash on bad bytes
     is_portable: bool = False  # it runs on any system, so a native package may carry it as an asset

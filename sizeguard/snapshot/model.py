@@ -123,6 +123,9 @@ class Symbols(Struct, frozen=True, dict=True):
         return Symbols(*(list(compress(column, wanted)) for column in astuple(self)))
 
 
+NO_SYMBOLS = Symbols([], [], [], [], [], [], [], [])
+
+
 class Basis(IntEnum):
     """Why a piece has its owner. All but EXACT are inferred, also any that is added later."""
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
+from sizeguard.analysis.advice.fixes import linking_with
 from sizeguard.analysis.advice.hiding import Hiding, hide, table_entries
 from sizeguard.analysis.advice.result import Advice, Suggestion, total
 from sizeguard.analysis.advice.subject import Subject
@@ -24,11 +25,12 @@ _ENTRY_POINT = re.compile(
 )
 _FROM_THE_LINKER = re.compile(
     r"(_init|_fini|_end|_edata|__bss_(start|end)_*|__end__|_bss_end__)$|__pyx_module_is_main"
-    r"|__wasm_|__dso_handle$|__em_(js|lib_deps)_|__(start|stop)_em_"
+    r"|__wasm_|__dso_handle$|__em_(js|lib_deps)_|__(start|stop)_em_|_cgo_dummy_export$"
 )
 _PYTHON_ENTRY = ("PyInit", "PyModExport")
 _THE_LIST = "the list that `sizeguard advise --write-exports DIR` writes"
 _RUST_MARK = "Take `#[no_mangle]` off the functions and statics that are {}"
+_GO_MARK = "Take the `//export` comment off the functions that are {}"
 _SAFE_NAME = re.compile(r'[^\s"\\;#*\[\]]+(\.#\d+)?')  # a forwarder may end in an ordinal
 
 
@@ -85,7 +87,7 @@ def _unknown_api(subject: Subject, tooling: Tooling, review: _Review) -> Iterato
     cost = total(table_entries(subject, tooling, review.unused))
     installed = subject.artifact.metrics.installed_size
     if cost >= max(32 << 10, subject.shipped_size // 25, installed // 500):
-        how = _RUST_MARK.format("outside the API") if _is_cdylib(subject) else tooling.hide_exports
+        how = _unmarking(subject, "outside the API") or tooling.hide_exports
         advice = Advice(
             rule="unused-exports",
             subject=subject.binary.path,
@@ -111,7 +113,7 @@ def leaked_exports(subject: Subject) -> Iterator[Suggestion]:
     owners = [name for name, _ in Counter(namespaces_of(leaked)).most_common(3)]
     hiding = hide(subject, tooling, review.unused)
     fix = f"{_fix(subject, tooling)} {tooling.extension_exports}".rstrip()
-    if tooling.has_visibility and not _is_cdylib(subject):
+    if tooling.has_visibility and not subject.is_go and not _is_cdylib(subject):
         fix += " Hidden visibility alone leaves `std` and static libraries exported."
     advice = Advice(
         rule="leaked-exports",
@@ -137,10 +139,20 @@ def _gain(hiding: Hiding) -> str:
 
 
 def _fix(subject: Subject, tooling: Tooling) -> str:
-    if _is_cdylib(subject):
-        return _RUST_MARK.format(f"missing from {_THE_LIST}") + "."
-    steps = tooling.export_list.use(subject.binary.toolchain).steps
+    use = tooling.recipes(subject.binary).list_use
+    steps = use.steps
+    if subject.is_go and use.flag:  # which also hides what cgo exports, and keeps C callers working
+        steps = linking_with(subject, use.flag)
+    elif unmarking := _unmarking(subject, f"missing from {_THE_LIST}"):
+        return f"{unmarking}."
     return f"{steps}, where FILE is {_THE_LIST}."
+
+
+def _unmarking(subject: Subject, which: str) -> str | None:
+    """None unless the compiler exports just what the source marks."""
+    if subject.is_go:
+        return _GO_MARK.format(which)
+    return _RUST_MARK.format(which) if _is_cdylib(subject) else None
 
 
 def _unseen(subject: Subject) -> str:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from sizeguard.analysis.advice.back_ends import BackEnd, back_end_of
 from sizeguard.analysis.advice.subject import Subject
-from sizeguard.formats import traits_of
 from sizeguard.formats.traits import Recipes
 
 _KEEP_NAMES = "Keep the unstripped file, for crash reports and `--debug-file`."
@@ -48,9 +47,9 @@ def strip_fix(subject: Subject, recipes: Recipes) -> Fix:
     elif not subject.is_rust:
         how += f", or link with `{recipes.strip_flag}`"
     caveat = _KEEP_NAMES
-    if map_flag := traits_of(subject.binary.format).map_flag:
+    if recipes.map_flag:
         stripper = "Cargo's `strip = true`" if subject.is_rust else "A link that strips"
-        flags = _link_flags(subject, map_flag(subject.binary.toolchain))
+        flags = _link_flags(subject, recipes.map_flag)
         caveat += f" {stripper} leaves none: then write a map with `{flags}`."
     return Fix(f"{how}.", caveat + order)
 
@@ -61,9 +60,7 @@ def padding_fix(subject: Subject, recipes: Recipes, page_size: int) -> str:
         return recipes.other_padding
     if subject.is_vendored:
         return f"It is another project's library: bundle a build that was linked with `{flag}`."
-    if subject.is_go:
-        return f"Build with `-ldflags=-extldflags={flag}`."
-    return f"Link with `{_link_flags(subject, flag)}`."
+    return linking_with(subject, flag) + "."
 
 
 def folding_fix(subject: Subject, recipes: Recipes) -> Fix:
@@ -78,6 +75,13 @@ def folding_fix(subject: Subject, recipes: Recipes) -> Fix:
     else:
         how = f"Link with `{_link_flags(subject, folding.link)}`."
     return Fix(how, folding.caveat)
+
+
+def linking_with(subject: Subject, flag: str) -> str:
+    """The start of a sentence that passes one flag to the system's linker."""
+    if subject.is_go:
+        return f"Build with `-ldflags=-extldflags={flag}`"
+    return f"Link with `{_link_flags(subject, flag)}`"
 
 
 def _link_flags(subject: Subject, flags: str) -> str:

@@ -49,7 +49,10 @@ def hide(subject: Subject, tooling: Tooling, rows: Collection[int]) -> Hiding:
     for row in [row for row in linkage if symbols.part[row] in subject.code_parts][:stubs]:
         linkage[row] += _STUB_SIZE
     tables = {**tables, "plt": linkage}
-    if not tooling.export_list.use(binary.toolchain).drops_code:
+    use = tooling.recipes(binary).list_use
+    if subject.is_go:  # its code reaches the system's linker in one piece
+        return Hiding(tables, {} if use.flag else None)
+    if not use.drops_code:
         return Hiding(tables, {})
 
     roots = [*set(network.exports).difference(rows), *binary.graph.roots, *network.unexplained]

@@ -6,19 +6,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 
+from sizeguard.analysis.advice.back_ends import back_end_of
 from sizeguard.analysis.identity import dependency_key
+from sizeguard.analysis.language import Language, language_of
 from sizeguard.formats import traits_of
 from sizeguard.formats.traits import Recipes, Tooling
-from sizeguard.snapshot.model import Artifact, Binary, ByteClass, Symbols
-from sizeguard.symbols.demangle import is_rust
+from sizeguard.snapshot.model import NO_SYMBOLS, Artifact, Binary, ByteClass, Symbols
 
 # Where auditwheel, delocate and delvewheel put other projects' libraries; and compilers' runtimes.
 _VENDORED = re.compile(
     r"(?i)(^|/)([^/]*\.(dy)?libs/|(msvcp|vcruntime|vcomp|concrt)\d"
     r"|lib(stdc\+\+|c\+\+|gcc_s|gfortran|quadmath|[gi]?omp5?)[-.])"
 )
-_GO_SECTIONS = ("gopclntab", ".go.buildinfo", "__go_buildinfo")
-_NO_SYMBOLS = Symbols([], [], [], [], [], [], [], [])
 
 
 @dataclass(eq=False)
@@ -29,7 +28,7 @@ class Subject:
 
     @property
     def symbols(self) -> Symbols:
-        return self.binary.symbols or _NO_SYMBOLS
+        return self.binary.symbols or NO_SYMBOLS
 
     @property
     def tooling(self) -> Tooling | None:
@@ -58,19 +57,20 @@ class Subject:
             )
         )
 
+    @cached_property
+    def language(self) -> Language:
+        """maturin builds only Rust, which the binary itself may not show."""
+        found = language_of(self.binary)
+        by_maturin = back_end_of(self.artifact) == "maturin" and not self.is_vendored
+        return "rust" if found == "c" and by_maturin else found
+
     @property
     def is_go(self) -> bool:
-        names = [section.name for section in self.binary.sections]
-        # Only Go's linker puts the symbols of a PE file in a section.
-        in_pe = self.binary.format == "pe" and ".symtab" in names
-        return in_pe or any(name.endswith(_GO_SECTIONS) for name in names)
+        return self.language == "go"
 
     @property
     def is_rust(self) -> bool:
-        names = self.symbols.name
-        sample = names[:: len(names) // 50 + 1]
-        built_by_rustc = "rustc" in (self.binary.toolchain.compiler or "")
-        return built_by_rustc or sum(map(is_rust, sample)) * 2 > len(sample)
+        return self.language == "rust"
 
     @property
     def shipped_size(self) -> int:

@@ -6,6 +6,7 @@ from sizeguard.analysis.advice.back_ends import BackEnd, back_end_of
 from sizeguard.analysis.advice.result import Advice, Claims, Suggestion, total
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.analysis.optimization import looks_unoptimized, unoptimized_share
+from sizeguard.formats.traits import Recipes
 from sizeguard.snapshot.model import ByteClass
 from sizeguard.system.wording import counted, short_size
 
@@ -52,10 +53,10 @@ def duplicate_data(subject: Subject) -> Iterator[Suggestion]:
 
 
 def _defining_once(subject: Subject) -> str:
-    if _is_rust(subject):
+    if subject.is_rust:
         return "Declare each table as a `static` in place of a `const`, in whichever crate has it."
-    # Without this, lld keeps the bytes of the definitions that it did not choose.
-    link = " Link with `-Wl,-dead_strip`." * (subject.binary.format == "macho")
+    flag = subject.recipes.drop_definitions if subject.recipes else ""
+    link = f" Link with `{flag}`." if flag else ""
     return (
         "Define each table once. In a C++17 header, write `inline constexpr` in place of `static "
         f"const`; in C, declare it `extern const` there and define it in one source file.{link}"
@@ -63,12 +64,13 @@ def _defining_once(subject: Subject) -> str:
 
 
 def unoptimized(subject: Subject) -> Iterator[Suggestion]:
-    found = subject.binary.unoptimized
-    if found is None or not looks_unoptimized(subject.binary):
+    found, recipes = subject.binary.unoptimized, subject.recipes
+    if found is None or recipes is None or not looks_unoptimized(subject.binary):
         return
     taken = found.size + found.overhead
     likely = found.count * _GAIN_PER_FUNCTION + found.size * _GAIN_PER_BYTE
     saving = int(min(likely, taken * _MOST_GAIN))
+    small = 'opt-level = "s"' if subject.is_rust else recipes.optimize_for_size
     advice = Advice(
         rule="unoptimized",
         subject=subject.binary.path,
@@ -77,9 +79,9 @@ def unoptimized(subject: Subject) -> Iterator[Suggestion]:
         evidence=f"An estimated {unoptimized_share(subject.binary):.0%} of its code looks "
         f"unoptimized: about {counted(found.count, 'function')}, {short_size(taken)} with their "
         "tables, mostly begin by storing their arguments on the stack.",
-        fix=_optimizing(subject),
-        caveat="This is inferred from a sample of the machine code. The gain is usually between "
-        "half and twice this, give or take a page of alignment.",
+        fix=_optimizing(subject, recipes),
+        caveat="This is inferred from a sample of the machine code. The gain may be twice this, "
+        f"or nothing where the compiler unrolls many loops: then try `{small}`.",
     )
     yield Suggestion(advice, _spread(subject, saving))
 
@@ -95,18 +97,13 @@ def _spread(subject: Subject, saving: int) -> Claims:
     return claims | {"unnamed": {0: saving - total(claims)}}
 
 
-def _optimizing(subject: Subject) -> str:
+def _optimizing(subject: Subject, recipes: Recipes) -> str:
     back_end = back_end_of(subject.artifact)
-    if _is_rust(subject) or back_end == "maturin":
+    if subject.is_rust:
         build = _RUST_RELEASE_BUILD.get(back_end, "Build with `cargo build --release`")
         return f"{build}, and check that the profile does not set `opt-level = 0`."
-    toolchain = subject.binary.toolchain
-    is_msvc = subject.binary.format == "pe" and "GNU" not in (toolchain.linker or "")
-    flag, replaced = ("`/O2`", "`/Od`") if is_msvc else ("`-O2`", "`-O0`")
+    flag, replaced = f"`{recipes.optimize}`", f"`{recipes.do_not_optimize}`"
+    if subject.is_go:  # only its C code can look so
+        return f"Add {flag} to `CGO_CFLAGS` and `CGO_CXXFLAGS`: setting them drops Go's default."
     setting = _RELEASE_BUILD.get(back_end, _CMAKE_RELEASE).format(flag=flag)
     return f"Compile with {flag}, and no {replaced} after it. {setting}"
-
-
-def _is_rust(subject: Subject) -> bool:
-    """A stripped Mach-O or PE file names no compiler, but keeps its panic locations."""
-    return subject.is_rust or any(e.kind == "panic location" for e in subject.binary.evidence)

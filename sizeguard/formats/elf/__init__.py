@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sizeguard.formats.elf.recipes import recipes_for
-from sizeguard.formats.traits import ExportList, ListUse, Tooling, Traits
+from sizeguard.formats.traits import ExportList, Tooling, Traits
 
 
 def _version_script(names: Sequence[str]) -> str:
@@ -11,24 +11,18 @@ def _version_script(names: Sequence[str]) -> str:
     return "{\n" + (f"  global:\n{listed}" if names else "") + "  local: *;\n};\n"
 
 
-_LIST_USE = ListUse(
-    "Compile with `-ffunction-sections -fdata-sections` and link with "
-    "`-Wl,--gc-sections -Wl,--version-script=FILE`"
-)
-
 TRAITS = Traits(
     name="elf",
     title="ELF",
     system="linux",
     sized_exports=True,
     takes_debug_file=True,
-    map_flag=lambda toolchain: "-Wl,-Map=FILE",
     tooling=Tooling(
         recipes=recipes_for,
         drop_dependency="Link with `-Wl,--as-needed`, or take it out of `target_link_libraries`.",
         hide_exports="Compile with `-fvisibility=hidden` (CMake: `CXX_VISIBILITY_PRESET hidden`) "
         "and mark the API",
-        export_list=ExportList(lambda toolchain: _LIST_USE, "map", _version_script),
+        export_list=ExportList("map", _version_script),
         usual_padding=lambda page_size, sections: max(2 * page_size, 16 << 10),
         version_entry_size=2,
     ),

@@ -1,7 +1,9 @@
 """The commands and flags that shrink an ELF file, by compiler and linker."""
 
-from sizeguard.formats.traits import SAME_ADDRESS, Folding, Recipes
+from sizeguard.formats.traits import SAME_ADDRESS, Folding, ListUse, Recipes
 from sizeguard.snapshot.model import Binary, Toolchain
+
+_LIST_FLAG = "-Wl,--version-script=FILE"
 
 
 def recipes_for(binary: Binary) -> Recipes:
@@ -9,6 +11,12 @@ def recipes_for(binary: Binary) -> Recipes:
         strip="strip --strip-unneeded",
         strip_flag="-s",
         folding=_folding(binary.toolchain),
+        list_use=ListUse(
+            "Compile with `-ffunction-sections -fdata-sections` and link with "
+            f"`-Wl,--gc-sections {_LIST_FLAG}`",
+            flag=_LIST_FLAG,
+        ),
+        map_flag="-Wl,-Map=FILE",
         alignment_flag=lambda alignment, page_size: (
             f"-Wl,-z,max-page-size={page_size}" if alignment > page_size else None
         ),

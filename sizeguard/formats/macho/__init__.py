@@ -4,14 +4,12 @@ from collections.abc import Sequence
 
 from sizeguard.formats.macho.recipes import recipes_for
 from sizeguard.formats.records import ByteOrder
-from sizeguard.formats.traits import ExportList, ListUse, Tooling, Traits
+from sizeguard.formats.traits import ExportList, Tooling, Traits
 
 
 def _symbols_list(names: Sequence[str]) -> str:
     return "".join(f"_{name}\n" for name in names)
 
-
-_LIST_USE = ListUse("Link with `-Wl,-dead_strip -Wl,-exported_symbols_list,FILE`")
 
 TRAITS = Traits(
     name="macho",
@@ -21,14 +19,13 @@ TRAITS = Traits(
     takes_debug_file=True,
     text_section="__TEXT,__text",
     native_parser=True,
-    map_flag=lambda toolchain: "-Wl,-map,FILE",
     tooling=Tooling(
         recipes=recipes_for,
         drop_dependency="Link with `-Wl,-dead_strip_dylibs`, or take it out of "
         "`target_link_libraries`.",
         hide_exports="Compile with `-fvisibility=hidden` (CMake: `CXX_VISIBILITY_PRESET hidden`) "
         "and mark the API",
-        export_list=ExportList(lambda toolchain: _LIST_USE, "exports", _symbols_list),
+        export_list=ExportList("exports", _symbols_list),
         usual_padding=lambda page_size, sections: 64 << 10,
     ),
 )

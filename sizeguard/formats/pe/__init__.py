@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from sizeguard.formats.pe.recipes import recipes_for
 from sizeguard.formats.records import HEAD_SIZE
-from sizeguard.formats.traits import ExportList, ListUse, Tooling, Traits
-from sizeguard.snapshot.model import Forward, Toolchain
+from sizeguard.formats.traits import ExportList, Tooling, Traits
+from sizeguard.snapshot.model import Forward
 
 
 def _module_definition(names: Sequence[str]) -> str:
@@ -15,17 +15,6 @@ def _module_definition(names: Sequence[str]) -> str:
 def _forwarder(forward: Forward) -> str:
     library = forward.library.removesuffix(".dll")
     return f"{forward.name}={library}.{forward.target.replace('ordinal#', '#')}"
-
-
-def _list_use(toolchain: Toolchain) -> ListUse:
-    unmark = (
-        "A .def file only adds exports, so first drop `__declspec(dllexport)` from the sources "
-        "and turn `WINDOWS_EXPORT_ALL_SYMBOLS` off. Then"
-    )
-    if "GNU" in (toolchain.linker or ""):
-        # It keeps every function that has an unwind record, even with --gc-sections.
-        return ListUse(f"{unmark} link with `FILE` among the objects", drops_code=False)
-    return ListUse(f"{unmark} compile with `/Gy /Gw` and link with `/OPT:REF /DEF:FILE`")
 
 
 TRAITS = Traits(
@@ -38,13 +27,12 @@ TRAITS = Traits(
     usual_debug_file="the PDB, or MinGW's unstripped build,",
     dwarf_hint="pass this very link's PDB as --debug-file; with MinGW, build with -g",
     native_parser=True,
-    map_flag=lambda toolchain: "-Wl,-Map=FILE" if "GNU" in (toolchain.linker or "") else "/MAP",
     tooling=Tooling(
         recipes=recipes_for,
         drop_dependency="Take it out of `target_link_libraries`.",
         hide_exports="Turn `WINDOWS_EXPORT_ALL_SYMBOLS` off and mark only the API "
         "`__declspec(dllexport)`",
-        export_list=ExportList(_list_use, "def", _module_definition, _forwarder),
+        export_list=ExportList("def", _module_definition, _forwarder),
         has_visibility=False,
         usual_padding=lambda page_size, sections: 4096 * sections,
         unbundled_is_system=True,

@@ -1,11 +1,15 @@
 """The commands and flags that shrink a PE file, for MSVC's style of tools and for MinGW's."""
 
-from sizeguard.formats.traits import SAME_ADDRESS, Folding, Recipes
+from sizeguard.formats.traits import SAME_ADDRESS, Folding, ListUse, Recipes
 from sizeguard.snapshot.model import Binary
 
 _FILE_ALIGNMENT = 512  # every linker's default
 _MINGW_RUNTIMES = ("msvcrt.", "libgcc_s", "libstdc++", "libwinpthread", "libc++", "libunwind")
 _OTHER_PADDING = "Look for sections with a very large alignment."
+_UNMARK = (
+    "A .def file only adds exports, so first drop `__declspec(dllexport)` from the sources "
+    "and turn `WINDOWS_EXPORT_ALL_SYMBOLS` off. Then"
+)
 
 
 def is_mingw(binary: Binary) -> bool:
@@ -33,12 +37,24 @@ def recipes_for(binary: Binary) -> Recipes:
             # An object does not tell its compiler, and this reads MinGW's too.
             strip_archive="llvm-strip -S",
             folding=Folding(compile="/Gy", link="/OPT:ICF", caveat=SAME_ADDRESS),
+            list_use=ListUse(
+                f"{_UNMARK} compile with `/Gy /Gw` and link with `/OPT:REF /DEF:FILE`"
+            ),
+            map_flag="/MAP",
+            optimize="/O2",
             optimize_for_size="/O1",
+            do_not_optimize="/Od",
             alignment_flag=alignment_flag,
             other_padding=_OTHER_PADDING,
         )
     folding = Folding(compile="-ffunction-sections", link="-Wl,--icf=all", caveat=SAME_ADDRESS)
+    list_use = ListUse(
+        f"{_UNMARK} compile with `-ffunction-sections -fdata-sections` and link with "
+        "`-Wl,--gc-sections FILE`"
+    )
     if (binary.toolchain.linker or "").startswith("GNU"):
+        # It keeps every function that has an unwind record, even with --gc-sections.
+        list_use = ListUse(f"{_UNMARK} link with `FILE` among the objects", drops_code=False)
         folding = Folding(
             compile="-flto -fipa-icf",
             link="-flto -fipa-icf",
@@ -50,6 +66,8 @@ def recipes_for(binary: Binary) -> Recipes:
         strip="strip --strip-all",  # `--strip-unneeded` leaves some symbols in a DLL
         strip_flag="-s",
         folding=folding,
+        list_use=list_use,
+        map_flag="-Wl,-Map=FILE",
         alignment_flag=alignment_flag,
         other_padding=_OTHER_PADDING,
     )

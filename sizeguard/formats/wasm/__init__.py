@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sizeguard.formats.traits import ExportList, ListUse, Tooling, Traits
+from sizeguard.formats.traits import ExportList, Tooling, Traits
 from sizeguard.formats.wasm.recipes import recipes_for
 
 MAGIC = b"\0asm"
@@ -12,8 +12,6 @@ PREAMBLE = MAGIC + b"\1\0\0\0"
 def _linker_arguments(names: Sequence[str]) -> str:
     return "--no-export-dynamic\n" + "".join(f"--export={name}\n" for name in names)
 
-
-_LIST_USE = ListUse("Link with `-Wl,@FILE`")
 
 TRAITS = Traits(
     name="wasm",
@@ -28,7 +26,7 @@ TRAITS = Traits(
         recipes=recipes_for,
         drop_dependency="Take it out of `target_link_libraries`.",
         hide_exports="Compile with `-fvisibility=hidden` and mark the API",
-        export_list=ExportList(lambda toolchain: _LIST_USE, "rsp", _linker_arguments),
+        export_list=ExportList("rsp", _linker_arguments),
         extension_exports="With pyodide-build, pass `--exports pyinit` instead.",
         shared_library_section="dylink",
         usual_padding=lambda page_size, sections: 0,

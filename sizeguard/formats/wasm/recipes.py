@@ -1,6 +1,6 @@
 """The commands and flags that shrink a WebAssembly module."""
 
-from sizeguard.formats.traits import Folding, Recipes
+from sizeguard.formats.traits import Folding, ListUse, Recipes
 from sizeguard.snapshot.model import Binary
 
 
@@ -15,5 +15,6 @@ def recipes_for(binary: Binary) -> Recipes:
             command="wasm-opt --all-features --duplicate-function-elimination",
             caveat="wasm-ld folds nothing.",
         ),
+        list_use=ListUse("Link with `-Wl,@FILE`"),
         other_padding="",  # a module has none
     )
