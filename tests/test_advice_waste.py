@@ -3,12 +3,14 @@
 import json
 import re
 import zipfile
+from pathlib import Path
 
 import pytest
 from fuzzing.seeds import WASTEFUL
 from support import command, toolchains
 from support.programs import binary_of
 from support.real_wheels import download
+from support.recipe_projects import CRATE, shell
 from support.toolchains import RUNNABLE, TOOLCHAINS
 
 from sizeguard import advise, diff, measure
@@ -137,7 +139,7 @@ def test_tables_that_cannot_be_shared_are_no_duplicates(definition, tmp_path):
 def assert_optimizing_works(before, after, toolchain):
     advice = finding(before, "unoptimized")
     assert advice.certainty == "estimate"
-    assert "between half and twice" in advice.caveat
+    assert "may be twice this" in advice.caveat
     page = binary_of(before).page_size or 0
     assert advice.saving / 2 - page <= gain(before, after) <= advice.saving * 2 + page
     assert binary_of(after).unoptimized.size == 0
@@ -154,6 +156,21 @@ def test_optimizing_as_told_saves_within_the_stated_range(toolchain, tmp_path):
     assert replaced == level
     after = stripped(tmp_path / "after", toolchain, program(80), flags=flag)
     assert_optimizing_works(before, after, toolchain)
+
+
+def test_unrolled_loops_gain_nothing_until_the_caveats_flag_is_used(tmp_path):
+    loops = "".join(
+        f"EXPORT void add{n}(int *to, int *from, int count) "
+        f"{{ for (int k = 0; k < count; ++k) to[k] += from[k] * {n + 3}; }}"
+        for n in range(200)
+    )
+    before = stripped(tmp_path / "before", "clang-elf", loops, flags="-O0")
+    advice = finding(before, "unoptimized")
+    fast, small = (
+        stripped(tmp_path / flag, "clang-elf", loops, flags=flag)
+        for flag in (quoted(advice)[0], re.search("or nothing .* try `(.*?)`", advice.caveat)[1])
+    )
+    assert gain(before, fast) <= 0 < gain(before, small) <= advice.saving * 2
 
 
 def test_cargos_dev_profile_is_told_to_build_a_release(tmp_path):
@@ -234,21 +251,110 @@ def test_a_check_says_so_and_the_estimate_decides_nothing(builds, growth, code, 
     assert "become unoptimized: an estimated" in result.err
 
 
-@pytest.mark.parametrize(
-    ("generator", "setting"),
-    [
-        ("bdist_wheel (0.45.1)", "extra_compile_args"),
-        ("scikit-build-core 0.10.7", 'cmake.build-type = "Release"'),
-        ("meson", "[tool.meson-python.args]"),
-        ("maturin (1.7.8)", "maturin build --release"),
-        ("hatchling 1.27.0", "-DCMAKE_BUILD_TYPE=Release"),
-    ],
-)
-def test_the_fix_is_for_the_wheels_back_end(builds, generator, setting, tmp_path):
+PROJECT = '[project]\nname = "x"\nversion = "1"\n'
+# Python's header would take longer to compile than all the rest.
+MODULE = """
+extern "C" void *PyModule_Create2(void *, int);
+static struct { long head[5]; const char *name, *doc; long rest[6]; } definition = {{1}, "_x"};
+EXPORT void *PyInit__x() { return PyModule_Create2(&definition, 3); }
+"""
+# By back end: its module, a setting that leaves the code unoptimized, and files with @ for that.
+BACK_ENDS = {
+    "setuptools": (
+        "setuptools.build_meta",
+        "-Wall",
+        {
+            "setup.py": "from setuptools import *\n"
+            "setup(ext_modules=[Extension('_x', ['x.cpp'], extra_compile_args=['@'])])"
+        },
+    ),
+    "scikit-build-core": (
+        "scikit_build_core.build",
+        'cmake.build-type = "Debug"',
+        {
+            "pyproject.toml": f"{PROJECT}[tool.scikit-build]\n@",
+            "CMakeLists.txt": "cmake_minimum_required(VERSION 3.15)\nproject(x CXX)\n"
+            'add_library(_x MODULE x.cpp)\nset_target_properties(_x PROPERTIES PREFIX "")\n'
+            "install(TARGETS _x DESTINATION .)",
+        },
+    ),
+    "meson-python": (
+        "mesonpy",
+        'setup = ["-Dbuildtype=debug"]',
+        {
+            "pyproject.toml": f"{PROJECT}[tool.meson-python.args]\n@",
+            "meson.build": "project('x', 'cpp')\nimport('python').find_installation(pure: false)"
+            ".extension_module('_x', 'x.cpp', install: true)",
+        },
+    ),
+}
+RUST_MODULE = """
+extern "C" { fn PyModule_Create2(definition: *mut [usize; 13], version: i32) -> usize; }
+#[no_mangle] pub unsafe extern "C" fn PyInit__x() -> usize {
+    let mut definition = Box::new([0; 13]);
+    (definition[0], definition[5]) = (1, b"_x\\0".as_ptr() as usize);
+    PyModule_Create2(Box::into_raw(definition), 3)
+}
+"""
+
+
+def wheel_from(folder, files, command, **env):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    shell(f"mkdir dist; {command}", folder, **env)
+    (wheel,) = folder.glob("dist/*.whl")
+    return wheel
+
+
+def assert_the_wheel_is_optimized(*wheels):
+    """From the wheel before the fix, and the one after."""
+    modules = []
+    for wheel in wheels:
+        (binary,) = measure(wheel, symbols=False).artifacts[0].binaries
+        with zipfile.ZipFile(wheel) as archive:
+            modules.append(module := Path(archive.extract(binary.path, wheel.parent)))
+        toolchains.run(module.parent, f"strip {module.name}")
+    assert_optimizing_works(*modules, "gcc-bfd")
+    shell(f"cp {modules[1].name} ../_x.so; cd ..; python -S -c 'import _x'", modules[1].parent)
+
+
+@pytest.mark.parametrize("back_end", BACK_ENDS)
+def test_the_back_ends_setting_optimizes(back_end, tmp_path):
+    module, mistake, files = BACK_ENDS[back_end]
+    common = {"pyproject.toml": PROJECT, "x.cpp": toolchains.PRELUDE + program(40) + MODULE}
+
+    def built(name, setting):
+        texts = {file: text.replace("@", setting) for file, text in (common | files).items()}
+        command = f"python -c 'import {module} as m; m.build_wheel(\"dist\")'"
+        flags = dict.fromkeys(["CFLAGS", "CXXFLAGS"] * (back_end == "setuptools"), "-O0")
+        return wheel_from(tmp_path / name, texts, command, **flags)
+
+    before = built("before", mistake)
+    setting = quoted(finding(before, "unoptimized"))[2]
+    assert_the_wheel_is_optimized(before, built("after", setting))
+
+
+def test_maturin_is_told_to_build_a_release(tmp_path):
+    files = {
+        "pyproject.toml": f"{PROJECT}[tool.maturin]\nbindings = 'cffi'\n"
+        "[build-system]\nrequires = []\nbuild-backend = 'maturin'",
+        "Cargo.toml": CRATE,
+        "src/lib.rs": RUST_PROGRAM + RUST_MODULE,
+        "target/header.h": "int entry(int x);\n",
+    }
+    before = wheel_from(tmp_path / "before", files, "maturin build -o dist")
+    command = quoted(finding(before, "unoptimized"))[0]
+    assert_the_wheel_is_optimized(
+        before, wheel_from(tmp_path / "after", files, f"{command} -o dist")
+    )
+
+
+def test_a_back_end_with_no_setting_gets_cmakes(builds, tmp_path):
     with zipfile.ZipFile(wheel := tmp_path / "x-1-py3-none-linux_x86_64.whl", "w") as archive:
         archive.write(builds[1], "x/libx.so")
-        archive.writestr("x-1.dist-info/WHEEL", f"Wheel-Version: 1.0\nGenerator: {generator}\n")
-    assert setting in quoted(finding(wheel, "unoptimized"))
+        archive.writestr("x-1.dist-info/WHEEL", "Generator: hatchling 1.27.0\n")
+    assert "-DCMAKE_BUILD_TYPE=Release" in quoted(finding(wheel, "unoptimized"))
 
 
 @pytest.mark.parametrize(
