@@ -102,6 +102,14 @@ class Functions(Struct, frozen=True):
         return cls(as_column(addresses), as_sizes(sizes), as_column(costs), exception_tables or {})
 
 
+class Handlers(Struct, frozen=True):
+    """What Windows exception tables name for each function. All numbers are addresses."""
+
+    functions: Column = field(default_factory=as_column)
+    used: Column = field(default_factory=as_column)  # one for each of `functions`
+    gcc_tables: list[tuple[int, int, memoryview]] = []  # its function, its address, its content
+
+
 class Relocations(Struct, frozen=True):
     """The places that one relocation table patches."""
 
@@ -150,6 +158,8 @@ class Tables(Struct, frozen=True, kw_only=True):
     stubs: list[tuple[int, memoryview]] = []  # the address and code of each table of them
     exception_sections: list[tuple[int, memoryview]] = []  # address and content
     entry_points: list[int] = []
+    read_handlers: Callable[[], Handlers] = Handlers
+    read_function_table: Callable[[], Column] = as_column  # those whose users cannot be seen
     header_address: int = 0  # what Mach-O's offsets of initializers count from
     addressing: Addressing = Addressing.RELATIVE
     base: int = 0  # what a stored pointer holds for address 0

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
 from sizeguard.errors import ContentError
 from sizeguard.formats.records import ByteOrder, uleb128
-from sizeguard.formats.tables import Column, as_column
+from sizeguard.formats.tables import Column, Handlers, as_column
 from sizeguard.measuring.image import Image
 from sizeguard.measuring.ranges import NOWHERE
 
@@ -16,21 +16,25 @@ _OMITTED, _APPLICATION, _PCREL = 0xFF, 0x70, 0x10
 _ENTRY_SIZES = {0x3: 4, 0x4: 8, 0xB: 4, 0xC: 8}
 
 
-def caught_types(image: Image) -> tuple[Column, Column]:
+def caught_types(image: Image, handlers: Handlers) -> tuple[Column, Column]:
     """Addresses of functions, and of the type information or pointers to it that they use."""
-    owners, order = image.tables.functions.exception_tables, image.binary.toolchain.byte_order
-    functions, types = [], []
-    for address, content in image.tables.exception_sections:
-        starts = sorted(at - address for at in owners if 0 <= at - address < len(content))
-        for start, end in pairwise([*starts, len(content)]):
-            table, at = bytes(content[start:end]), address + start
-            with suppress(IndexError, ContentError):  # a table in another format names no type
-                for found in _entries(table, at, image.word_size, order or "little"):
-                    functions.append(owners[at])
-                    types.append(found)
+    order, functions, types = image.binary.toolchain.byte_order or "little", [], []
+    for function, address, table in chain(_tables_in_sections(image), handlers.gcc_tables):
+        with suppress(IndexError, ContentError):  # a table in another format names no type
+            for found in _entries(bytes(table), address, image.word_size, order):
+                functions.append(function)
+                types.append(found)
     found_at = as_column(types)
     is_slot = image.space.locate(found_at).parts == NOWHERE
     return as_column(functions), np.where(is_slot, image.pointers_at(found_at), found_at)
+
+
+def _tables_in_sections(image: Image) -> Iterator[tuple[int, int, memoryview]]:
+    owners = image.tables.functions.exception_tables
+    for address, content in image.tables.exception_sections:
+        starts = sorted(at - address for at in owners if 0 <= at - address < len(content))
+        for start, end in pairwise([*starts, len(content)]):
+            yield owners[address + start], address + start, content[start:end]
 
 
 def _entries(table: bytes, address: int, word_size: int, order: ByteOrder) -> Iterator[int]:

@@ -1,9 +1,11 @@
 """The references as a stored graph: which item keeps which in the binary."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
-from sizeguard.formats.tables import Column, as_column
+from sizeguard.formats.tables import Column, Handlers, as_column
 from sizeguard.measuring.exception_tables import caught_types
 from sizeguard.measuring.link_costs import import_costs, slot_costs, stub_costs
 from sizeguard.measuring.machine_code import BRANCH, OPERAND
@@ -13,6 +15,9 @@ from sizeguard.measuring.references import code_candidates
 from sizeguard.snapshot.model import Graph
 
 _Pairs = tuple[Column, Column]  # rows, of which the first keeps the second
+# Numbers can look like text. A slash ends it, since the start of a path tells nothing.
+_READABLE = re.compile(r"(?=.{0,8}[A-Za-z]{3})(?:(?![/\\])[ -~]){6,60}")
+_LONGEST_BARE_FUNCLET = 24  # bytes
 # The loader or the runtime uses these sections with no reference from code.
 _START_UP_SECTIONS = (
     *(".init", ".fini", ".preinit_array", ".init_array", ".fini_array", ".ctors", ".dtors", ".CRT"),
@@ -22,7 +27,11 @@ _START_UP_SECTIONS = (
 
 def reference_graph(program: Program, items: Column, users: Column, relocations: Column) -> Graph:
     """The columns give each row's item, the row that is charged for it, and its relocations."""
-    pairs = [*_direct_and_caught(program), _to_zero_filled(program)]
+    image = program.image
+    handlers = image.tables.read_handlers()
+    pairs = [*_direct_and_caught(program, handlers), _to_zero_filled(program)]
+    pairs.append((program.rows_at(handlers.functions), program.rows_at(handlers.used)))
+    pairs.append(_bare_funclets(program, handlers.functions, handlers.used))
     sources, targets = _joined(pairs)
     is_unused = ~np.isin(np.arange(program.count), targets)
     pairs += [_into_cold_parts(program, is_unused), _to_table_heads(program, is_unused)]
@@ -39,8 +48,12 @@ def reference_graph(program: Program, items: Column, users: Column, relocations:
     to_imports = nodes[callers], first_import + imports.numbers[imported]
     sources, targets = _joined([(nodes[sources], nodes[targets]), to_imports])
     sources, targets = np.divmod(np.unique(sources * count + targets), count or 1)
-    roots = np.unique(nodes[_roots(program)])
-    image, pointers = program.image, program.image.pointers
+    table = np.unique(nodes[program.rows_at(image.tables.read_function_table())])
+    roots, pointers = np.union1d(nodes[_roots(program)], table), image.pointers
+    pieces = np.flatnonzero((items != NOWHERE) & ~program.is_symbol)
+    pieces = pieces[np.argsort(items[pieces])]
+    addresses = program.offsets if image.binary.format == "wasm" else program.table.addresses
+    texts = _telling_texts(program)
     pointed = nodes[program.rows_at(pointers.targets)]
     link_sizes = sums_by(pointed, stub_costs(image, pointers.places), first_import)
     return Graph(
@@ -51,7 +64,20 @@ def reference_graph(program: Program, items: Column, users: Column, relocations:
         data_users=np.append(items, NOWHERE)[users[data]].tolist() + [NOWHERE] * len(imports.sizes),
         slot_sizes=sums_by(pointed, slot_costs(image, pointers.places), count).tolist(),
         link_sizes=np.append(link_sizes, imports.sizes).tolist(),
+        addresses=addresses[pieces].clip(0).tolist(),
+        texts=[texts.get(row, "") for row in pieces.tolist()],
+        table=table[table != NOWHERE].tolist(),
     )
+
+
+def _telling_texts(program: Program) -> dict[int, str]:
+    """For each function without a name, the start of the string that the fewest others use."""
+    found: dict[int, str] = {}
+    for text, rows in sorted(program.texts, key=lambda entry: len(entry[1])):
+        if match := _READABLE.match(text):
+            for row in rows:
+                found.setdefault(row, match[0])
+    return found
 
 
 def _joined(pairs: list[_Pairs]) -> _Pairs:
@@ -60,11 +86,11 @@ def _joined(pairs: list[_Pairs]) -> _Pairs:
     return sources[kept], targets[kept]
 
 
-def _direct_and_caught(program: Program) -> list[_Pairs]:
+def _direct_and_caught(program: Program, handlers: Handlers) -> list[_Pairs]:
     """An exception table names a type through a pointer. Without a symbol, that pointer lies in
     the cut of whatever comes before it, so it is taken out of that cut's references."""
     image, (places, addresses, _) = program.image, program.references
-    functions, types = caught_types(image)
+    functions, types = caught_types(image, handlers)
     is_bare = program.has(program.is_cut, program.rows_at(types)) & image.has_pointer(types)
     kept = ~np.isin(places, image.space.locate(types[is_bare]).offsets)
     types = np.where(is_bare, image.pointers_at(types), types)
@@ -72,6 +98,17 @@ def _direct_and_caught(program: Program) -> list[_Pairs]:
         (program.owned.owners_at(places[kept]), program.rows_at(addresses[kept])),
         (program.rows_at(functions), program.rows_at(types)),
     ]
+
+
+def _bare_funclets(program: Program, functions: Column, handlers: Column) -> _Pairs:
+    """Cleanup code that only jumps to a destructor has no unwind record, and so may be no row."""
+    places, addresses, _ = program.references
+    order = np.argsort(places if len(handlers) else places[:0])
+    offsets, parts, _ = program.image.space.locate(handlers)
+    first = np.searchsorted(places[order], offsets)
+    is_near = np.append(places[order], 1 << 62)[first] - offsets < _LONGEST_BARE_FUNCLET
+    kept = is_near & program.image.is_code(parts) & (program.rows_at(handlers) == NOWHERE)
+    return program.rows_at(functions[kept]), program.rows_at(addresses[order[first[kept]]])
 
 
 def _to_zero_filled(program: Program) -> _Pairs:

@@ -206,6 +206,10 @@ class Graph(Struct, frozen=True):
     data_users: list[int]  # the symbol or piece whose overhead includes those bytes, or -1
     slot_sizes: list[Count]  # for each node, the linker's slots for it, with their relocations
     link_sizes: list[Count]  # for each node, estimated: its stub, and all that an import costs
+    # To tell the pieces apart. Each column has an entry for every piece, or is empty.
+    addresses: list[Count] = []  # in WebAssembly, file offsets
+    texts: list[str] = []  # the start of a string that it uses, or ""
+    table: list[Count] = []  # those of `roots` that are in WebAssembly's function table
 
 
 class GpuCode(Struct, frozen=True):

@@ -127,7 +127,9 @@ def _fault_of_graph(binary: Binary, graph: Graph) -> str | None:
     lengths = {*map(len, columns), items + len(graph.data_users)}
     if lengths != {nodes} or sum(graph.degrees) != len(graph.targets):
         return "the columns of the graph of references differ in length"
-    if max(graph.targets + graph.roots, default=-1) >= nodes:
+    if {len(graph.addresses), len(graph.texts)} - {0, len(binary.pieces.name)}:
+        return "the graph of references does not describe each piece"
+    if max(graph.targets + graph.roots + graph.table, default=-1) >= nodes:
         return "a reference leads to something that does not exist"
     if not all(-1 <= user < items for user in graph.data_users):
         return "data has a user that does not exist"

@@ -23,6 +23,7 @@ _DELAY_USES_RVAS = 1
 _HINT_SIZE = 2
 _FUNCTION_ENTRY_SIZES = {"x86_64": 12, "aarch64": 8, "arm64x": 8, "arm": 8}
 _UNW_FLAG_HANDLERS, UNW_FLAG_CHAININFO = 0x3 << 3, 0x4 << 3
+_ARM_HAS_HANDLER = 0x10  # in the third byte
 # A handler's data follows its record, in a format that only the handler knows. The linker keeps
 # all records together, so what lies between two is such data, unless they are this far apart.
 _LONGEST_RECORD = 64 << 10
@@ -142,6 +143,22 @@ class Unwind:
     def column(self, offset: int) -> list[int]:
         return column(self._table, self.entry_size, offset, "I", "little")
 
+    def parent_of(self, rva: int) -> int:
+        """Return the function that a chained x64 record continues, or 0."""
+        record = self._image.rest(rva, _UNWIND_RECORD)
+        if self.entry_size != 12 or not record[0] & UNW_FLAG_CHAININFO:
+            return 0
+        return int.from_bytes(record[self._record_size(rva) - 12 :][:4], "little")
+
+    def handler_at(self, rva: int) -> int:
+        """Where a record holds its handler's RVA, and then that handler's data; or 0."""
+        record = self._image.rest(rva, _UNWIND_RECORD)
+        if self.entry_size == 12:
+            has_handler = 0 if record[0] & UNW_FLAG_CHAININFO else record[0] & _UNW_FLAG_HANDLERS
+        else:
+            has_handler = record[2] & _ARM_HAS_HANDLER
+        return rva + self._record_size(rva) - 4 if has_handler else 0
+
     def _record_ends(self) -> list[int]:
         """Return where each record ends, and note each unbroken run of them as a span."""
         ends: list[int] = []
@@ -176,7 +193,7 @@ class Unwind:
         if not epilogs and not code_words:
             words = 2
             epilogs, code_words = struct.unpack_from("<HB", record, 4)
-        has_handler, packed_epilog = header >> 20 & 1, header >> 21 & 1
+        has_handler, packed_epilog = bool(record[2] & _ARM_HAS_HANDLER), header >> 21 & 1
         return 4 * (words + (0 if packed_epilog else epilogs) + code_words + has_handler)
 
 

@@ -17,6 +17,7 @@ from sizeguard.formats.pe.directories import (
     Imports,
     Unwind,
 )
+from sizeguard.formats.pe.handlers import read_handlers
 from sizeguard.formats.pe.image import Directory, Image
 from sizeguard.formats.pe.symbols import read_symbols
 from sizeguard.formats.pointers import Pointers, Stored
@@ -52,6 +53,7 @@ def read_tables(image: Image, exports: Exports, imports: Imports, unwind: Unwind
         imports=imports.by_dll,
         read_pointers=partial(_pointers, image, relocations.addresses, imports),
         entry_points=[image.entry_point] if image.entry_point else [],
+        read_handlers=partial(read_handlers, image, unwind),
         addressing=Addressing.FROM_BASE,
         base=image.base,
         zero_filled=[

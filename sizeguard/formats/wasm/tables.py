@@ -34,6 +34,11 @@ def read_tables(image: Image) -> Tables:
         is_function = np.append(functions.addresses, NO_ADDRESS)[rows] == addresses
         return addresses + np.where(is_function, lengths[rows], 0)
 
+    def function_table() -> Column:
+        """Only in a side module can a pointer to a function be told from any other number."""
+        slots = targets.slots.values() if targets.bases.memory < 0 else ()
+        return as_column([target for target in slots if isinstance(target, int)])
+
     return Tables(
         exports=exports,
         static=static,
@@ -41,6 +46,7 @@ def read_tables(image: Image) -> Tables:
         imports=_imports(image),
         read_pointers=None if is_object else lambda: read_pointers(image, targets, code()),
         read_fingerprints=lambda: as_column(code().fingerprints),
+        read_function_table=function_table,
         in_dwarf=past_length,
     )
 
