@@ -1,7 +1,9 @@
 """Answer `why` for each binary of a snapshot."""
 
 from collections import Counter
+from collections.abc import Collection
 from heapq import nlargest
+from itertools import groupby
 
 from msgspec.structs import asdict
 
@@ -14,7 +16,8 @@ from sizeguard.analysis.why.tracing import Tracer
 from sizeguard.errors import InputError
 from sizeguard.snapshot.model import Basis, Binary, Snapshot
 
-_LEAST_CANDIDATES = 10  # pullers whose reach is worked out, since each takes a walk
+_LEAST_CANDIDATES = 10  # rows whose figures are worked out, since each takes a walk
+_OWN_ROW = 0.1  # of the matches; a function that alone keeps as much is not put in a group
 
 
 def why(snapshot: Snapshot, pattern: str, *, top: int = 10) -> Why:
@@ -60,17 +63,34 @@ def _reasons(artifact: str, tracer: Tracer, items: list[int], top: int) -> Binar
     dominated = tree.totals(sizes)
     dominated_matches = tree.totals([size * (n in matches) for n, size in enumerate(sizes)])
 
-    pullers, between = tracer.pullers(matches)
-    candidates = sorted(pullers, key=lambda node: -dominated_matches[node])
-    rows = [
-        Puller(
-            **asdict(tracer.link(node)),
-            reached_size=tracer.reached_size(node, matches, between),
-            dominated_match_size=dominated_matches[node],
-            dominated_size=dominated[node],
+    def kept_by(group: list[int]) -> tuple[int, int]:
+        """The bytes that would go with all of them, and the matches among those."""
+        if len(group) == 1:
+            return dominated[group[0]], dominated_matches[group[0]]
+        gone = _gone_without(tracer, group)
+        return tracer.size_of(gone), tracer.size_of(gone & matches)
+
+    def puller(group: list[int]) -> Puller:
+        size, match_size = kept_by(group)
+        return Puller(
+            **asdict(tracer.link(*group)),
+            reached_size=tracer.reached_size(group, matches, between),
+            dominated_match_size=match_size,
+            dominated_size=size,
         )
-        for node in dict.fromkeys(candidates[:top] + pullers[: max(top, _LEAST_CANDIDATES)])
-    ]
+
+    def match(group: list[int]) -> Match:
+        size = tracer.size_of(_with_their_data(tracer, set(group)))
+        return Match(**asdict(tracer.link(*group)), size=size, dominated_size=kept_by(group)[0])
+
+    pullers, between = tracer.pullers(matches)
+    least, candidates = _OWN_ROW * tracer.size_of(matches), max(top, _LEAST_CANDIDATES)
+    groups = tracer.grouped(pullers, apart={n for n in pullers if dominated_matches[n] > least})
+    keepers = nlargest(top, groups, key=lambda group: sum(dominated_matches[n] for n in group))
+    chosen = keepers + groups[:candidates] + nlargest(top, groups, key=len)
+    rows = [puller(group) for group in {group[0]: group for group in chosen}.values()]
+    groups = tracer.grouped(sorted(owners, key=lambda node: (-dominated[node], node)))
+    groups = nlargest(candidates, groups, key=lambda g: dominated[g[0]] + tracer.size_of(g[1:]))
     chains, chain_count = _chains(tracer, matches, top)
     is_inferred = tracer.items.bases > Basis.EXACT
     inferred = {item for item in items if is_inferred[item]}
@@ -80,12 +100,9 @@ def _reasons(artifact: str, tracer: Tracer, items: list[int], top: int) -> Binar
         arch=binary.arch,
         size=tracer.size_of(matches),
         inferred_size=tracer.size_of(_with_their_data(tracer, inferred)),
-        dominated_size=sum(sizes) - _size_without(tracer, matches),
+        dominated_size=tracer.size_of(_gone_without(tracer, matches)),
         match_count=len(owners),
-        matches=[
-            Match(**asdict(tracer.link(n)), size=sizes[n], dominated_size=dominated[n])
-            for n in nlargest(top, sorted(owners), key=dominated.__getitem__)
-        ],
+        matches=nlargest(top, map(match, groups), key=lambda row: row.dominated_size),
         puller_count=len(pullers),
         pullers=nlargest(top, rows, key=lambda row: (row.reached_size, row.dominated_size)),
         chain_count=chain_count,
@@ -113,26 +130,29 @@ def _with_their_data(tracer: Tracer, items: set[int]) -> set[int]:
     return found
 
 
-def _size_without(tracer: Tracer, removed: set[int]) -> int:
-    queue = [root for root in dict.fromkeys(tracer.roots) if root not in removed]
-    seen = removed | set(queue)
+def _gone_without(tracer: Tracer, removed: Collection[int]) -> set[int]:
+    """These, and all that nothing reaches but through one of them."""
+    left = set(range(tracer.network.count)).difference(removed)
+    queue = list(left.intersection(tracer.roots))
+    left.difference_update(queue)
     for node in queue:
-        found = [target for target in tracer.network.used_by(node) if target not in seen]
-        seen.update(found)
+        found = left.intersection(tracer.network.used_by(node))
+        left -= found
         queue += found
-    return tracer.size_of(queue)
+    return left.union(removed)
 
 
 def _chains(tracer: Tracer, matches: set[int], top: int) -> tuple[list[Chain], int]:
-    """One for each match that is the first on some shortest way; and how many there are."""
+    """The ways to each match that is the first on some shortest way; and how many differ."""
     network = tracer.network
-    exports, start_up = set(network.exports), set(network.graph.roots)
+    starts = dict.fromkeys(network.graph.roots, "start-up")
+    starts |= dict.fromkeys(network.graph.table, "table") | dict.fromkeys(network.exports, "export")
     before: dict[int, int] = {}
     firsts: dict[int, int] = {}
     sizes = Counter[int]()
-    is_known = (exports | start_up).__contains__
-    # A way from an export or entry point is preferred to a shorter one from an unexplained node.
-    for roots in (filter(is_known, tracer.roots), tracer.roots):
+    # A way from an export or entry point is preferred to a shorter one from anywhere else.
+    for kinds in (("export", "start-up"), ("table",), (None,)):
+        roots = (root for root in tracer.roots if starts.get(root) in kinds)
         queue = [root for root in dict.fromkeys(roots) if root not in before]
         before |= dict.fromkeys(queue, ROOT)
         for node in queue:
@@ -144,21 +164,35 @@ def _chains(tracer: Tracer, matches: set[int], top: int) -> tuple[list[Chain], i
             before |= dict.fromkeys(found, node)
             queue += found
 
-    def chain(end: int, size: int) -> Chain:
+    ways: dict[tuple[str, ...], list[list[int]]] = {}
+    totals, counts = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
+    for end, size in sizes.most_common():
         way = [end]
         while before[way[-1]] != ROOT:
             way.append(before[way[-1]])
-        root, way = way[-1], way[::-1]
-        shown = [n for n in way[:-1] if n < tracer.items.count] + [end]
-        links = [
-            tracer.link(node)
-            for node, previous in zip(shown, [ROOT, *shown], strict=False)
-            if tracer.aliases.get(previous) != node or node == end
-        ]
-        start = "export" if root in exports else "start-up" if root in start_up else "unknown"
-        return Chain(start=start, links=links, size=size)
+        steps = _steps(tracer, way[::-1])
+        key = (starts.get(way[-1], "unknown"), *(tracer.name_of(step[0]) for step in steps))
+        ways.setdefault(key, steps)
+        totals[key] += size
+        counts[key] += 1
+    chains = [
+        Chain(
+            start=key[0], links=[tracer.link(*s) for s in ways[key]], size=size, count=counts[key]
+        )
+        for key, size in totals.most_common(top)
+    ]
+    return chains, len(totals)
 
-    return [chain(*entry) for entry in sizes.most_common(top)], len(sizes)
+
+def _steps(tracer: Tracer, way: list[int]) -> list[list[int]]:
+    """A run of nodes that go by one name is one step, with the nearest to the match first."""
+    shown = [node for node in way[:-1] if node < tracer.items.count] + way[-1:]
+    kept = [
+        node
+        for node, previous in zip(shown, [ROOT, *shown], strict=False)
+        if tracer.aliases.get(previous) != node or node == way[-1]
+    ]
+    return [list(run)[::-1] for _, run in groupby(kept, tracer.name_of)]
 
 
 def _blind_spots(binary: Binary) -> list[str]:
@@ -168,7 +202,7 @@ def _blind_spots(binary: Binary) -> list[str]:
     elif binary.arch == "x86":
         spots.append("most uses of data by position-independent x86 code")
     if binary.format == "pe":
-        spots.append("what only Windows exception tables refer to, such as catch blocks")
+        spots.append("what only type information or the description of a thrown type refers to")
     if binary.format == "wasm":
-        spots.append("calls through the function table")
+        spots.append("which function a call through the function table reaches")
     return [*spots, "code that was inlined, which counts as its caller's"]

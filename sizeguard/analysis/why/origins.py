@@ -69,7 +69,7 @@ class Origins:
         self._rows_left -= 1
         matches = set(items)
         pullers, between = tracer.pullers(matches)
-        reach = {n: tracer.reached_size(n, matches, between) for n in pullers[:_CANDIDATES]}
+        reach = {n: tracer.reached_size([n], matches, between) for n in pullers[:_CANDIDATES]}
         major = [n for n in reach if 2 * reach[n] >= tracer.size_of(matches) > 0]
         links = [tracer.link(n) for n in sorted(major, key=lambda node: -reach[node])]
         if not links:

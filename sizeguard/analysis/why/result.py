@@ -6,14 +6,18 @@ from msgspec import Meta, Struct
 
 from sizeguard.snapshot.model import Problem
 
-Start = Annotated[str, Meta(examples=["export", "start-up", "unknown"])]
+Start = Annotated[str, Meta(examples=["export", "start-up", "table", "unknown"])]
 
 
 class Link(Struct, frozen=True, kw_only=True):
-    """A function or a variable."""
+    """A function or a variable, or several without a symbol that go by the same name."""
 
     name: str  # demangled; for one without a symbol, its owner
     inferred: bool = False
+    count: int = 1  # sizes are those of all of them together
+    # Of the foremost one, if it has no symbol.
+    address: int | None = None  # in PE an RVA, and in WebAssembly a file offset
+    text: str = ""  # the start of a string that it uses
 
 
 class Match(Link, frozen=True, kw_only=True):
@@ -30,11 +34,15 @@ class Puller(Link, frozen=True, kw_only=True):
 
 
 class Chain(Struct, frozen=True, kw_only=True):
-    """A shortest way to a match. Data without a symbol is left out of it."""
+    """A shortest way to a match. Data without a symbol is left out of it.
+
+    Ways whose steps have the same names are one chain, which shows the way to the most bytes.
+    """
 
     start: Start  # "start-up" is an entry point, an initializer or a finalizer
     links: list[Link]
     size: int  # of the matches whose shortest way begins like this
+    count: int = 1  # of the ways that it stands for
 
 
 class BinaryReasons(Struct, frozen=True, kw_only=True):

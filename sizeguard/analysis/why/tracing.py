@@ -82,17 +82,42 @@ class Tracer:
             found.setdefault(owner, set()).add(alias)
         return found
 
-    def link(self, node: int) -> Link:
-        if name := self._names[node]:
+    def link(self, *nodes: int) -> Link:
+        """For a node, or for several that go by one name, the foremost first."""
+        if name := self._names[nodes[0]]:
             return Link(name=demangle(name))
+        graph, first = self.network.graph, self.items.first_piece
+        pieces = [node - first for node in nodes if first <= node < self.items.count]
+        with_text = [piece for piece in pieces if graph.texts and graph.texts[piece]]
+        shown = (with_text or pieces)[:1]
+        return Link(
+            name=self.name_of(nodes[0]),
+            inferred=any(self.items.bases[first + piece] > Basis.EXACT for piece in pieces),
+            count=len(nodes),
+            address=graph.addresses[shown[0]] if shown and graph.addresses else None,
+            text=graph.texts[with_text[0]] if with_text else "",
+        )
+
+    def name_of(self, node: int) -> str:
+        """The symbol that it is or is split off from, not demangled, or else its owner."""
+        if name := self._names[node]:
+            return _SPLIT_OFF.sub("", name)
         if node >= self.items.count:
-            return Link(name="[data without a symbol]")
-        found, basis = self.items.evidence[node], int(self.items.bases[node])
-        if not found:
-            return Link(name="[unnamed function]" if self._is_code[node] else "[unnamed data]")
+            return "[data without a symbol]"
+        if not (found := self.items.evidence[node]):
+            return "[unnamed function]" if self._is_code[node] else "[unnamed data]"
+        if self.items.bases[node] <= Basis.EVIDENCE:
+            return found.scope or found.owner
         # A neighbour tells the owner fairly well, but hardly the class or the file.
-        scope = found.scope if basis <= Basis.EVIDENCE else feature_of(found.scope)
-        return Link(name=scope or found.owner, inferred=basis > Basis.EXACT)
+        return (found.owner in RUNTIMES and feature_of(found.scope)) or found.owner
+
+    def grouped(self, nodes: Iterable[int], apart: Collection[int] = ()) -> list[list[int]]:
+        """Nodes without a symbol go with those of the same name. In the order of their first."""
+        groups: dict[int | str, list[int]] = {}
+        for node in nodes:
+            is_alone = self._names[node] or node in apart
+            groups.setdefault(node if is_alone else self.name_of(node), []).append(node)
+        return list(groups.values())
 
     def _owner(self, node: int) -> str | None:
         if found := self.items.evidence[node]:
@@ -141,8 +166,8 @@ class Tracer:
             shares[puller] += self.sizes[node] * (node in matches)
         return [puller for puller, _ in shares.most_common()], between
 
-    def reached_size(self, puller: int, matches: Collection[int], between: set[int]) -> int:
-        return self.size_of(n for n in self._spread([puller], between) if n in matches)
+    def reached_size(self, pullers: list[int], matches: Collection[int], between: set[int]) -> int:
+        return self.size_of(n for n in self._spread(pullers, between) if n in matches)
 
     def size_of(self, nodes: Iterable[int]) -> int:
         return sum(self.sizes[node] for node in nodes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sizeguard.analysis.why.result import BinaryReasons, Chain, Link, Why
+from sizeguard.analysis.why.result import BinaryReasons, Chain, Link, Match, Puller, Why
 from sizeguard.output.views.document import (
     Block,
     Heading,
@@ -21,6 +21,7 @@ _CHAINS_SHOWN, _LINKS_AT_EACH_END, _LONGEST_NAME = 3, 5, 100
 _STARTS = {
     "export": "from an export",
     "start-up": "from an entry point, initializer or finalizer",
+    "table": "from the function table",
     "unknown": "from code or data that nothing is seen to use",
 }
 
@@ -46,15 +47,15 @@ def why_sheet(result: Why) -> Sheet:
     rows: list[Sequence[str | int]] = []
     for found in result.binaries:
         place = (found.artifact, found.path, found.arch)
-        rows += [
-            (*place, "puller", row.name, int(row.inferred), row.reached_size, row.dominated_size)
-            for row in found.pullers
+        listed: list[tuple[str, Puller | Match, int]] = [
+            *(("puller", row, row.reached_size) for row in found.pullers),
+            *(("match", row, row.size) for row in found.matches),
         ]
         rows += [
-            (*place, "match", row.name, int(row.inferred), row.size, row.dominated_size)
-            for row in found.matches
+            (*place, role, row.name, int(row.inferred), size, row.dominated_size, row.count)
+            for role, row, size in listed
         ]
-    headers = ("role", "name", "inferred", "match_size", "dominated_size")
+    headers = ("role", "name", "inferred", "match_size", "dominated_size", "count")
     return Sheet(("artifact", "binary", "arch", *headers), rows)
 
 
@@ -69,24 +70,25 @@ def _binary(pattern: str, found: BinaryReasons, with_artifact: bool) -> Iterator
     if found.pullers:
         rows: list[Sequence[Inline]] = [
             (
-                _name(puller),
+                _row_name(puller),
                 mark + short_size(puller.reached_size),
                 mark + short_size(puller.dominated_match_size),
-                exact(puller.dominated_size),
+                _bytes(puller, puller.dominated_size),
             )
             for puller in found.pullers
         ]
         headers = ("Pulled in by", "Reaches", "Keeps alone", "Bytes that go with it")
-        yield Table(headers, "lrrr", rows + _more(found.puller_count - len(rows), 3))
+        yield Table(headers, "lrrr", rows + _more(found.puller_count, found.pullers, 3))
     yield Heading("Shortest chains")
     for chain in found.chains[:_CHAINS_SHOWN]:
-        yield Line(f"To {mark}{short_size(chain.size)}, {_STARTS[chain.start]}:")
+        ways = f", by {chain.count:,} ways like this" * (chain.count > 1)
+        yield Line(f"To {mark}{short_size(chain.size)}, {_STARTS[chain.start]}{ways}:")
         yield from _links(chain)
     if (more := found.chain_count - len(found.chains[:_CHAINS_SHOWN])) > 0:
         yield Line(Toned(f"and {counted(more, 'other chain')}", "dim"))
-    rows = [(_name(m), exact(m.size), exact(m.dominated_size)) for m in found.matches]
+    rows = [(_row_name(m), _bytes(m, m.size), _bytes(m, m.dominated_size)) for m in found.matches]
     headers_of_matches = ("Match", "Bytes", "Bytes that go with it")
-    yield Table(headers_of_matches, "lrr", rows + _more(found.match_count - len(rows), 2))
+    yield Table(headers_of_matches, "lrr", rows + _more(found.match_count, found.matches, 2))
     if found.unexplained_size:
         text = "of this binary has no chain: it is unused, or used in a way that is not seen."
         yield Line(Toned(f"{short_size(found.unexplained_size)} {text}", "dim"))
@@ -96,14 +98,34 @@ def _links(chain: Chain) -> Iterator[Block]:
     left_out = len(chain.links) - 2 * _LINKS_AT_EACH_END
     for index, link in enumerate(chain.links):
         if left_out < 2 or not 0 <= index - _LINKS_AT_EACH_END < left_out:
-            yield Line(("→ " if index else "", *_name(link)), 1)
+            yield Line(("→ " if index else "", *_name(link), *_landmarks(link)), 1)
         elif index == _LINKS_AT_EACH_END:
             yield Line(Toned(f"→ {left_out:,} more", "dim"), 1)
 
 
 def _name(link: Link) -> tuple[Span, ...]:
-    return (MARK if link.inferred else "", Name(link.name, _LONGEST_NAME))
+    count = f" ({link.count:,} pieces)" if link.count > 1 else ""
+    return (MARK if link.inferred else "", Name(link.name, _LONGEST_NAME), count)
 
 
-def _more(count: int, blanks: int) -> list[Sequence[Inline]]:
+def _row_name(link: Link) -> tuple[Span, ...]:
+    is_one = link.count == 1 and link.address is not None
+    return (*_name(link), Toned(f" at {link.address:#x}", "dim")) if is_one else _name(link)
+
+
+def _landmarks(link: Link) -> Iterator[Span]:
+    """What to look for in a disassembly, and in the source."""
+    if link.address is not None:
+        yield Toned(f"{', one' * (link.count > 1)} at {link.address:#x}", "dim")
+    if link.text:
+        yield from (Toned(", uses ", "dim"), Name(f'"{link.text}"'))
+
+
+def _bytes(link: Link, size: int) -> str:
+    """Which pieces a row holds is inferred, and so is their sum."""
+    return MARK * (link.inferred and link.count > 1) + exact(size)
+
+
+def _more(total: int, shown: Sequence[Link], blanks: int) -> list[Sequence[Inline]]:
+    count = total - sum(link.count for link in shown)
     return [(Toned(f"{count:,} more", "dim"), *[""] * blanks)] if count > 0 else []
