@@ -139,7 +139,7 @@ def test_tables_that_cannot_be_shared_are_no_duplicates(definition, tmp_path):
 def assert_optimizing_works(before, after, toolchain):
     advice = finding(before, "unoptimized")
     assert advice.certainty == "estimate"
-    assert "may be twice this" in advice.caveat
+    assert "may be about twice this" in advice.caveat
     page = binary_of(before).page_size or 0
     assert advice.saving / 2 - page <= gain(before, after) <= advice.saving * 2 + page
     assert binary_of(after).unoptimized.size == 0

@@ -80,8 +80,8 @@ def unoptimized(subject: Subject) -> Iterator[Suggestion]:
         f"unoptimized: about {counted(found.count, 'function')}, {short_size(taken)} with their "
         "tables, mostly begin by storing their arguments on the stack.",
         fix=_optimizing(subject, recipes),
-        caveat="This is inferred from a sample of the machine code. The gain may be twice this, "
-        f"or nothing where the compiler unrolls many loops: then try `{small}`.",
+        caveat="This is inferred from a sample of the machine code. The gain may be about twice "
+        f"this, or nothing where the compiler unrolls many loops: then try `{small}`.",
     )
     yield Suggestion(advice, _spread(subject, saving))
 
