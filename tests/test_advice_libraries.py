@@ -155,14 +155,14 @@ def test_rust_links_a_thin_dependency_statically(tmp_path):
 def test_rust_drops_a_dependency_for_no_symbol(tmp_path):
     library = dependency(tmp_path, "gcc-bfd")
 
-    def extension(flag):
-        flags = f"-L. -Wl,--no-as-needed {flag} -Wl,-lx"  # rustc's own default would drop it
+    def extension(libraries):
+        flags = f"-L. -Wl,--no-as-needed {libraries}"  # rustc's own default would drop it
         return compiled(tmp_path, "rustc", "user0", "run", "x * 5", flags)
 
-    before = packed(tmp_path / "before", tmp_path, library, extension(""))
+    before = packed(tmp_path / "before", tmp_path, library, extension("-Wl,-lx"))
     advice = finding(before, "thin-dependency")
-    flag = re.search("Link with `(.*?)`", advice.fix)[1]
-    after = packed(tmp_path / "after", tmp_path, extension(flag))
+    assert re.match("Take it out of .*`RUSTFLAGS`", advice.fix)
+    after = packed(tmp_path / "after", tmp_path, extension(""))
     assert_fixed(advice, before, after, ["user0.so"])
 
 

@@ -31,6 +31,11 @@ _PYTHON_ENTRY = ("PyInit", "PyModExport")
 _THE_LIST = "the list that `sizeguard advise --write-exports DIR` writes"
 _RUST_MARK = "Take `#[no_mangle]` off the functions and statics that are {}"
 _GO_MARK = "Take the `//export` comment off the functions that are {}"
+# Both put a user's linker flags after the libraries, too late for `--as-needed`.
+_UNLINKING = {
+    "rust": "Take it out of the `#[link]` attribute, build script or `RUSTFLAGS` that names it.",
+    "go": "Take it out of `#cgo LDFLAGS` or `CGO_LDFLAGS`.",
+}
 _SAFE_NAME = re.compile(r'[^\s"\\;#*\[\]]+(\.#\d+)?')  # a forwarder may end in an ordinal
 
 
@@ -279,7 +284,7 @@ def thin_dependency(subject: Subject) -> Iterator[Suggestion]:
             names=[dependency, *sorted(map(demangle, used))],
             fix="Link the library statically, so that only what is used stays, or do without it."
             if used
-            else tooling.drop_dependency,
+            else _UNLINKING.get(subject.language, tooling.drop_dependency),
             caveat=None if used else "A library that is linked only to be loaded has to stay.",
         )
         removed = [bundled.binary.path] if bundled else []
