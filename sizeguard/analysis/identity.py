@@ -112,14 +112,18 @@ def platform_of(artifact: Artifact) -> str:
         own = (binary for binary in artifact.binaries if binary.format not in assets)
         systems = {f"{traits_of(b.format).system}-{b.arch}" for b in own}
         return "+".join(sorted(systems))
-    return "+".join(sorted({_platform(tag.rpartition("-")[2]) for tag in artifact.wheel.tags}))
+    return "+".join(sorted({platform_in(tag.rpartition("-")[2]) for tag in artifact.wheel.tags}))
 
 
 def platform_tags(artifact: Artifact) -> frozenset[str]:
     """A wheel's exact platform tags, each in one spelling."""
     tags = (tag.rpartition("-")[2] for tag in (artifact.wheel.tags if artifact.wheel else ()))
-    parts = (tag.partition("_") for tag in tags)
-    return frozenset(_MANYLINUX_ALIASES.get(head, head) + mark + rest for head, mark, rest in parts)
+    return frozenset(map(spelled_once, tags))
+
+
+def spelled_once(platform_tag: str) -> str:
+    head, mark, rest = platform_tag.partition("_")
+    return _MANYLINUX_ALIASES.get(head, head) + mark + rest
 
 
 def version_of(artifact: Artifact) -> "Version | None":
@@ -153,7 +157,7 @@ def project_of(artifact: Artifact) -> str:
     return artifact.wheel.distribution if artifact.wheel else archive_without_version(artifact.name)
 
 
-def _platform(tag: str) -> str:
+def platform_in(tag: str) -> str:
     if tag == "win32":
         return "windows-x86"
     match = _PLATFORM.fullmatch(tag)

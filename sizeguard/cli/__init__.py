@@ -15,7 +15,7 @@ from sizeguard.errors import SizeguardError
 
 # Each command, and the module that holds it.
 COMMANDS = {n: n for n in ("report", "check", "diff", "why", "steps", "advise", "budget")}
-COMMANDS |= {"comment": "comment", "history": "history", "dashboard": "history"}
+COMMANDS |= {"comment": "comment", "history": "history", "dashboard": "history", "cache": "cache"}
 
 
 class _Commands(click.Group):
@@ -42,6 +42,7 @@ def sizeguard() -> None:
       sizeguard report dist/
       sizeguard check dist/ --budgets budgets.toml
       sizeguard diff old.whl new.whl
+      sizeguard diff pypi:onnx==1.17.0 pypi:onnx==1.18.0
 
     Exit status: 0 done or within budget, 1 a budget is broken, 2 could not check.
 

@@ -219,7 +219,8 @@ def _checked(
     budgets = file.budgets
     symbols = budgets.select(only).needs_symbols
     if base:
-        old, snapshot = map(_complete, reading.measure_pair(base, paths))
+        pair = reading.measure_pair(base, paths)
+        old, snapshot = pair.old and _complete(pair.old), _complete(pair.new)
     else:
         old = None
         snapshot = _complete(reading.measure(paths, symbols=symbols))

@@ -1,6 +1,5 @@
 """`sizeguard check`"""
 
-import sys
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,12 +12,10 @@ from sizeguard.budgets import checking, load_budgets
 from sizeguard.ci.actions import is_step_summary
 from sizeguard.cli import options
 from sizeguard.cli.ci_reports import CiReports
-from sizeguard.cli.output import Output, show_problems, warn
+from sizeguard.cli.output import Output, note, show_problems, warn
 from sizeguard.cli.reading import Reading, locations_of
-from sizeguard.output.render.inert import printable
 from sizeguard.output.views.check import DEFAULT_TOP, check_sheet, check_view
 from sizeguard.snapshot.model import Snapshot
-from sizeguard.system.files import shown
 
 if TYPE_CHECKING:
     from sizeguard.history.baseline import Lookup
@@ -36,7 +33,10 @@ _EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2}
     help="Check only the budgets with this name. May be repeated.",
 )
 @click.option(
-    "--base", type=options.ANY_PATH, metavar="OLD", help="The build to count growth from."
+    "--base",
+    type=options.ANY_PATH,
+    metavar="OLD",
+    help="The build to count growth from; pypi:NAME is the last release.",
 )
 @click.option(
     "--store",
@@ -80,6 +80,7 @@ def check(
     \b
     Examples:
       sizeguard check dist/
+      sizeguard check dist/ --base pypi:mypackage
       sizeguard check dist/ --base main.json.gz
       sizeguard check dist/ --store git:size-history
       sizeguard check dist/ --only 'linux-*' --summary "$GITHUB_STEP_SUMMARY"
@@ -113,15 +114,16 @@ def check(
             require_same_config=require_same_config,
         )
         if base:
-            old, snapshot = reading.measure_pair(base, paths, graph=True)
+            old, snapshot, name = reading.measure_pair(base, paths, graph=True)
             locations = locations_of(snapshot, paths)
-            result = judge(snapshot, base=old, base_name=shown(base), locations=locations)
+            result = judge(snapshot, base=old, base_name=name, locations=locations)
         elif store is not None:
             snapshot = reading.measure(paths, graph=True)
             found = _look_up(store, snapshot, Hints(locations_of(snapshot, paths), pair_with))
             result = judge(snapshot, base=found.matches, base_name=found.name)
             result = replace(result, warnings=found.warnings + result.warnings)
         else:
+            paths = tuple(reading.on_disk(paths))  # once, as they may be measured again
             snapshot = reading.measure(paths, symbols=symbols)
             result = judge(snapshot)
         broken = {f.metric for f in result.findings if f.status == "fail" and f.metric}
@@ -148,5 +150,5 @@ def _look_up(spec: str, snapshot: Snapshot, hints: Hints) -> "Lookup":
     if not snapshot.artifacts:
         return Lookup("", [])
     found = find_baseline(open_store(spec), snapshot, hints)
-    print(f"note: {printable(found.note)}", file=sys.stderr)
+    note(found.note)
     return found

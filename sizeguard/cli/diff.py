@@ -7,7 +7,7 @@ import click
 from sizeguard.analysis.diff import diff as diff_snapshots
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
-from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
+from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any, nothing_before
 from sizeguard.measuring.pipeline import units_needed
 from sizeguard.output.views.diff import diff_sheet, diff_view
 from sizeguard.snapshot.model import By
@@ -34,23 +34,23 @@ def diff(
 ) -> int:
     """Say what changed between two builds, and why.
 
-    OLD and NEW are binaries, wheels, archives, directories or snapshots. --label and
-    --measurements describe NEW; a snapshot brings its own.
+    OLD and NEW are binaries, wheels, archives, directories, snapshots or published wheels. --label
+    and --measurements describe NEW; a snapshot brings its own.
 
     \b
     Examples:
-      sizeguard diff old/dist dist
+      sizeguard diff pypi:onnx==1.17.0 pypi:onnx==1.18.0
+      sizeguard diff pypi:mypackage dist
       sizeguard diff main.json.gz build/libproto.so --by template --filter '^std::'
       sizeguard diff old/dist dist --format html -o change.html
     """
     output.require_renderer()
     buckets = buckets_of(budgets_if_any(budgets_path))
-    before, after = reading.measure_pair(
-        old, [new], compile_units=units_needed(by, False), graph=True
-    )
-    if before.errors or after.errors:
-        show_problems([*before.errors, *after.errors])
+    pair = reading.measure_pair(old, [new], graph=True, compile_units=units_needed(by, False))
+    if problems := [*(pair.old.errors if pair.old else ()), *pair.new.errors]:
+        show_problems(problems)
         return 2
+    before, after = pair.old or nothing_before(old), pair.new
 
     def page() -> str:
         from sizeguard.output.pages.treemap import diff_page

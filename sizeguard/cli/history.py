@@ -1,6 +1,7 @@
 """`sizeguard history` and `sizeguard dashboard`"""
 
 import json
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -10,19 +11,22 @@ from sizeguard.analysis.summary import Grouping
 from sizeguard.budgets.entry import nearest
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, to_stdout, warn
-from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
-from sizeguard.errors import SizeguardError
+from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any, is_published
+from sizeguard.errors import InputError, SizeguardError
 from sizeguard.history import export
 from sizeguard.history.provenance import provenance_of
 from sizeguard.history.record import Record
-from sizeguard.history.recording import record_build, releases_in
+from sizeguard.history.recording import as_releases, record_build, wheels_in
 from sizeguard.history.store import Store, open_store
 from sizeguard.output.pages.shell import page, require_charts
 from sizeguard.output.render.inert import printable
 from sizeguard.output.views.dashboard import dashboard_view
 from sizeguard.output.views.history import history_sheet, history_view
 from sizeguard.snapshot.documents import escape_log_commands, to_json
+from sizeguard.snapshot.model import Problem
 from sizeguard.system.wording import counted
+
+_PUBLISHED = 10  # releases; each is a download
 
 store_option = click.option(
     "--store", "spec", required=True, metavar="STORE", help="A directory, or git:BRANCH."
@@ -56,7 +60,7 @@ def history() -> None:
     \b
     Examples:
       sizeguard history record dist/ --store git:size-history
-      sizeguard history backfill old-wheels/ --store git:size-history
+      sizeguard history backfill pypi:mypackage --last 12 --store git:size-history
       sizeguard history list --store git:size-history
     """
 
@@ -100,22 +104,33 @@ def record(
 
 
 @history.command()
-@click.argument("folder", type=options.ANY_PATH)
+@click.argument("source", type=options.ANY_PATH, metavar="FOLDER|pypi:NAME")
 @store_option
+@click.option(
+    "--last",
+    type=click.IntRange(1),
+    metavar="N",
+    help=f"Only the newest releases.  [default: all of a folder, {_PUBLISHED} of pypi:NAME]",
+)
 @options.budgets_option
 @options.reading_options
-def backfill(folder: Path, spec: str, budgets_path: Path | None, reading: Reading) -> int:
-    """Add a folder of old release wheels, in version order.
+def backfill(
+    source: Path, spec: str, last: int | None, budgets_path: Path | None, reading: Reading
+) -> int:
+    """Add published releases, or a folder of old wheels, in version order.
 
     \b
-    Example:
+    Examples:
+      sizeguard history backfill pypi:mypackage --last 12 --store git:size-history
       sizeguard history backfill old-wheels/ --store git:size-history
 
     Only the buckets of the budget file are used: its limits were not in force then.
     """
     budgets = budgets_if_any(budgets_path)
-    releases, problems = releases_in(folder)
     store = open_store(spec)
+    found = _wheels_of(source, last, reading)
+    releases, problems = as_releases((item for item in found if isinstance(item, Path)), last)
+    problems += [Problem(item.message, item.hint) for item in found if isinstance(item, InputError)]
     for wheel, provenance in releases:
         snapshot = reading.measure([wheel], grouping=Grouping(buckets=buckets_of(budgets)))
         problems += snapshot.errors
@@ -124,6 +139,13 @@ def backfill(folder: Path, spec: str, budgets_path: Path | None, reading: Readin
             _print_line(f"{'Recorded' if added else 'Already recorded'}: {wheel.name}")
     show_problems(problems)
     return 2 if problems else 0
+
+
+def _wheels_of(source: Path, last: int | None, reading: Reading) -> Sequence[Path | InputError]:
+    if not is_published(source):
+        return wheels_in(source)
+    project = reading.published(source)
+    return list(project.latest(last or (1 if project.pin else _PUBLISHED)))
 
 
 def read_history(store: Store, branch: str | None) -> export.History:

@@ -10,7 +10,7 @@ from typing import Any, get_args
 import click
 
 from sizeguard.cli.output import Output
-from sizeguard.cli.reading import Reading
+from sizeguard.cli.reading import Reading, is_published
 from sizeguard.snapshot.model import By
 from sizeguard.system.files import shown
 
@@ -27,7 +27,9 @@ def _bundle(
         def bundled(**values: Any) -> Any:
             bundle = kind(*(values.pop(field) for field in kind._fields))
             if isinstance(bundle, Output):
-                _protect_inputs(bundle, values.values())
+                _protect_inputs(bundle, _paths_in(values.values()))
+            elif isinstance(bundle, Reading):
+                _require_published(bundle, _paths_in(values.values()))
             return command(**values, **{name: bundle})
 
         decorated: Command = bundled
@@ -38,9 +40,19 @@ def _bundle(
     return decorate
 
 
-def _protect_inputs(output: Output, values: Iterable[object]) -> None:
+def _paths_in(values: Iterable[object]) -> list[Path]:
     given = [item for value in values for item in (value if isinstance(value, tuple) else [value])]
-    inputs = [path for path in given if isinstance(path, Path) and os.path.isfile(path)]
+    return [path for path in given if isinstance(path, Path)]
+
+
+def _require_published(reading: Reading, paths: Iterable[Path]) -> None:
+    """Otherwise --platform would look like a filter on local files, and do nothing."""
+    if (reading.platforms or reading.python_version) and not any(map(is_published, paths)):
+        raise click.UsageError("--platform and --python-version choose wheels for pypi:NAME only")
+
+
+def _protect_inputs(output: Output, paths: Iterable[Path]) -> None:
+    inputs = list(filter(os.path.isfile, paths))
     for file in (output.file, output.summary):
         if file and os.path.isfile(file) and any(map(file.samefile, inputs)):
             raise click.UsageError(f"{file} is an input, and would be overwritten")
@@ -116,6 +128,14 @@ reading_options = _bundle(
         "folder. May be repeated.",
     ),
     click.option("--no-infer", is_flag=True, help="Give no inferred owners: exact rows only."),
+    click.option(
+        "--platform",
+        "platforms",
+        multiple=True,
+        metavar="TAG",
+        help="For pypi: inputs, such as win_amd64 or macos-arm64. May be repeated.",
+    ),
+    click.option("--python-version", metavar="X.Y", help="For pypi: inputs."),
     click.option(
         "-j",
         "--jobs",

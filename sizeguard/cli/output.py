@@ -98,6 +98,10 @@ def show_problems(problems: Iterable[Problem]) -> None:
         show_error(problem.message, problem.hint)
 
 
+def note(message: str) -> None:
+    print(f"note: {printable(message)}", file=sys.stderr)
+
+
 def warn(message: str) -> None:
     print(f"warning: {printable(message)}", file=sys.stderr)
 
@@ -140,11 +144,12 @@ def progress_bar(description: str) -> Iterator[Callable[[int, int], None]]:
             ):
                 return
             from rich.console import Console
+            from rich.markup import escape
             from rich.progress import Progress
 
             # No refresh thread: workers are forked, and a thread's locks would go with them.
             bar = Progress(console=Console(stderr=True), transient=True, auto_refresh=False)
-            stack.enter_context(bar).add_task(description)
+            stack.enter_context(bar).add_task(escape(printable(description)))
         bar.update(bar.task_ids[0], completed=done, total=total, refresh=True)
 
     with ExitStack() as stack:

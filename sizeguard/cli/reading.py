@@ -1,38 +1,75 @@
 """Measure as the user's options say."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from msgspec.structs import replace
-
-from sizeguard.cli.output import progress_bar, warn
+from sizeguard.cli.output import note, progress_bar, warn
+from sizeguard.errors import InputError
 from sizeguard.snapshot.model import Measurement, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
+from sizeguard.system.files import shown
 
 if TYPE_CHECKING:
     from sizeguard.budgets import BudgetFile
+    from sizeguard.measuring.published import Published
+
+
+class Pair(NamedTuple):
+    old: Snapshot | None  # None if the project has no earlier release
+    new: Snapshot
+    old_name: str
 
 
 class Reading(NamedTuple):
-    """The user's --label, --measurements, --jobs, --debug-file and --no-infer."""
+    """The options that say what to read and how."""
 
     labels: dict[str, str]
     measurements: tuple[Path, ...]
     jobs: int
     debug_files: tuple[Path, ...]
     no_infer: bool = False
+    platforms: tuple[str, ...] = ()
+    python_version: str | None = None
 
     def measure(self, paths: Sequence[Path], **how: Any) -> Snapshot:
         """Inputs that cannot be measured are listed in the snapshot's `errors`."""
         return measure_builds([(self, paths)], **how)[0]
 
-    def measure_pair(self, old: Path, new: Sequence[Path], **how: Any) -> list[Snapshot]:
-        """Labels, measurements and `graph` are only for the new build."""
-        return measure_builds(
-            [(self._replace(labels={}, measurements=()), [old]), (self, new)], **how
-        )
+    def measure_pair(self, old: Path, new: Sequence[Path], graph: bool = False, **how: Any) -> Pair:
+        """Labels, measurements and `graph` are only for the new build.
+
+        A published side is chosen to suit the other, so that one is measured first.
+        """
+        plain = self._replace(labels={}, measurements=())
+        with _measuring(self, how) as measure:
+            if not is_published(old):
+                before = measure(plain, [old], False)
+                after = measure(self, self.on_disk(new, beside=before), graph)
+                return Pair(before, after, shown(old))
+            project = self.published(old)  # a misspelt one is refused before any long work
+            after = measure(self, self.on_disk(new), graph)
+            paths, name = project.beside(after.artifacts) if after.artifacts else ([], "")
+            return Pair(measure(plain, paths, False) if paths else None, after, name)
+
+    def on_disk(self, paths: Sequence[Path], beside: Snapshot | None = None) -> list[Path]:
+        """With the wheels that each `pypi:` argument stands for in its place."""
+        found = []
+        for path in paths:
+            if not is_published(path):
+                found.append(path)
+            elif beside and beside.artifacts:
+                found += self.published(path).beside(beside.artifacts).paths or nothing_before(path)
+            else:
+                found += self.published(path).alone().paths
+        return found
+
+    def published(self, path: Path) -> "Published":
+        from sizeguard.measuring.published import Published
+
+        return Published(path, self.platforms, self.python_version, note, progress_bar)
 
     def figures(self) -> dict[str, Measurement]:
         if not self.measurements:
@@ -42,30 +79,52 @@ class Reading(NamedTuple):
         return merge_measurements(self.measurements)
 
 
-def measure_builds(builds: Sequence[tuple[Reading, Sequence[Path]]], **how: Any) -> list[Snapshot]:
-    """The builds share their debug files, each of which has to match only one of them.
+def is_published(path: Path) -> bool:
+    """A file with such a name stays a file."""
+    return str(path).startswith("pypi:") and not os.path.lexists(path)
 
-    `how` holds fields of `Options`.
-    """
+
+def nothing_before(path: Path) -> NoReturn:
+    hint = "name the release, as in pypi:NAME==VERSION, or another --platform"
+    raise InputError(f"{shown(path)} has no earlier wheel to compare with", hint)
+
+
+def measure_builds(builds: Sequence[tuple[Reading, Sequence[Path]]], **how: Any) -> list[Snapshot]:
+    """`how` holds fields of `Options`."""
+    graph = how.pop("graph", False)
+    with _measuring(builds[-1][0], how) as measure:
+        return [measure(reading, reading.on_disk(paths), graph) for reading, paths in builds]
+
+
+@contextmanager
+def _measuring(
+    shared: Reading, how: dict[str, Any]
+) -> Iterator[Callable[[Reading, list[Path], bool], Snapshot]]:
+    """The builds share their debug files, each of which has to match only one of them."""
     from sizeguard.measuring.debug_files import DebugFiles
     from sizeguard.measuring.images import Options
     from sizeguard.measuring.pipeline import described, run_stages
 
-    debug_files = DebugFiles(builds[-1][0].debug_files, builds[-1][0].jobs)
-    options = Options(debug_images=debug_files.images, infer=not builds[-1][0].no_infer, **how)
+    debug_files = DebugFiles(shared.debug_files, shared.jobs)
     snapshots = []
-    for number, (reading, paths) in enumerate(builds, 1):
+
+    def measure(reading: Reading, paths: list[Path], graph: bool) -> Snapshot:
         figures = reading.figures()
-        asked = replace(options, graph=options.graph and number == len(builds))
+        options = Options(
+            debug_images=debug_files.images, infer=not shared.no_infer, graph=graph, **how
+        )
         with progress_bar("Measuring") as progress:
-            snapshot = run_stages(list(paths), asked, reading.jobs, progress, keep_going=True)
-        snapshots.append(described(snapshot, reading.labels, figures))
-    for binary in (b for s in snapshots for artifact in s.artifacts for b in artifact.binaries):
-        for note in filter(None, (binary.gpu_fault, *binary.notes)):
-            warn(f"in {binary.path}, {note}")
+            snapshot = run_stages(paths, options, reading.jobs, progress, keep_going=True)
+        snapshots.append(snapshot)
+        return described(snapshot, reading.labels, figures)
+
+    yield measure
+    artifacts = [artifact for snapshot in snapshots for artifact in snapshot.artifacts]
+    for binary in (binary for artifact in artifacts for binary in artifact.binaries):
+        for text in filter(None, (binary.gpu_fault, *binary.notes)):
+            warn(f"in {binary.path}, {text}")
     if not any(snapshot.errors for snapshot in snapshots):
-        debug_files.require_matches(a for snapshot in snapshots for a in snapshot.artifacts)
-    return snapshots
+        debug_files.require_matches(artifacts)
 
 
 def locations_of(snapshot: Snapshot, paths: Sequence[Path]) -> dict[str, str]:

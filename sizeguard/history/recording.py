@@ -1,7 +1,7 @@
 """Turn a measured build into a record, and find old release wheels to record."""
 
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -106,8 +106,7 @@ def _limits(budgets: BudgetFile, artifacts: list[Artifact]) -> Iterator[LimitInF
                 )
 
 
-def releases_in(folder: Path) -> tuple[list[tuple[Path, Provenance]], list[Problem]]:
-    """The wheels at any depth in version order, and a problem for each that has no version."""
+def wheels_in(folder: Path) -> list[Path]:
     try:
         wheels = [path for path in walk(folder) if path.suffix == ".whl"]
     except OSError as error:
@@ -116,6 +115,13 @@ def releases_in(folder: Path) -> tuple[list[tuple[Path, Provenance]], list[Probl
         raise error.about(shown(folder)) from error
     if not wheels:
         raise InputError(f"{shown(folder)} holds no wheels", "download the releases into it")
+    return wheels
+
+
+def as_releases(
+    wheels: Iterable[Path], last: int | None
+) -> tuple[list[tuple[Path, Provenance]], list[Problem]]:
+    """The wheels of the last versions in order, and a problem for each that has no version."""
     found, problems = [], []
     for path in sorted(wheels):
         try:
@@ -125,9 +131,11 @@ def releases_in(folder: Path) -> tuple[list[tuple[Path, Provenance]], list[Probl
         except (InvalidWheelFilename, InvalidVersion, ContentError):
             hint = "give it back its name, NAME-VERSION-PYTHON-ABI-PLATFORM.whl"
             problems.append(Problem(f"{shown(path)} has no version in its name", hint))
+    kept = sorted({version for version, _ in found})[-(last or 0) :]
     releases = [
         (path, Provenance(str(version), _built(path), backfilled=True))
         for version, path in sorted(found)
+        if version in kept
     ]
     return releases, problems
 

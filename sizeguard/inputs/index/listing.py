@@ -1,0 +1,77 @@
+"""The files that the indexes offer for a project, read from pip's log.
+
+No pip command prints them. Its log names each link that it took or skipped, and why.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+from urllib.request import url2pathname
+
+from packaging.utils import parse_sdist_filename, parse_wheel_filename
+
+from sizeguard.inputs.index import pip
+from sizeguard.snapshot.published import PublishedFile
+
+_LINK = re.compile(r"\S+ +(?:Found link|Skipping link:(?P<yanked> yanked)?) ")
+_FAILURE = re.compile(r"^\S+ +Could not fetch URL (\S+): (.*)", re.MULTILINE)
+_NOT_FOUND = re.compile(r"(?:404|410) ")
+
+
+class Listing(NamedTuple):
+    files: list[PublishedFile]
+    failures: list[str]  # one for each index that gave no answer
+
+
+def list_files(project: str) -> Listing:
+    """`project` is a canonical name. Nothing is downloaded."""
+    # The exit status says whether a file suits this machine, which does not matter here.
+    run = pip.run("index", "versions", project, "--only-binary=:all:")
+    if "to search for versions of" not in run.log:
+        raise pip.PipError(f"pip did not search for {project}: {pip.cause_in(run.errors)}")
+    failures = [
+        f"{pip.host_of(url)} could not be read: {pip.cause_in(reason)}"
+        for url, reason in _FAILURE.findall(run.log)
+        if not _NOT_FOUND.match(reason)
+    ]
+    # A name that two indexes offer is yanked only if both say so, as for pip.
+    files = sorted(_files_in(run.log, project), key=lambda file: (not file.yanked, file.origin))
+    return Listing(list({file.name: file for file in files}.values()), failures)
+
+
+def _files_in(log: str, project: str) -> Iterator[PublishedFile]:
+    link = None
+    for line in log.split("\n"):
+        # The reason for a yank comes before the URL, and can span lines.
+        link = _LINK.match(line) or (link if link and link["yanked"] else None)
+        for url in reversed(pip.URL.findall(line) if link else []):
+            if link and (file := _file_at(url.rstrip(","), project, bool(link["yanked"]))):
+                yield file
+                link = None
+
+
+def _file_at(url: str, project: str, yanked: bool) -> PublishedFile | None:
+    try:
+        name = unquote(urlsplit(url).path.rpartition("/")[2])
+        parse = parse_wheel_filename if name.endswith(".whl") else parse_sdist_filename
+        owner, version, *_ = parse(name)
+    except ValueError:
+        return None
+    if owner != project or Path(name).name != name:
+        return None
+    return PublishedFile(name, str(version), yanked, _origin(url))
+
+
+def _origin(url: str) -> str:
+    """Changes when another file takes the name. Without the query, which may hold a signature."""
+    parts = urlsplit(url)
+    facts: list[object] = [pip.host_of(url), parts.path, parts.fragment]
+    if parts.scheme == "file":
+        with suppress(OSError):
+            status = Path(url2pathname(parts.path)).stat()
+            facts += [status.st_size, status.st_mtime_ns]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
