@@ -162,3 +162,16 @@ def test_what_cannot_be_answered_is_an_error(regex, tmp_path):
     for message, arguments in cases.items():
         result = run("why", *arguments)
         assert (result.code, message in result.err) == (2, True), result.err
+
+
+def test_a_function_and_the_parts_split_off_from_it_are_one_step(tmp_path):
+    source = """
+    static volatile int sink;
+    namespace zip { KEEP int open() { return sink; } }
+    KEEP int rest() asm("_Z4loadv.part.0");
+    int rest() { return zip::open() + 1; }
+    KEEP int load() { return rest() + 2; }
+    EXPORT int entry() { return load() + 3; }
+    """
+    (chain,) = reasons("zip", collected(tmp_path, "gcc-lld", source))["chains"]
+    assert names(chain["links"]) == ["entry", "load", "zip::open"]

@@ -18,6 +18,7 @@ from sizeguard.symbols.names import RUNTIMES, feature_of, namespace_of
 _RUNTIMES = {*RUNTIMES, "__rustc", "addr2line", "gimli", "panic_unwind", "rustc_demangle"}
 _PRIMITIVE = re.compile(r"str|char|bool|[iuf]\d+|[iu]size|[\[(&*].*")  # as in `<str>::trim`
 _RUNTIME_NAME = re.compile(r"__(?!static_init|cxx_global)|_Unwind_|rust_|_Z[nd][wal]|\?\?[23]@")
+_CLONE = re.compile(r"(\.(cold|part|isra|constprop)(\.\d+)?)+$")
 _SPLIT_OFF = re.compile(r"\.cold(\.\d+)?$")
 
 
@@ -101,7 +102,7 @@ class Tracer:
     def name_of(self, node: int) -> str:
         """The symbol that it is or is split off from, not demangled, or else its owner."""
         if name := self._names[node]:
-            return _SPLIT_OFF.sub("", name)
+            return _CLONE.sub("", name)
         if node >= self.items.count:
             return "[data without a symbol]"
         if not (found := self.items.evidence[node]):
