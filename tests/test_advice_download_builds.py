@@ -96,6 +96,8 @@ def test_hiding_and_folding_a_static_cpp_runtime(tmp_path):
         run(tmp_path, f"g++ -shared -fuse-ld=lld libx0.o {whole} {flags} -o after.so")
         assert_priced_right(found[rule], before, tmp_path / "after.so", within=0.1)
         assert call(tmp_path / "after.so", "PyInit_libx") == 3
+    folded, _ = gains(before, tmp_path / "after.so")
+    assert 1 <= folded / found["identical-code"].saving <= 4
 
 
 @pytest.mark.parametrize("toolchain", ["gcc-gold", "gcc-lld"])
@@ -111,6 +113,7 @@ def test_optimizing(toolchain, tmp_path):
     flag = quoted(finding)[0]
     after = build(tmp_path / "b", toolchain, source, compile_flags=flag, link_flags="-s")
     assert_priced_right(finding, before, after, within=0.3)
+    assert 0 < gains(before, after)[0] / finding.saving <= 2.5
     assert "unoptimized" not in findings(after)
     assert call(after) == call(before)
 

@@ -117,7 +117,8 @@ def identical_code(subject: Subject) -> Iterator[Suggestion]:
         subject=subject.binary.path,
         saving=total(claims),
         certainty="estimate",
-        evidence=f"{counted(count, 'function has', 'functions have')} the very bytes of another.",
+        evidence=f"{counted(count, 'function has', 'functions have')} the very bytes of another; "
+        "in C++, a linker often folds three times as much.",
         names=list(dict.fromkeys(demangle(symbols.name[row]) for row in largest)),
         fix=fix.text,
         caveat=fix.caveat,

@@ -13,6 +13,7 @@ from sizeguard.system.wording import exact, short_size
 
 PYPI_FILE_LIMIT = 100 << 20
 _NEAR_LIMIT = 0.8
+_NOT_IN_A_PLAN = ("upload-limit", "unoptimized")  # optimizing can gain nothing
 _OTHERWISE = "split the package, or ask PyPI for a higher limit."
 
 
@@ -44,7 +45,7 @@ def with_plan(advice: Advice, suggestions: Sequence[Suggestion], prices: Prices)
     usable = [
         item
         for item in suggestions
-        if item.advice.rule != advice.rule and item.advice.certainty != "upper_bound"
+        if item.advice.rule not in _NOT_IN_A_PLAN and item.advice.certainty != "upper_bound"
     ]
     by_rule = grouped(usable, lambda item: item.advice.rule)
     alone = {rule: _saved(items, prices) for rule, items in by_rule.items()}
