@@ -13,10 +13,12 @@ from sizeguard.budgets.checking.result import RuleKind, rule_kind
 from sizeguard.budgets.discovery import find_budgets, locate_budgets
 from sizeguard.budgets.editing import adjusting, starting
 from sizeguard.budgets.editing.document import BudgetText
+from sizeguard.budgets.editing.proposal import UPLOAD_LIMIT, too_large_to_upload
 from sizeguard.budgets.quantities import parse_percent
+from sizeguard.ci.workflow_step import workflow_step
 from sizeguard.cli import options
 from sizeguard.cli.output import show_problems, to_stdout, warn
-from sizeguard.cli.reading import Reading
+from sizeguard.cli.reading import Reading, is_published
 from sizeguard.errors import BudgetError, ContentError, InputError
 from sizeguard.output.render.inert import log_safe, printable
 from sizeguard.snapshot.model import Snapshot
@@ -85,7 +87,7 @@ def init(
     dry_run: bool,
     reading: Reading,
 ) -> int:
-    """Write a short, passing budget file from today's artifacts.
+    """Write a short, passing budget file from today's artifacts, and print the CI step.
 
     \b
     Examples:
@@ -102,12 +104,23 @@ def init(
             f"{path} already {'has budgets' if path.name == 'pyproject.toml' else 'exists'}",
             "use `budget tighten` or `budget accept`, or replace its budgets with --force",
         )
-    new = starting.start(old, _complete(reading.measure(paths, symbols=False)).artifacts, margin)
+    artifacts = _complete(reading.measure(paths, symbols=False)).artifacts
+    new = starting.start(old, artifacts, margin)
+    for wheel in too_large_to_upload(artifacts):
+        warn(
+            f"{wheel.name} gets no upload limit: its {exact(wheel.metrics.file_size)} bytes are "
+            f"over PyPI's default of {exact(UPLOAD_LIMIT)}; if your project has a higher limit, "
+            "add a budget for it with keep = true"
+        )
+    step = workflow_step([item for item in paths if not is_published(item)], path, artifacts)
     if dry_run:
         _show_text(new.diff_from(old) if old.data else new.text.removesuffix("\n").split("\n"))
+        for line in ("", *step):
+            print(log_safe(printable(line)), file=sys.stderr)
     else:
         _write(old, new)
         _say(f"Wrote {counted(len(new.budgets.budgets), 'budget')} to {path}")
+        _show_text(("", *step))
     return 0
 
 

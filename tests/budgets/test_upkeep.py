@@ -174,7 +174,7 @@ def test_init_passes_on_the_next_release(run, tmp_path):
     assert run("budget", "init", old).code == 0
     result = run("check", new, "--format", "json")
     assert result.code == 0
-    assert len({finding["budget"] for finding in result.json["findings"]}) == 3
+    assert len({finding["budget"] for finding in result.json["findings"]}) == 4
 
 
 def test_init_adds_to_a_pyproject_and_force_replaces_only_its_budgets(run, tmp_path):

@@ -15,13 +15,17 @@ from sizeguard.analysis.identity import (
     project_of,
     without_version,
 )
+from sizeguard.budgets.checking import check
 from sizeguard.budgets.checking.inside import nested_targets, selected_artifacts
 from sizeguard.budgets.checking.unread import unopened_in
-from sizeguard.budgets.model import Selector, select
+from sizeguard.budgets.model import Budget, BudgetFile, Selector, StrippedRule, select
 from sizeguard.formats import traits_of
-from sizeguard.snapshot.model import Artifact, arch_order
+from sizeguard.snapshot.model import Artifact, Snapshot, arch_order
+from sizeguard.symbols.buckets import DEFAULT_BUCKETS
 from sizeguard.system.globs import path_matcher
 
+UPLOAD_LIMIT = 104_857_600  # PyPI's default for one file
+_LINKED = ("library", "executable")
 _MOST_BINARIES = 3
 _LEAST_SHARE = Fraction(1, 20)  # of the binaries' bytes, for one to get its own budget
 _GAP = "\0"  # no file name holds it, so it survives escaping
@@ -33,6 +37,10 @@ class Proposal(NamedTuple):
     figures: dict[str, int]  # today's largest, by metric
     dependencies: list[str] | None = None
     gpu_archs: list[str] | None = None
+    stripped: bool = False
+    limits_growth: bool = False
+    too_large_to_upload: bool = False
+    is_upload_limit: bool = False
 
 
 def propose(artifacts: Sequence[Artifact]) -> list[Proposal]:
@@ -49,7 +57,8 @@ def propose(artifacts: Sequence[Artifact]) -> list[Proposal]:
         packages[name, glob] = selector if artifact.wheel else _on_platform(selector, artifact)
     proposals = []
     for (name, _), selector in sorted(packages.items()):
-        proposals += [_whole(name, selector, artifacts), *_largest(name, selector, artifacts)]
+        whole = _whole(name, selector, artifacts)
+        proposals += _with_stripped(whole, _largest(name, selector, artifacts), artifacts)
     for name, group in sorted(loose.items()):
         globs = tuple(sorted({artifact_glob(artifact.name) for artifact in group}))
         selector = _on_platform(
@@ -58,10 +67,43 @@ def propose(artifacts: Sequence[Artifact]) -> list[Proposal]:
         whole = _whole(name, selector, artifacts)
         largest = list(_largest(name, selector, artifacts))
         if len(globs) == 1 and len(largest) == 1:
-            proposals.append(largest[0]._replace(dependencies=whole.dependencies))
-        else:
-            proposals += [whole, *largest]
-    return list(_named_apart(proposals))
+            whole = largest.pop()._replace(dependencies=whole.dependencies, limits_growth=True)
+        proposals += _with_stripped(whole, largest, artifacts)
+    return list(_named_apart([*proposals, *_upload_limit(artifacts)]))
+
+
+def too_large_to_upload(artifacts: Iterable[Artifact]) -> list[Artifact]:
+    return [item for item in artifacts if item.wheel and item.metrics.file_size > UPLOAD_LIMIT]
+
+
+def _upload_limit(artifacts: Sequence[Artifact]) -> Iterator[Proposal]:
+    """`*.whl` would hide the warning that no budget covers a new platform's wheel."""
+    over = [item.name for item in too_large_to_upload(artifacts)]
+    globs = sorted({artifact_glob(item.name) for item in artifacts if item.wheel})
+    if fitting := tuple(glob for glob in globs if not any(map(path_matcher([glob]), over))):
+        yield Proposal("upload-limit", Selector(artifact=fitting), {}, is_upload_limit=True)
+
+
+def _with_stripped(
+    whole: Proposal, parts: Iterable[Proposal], artifacts: Sequence[Artifact]
+) -> list[Proposal]:
+    """The rule goes on the whole if it holds there, else on each part where it does."""
+    selectors = [whole.selector]
+    if whole.dependencies is not None:
+        # The objects of a static library need their symbols.
+        selectors.append(replace(whole.selector, kind=_LINKED))
+    for selector in selectors:
+        if _is_stripped(selector, artifacts):
+            return [whole._replace(selector=selector, stripped=True), *parts]
+    return [whole, *(p._replace(stripped=_is_stripped(p.selector, artifacts)) for p in parts)]
+
+
+def _is_stripped(selector: Selector, artifacts: Sequence[Artifact]) -> bool:
+    """Asks `check`, since the rule also sees nested binaries and files that were not read."""
+    rule = StrippedRule(key="stripped", line=0, scope="binary")
+    budget = Budget(name="stripped", line=0, selector=selector, rules=(rule,))
+    file = BudgetFile(path="", budgets=(budget,), buckets=DEFAULT_BUCKETS)
+    return check(Snapshot(artifacts=selected_artifacts(selector, artifacts)), file).status == "pass"
 
 
 def _on_platform(selector: Selector, artifact: Artifact) -> Selector:
@@ -79,20 +121,22 @@ def _whole(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> Prop
     figures = {"file_size": max(item.file_size for item in metrics)}
     if any(item.installed_size != item.file_size for item in metrics):
         figures["installed_size"] = max(item.installed_size for item in metrics)
+    is_over = bool(too_large_to_upload(selected_artifacts(selector, artifacts)))
+    whole = Proposal(name, selector, figures, limits_growth=True, too_large_to_upload=is_over)
     if not linked:
-        return Proposal(name, selector, figures)
+        return whole
     unopened = [file for item in select(selector, artifacts) for file in item.artifact.unopened]
     # Neither an object file nor a binary in another format has dependencies to check.
     if any(file.kind == "binary" and file.format for file in unopened):
         selector = replace(selector, format=tuple(sorted({binary.format for binary in linked})))
     if len(linked) < len(binaries) or any(file.kind == "object" for file in unopened):
-        selector = replace(selector, kind=("library", "executable"))
+        selector = replace(selector, kind=_LINKED)
     allowed = {
         dependency_glob(dependency, ignore_case=traits_of(binary.format).ignores_case)
         for binary in linked
         for dependency in binary.dependencies
     }
-    return Proposal(name, selector, figures, sorted(allowed))
+    return whole._replace(selector=selector, dependencies=sorted(allowed))
 
 
 def _largest(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> Iterator[Proposal]:

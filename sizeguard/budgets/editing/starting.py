@@ -6,7 +6,7 @@ from itertools import groupby
 
 from sizeguard.budgets.discovery import budget_path
 from sizeguard.budgets.editing.document import BudgetText, quoted
-from sizeguard.budgets.editing.proposal import Proposal, propose
+from sizeguard.budgets.editing.proposal import UPLOAD_LIMIT, Proposal, propose
 from sizeguard.budgets.lines import statements_of
 from sizeguard.budgets.quantities import spell_number, spell_size
 from sizeguard.errors import BudgetError
@@ -20,6 +20,7 @@ _PREAMBLE = """\
 #   sizeguard budget tighten dist/               after shrinking
 #   sizeguard budget accept dist/ --reason WHY   to raise a broken limit
 """
+_GROWTH = '{ limit = "5%", floor = "16 KiB" }'
 _WIDTH = 88
 
 
@@ -69,6 +70,16 @@ def _lines(proposal: Proposal, key: tuple[str, ...], margin: Fraction) -> Iterat
         written = spell_size(limit) if is_size and margin else spell_number(limit)
         today = short_size(figure) if is_size else exact(figure)
         yield f"max.{metric} = {written}  # {today} at the start"
+    if proposal.too_large_to_upload:
+        yield f"# No upload limit: it is over PyPI's default of {short_size(UPLOAD_LIMIT)} already."
+    if proposal.is_upload_limit:
+        yield f"max.file_size = {spell_number(UPLOAD_LIMIT)}  # PyPI's default for one file"
+        yield "keep = true  # tighten and accept leave it alone"
+    if proposal.limits_growth:
+        yield "# Growth since the baseline (--base or --store). Up to the floor always passes."
+        yield f"max_growth.file_size = {_GROWTH}"
+    if proposal.stripped:
+        yield "stripped = true  # fails if symbols or debug information come back"
     if proposal.gpu_archs:
         yield _list("gpu_archs.allow", proposal.gpu_archs)
     if proposal.dependencies is not None:

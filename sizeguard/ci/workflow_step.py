@@ -1,0 +1,60 @@
+"""The GitHub workflow step that checks what `budget init` was given."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from sizeguard.analysis.identity import platform_of
+from sizeguard.budgets.editing.proposal import artifact_glob
+from sizeguard.snapshot.model import Artifact
+
+_ACTION = "OWNER/sizeguard/.github/actions/sizeguard@COMMIT"
+# What YAML reads as text without quotes: no number, date or boolean.
+_PLAIN = re.compile(r"(?i)(?!(?:true|false|yes|no|on|off|null)$)[a-z/][\w./*-]*(?::[\w.-]+)?")
+
+
+def workflow_step(paths: Sequence[Path], budgets: Path, artifacts: Sequence[Artifact]) -> list[str]:
+    """With the words that introduce it, and indented as a job's steps usually are."""
+    step = [
+        f"- uses: {_ACTION}",
+        "  with:",
+        *(f"    {line}" for line in _inputs(paths, budgets, artifacts)),
+    ]
+    return [
+        "Add this step to your GitHub workflow, after the build. OWNER holds your copy of",
+        "sizeguard, and COMMIT is a commit id in it. To comment, it needs pull-requests: write.",
+        "",
+        *(f"      {line}" for line in step),
+    ]
+
+
+def _inputs(paths: Sequence[Path], budgets: Path, artifacts: Sequence[Artifact]) -> Iterator[str]:
+    globs = list(dict.fromkeys(map(_for_any_release, paths))) or ["dist"]
+    if globs[1:]:
+        yield "paths: |"
+        yield from (f"  {glob}" for glob in globs)
+    else:
+        yield f"paths: {_scalar(globs[0])}"
+    yield f"budgets: {_scalar(_relative(budgets))}"
+    projects = {canonicalize_name(item.wheel.distribution) for item in artifacts if item.wheel}
+    if len(projects) == 1:
+        yield f"base: {_scalar(f'pypi:{projects.pop()}')}  # leave out until it is published"
+    else:
+        yield "# To check growth too, add the input `base` (an earlier build) or `store`."
+    if len({platform_of(item) for item in artifacts if item.binaries}) > 1:
+        yield "# In a job that builds one platform, list its budgets in the input `only`."
+
+
+def _for_any_release(path: Path) -> str:
+    return _relative(path.with_name(artifact_glob(path.name)) if path.suffix == ".whl" else path)
+
+
+def _relative(path: Path) -> str:
+    return (path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path).as_posix()
+
+
+def _scalar(text: str) -> str:
+    return text if _PLAIN.fullmatch(text) else json.dumps(text, ensure_ascii=False)

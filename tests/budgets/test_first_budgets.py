@@ -1,0 +1,131 @@
+"""What `budget init` writes beside the sizes, and the workflow step that it prints."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+import yaml
+from support.in_process import run
+from support.paths import FIXTURE_BIN, ROOT
+from support.wheels import make_wheel
+
+from sizeguard import load_budgets
+
+LINUX = "my_pkg-1.0-cp312-cp312-manylinux2014_x86_64.whl"
+WINDOWS = "my_pkg-1.0-cp312-cp312-win_amd64.whl"
+PURE = "my_pkg-1.0-py3-none-any.whl"
+BARE, FULL = "libsample-stripped.so", "libsample.so"
+UPLOAD_LIMIT = 100 * 1024 * 1024
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("dist").mkdir()
+
+
+def wheel(name, *fixtures, **files):
+    files |= {f"p/{item}": (FIXTURE_BIN / item).read_bytes() for item in fixtures}
+    return make_wheel(Path("dist", name), files)
+
+
+def step_in(text):
+    (step,) = yaml.safe_load(text[text.index("      - uses:") :])
+    return step
+
+
+@pytest.mark.parametrize("file", ["budgets.toml", "pyproject.toml"])
+@pytest.mark.parametrize(
+    ("wheels", "lone", "stripped"),
+    [
+        ({LINUX: [BARE]}, [], ["my-pkg-linux-x86_64"]),
+        ({LINUX: [BARE, "libsample.a"]}, [], ["my-pkg-linux-x86_64"]),
+        ({LINUX: [FULL]}, [], []),
+        ({LINUX: [BARE, FULL]}, [], ["my-pkg-linux-x86_64-libsample-stripped"]),
+        ({LINUX: [BARE, "libsample.so.debug"]}, [], ["my-pkg-linux-x86_64-libsample-stripped"]),
+        ({LINUX: [FULL], WINDOWS: ["sample.dll"]}, [], ["my-pkg-windows-x86_64"]),
+        ({PURE: []}, [], []),
+        ({}, [BARE], ["linux-x86_64-libsample-stripped"]),
+        ({}, [BARE, FULL], ["linux-x86_64-libsample-stripped"]),
+        ({}, ["libsample.a", FULL], ["libsample.a-linux-x86_64"]),
+    ],
+)
+def test_the_first_file_passes_and_can_be_kept_up(wheels, lone, stripped, file):
+    for name, fixtures in wheels.items():
+        wheel(name, *fixtures)
+    for name in lone:
+        Path("dist", name).write_bytes((FIXTURE_BIN / name).read_bytes())
+    assert run("budget", "init", "dist", "--budgets", file).code == 0
+    budgets = load_budgets(file).budgets
+    assert [b.name for b in budgets if "stripped" in (rule.key for rule in b.rules)] == stripped
+    assert [b.name for b in budgets if b.keep] == ["upload-limit"] * bool(wheels)
+    first = Path(file).read_text()
+    assert run("budget", "init", "dist", "--force").code == 0
+    assert Path(file).read_text() == first
+    assert run("check", "dist").code == 0
+    assert run("budget", "tighten", "dist", "--margin", "0%").code == 0
+    assert ("104_857_600" in Path(file).read_text()) == bool(wheels)
+    assert run("check", "dist", "--base", "dist", "--require-base").code == 0
+
+
+def failed(*args):
+    findings = run("check", *args, "--format", "json").json["findings"]
+    return {item["rule"] for item in findings if item["status"] == "fail"}
+
+
+def test_the_first_file_catches_symbols_and_growth_beyond_the_floor():
+    def build(extra):
+        return wheel(LINUX, BARE, data=random.Random(1).randbytes(extra))
+
+    old = build(0).rename(LINUX)
+    run("budget", "init", old)
+    build(20_000)
+    assert "max_growth.file_size" in failed("dist", "--base", old)
+    assert run("budget", "accept", "dist", "--reason", "Tables").code == 0
+    assert failed("dist", "--base", old) == {"max_growth.file_size"}
+    build(10_000)
+    assert failed("dist", "--base", old) == set()
+    make_wheel(Path("dist", LINUX), {f"p/{BARE}": (FIXTURE_BIN / FULL).read_bytes()})
+    assert "stripped" in failed("dist")
+
+
+@pytest.mark.parametrize("over", [0, 1])
+def test_a_wheel_over_the_upload_limit_is_named_and_left_out(over):
+    wheel(LINUX, BARE), wheel(WINDOWS, "sample.dll")
+    saved = run("report", "dist", "--format", "json").json
+    saved["artifacts"][0]["metrics"]["file_size"] = UPLOAD_LIMIT + over
+    Path("saved.json").write_text(json.dumps(saved))
+    result = run("budget", "init", "saved.json")
+    assert (f"{LINUX} gets no upload limit" in result.err) == bool(over)
+    assert ("# No upload limit" in Path("budgets.toml").read_text()) == bool(over)
+    assert len(load_budgets().budgets[-1].selector.artifact) == 2 - over
+    assert run("check", "saved.json").code == 0
+
+
+def test_a_new_platform_is_still_reported_as_not_covered():
+    run("budget", "init", wheel(LINUX, BARE))
+    wheel(WINDOWS, "sample.dll")
+    warnings = run("check", "dist", "--format", "json").json["warnings"]
+    assert f"no budget covers {WINDOWS}" in warnings
+
+
+def test_the_step_names_the_action_the_paths_and_the_last_release():
+    paths = wheel(LINUX, BARE).absolute(), wheel(WINDOWS, "sample.dll")
+    step = step_in(run("budget", "init", *paths, "--budgets", "size: #1.toml").out)
+    assert f"- uses: {step['uses']}\n" in (ROOT / "docs" / "ci.md").read_text("utf-8")
+    assert step["with"] == {
+        "paths": "dist/my_pkg-*-manylinux*_x86_64.whl\ndist/my_pkg-*-win_amd64.whl\n",
+        "budgets": "size: #1.toml",
+        "base": "pypi:my-pkg",
+    }
+
+
+@pytest.mark.parametrize("folder", ["out", "1.10", "on", "[a] b"])
+def test_a_dry_run_prints_only_the_file_on_stdout(folder):
+    Path(folder).mkdir()
+    Path(folder, BARE).write_bytes((FIXTURE_BIN / BARE).read_bytes())
+    result = run("budget", "init", folder, "--dry-run")
+    assert step_in(result.err)["with"] == {"paths": folder, "budgets": "budgets.toml"}
+    run("budget", "init", folder)
+    assert result.out == Path("budgets.toml").read_text()
