@@ -15,8 +15,12 @@ unexport PYTHONDONTWRITEBYTECODE
 .PHONY: demo test quick lint fuzz bench accuracy fixtures ladder wheel gate footprint system-packages ladder-packages
 
 demo: $(VENV)/.installed
-	$(BIN)/sizeguard report $(DEMO_WHEEL)
-	$(BIN)/sizeguard check $(DEMO_WHEEL) --budgets fixtures/demo-budgets.toml
+	@printf '== Why did it grow? (sizeguard diff)\n'
+	@$(BIN)/sizeguard diff fixtures/gpu/libgpu-old.so fixtures/gpu/libgpu.so --top 3
+	@printf '\n== What would shrink it? (sizeguard advise)\n'
+	@$(BIN)/sizeguard advise $(DEMO_WHEEL) --top 1
+	@printf '\n== Is it within budget? (sizeguard check)\n'
+	@$(BIN)/sizeguard check $(DEMO_WHEEL) --budgets fixtures/demo-budgets.toml
 
 test: $(VENV)/.installed-dev system-packages
 	$(PYTEST)
@@ -69,10 +73,11 @@ system-packages:
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else \
 	"sizeguard needs Python 3.11 or newer; name one, as in: make PYTHON=python3.12")'
-	$(PYTHON) -m venv $(VENV)
+	@$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@echo "Installing sizeguard into $(VENV)"
+	@$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
 $(VENV)/.installed-ladder: pyproject.toml | $(BIN)/pip
