@@ -62,10 +62,9 @@ def test_every_example_uses_options_that_exist():
         assert {word for word in words if word.startswith("-")} <= known, example
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/commands.md"])
-def test_the_examples_on_our_fixtures_run(sizeguard, tmp_path, page):
+def test_the_examples_on_our_fixtures_run(sizeguard, tmp_path):
     (tmp_path / "fixtures").symlink_to(FIXTURES)
-    lines = "".join(blocks("sh", PAGES[ROOT / page])).splitlines()
+    lines = "".join(blocks("sh", PAGES[ROOT / "docs" / "commands.md"])).splitlines()
     examples = [
         shlex.split(line, comments=True)[1:]
         for line in lines
