@@ -6,16 +6,17 @@ import sys
 import venv
 
 import pytest
+from support.index import Index, isolated, release
 from support.paths import DEMO_BUDGETS, DEMO_WHEEL, FIXTURE_BIN, ROOT
+from support.repositories import NO_IDENTITY
+from support.repositories import project as repository
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture
-def source(tmp_path):
+def copied_source(copy):
     """A copy of the work tree without what git ignores, so that uncommitted edits are tested."""
     listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    copy = tmp_path / "source"
     for name in subprocess.check_output(listing, cwd=ROOT, text=True).split("\0"):
         if (ROOT / name).is_file():
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
@@ -37,12 +38,56 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [built_wheel, git_url])
-def test_report_and_check_work_once_installed(package, source, tmp_path, sizeguard):
-    environment = tmp_path / "environment"
+def with_pip(environment, package):
     venv.create(environment, with_pip=True)
-    subprocess.run([environment / "bin" / "pip", "install", package(source)], check=True)
+    subprocess.run([environment / "bin" / "pip", "install", package], check=True)
+
+
+def with_uv(environment, package):
+    """Its environments start without pip."""
+    uv = [sys.executable, "-m", "uv"]
+    subprocess.run([*uv, "venv", "--python", sys.executable, environment], check=True)
+    subprocess.run([*uv, "pip", "install", "--python", environment, package], check=True)
+
+
+@pytest.fixture(
+    scope="module",
+    params=[(with_pip, built_wheel), (with_pip, git_url), (with_uv, git_url)],
+    ids=["pip, wheel", "pip, git", "uv, git"],
+)
+def environment(request, tmp_path_factory):
+    install, package = request.param
+    folder = tmp_path_factory.mktemp("install")
+    source = copied_source(folder / "source")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONPATH", raising=False)
+        install(folder / "environment", package(source))
     shutil.rmtree(source)
+    return folder / "environment"
+
+
+def test_published_wheels_work_once_installed(environment, tmp_path, sizeguard):
+    work = repository(tmp_path / "work")
+    for version, padding in (("1.0", 0), ("2.0", 5000)):
+        release(tmp_path / "index", version, padding=padding)
+    release(work / "dist", "3.0", padding=7000)
+    budget = '[[budget]]\nname = "x"\nartifact = "*.whl"\nmax_growth.file_size = 1000\n'
+    (work / "budgets.toml").write_text(budget)
+
+    with Index(tmp_path / "index") as index:
+        env = isolated(tmp_path / "cache", index_url=index.url) | NO_IDENTITY | {"PYTHONPATH": ""}
+        for line, code, words in (
+            ("diff pypi:demo==1.0 pypi:demo==2.0", 0, "demo/data.bin"),
+            ("check dist/ --base pypi:demo", 1, "pypi:demo==2.0"),
+            ("history backfill pypi:demo --last 12 --store git:sizes", 0, "Recorded: demo-1.0"),
+        ):
+            program = [environment / "bin" / "sizeguard"]
+            result = sizeguard(*line.split(), cwd=work, env=env, program=program)
+            assert result.code == code, result.err
+            assert words in result.out
+
+
+def test_report_and_check_work_once_installed(environment, tmp_path, sizeguard):
     project = tmp_path / "project"
     (project / "dist").mkdir(parents=True)
     for path in (DEMO_WHEEL, FIXTURE_BIN / "libsample.dylib", FIXTURE_BIN / "sample.dll"):

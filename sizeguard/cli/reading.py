@@ -1,8 +1,9 @@
 """Measure as the user's options say."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
@@ -50,26 +51,39 @@ class Reading(NamedTuple):
                 after = measure(self, self.on_disk(new, beside=before), graph)
                 return Pair(before, after, shown(old))
             project = self.published(old)  # a misspelt one is refused before any long work
-            after = measure(self, self.on_disk(new), graph)
-            paths, name = project.beside(after.artifacts) if after.artifacts else ([], "")
+            of_new: list[str] = []
+            after = measure(self, self.on_disk(new, say=of_new.append), graph)
+            if not after.artifacts:
+                return Pair(None, after, "")
+            paths, name, of_old = project.beside(after.artifacts, built_here=not of_new)
+            for line in (*of_old, *of_new):
+                note(line)
             return Pair(measure(plain, paths, False) if paths else None, after, name)
 
-    def on_disk(self, paths: Sequence[Path], beside: Snapshot | None = None) -> list[Path]:
+    def on_disk(
+        self,
+        paths: Sequence[Path],
+        beside: Snapshot | None = None,
+        say: Callable[[str], None] = note,
+    ) -> list[Path]:
         """With the wheels that each `pypi:` argument stands for in its place."""
         found = []
         for path in paths:
             if not is_published(path):
                 found.append(path)
-            elif beside and beside.artifacts:
-                found += self.published(path).beside(beside.artifacts).paths or nothing_before(path)
-            else:
-                found += self.published(path).alone().paths
+                continue
+            project = self.published(path)
+            others = beside.artifacts if beside else []
+            taken = project.beside(others) if others else project.alone()
+            for line in taken.notes:
+                say(line)
+            found += taken.paths or nothing_before(path)
         return found
 
     def published(self, path: Path) -> "Published":
         from sizeguard.measuring.published import Published
 
-        return Published(path, self.platforms, self.python_version, note, progress_bar)
+        return Published(path, self.platforms, self.python_version, _downloading)
 
     def figures(self) -> dict[str, Measurement]:
         if not self.measurements:
@@ -82,6 +96,12 @@ class Reading(NamedTuple):
 def is_published(path: Path) -> bool:
     """A file with such a name stays a file."""
     return str(path).startswith("pypi:") and not os.path.lexists(path)
+
+
+def _downloading(name: str) -> AbstractContextManager[Callable[[int, int], None]]:
+    if not sys.stderr.isatty():  # a log gets no bar, and would be silent meanwhile
+        note(f"downloading {name}")
+    return progress_bar(f"Downloading {name}")
 
 
 def nothing_before(path: Path) -> NoReturn:

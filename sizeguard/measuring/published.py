@@ -29,6 +29,7 @@ _listing = once(list_files)
 class Taken(NamedTuple):
     paths: list[Path]
     name: str  # with the versions that were taken
+    notes: list[str]  # which wheels, and why
 
 
 class Published:
@@ -39,11 +40,10 @@ class Published:
         argument: Path,
         platforms: Sequence[str],
         python: str | None,
-        note: Callable[[str], None],
-        progress_bar: Callable[[str], AbstractContextManager[pip.Progress]],
+        downloading: Callable[[str], AbstractContextManager[pip.Progress]],
     ) -> None:
         self.text, self.platforms = shown(argument), platforms
-        self._note, self._progress_bar = note, progress_bar
+        self._downloading = downloading
         self.python = _python(python) if python else None
         found = _SPELLING.fullmatch(self.text)
         try:
@@ -58,7 +58,7 @@ class Published:
     def alone(self) -> Taken:
         return self._take(self._asked(), required=True)
 
-    def beside(self, artifacts: Sequence[Artifact]) -> Taken:
+    def beside(self, artifacts: Sequence[Artifact], built_here: bool = True) -> Taken:
         """The release before each artifact. There are no paths if none has one."""
         own = [item for item in artifacts if releases.is_wheel_of(item, self.project)]
         known = own or [item for item in artifacts if platform_of(item)]
@@ -66,7 +66,14 @@ class Published:
         if self.platforms or not wanted:
             model = wanted[0] if wanted else self._asked()[0]
             wanted = [model._replace(platforms=w.platforms, tags=w.tags) for w in self._asked()]
-        return self._take(wanted, required=False)
+        taken = self._take(wanted, required=False)
+        if built_here and not self.pin:
+            published = {Version(file.version) for file in self._files()}
+            taken.notes.extend(
+                f"{version} is published too; to compare with it, write {self.text}=={version}"
+                for version in sorted(published.intersection(item.before for item in wanted))
+            )
+        return taken
 
     def latest(self, count: int) -> Iterator[Path | InputError]:
         """The wheels of that many releases, up to a pinned one. An error stands in for each that
@@ -87,7 +94,7 @@ class Published:
 
     def _fetch(self, wheel: PublishedFile) -> Path:
         if not cache.holds(self.project, wheel):
-            with self._progress_bar(f"Downloading {wheel.name}") as progress:
+            with self._downloading(wheel.name) as progress:
                 cache.download(self.project, wheel, progress)
         cache.remember(self.project, wheel.version, _listing(self.project).files)
         return cache.path_of(self.project, wheel)
@@ -96,24 +103,25 @@ class Published:
         return [releases.for_platform(name, self.python) for name in self.platforms or [""]]
 
     def _take(self, wanted: Sequence[Wanted], required: bool) -> Taken:
-        cached = self._from_cache(wanted)
+        cached = self._from_cache(wanted, required)
         chosen = cached or [releases.newest(self._candidates(item), item) for item in wanted]
         pairs = list(zip(wanted, chosen, strict=True))
         for item, wheel in pairs:
             # A platform that is new has no baseline. A pin that serves none is a mistake.
             if not wheel and (required or self._is_mistake(item, any(chosen))):
                 self._refuse(item)
-        for line in dict.fromkeys(self._explained(*pair) for pair in pairs):
-            self._note(line)
         wheels = list(dict.fromkeys(filter(None, chosen)))
         paths = [cache.path_of(self.project, w) if cached else self._fetch(w) for w in wheels]
         versions = sorted({wheel.version for wheel in wheels}, key=Version)
-        return Taken(paths, ", ".join(f"pypi:{self.project}=={version}" for version in versions))
+        name = ", ".join(f"pypi:{self.project}=={version}" for version in versions)
+        return Taken(paths, name, list(dict.fromkeys(self._explained(*pair) for pair in pairs)))
 
-    def _from_cache(self, wanted: Sequence[Wanted]) -> list[PublishedFile | None]:
+    def _from_cache(self, wanted: Sequence[Wanted], required: bool) -> list[PublishedFile | None]:
         """What a pin gave before, if all of that is still here. Else empty."""
         files = cache.remembered(self.project, str(self.pin)) if self.pin else []
         chosen = [releases.newest(files, item) for item in wanted]
+        if required and not all(chosen):  # the missing one may have been uploaded since
+            return []
         found = [wheel for wheel in chosen if wheel]
         return chosen if found and all(cache.holds(self.project, w) for w in found) else []
 
@@ -130,11 +138,13 @@ class Published:
             raise InputError(f"{self.text}: no index has a project named {self.project}", hint)
         return files
 
+    def _versions(self) -> list[str]:
+        return sorted({file.version for file in self._files()}, key=Version)
+
     def _pinned(self) -> list[PublishedFile]:
         own = [file for file in _listing(self.project).files if Version(file.version) == self.pin]
         if not own:
-            versions = sorted({file.version for file in self._files()}, key=Version)
-            hint = f"the newest are {', '.join(versions[-_VERSIONS_SHOWN:])}"
+            hint = f"the newest are {', '.join(self._versions()[-_VERSIONS_SHOWN:])}"
             raise InputError(f"{self.text}: {self.project} has no release {self.pin}", hint)
         return own
 
@@ -147,7 +157,7 @@ class Published:
     def _refuse(self, wanted: Wanted) -> NoReturn:
         files = self._candidates(wanted)
         if not files:
-            hint = f"name one, as in pypi:{self.project}=={self._files()[-1].version}"
+            hint = f"name one, as in pypi:{self.project}=={self._versions()[-1]}"
             raise InputError(f"{self.text}: every release is yanked or a pre-release", hint)
         if offered := releases.platforms_of(files):
             hint = f"there are wheels for {', '.join(offered)}; choose with --platform"
@@ -158,14 +168,14 @@ class Published:
     def _explained(self, wanted: Wanted, wheel: PublishedFile | None) -> str:
         before = f" before {wanted.before}" if wanted.before and not self.pin else ""
         if not wheel:
-            text = f"no baseline: {self.text} has no wheel for {wanted.platforms[0]}{before}"
-        else:
-            text = f"{self.text} is {wheel.name}" + ", which is yanked" * wheel.yanked
-            text += "" if self.pin else f", the newest release{before}"
-            if not releases.runs_on(wheel, wanted.python):
-                text += f"; it has the nearest Python to {wanted.python}"
-        if before and any(Version(file.version) == wanted.before for file in self._files()):
-            text += f"; to compare with {wanted.before} itself, add =={wanted.before}"
+            return f"no baseline: {self.text} has no wheel for {wanted.platforms[0]}{before}"
+        text = f"{self.text} is {wheel.name}" + ", which is yanked" * wheel.yanked
+        if not self.pin:
+            newest = max(Version(file.version) for file in self._candidates(wanted))
+            text += f", the newest release{before}"
+            text += " with such a wheel" * (newest != Version(wheel.version))
+        if not releases.runs_on(wheel, wanted.python):
+            text += f"; it has the nearest Python to {wanted.python}"
         return text
 
 

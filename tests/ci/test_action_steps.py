@@ -11,6 +11,7 @@ import pytest
 import yaml
 from support import command
 from support.forge import HEAD, PULL, REPOSITORY, TOKEN, Forge
+from support.index import Index, isolated, release
 from support.paths import DEMO_WHEEL, FIXTURE_BIN, ROOT
 from support.repositories import NO_IDENTITY, commit, git, project
 
@@ -131,6 +132,15 @@ def test_the_verdict_stands_without_a_comment(job, forge, inputs):
     assert job.run("1 MiB", **inputs)[0] == 0, job.log
     assert not forge.comments
     assert ("could not comment" in job.log) == ("token" in inputs)
+
+
+def test_the_base_can_be_the_last_release(job, tmp_path):
+    release(tmp_path / "index", "0.9", "py3-none-linux_x86_64")
+    with Index(tmp_path / "index") as index:
+        job.env |= isolated(tmp_path / "cache", index_url=index.url)
+        code, outputs = job.run("1 MiB", base="pypi:demo")
+    assert code == 0, job.log
+    assert json.loads(Path(outputs["report"]).read_text())["base"] == "pypi:demo==0.9"
 
 
 def test_only_a_push_to_the_default_branch_is_recorded_and_becomes_the_baseline(job):

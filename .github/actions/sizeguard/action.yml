@@ -8,7 +8,7 @@ inputs:
   budgets:
     description: The budget file. By default budgets.toml, else pyproject.toml.
   base:
-    description: The build or saved snapshot to count growth from.
+    description: The build or saved snapshot to count growth from, or pypi:NAME for the last release.
   store:
     description: Where history is kept, as a directory or git:BRANCH.
   only:

@@ -65,14 +65,22 @@ def download(project: str, wheel: PublishedFile, progress: pip.Progress) -> None
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
             run = pip.run(*_arguments(project, wheel), f"--dest={scratch}", progress=progress)
             fetched = Path(scratch, wheel.name)
-            if run.status or not fetched.exists():
-                cause = pip.cause_in(run.errors) if run.status else "pip took another file"
+            if cause := _fault(run, fetched):
                 raise pip.PipError(f"{wheel.name} could not be downloaded: {cause}")
             if not holds(project, wheel):  # Windows cannot replace a file that a job has open
                 fetched.replace(target)
     except OSError as error:
         message = f"the cache {shown(folder())} cannot be written: {error.strerror}"
         raise InputError(message, _ELSEWHERE) from error
+
+
+def _fault(run: pip.Run, fetched: Path) -> str | None:
+    if run.status:
+        return pip.cause_in(run.errors)
+    if not fetched.exists():
+        return "pip took another file"
+    # pip does not open a wheel whose metadata the index serves beside it.
+    return None if zipfile.is_zipfile(fetched) else "the download is cut short"
 
 
 def _arguments(project: str, wheel: PublishedFile) -> list[str]:

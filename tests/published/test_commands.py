@@ -1,0 +1,106 @@
+"""Published wheels as a baseline, as history, and in place of any path."""
+
+import pytest
+from support.index import HERE, WINDOWS, release
+
+
+def notes(result):
+    lines = (line for line in result.err.splitlines() if line.startswith("note: "))
+    return [line.removeprefix("note: ") for line in lines if "downloading" not in line]
+
+
+def test_each_wheel_is_held_against_the_release_before_it(run, work):
+    release(work / "dist", "2.0", padding=900)
+    release(work / "dist", "2.0", WINDOWS, padding=1100)
+    release(work / "dist", "2.0", "cp39-abi3-macosx_11_0_arm64")
+    result = run("check dist --base pypi:demo --format json")
+    assert (result.code, result.json["base"]) == (1, "pypi:demo==1.0"), result.err
+    assert {(f["baseline_artifact"], f["status"]) for f in result.json["findings"]} >= {
+        (f"demo-1.0-{WINDOWS}.whl", "fail"),
+        (None, "skipped"),
+    }
+    assert notes(result) == [
+        f"pypi:demo is demo-1.0-{HERE}.whl, the newest release before 2.0",
+        f"pypi:demo is demo-1.0-{WINDOWS}.whl, the newest release before 2.0",
+        "no baseline: pypi:demo has no wheel for macos-aarch64 before 2.0",
+        "2.0 is published too; to compare with it, write pypi:demo==2.0",
+    ]
+
+
+def test_a_first_release_has_no_baseline(run, index, work):
+    release(work / "dist", "0.1")
+    result = run("check dist --base pypi:demo")
+    assert result.code == 0, result.err
+    assert "no baseline: pypi:demo has no wheel" in result.err
+    assert "--base" not in result.out + result.err
+    required = run("check dist --base pypi:demo --require-base")
+    assert required.code == 2
+    assert "there is no baseline" in required.err
+    compared = run("diff pypi:demo dist")
+    assert compared.code == 2
+    assert "pypi:demo has no earlier wheel to compare with" in compared.err
+    assert index.downloads == []
+
+
+def test_a_pinned_baseline_without_the_platform_is_an_error(run, work):
+    release(work / "dist", "3.0", "cp39-abi3-macosx_11_0_arm64")
+    result = run("check dist --base pypi:demo==2.0")
+    assert result.code == 2
+    assert "pypi:demo==2.0 has no wheel for macos-aarch64" in result.err
+
+
+def test_a_project_against_itself_is_its_last_two_releases(run):
+    result = run("diff pypi:demo pypi:demo")
+    assert result.code == 0, result.err
+    assert "demo/data.bin" in result.out
+    assert notes(result) == [
+        f"pypi:demo is demo-1.0-{HERE}.whl, the newest release before 2.0",
+        f"pypi:demo is demo-2.0-{HERE}.whl, the newest release",
+    ]
+
+
+def test_as_the_new_side_it_is_also_the_earlier_release(run, work):
+    release(work / "dist", "1.5", "cp38-cp38-win_amd64")
+    result = run("diff dist pypi:demo")
+    assert result.code == 0, result.err
+    assert notes(result) == [
+        f"pypi:demo is demo-1.0-{WINDOWS}.whl, the newest release before 1.5; "
+        "it has the nearest Python to cp38"
+    ]
+
+
+def test_backfill_records_the_last_releases_that_it_can_get(run, index):
+    for version in ("3.0", "4.0", "10.0", "11.0rc1"):
+        release(index.folder, version)
+    index.yanked = {"4.0": "broken"}
+    index.statuses[f"demo-3.0-{HERE}.whl"] = 500
+    result = run("history backfill pypi:demo --last 3 --store sizes")
+    assert result.code == 2
+    assert f"demo-3.0-{HERE}.whl could not be downloaded" in result.err
+    records = run("history export --store sizes").json["records"]
+    assert [record["commit"] for record in records] == ["2.0", "10.0"]
+
+
+@pytest.mark.parametrize(("source", "version"), [("pypi:demo==1.0", "1.0"), ("../index", "2.0")])
+def test_backfill_of_one_release(run, source, version):
+    assert run(f"history backfill {source} --last 1 --store sizes").code == 0
+    records = run("history export --store sizes").json["records"]
+    assert {record["commit"] for record in records} == {version}
+
+
+def test_every_other_command_takes_a_published_wheel(run, work):
+    (work / "budgets.toml").unlink()
+    for line, words in (
+        ("steps pypi:demo==1.0 pypi:demo==2.0", "2.0"),
+        ("advise pypi:demo==1.0 --format json", "demo-1.0"),
+        ("why *Graph* pypi:demo==1.0", "Graph"),
+        ("budget init pypi:demo==1.0", "budgets.toml"),
+        ("budget accept pypi:demo==2.0 --reason Data", "raised"),
+        ("check pypi:demo==2.0 --format json", '"pass"'),
+        ("budget tighten pypi:demo==1.0", "lowered"),
+    ):
+        result = run(line)
+        assert result.code == 0, (line, result.err)
+        assert words in result.out, line
+    accepted = run("budget accept pypi:demo==2.0 --base pypi:demo==1.0 --reason Data")
+    assert f"pypi:demo==1.0 is demo-1.0-{HERE}.whl" in notes(accepted)
