@@ -68,10 +68,10 @@ class Published:
             wanted = [model._replace(platforms=w.platforms, tags=w.tags) for w in self._asked()]
         taken = self._take(wanted, required=False)
         if built_here and not self.pin:
-            published = {Version(file.version) for file in self._files()}
+            same = {item.before for item in wanted if self._has_own_version(item)}
             taken.notes.extend(
                 f"{version} is published too; to compare with it, write {self.text}=={version}"
-                for version in sorted(published.intersection(item.before for item in wanted))
+                for version in sorted(filter(None, same))
             )
         return taken
 
@@ -147,6 +147,10 @@ class Published:
             hint = f"the newest are {', '.join(self._versions()[-_VERSIONS_SHOWN:])}"
             raise InputError(f"{self.text}: {self.project} has no release {self.pin}", hint)
         return own
+
+    def _has_own_version(self, wanted: Wanted) -> bool:
+        own = (file for file in self._files() if Version(file.version) == wanted.before)
+        return bool(releases.newest(own, wanted))
 
     def _is_mistake(self, wanted: Wanted, others_found: bool) -> bool:
         if self.pin:

@@ -29,9 +29,11 @@ def test_each_wheel_is_held_against_the_release_before_it(run, work):
 
 def test_a_first_release_has_no_baseline(run, index, work):
     release(work / "dist", "0.1")
+    release(index.folder, "0.1", WINDOWS)
     result = run("check dist --base pypi:demo")
     assert result.code == 0, result.err
-    assert "no baseline: pypi:demo has no wheel" in result.err
+    (note,) = notes(result)
+    assert note.startswith("no baseline: pypi:demo has no wheel")
     assert "--base" not in result.out + result.err
     required = run("check dist --base pypi:demo --require-base")
     assert required.code == 2

@@ -34,7 +34,7 @@ def test_yanked_files_and_pre_releases_are_passed_over(run, index, speaks_json):
     for version in ("3.0", "4.0", "5.0rc1"):
         release(index.folder, version)
     index.speaks_json = speaks_json
-    index.yanked = {"3.0": "broken", "4.0": f"It crashes.\n\nTake {index.url}/{NEW}\ninstead"}
+    index.yanked = {"3.0": "broken", "4.0": "It crashes.\n\nSorry"}
     index.requires_python = {"2.0": ">=3.99"}  # nothing is run, so this does not matter
     result = run("report pypi:Demo --format json")
     assert taken(result) == index.downloads == [NEW]
@@ -46,7 +46,7 @@ def test_yanked_files_and_pre_releases_are_passed_over(run, index, speaks_json):
 
 def test_a_pin_takes_a_yanked_file_or_a_pre_release(run, index):
     candidate = release(index.folder, "3.0rc1")
-    index.yanked = {"2.0": "Two\nlines"}
+    index.yanked = {"2.0": f"It crashes.\nTake this: {index.url}/{OLD}\ninstead"}
     result = run("report pypi:demo==2 pypi:demo==3.0rc1 --format json")
     assert taken(result) == [NEW, candidate.name]
     assert f"is {NEW}, which is yanked" in result.err
@@ -158,6 +158,17 @@ def test_jobs_share_a_cache_that_then_works_offline_and_mends_itself(run, index,
     assert run("cache").out.startswith("1 wheel, ")
     assert run("cache --clear").out.startswith("Deleted 1 wheel, ")
     assert list(cache.iterdir()) == [cache / "mine.txt"]
+
+
+def test_a_cached_wheel_that_is_spoiled_within_is_not_measured(run, cache):
+    assert run("report pypi:demo==2.0").code == 0
+    (file,) = cache.rglob(NEW)
+    content = bytearray(file.read_bytes())
+    content[2000] ^= 1
+    file.write_bytes(content)
+    result = run("report pypi:demo==2.0")
+    assert result.code == 2
+    assert str(file) in result.err
 
 
 def test_a_wheel_uploaded_after_its_release_was_cached_is_found(run, index):

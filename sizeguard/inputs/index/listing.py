@@ -17,7 +17,9 @@ from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from sizeguard.inputs.index import pip
 from sizeguard.snapshot.published import PublishedFile
 
-_LINK = re.compile(r"\S+ +(?:Found link|Skipping link:(?P<yanked> yanked)?) ")
+_OFFERED = re.compile(r"(?m)^\S+ +(?:Found link|Skipping link: (?!yanked).*?:) ([a-z]+://\S+)")
+# The reason for a yank comes before the URL. It can span lines, and hold URLs of its own.
+_YANKED = re.compile(r"(?ms)^\S+ +Skipping link: yanked.*?: ([a-z]+://\S+) \(from ")
 _FAILURE = re.compile(r"^\S+ +Could not fetch URL (\S+): (.*)", re.MULTILINE)
 _NOT_FOUND = re.compile(r"(?:404|410) ")
 
@@ -44,14 +46,10 @@ def list_files(project: str) -> Listing:
 
 
 def _files_in(log: str, project: str) -> Iterator[PublishedFile]:
-    link = None
-    for line in log.split("\n"):
-        # The reason for a yank comes before the URL, and can span lines.
-        link = _LINK.match(line) or (link if link and link["yanked"] else None)
-        for url in reversed(pip.URL.findall(line) if link else []):
-            if link and (file := _file_at(url.rstrip(","), project, bool(link["yanked"]))):
+    for pattern in (_OFFERED, _YANKED):
+        for url in pattern.findall(log):
+            if file := _file_at(url.rstrip(","), project, yanked=pattern is _YANKED):
                 yield file
-                link = None
 
 
 def _file_at(url: str, project: str, yanked: bool) -> PublishedFile | None:

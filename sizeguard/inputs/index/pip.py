@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from sizeguard.errors import InputError
 
-URL = re.compile(r"\b[a-z]+://\S+")
+_URL = re.compile(r"\b[a-z]+://\S+")
 Progress = Callable[[int, int], None]
 
 # Settings for installing must not narrow the choice, or add something that pip would build.
@@ -97,7 +97,7 @@ def cause_in(message: str) -> str:
     lines = [line for line in message.splitlines() if line.strip()] or ["it gave no reason"]
     last = ([line for line in lines if line.lower().startswith("error")] or lines)[-1]
     last = re.sub(r"^(?i:error): | with url: \S+", "", last.strip())
-    return URL.sub(lambda url: host_of(url[0]), last)
+    return _URL.sub(lambda url: host_of(url[0]), last)
 
 
 def host_of(url: str) -> str:
