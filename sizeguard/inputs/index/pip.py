@@ -102,4 +102,6 @@ def cause_in(message: str) -> str:
 
 def host_of(url: str) -> str:
     scheme, _, rest = url.partition("://")
-    return f"{scheme}://{re.split('[/?#]', rest.rpartition('@')[2])[0]}"
+    place = re.split("[/?#]", rest)[0]
+    # With an "@" further on, either side of it could be a secret.
+    return f"{scheme}://{'...' if '@' in rest[len(place) :] else place.rpartition('@')[2]}"
