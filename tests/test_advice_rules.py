@@ -12,6 +12,7 @@ from sizeguard import advise, measure
 from sizeguard.analysis.advice import ADVICE_RULES
 from sizeguard.analysis.advice.exports import export_lists
 from sizeguard.output.render.markdown import render_markdown
+from sizeguard.output.views.binary import Page
 from sizeguard.output.views.report import report_view
 
 BULK = {"bulk": 50_000}
@@ -48,7 +49,7 @@ def test_a_format_from_a_later_version_gets_no_fix_of_another_format():
     assert rules == {"padding", "unused-exports", "thin-dependency"}
     later = build(*(replace(binary, format="later") for binary in binaries))
     assert advise(later).findings == []
-    assert "later" in render_markdown(report_view(later, 10))
+    assert "later" in render_markdown(report_view(later, Page(10, in_full=True)))
 
 
 def test_unused_exports():

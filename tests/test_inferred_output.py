@@ -15,6 +15,7 @@ from sizeguard.ci.reports import annotations, render_junit
 from sizeguard.output.render.inert import printable, render_csv
 from sizeguard.output.render.markdown import render_markdown
 from sizeguard.output.render.terminal import Terminal
+from sizeguard.output.views.binary import Page
 from sizeguard.output.views.check import check_view
 from sizeguard.output.views.diff import diff_sheet, diff_view
 from sizeguard.output.views.report import report_sheet, report_view
@@ -46,24 +47,24 @@ def saved(tmp_path):
 
 
 def test_a_report_marks_inferred_rows_and_gives_versions_and_shares():
-    text = words(report_view(NEW, 10))
+    text = words(report_view(NEW, Page(10, in_full=True)))
     assert "idna 1.0.3 ~43.9 KiB" in text
     assert "[unnamed functions] 1.95 KiB" in text
     assert "and 96.2% an inferred one" in text
     assert text.count(LEGEND) == 1
-    assert "2 more ~6.84 KiB" in words(report_view(NEW, 1))
+    assert "2 more ~6.84 KiB" in words(report_view(NEW, Page(1, in_full=True)))
 
 
 def test_a_destructor_is_not_taken_for_the_mark():
-    text = words(report_view(build(library({"_ZN1m1AD1Ev": 90})), 10))
+    text = words(report_view(build(library({"_ZN1m1AD1Ev": 90})), Page(10, in_full=True)))
     assert "m::A::~A()" in text
     assert LEGEND not in text
 
 
 def test_a_report_says_when_only_relocations_were_followed():
     other = build(stripped_library(AFTER, references="relocations"))
-    assert "Only relocations" in words(report_view(other, 10))
-    assert "Only relocations" not in words(report_view(NEW, 10))
+    assert "Only relocations" in words(report_view(other, Page(10, in_full=True)))
+    assert "Only relocations" not in words(report_view(NEW, Page(10, in_full=True)))
 
 
 def test_a_diff_marks_inferred_rows():
@@ -141,12 +142,12 @@ def test_the_comment_marks_its_causes_without_striking_them_through(failed):
 def test_the_text_of_large_data_stays_text(text):
     new = build(stripped_library(BEFORE, blobs=[text_blob(text)]))
     title = printable(text_blob(text).title)
-    for blocks in (report_view(new, 10), diff_view(diff(OLD, new), 10)):
+    for blocks in (report_view(new, Page(10, in_full=True)), diff_view(diff(OLD, new), 10)):
         page = Rendered(render_markdown(blocks))
         assert title in page.code
         assert not page.tags & {"script", "a", "em", "del"}
         assert title in words(blocks)
-    assert "7.81 KiB " + title + " ~app::main" in words(report_view(new, 10))
+    assert "7.81 KiB " + title + " ~app::main" in words(report_view(new, Page(10, in_full=True)))
 
 
 def test_no_infer_drops_the_owners_of_a_saved_snapshot(sizeguard, saved):

@@ -11,14 +11,6 @@ from support.schemas import validate
 import sizeguard as api
 
 
-def test_the_first_lines_give_the_size_and_the_heaviest_contents(sizeguard):
-    lines = sizeguard("report", DEMO_WHEEL).out.splitlines()
-    assert lines[0] == DEMO_WHEEL.name
-    assert f"{DEMO_WHEEL.stat().st_size:,} bytes" in lines[1]
-    assert "py3-none-linux_x86_64" in lines[2]
-    assert any("libsample.so" in line for line in lines[3:9])
-
-
 def test_contents_add_up_to_the_files_that_are_not_binaries(sizeguard):
     (artifact,) = sizeguard("report", DEMO_WHEEL, "--format", "json").json["artifacts"]
     other = sum(member["size"] for member in artifact["members"] if member["kind"] != "binary")

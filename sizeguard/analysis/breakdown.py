@@ -141,7 +141,7 @@ class Breakdown:
                 left.subtract({ByteClass.CODE: size, ByteClass.UNWIND: unwind})
                 rows.append(Group(UNNAMED_FUNCTIONS, size + unwind, False, size, unwind, count))
             kinds = filter(self.counts, left)
-            return rows + [_unnamed(_UNOWNED.get(kind, f"[{kind}]"), left[kind]) for kind in kinds]
+            return rows + [_unnamed(remainder_name(kind), left[kind]) for kind in kinds]
         rest = int(own_figures(binary).get(metric.name) or 0) - int(np.add(*self.shares()).sum())
         rest -= sum(size for kind, size in self.set_apart.items() if self.counts(kind))
         if metric.name == "allocated_size":
@@ -297,6 +297,11 @@ def groups_of(binary: Binary, grouping: Grouping) -> list[Group]:
     lone = breakdown.lone_names() if grouping.by == "namespace" else {}
     rows = merged(replace(row, name=lone.get(row.name) or row.name) for row in breakdown.rows())
     return sorted(rows, key=lambda row: (-row.size, row.name))
+
+
+def remainder_name(kind: ByteClass) -> str:
+    """The row of the bytes in this class that have no owner."""
+    return _UNOWNED.get(kind, f"[{kind}]")
 
 
 def coded(keys: list[str]) -> tuple[Column, dict[str, int]]:

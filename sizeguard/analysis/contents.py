@@ -1,20 +1,85 @@
-"""Where the weight of an artifact's other files lies: by directory and by file type."""
+"""Where the weight of an artifact's files lies: by directory and by file type."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from sizeguard.snapshot.model import Contents, FileGroup, Member
+from sizeguard.snapshot.model import Artifact, Contents, FileGroup, Member
 from sizeguard.system.grouping import grouped
 
+ZIP_OVERHEAD = "[zip overhead]"
 # A directory is opened up while it holds a large share, and so does one of its subdirectories.
 _LARGE_SHARE = 0.2
 _DEEPEST = 12
 _KIND_NAMES = {"static_library": "static libraries", "debug": "debug files"}
 
 
+class Place(NamedTuple):
+    """A binary, a folder of other files, a type of file, or what a zip itself takes."""
+
+    name: str
+    files: Sequence[Member]
+    installed: int
+    download: int | None  # None where the archive does not tell
+
+    @property
+    def weight(self) -> int:
+        return self.installed if self.download is None else self.download
+
+
+def places_in(artifact: Artifact) -> list[Place]:
+    """The heaviest first. In a zip they add up to the download, and elsewhere to the files."""
+    files = [member for member in artifact.members if member.kind != "binary"]
+    places = [_place(m.path, [m]) for m in artifact.members if m.kind == "binary"]
+    for name, inside in by_directory(files):
+        places.append(_place(name if inside[1:] else inside[0].path, inside))
+    if (overhead := zip_overhead(artifact)) is not None:
+        places.append(Place(ZIP_OVERHEAD, [], 0, overhead))
+    return _heaviest_first(places)
+
+
+def zip_overhead(artifact: Artifact) -> int | None:
+    """The headers and the directory. None unless the download can be divided among the files."""
+    packed = [member.compressed_size for member in artifact.members]
+    if not packed or None in packed:
+        return None
+    return artifact.metrics.file_size - sum(size or 0 for size in packed)
+
+
+def types_of(files: Iterable[Member]) -> list[Place]:
+    return _heaviest_first(_place(name, alike) for name, alike in grouped(files, _type).items())
+
+
+def folder_with_most(artifact: Artifact, place: Place, total: int) -> Place:
+    """The innermost folder around a place that holds over half of `total`, or else the place.
+
+    The package's own folder does not count, as it holds everything.
+    """
+    parts = place.name.split("/")[:-1]
+    for depth in range(len(parts) if 2 * place.weight <= total else 0, 1, -1):
+        name = "/".join(parts[:depth]) + "/"
+        folder = _place(name, [m for m in artifact.members if m.path.startswith(name)])
+        if 2 * folder.weight > total:
+            return folder
+    return place
+
+
+def _place(name: str, files: list[Member]) -> Place:
+    group = _total(name, files)
+    return Place(name, files, group.size, group.compressed_size)
+
+
+def _type(member: Member) -> str:
+    return _KIND_NAMES.get(member.kind) or suffix_of(member.path)
+
+
+def _heaviest_first(places: Iterable[Place]) -> list[Place]:
+    return sorted(places, key=lambda place: (-place.weight, place.name))
+
+
 def contents_of(members: Sequence[Member]) -> Contents:
     files = [member for member in members if member.kind != "binary"]
-    types = grouped(files, lambda member: _KIND_NAMES.get(member.kind) or suffix_of(member.path))
+    types = grouped(files, _type)
     return Contents(
         directories=_largest_first(_total(*directory) for directory in by_directory(files)),
         types=_largest_first(_total(name, alike) for name, alike in types.items()),

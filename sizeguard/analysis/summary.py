@@ -1,13 +1,23 @@
 """The fields of a binary that follow from its symbols: groups, buckets and largest symbols."""
 
 from collections import Counter
+from collections.abc import Iterable
 from heapq import nlargest
 from itertools import compress
+from typing import NamedTuple
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from sizeguard.snapshot.model import Basis, Binary, BucketTotals, By, LargeSymbol, Pieces
+from sizeguard.snapshot.model import (
+    NO_SYMBOLS,
+    Basis,
+    Binary,
+    BucketTotals,
+    By,
+    LargeSymbol,
+    Pieces,
+)
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, OTHER, BucketRules
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import names_of
@@ -19,6 +29,13 @@ class Grouping(Struct, frozen=True):
     by: By = "namespace"
     filter: str | None = None  # a regular expression, searched for in demangled names
     buckets: BucketRules = field(default_factory=lambda: DEFAULT_BUCKETS)
+
+
+class BucketMembers(NamedTuple):
+    """Sizes and mangled names, the largest first."""
+
+    exports: list[tuple[int, str]]
+    others: list[tuple[int, str]]
 
 
 def summarize(binary: Binary, grouping: Grouping) -> Binary:
@@ -97,6 +114,20 @@ def with_buckets(binary: Binary, rules: BucketRules) -> Binary:
         sum(compress(symbols.exported, unmatched)), sum(compress(symbols.size, unmatched))
     )
     return replace(binary, buckets=totals)
+
+
+def bucket_members(binary: Binary, rules: BucketRules, bucket: str) -> BucketMembers:
+    symbols = binary.symbols or NO_SYMBOLS
+    found = names_of(symbols).buckets(rules) if rules else {}
+    rows: Iterable[int] = found.get(bucket, ())
+    if bucket == OTHER:
+        rows = set(range(len(symbols.name))).difference(*found.values())
+    members = BucketMembers([], [])
+    for row in sorted(rows, key=lambda row: (-symbols.size[row], symbols.name[row])):
+        if symbols.exported[row] or symbols.size[row]:
+            side = members.exports if symbols.exported[row] else members.others
+            side.append((symbols.size[row], symbols.name[row]))
+    return members
 
 
 def largest_symbols(binary: Binary, count: int) -> list[LargeSymbol]:

@@ -45,7 +45,10 @@ class Output(NamedTuple):
         view: Callable[[], Sequence[Block]],
         sheet: Callable[[], Sheet],
         page: Callable[[], str] | None = None,
+        longer: Callable[[], Sequence[Block]] | None = None,
     ) -> None:
+        """`longer` takes the place of `view` in markdown, which can fold detail away."""
+        longer = longer or view
         if self.format == "html" and page:
             self.emit(page().encode())
         elif self.format == "terminal":
@@ -57,9 +60,9 @@ class Output(NamedTuple):
         elif self.format == "csv":
             self.emit(render_csv(sheet()).encode())
         else:
-            self.emit(_markdown(view()))
+            self.emit(_markdown(longer()))
         if self.summary:
-            append(self.summary, _markdown(view()) + b"\n")
+            append(self.summary, _markdown(longer()) + b"\n")
 
     def emit(self, content: bytes) -> None:
         if self.file is None:

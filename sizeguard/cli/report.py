@@ -1,20 +1,27 @@
 """`sizeguard report`"""
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import click
 
 from sizeguard.analysis.advice.advising import advise
+from sizeguard.analysis.advice.result import AdviceResult
 from sizeguard.analysis.summary import Grouping
+from sizeguard.budgets import BudgetFile
+from sizeguard.budgets.checking import Finding, check
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems
 from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
 from sizeguard.measuring.pipeline import units_needed
 from sizeguard.output.views.advice import best_advice
+from sizeguard.output.views.binary import Page
+from sizeguard.output.views.buckets import bucket_sheet, bucket_view, listings
 from sizeguard.output.views.document import Block
-from sizeguard.output.views.report import report_sheet, report_view
-from sizeguard.snapshot.model import By
+from sizeguard.output.views.report import chosen_binaries, report_sheet, report_view
+from sizeguard.snapshot.metrics import Family, parse_metric
+from sizeguard.snapshot.model import By, Snapshot
+from sizeguard.symbols.buckets import DEFAULT_BUCKETS
 
 
 @click.command()
@@ -27,6 +34,13 @@ from sizeguard.snapshot.model import By
 @click.option(
     "--evidence", metavar="ROW", help="Show how the bytes of this row got their owner, instead."
 )
+@click.option("--bucket", metavar="NAME", help="List this bucket's demangled exports, instead.")
+@click.option(
+    "--all",
+    "in_full",
+    is_flag=True,
+    help="Add limits, buckets, sections and symbols, as markdown does.",
+)
 @options.top_option
 @options.budgets_option
 @options.reading_options
@@ -37,6 +51,8 @@ def report(
     filter: str | None,
     binary: str | None,
     evidence: str | None,
+    bucket: str | None,
+    in_full: bool,
     top: int,
     budgets_path: Path | None,
     reading: Reading,
@@ -49,50 +65,78 @@ def report(
       sizeguard report dist/
       sizeguard report libproto.so --by template --filter '^std::'
       sizeguard report libproto.so --evidence absl
+      sizeguard report libproto.so --bucket parse
+      sizeguard report libproto.so --budgets budgets.toml --format markdown
       sizeguard report dist/ --format json -o snapshot.json.gz
       sizeguard report dist/ --format html -o treemap.html
     """
-    if evidence is not None and output.format in ("json", "html"):
-        raise click.UsageError("--evidence needs --format terminal, markdown or csv")
-    if evidence is not None and by not in ("namespace", "template", "library"):
-        raise click.UsageError("--evidence needs --by namespace, template or library")
+    _require_text_format(output, by, evidence, bucket, filter)
     output.require_renderer()
     budgets = budgets_if_any(budgets_path)
-    saved = output.format == "json"  # a snapshot may later be grouped in any way
+    grouping = Grouping(by, filter, buckets_of(budgets))
     if output.page_only:
         drawn: By = "library" if by == "library" else "namespace"
         snapshot = reading.measure(paths, compile_units=units_needed(drawn, False))
     else:
-        grouping = Grouping(by, filter, buckets_of(budgets))
+        saved = output.format == "json"  # a snapshot may later be grouped in any way
         snapshot = reading.measure(paths, grouping=grouping, compile_units=units_needed(by, saved))
 
     @cache
-    def view() -> list[Block]:
-        blocks = report_view(snapshot, top, binary)
-        if filter or binary:
-            return blocks
-        return blocks + best_advice(
-            advise(
-                snapshot,
-                ignore=budgets.ignored_advice if budgets else (),
-                ignore_paths=budgets.ignored_advice_paths if budgets else None,
-            )
-        )
+    def view(folds: bool) -> list[Block]:
+        page = Page(top, grouping, in_full or folds or bool(binary), *_limits(snapshot, budgets))
+        advice = [] if filter or binary else best_advice(_advice(snapshot, budgets))
+        return report_view(snapshot, page, binary) + advice
 
-    def page() -> str:
+    def treemap() -> str:
         from sizeguard.output.pages.treemap import report_page
 
         return report_page(snapshot, filter, binary, by)
 
+    show_problems(snapshot.errors)  # first, as they may be why a row or binary is missing
     if snapshot.artifacts and evidence is not None:
         from sizeguard.analysis.evidence import row_evidence  # which imports numpy
         from sizeguard.output.views.evidence import evidence_sheet, evidence_view
 
-        show_problems(snapshot.errors)  # first, as they may be why the row is missing
         found = row_evidence(snapshot, evidence, grouping, binary)
         output.write(snapshot, lambda: evidence_view(found, top), lambda: evidence_sheet(found))
-        return 2 if snapshot.errors else 0
-    if snapshot.artifacts:
-        output.write(snapshot, view, lambda: report_sheet(snapshot), page)
-    show_problems(snapshot.errors)
+    elif snapshot.artifacts and bucket is not None:
+        listed = listings(chosen_binaries(snapshot, binary), grouping.buckets, bucket)
+        blocks, sheet = (
+            partial(bucket_view, listed, bucket, in_full),
+            partial(bucket_sheet, listed, bucket),
+        )
+        output.write(snapshot, blocks, sheet)
+    elif snapshot.artifacts:
+        sheet = partial(report_sheet, snapshot)
+        output.write(snapshot, partial(view, False), sheet, treemap, partial(view, True))
     return 2 if snapshot.errors else 0
+
+
+def _require_text_format(
+    output: Output, by: By, evidence: str | None, bucket: str | None, pattern: str | None
+) -> None:
+    for name, value in (("--evidence", evidence), ("--bucket", bucket)):
+        if value is not None and output.format in ("json", "html"):
+            raise click.UsageError(f"{name} needs --format terminal, markdown or csv")
+    if bucket is not None and (evidence is not None or pattern):
+        raise click.UsageError("--bucket goes with neither --evidence nor --filter")
+    if evidence is not None and by not in ("namespace", "template", "library"):
+        raise click.UsageError("--evidence needs --by namespace, template or library")
+
+
+def _limits(snapshot: Snapshot, budgets: BudgetFile | None) -> tuple[list[Finding], set[str]]:
+    """What the budget file says of these artifacts, and the buckets that it defines or limits."""
+    if not budgets:
+        return [], set()
+    findings = check(snapshot, budgets).findings if budgets.budgets else []
+    metrics = [parse_metric(finding.metric) for finding in findings if finding.metric]
+    own = {name for name, rule in budgets.buckets.items() if DEFAULT_BUCKETS.get(name) != rule}
+    return findings, own | {metric.subject for metric in metrics if metric.family is Family.BUCKET}
+
+
+def _advice(snapshot: Snapshot, budgets: BudgetFile | None) -> AdviceResult:
+    return advise(
+        snapshot,
+        ignore=budgets.ignored_advice if budgets else (),
+        ignore_paths=budgets.ignored_advice_paths if budgets else None,
+    )

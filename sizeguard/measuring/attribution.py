@@ -134,10 +134,15 @@ def _with_pieces(
     )
     items = np.where(program.is_symbol, np.arange(program.count), NOWHERE)
     items[rows] = program.is_symbol.sum() + np.arange(len(rows))
+    is_data = is_cut & (
+        image.is_of(program.parts, ByteClass.RODATA) | image.is_of(program.parts, ByteClass.DATA)
+    )
+    charged = program.sizes * (is_data & program.has(items != NOWHERE, used.users))
     reads_code = binary.arch in SCANNERS or image.tables.read_fingerprints
     binary = replace(
         binary,
         pieces=pieces,
+        part_overheads=sums_by(program.parts, charged, len(binary.parts)).tolist(),
         evidence=labels.evidence,
         blobs=large_data(program, used, own_relocations, items),
         graph=reference_graph(program, items, used.users, own_relocations) if graph else None,

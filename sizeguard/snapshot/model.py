@@ -369,6 +369,7 @@ class Binary(Struct, frozen=True, kw_only=True):
     inference: bool = False  # whether owners were inferred
     references: str | None = None  # what was followed: "code", or on some machines "relocations"
     pieces: Pieces | None = None  # null for an object file
+    part_overheads: list[Count] = []  # for each part, what is in `rodata` and `data` columns
     evidence: list[Evidence] = []
     blobs: list[Blob] = []
     graph: Graph | None = None  # null unless it was asked for

@@ -15,6 +15,7 @@ from sizeguard.budgets.discovery import parse_budgets
 from sizeguard.measuring.attribution import REFERENCES
 from sizeguard.output.render.markdown import render_markdown
 from sizeguard.output.views.advice import advice_view
+from sizeguard.output.views.binary import Page
 from sizeguard.output.views.check import check_view
 from sizeguard.output.views.comment import Room, comment_view
 from sizeguard.output.views.diff import diff_view
@@ -86,7 +87,7 @@ def _use(snapshot: Snapshot, original: Snapshot) -> None:
         assert from_json(saved, Snapshot, "snapshot") == snapshot, "the snapshot reads back changed"
     except SizeguardError as error:
         raise AssertionError(f"its own snapshot {error.message}") from error
-    report_view(snapshot, _TOP)
+    report_view(snapshot, Page(_TOP, in_full=True))
     advice_view(sizeguard.advise(snapshot), _TOP)
     with suppress(InputError):  # which says that nothing matches, or that nothing is linked
         why_view(sizeguard.why(snapshot, "*e*", top=1), _TOP)

@@ -83,7 +83,7 @@ class Terminal:
             if any(isinstance(span, Name) for row in rows for span in spans(row[index]))
         ]
         # Only names are shortened, the widest column first: a cut figure would be a wrong one.
-        excess = sum(widths) + len(_GAP) * len(widths) - self.width
+        excess = 0 if table.keeps_names else sum(widths) + len(_GAP) * len(widths) - self.width
         while (
             excess > 0
             and named

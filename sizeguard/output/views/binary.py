@@ -1,13 +1,24 @@
 """One binary in detail: its sizes, who owns its bytes, and what built it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from sizeguard.analysis.changes import UNKNOWN_LIBRARY
 from sizeguard.analysis.components import versions_of
 from sizeguard.analysis.gpu import archs_of, largest_kernels
 from sizeguard.analysis.naming_hints import map_hint
-from sizeguard.analysis.summary import largest_symbols
+from sizeguard.analysis.summary import Grouping
+from sizeguard.budgets.checking.result import Finding
 from sizeguard.formats import traits_of
+from sizeguard.output.views import shares
+from sizeguard.output.views.anatomy import anatomy
+from sizeguard.output.views.buckets import (
+    bucket_blocks,
+    bucket_line,
+    buckets_worth_showing,
+    how_buckets_count,
+)
+from sizeguard.output.views.changes import row_name
 from sizeguard.output.views.document import (
     Bar,
     Block,
@@ -21,8 +32,9 @@ from sizeguard.output.views.document import (
     Toned,
     listed,
 )
+from sizeguard.output.views.limits import limit_table
 from sizeguard.output.views.marks import MARK, mark
-from sizeguard.snapshot.model import Artifact, Basis, Binary, Group, Snapshot
+from sizeguard.snapshot.model import Artifact, Basis, Binary, Group
 from sizeguard.symbols.demangle import demangle
 from sizeguard.system.wording import exact, percent, readable, short_size
 
@@ -36,63 +48,108 @@ ROW_TITLES: dict[str, str] = {
     "compileunit": "Compile unit",
     "library": "Library",
 }
-_USUAL_TOP = 10  # a user who asks for more rows also gets the small ones
 _NOTICEABLE = 0.002  # of the file
 _MUCH = 0.1
+_LARGE_DATA = 0.05  # of the file; less is left for the details
 
 
-def binary_name(slices: Sequence[Binary]) -> tuple[Span, ...]:
-    """The path of a file, and its architectures if it is fat."""
-    if len(slices) == 1:
-        return (Name(slices[0].path),)
-    return (Name(slices[0].path), Toned(" " + "+".join(binary.arch for binary in slices), "dim"))
+class Page(NamedTuple):
+    """What every part of one report shares."""
+
+    top: int
+    grouping: Grouping = Grouping()
+    in_full: bool = False
+    findings: Sequence[Finding] = ()  # of the budget file, if there is one
+    named_buckets: Collection[str] = ()  # those that it defines or limits
 
 
-def binary_blocks(
-    binary: Binary, artifact: Artifact, snapshot: Snapshot, top: int
-) -> Iterator[Block]:
-    metrics, traits = binary.metrics, traits_of(binary.format)
-    alone = artifact.kind == "binary" and len(artifact.binaries) == 1
-    state = "stripped" if binary.stripped else "not stripped"
-    about = f"  {traits.title} {binary.arch} {binary.kind}, {state}"
-    yield Heading(
-        (Name(artifact.name if alone else binary.path), Toned(about, "dim")), 1 if alone else 2
-    )
-    yield Line(
-        (
-            Toned(short_size(metrics.file_size), "strong"),
-            f" ({exact(metrics.file_size)} bytes)",
-            *(
-                f" · {label} {readable(value, unit)}"
-                for label, value, unit in (
-                    ("compressed", metrics.compressed_size, "bytes"),
-                    ("if stripped", None if binary.stripped else metrics.stripped_size, "bytes"),
-                    ("allocated", metrics.allocated_size, "bytes"),
-                    ("text", metrics.text_size, "bytes"),
-                    ("GPU", metrics.gpu_size or None, "bytes"),
-                    ("exports", metrics.exports, "count"),
-                )
-                if value is not None
-            ),
-        )
-    )
+def binary_blocks(binary: Binary, artifact: Artifact, page: Page, level: int) -> Iterator[Block]:
+    by, pattern, top = page.grouping.by, page.grouping.filter, page.top
+    name = artifact.name if level == 1 else binary.path
+    parts = _parts_of_first(binary, page.grouping)
+    yield Heading((Name(name), *_sentence(binary, page.grouping, level)), level)
+    yield Line(_figures(binary))
     if binary.gpu_fault:
         yield Line((Toned("Not measured: ", "bad"), Name(binary.gpu_fault)))
     if archs := archs_of(binary):
         yield Line((Toned("GPU architectures: ", "dim"), *listed(archs, max(top, 30))))
+    limits = findings_on(binary, artifact, page.findings)
+    if page.in_full:
+        yield from limit_table(limits, top)
     if binary.groups:
-        yield _group_table(binary, snapshot.by, top)
-    if snapshot.filter:
-        matched = sum(group.size for group in binary.groups)
-        share = f"{short_size(matched)}, {percent(matched, metrics.file_size)} of the file"
-        yield Line(("Symbols that match ", Name(snapshot.filter), f" take {share}."))
+        yield _group_table(binary, by, top, parts)
+    if pattern:
         return
-    yield from _library_coverage(binary) if snapshot.by == "library" else _coverage(binary)
+    yield from _library_coverage(binary) if by == "library" else _coverage(binary)
+    buckets = buckets_worth_showing(binary, page.named_buckets)
+    if not page.in_full and by != "bucket":
+        yield from bucket_line(binary, buckets)
     yield from _kernels(binary, top)
-    yield from _large_data(binary, top)
-    yield Details(
-        "Classes, buckets, largest symbols and build", list(_details(binary, snapshot.by, top))
-    )
+    yield from _large_data(binary, top, page.in_full)
+    if page.in_full:
+        yield from bucket_blocks(binary, buckets, page.grouping.buckets, limits, max(top // 2, 1))
+        yield from [how_buckets_count(binary, by)] if buckets else ()
+        title = "Sections, dynamic symbols, largest symbols and build"
+        yield Details(title, list(anatomy(binary, by, top)))
+
+
+def findings_on(binary: Binary, artifact: Artifact, findings: Sequence[Finding]) -> list[Finding]:
+    place = artifact.name, binary.path, binary.arch
+    return [f for f in findings if (f.artifact, f.binary, f.arch) == place]
+
+
+def main_owner(binary: Binary, grouping: Grouping) -> Group | None:
+    """The row that holds over half of it."""
+    first = binary.groups[0] if binary.groups and not grouping.filter else None
+    return first if first and first.named and 2 * first.size > binary.metrics.file_size else None
+
+
+def _sentence(binary: Binary, grouping: Grouping, level: int) -> tuple[Span, ...]:
+    total = binary.metrics.file_size
+    size = f" is {short_size(total)}" + " installed" * (level > 1)
+    if grouping.filter:
+        matched = sum(group.size for group in binary.groups)
+        share = f"{short_size(matched)}, {percent(matched, total)} of the file"
+        return f"{size}; symbols that match ", Name(grouping.filter), f" take {share}."
+    if not binary.groups:
+        return (f"{size}.",)
+    first = binary.groups[0]
+    share = mark(first) + percent(first.size, total)
+    if 2 * first.size > total:
+        return f"{size}, and {share} of that is ", row_name(first.name), "."
+    return f"{size}; its largest part is ", row_name(first.name), f", with {share}."
+
+
+def _figures(binary: Binary) -> Inline:
+    metrics = binary.metrics
+    state = "stripped" if binary.stripped else "not stripped"
+    facts = [f"{traits_of(binary.format).title} {binary.arch} {binary.kind}, {state}"]
+    facts += [f"{exact(metrics.file_size)} bytes"]
+    facts += [
+        f"{label} {readable(value, unit)}"
+        for label, value, unit in (
+            ("download", metrics.compressed_size, "bytes"),
+            ("if stripped", None if binary.stripped else metrics.stripped_size, "bytes"),
+            ("allocated", metrics.allocated_size, "bytes"),
+            ("text", metrics.text_size, "bytes"),
+            ("GPU", metrics.gpu_size or None, "bytes"),
+            ("exports", metrics.exports, "count"),
+        )
+        if value is not None
+    ]
+    return Toned(" · ".join(facts), "dim")
+
+
+def _parts_of_first(binary: Binary, grouping: Grouping) -> list[Group]:
+    """What the largest row opens into, if it dominates the table."""
+    total = sum(group.size for group in binary.groups)
+    if not binary.groups or not shares.dominates(binary.groups[0].size, total):
+        return []
+    from sizeguard.analysis.opening import opened  # which imports numpy
+
+    first = binary.groups[0]
+    parts = opened(binary, first, grouping)[: shares.PARTS_SHOWN]
+    return [p for p in parts if shares.is_noticeable(p.size, total) and p.name != first.name]
 
 
 def _library_coverage(binary: Binary) -> Iterator[Line]:
@@ -111,7 +168,8 @@ def _coverage(binary: Binary) -> Iterator[Line]:
         note += f", and {percent(binary.inferred_size, total)} an inferred one"
     note += "."
     if binary.names == "exports" and (traits := traits_of(binary.format)).takes_debug_file:
-        note += f" For more names, pass {traits.usual_debug_file} as --debug-file."
+        sources = "a linker map or " * bool(map_hint(binary)) + traits.usual_debug_file
+        note += f" For more names, pass {sources} as --debug-file."
     if binary.names == "partial_map":
         note += " The map lacks some local names"
         note += "; -ffunction-sections -fdata-sections adds them" * (binary.format == "elf") + "."
@@ -127,17 +185,17 @@ def _kernels(binary: Binary, top: int) -> Iterator[Table]:
     """Compressed bytes cannot be divided among kernels, so these are no part of any row."""
     rows: list[Sequence[Inline]] = [
         (short_size(row.new), Name(row.name), exact(row.new_count))
-        for row in largest_kernels(binary)[: top if top > _USUAL_TOP else max(top // 2, 1)]
+        for row in largest_kernels(binary)[: top if top > shares.USUAL_TOP else max(top // 2, 1)]
     ]
     if rows:
         yield Table(("Unpacked", "Largest GPU kernels", "Instances"), "rlr", rows)
 
 
-def _large_data(binary: Binary, top: int) -> Iterator[Table]:
+def _large_data(binary: Binary, top: int, in_full: bool) -> Iterator[Table]:
     """Their bytes are in their users' rows already."""
     blobs = sorted(binary.blobs, key=lambda blob: -blob.size)
-    if top <= _USUAL_TOP:
-        least = _NOTICEABLE * binary.metrics.file_size
+    if top <= shares.USUAL_TOP:
+        least = (_NOTICEABLE if in_full else _LARGE_DATA) * binary.metrics.file_size
         blobs = [blob for blob in blobs[: max(top // 2, 1)] if blob.size >= least]
     rows: list[Sequence[Inline]] = [
         (
@@ -167,7 +225,7 @@ def _user(binary: Binary, item: int) -> Inline:
     return MARK * (basis != Basis.EXACT), Name(name)
 
 
-def _group_table(binary: Binary, by: str, top: int) -> Table:
+def _group_table(binary: Binary, by: str, top: int, parts: Sequence[Group]) -> Table:
     groups, total = binary.groups, binary.metrics.file_size
     versions = versions_of(binary) if by in ("namespace", "library") else {}
 
@@ -175,9 +233,10 @@ def _group_table(binary: Binary, by: str, top: int) -> Table:
         version = versions.get(group.name)
         return (Name(group.name), " ", Name(version, 40)) if version else Name(group.name)
 
-    rows = [(named(group), group) for group in groups]
-    if len(rows) > top + 1:
-        rest = groups[top:]
+    count = shares.rows_shown([group.size for group in groups], top)
+    rows = [(named(group), group) for group in groups[:count]]
+    rows[1:1] = [((shares.PART, Name(part.name, 80)), part) for part in parts]
+    if rest := groups[count:]:
         others = Group(
             name="",
             size=sum(g.size for g in rest),
@@ -187,7 +246,7 @@ def _group_table(binary: Binary, by: str, top: int) -> Table:
             count=sum(g.count for g in rest),
             inferred=sum(g.inferred for g in rest),
         )
-        rows[top:] = [(Toned(f"{len(rest):,} more", "dim"), others)]
+        rows.append((shares.more(len(rest)), others))
     counts = "Instances" if by == "template" else "Symbols" if binary.has_all_names else "Count"
     extra = () if by in ("class", "section") else ("Own", "Overhead", counts)
     return Table(
@@ -208,41 +267,3 @@ def _group_table(binary: Binary, by: str, top: int) -> Table:
             for label, group in rows
         ],
     )
-
-
-def _details(binary: Binary, by: str, top: int) -> Iterator[Block]:
-    total = binary.metrics.file_size
-    if by != "class":
-        classes = sorted(binary.classes.items(), key=lambda item: -item[1])
-        yield Table(
-            ("Class", "Size", "Share", ""),
-            "lrrl",
-            [(k.value, short_size(n), percent(n, total), Bar(n / total)) for k, n in classes if n],
-        )
-    if binary.buckets:
-        yield Table(
-            ("Bucket (they may overlap)", "Exports", "Bytes"),
-            "lrr",
-            [
-                (Name(name), exact(b.exports), short_size(b.bytes))
-                for name, b in binary.buckets.items()
-            ],
-        )
-    symbols = binary.largest_symbols
-    symbols = symbols[:top] if top <= len(symbols) else largest_symbols(binary, top)
-    if symbols and by != "symbol":
-        rows: list[Sequence[Inline]] = [(short_size(s.size), Name(s.name)) for s in symbols]
-        yield Table(("Size", "Largest symbols"), "rl", rows)
-    if large := [s for s in (binary.zero_filled or ())[:top] if s.size * 100 >= total]:
-        rows = [(short_size(symbol.size), Name(symbol.name)) for symbol in large]
-        yield Table(("Size", "Zero-filled symbols, in memory only"), "rl", rows)
-    toolchain = binary.toolchain
-    if binary.dependencies:
-        yield Line((Toned("Dependencies: ", "dim"), *listed(binary.dependencies, max(top, 30))))
-    for label, value in (
-        ("Compiler", toolchain.compiler),
-        ("Linker", toolchain.linker),
-        ("Build id", toolchain.build_id),
-    ):
-        if value:
-            yield Line((Toned(f"{label}: ", "dim"), Name(value)))

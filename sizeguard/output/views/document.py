@@ -44,6 +44,7 @@ class Table(Struct, frozen=True):
     headers: Sequence[str | Name]
     align: str  # "l" or "r" for each column
     rows: Sequence[Sequence[Inline]]
+    keeps_names: bool = False  # even if the terminal is too narrow for them
 
 
 class Details(Struct, frozen=True):

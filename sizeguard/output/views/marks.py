@@ -17,17 +17,21 @@ def mark(row: Row | Group) -> str:
 
 def with_legend(blocks: Sequence[Block]) -> list[Block]:
     """Explain the mark under the first table, or run of lines, that has it."""
-    for index, block in enumerate(blocks):
-        if not _is_marked(block):
-            continue
-        if isinstance(block, Details):
-            opened = Details(block.summary, with_legend(block.blocks))
-            return [*blocks[:index], opened, *blocks[index + 1 :]]
-        end = index + 1
-        while isinstance(block, Line) and end < len(blocks) and isinstance(blocks[end], Line):
-            end += 1
-        return [*blocks[:end], Line(Toned(LEGEND, "dim")), *blocks[end:]]
-    return list(blocks)
+    marked = [index for index, block in enumerate(blocks) if _is_marked(block)]
+    # It would part an opening sentence from what supports it, so a later place is better.
+    marked = [n for n in marked if isinstance(blocks[n], Line | Table)] or marked
+    if not marked:
+        return list(blocks)
+    block, end = blocks[marked[0]], marked[0] + 1
+    if isinstance(block, Details):
+        return [
+            *blocks[: end - 1],
+            Details(block.summary, with_legend(block.blocks)),
+            *blocks[end:],
+        ]
+    while not isinstance(block, Table) and end < len(blocks) and isinstance(blocks[end], Line):
+        end += 1
+    return [*blocks[:end], Line(Toned(LEGEND, "dim")), *blocks[end:]]
 
 
 def _is_marked(block: Block) -> bool:

@@ -1,11 +1,11 @@
-"""What is in the artifacts: totals first, then the heaviest contents, then binaries in detail."""
+"""What is in the artifacts: one sentence, then the heaviest contents, then binaries in detail."""
 
 from collections.abc import Iterator, Sequence
 
+from sizeguard.analysis.contents import Place, folder_with_most, places_in, zip_overhead
 from sizeguard.errors import InputError
-from sizeguard.output.views.binary import binary_blocks, binary_name
+from sizeguard.output.views.binary import Page, binary_blocks, findings_on, main_owner
 from sizeguard.output.views.document import (
-    Bar,
     Block,
     Details,
     Heading,
@@ -13,49 +13,47 @@ from sizeguard.output.views.document import (
     Line,
     Name,
     Sheet,
+    Span,
     Table,
     Toned,
     listed,
     padded,
 )
-from sizeguard.output.views.marks import with_legend
+from sizeguard.output.views.files import contents_table, file_details, unread_line
+from sizeguard.output.views.limits import limit_summary, limit_table
+from sizeguard.output.views.marks import mark, with_legend
 from sizeguard.snapshot.metrics import artifact_figures, binary_figures
-from sizeguard.snapshot.model import Artifact, Binary, FileGroup, Snapshot, Unread
+from sizeguard.snapshot.model import Artifact, Binary, Snapshot
 from sizeguard.system.globs import path_matcher
-from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, exact, percent, readable, short_size
 
 _DETAILED = 3
 
 
-def report_view(snapshot: Snapshot, top: int, binary_glob: str | None = None) -> list[Block]:
-    """`top` bounds the rows of each table. `binary_glob` chooses the binaries shown in detail."""
+def report_view(snapshot: Snapshot, page: Page, binary_glob: str | None = None) -> list[Block]:
+    """`binary_glob` chooses the binaries shown in detail."""
     artifacts = sorted(snapshot.artifacts, key=lambda artifact: -artifact.metrics.file_size)
     blocks: list[Block] = []
     if snapshot.errors:
         missing = counted(len(snapshot.errors), "input")
         blocks.append(Line(Toned(f"Incomplete: {missing} could not be measured.", "bad")))
-    if binary_glob and not any(_detailed(item, snapshot, binary_glob, 1) for item in artifacts):
-        raise InputError(f"no binary matches {binary_glob}", "leave --binary out to list them")
-    several = len(artifacts) > 1
-    if several:
+    chosen_binaries(snapshot, binary_glob)
+    if len(artifacts) > 1:
         blocks += _overview(artifacts)
-    for artifact in artifacts[: None if binary_glob else top]:
-        shown = _detailed(artifact, snapshot, binary_glob, 1 if several else _DETAILED)
-        if artifact.kind != "binary" or len(artifact.binaries) > 1:
-            blocks += _artifact_blocks(artifact, top, drilling=bool(snapshot.filter or binary_glob))
-        for binary in shown:
-            blocks += binary_blocks(binary, artifact, snapshot, top)
-        blocks += _user_figures(artifact)
-        if not binary_glob and (left := len(artifact.binaries) - len(shown)):
-            note = f"{counted(left, 'more binary', 'more binaries')}: choose with --binary GLOB."
-            blocks.append(Line(Toned(note, "dim")))
-    return with_legend(blocks + _unread("Passed over", snapshot.passed_over))
+    for artifact in artifacts[: None if binary_glob else page.top]:
+        most = _DETAILED if page.in_full and len(artifacts) == 1 else 1
+        blocks += _artifact(
+            artifact, _detailed(artifact, page, binary_glob, most), page, binary_glob
+        )
+    return with_legend(blocks + unread_line("Passed over", snapshot.passed_over))
 
 
-def _unread(label: str, files: Sequence[Unread]) -> list[Block]:
-    names = [f.path for f in sorted(files, key=lambda file: -file.size) if f.kind != "link"]
-    return [Line((Toned(f"{label}: ", "dim"), *listed(names, 3)))] if names else []
+def chosen_binaries(snapshot: Snapshot, glob: str | None) -> list[tuple[Artifact, Binary]]:
+    is_chosen = path_matcher([glob or "*"])
+    found = [(a, b) for a in snapshot.artifacts for b in a.binaries if is_chosen(b.path)]
+    if glob and not found:
+        raise InputError(f"no binary matches {glob}", "leave --binary out to list them")
+    return found
 
 
 def report_sheet(snapshot: Snapshot) -> Sheet:
@@ -63,6 +61,8 @@ def report_sheet(snapshot: Snapshot) -> Sheet:
     for artifact in snapshot.artifacts:
         whole = (artifact.name, "", "")
         rows += [(*whole, "metric", *figure) for figure in artifact_figures(artifact).items()]
+        places = places_in(artifact) if zip_overhead(artifact) is not None else []
+        rows += [(*whole, "download", place.name, place.download) for place in places]
         rows += [(*whole, "directory", g.name, g.size) for g in artifact.contents.directories]
         rows += [(*whole, "file_type", g.name, g.size) for g in artifact.contents.types]
         for binary in artifact.binaries:
@@ -75,19 +75,24 @@ def report_sheet(snapshot: Snapshot) -> Sheet:
     return padded(("artifact", "binary", "arch", "kind", "name", "value", "inferred"), rows)
 
 
-def _detailed(artifact: Artifact, snapshot: Snapshot, glob: str | None, most: int) -> list[Binary]:
+def _detailed(artifact: Artifact, page: Page, glob: str | None, most: int) -> list[Binary]:
     binaries = artifact.binaries
     if glob:
         is_chosen = path_matcher([glob])
         return [binary for binary in binaries if is_chosen(binary.path)]
-    if snapshot.filter:
+    if page.grouping.filter:
         binaries = sorted(binaries, key=lambda binary: -sum(group.size for group in binary.groups))
-        binaries = [binary for binary in binaries if binary.groups] or binaries[:1]
-    return binaries[:most]
+        return ([binary for binary in binaries if binary.groups] or binaries[:1])[:_DETAILED]
+    # A binary with limits of its own is what the reader came for, however small.
+    limited = [
+        b for b in binaries if any(f.metric for f in findings_on(b, artifact, page.findings))
+    ]
+    return limited[:_DETAILED] if limited and page.in_full else binaries[:most]
 
 
 def _overview(artifacts: list[Artifact]) -> list[Block]:
     total = sum(artifact.metrics.file_size for artifact in artifacts)
+    packed = all(artifact.kind != "binary" for artifact in artifacts)
     rows: list[Sequence[Inline]] = [
         (
             Name(artifact.name),
@@ -98,85 +103,64 @@ def _overview(artifacts: list[Artifact]) -> list[Block]:
         )
         for artifact in artifacts
     ]
-    return [
-        Heading(f"{counted(len(artifacts), 'artifact')}, {short_size(total)} in all", 1),
-        Table(("Artifact", "Size", "Installed", "Files", "Binaries"), "lrrrr", rows),
-    ]
+    size = short_size(total) + " to download" * packed
+    title = f"{counted(len(artifacts), 'artifact')} are {size} in all; the largest is "
+    headers = ("Artifact", "Download" if packed else "File size", "Installed", "Files", "Binaries")
+    return [Heading((title, Name(artifacts[0].name), "."), 1), Table(headers, "lrrrr", rows)]
 
 
-def _artifact_blocks(artifact: Artifact, top: int, drilling: bool) -> Iterator[Block]:
-    metrics = artifact.metrics
-    yield Heading(Name(artifact.name), 1)
-    yield Line(
-        (
-            Toned(short_size(metrics.file_size), "strong"),
-            f" ({exact(metrics.file_size)} bytes), ",
-            f"{short_size(metrics.installed_size)} installed, ",
-            f"{counted(metrics.file_count, 'file')}, ",
-            counted(len(artifact.binaries), "binary", "binaries"),
-        )
-    )
-    if artifact.wheel:
-        yield Line((Toned("Tags: ", "dim"), *listed(artifact.wheel.tags, 4)))
-    if drilling or not artifact.members:
-        return
-    yield _weights(("Contents", "Installed"), _content_rows(artifact), top, metrics.installed_size)
-    if artifact.nested and artifact.nested.members:
-        files = counted(len(artifact.nested.members), "file")
-        binaries = counted(len(artifact.nested.binaries), "binary", "binaries")
-        yield Line((Toned("Inside its archives: ", "dim"), f"{files}, {binaries}"))
-    yield from _unread("Not opened", artifact.unopened)
-    if artifact.contents.types:
-        rows = [_group_row(group) for group in artifact.contents.types]
-        tables: list[Block] = [
-            _weights(("Type", "Installed"), rows, min(top, 5), metrics.installed_size)
-        ]
-        libraries = [m for m in artifact.members if m.kind == "static_library"]
-        if libraries:
-            names = [m.path for m in sorted(libraries, key=lambda member: -member.size)]
-            tables.append(Line((Toned("Static libraries: ", "dim"), *listed(names, 3))))
-        yield Details("Other files, by type", tables)
+def _artifact(
+    artifact: Artifact, shown: Sequence[Binary], page: Page, glob: str | None
+) -> Iterator[Block]:
+    alone = artifact.kind == "binary" and len(artifact.binaries) == 1
+    drilling = bool(page.grouping.filter or glob)
+    limits = [finding for finding in page.findings if finding.artifact == artifact.name]
+    told = {id(f) for binary in shown for f in findings_on(binary, artifact, limits)}
+    others = [finding for finding in limits if page.in_full and id(finding) not in told]
+    if not alone:
+        yield from _files(artifact, page, drilling)
+        yield from limit_table(others, page.top)
+    for binary in shown:
+        yield from binary_blocks(binary, artifact, page, 1 if alone else 2)
+    yield from limit_table(others * alone, page.top) if page.in_full else limit_summary(limits)
+    yield from _user_figures(artifact)
+    ways = []
+    if not glob and (left := len(artifact.binaries) - len(shown)):
+        ways.append(f"{counted(left, 'more binary', 'more binaries')}: choose with --binary GLOB.")
+    if not page.in_full and not drilling:
+        ways.append("--all adds sections, symbols and more.")
+    if ways:
+        yield Line(Toned(" ".join(ways), "dim"))
 
 
-_Weight = tuple[Inline, int, int | None]  # a label, its size and its compressed size
+def _files(artifact: Artifact, page: Page, drilling: bool) -> Iterator[Block]:
+    metrics, places = artifact.metrics, places_in(artifact)
+    size = f" is {short_size(metrics.file_size)}"
+    if artifact.kind not in ("binary", "static_library"):
+        size += f" to download and {short_size(metrics.installed_size)} installed"
+    yield Heading((Name(artifact.name), size, *_main_part(artifact, places, page), "."), 1)
+    files = counted(metrics.file_count, "file")
+    binaries = counted(len(artifact.binaries), "binary", "binaries")
+    yield Line(Toned(f"{exact(metrics.file_size)} bytes · {files} · {binaries}", "dim"))
+    if places and not drilling:
+        yield contents_table(artifact, places, page.top)
+        yield from unread_line("Not opened", artifact.unopened)
+        if page.in_full and (details := list(file_details(artifact, page.top))):
+            yield Details("More on its files", details)
 
 
-def _group_row(group: FileGroup) -> _Weight:
-    label = (Name(group.name), Toned(f" {counted(group.file_count, 'file')}", "dim"))
-    return label, group.size, group.compressed_size
-
-
-def _content_rows(artifact: Artifact) -> list[_Weight]:
-    slices = grouped(artifact.binaries, lambda binary: binary.path)
-    rows: list[_Weight] = [
-        (binary_name(slices[member.path]), member.size, member.compressed_size)
-        for member in artifact.members
-        if member.path in slices
-    ]
-    rows += map(_group_row, artifact.contents.directories)
-    return sorted(rows, key=lambda row: -row[1])
-
-
-def _weights(headers: tuple[str, str], rows: Sequence[_Weight], top: int, total: int) -> Table:
-    if len(rows) > top + 1:
-        rest = rows[top:]
-        packed = sum(row[2] or 0 for row in rest) or None
-        rows = [*rows[:top], (Toned(f"{len(rest):,} more", "dim"), sum(r[1] for r in rest), packed)]
-    zipped = any(packed is not None for _, _, packed in rows)
-    return Table(
-        (*headers, *["Compressed"] * zipped, "Share", ""),
-        "lr" + "r" * zipped + "rl",
-        [
-            (
-                label,
-                short_size(size),
-                *[readable(packed, "bytes")] * zipped,
-                percent(size, total),
-                Bar(size / max(total, 1)),
-            )
-            for label, size, packed in rows
-        ],
-    )
+def _main_part(artifact: Artifact, places: Sequence[Place], page: Page) -> tuple[Span, ...]:
+    total = sum(place.weight for place in places)
+    if not total or len(places) < 2:
+        return ()
+    place = folder_with_most(artifact, places[0], total)
+    whole = "its files" if place.download is None else "the download"
+    name = place.name if place.name.endswith(("/", "*")) else place.name.rpartition("/")[2]
+    spans: tuple[Span, ...] = (f"; {percent(place.weight, total)} of {whole} is ", Name(name))
+    for binary in [binary for binary in artifact.binaries if binary.path == place.name][:1]:
+        if owner := main_owner(binary, page.grouping):
+            spans += (f", mostly {mark(owner)}", Name(owner.name))
+    return spans
 
 
 def _user_figures(artifact: Artifact) -> Iterator[Block]:
