@@ -9,7 +9,8 @@ from sizeguard.analysis.binaries import dependency_difference
 from sizeguard.analysis.changes import Cause, MemberChange, Row, largest_change_first
 from sizeguard.analysis.components import component_changes
 from sizeguard.analysis.compression import compression_cause, compression_deltas
-from sizeguard.analysis.contents import by_directory, suffix_of
+from sizeguard.analysis.content_changes import by_place
+from sizeguard.analysis.contents import suffix_of
 from sizeguard.analysis.diff import member_changes
 from sizeguard.analysis.gpu import gpu_causes, kernel_notes
 from sizeguard.analysis.naming_hints import with_hint
@@ -120,14 +121,6 @@ def member_rows(members: Sequence[MemberChange], metric: Metric = _INSTALLED_SIZ
         zipped = metric.name == "file_size" and member.compressed_delta is not None
         return (member.compressed_delta or 0) if zipped else member.delta
 
-    files = {member.path: member for member in members if member.kind != "binary"}
-    weights = [
-        Member(path, "data", abs(delta(member)), None, None) for path, member in files.items()
-    ]
-    places = [(member.path, [member]) for member in members if member.kind == "binary"]
-    for directory, inside in by_directory(weights):
-        name = inside[0].path if len(inside) == 1 else directory
-        places.append((name, [files[file.path] for file in inside]))
     return [
         Cause(
             name=name,
@@ -139,7 +132,7 @@ def member_rows(members: Sequence[MemberChange], metric: Metric = _INSTALLED_SIZ
             old_count=sum(member.status != "added" for member in inside),
             new_count=sum(member.status != "removed" for member in inside),
         )
-        for name, inside in places
+        for name, inside in by_place(members, delta)
     ]
 
 

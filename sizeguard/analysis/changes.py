@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from sizeguard.snapshot.model import By, Format, MemberKind, Problem
+from sizeguard.snapshot.model import ArtifactKind, By, Format, MemberKind, Problem
 
 Status = Literal["changed", "unchanged", "added", "removed"]
 NOT_ATTRIBUTABLE = "[not attributable]"
@@ -62,6 +62,27 @@ class MemberChange(Struct, frozen=True, kw_only=True):
     new: int
     delta: int
     compressed_delta: int | None
+    new_compressed: int | None = None
+
+
+class Sizes(Struct, frozen=True):
+    old: int
+    new: int
+    delta: int
+
+
+class ContentChange(Struct, frozen=True, kw_only=True):
+    """A binary, a whole folder of other files, a type of file, or what a zip itself takes."""
+
+    name: str
+    files: Sizes
+    installed: Sizes
+    download: Sizes | None  # null unless both sides are zips
+    types: "list[ContentChange]" = []  # of a folder; they add up to it
+
+    @property
+    def weight(self) -> Sizes:
+        return self.download or self.installed
 
 
 class Difference(Struct, frozen=True):
@@ -106,6 +127,8 @@ class ArtifactDiff(Struct, frozen=True, kw_only=True):
     members: list[MemberChange]  # all that changed; they add up to the delta of `installed_size`
     binaries: list[BinaryDiff]
     compression: Cause | None = None  # download bytes of files that only one side stores
+    kind: ArtifactKind | None = None
+    contents: list[ContentChange] = []  # they add up to the deltas of download and installed size
 
 
 class Diff(Struct, frozen=True, kw_only=True):

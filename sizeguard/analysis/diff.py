@@ -1,12 +1,11 @@
 """What changed between two snapshots, and between two builds of one binary."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from sizeguard.analysis.binaries import changes, diff_binary, status_of
-from sizeguard.analysis.changes import ArtifactDiff, Diff, MemberChange
+from sizeguard.analysis.changes import ArtifactDiff, Diff
 from sizeguard.analysis.compression import compression_cause
 from sizeguard.analysis.configuration import (
     build_differences,
@@ -14,12 +13,14 @@ from sizeguard.analysis.configuration import (
     library_note,
     naming_note,
 )
+from sizeguard.analysis.content_changes import content_changes
+from sizeguard.analysis.content_changes import member_changes as member_changes
 from sizeguard.analysis.optimization import optimization_note
-from sizeguard.analysis.pairing import Pair, measured_once, pair_binaries, pair_given, pair_members
+from sizeguard.analysis.pairing import measured_once, pair_binaries, pair_given, pair_members
 from sizeguard.analysis.summary import Grouping, with_buckets
 from sizeguard.errors import InputError
 from sizeguard.snapshot.metrics import artifact_figures
-from sizeguard.snapshot.model import Artifact, By, Member, Snapshot
+from sizeguard.snapshot.model import Artifact, By, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 from sizeguard.system.wording import counted
 
@@ -63,26 +64,6 @@ def _bucketed(artifacts: list[Artifact], rules: BucketRules | None) -> list[Arti
     return [replace(a, binaries=[with_buckets(b, rules) for b in a.binaries]) for a in artifacts]
 
 
-def member_changes(pairs: Sequence[Pair[Member]]) -> Iterator[MemberChange]:
-    for old, new in pairs:
-        latest = new or old
-        assert latest is not None
-        before, after = (member.size if member else 0 for member in (old, new))
-        packed = [member.compressed_size if member else 0 for member in (old, new)]
-        compressed = None if packed[0] is None or packed[1] is None else packed[1] - packed[0]
-        if before != after or compressed or old is None or new is None:
-            yield MemberChange(
-                path=latest.path,
-                old_path=old.path if old and old.path != latest.path else None,
-                kind=latest.kind,
-                status=status_of(old, new, True),
-                old=before,
-                new=after,
-                delta=after - before,
-                compressed_delta=compressed,
-            )
-
-
 def _diff_artifact(
     old: Artifact | None,
     new: Artifact | None,
@@ -124,6 +105,8 @@ def _diff_artifact(
         units={name: figure.unit for name, figure in latest.measurements.items()},
         members=members,
         compression=compression_cause(member_pairs),
+        kind=latest.kind,
+        contents=content_changes(old, new, member_pairs),
         binaries=sorted(
             binaries, key=lambda b: (-abs(b.metrics["file_size"].delta or 0), b.path, b.arch)
         ),
