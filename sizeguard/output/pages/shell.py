@@ -43,10 +43,17 @@ def page(title: str, name: str, data: object) -> str:
 <main></main>
 <script type="application/json" id="data">{payload}</script>
 <script>{get_plotlyjs()}</script>
-<script>{_asset("base.js")}{_asset(f"{name}.js")}</script>
+<script>{_asset("base.js")}{_scripts(name)}</script>
 </body>
 </html>
 """
+
+
+def _scripts(name: str) -> str:
+    """Any `NAME-*.js` come before `NAME.js`, which starts the page."""
+    assets = sorted(path.name for path in (files("sizeguard.output.pages") / "assets").iterdir())
+    parts = [asset for asset in assets if asset.startswith(f"{name}-") and asset.endswith(".js")]
+    return "".join(map(_asset, [*parts, f"{name}.js"]))
 
 
 def _asset(name: str) -> str:
