@@ -41,3 +41,27 @@ function shortSize(size) {
 function signed(number, text) {
   return number > 0 ? `+${text}` : text;
 }
+
+// The view is kept after the "#", so that Back, reload and a shared link all return to it.
+const urlView = {
+  // Strings by key. They come from whoever wrote the link, so check them against the data.
+  read: () => Object.fromEntries(new URLSearchParams(location.hash.slice(1))),
+
+  // Empty values are left out. Use `replace` for steps too small for Back, such as typing.
+  push(view, { replace = false } = {}) {
+    const entries = Object.entries(view).filter(([, value]) => ![null, undefined, ""].includes(value));
+    const text = new URLSearchParams(entries).toString();
+    if (text === location.hash.slice(1)) return;
+    try {
+      history[replace ? "replaceState" : "pushState"](null, "", `#${text}`);
+    } catch (error) {
+      // A sandboxed frame has no history to write to, and Safari limits the rate.
+      if (error.name !== "SecurityError") throw error;
+    }
+  },
+
+  // Back, Forward or an edited address, but not `push`.
+  onChange(show) {
+    addEventListener("popstate", () => show(urlView.read()));
+  },
+};
