@@ -19,6 +19,18 @@ def test_gains_are_the_differences_of_the_files(sizeguard):
     ]
 
 
+def test_it_opens_with_the_whole_change_and_the_step_that_did_most(sizeguard):
+    def sentence(*builds):
+        return sizeguard("steps", *builds).out.splitlines()[0]
+
+    assert sentence(*BUILDS) == (
+        "In 2 steps the size shrank by 8.52 KiB (-55.3%), from 15.4 KiB to 6.88 KiB; "
+        "libsample.so saved the most, 6.52 KiB."
+    )
+    assert sentence(*BUILDS[::-1]).endswith("; libsample-dwarf.so added the most, 6.52 KiB.")
+    assert sentence(BUILDS[1], BUILDS[1]) == "After 1 step the size is the same: 9,088 bytes."
+
+
 def test_each_step_has_its_own_measurements(sizeguard, tmp_path):
     options = []
     for value in (2, 3):

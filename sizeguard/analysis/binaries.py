@@ -101,11 +101,16 @@ def _group_changes(
     if old and new and _content(old) == _content(new):
         return []
     from sizeguard.analysis.comparison import Comparison  # which imports numpy
+    from sizeguard.analysis.opening import section_changes
     from sizeguard.analysis.why.origins import Origins
 
     comparison = Comparison(old, new, grouping)
     rows = comparison.rows()
     rows[:detailed] = [replace(r, details=comparison.details(r, detailed)) for r in rows[:detailed]]
+    for index, row in enumerate(rows[:detailed]):
+        if not row.named and not row.details and grouping.by not in ("compileunit", "section"):
+            sections = section_changes(comparison.old, comparison.new, row)
+            rows[index] = replace(row, details=sections[:detailed])
     rows[:detailed] = map(Origins(comparison).traced, rows[:detailed])
     return with_hint(rows, new) if new else rows
 

@@ -11,7 +11,7 @@ from sizeguard.formats import traits_of
 from sizeguard.snapshot.model import Binary
 
 _AnyCause = TypeVar("_AnyCause", bound=Cause)
-_UNNAMED = ("[unnamed ", NOT_ATTRIBUTABLE, UNKNOWN_LIBRARY)
+UNNAMED = ("[unnamed ", NOT_ATTRIBUTABLE, UNKNOWN_LIBRARY)
 _WORTH_NAMING = 0.25  # of all that changed
 
 
@@ -41,4 +41,4 @@ def with_hint(causes: Sequence[_AnyCause], binary: Binary) -> list[_AnyCause]:
 def _lacks_names(cause: Cause, binary: Binary) -> bool:
     if binary.has_all_names:
         return cause.name == UNKNOWN_LIBRARY
-    return cause.name.startswith(_UNNAMED) or 2 * cause.inferred > max(cause.old, cause.new)
+    return cause.name.startswith(UNNAMED) or 2 * cause.inferred > max(cause.old, cause.new)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from sizeguard.analysis.breakdown import UNNAMED_FUNCTIONS, Breakdown, remainder_name
+from sizeguard.analysis.changes import Row, largest_change_first
 from sizeguard.analysis.details import Member, scope_of
 from sizeguard.analysis.summary import Grouping
 from sizeguard.snapshot.model import Binary, ByteClass, Group
@@ -26,27 +27,42 @@ def opened(binary: Binary, row: Group, grouping: Grouping) -> list[Group]:
     elif row.named or grouping.by in ("compileunit", "section"):
         return []
     else:
-        sizes, inferred = _sections(breakdown, row), Counter()
+        sizes, inferred = _sections(breakdown, row.name, row.size), Counter()
     ranked = sorted(sizes.items(), key=lambda item: (-item[1], item[0]))
     return [Group(name, n, row.named, n, 0, 0, inferred[name]) for name, n in ranked if n > 0]
 
 
-def _sections(breakdown: Breakdown, row: Group) -> Counter[str]:
+def section_changes(old: Breakdown | None, new: Breakdown | None, row: Row) -> list[Row]:
+    """Of a row without an owner. Empty unless both builds can divide it among several sections."""
+    before, after = (
+        +_sections(side, row.name, size) if side else Counter[str]()
+        for side, size in ((old, row.old), (new, row.new))
+    )
+    if (row.old and not before) or (row.new and not after) or len(before | after) < 2:
+        return []
+    rows = (
+        Row(name=name, old=before[name], new=after[name], delta=after[name] - before[name])
+        for name in before | after
+    )
+    return sorted((row for row in rows if row.delta), key=largest_change_first)
+
+
+def _sections(breakdown: Breakdown, name: str, total: int) -> Counter[str]:
     """Empty if it is not known which section the overhead of symbols lies in."""
     binary, items = breakdown.binary, breakdown.items
     sizes: Counter[str] = Counter()
-    if row.name == UNNAMED_FUNCTIONS:
-        own = np.bincount(items.parts + 1, items.own * breakdown.in_row(row.name))[1:]
+    if name == UNNAMED_FUNCTIONS:
+        own = np.bincount(items.parts + 1, items.own * breakdown.in_row(name))[1:]
         for part, size in zip(binary.parts, own.tolist(), strict=False):
             sizes[part.section] += int(size)
         return sizes
     owned = np.bincount(items.parts + 1, items.own, len(binary.parts) + 1)[1:].tolist()
     lent = binary.part_overheads or [0] * len(binary.parts)
     for part, own, overhead in zip(binary.parts, owned, lent, strict=False):
-        if row.name == remainder_name(part.kind):
+        if name == remainder_name(part.kind):
             sizes[part.section] += part.size - int(own) - overhead
-    is_filler = row.name == remainder_name(ByteClass.PADDING)
-    return sizes if sizes.total() == row.size and not is_filler else Counter()
+    is_filler = name == remainder_name(ByteClass.PADDING)
+    return sizes if sizes.total() == total and not is_filler else Counter()
 
 
 def _scopes(breakdown: Breakdown, name: str) -> tuple[Counter[str], Counter[str]]:

@@ -18,6 +18,9 @@ from sizeguard.snapshot.model import By
 @click.argument("new", type=options.ANY_PATH)
 @options.by_option
 @options.filter_option
+@click.option(
+    "--all", "in_full", is_flag=True, help="Show every changed binary, and every changed export."
+)
 @options.top_option
 @options.budgets_option
 @options.reading_options
@@ -27,6 +30,7 @@ def diff(
     new: Path,
     by: By,
     filter: str | None,
+    in_full: bool,
     top: int,
     budgets_path: Path | None,
     reading: Reading,
@@ -59,7 +63,13 @@ def diff(
 
     details = 0 if output.page_only else max(top, 10)
     result = diff_snapshots(before, after, by=by, filter=filter, buckets=buckets, details=details)
-    output.write(result, lambda: diff_view(result, top), lambda: diff_sheet(result), page)
+    output.write(
+        result,
+        lambda: diff_view(result, top, "shown" if in_full else "left out"),
+        lambda: diff_sheet(result),
+        page,
+        lambda: diff_view(result, top, "shown" if in_full else "folded"),
+    )
     for warning in result.warnings if output.format == "csv" else ():
         warn(warning)
     return 0

@@ -24,6 +24,24 @@ def test_absl_is_why_onnx_grew(sizeguard):
     assert any(line.split()[:1] == ["absl"] and "+436,897" in line for line in screen)
 
 
+def test_duckdb_is_more_to_download_and_less_installed(sizeguard):
+    wheels = [download(f"duckdb=={v}", "manylinux2014_x86_64") for v in ("1.1.3", "1.2.2")]
+    lines = sizeguard("diff", *wheels).out.splitlines()
+    assert lines[0].startswith("The download grew by 58.6 KiB (+0.3%), mostly duckdb.cpython")
+    assert "installed, that binary shrank by 471 KiB (-0.8%), led by the removed TPCDS" in lines[0]
+    assert lines[5].split()[1:] == ["+37,377", "+0.2%", "-482,552", "-0.8%"]
+    assert len(lines) <= 50
+
+
+def test_an_inferred_cause_is_marked_in_the_sentence(sizeguard):
+    wheels = [download(f"onnx=={version}", "win_amd64") for version in ("1.17.0", "1.18.0")]
+    lines = sizeguard("diff", *wheels).out.splitlines()
+    assert lines[0].startswith("The download grew by 1.26 MiB (+9.1%), mostly onnx/backend/test/")
+    assert "the new ~absl" in lines[0]
+    assert ["[zip", "overhead]", "+247,928", "+16.5%"] in map(str.split, lines)
+    assert len(lines) <= 50
+
+
 @pytest.mark.parametrize("stripped", ["1.17.0", "1.18.0"])
 def test_stripping_one_onnx_build_adds_no_false_cause(sizeguard, tmp_path, stripped):
     for version in ("1.17.0", "1.18.0"):

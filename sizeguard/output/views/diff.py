@@ -1,34 +1,38 @@
-"""What changed, from the top down: artifact, member, class, cause, symbol."""
+"""What changed, from the top down: one sentence, the files, then the binaries."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
-from typing import TypeVar
+from typing import Literal
 
-from sizeguard.analysis.causes import member_rows
 from sizeguard.analysis.changes import (
-    NOT_ATTRIBUTABLE,
     ArtifactDiff,
     BinaryDiff,
-    Cause,
     Change,
-    Component,
+    ContentChange,
     Diff,
-    Row,
-    largest_change_first,
+    Sizes,
+    change,
 )
-from sizeguard.output.views.binary import ROW_TITLES
-from sizeguard.output.views.changes import (
-    cause_spans,
-    delta,
-    detail_name,
-    detail_remark,
-    origin_spans,
-    relative,
-    remark,
-    toned_delta,
+from sizeguard.analysis.contents import ZIP_OVERHEAD
+from sizeguard.output.views import shares
+from sizeguard.output.views.changes import cause_spans, delta, relative, toned_delta
+from sizeguard.output.views.diff_binary import (
+    binary_changes,
+    binary_title,
+    export_lists,
+    export_summary,
+    figure_line,
+    renamed,
+)
+from sizeguard.output.views.diff_sentence import (
+    artifact_sentence,
+    is_lone,
+    is_package,
+    is_slice,
+    overall_sentence,
 )
 from sizeguard.output.views.document import (
     Block,
+    Details,
     Heading,
     Inline,
     Line,
@@ -37,46 +41,35 @@ from sizeguard.output.views.document import (
     Span,
     Table,
     Toned,
-    listed,
     message,
     padded,
 )
-from sizeguard.output.views.marks import mark, with_legend
-from sizeguard.system.grouping import grouped
-from sizeguard.system.wording import counted, readable, short_size, signed
+from sizeguard.output.views.marks import with_legend
+from sizeguard.system.wording import counted, readable
 
-AnyRow = TypeVar("AnyRow", bound=Row)
-_BINARIES_SHOWN, _CAUSES_OPENED = 3, 3
-_VERBS = ("New", "Gone", "Other versions of")
-_NOT_ATTRIBUTABLE_MEANS = (
-    f"{NOT_ATTRIBUTABLE} is the sum of changes too small to tell from a wrongly inferred owner."
-)
-_NOTICEABLE = 0.01  # of all that changed in a table
+# What becomes of further binaries and the lists of exports.
+Detail = Literal["left out", "folded", "shown"]
+_BINARIES_FILTERED = 3
+_EXPORTS_FOLDED = 100
+_MOSTLY = 2 / 3
 
 
-def diff_view(result: Diff, top: int) -> list[Block]:
+def diff_view(result: Diff, top: int, detail: Detail = "left out") -> list[Block]:
     changed = [artifact for artifact in result.artifacts if artifact.status != "unchanged"]
-    blocks: list[Block] = [Line((Toned("Warning: ", "warn"), message(w))) for w in result.warnings]
+    warnings = [Line((Toned("Warning: ", "warn"), message(w))) for w in result.warnings]
     if not changed:
-        return [*blocks, Heading("No change in size, exports or dependencies.", 1)]
-    several = len(result.artifacts) > 1
-    if several:
-        total = sum(artifact.metrics["file_size"].delta or 0 for artifact in changed)
-        title = f"{len(changed):,} of {counted(len(result.artifacts), 'artifact')} changed: "
-        rows: list[Sequence[Inline]] = [
-            (
-                Name(a.name),
-                *_sizes(a.metrics["file_size"]),
-                "" if a.status == "changed" else a.status,
-            )
-            for a in changed
-        ]
-        blocks += [
-            Heading((title, toned_delta(total), " bytes"), 1),
-            Table(("Artifact", "Old", "New", "Delta", ""), "lrrrl", rows),
-        ]
-    for artifact in [item for item in changed if item.status == "changed"][:top]:
-        blocks += _artifact(artifact, result, top, 1 if several else max(_BINARIES_SHOWN, top // 3))
+        return [Heading("No change in size, exports or dependencies.", 1), *warnings]
+    if len(result.artifacts) == 1 and changed[0].status == "changed":
+        sentence, *support = _artifact(changed[0], result, top, detail)
+        return with_legend([sentence, *warnings, *support])
+    blocks: list[Block] = [
+        Heading(overall_sentence(result.artifacts, changed), 1),
+        *warnings,
+        _overview(changed),
+    ]
+    paired = [artifact for artifact in changed if artifact.status == "changed"]
+    for artifact in paired[: None if detail == "shown" else top]:
+        blocks += _artifact(artifact, result, top, detail)
     return with_legend(blocks)
 
 
@@ -88,6 +81,10 @@ def diff_sheet(result: Diff) -> Sheet:
         if cause := artifact.compression:
             rows.append((*whole, "compression", cause.name, cause.old, cause.new, cause.delta))
         rows += [(*whole, "member", m.path, m.old, m.new, m.delta) for m in artifact.members]
+        for place in artifact.contents:
+            for kind, sizes in (("download", place.download), ("installed", place.installed)):
+                if sizes and sizes.delta:
+                    rows.append((*whole, kind, place.name, sizes.old, sizes.new, sizes.delta))
         for binary in artifact.binaries:
             where = (artifact.name, binary.path, binary.arch)
             rows += [(*where, *row) for row in _metric_rows(binary.metrics)]
@@ -119,39 +116,127 @@ def _metric_rows(metrics: dict[str, Change]) -> list[Sequence[str | float | None
     return [("metric", name, c.old, c.new, c.delta) for name, c in metrics.items() if c.delta]
 
 
-def _artifact(artifact: ArtifactDiff, result: Diff, top: int, most: int) -> Iterator[Block]:
-    metrics = artifact.metrics
-    binaries = [binary for binary in artifact.binaries if binary.status != "unchanged"]
-    lone = (
-        len(artifact.binaries) == 1
-        and metrics["file_size"] == artifact.binaries[0].metrics["file_size"]
-    )
-    if not (lone and binaries):
-        yield Heading(_renamed(artifact.old_name, artifact.name), 1)
-        yield Line(
-            (*_headline(metrics["file_size"]), *_deltas(metrics, ("installed_size", "file_count")))
+def _overview(artifacts: Sequence[ArtifactDiff]) -> Table:
+    rows: list[Sequence[Inline]] = []
+    for artifact in artifacts:
+        size = artifact.metrics["file_size"]
+        said = relative(size).strip(" ()") if artifact.status == "changed" else artifact.status
+        sizes = readable(size.old, "bytes"), readable(size.new, "bytes")
+        rows.append((Name(artifact.name), *sizes, toned_delta(size.delta), said))
+    noun = "download" if all(map(is_package, artifacts)) else "size"
+    return Table(("Artifact", f"Old {noun}", f"New {noun}", "Delta", ""), "lrrrl", rows)
+
+
+def _artifact(artifact: ArtifactDiff, result: Diff, top: int, detail: Detail) -> Iterator[Block]:
+    binaries = _changed_binaries(artifact, bool(result.filter))
+    yield Heading(artifact_sentence(artifact, next(iter(binaries), None), bool(result.filter)), 1)
+    if artifact.old_name or is_package(artifact):
+        yield Line(renamed(artifact.old_name, artifact.name))
+    if not (is_lone(artifact) and binaries):
+        label = "Download " * is_package(artifact)
+        yield figure_line(
+            label, artifact.metrics, ("installed_size", "file_count") if label else ()
         )
-        if artifact.compression:
-            yield Line(("Download: ", *cause_spans(artifact.compression, compared=True)))
-        rows = sorted(member_rows(artifact.members), key=largest_change_first)
-        if rows := [row for row in rows if row.delta]:
-            shown, rest = _cut(rows, top)
-            cells = [(Name(row.name), *_sizes(row), _file_remark(row)) for row in shown]
-            yield Table(
-                ("Changed files", "Old", "New", "Delta", ""), "lrrrl", [*cells, *_rest(rest, 1)]
-            )
-    if result.filter:
-        binaries = sorted((b for b in binaries if b.groups), key=lambda b: -abs(b.groups[0].delta))
-        if not binaries:
-            yield Line(
-                ("No changed symbol in ", Name(artifact.name), " matches ", Name(result.filter))
-            )
-    for binary in binaries[:most]:
-        slices = sum(other.path == binary.path for other in artifact.binaries)
-        yield from _binary(binary, result, top, slices > 1)
-    if binaries[most:]:
-        note = counted(len(binaries) - most, "more binary", "more binaries")
-        yield Line(Toned(f"{note} changed: raise --top, or use --format json.", "dim"))
+    if artifact.compression:
+        yield Line(("Of the download: ", *cause_spans(artifact.compression, compared=True)))
+    if artifact.contents and artifact.kind != "binary":
+        yield _contents(artifact.contents, top)
+    if result.filter and not binaries:
+        yield Line(("No changed symbol in ", Name(artifact.name), " matches ", Name(result.filter)))
+    yield from _binaries(artifact, binaries, result, top, detail)
+    yield from _measurements(artifact)
+
+
+def _changed_binaries(artifact: ArtifactDiff, filtered: bool) -> list[BinaryDiff]:
+    """In the order of the table of contents, or with a filter by what matches."""
+    binaries = [binary for binary in artifact.binaries if binary.status != "unchanged"]
+    if filtered:
+        return sorted((b for b in binaries if b.groups), key=lambda b: -abs(b.groups[0].delta))
+    ranks = {row.name: rank for rank, row in enumerate(artifact.contents)}
+    return sorted(binaries, key=lambda binary: ranks.get(binary.path, len(ranks)))
+
+
+def _binaries(
+    artifact: ArtifactDiff, binaries: Sequence[BinaryDiff], result: Diff, top: int, detail: Detail
+) -> Iterator[Block]:
+    def blocks(binary: BinaryDiff) -> Iterator[Block]:
+        if not is_lone(artifact):
+            yield binary_title(binary, is_slice(binary, artifact))
+        yield from binary_changes(binary, result, top, "Installed " * is_package(artifact))
+        if result.filter or not binary.exports.names:
+            return
+        yield from export_lists(binary, None) if detail == "shown" else export_summary(binary)
+
+    most = len(binaries) if detail == "shown" else _BINARIES_FILTERED if result.filter else 1
+    shown, rest = binaries[:most], binaries[most:]
+    for binary in shown:
+        yield from blocks(binary)
+    exporting = [binary for binary in shown if binary.exports.names and not result.filter]
+    more = counted(len(rest), "more changed binary", "more changed binaries")
+    if detail == "folded":
+        for binary in exporting:
+            yield Details("Changed exports", list(export_lists(binary, _EXPORTS_FOLDED)))
+        if rest:
+            beyond = [Line(Toned(f"--all adds the other {len(rest[top:]):,}.", "dim"))]
+            folded = [block for binary in rest[:top] for block in blocks(binary)]
+            yield Details(more, [*folded, *beyond * bool(rest[top:])])
+    elif detail == "left out" and (rest or exporting):
+        adds = [more] * bool(rest) + ["every changed export"] * bool(exporting)
+        yield Line(Toned(f"--all adds {' and '.join(adds)}.", "dim"))
+
+
+def _contents(places: Sequence[ContentChange], top: int) -> Table:
+    """The rows add up to the change in download, if the archive tells it, and in installed size."""
+    total = sum(abs(place.weight.delta) for place in places)
+    count = shares.rows_shown([place.weight.delta for place in places], top)
+    # What the zip itself takes is never folded away, since no file accounts for it.
+    shown = [*places[:count], *(place for place in places[count:] if place.name == ZIP_OVERHEAD)]
+    rest = [place for place in places[count:] if place.name != ZIP_OVERHEAD]
+    rows: list[Sequence[Inline]] = []
+    for place in shown:
+        types = [t for t in place.types if shares.is_noticeable(t.weight.delta, total)]
+        opened = shares.dominates(place.weight.delta, total) and len(types) > 1
+        said = _file_count(place.files), "" if opened else _main_type(place)
+        remarks = ", ".join(filter(None, said))
+        rows.append((Name(place.name), *_cells(place), Name(remarks) if said[1] else remarks))
+        rows += [
+            ((shares.PART, Name(t.name)), *_cells(t, dim=True), _file_count(t.files))
+            for t in types[: shares.PARTS_SHOWN * opened]
+        ]
+    columns = ("Download", "", "Installed", "") if places[0].download else ("Installed", "")
+    if rest:
+        sums = [sum(p.weight.delta for p in rest), sum(p.installed.delta for p in rest)]
+        cells = [cell for size in sums for cell in (Toned(delta(size), "dim"), "")]
+        rows.append((shares.more(len(rest)), *cells[: len(columns)], ""))
+    return Table(("Change in", *columns, ""), "l" + "r" * len(columns) + "l", rows)
+
+
+def _cells(place: ContentChange, dim: bool = False) -> Iterator[Span]:
+    """Each delta, and its share of all that was there."""
+    for sizes in filter(None, (place.download, place.installed)):
+        amount = Toned(delta(sizes.delta), "dim") if dim else toned_delta(sizes.delta)
+        yield amount if sizes.old or sizes.new else ""
+        yield Toned(relative(change(sizes.old, sizes.new)).strip(" ()") * bool(sizes.new), "dim")
+
+
+def _file_count(files: Sizes) -> str:
+    if not files.delta:
+        return ""
+    if files.old and files.new:
+        return ("+" if files.delta > 0 else "-") + counted(abs(files.delta), "file")
+    count = abs(files.delta)
+    return ("new" if files.new else "gone") + f", {counted(count, 'file')}" * (count > 1)
+
+
+def _main_type(place: ContentChange) -> str:
+    """As `*.c`, if files of one type make up most of the change."""
+    weights = [abs(alike.weight.delta) for alike in place.types]
+    if not weights or weights[0] <= _MOSTLY * sum(weights) or place.types[0].name[0] != ".":
+        return ""
+    return "mostly " * (len(weights) > 1) + f"*{place.types[0].name}"
+
+
+def _measurements(artifact: ArtifactDiff) -> Iterator[Table]:
     measured: list[Sequence[Inline]] = [
         (
             Name(name),
@@ -160,148 +245,7 @@ def _artifact(artifact: ArtifactDiff, result: Diff, top: int, most: int) -> Iter
             Name(unit),
         )
         for name, unit in artifact.units.items()
-        if (c := metrics.get(f"measurements.{name}")) and c.delta
+        if (c := artifact.metrics.get(f"measurements.{name}")) and c.delta
     ]
     if measured:
         yield Table(("Measurement", "Old", "New", "Change", "Unit"), "lrrrl", measured)
-
-
-def _binary(binary: BinaryDiff, result: Diff, top: int, is_slice: bool) -> Iterator[Block]:
-    about = f" {binary.arch}" * is_slice + (
-        "" if binary.status == "changed" else f" {binary.status}"
-    )
-    yield Heading((*_renamed(binary.old_path, binary.path), Toned(about, "dim")))
-    metrics = binary.metrics
-    yield Line(
-        (
-            *_headline(metrics["file_size"]),
-            *_deltas(metrics, ("text_size", "allocated_size", "gpu_size", "exports")),
-        )
-    )
-    yield from _components(binary.components if not result.filter else [], top)
-    classes = [name for name, item in metrics.items() if name.startswith("classes.") and item.delta]
-    if classes and result.by != "class":
-        classes.sort(key=lambda name: -abs(metrics[name].delta or 0))
-        yield Line((Toned("By class: ", "dim"), *_deltas(metrics, classes)[1:]))
-    if binary.groups:
-        yield from _causes(binary, result, top)
-    if result.filter:
-        matched = delta(sum(group.delta for group in binary.groups))
-        yield Line(("Symbols that match ", Name(result.filter), f": {matched} bytes."))
-        return
-    if kernels := binary.gpu_kernels[: max(top // 2, 1)]:
-        rows = [(Name(row.name), *_sizes(row), remark(row, "kernel")) for row in kernels]
-        yield Table(("GPU kernels, unpacked", "Old", "New", "Delta", ""), "lrrrl", rows)
-    for cause in binary.zero_filled:
-        if abs(cause.delta) >= _NOTICEABLE * (metrics["allocated_size"].new or 0):
-            yield Line((Toned("Zero-filled, in memory only: ", "dim"), *cause_spans(cause, True)))
-    for noun, names in (("Dependencies", binary.dependencies), ("Exports", binary.exports)):
-        for verb, found in (("added", names.added), ("removed", names.removed)):
-            if found and noun == "Dependencies":
-                yield Line((Toned(f"{noun} {verb}: ", "dim"), *listed(found, top)))
-            elif found:
-                yield Line(Toned(f"{noun} {verb}: {len(found):,}", "dim"))
-                yield from (Line(Name(name), 1) for name in found[: max(top // 3, 1)])
-
-
-def _components(components: Sequence[Component], top: int) -> Iterator[Line]:
-    """What is certain comes before the bytes, which may be inferred."""
-
-    def verb(item: Component) -> str:
-        return "New" if item.old is None else "Gone" if item.new is None else "Other versions of"
-
-    def spelled(item: Component) -> str:
-        return f"{item.name} {' → '.join(filter(None, (item.old, item.new)))}".strip()
-
-    groups = grouped(components, lambda item: (verb(item), item.kind))
-    for (said, kind), items in sorted(groups.items(), key=lambda group: _VERBS.index(group[0][0])):
-        names = list(map(spelled, items))
-        fitting = sum(end <= 12 * top for end in accumulate(len(name) + 2 for name in names))
-        yield Line((Toned(f"{said} {kind}s: ", "dim"), *listed(names, max(fitting, 1))))
-
-
-def _causes(binary: BinaryDiff, result: Diff, top: int) -> Iterator[Block]:
-    split = result.by not in ("class", "section")
-    shown, rest = _cut(binary.groups, top)
-    versions = {c.name: f"{c.old} → {c.new}" for c in binary.components if c.old and c.new}
-    rows: list[Sequence[Inline]] = []
-    for index, group in enumerate(shown):
-        own = mark(group) + delta(group.own_delta) if group.named else ""
-        said: Inline = remark(group, group.counts if group.named else "function")
-        if group.name in versions:
-            said = Name(versions[group.name], 40)
-        cells = (*_sizes(group), *[own] * split, said)
-        if group.name == NOT_ATTRIBUTABLE:  # only its difference means something
-            cells = ("", "", cells[2], *[""] * split, "")
-        rows.append((Name(group.name), *cells))
-        most = top // 2 if index == 0 else top // 3 if index < _CAUSES_OPENED else 0
-        rows += [
-            (
-                (Toned("  ↳ ", "dim"), detail_name(row, group)),
-                *_sizes(row, dim=True),
-                *[""] * split,
-                detail_remark(row, group),
-            )
-            for row in group.details[:most]
-            if row.name != group.name
-        ]
-    title = "Library or namespace" if any(g.library for g in shown) else ROW_TITLES[result.by]
-    headers = (title, "Old", "New", "Delta", *["Own bytes"] * split, "")
-    yield Table(headers, "lrrr" + "r" * split + "l", [*rows, *_rest(rest, 1 + split)])
-    for row in (row for group in shown for row in (group, *group.details) if row.pulled_in_by):
-        size = signed(row.delta, short_size(row.delta))
-        yield Line((Name(row.name), f" {mark(row)}{size}", *origin_spans(row)))
-    if any(group.name == NOT_ATTRIBUTABLE for group in shown):
-        yield Line(Toned(_NOT_ATTRIBUTABLE_MEANS, "dim"))
-    yield from (Line((Toned("For names, ", "dim"), Name(g.hint))) for g in shown if g.hint)
-
-
-def _cut(rows: Sequence[AnyRow], top: int) -> tuple[Sequence[AnyRow], Sequence[AnyRow]]:
-    """Small rows are folded even within `top`, unless the user asked for many."""
-    floor = _NOTICEABLE * sum(abs(row.delta) for row in rows) if top <= 10 else 0
-    count = min(top, max(3, sum(abs(row.delta) >= floor for row in rows)))
-    return (rows, []) if len(rows) <= count + 1 else (rows[:count], rows[count:])
-
-
-def _rest(rows: Sequence[Row], blanks: int) -> list[Sequence[Inline]]:
-    if not rows:
-        return []
-    old, new = sum(row.old for row in rows), sum(row.new for row in rows)
-    inferred = sum(row.inferred for row in rows)
-    sizes = _sizes(Row(name="", old=old, new=new, delta=new - old, inferred=inferred), dim=True)
-    return [(Toned(f"{len(rows):,} more", "dim"), *sizes, *[""] * blanks)]
-
-
-def _sizes(row: Row | Change, dim: bool = False) -> tuple[Span, ...]:
-    text = (mark(row) if isinstance(row, Row) else "") + delta(row.delta)
-    amount = (
-        Toned(text, "dim" if dim else "warn" if (row.delta or 0) > 0 else "good")
-        if row.delta
-        else text
-    )
-    return readable(row.old, "bytes"), readable(row.new, "bytes"), amount
-
-
-def _headline(size: Change) -> tuple[Span, ...]:
-    before, after = short_size(size.old or 0), short_size(size.new or 0)
-    return toned_delta(size.delta), f" bytes{relative(size)}: {before} → {after}"
-
-
-def _deltas(metrics: dict[str, Change], names: Sequence[str]) -> tuple[Span, ...]:
-    labels = {name: name.removeprefix("classes.").removesuffix("_size") for name in names}
-    labels |= {"file_count": "files", "gpu_size": "GPU"}
-    return tuple(
-        span
-        for name in names
-        if metrics[name].delta
-        for span in (" · ", f"{labels[name]} {delta(metrics[name].delta)}")
-    )
-
-
-def _file_remark(row: Cause) -> Span:
-    said = remark(row, "file")
-    return Name(", ".join(filter(None, (said, row.note)))) if row.note else said
-
-
-def _renamed(old: str | None, new: str) -> tuple[Span, ...]:
-    return (Name(old), " → ", Name(new)) if old else (Name(new),)

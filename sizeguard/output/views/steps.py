@@ -5,18 +5,13 @@ from itertools import pairwise
 
 from sizeguard.analysis.steps import Step, Steps
 from sizeguard.output.views.document import Block, Heading, Inline, Line, Name, Sheet, Table, listed
-from sizeguard.system.wording import exact, percent, readable, signed
+from sizeguard.system.wording import counted, exact, percent, readable, short_size, signed
 
 _FIGURES = ("file_size", "gain", "total_gain", "text_size", "symbol_tables", "unwind", "exports")
 
 
 def steps_view(result: Steps) -> list[Block]:
-    first, last = result.steps[0], result.steps[-1]
-    direction = "smaller" if last.total_gain >= 0 else "larger"
-    title = (
-        f"{exact(first.file_size)} → {exact(last.file_size)} bytes: "
-        f"{percent(abs(last.total_gain), first.file_size)} {direction}"
-    )
+    first = result.steps[0]
     rows: list[Sequence[Inline]] = [
         (
             Name(step.name),
@@ -33,7 +28,7 @@ def steps_view(result: Steps) -> list[Block]:
         for step in result.steps
     ]
     headers = ("Step", "Bytes", "Gain", "In total", "Text", "Symbols", "Unwind", "Exports", "Deps")
-    blocks: list[Block] = [Heading(title, 1), Table(headers, "l" + "r" * 8, rows)]
+    blocks: list[Block] = [Heading(_sentence(result.steps), 1), Table(headers, "l" + "r" * 8, rows)]
     for before, after in pairwise(result.steps):
         for verb, more, fewer in ((" adds ", after, before), (" drops ", before, after)):
             if names := sorted(set(more.dependencies) - set(fewer.dependencies)):
@@ -55,6 +50,23 @@ def steps_sheet(result: Steps) -> Sheet:
             for step in result.steps
         ],
     )
+
+
+def _sentence(steps: Sequence[Step]) -> Inline:
+    """The change over all steps, and the step that did most for it."""
+    first, last = steps[0], steps[-1]
+    gain, count = last.total_gain, counted(len(steps) - 1, "step")
+    if not gain:
+        return f"After {count} the size is the same: {exact(first.file_size)} bytes."
+    verb = "shrank" if gain > 0 else "grew"
+    share = signed(-gain, percent(-gain, first.file_size))
+    sizes = f"from {short_size(first.file_size)} to {short_size(last.file_size)}"
+    said = f"In {count} the size {verb} by {short_size(abs(gain))} ({share}), {sizes}"
+    if len(steps) == 2:
+        return f"{said}."
+    best = max(steps[1:], key=lambda step: (step.gain or 0) / gain)
+    did = f" {'saved' if gain > 0 else 'added'} the most, {short_size(abs(best.gain or 0))}."
+    return f"{said}; ", Name(best.name), did
 
 
 def _gain(gain: int, before: int) -> str:
