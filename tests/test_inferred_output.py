@@ -69,6 +69,7 @@ def test_a_report_says_when_only_relocations_were_followed():
 
 def test_a_diff_marks_inferred_rows():
     text = words(diff_view(diff(OLD, NEW), 10))
+    assert "mostly the new ~idna." in text
     assert "New crates: idna 1.0.3" in text
     assert "~+45,000 ~+45,000 new, 3 functions" in text
     assert text.count(LEGEND) == 1
@@ -98,6 +99,7 @@ def test_a_function_whose_name_was_lent_is_not_called_new():
 def test_a_diff_explains_what_is_not_attributable():
     rebuilt = build(stripped_library([("main", 5100, *BEFORE[0][2:]), BEFORE[1]]))
     text = words(diff_view(diff(OLD, rebuilt), 10))
+    assert "mostly bytes whose owner is unknown." in text
     assert "[not attributable] +100 [not attributable] is the sum of" in text
 
 

@@ -116,6 +116,16 @@ def test_a_lone_binary_is_the_subject():
     assert sentence(SAMPLE, SAMPLE) == "No change in size, exports or dependencies."
 
 
+def test_a_slice_is_not_taken_for_its_whole_file():
+    old, new = (
+        build(library({"f": size}, arch="aarch64"), library({"f": 100}, arch="x86_64"))
+        for size in (100, 300)
+    )
+    said = render_markdown(diff_view(diff(old, new), 10)).splitlines()[0]
+    assert "`aarch64` slice" in said
+    assert "that binary" not in said
+
+
 def test_a_dominant_row_without_an_owner_opens_into_sections():
     assert "↳ .symtab 1,008 B 0 B -1,008" in " ".join(run("diff", SAMPLE, STRIPPED).out.split())
 
@@ -134,7 +144,7 @@ def test_several_artifacts_have_one_sentence(tmp_path):
     [
         ((1900, 1100, 1000), ", mostly `a`."),
         ((1400, 1300, 1300), ", led by `a` (+400 B)."),
-        ((1900, 200, 1000), ", led by `a` (+900 B) and despite `b` (-800 B)."),
+        ((1900, 200, 1000), ", led by `a` (+900 B), despite `b` (-800 B)."),
     ],
 )
 def test_mostly_is_only_said_of_most(sizes, why):

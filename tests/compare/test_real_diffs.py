@@ -33,15 +33,6 @@ def test_duckdb_is_more_to_download_and_less_installed(sizeguard):
     assert len(lines) <= 50
 
 
-def test_an_inferred_cause_is_marked_in_the_sentence(sizeguard):
-    wheels = [download(f"onnx=={version}", "win_amd64") for version in ("1.17.0", "1.18.0")]
-    lines = sizeguard("diff", *wheels).out.splitlines()
-    assert lines[0].startswith("The download grew by 1.26 MiB (+9.1%), mostly onnx/backend/test/")
-    assert "the new ~absl" in lines[0]
-    assert ["[zip", "overhead]", "+247,928", "+16.5%"] in map(str.split, lines)
-    assert len(lines) <= 50
-
-
 @pytest.mark.parametrize("stripped", ["1.17.0", "1.18.0"])
 def test_stripping_one_onnx_build_adds_no_false_cause(sizeguard, tmp_path, stripped):
     for version in ("1.17.0", "1.18.0"):

@@ -11,6 +11,7 @@ from sizeguard.analysis.changes import (
     Diff,
     Difference,
     Row,
+    largest_change_first,
 )
 from sizeguard.output.views import shares
 from sizeguard.output.views.binary import ROW_TITLES
@@ -164,7 +165,8 @@ def _causes(binary: BinaryDiff, result: Diff, top: int) -> Iterator[Block]:
     title = "Library or namespace" if any(g.library for g in shown) else ROW_TITLES[result.by]
     headers = (title, "Old", "New", "Delta", *["Own bytes"] * split, "")
     yield Table(headers, "lrrr" + "r" * split + "l", [*rows, *_rest(rest, 1 + split)])
-    for row in (row for group in shown for row in (group, *group.details) if row.pulled_in_by):
+    traced = [row for group in shown for row in (group, *group.details) if row.pulled_in_by]
+    for row in sorted(traced, key=largest_change_first)[: max(top // 3, 1)]:
         size = signed(row.delta, short_size(row.delta))
         yield Line((Name(row.name), f" {mark(row)}{size}", *origin_spans(row)))
     if any(group.name == NOT_ATTRIBUTABLE for group in shown):

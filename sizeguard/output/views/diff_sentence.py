@@ -79,7 +79,7 @@ def artifact_sentence(artifact: ArtifactDiff, binary: BinaryDiff | None, filtere
 
 def _called(binary: BinaryDiff, artifact: ArtifactDiff, so_far: Words) -> Words:
     name = Name(_file_name(binary.path))
-    is_named = [span for span in so_far if isinstance(span, Name)] == [name]
+    is_named = [span for span in so_far[1:] if isinstance(span, Name)] == [name]
     if not is_slice(binary, artifact):
         return ("that binary",) if is_named else (name,)
     part = Name(binary.arch), " slice"
@@ -150,7 +150,7 @@ def _why(parts: Sequence[_Part], mostly: bool = False) -> Words:
     leader, opposite = ranked[0], ranked[-1]
     against = -opposite.delta / net
     if not mostly and against >= 0.5 and against >= leader.delta / net / 4:
-        return ", led by ", *_with_amount(leader), " and despite ", *_with_amount(opposite)
+        return ", led by ", *_with_amount(leader), ", despite ", *_with_amount(opposite)
     if mostly or 0.5 < leader.delta / net <= 1.5:
         return ", mostly ", *leader.words
     return ", led by ", *_with_amount(leader)
