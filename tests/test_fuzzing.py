@@ -10,13 +10,13 @@ faults = {
     runner.make_case(1, 1)[1]: lambda: sum(itertools.repeat(0)),
     runner.make_case(1, 2)[1]: lambda: 1 // 0,
 }
-runner.is_accepted = lambda case, _: faults.get(case, object)()
+runner.is_accepted = lambda _, case, *rest: faults.get(case, object)()
 runner.CPU_SECONDS_PER_CASE = 1
 """
 
 
 def test_every_mutated_input_is_measured_or_refused_by_name():
-    outcomes = list(runner.run_cases(1, range(1500)))
+    outcomes = list(runner.run_cases(1, range(3000), every=3))
     assert [outcome for outcome in outcomes if outcome.verdict == "fault"] == []
     for verdict in ("accepted", "refused"):
         assert {outcome.family for outcome in outcomes if outcome.verdict == verdict} == {*FAMILIES}

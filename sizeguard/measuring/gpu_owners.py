@@ -42,7 +42,7 @@ def with_gpu_details(binary: Binary, program: Program) -> Binary:
     shares = _shares(program, entries)
     holders = {share.symbol for share in shares} - {NOWHERE}
     try:
-        kernels = _kernels(image.data, entries)
+        kernels = kernels_of(image.data, entries)
     except ContentError as error:
         image.notes.append(f"no GPU kernel is named, as {error}")
         kernels = None
@@ -71,7 +71,7 @@ def _shares(program: Program, entries: Sequence[Entry]) -> list[GpuShare]:
     ]
 
 
-def _kernels(data: memoryview, entries: Sequence[Entry]) -> GpuKernels:
+def kernels_of(data: memoryview, entries: Sequence[Entry]) -> GpuKernels:
     """Raise ContentError, with a whole clause, unless every entry that could be read was."""
     readable = list(filter(has_readable_kernels, entries))
     stored, unpacked = sum(e.end - e.start for e in readable), list(map(unpacked_size, readable))

@@ -84,7 +84,7 @@ def _measured(
 ) -> Binary:
     """Debug files make up for what the image lacks: a symbol table, DWARF, or both."""
     parts, spans = divide(layout, image)
-    binary = with_gpu_sizes(_sizes_only(layout, parts, path, compressed_size), image, spans)
+    binary = with_gpu_sizes(sizes_only(layout, parts, path, compressed_size), image, spans)
     if options.deflate and compressed_size is not None:
         binary = replace(binary, deflated=deflated(binary, layout, image, spans))
     twins = [twin for twin in options.debug_images if twin.belongs_to(layout)]
@@ -137,7 +137,7 @@ def _fullest(sources: Sequence[DebugSource], layout: Layout) -> "tuple[DebugSour
     return max(partial_tables, key=lambda pair: len(pair[1].names))
 
 
-def _sizes_only(layout: Layout, parts: list[Part], path: str, compressed: int | None) -> Binary:
+def sizes_only(layout: Layout, parts: list[Part], path: str, compressed: int | None) -> Binary:
     return Binary(
         path=path,
         format=layout.format,

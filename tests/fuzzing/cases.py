@@ -12,9 +12,10 @@ from typing import Literal, NamedTuple
 from support.paths import DEMO_BUDGETS, DEMO_WHEEL, FIXTURE_BIN, FIXTURES, ROOT
 
 import sizeguard
-from fuzzing import containers, seeds
+from fuzzing import containers, parsers, seeds
 from fuzzing.mutations import mutate_bytes, mutate_json, mutate_text
 from sizeguard.formats import IMAGE_KINDS, read_image
+from sizeguard.formats.cuda.fatbin import find_embedded
 from sizeguard.inputs import ar
 from sizeguard.inputs.members import slices_of
 from sizeguard.inputs.sniff import HEAD_SIZE, sniff
@@ -48,21 +49,30 @@ class Case(NamedTuple):
     role: Literal["artifact", "debug file", "result", "budgets", "measurements"] = "artifact"
 
 
+class Family(NamedTuple):
+    weight: int
+    make: Callable[[Random], Case]
+    read: Callable[[bytes], object] | None = None  # the quick way, if it needs no file
+
+
 def make_case(seed: int, number: int) -> tuple[str, Case]:
     random = Random(f"{seed}:{number}")
-    (family,) = random.choices(list(FAMILIES), [weight for weight, _ in FAMILIES.values()])
-    return family, FAMILIES[family][1](random)
+    (family,) = random.choices(list(FAMILIES), [kind.weight for kind in FAMILIES.values()])
+    return family, FAMILIES[family].make(random)
+
+
+_content = cache(Path.read_bytes)
 
 
 @cache
 def _fixtures(*kinds: str) -> list[Path]:
     files = sorted(p for p in FIXTURE_BIN.iterdir() if p.is_file() and p.suffix != ".debug")
-    return [path for path in files if sniff(path.read_bytes()[:HEAD_SIZE]) in kinds]
+    return [path for path in files if sniff(_content(path)[:HEAD_SIZE]) in kinds]
 
 
 @cache
 def _structures(path: Path, only: ByteClass | None = None) -> list[range]:
-    data = path.read_bytes()
+    data = _content(path)
     found = [] if only else [range(64)]
     if sniff(data[:HEAD_SIZE]) == "ar":
         found += [range(end.end() - 60, end.end() + 8) for end in re.finditer(b"`\n", data)]
@@ -79,7 +89,7 @@ def _structures(path: Path, only: ByteClass | None = None) -> list[range]:
 
 
 def _spoiled(random: Random, path: Path, only: ByteClass | None = None) -> Case:
-    return Case(path.name, mutate_bytes(random, path.read_bytes(), _structures(path, only)), path)
+    return Case(path.name, mutate_bytes(random, _content(path), _structures(path, only)), path)
 
 
 def _of_kind(*kinds: str) -> Callable[[Random], Case]:
@@ -91,12 +101,23 @@ def _evidence(random: Random) -> Case:
     return _spoiled(random, random.choice(seeds.PATHS + seeds.WASTEFUL), only)
 
 
+def _module(random: Random) -> Case:
+    return _spoiled(random, random.choice(seeds.MODULES))
+
+
+@cache
+def _gpu_places(path: Path) -> list[range]:
+    view = memoryview(_content(path))
+    found = list(find_embedded(view, 0, len(view)))
+    places = [range(fat.start, fat.start + 16) for fat in found]
+    for entry in (entry for fat in found for entry in fat.entries):
+        places += [range(entry.start, entry.payload), range(entry.payload, entry.end)]
+    return places
+
+
 def _gpu_code(random: Random) -> Case:
     path = FIXTURES / "gpu" / random.choice(("libgpu-old.so", "libgpu.so", "gpu.dll"))
-    data = path.read_bytes()
-    headers = re.finditer(rb"\x50\xed\x55\xba|[\x01\x02]\0\x01\x01|\x7fELF", data)
-    places = [range(found.start(), found.start() + 64) for found in headers]
-    return Case(path.name, mutate_bytes(random, data, places + _structures(path)), path)
+    return Case(path.name, mutate_bytes(random, _content(path), _gpu_places(path)), path)
 
 
 def _dwarf(random: Random) -> Case:
@@ -111,14 +132,19 @@ def _debug_file(random: Random) -> Case:
 def _linker_map(random: Random) -> Case:
     path, image = random.choice(seeds.MAPS)
     mutate = random.choice((mutate_bytes, mutate_text))
-    return Case("spoiled.map", mutate(random, path.read_bytes()), image, "debug file")
+    return Case("spoiled.map", mutate(random, _content(path)), image, "debug file")
+
+
+@cache
+def _pdb_places() -> list[range]:
+    data = _content(seeds.PDB)
+    blocks = ((at, data[at : at + 4096].rstrip(b"\0\xff")) for at in range(0, len(data), 4096))
+    return [range(at, at + len(content)) for at, content in blocks if content]
 
 
 def _pdb(random: Random) -> Case:
-    data = seeds.PDB.read_bytes()
-    blocks = ((at, data[at : at + 4096].rstrip(b"\0\xff")) for at in range(0, len(data), 4096))
-    used = [range(at, at + len(content)) for at, content in blocks if content]
-    return Case("spoiled.pdb", mutate_bytes(random, data, used), seeds.PDB_IMAGE, "debug file")
+    content = mutate_bytes(random, _content(seeds.PDB), _pdb_places())
+    return Case("spoiled.pdb", content, seeds.PDB_IMAGE, "debug file")
 
 
 @cache
@@ -203,12 +229,12 @@ def _snapshot(random: Random) -> Case:
 
 def _result(random: Random) -> Case:
     path = _SAVED / "result.json"
-    return Case(path.name, mutate_json(random, path.read_bytes()), path, "result")
+    return Case(path.name, mutate_json(random, _content(path)), path, "result")
 
 
 def _budgets(random: Random) -> Case:
     path = random.choice((DEMO_BUDGETS, _SAVED / "budgets.toml"))
-    return Case("budgets.toml", mutate_text(random, path.read_bytes()), DEMO_WHEEL, "budgets")
+    return Case("budgets.toml", mutate_text(random, _content(path)), DEMO_WHEEL, "budgets")
 
 
 def _measurements(random: Random) -> Case:
@@ -216,28 +242,28 @@ def _measurements(random: Random) -> Case:
     return Case("figures.json", content, FIXTURE_BIN / "libdep.so", "measurements")
 
 
-FAMILIES: dict[str, tuple[int, Callable[[Random], Case]]] = {
-    "ELF": (19, _of_kind("elf")),
-    "Mach-O": (16, _of_kind("macho")),
-    "fat Mach-O": (2, _of_kind("fat")),
-    "PE and COFF": (18, _of_kind("pe", "coff")),
-    "run-time evidence": (12, _evidence),
-    "WebAssembly": (10, lambda random: _spoiled(random, random.choice(seeds.MODULES))),
-    "GPU code": (4, _gpu_code),
-    "static library": (4, _of_kind("ar")),
-    "DWARF": (3, _dwarf),
-    "debug file": (2, _debug_file),
-    "linker map": (3, _linker_map),
-    "PDB": (3, _pdb),
-    "zip": (12, _zip),
-    "binary in a sound zip": (3, _sound_zip),
-    "tar": (7, _tar),
-    "compressed tar": (3, _compressed_tar),
-    "conda and Debian": (4, _package),
-    "compressed binary": (2, _compressed_binary),
-    "nested archive": (6, _nested),
-    "snapshot": (3, _snapshot),
-    "check result": (3, _result),
-    "budgets": (3, _budgets),
-    "measurements": (2, _measurements),
+FAMILIES = {
+    "ELF": Family(18, _of_kind("elf"), parsers.read_tables),
+    "Mach-O": Family(15, _of_kind("macho"), parsers.read_tables),
+    "fat Mach-O": Family(1, _of_kind("fat"), parsers.read_tables),
+    "PE and COFF": Family(18, _of_kind("pe", "coff"), parsers.read_tables),
+    "run-time evidence": Family(5, _evidence, parsers.read_evidence),
+    "WebAssembly": Family(14, _module, parsers.read_tables),
+    "GPU code": Family(8, _gpu_code, parsers.read_gpu_code),
+    "static library": Family(3, _of_kind("ar")),
+    "DWARF": Family(2, _dwarf, parsers.read_debug_file),
+    "debug file": Family(2, _debug_file, parsers.read_debug_file),
+    "linker map": Family(6, _linker_map, parsers.read_names_of_map),
+    "PDB": Family(5, _pdb, parsers.read_pdb),
+    "zip": Family(6, _zip),
+    "binary in a sound zip": Family(1, _sound_zip),
+    "tar": Family(4, _tar),
+    "compressed tar": Family(2, _compressed_tar),
+    "conda and Debian": Family(2, _package),
+    "compressed binary": Family(2, _compressed_binary),
+    "nested archive": Family(2, _nested),
+    "snapshot": Family(2, _snapshot),
+    "check result": Family(3, _result),
+    "budgets": Family(3, _budgets),
+    "measurements": Family(1, _measurements),
 }

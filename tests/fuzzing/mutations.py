@@ -20,12 +20,14 @@ _TOKENS = (
 _TOKEN = re.compile(r'"[^"\n]*"|\w+|\S')
 
 
-def mutate_bytes(random: Random, original: bytes, structures: Sequence[range] = ()) -> bytes:
+def mutate_bytes(
+    random: Random, original: bytes, structures: Sequence[range] = (), changes: int = 0
+) -> bytes:
     """Most changes fall into `structures`: the headers and tables, which readers act on."""
     data = bytearray(original)
-    if random.random() < 0.08:
+    if not changes and random.random() < 0.08:
         return bytes(data[: random.randrange(len(data))])
-    for _ in range(random.choice((1, 1, 2, 3, 5, 8, 16, 32))):
+    for _ in range(changes or random.choice((1, 1, 2, 3, 5, 8, 16, 32))):
         aimed = structures and random.random() < 0.95
         place = random.choice(structures) if aimed else range(len(data))
         at = random.choice(place[:64] if random.random() < 0.3 else place)

@@ -1,4 +1,4 @@
-"""Put one input through all that the commands do with it. Any exception that escapes is a fault."""
+"""Put one input through its reader, or all that the commands do. What escapes is a fault."""
 
 from contextlib import suppress
 from functools import cache
@@ -8,11 +8,11 @@ import msgspec
 from support.paths import DEMO_BUDGETS
 
 import sizeguard
-from fuzzing.cases import Case
+from fuzzing.cases import FAMILIES, Case
+from fuzzing.parsers import assert_sound
 from sizeguard import BudgetFile, CheckResult, InputError, SizeguardError, Snapshot
 from sizeguard.budgets.checking.result import read_results
 from sizeguard.budgets.discovery import parse_budgets
-from sizeguard.measuring.attribution import REFERENCES
 from sizeguard.output.render.markdown import render_markdown
 from sizeguard.output.views.advice import advice_view
 from sizeguard.output.views.binary import Page
@@ -22,7 +22,6 @@ from sizeguard.output.views.diff import diff_view
 from sizeguard.output.views.report import report_view
 from sizeguard.output.views.why import why_view
 from sizeguard.snapshot.documents import from_json
-from sizeguard.snapshot.validation import inconsistency
 
 _TOP = 3
 _ANY_BINARY = """
@@ -42,31 +41,42 @@ files.deny = ["*.pdb"]
 """
 
 
-def is_accepted(case: Case, path: Path) -> bool:
+def is_accepted(family: str, case: Case, path: Path, in_full: bool) -> bool:
     """False if it is refused, which has to be by name and not for want of memory."""
+    if not in_full and (read := FAMILIES[family].read):
+        with suppress(SizeguardError):
+            read(case.content)
+            return True
+        return False
+    path.write_bytes(case.content)
     try:
-        loaded = _load(case, path)
+        loaded = _load(case, path, in_full)
     except SizeguardError as error:
         if path.name not in error.message or "more memory" in error.message:
             raise
         error.message.encode()  # it has to be printable
         return False
-    if isinstance(loaded, Snapshot):
-        _use(loaded, _measured(case.original))
-    else:
+    finally:
+        path.unlink()
+    if isinstance(loaded, CheckResult):
         render_markdown(check_view(loaded))
         render_markdown(comment_view([loaded], Room(_TOP, _TOP, _TOP)))
+    elif in_full:
+        _use(loaded, _measured(case.original))
     return True
 
 
-def _load(case: Case, path: Path) -> Snapshot | CheckResult:
+def _load(case: Case, path: Path, in_full: bool) -> Snapshot | CheckResult:
     match case.role:
+        case "artifact" if not in_full:
+            return sizeguard.measure(path, symbols=False)
         case "artifact":
             return sizeguard.measure(path, compile_units=True, deflate=True, graph=True)
         case "debug file":
             return sizeguard.measure(case.original, debug_files=path, compile_units=True)
         case "measurements":
-            return sizeguard.measure(case.original, measurements=sizeguard.load_measurements(path))
+            figures = sizeguard.load_measurements(path)
+            return sizeguard.measure(case.original, symbols=in_full, measurements=figures)
         case "budgets":
             return sizeguard.check(_measured(case.original), sizeguard.load_budgets(path))
         case "result":
@@ -76,9 +86,7 @@ def _load(case: Case, path: Path) -> Snapshot | CheckResult:
 def _use(snapshot: Snapshot, original: Snapshot) -> None:
     for artifact in snapshot.artifacts:
         for binary in artifact.all_binaries:
-            assert not inconsistency(binary), inconsistency(binary)
-            # That note spares the user a crash, but some pass met what it cannot take.
-            assert not [note for note in binary.notes if note.startswith(REFERENCES)], binary.notes
+            assert_sound(binary)
             if binary.symbols and binary in artifact.binaries:
                 total = sum(group.size for group in binary.groups)
                 assert total == binary.metrics.file_size, "the rows do not add up"

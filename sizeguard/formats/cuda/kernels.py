@@ -29,11 +29,11 @@ def unpacked_size(entry: Entry) -> int:
 
 def read_kernels(data: memoryview, entry: Entry) -> Iterator[tuple[str, int]]:
     """By mangled name. Raise ContentError for bad bytes."""
-    content = _unpacked(data, entry)
+    content = unpacked(data, entry)
     return _of_ptx(content) if entry.kind == Kind.PTX else _of_cubin(content)
 
 
-def _unpacked(data: memoryview, entry: Entry) -> memoryview:
+def unpacked(data: memoryview, entry: Entry) -> memoryview:
     packed = data[entry.payload : entry.payload + entry.packed_size]
     if entry.flags & Flag.ZSTD:
         with decompression_errors():
