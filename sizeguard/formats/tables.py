@@ -108,6 +108,7 @@ class Handlers(Struct, frozen=True):
     functions: Column = field(default_factory=as_column)
     used: Column = field(default_factory=as_column)  # one for each of `functions`
     gcc_tables: list[tuple[int, int, memoryview]] = []  # its function, its address, its content
+    damaged: int = 0  # the functions whose table could not be read
 
 
 class Relocations(Struct, frozen=True):

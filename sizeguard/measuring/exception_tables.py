@@ -1,7 +1,7 @@
 """The types that functions catch, from exception tables in the format of GCC and LLVM."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain, pairwise
 
 import numpy as np
@@ -11,19 +11,31 @@ from sizeguard.formats.records import ByteOrder, uleb128
 from sizeguard.formats.tables import Column, Handlers, as_column
 from sizeguard.measuring.image import Image
 from sizeguard.measuring.ranges import NOWHERE
+from sizeguard.system.wording import counted
 
 _OMITTED, _APPLICATION, _PCREL = 0xFF, 0x70, 0x10
 _ENTRY_SIZES = {0x3: 4, 0x4: 8, 0xB: 4, 0xC: 8}
 
 
 def caught_types(image: Image, handlers: Handlers) -> tuple[Column, Column]:
-    """Addresses of functions, and of the type information or pointers to it that they use."""
+    """Addresses of functions, and of the type information or pointers to it that they use.
+
+    Note the tables, of either kind, that are damaged.
+    """
     order, functions, types = image.binary.toolchain.byte_order or "little", [], []
+    damaged = handlers.damaged
     for function, address, table in chain(_tables_in_sections(image), handlers.gcc_tables):
-        with suppress(IndexError, ContentError):  # a table in another format names no type
+        try:
             for found in _entries(bytes(table), address, image.word_size, order):
                 functions.append(function)
                 types.append(found)
+        except (IndexError, ContentError):
+            damaged += 1
+    if damaged:
+        image.notes.append(
+            f"{counted(damaged, 'exception table')} could not be read, "
+            "so some catch blocks and cleanup code may seem to have no user"
+        )
     found_at = as_column(types)
     is_slot = image.space.locate(found_at).parts == NOWHERE
     return as_column(functions), np.where(is_slot, image.pointers_at(found_at), found_at)
@@ -31,8 +43,10 @@ def caught_types(image: Image, handlers: Handlers) -> tuple[Column, Column]:
 
 def _tables_in_sections(image: Image) -> Iterator[tuple[int, int, memoryview]]:
     owners = image.tables.functions.exception_tables
+    places = sorted(owners)
     for address, content in image.tables.exception_sections:
-        starts = sorted(at - address for at in owners if 0 <= at - address < len(content))
+        inside = places[bisect_left(places, address) : bisect_left(places, address + len(content))]
+        starts = [at - address for at in inside]
         for start, end in pairwise([*starts, len(content)]):
             yield owners[address + start], address + start, content[start:end]
 

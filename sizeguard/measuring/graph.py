@@ -48,7 +48,8 @@ def reference_graph(program: Program, items: Column, users: Column, relocations:
     to_imports = nodes[callers], first_import + imports.numbers[imported]
     sources, targets = _joined([(nodes[sources], nodes[targets]), to_imports])
     sources, targets = np.divmod(np.unique(sources * count + targets), count or 1)
-    table = np.unique(nodes[program.rows_at(image.tables.read_function_table())])
+    listed = image.attempt("its function table", image.tables.read_function_table, as_column())
+    table = np.unique(nodes[program.rows_at(listed)])
     roots, pointers = np.union1d(nodes[_roots(program)], table), image.pointers
     pieces = np.flatnonzero((items != NOWHERE) & ~program.is_symbol)
     pieces = pieces[np.argsort(items[pieces])]

@@ -112,6 +112,7 @@ def test_mingw_keeps_the_type_that_a_function_catches(tmp_path):
 
 
 def test_damaged_exception_tables_lose_chains_and_nothing_else(windows, tmp_path):
+    assert not binary_of(windows, graph=True).notes
     content, damaged = windows.read_bytes(), tmp_path / "damaged.dll"
     rdata = lief.PE.parse(str(windows)).get_section(".rdata")
     magic = content.index(struct.pack("<I", 0x19930522))
@@ -126,6 +127,8 @@ def test_damaged_exception_tables_lose_chains_and_nothing_else(windows, tmp_path
         assert result.code == 0 or "damaged.dll" in result.err
         if result.code == 0:
             starts.append(result.json["binaries"][0]["chains"][0]["start"])
+            if place in (magic + 4, magic + 12):
+                assert "exception tables could not be read" in result.err
     assert starts[:2] == ["unknown", "unknown"]
     assert "export" in starts
 
@@ -138,10 +141,13 @@ def test_a_function_that_is_called_through_the_table_has_a_chain(tmp_path, how, 
     assert "which function a call through the function table" in run("why", "shapes", module).out
 
 
-def test_a_damaged_function_table_is_reported(tmp_path):
+def test_a_damaged_function_table_is_dropped_with_a_note(tmp_path):
     module = wasm.build(tmp_path / "x.wasm", "static")
     content, segment = module.read_bytes(), b"\x01\x00\x41\x01\x0b"  # one, that starts at slot 1
     assert content.count(segment + b"\x02") == 1
     module.write_bytes(content.replace(segment + b"\x02", segment + b"\x7f"))
     result = run("why", "shapes", module)
-    assert (result.code, "x.wasm" in result.err) == (2, True)
+    assert result.code == 0
+    assert "in x.wasm, its function table could not be read" in result.err
+    assert chain_to(module, "codec::parse")[0] == "export"
+    assert chain_to(module, "shapes::cube")[0] == "unknown"

@@ -4,6 +4,7 @@ A handler is seldom named, so the format of its data is told from the data.
 """
 
 import struct
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -17,7 +18,7 @@ from sizeguard.snapshot.model import ByteClass
 _TABLE = "an exception table"
 _NOT_THIS_FORMAT = (ContentError, IndexError, struct.error)
 _GCC_TABLE_WITH_TYPES = b"\xff\x9b"  # how it starts
-_MAGIC_NUMBERS = range(0x19930520, 0x19930523)
+_MAGICS = range(0x19930520, 0x19930523)
 # The flags of __CxxFrameHandler4's function, and of its catch blocks.
 _HAS_BBT_FLAGS, _HAS_UNWIND_MAP, _HAS_TRY_MAP, _RESERVED = 0x04, 0x08, 0x10, 0x80
 _HAS_ADJECTIVES, _HAS_TYPE, _HAS_OBJECT, _CONTINUES_AT_RVA = 1, 2, 4, 8
@@ -29,24 +30,34 @@ def read_handlers(image: Image, unwind: Unwind) -> Handlers:
     tables, users, used, gcc_tables = _HandlerData(image), [], [], {}
     uses_of, ends = cache(tables.uses), dict(zip(unwind.records, unwind.ends, strict=True))
     starts = unwind.column(0) if unwind.words else []
+    read: Counter[int] = Counter()  # this and the next by handler
+    unread: Counter[int] = Counter()
+    damaged_records = 0
     for start, record in zip(starts, unwind.words, strict=True):
         if record not in ends:
             continue
-        with suppress(*_NOT_THIS_FORMAT):
+        try:
             if parent := unwind.parent_of(record):
                 users.append(parent)
                 used.append(start)
             elif at := unwind.handler_at(record):
                 data = image.rest(at, _TABLE)
-                used.append(_Cursor(data).take("<I"))
+                used.append(handler := _Cursor(data).take("<I"))
                 users.append(start)
-                found = uses_of(_Cursor(data[4:]).take("<I")) or tables.scopes(data[4:])
-                tables.spend(len(found))
+                # A handler that takes no data may be the last word of its section.
+                in_function = uses_of(int.from_bytes(data[4:8], "little"))
+                in_scopes = None if in_function else tables.scopes(data[4:])
+                (unread if in_function is None and in_scopes is None else read)[handler] += 1
+                tables.spend(len(found := in_function or in_scopes or []))
                 users += [start] * len(found)
                 used += found
                 if not found and data[4:6] == _GCC_TABLE_WITH_TYPES:
                     gcc_tables[record] = start, at + 4, data[4 : max(ends[record] - at, 0)]
-    return Handlers(as_column(users), as_column(used), list(gcc_tables.values()))
+        except _NOT_THIS_FORMAT:
+            damaged_records += 1
+    # A handler's tables all have one format. If most were read, it is a known one.
+    damaged_records += sum(count for handler, count in unread.items() if count <= read[handler])
+    return Handlers(as_column(users), as_column(used), list(gcc_tables.values()), damaged_records)
 
 
 class _Cursor:
@@ -78,27 +89,32 @@ class _HandlerData:
             raise damaged("its exception tables overlap")
         self._entries_left -= count
 
-    def uses(self, rva: int) -> list[int]:
-        """The funclets, destructors and types of a C++ or Rust function; none if it is not one."""
-        section = self._image.section_at(rva)
-        if section and section.kind is not ByteClass.CODE:
-            with suppress(*_NOT_THIS_FORMAT):
-                is_plain = self._at(rva).take("<I") & 0x1FFFFFFF in _MAGIC_NUMBERS
-                return list(filter(None, self._plain(rva) if is_plain else self._compressed(rva)))
-        return []
+    def uses(self, rva: int) -> list[int] | None:
+        """The funclets, destructors and types of a C++ or Rust function; None if it is not one.
 
-    def scopes(self, data: memoryview) -> list[int]:
-        """The filters and `__finally` blocks of __C_specific_handler; none if it is another."""
+        Raise if it has the magic number of one, and cannot be read.
+        """
+        section = self._image.section_at(rva)
+        if not section or section.kind is ByteClass.CODE:
+            return None
+        if int.from_bytes(self._image.rest(rva, _TABLE)[:4], "little") & 0x1FFFFFFF in _MAGICS:
+            return list(filter(None, self._plain(rva)))
+        with suppress(*_NOT_THIS_FORMAT):
+            return list(filter(None, self._compressed(rva)))
+        return None
+
+    def scopes(self, data: memoryview) -> list[int] | None:
+        """The filters and `__finally` blocks of __C_specific_handler; None if it is another."""
         found = []
         with suppress(*_NOT_THIS_FORMAT):
             for at in range(4, 4 + 16 * _Cursor(data).take("<I"), 16):
                 self.spend(1)
                 begin, end, handler = struct.unpack_from("<III", data, at)
                 if self._code(begin) >= end:
-                    return []
+                    return None
                 found.append(self._code(handler) if handler > 1 else 0)  # 1 takes everything
             return list(filter(None, found))
-        return []
+        return None
 
     def _plain(self, rva: int) -> Iterator[int]:
         """For __CxxFrameHandler3."""
@@ -113,7 +129,7 @@ class _HandlerData:
         """For __CxxFrameHandler4, which has no magic number."""
         header = self._at(rva)
         if (flags := header.take("B")) & _RESERVED:
-            return
+            raise damaged(f"{_TABLE} has unknown flags")
         if flags & _HAS_BBT_FLAGS:
             header.packed()
         if flags & _HAS_UNWIND_MAP:

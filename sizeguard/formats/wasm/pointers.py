@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from sizeguard.formats.pointers import LONGEST_IMPORT, Pointers, joined_pointers
+from sizeguard.formats.pointers import Pointers, joined_pointers
 from sizeguard.formats.tables import as_column, read_column
 from sizeguard.formats.wasm.code import Code
 from sizeguard.formats.wasm.image import CODE_BASE, Image
@@ -39,7 +39,7 @@ def _as_pointers(places: Sequence[int], targets: list[Target]) -> Pointers:
         column[~is_import],
         as_column([target for target in targets if isinstance(target, int)]),
         column[is_import],
-        [target[:LONGEST_IMPORT] for target in targets if isinstance(target, str)],
+        [target for target in targets if isinstance(target, str)],
     )
 
 

@@ -64,7 +64,9 @@ def _assignments(image: Image, body: Body) -> Iterator[tuple[_Sum, _Sum]]:
         opcode, start = code[position], position + 1
         if opcode in _SIGNS:
             (second, b), (first, a) = stack.pop(), stack.pop()
-            stack.append((max(first, second), a + _SIGNS[opcode] * b))
+            if abs(total := a + _SIGNS[opcode] * b) >> 64:  # no address, and it could keep doubling
+                return
+            stack.append((max(first, second), total))
             position = start
             continue
         if opcode not in _CONSTANTS + _STORES and not _LOCAL_GET <= opcode <= _GLOBAL_SET:

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sizeguard.formats.layout import NO_ADDRESS
+from sizeguard.formats.pointers import LONGEST_IMPORT
 from sizeguard.formats.wasm.image import CODE_BASE, FUNCTION, GLOBAL, Export, Image
 
 Target = int | str  # an address in this module, or the name of an import
@@ -64,7 +65,9 @@ class Targets:
     def _resolved(self, module: str, name: str) -> Target:
         """A side module imports those of its own exports that another module may replace."""
         is_by_name = module == "env" or module.startswith("GOT.")
-        return self._exported.get(name, name) if is_by_name and self.bases.memory >= 0 else name
+        if is_by_name and self.bases.memory >= 0 and name in self._exported:
+            return self._exported[name]
+        return name[:LONGEST_IMPORT]
 
     @cached_property
     def _exported(self) -> dict[str, int]:
