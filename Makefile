@@ -7,12 +7,14 @@ LADDER := $(BIN)/python -m fixtures.wireproto.ladder
 FORMAT ?= terminal
 COUNT ?= 100000
 SEED ?= 1
+PARSERS ?= references types go maps pdb cuda wasm containers
+CPU_SECONDS ?= 600
 GATE_REPORT := build/size-report.md
 
 # Compiling sizeguard anew on each run would slow every test.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint fuzz bench accuracy fixtures ladder wheel gate footprint system-packages ladder-packages
+.PHONY: demo test quick lint fuzz fuzz-guided bench accuracy fixtures ladder wheel gate footprint system-packages ladder-packages
 
 demo: $(VENV)/.installed
 	@printf '== Why did it grow? (sizeguard diff)\n'
@@ -38,6 +40,12 @@ lint: $(VENV)/.installed-dev
 
 fuzz: $(VENV)/.installed
 	PYTHONPATH=tests $(BIN)/python -m fuzzing --count $(COUNT) --seed $(SEED)
+
+fuzz-guided: $(VENV)/.installed
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[fuzz]'
+	status=0; for parser in $(PARSERS); do \
+		PYTHONPATH=tests $(BIN)/python -m fuzzing.guided $$parser --seconds $(CPU_SECONDS) || status=1; \
+	done; exit $$status
 
 bench: $(VENV)/.installed-dev system-packages wheel
 	$(BIN)/python -m benchmarks

@@ -18,6 +18,7 @@ from sizeguard.formats.tables import as_column
 from sizeguard.formats.wasm import PREAMBLE
 from sizeguard.measuring.data import users_of
 from sizeguard.measuring.type_info import types_of
+from sizeguard.symbols.demangle import demangle
 
 LONG = 5000  # five times Python's limit on recursion
 
@@ -92,6 +93,12 @@ def test_an_export_trie_may_be_deep_but_has_no_loop(named):
     assert (name, cost) == (b"a" * LONG * named, len(nodes) + 4)
     with pytest.raises(ContentError, match="has a loop"):
         walk_trie(nodes + b"\0\1a\0\0", named=named)
+
+
+def test_a_long_chain_of_clone_suffixes_takes_linear_time():
+    name = "f" + ".1" * 200_000 + "x"
+    assert demangle(name) == name
+    assert demangle("f.part.1.cold") == "f"
 
 
 def pointers_of(content):

@@ -1,7 +1,9 @@
 """A short run of the fuzzer, and proof that it notices what it is there to find."""
 
+import pytest
 from fuzzing import runner
 from fuzzing.cases import FAMILIES
+from fuzzing.parsers import PARSERS
 
 FAULTS = """
 import itertools, os, signal
@@ -16,10 +18,17 @@ runner.CPU_SECONDS_PER_CASE = 1
 
 
 def test_every_mutated_input_is_measured_or_refused_by_name():
-    outcomes = list(runner.run_cases(1, range(3000), every=3))
+    outcomes = list(runner.run_cases(1, range(3000), every=4))
     assert [outcome for outcome in outcomes if outcome.verdict == "fault"] == []
     for verdict in ("accepted", "refused"):
         assert {outcome.family for outcome in outcomes if outcome.verdict == verdict} == {*FAMILIES}
+
+
+@pytest.mark.parametrize("name", PARSERS)
+def test_each_parser_of_the_guided_fuzzer_has_its_files_and_takes_its_seeds(name):
+    parser = PARSERS[name]
+    assert all(parser._replace(patterns=pattern).files for pattern in parser.patterns.split())
+    assert len([parser.parse(seed) for seed in parser.seeds()]) > 0
 
 
 def test_a_run_reports_a_crash_a_hang_and_an_exception_and_goes_on():

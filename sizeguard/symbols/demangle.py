@@ -9,8 +9,9 @@ from sizeguard.symbols.expansion import LONGEST_EXPANSION, demangle_apart, may_e
 LONGEST_DEMANGLED = 16_384
 
 # Compilers copy, split and number functions; each piece is still the same function.
+# With no bound on their number, the search would take quadratic time.
 _CLONE_SUFFIXES = re.compile(
-    r"(?:\.(?:isra|constprop|part|cold|llvm|lto_priv|localalias|__uniq|specialized|clone|\d+))+$"
+    r"(?:\.(?:isra|constprop|part|cold|llvm|lto_priv|localalias|__uniq|specialized|clone|\d+)){1,32}$"
 )
 # Symbols that only a counter or a hash tells apart.
 _NUMBERED = re.compile(r"(GCC_except_table|OUTLINED_FUNCTION|anon(?=\.)|\.L|l_(?=anon\.|\.str)).*")

@@ -18,7 +18,7 @@ from sizeguard.symbols.names import RUNTIMES, feature_of, namespace_of
 _RUNTIMES = {*RUNTIMES, "__rustc", "addr2line", "gimli", "panic_unwind", "rustc_demangle"}
 _PRIMITIVE = re.compile(r"str|char|bool|[iuf]\d+|[iu]size|[\[(&*].*")  # as in `<str>::trim`
 _RUNTIME_NAME = re.compile(r"__(?!static_init|cxx_global)|_Unwind_|rust_|_Z[nd][wal]|\?\?[23]@")
-_CLONE = re.compile(r"(\.(cold|part|isra|constprop)(\.\d+)?)+$")
+_CLONE = re.compile(r"(\.(cold|part|isra|constprop)(\.\d+)?){1,32}$")
 _SPLIT_OFF = re.compile(r"\.cold(\.\d+)?$")
 
 
