@@ -48,7 +48,6 @@ def diff(
       sizeguard diff main.json.gz build/libproto.so --by template --filter '^std::'
       sizeguard diff old/dist dist --format html -o change.html
     """
-    output.require_renderer()
     buckets = buckets_of(budgets_if_any(budgets_path))
     pair = reading.measure_pair(old, [new], graph=True, compile_units=units_needed(by, False))
     if problems := [*(pair.old.errors if pair.old else ()), *pair.new.errors]:
@@ -59,7 +58,7 @@ def diff(
     def page() -> str:
         from sizeguard.output.pages.treemap import diff_page
 
-        return diff_page(before, after, filter, result.warnings, by)
+        return diff_page(before, after, result)
 
     details = 0 if output.page_only else max(top, 10)
     result = diff_snapshots(before, after, by=by, filter=filter, buckets=buckets, details=details)

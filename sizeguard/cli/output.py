@@ -32,13 +32,6 @@ class Output(NamedTuple):
         """A page groups symbols itself, so no other grouping has to be worked out."""
         return self.format == "html" and not self.summary
 
-    def require_renderer(self) -> None:
-        """Call this before long work."""
-        if self.format == "html":
-            from sizeguard.output.pages.shell import require_charts
-
-            require_charts()
-
     def write(
         self,
         document: Struct,

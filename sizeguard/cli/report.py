@@ -71,7 +71,6 @@ def report(
       sizeguard report dist/ --format html -o treemap.html
     """
     _require_text_format(output, by, evidence, bucket, filter)
-    output.require_renderer()
     budgets = budgets_if_any(budgets_path)
     grouping = Grouping(by, filter, buckets_of(budgets))
     if output.page_only:

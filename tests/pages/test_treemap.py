@@ -1,20 +1,22 @@
-"""The treemap: its sums, its commands, and the page in a browser."""
+"""The treemap's tiles, their sums, and the commands that write it."""
 
 import sys
 
 import pytest
 from msgspec.structs import replace
-from playwright.sync_api import expect
 from support import snapshots
-from support.browser import opened
 from support.builds import build, library, mangled
 from support.command import run
 from support.inferred import AFTER, BEFORE, GO, stripped_library, text_blob
-from support.markup import ODD_NAMES
+from support.treemaps import embedded, embedded_tiles, walk
 
 from sizeguard.analysis.diff import diff
+from sizeguard.analysis.row_parts import BOTH
+from sizeguard.analysis.row_parts import NEW as ONLY_NEW
+from sizeguard.analysis.row_parts import OLD as ONLY_OLD
+from sizeguard.analysis.summary import Grouping, summarize
 from sizeguard.errors import InputError
-from sizeguard.output.pages.treemap import diff_page, report_page
+from sizeguard.output.pages.treemap import diff_page
 from sizeguard.output.views.treemap import diff_tree, report_tree
 from sizeguard.snapshot.documents import to_json
 from sizeguard.snapshot.model import Member
@@ -36,24 +38,81 @@ def checked(tile):
     return {tile.name: tile} | {k: v for child in tile.children for k, v in checked(child).items()}
 
 
-def saved(path, content):
-    path.write_bytes(content.encode() if isinstance(content, str) else to_json(content))
+def saved(path, snapshot):
+    path.write_bytes(to_json(snapshot))
     return path
 
 
-@pytest.mark.parametrize("most", [0, 1, 10, 1000])
-def test_sums_hold_however_much_is_folded(most):
-    root = report_tree(NEW, most=most)
+def inside(tile):
+    return {child.name: child.kind for child in tile.children}
+
+
+def test_an_artifact_has_its_installed_size_and_every_symbol_a_tile():
+    root = report_tree(NEW)
     tiles = checked(root)
     assert root.area == NEW.artifacts[0].metrics.installed_size
     assert tiles["[padding]"].area == 900
-    assert sum(tile.kind == "symbol" for tile in tiles.values()) <= most + 1
+    assert tiles["lib::make<>"].area == sum(INSTANCES.values()) + 40 * 8
+    assert len(tiles["lib::make<>"].children) == 40
 
 
-def test_a_template_counts_its_folded_instances():
-    template = checked(report_tree(NEW, most=10))["lib::make<>"]
-    assert template.area == sum(INSTANCES.values()) + 40 * 8
-    assert template.children[-1].name == "32 small items"
+def test_namespaces_and_classes_nest():
+    names = [*map(mangled, ["a::io::File::read", "a::io::open", "a::only::one::f", "a::g"])]
+    names += ["_ZTVN1a2io4FileE", "_ZN1a2io4FileC2Ev", "_ZN1a2io4FileC2Ei", "_ZN1a2io4FileD0Ev"]
+    names += ["_ZN1a2io12_GLOBAL__N_14helpEv", "_ZN1a12lts_202401162io4seekEv"]
+    tiles = checked(report_tree(build(library(dict.fromkeys(names, 10)))))
+    assert inside(tiles["a"]) == {
+        "a::g()": "symbol",
+        "a::io": "scope",
+        "a::only::one::f()": "symbol",
+    }
+    assert inside(tiles["a::io"]) == {
+        "a::io::(anonymous namespace)::help()": "symbol",
+        "a::io::File": "scope",
+        "a::io::open()": "symbol",
+        "a::lts_20240116::io::seek()": "symbol",
+    }
+    assert inside(tiles["a::io::File"]) == {
+        "a::io::File::File": "overloads",
+        "a::io::File::read()": "symbol",
+        "a::io::File::~File()": "symbol",
+        "vtable for a::io::File": "symbol",
+    }
+
+
+def test_only_what_one_build_lacks_is_new_or_gone():
+    kept = ["a::kept::f", "a::kept::same"]
+    old = dict.fromkeys(map(mangled, [*kept, "a::old::f", "a::old::g"]), 10)
+    new = dict.fromkeys(map(mangled, [*kept, "a::kept::g", "a::kept::h", "b::f", "b::g"]), 10)
+    new[mangled("a::kept::f") + ".cold"] = 5
+    before = build(library(old), files=["d/same.py", "gone.py"])
+    after = build(library(new), files=["d/same.py", "d/x.py", "d/y.py"])
+    builds = {name: tile.builds for name, tile in checked(diff_tree(before, after)).items()}
+    assert {builds[name] for name in ("a", "a::kept", "a::kept::f()", "d/")} == {BOTH}
+    assert {builds[name] for name in ("b", "b::f()", "a::kept::g()", "x.py")} == {ONLY_NEW}
+    assert {builds[name] for name in ("a::old", "a::old::f()", "gone.py")} == {ONLY_OLD}
+
+
+@pytest.mark.parametrize("user", [0, -1])
+def test_a_report_keeps_large_data_in_the_row_that_the_text_has_it_in(user):
+    binary = stripped_library(AFTER, blobs=[replace(text_blob("Licence"), user=user)])
+    if user < 0:
+        pieces = replace(binary.pieces, rodata=[0] * len(AFTER))
+        binary = summarize(replace(binary, pieces=pieces), Grouping())
+    rows = checked(report_tree(build(binary)))["pkg/libx.so"].children
+    assert {row.name: row.area for row in rows} == {row.name: row.size for row in binary.groups}
+    (holder,) = (row.name for row in rows if 'text "Licence…"' in inside(row))
+    assert holder == ("[unnamed rodata]" if user < 0 else "app")
+
+
+def test_a_diff_lists_the_dependencies_that_changed():
+    old = build(stripped_library(BEFORE, dependencies=["liba.so", "libc.so"]))
+    new = build(stripped_library(AFTER, dependencies=["libb.so", "libc.so"]))
+    assert dict(embedded(diff_page(old, new, diff(old, new)))["dependencies"]) == {
+        "Now loads": ["libb.so"],
+        "No longer loads": ["liba.so"],
+        "New crates": ["idna 1.0.3"],
+    }
 
 
 def test_other_files_go_by_directory():
@@ -77,16 +136,15 @@ def test_a_filter_or_a_glob_leaves_the_rest_out():
         report_tree(NEW, binary_glob="*.dll")
 
 
-@pytest.mark.parametrize("most", [0, 1000])
-def test_growth_and_shrinkage_do_not_cancel(most):
-    tiles = checked(diff_tree(OLD, NEW, most=most))
+def test_growth_and_shrinkage_do_not_cancel():
+    tiles = checked(diff_tree(OLD, NEW))
     assert (tiles["app"].grown, tiles["app"].shrunk) == (4000, 4000)
     assert "lib" not in tiles
 
 
 def test_a_renumbered_clone_is_no_change():
     old, new = (build(library({f"{GROWS}.constprop.{n}": 70})) for n in (1, 2))
-    assert diff_tree(old, new, most=0).area == 0
+    assert diff_tree(old, new).area == 0
 
 
 def test_stripping_is_compared_as_in_the_text_diff():
@@ -97,25 +155,24 @@ def test_stripping_is_compared_as_in_the_text_diff():
     assert found == {row.name: row.delta for row in diff(old, new).artifacts[0].binaries[0].groups}
 
 
-@pytest.mark.parametrize("most", [0, 1000])
-def test_a_stripped_binary_adds_up_and_keeps_its_inferred_bytes(most):
+def test_a_stripped_binary_adds_up_and_keeps_its_inferred_bytes():
     binary = stripped_library(AFTER)
-    root = report_tree(build(binary), most=most)
+    root = report_tree(build(binary))
     checked(root)
     assert (root.area, root.inferred) == (binary.metrics.file_size, binary.inferred_size)
 
 
 def test_an_inferred_owner_opens_into_its_scopes():
     tiles = checked(report_tree(build(stripped_library(AFTER))))
-    inside = {tile.name: tile.inferred for tile in tiles["idna"].children}
-    assert inside == {"idna::uts46": 30_000, "[rest of idna]": 15_000}
+    inferred = {tile.name: tile.inferred for tile in tiles["idna"].children}
+    assert inferred == {"idna::uts46": 30_000, "[rest of idna]": 15_000}
     assert tiles["[unnamed functions]"].inferred == 0
 
 
 def test_go_goes_by_module_package_and_function():
     (package,) = checked(report_tree(build(stripped_library(GO))))["example.org/kit"].children
     assert (package.name, package.inferred) == ("example.org/kit/log", 0)
-    assert [tile.name for tile in package.children] == [name for name, *_ in GO]
+    assert [tile.name for tile in package.children] == sorted(name for name, *_ in GO)
 
 
 def test_stripped_builds_are_compared_as_in_the_text_diff():
@@ -139,8 +196,8 @@ def test_both_commands_write_a_page_and_a_summary(tmp_path):
         summary = tmp_path / f"{arguments[0]}.md"
         result = run(*arguments, "--format=html", "--filter=grows", "--summary", summary)
         assert result.code == 0, result.err
-        assert "app::grows()" in result.out
-        assert "app::shrinks" not in result.out
+        symbols = [tile.name for tile in walk(embedded_tiles(result.out)) if not tile.children]
+        assert symbols == ["app::grows()"]
         assert "`app`" in summary.read_text()
 
 
@@ -149,81 +206,13 @@ def without(module):
     return sys.executable, "-c", code
 
 
-@pytest.mark.parametrize("arguments", [["report", "absent"], ["diff", "absent", "absent"]])
-def test_missing_plotly_is_reported_before_measuring(arguments):
-    result = run(*arguments, "--format=html", program=without("plotly"))
-    assert result.code == 2
-    assert "html extra" in result.err
-    assert "absent" not in result.err
+def test_a_treemap_needs_no_plotly(tmp_path):
+    new = saved(tmp_path / "new.json", NEW)
+    for arguments in (["report", new], ["diff", new, new]):
+        assert run(*arguments, "--format=html", program=without("plotly")).code == 0
 
 
 def test_other_formats_import_no_html_code(tmp_path):
     new = saved(tmp_path / "new.json", NEW)
     for arguments in (["report", new], ["diff", new, new]):
         assert run(*arguments, program=without("sizeguard.output.pages")).code == 0
-
-
-def point_at(page, label):
-    box = page.locator("text.slicetext", has_text=label).first.bounding_box()
-    page.mouse.move(box["x"] + 4, box["y"] + 6)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("dark", "width"), [(False, 1280), (True, 390)])
-def test_hover_zoom_and_search(tmp_path, dark, width):
-    path = saved(tmp_path / "page.html", report_page(NEW, None, None))
-    with opened(path, dark=dark, width=width) as page:
-        expect(page.locator("#map")).to_have_attribute("data-showing", NEW.artifacts[0].name)
-        point_at(page, "app")
-        expect(page.locator(".hovertext")).to_contain_text("6,016 bytes")
-        page.mouse.down()
-        page.mouse.up()
-        expect(page.locator("#map")).to_have_attribute("data-showing", "app")
-        expect(page.locator("tbody code")).to_have_text(["app::grows()", "app::shrinks()"])
-        page.fill("#search", "MAKE<3")
-        expect(page.locator("#caption")).to_have_text("11 matches")
-        page.locator("tbody button").first.click()
-        expect(page.locator("#map")).to_have_attribute("data-showing", "lib::make<>")
-        page.click("#more")
-        expect(page.locator("tbody tr")).to_have_count(40)
-        page.locator("nav button", has_text="libx.so").click()
-        expect(page.locator("#map")).to_have_attribute("data-showing", "pkg/libx.so")
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-
-
-@pytest.mark.slow
-def test_a_diff_shows_signs_and_warnings(tmp_path):
-    with opened(saved(tmp_path / "a.html", diff_page(OLD, NEW, None, ["<b>odd</b>"]))) as page:
-        expect(page.locator(".warnings")).to_have_text("Warning: <b>odd</b>")
-        expect(page.locator("text.slicetext", has_text="grows")).to_contain_text("+3.91 KiB")
-        expect(page.locator("text.slicetext", has_text="shrinks")).to_contain_text("\u22123.91 KiB")
-    with opened(saved(tmp_path / "b.html", diff_page(NEW, NEW, None, []))) as page:
-        expect(page.locator(".card")).to_have_text("No change in size.")
-
-
-@pytest.mark.slow
-def test_inferred_tiles_are_marked_and_hatched(tmp_path):
-    snapshot = build(stripped_library(AFTER))
-    with opened(saved(tmp_path / "a.html", report_page(snapshot, None, None))) as page:
-        expect(page.locator("text.slicetext", has_text="uts46")).to_contain_text("~29.3 KiB")
-        expect(page.locator("text.slicetext", has_text="libx.so")).not_to_contain_text("~")
-        expect(page.locator(".legend")).to_contain_text("~ the owner is inferred")
-        assert page.locator("#map pattern").count() == 3
-
-
-@pytest.mark.slow
-def test_odd_names_stay_text(tmp_path):
-    markup = ["%{value}", "<b>x", "<br>", "&lt;", "$x$", "<a href='x'>y", "<!--<script>"]
-    names = [name for name in (*ODD_NAMES, *markup) if "/" not in name]
-    snapshot = build(files=names, name="</script><img src=x>")
-    with opened(saved(tmp_path / "page.html", report_page(snapshot, None, None))) as page:
-        expect(page.locator("h1")).to_have_text("</script><img src=x>")
-        page.locator("tbody button").click()
-        expect(page.locator("#map")).to_have_attribute("data-showing", "Other files")
-        shown = page.locator("tbody code").all_text_contents()
-        assert {name for name in names if name.isprintable()} <= set(shown)
-        assert "two\\u{a}lines" in shown
-        for name in markup:
-            point_at(page, name)
-            expect(page.locator(".hovertext")).to_contain_text(name)
-        assert page.locator("main img, main a, main script").count() == 0

@@ -2,10 +2,10 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from playwright.sync_api import ConsoleMessage, Page, Route, expect, sync_playwright
+from playwright.sync_api import Browser, ConsoleMessage, Page, Route, expect, sync_playwright
 
 # Only ends a hang. Playwright's own 5 and 30 seconds can pass on a busy machine.
 _TIMEOUT_MS = 300_000
@@ -20,9 +20,23 @@ _OFFLINE = [
 
 
 @contextmanager
-def opened(path: Path | str, *, dark: bool = False, width: int = 1280) -> Iterator[Page]:
+def launched() -> Iterator[Browser]:
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     assert chromium, "chromium is not on PATH: run .ci/install-system-packages"
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(
+            executable_path=chromium, args=_OFFLINE, timeout=_TIMEOUT_MS
+        ) as browser,
+    ):
+        yield browser
+
+
+@contextmanager
+def opened(
+    path: Path | str, *, dark: bool = False, width: int = 1280, browser: Browser | None = None
+) -> Iterator[Page]:
+    """Pass a `browser` to save starting one."""
     address = Path(path).resolve().as_uri()
     problems: list[str] = []
 
@@ -39,14 +53,12 @@ def opened(path: Path | str, *, dark: bool = False, width: int = 1280) -> Iterat
             problems.append(f"console: {message.text}")
 
     with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(
-            executable_path=chromium, args=_OFFLINE, timeout=_TIMEOUT_MS
-        ) as browser,
-    ):
-        page = browser.new_page(
+        nullcontext(browser) if browser else launched() as running,
+        running.new_context(
             viewport={"width": width, "height": 900}, color_scheme="dark" if dark else "light"
-        )
+        ) as context,
+    ):
+        page = context.new_page()
         page.set_default_timeout(_TIMEOUT_MS)
         expect.set_options(timeout=_TIMEOUT_MS)
         page.context.route("**/*", refuse_others)

@@ -1,4 +1,4 @@
-"""One HTML file that holds its data, its script and the chart library, and loads nothing."""
+"""One HTML file that holds its data, its scripts and its styles, and loads nothing."""
 
 import html
 from importlib.resources import files
@@ -16,16 +16,13 @@ def require_charts() -> None:
     """Call this before long work, so that the user hears of it at once."""
     if find_spec("plotly") is None:
         raise SizeguardError(
-            "HTML pages need plotly, which is not installed",
+            "the dashboard needs plotly, which is not installed",
             "install sizeguard with its html extra, as in: pip install '.[html]'",
         )
 
 
-def page(title: str, name: str, data: object) -> str:
-    """`assets/NAME.js` builds the page from `data`, styled by `assets/NAME.css`."""
-    require_charts()
-    from plotly.offline import get_plotlyjs  # type: ignore[import-untyped,unused-ignore]
-
+def page(title: str, name: str, data: object, charts: bool = True) -> str:
+    """`assets/NAME.js` builds the page from `data`, after any `NAME-*.js`; `NAME.css` styles it."""
     # With no "<" in it, no name can end the script element.
     payload = escape_log_commands(msgspec.json.encode(data)).decode().replace("<", "\\u003c")
     return f"""<!doctype html>
@@ -42,7 +39,7 @@ def page(title: str, name: str, data: object) -> str:
 <noscript>This page needs JavaScript. The same figures are in sizeguard's JSON and CSV.</noscript>
 <main></main>
 <script type="application/json" id="data">{payload}</script>
-<script>{get_plotlyjs()}</script>
+<script>{_plotly() if charts else ""}</script>
 <script>{_asset("base.js")}{_scripts(name)}</script>
 </body>
 </html>
@@ -54,6 +51,13 @@ def _scripts(name: str) -> str:
     assets = sorted(path.name for path in (files("sizeguard.output.pages") / "assets").iterdir())
     parts = [asset for asset in assets if asset.startswith(f"{name}-") and asset.endswith(".js")]
     return "".join(map(_asset, [*parts, f"{name}.js"]))
+
+
+def _plotly() -> str:
+    require_charts()
+    from plotly.offline import get_plotlyjs  # type: ignore[import-untyped,unused-ignore]
+
+    return str(get_plotlyjs())
 
 
 def _asset(name: str) -> str:

@@ -1,50 +1,71 @@
 """The pages of `report --format html` and `diff --format html`."""
 
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import msgspec
 from msgspec import Struct
 
+from sizeguard.analysis.changes import BinaryDiff, Diff
 from sizeguard.output.pages.shell import page
 from sizeguard.output.views.tiles import Tile
 from sizeguard.output.views.treemap import diff_tree, report_tree
 from sizeguard.snapshot.model import By, Snapshot
-from sizeguard.system.wording import counted, short_size
+from sizeguard.symbols.names import RUNTIMES
+from sizeguard.system.wording import counted, percent, short_size, signed
 
 
-class _Treemap(Struct, frozen=True, rename="camel"):
-    title: str
+class _Treemap(Struct, frozen=True, rename="camel", kw_only=True):
+    opening: str  # what happened and how much; the page adds the causes, as links to their tiles
     facts: list[str]
     warnings: list[str]
+    dependencies: list[tuple[str, list[str]]] = []
     is_diff: bool
-    root: Tile
+    is_packed: bool  # download and installed bytes differ, so each figure says which it is
+    runtimes: Sequence[str] = RUNTIMES
+    tiles: bytes  # the root's JSON, deflated
 
 
 def report_page(
     snapshot: Snapshot, filter: str | None, binary_glob: str | None, by: By = "namespace"
 ) -> str:
-    root = report_tree(snapshot, filter, binary_glob, by=by)
-    packed, installed = _totals(snapshot)
-    binaries = sum(len(artifact.binaries) for artifact in snapshot.artifacts)
-    facts = [f"{short_size(packed)} file size"]
-    if installed != packed:
-        facts += [f"{short_size(installed)} installed", counted(binaries, "binary", "binaries")]
-    facts += _restrictions(filter, binary_glob)
-    warnings = [f"not measured: {problem.message}" for problem in snapshot.errors]
-    return _page(_Treemap(_name(snapshot), facts, warnings, False, root))
+    download, installed = _totals(snapshot)
+    size = short_size(download)
+    if installed != download:
+        size += f" to download and {short_size(installed)} installed"
+    treemap = _Treemap(
+        opening=f"{_subject(snapshot)} {'is' if len(snapshot.artifacts) == 1 else 'are'} {size}.",
+        facts=[_name(snapshot), *_restrictions(filter, binary_glob)],
+        warnings=[f"not measured: {problem.message}" for problem in snapshot.errors],
+        is_diff=False,
+        is_packed=installed != download,
+        tiles=_packed(report_tree(snapshot, filter, binary_glob, by)),
+    )
+    return page(f"Size of {_name(snapshot)}", "treemap", treemap, charts=False)
 
 
-def diff_page(
-    old: Snapshot, new: Snapshot, filter: str | None, warnings: list[str], by: By = "namespace"
-) -> str:
-    (old_packed, old_installed), (packed, installed) = _totals(old), _totals(new)
-    facts = [f"Compared with {_name(old)}", _change("File size", old_packed, packed)]
-    if (old_installed, installed) != (old_packed, packed):
-        facts.append(_change("Installed", old_installed, installed))
-    facts += _restrictions(filter, None)
-    return _page(_Treemap(_name(new), facts, warnings, True, diff_tree(old, new, filter, by=by)))
+def diff_page(old: Snapshot, new: Snapshot, result: Diff) -> str:
+    download, installed = zip(_totals(old), _totals(new), strict=True)
+    change, totals = _change(*download), [_span("Size", *download)]
+    if is_packed := installed != download:
+        verb = change.partition(" by ")[0]
+        change += f" to download and {_change(*installed).removeprefix(f'{verb} ')} installed"
+        totals = [_span("Download", *download), _span("Installed", *installed)]
+    treemap = _Treemap(
+        opening=f"{_subject(new)} {change}.",
+        facts=[f"Compared with {_name(old)}", *totals, *_restrictions(result.filter, None)],
+        warnings=result.warnings,
+        dependencies=[] if result.filter else _dependencies(result),
+        is_diff=True,
+        is_packed=is_packed,
+        tiles=_packed(diff_tree(old, new, result.filter, result.by)),
+    )
+    return page(f"Size change of {_name(new)}", "treemap", treemap, charts=False)
 
 
-def _page(treemap: _Treemap) -> str:
-    kind = "Size change" if treemap.is_diff else "Size"
-    return page(f"{kind} of {treemap.title}", "treemap", treemap)
+def _packed(root: Tile) -> bytes:
+    return zlib.compress(msgspec.json.encode(root))
 
 
 def _name(snapshot: Snapshot) -> str:
@@ -52,15 +73,50 @@ def _name(snapshot: Snapshot) -> str:
     return artifacts[0].name if len(artifacts) == 1 else counted(len(artifacts), "artifact")
 
 
+def _subject(snapshot: Snapshot) -> str:
+    name = _name(snapshot)
+    return " ".join(name.split("-")[:2]) if name.endswith(".whl") else name
+
+
 def _totals(snapshot: Snapshot) -> tuple[int, int]:
     metrics = [artifact.metrics for artifact in snapshot.artifacts]
     return sum(m.file_size for m in metrics), sum(m.installed_size for m in metrics)
 
 
-def _change(what: str, old: int, new: int) -> str:
+def _change(old: int, new: int) -> str:
+    if old == new:
+        return "kept its size"
+    share = f" ({signed(new - old, percent(new - old, old))})" if old else ""
+    return f"{'grew' if new > old else 'shrank'} by {short_size(abs(new - old))}{share}"
+
+
+def _span(what: str, old: int, new: int) -> str:
     return f"{what} {short_size(old)} → {short_size(new)} ({new - old:+,} bytes)"
 
 
 def _restrictions(filter: str | None, binary_glob: str | None) -> list[str]:
     patterns = {"symbols": filter, "binaries": binary_glob}
-    return [f"Only {what} that match {pattern}" for what, pattern in patterns.items() if pattern]
+    return [
+        f"The map has only {what} that match {pattern}"
+        for what, pattern in patterns.items()
+        if pattern
+    ]
+
+
+def _dependencies(result: Diff) -> list[tuple[str, list[str]]]:
+    """Under a heading for each kind of change, and once however many binaries have it."""
+    lists: dict[str, set[str]] = defaultdict(set)
+    for binary in (binary for artifact in result.artifacts for binary in artifact.binaries):
+        for heading, name in _dependency_changes(binary):
+            lists[heading].add(name)
+    return [(heading, sorted(names)) for heading, names in lists.items()]
+
+
+def _dependency_changes(binary: BinaryDiff) -> Iterator[tuple[str, str]]:
+    if binary.status == "changed":  # all that a new binary loads would be listed as new
+        yield from (("Now loads", name) for name in binary.dependencies.added)
+        yield from (("No longer loads", name) for name in binary.dependencies.removed)
+    for item in binary.components:
+        verb = "New" if item.old is None else "Gone" if item.new is None else "Other versions of"
+        versions = " → ".join(filter(None, (item.old, item.new)))
+        yield f"{verb} {item.kind}s", f"{item.name} {versions}".strip()

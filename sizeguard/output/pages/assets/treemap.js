@@ -1,287 +1,264 @@
-const HUES = ["#3f88d4", "#e69f00", "#11a579", "#cc79a7", "#7f6fd8", "#e0683c", "#3bb4c9", "#94ad3a"];
-const FONT = { family: "system-ui, sans-serif", size: 12 };
-const LEAST_PIXELS = 600; // a smaller tile joins its neighbours until the user zooms in
-const ROWS = 25;
-const ruler = Object.assign(document.createElement("canvas").getContext("2d"), {
-  font: `${FONT.size}px ${FONT.family}`,
-});
+// The page: its opening sentence, the view in the URL, and what the mouse and the keys do.
 
-const spelled = (text) => text.replace(/[\p{Cc}\p{Cf}]/gu, (c) => `\\u{${c.codePointAt(0).toString(16)}}`);
-const sum = (tiles, key) => tiles.reduce((total, tile) => total + tile[key], 0);
-const cut = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
-const ancestors = (tile) => (tile.parent ? [...ancestors(tile.parent), tile.parent] : []);
-const descendants = (tile) => tile.children.flatMap((child) => [child, ...descendants(child)]);
-const change = (bytes) => signed(bytes, shortSize(bytes)).replace("-", "−");
-const plainAmount = (tile) => (data.isDiff ? change(tile.grown - tile.shrunk) : shortSize(tile.area));
-// The size of a file is exact, whoever owns its bytes. The space keeps the mark apart from a minus.
-const isInferred = (tile) => tile.inferred > 0 && !["all", "artifact", "binary"].includes(tile.kind);
-const amount = (tile) => (isInferred(tile) ? (data.isDiff ? "~ " : "~") : "") + plainAmount(tile);
-const share = (tile, whole) => `${((100 * tile.area) / whole.area).toFixed(1)}%`;
-const bothWays = (tile) => `${change(tile.grown)} grown, ${change(-tile.shrunk)} shrunk`;
+const ROWS = 50;
+const LISTED = 6; // dependencies of one kind, before the rest are folded
+const WARNINGS = 2;
 
-function unpack([name, kind, grown, shrunk, children, inferred], parent) {
-  const tile = { name: spelled(name), kind, grown, shrunk, area: grown + shrunk, inferred, parent };
-  tile.children = children.map((child) => unpack(child, tile)).sort((a, b) => b.area - a.area);
-  return tile;
-}
-
-const root = unpack(data.root, null);
-const searchable = descendants(root).filter((tile) => tile.kind !== "folded").sort((a, b) => b.area - a.area);
-let current = root;
-let drawn = [];
-let rowLimit = ROWS;
-let drawing = Promise.resolve();
-
+const opening = element("h1", {}, spelled(data.opening));
+const why = element("p", { id: "why" });
 const trail = element("nav", { ariaLabel: "Zoom" });
 const total = element("span", { id: "total", className: "muted" });
-const map = element("div", { id: "map", role: "img", ariaLabel: "Treemap. The table below has the same figures." });
-const search = element("input", { id: "search", type: "search", placeholder: "Search all names", ariaLabel: "Search all names" });
+const map = element("div", { id: "map", role: "group", ariaLabel: "Treemap. Arrow keys move, Enter opens and Escape goes up." });
+const legend = element("p", { className: "legend muted" });
+const description = element("div", { id: "description" });
+const search = element("input", { id: "search", type: "search", placeholder: "Search every symbol and file", ariaLabel: "Search every symbol and file" });
 const caption = element("h2", { id: "caption", ariaLive: "polite" });
+const head = element("tr");
 const rows = element("tbody");
 const more = element("button", { id: "more" }, "Show more");
+const list = element("div", { id: "list" }, element("table", {}, element("thead", {}, head), rows), more);
 
-// What the enclosing tiles already say is left out.
-function shortName(tile) {
-  if (tile.kind === "binary") return tile.name.split("/").pop();
-  if (tile.kind === "artifact") return tile.name.replace(/^([^-]+-[^-]+)-.*\.whl$/, tile === root ? "$1" : "$&");
-  const namespace = ancestors(tile).find((outer) => outer.kind === "namespace");
-  if (!namespace) return tile.name;
-  // Go writes module/package.function.
-  const start = [`${tile.parent.name}.`, `${namespace.name}/`].find((text) => tile.name.startsWith(text)) ?? "";
-  return tile.name.slice(start.length).replaceAll(`${namespace.name}::`, "");
+let root;
+let view; // { zoom, from, picked, query, order }
+let found = { query: "", tiles: [] };
+let rowLimit = ROWS;
+
+function hits(query) {
+  if (query !== found.query) found = { query, tiles: query ? searchTiles(root, query) : [] };
+  return found.tiles;
 }
 
-function visibleChildren(tile, leastArea) {
-  // The tile that was zoomed into always shows some, so that zooming gets somewhere.
-  const count = Math.max(tile.children.filter((child) => child.area >= leastArea).length, tile === current ? 50 : 0);
-  const rest = tile.children.slice(count);
-  if (rest.length < 2) return tile.children;
-  if (!count) return [];
-  const sums = Object.fromEntries(["grown", "shrunk", "area", "inferred"].map((key) => [key, sum(rest, key)]));
-  const others = { name: `${exact(rest.length)} more`, kind: "folded", ...sums, parent: tile, children: rest };
-  return [...tile.children.slice(0, count), others];
-}
-
-function visibleTiles() {
-  const leastArea = (current.area * LEAST_PIXELS) / (map.clientWidth * map.clientHeight);
-  const deepest = map.clientWidth < 600 ? 2 : 3;
-  const entries = [];
-  function add(tile, outer, depth, hue) {
-    const roomy = depth < deepest && tile.area > 10 * leastArea && tile.kind !== "folded";
-    const inside = !depth || roomy ? visibleChildren(tile, leastArea) : [];
-    const children = depth && inside.every((child) => child.kind === "folded") ? [] : inside;
-    const id = String(entries.length);
-    entries.push({ id, tile, outer, depth, hue, open: children.length > 0 });
-    children.forEach((child, index) => add(child, id, depth + 1, hue ?? HUES[index % HUES.length]));
-  }
-  add(current, "", 0, null);
-  return entries;
-}
-
-function mix(from, to, weight) {
-  const channel = (color, at) => parseInt(color.slice(at, at + 2), 16);
-  const mixed = [1, 3, 5].map((at) => Math.round(channel(from, at) * (1 - weight) + channel(to, at) * weight));
-  return `#${mixed.map((value) => value.toString(16).padStart(2, "0")).join("")}`;
-}
-
-function fill({ tile, depth, hue, open }, theme) {
-  if (!depth && open) return theme.card;
-  const strength = open ? 0.15 + 0.2 * depth : 1;
-  if (data.isDiff) {
-    const balance = (tile.grown - tile.shrunk) / tile.area;
-    return mix(theme.card, mix(theme.neutral, balance > 0 ? theme.grew : theme.shrank, Math.abs(balance)), strength);
-  }
-  if (tile.kind === "unnamed") return mix(theme.card, theme.neutral, 0.8);
-  return mix(theme.card, hue ?? HUES[0], strength * (tile.kind === "folded" ? 0.38 : 0.58));
-}
-
-const textWidth = (text) => ruler.measureText(text).width;
-
-// Breaks after punctuation where it can, and ends in an ellipsis if the lines run out.
-function wrapped(text, width, mostLines) {
-  if (mostLines < 1 || !text) return [];
-  if (textWidth(text) <= width) return [text];
-  let length = Math.min(text.length, Math.floor(width / 4));
-  while (length > 4 && textWidth(cut(text, length)) > width) length -= 1;
-  if (length <= 4) return [];
-  const line = text.slice(0, length - 1).match(/^.{4,}(::|[ _(</]|[a-z](?=[A-Z]))/u)?.[0];
-  if (mostLines === 1 || !line) return [cut(text, length)];
-  return [line, ...wrapped(text.slice(line.length), width, mostLines - 1)];
-}
-
-function label({ tile, depth, open }, box) {
-  const width = box.width - 8;
-  const room = open ? 1 : Math.min(Math.floor((box.height - 4) / 16), 4);
-  if ((!depth && open) || room < 1) return " ";
-  const name = shortName(tile);
-  const figure = amount(tile);
-  const sign = data.isDiff ? plainAmount(tile)[0].replace("0", "±") : "";
-  const beside = width - textWidth(` · ${figure}`);
-  let lines;
-  if (room > 1 && textWidth(figure) <= width) lines = [...wrapped(name, width, room - 1), figure];
-  else if (room === 1 && beside >= Math.min(textWidth(name), 60)) lines = [`${wrapped(name, beside, 1)} · ${figure}`];
-  else lines = wrapped(`${sign} ${name}`.trim(), width, room);
-  return lines.map(plotText).join("<br>") || sign || " ";
-}
-
-function hover({ tile }) {
-  const columns = map.clientWidth < 600 ? 36 : 70;
-  const lines = cut(tile.name, columns * 5).match(new RegExp(`.{1,${columns}}`, "gsu")) ?? [];
-  const net = tile.grown - tile.shrunk;
-  return [
-    `<b>${lines.map(plotText).join("<br>")}</b>`,
-    `${tile.kind} · ${data.isDiff ? signed(net, exact(net)) : exact(net)} bytes`,
-    ...(tile.grown && tile.shrunk ? [bothWays(tile)] : []),
-    ...(isInferred(tile) ? [`the owner of ${share({ area: tile.inferred }, tile)} of it is inferred`] : []),
-    `${share(tile, root)} of ${data.isDiff ? "all change" : "the total"}`,
-  ].join("<br>");
-}
-
-async function drawMap() {
-  const names = ["card", "text", "line", "neutral", "grew", "shrank"];
-  const theme = Object.fromEntries(names.map((name) => [name, themeColor(name)]));
-  const entries = (drawn = visibleTiles());
-  const font = { ...FONT, color: theme.text };
-  // No template is used, so a name such as %{label} means nothing to Plotly.
-  const trace = {
-    type: "treemap",
-    ids: entries.map((entry) => entry.id),
-    parents: entries.map((entry) => entry.outer),
-    values: entries.map((entry) => entry.tile.area),
-    labels: entries.map(() => " "),
-    hovertext: entries.map(hover),
-    hoverinfo: "text",
-    textinfo: "label",
-    textfont: font,
-    branchvalues: "total",
-    sort: false,
-    pathbar: { visible: false },
-    tiling: { pad: 1, squarifyratio: 1.3 },
-    marker: {
-      colors: entries.map((entry) => fill(entry, theme)),
-      pattern: {
-        shape: entries.map(({ tile, open }) => (!open && isInferred(tile) && 2 * tile.inferred > tile.area ? "/" : "")),
-        bgcolor: entries.map((entry) => fill(entry, theme)),
-        fgcolor: entries.map((entry) => mix(fill(entry, theme), theme.card, 0.4)),
-        size: 9,
-        solidity: 0.25,
-      },
-      line: { width: 1, color: theme.card },
-      pad: { t: 22, l: 3, r: 3, b: 3 },
-      cornerradius: 3,
-    },
+function readView({ in: address = "", from, pick, q: query = "", sort = "" }) {
+  const zoom = tileAt(root, address);
+  const picked = pick ? tileAt(root, pick) : null;
+  return {
+    zoom,
+    from: /^\d+$/.test(from) && from < zoom.children.length ? Number(from) : 0,
+    picked: picked === root ? null : picked,
+    query: query.trim(),
+    order: columnOf(sort) ? sort : "",
   };
-  const layout = {
-    width: map.clientWidth,
-    height: map.clientHeight,
-    margin: { t: 0, l: 0, r: 0, b: 0 },
-    paper_bgcolor: theme.card,
-    hoverlabel: { bgcolor: theme.card, bordercolor: theme.line, font, align: "left" },
-  };
-  const options = { ...plotOptions, responsive: false };
-  // Plotly shrinks a long label until it is unreadable, so lay out first and cut labels to fit.
-  await Plotly.react(map, [trace], layout, options);
-  const labels = [...trace.labels];
-  for (const slice of map.querySelectorAll(".slice")) {
-    const entry = entries[slice.__data__.data.id];
-    labels[entry.id] = label(entry, slice.querySelector("path").getBBox());
-  }
-  await Plotly.react(map, [{ ...trace, labels }], layout, options);
-  map.dataset.showing = entries[0].tile.name;
 }
 
-function redraw() {
-  drawing = drawing.then(drawMap);
+function go(changes, options) {
+  const next = { ...view, ...changes };
+  const pick = next.picked && addressOf(next.picked);
+  urlView.push({ in: addressOf(next.zoom), from: next.from || "", pick, q: next.query, sort: next.order }, options);
+  show(next);
 }
 
-function row(tile, found) {
-  const open = () => {
-    zoom(tile.children.length ? tile : (tile.parent ?? tile));
-    trail.scrollIntoView({ block: "nearest" });
-  };
-  const place = ancestors(tile).slice(1).map(shortName).join(" › ");
-  const number = (text, className = "", title = "") => element("td", { className: `number ${className}`, title }, text);
-  return element("tr", {},
-    element("td", {},
-      element("button", { onclick: open, title: tile.name }, element("code", {}, tile.name)),
-      found && place ? element("div", { className: "place muted" }, place) : null),
-    element("td", { className: "wide muted" }, tile.kind),
-    data.isDiff ? [tile.grown, -tile.shrunk].map((bytes) => number(bytes ? change(bytes) : "", "wide")) : [],
-    number(amount(tile), "", `${exact(tile.grown - tile.shrunk)} bytes`),
-    number(share(tile, found ? root : current), "wide muted"));
+// The view that has this tile on the map, among its siblings if it has any area there.
+function revealing(tile) {
+  if (!tile.weight) return { zoom: tile, from: 0, picked: tile };
+  return { zoom: tile.parent, from: placeOf(tile, map.clientWidth * map.clientHeight), picked: tile };
+}
+
+function zoomTo(tile) {
+  go({ zoom: tile.from ? tile.parent : tile, from: tile.from ?? 0, picked: null, query: "" });
+}
+
+function goUp() {
+  if (view.from) zoomTo(view.zoom);
+  else if (view.zoom.parent) go({ ...revealing(view.zoom), zoom: view.zoom.parent, query: "" });
+}
+
+function describe(tile) {
+  const facts = [
+    tile.kind === "unnamed" ? "no owner is known" : tile.kind,
+    `${signed(data.isDiff && tile.net, exact(tile.net)).replace("-", "−")} ${bytesWord}`,
+    tile.grown && tile.shrunk ? `${change(tile.grown)} grown, ${change(-tile.shrunk)} shrunk` : "",
+    !data.isDiff && tile !== root ? `${percent(tile.area, root.area)} of the whole map` : "",
+    isInferred(tile) ? `the owner of ${percent(tile.inferred, tile.area)} of it is inferred` : "",
+    placeText(tile) && `in ${placeText(tile)}`,
+  ];
+  description.replaceChildren(
+    element("div", { className: "name" }, badge(tile), element("code", {}, spelled(fullName(tile)))),
+    element("div", { className: "muted" }, facts.filter(Boolean).join(" · ")));
+}
+
+function drawZoom() {
+  const { zoom, from } = view;
+  const name = (tile) => cut(spelled(shortName(tile)), 60);
+  const outer = from ? [...ancestors(zoom), zoom] : ancestors(zoom);
+  trail.replaceChildren(
+    ...outer.flatMap((tile) => [element("button", { onclick: () => zoomTo(tile) }, name(tile)), element("span", { ariaHidden: true }, " › ")]),
+    element("strong", {}, from ? `${exact(zoom.children.length - from)} smallest` : name(zoom)));
+  const net = from ? sum(largestFirst(zoom.children).slice(from), "net") : zoom.net;
+  total.textContent = [amount({ ...zoom, net }), data.isDiff && "net", data.isPacked && "installed"].filter(Boolean).join(" ");
+  drawMap(map, zoom, from);
+  map.dataset.showing = zoom.name;
+}
+
+function drawLegend() {
+  const sizes = contentSizes(root);
+  const keys = data.isDiff ? [["grew", "+ Grew"], ["shrank", "− Shrank"]] : Object.entries(CONTENTS).filter(([name]) => sizes[name]);
+  if (root.inferred) keys.push(["inferred", "~ Inferred owner"]);
+  const area = data.isDiff ? `net change in ${bytesWord}` : bytesWord;
+  legend.replaceChildren(
+    element("strong", {}, `Area is ${area}${data.isPacked ? ", not download" : ""}.`),
+    ...keys.map(([name, text]) => element("span", {}, element("span", { className: `swatch ${name}` }), text)));
 }
 
 function drawTable() {
-  const query = search.value.trim().toLowerCase();
-  const inside = current.children.length ? current.children : [current];
-  const tiles = query ? searchable.filter((tile) => tile.name.toLowerCase().includes(query)) : inside;
-  const matches = `${exact(tiles.length)} ${tiles.length === 1 ? "match" : "matches"}`;
-  caption.textContent = query ? matches : `In ${cut(shortName(current), 60)}`;
-  rows.replaceChildren(...tiles.slice(0, rowLimit).map((tile) => row(tile, Boolean(query))));
-  more.hidden = tiles.length <= rowLimit;
+  const { zoom, from, query, picked } = view;
+  const order = view.order || (query ? "" : "-size");
+  const listed = query ? hits(query) : contents(zoom, from);
+  const tiles = order ? sorted(listed, order) : listed;
+  const [one, many] = query ? ["match", "matches"] : ["item", "items"];
+  const count = `${exact(tiles.length)} ${tiles.length === 1 ? one : many}`;
+  caption.textContent = query ? count : `${count} in ${cut(spelled(shortName(zoom)), 60)}`;
+  head.replaceChildren(...headings(order, (next) => go({ order: next })));
+  const shown = Math.max(rowLimit, Math.min(tiles.indexOf(picked) + 1, 20 * ROWS));
+  rows.replaceChildren(...tiles.slice(0, shown).map((tile) => tableRow(tile, Boolean(query), zoom)));
+  more.hidden = tiles.length <= shown;
 }
 
-function zoom(tile) {
-  current = tile;
-  rowLimit = ROWS;
-  search.value = "";
-  trail.replaceChildren(
-    ...ancestors(tile).map((outer) => element("button", { onclick: () => zoom(outer) }, cut(shortName(outer), 60))),
-    element("strong", {}, cut(shortName(tile), 90)));
-  total.textContent = tile.grown && tile.shrunk ? `${amount(tile)} net: ${bothWays(tile)}` : amount(tile);
-  drawTable();
-  redraw();
+function markPicked() {
+  for (const node of [...map.children, ...rows.children]) node.ariaCurrent = node.tile === view.picked ? "true" : null;
+  describe(view.picked ?? view.zoom);
 }
 
-function legend() {
-  const key = (color, text) =>
-    element("span", {}, element("span", { className: "swatch", style: `background: var(--${color})` }), text);
-  const keys = data.isDiff
-    ? [key("grew", "+ grew"), key("neutral", "both, evenly"), key("shrank", "− shrank"), "Area is growth plus shrinkage."]
-    : [key("neutral", "[bytes with no name]"), "Area is uncompressed size."];
-  if (root.inferred) keys.unshift(element("span", {}, element("span", { className: "swatch inferred" }), "~ the owner is inferred"));
-  return element("p", { className: "legend muted" }, keys.map((item) => element("span", {}, item)), "Select a tile to zoom in.");
+// Drawing replaces the buttons, so the focus goes to the one that stands for the same thing.
+function keepingFocus(draw) {
+  const focused = document.activeElement;
+  const area = [rows, head, map, trail].find((node) => node.contains(focused));
+  draw();
+  if (!area || focused.isConnected) return;
+  const buttons = [...(area === trail ? map : area).querySelectorAll("button")];
+  const same = (button) => (focused.id ? button.id === focused.id : button.tile === (view.picked ?? focused.tile));
+  (buttons.find(same) ?? buttons[0])?.focus({ preventScroll: true });
 }
 
-function start() {
-  const heading = (text, className) => element("th", { className }, text);
-  const figures = data.isDiff
-    ? [heading("Grown", "number wide"), heading("Shrunk", "number wide"), heading("Net", "number")]
-    : [heading("Size", "number")];
-  const head = element("tr", {}, heading("Name", ""), heading("Kind", "wide"), figures, heading("Share", "number wide"));
-  main.append(
-    element("section", { className: "card" }, element("div", { className: "bar" }, trail, total), map, legend()),
-    element("section", { className: "card" },
-      element("div", { className: "bar" }, caption, search),
-      element("table", {}, element("thead", {}, head), rows),
-      more));
-  search.oninput = () => {
-    rowLimit = ROWS;
+function show(next) {
+  const differs = (...keys) => keys.some((key) => next[key] !== view?.[key]);
+  const isNewMap = differs("zoom", "from");
+  const isNewList = differs("query", "order") || (isNewMap && !next.query);
+  view = next;
+  if (isNewList) [rowLimit, list.scrollTop] = [ROWS, 0];
+  if (search.value.trim() !== view.query) search.value = view.query;
+  keepingFocus(() => {
+    if (isNewMap) drawZoom();
     drawTable();
+  });
+  markPicked();
+}
+
+function pick(tile, changes) {
+  const isDrawn = [...map.children].some((button) => button.tile === tile);
+  go({ ...(isDrawn ? { picked: tile } : revealing(tile)), ...changes });
+  map.scrollIntoView({ block: "nearest" });
+}
+
+function link(tile) {
+  const address = new URLSearchParams({ in: addressOf(tile.children.length ? tile : tile.parent), pick: addressOf(tile) });
+  return element("a", { href: `#${address}` }, cut(spelled(fullName(tile)), 60));
+}
+
+// The largest causes, and the largest that went the other way if it matters.
+function explain() {
+  const sign = Math.sign(root.net) || 1;
+  const ranked = (direction) => causes(root, direction).filter((tile) => direction * tile.net > 0).sort((a, b) => direction * (b.net - a.net));
+  const largest = ranked(sign).slice(0, 3).filter((tile, _, [first]) => tile.net / first.net > 0.1);
+  const against = ranked(-sign).slice(0, 1).filter((tile) => !largest.length || -tile.net / largest[0].net > 0.25);
+  const binaries = new Set(causes(root, sign).map((tile) => tile.parent).filter((tile) => tile?.kind === "binary"));
+  const cause = (tile, index, tiles) => [
+    index ? (index === tiles.length - 1 ? " and " : ", ") : "",
+    tile.status && `${tile.status === "new" ? "new" : "removed"} `,
+    tile.kind === "directory" && tile.parent.kind === "directory" ? (data.isDiff ? "files in " : "other files in ") : "",
+    link(tile),
+    " ",
+    element("span", { className: "number" }, `(${amount(tile)})`),
+    binaries.size > 1 && tile.parent.kind === "binary" && tile.parent !== tiles[index + 1]?.parent ? ` in ${spelled(shortName(tile.parent))}` : "",
+  ];
+  const noun = data.isDiff ? (sign > 0 ? "increase" : "decrease") : "part";
+  const lead = `${data.isPacked ? "Installed, the" : "The"} largest ${largest.length > 1 ? `${noun}s are` : `${noun} is`} `;
+  if (largest.length) why.append(lead, ...largest.flatMap(cause), ...(against.length ? [", against ", ...against.flatMap(cause)] : []), ".");
+}
+
+function listen() {
+  const tileOf = (event) => event.target.closest(".tile, tbody tr")?.tile;
+  const describeView = () => describe(view.picked ?? view.zoom);
+  for (const area of [map, rows]) {
+    area.onclick = (event) => {
+      const tile = tileOf(event);
+      const opens = tile?.children.length && (area === map || !view.query);
+      if (tile) (opens ? zoomTo : pick)(tile);
+    };
+    area.onpointermove = (event) => event.pointerType === "mouse" && tileOf(event) && describe(tileOf(event));
+    area.addEventListener("focusin", (event) => describe(tileOf(event)));
+    area.addEventListener("focusout", describeView);
+    area.onpointerleave = describeView;
+  }
+  map.addEventListener("focusin", ({ target }) => {
+    for (const button of map.children) button.tabIndex = button === target ? 0 : -1;
+  });
+  search.oninput = () => {
+    const query = search.value.trim();
+    const [best] = hits(query);
+    go({ query, ...(best ? revealing(best) : { picked: null }) }, { replace: Boolean(view.query) });
   };
   more.onclick = () => {
-    rowLimit *= 4;
-    drawTable();
+    const seen = rows.children.length;
+    rowLimit = seen + 4 * ROWS;
+    show(view);
+    rows.children[seen].querySelector("button").focus();
   };
-  zoom(root);
-  drawing = drawing.then(() => {
-    map.on("plotly_treemapclick", ({ points }) => {
-      const { tile } = drawn[points[0].id];
-      const target = tile.children.length ? tile : tile.parent;
-      zoom((tile === current ? tile.parent : target) ?? root);
-      return false; // Plotly's own zoom knows only the tiles that are drawn
-    });
-  });
-  darkMode.addEventListener("change", redraw);
-  addEventListener("resize", redraw);
+  addEventListener("keydown", onKey);
+  urlView.onChange((entries) => show(readView(entries)));
+  let size = `${map.clientWidth} ${map.clientHeight}`;
+  new ResizeObserver(() => {
+    if (size === (size = `${map.clientWidth} ${map.clientHeight}`)) return;
+    keepingFocus(() => drawMap(map, view.zoom, view.from));
+    markPicked();
+  }).observe(map);
 }
 
-main.append(
-  element("h1", {}, spelled(data.title)),
-  element("p", { className: "facts muted" }, data.facts.map((fact) => element("span", {}, spelled(fact)))));
-if (data.warnings.length) {
-  const warning = (text) => element("p", {}, element("strong", { className: "warn" }, "Warning: "), spelled(text));
-  main.append(element("section", { className: "card warnings" }, data.warnings.map(warning)));
+function onKey(event) {
+  const { key, target } = event;
+  if (event.altKey || event.ctrlKey || event.metaKey) return;
+  const row = target.closest("tbody tr");
+  if (key === "/" && target !== search) search.focus();
+  else if (key === "Escape" && view.query) go({ query: "" });
+  else if (key === "Escape") goUp();
+  else if (key.startsWith("Arrow") && map.contains(target)) neighbour(target, key).focus();
+  else if (target === search && ["ArrowDown", "Enter"].includes(key)) rows.querySelector("button")?.focus();
+  else if (row && key === "ArrowDown") (row.nextSibling?.querySelector("button") ?? more).focus();
+  else if (row && key === "ArrowUp") (row.previousSibling?.querySelector("button") ?? search).focus();
+  else return;
+  event.preventDefault();
 }
-if (root.area) start();
-else main.append(element("p", { className: "card" }, data.isDiff ? "No change in size." : "No bytes to show."));
+
+// A long list shows its start, and folds the rest.
+function folded(summary, rest) {
+  if (!rest.length) return element("p", {}, summary);
+  return element("details", {}, element("summary", {}, summary, element("span", { className: "muted" }, ` and ${rest.length} more`)), rest);
+}
+
+function notes() {
+  const dependency = ([heading, names]) =>
+    folded([element("strong", {}, `${heading}: `), spelled(names.slice(0, LISTED).join(", "))], names.slice(LISTED).map((name) => element("span", {}, spelled(name))));
+  const warning = (text) => [element("strong", { className: "warn" }, "Warning: "), spelled(text)];
+  const others = data.warnings.slice(WARNINGS).map((text) => element("p", {}, warning(text)));
+  const warnings = data.warnings.slice(0, WARNINGS).map((text, index) => folded(warning(text), index === WARNINGS - 1 ? others : []));
+  return [
+    element("div", { className: "notes dependencies" }, data.dependencies.map(dependency)),
+    element("div", { className: "notes warnings" }, warnings),
+  ];
+}
+
+async function start() {
+  const facts = element("p", { className: "facts muted" }, data.facts.map((fact) => element("span", {}, spelled(fact))));
+  main.append(element("header", {}, opening, why, facts, notes()));
+  root = await loadTiles();
+  if (!root.area) return main.append(element("p", { className: "card" }, data.isDiff ? `No change in ${bytesWord}.` : "No bytes to show."));
+  explain();
+  drawLegend();
+  main.append(element("div", { id: "explorer" },
+    search,
+    element("section", { id: "picture", className: "card" }, element("div", { className: "bar" }, total, trail), map, legend, description),
+    element("section", { id: "table", className: "card" }, caption, list)));
+  show(readView(urlView.read()));
+  listen();
+}
+
+start();
