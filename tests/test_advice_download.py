@@ -15,6 +15,7 @@ from support.wheels import make_wheel
 
 from sizeguard import advise, measure, to_json
 from sizeguard.analysis.advice import upload_limit
+from sizeguard.system.wording import short_size
 
 NAME = "p-1.0-py3-none-linux_x86_64.whl"
 FULL, STRIPPED = (
@@ -127,7 +128,8 @@ def test_diff_and_check_name_compression_as_the_cause(tmp_path):
     cause = f"+{gain(new, old):,} compression (2 files are now stored instead of deflated)"
     assert cause in in_process.run("diff", old, new).out
     checked = in_process.run("check", new, "--base", old, "--budgets", budgets).out
-    assert cause in checked
+    amount = short_size(gain(new, old))
+    assert f"compression +{amount} download (2 files are now stored instead of deflated)" in checked
     assert "a.py" not in checked
     assert "now deflated instead of stored" in in_process.run("diff", new, old).out
     grown = packed(tmp_path / "c", members | {"a.py": TEXT + NOISE})

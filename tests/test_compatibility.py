@@ -93,7 +93,7 @@ def test_a_released_store_can_be_added_to(tmp_path, monkeypatch, spec):
 def test_a_check_result_opens_whole_and_makes_a_comment(sizeguard):
     path = SAVED / "result.json"
     assert is_whole(read_results([path])[0], path)
-    assert "2 limits broken" in sizeguard("comment", path, "--dry-run").out
+    assert "2 size limits broken" in sizeguard("comment", path, "--dry-run").out
 
 
 def test_a_budget_file_keeps_its_raises():

@@ -121,7 +121,7 @@ def test_every_form_of_a_check_marks_its_cause_and_explains_that_once(failed):
         ElementTree.fromstring(render_junit(failed)).findtext(".//failure"),
         Rendered(render_markdown(check_view(failed))).prose,
     ):
-        assert "~+45,000 " in text
+        assert "~+43.9 KiB installed" in text
         assert text.count(LEGEND) == 1
 
 
@@ -129,13 +129,14 @@ def test_a_check_names_its_baseline_once(failed):
     text = words(check_view(failed))
     assert text.count("old/dist") == 1
     assert "counted from" not in text
-    assert "since old/dist" in annotations(failed)[0].command()
+    assert "Compared with old/dist" in annotations(failed)[0].command()
 
 
 def test_the_comment_marks_its_causes_without_striking_them_through(failed):
     page = Rendered(comment_markdown([failed], 65_536))
-    assert page.rows[1][4] == "idna::uts46 ~+29.3 KiB"
-    assert "~+45,000" in page.prose
+    assert "idna::uts46" in page.code
+    assert "~+29.3 KiB" in page.prose
+    assert "(~+43.9 KiB installed)." in page.prose.splitlines()[0]
     assert page.prose.count(LEGEND) == 1
     assert "del" not in page.tags
 

@@ -10,7 +10,7 @@ from sizeguard.analysis.changes import Cause, MemberChange, Row, largest_change_
 from sizeguard.analysis.components import component_changes
 from sizeguard.analysis.compression import compression_cause, compression_deltas
 from sizeguard.analysis.content_changes import by_place
-from sizeguard.analysis.contents import suffix_of
+from sizeguard.analysis.contents import ZIP_OVERHEAD, suffix_of, zip_overhead
 from sizeguard.analysis.diff import member_changes
 from sizeguard.analysis.gpu import gpu_causes, kernel_notes
 from sizeguard.analysis.naming_hints import with_hint
@@ -85,7 +85,11 @@ def artifact_causes(
     if new.kind == "binary" and metric.name != "file_count" and len(new.binaries) == 1:
         return binary_causes(*binaries[new.binaries[0].path], FILE_SIZE, rules)
     causes = []
-    for row in _leading(_file_rows(members, metric)):
+    rows = download_causes(old, new, members) if metric.name == "file_size" else None
+    if rows is None:
+        unit = metric if metric.is_count else _INSTALLED_SIZE
+        rows = _leading(member_rows(list(member_changes(members)), unit))
+    for row in rows:
         inside: Sequence[Cause] = ()
         if row.name in binaries and metric.name != "file_count":
             inside = binary_causes(*binaries[row.name], FILE_SIZE, rules)
@@ -94,19 +98,28 @@ def artifact_causes(
     return causes
 
 
-def _file_rows(pairs: Sequence[Pair[Member]], metric: Metric) -> list[Cause]:
-    """What is due to a change of compression is one row, and no growth of the files."""
+def download_causes(
+    old: Artifact | None, new: Artifact, pairs: Sequence[Pair[Member]], shrinking: bool = False
+) -> list[Cause] | None:
+    """None unless the downloads can be divided among the files, as those of zips can.
+
+    What is due to a change of compression is one row, and no growth of the files.
+    """
+    before, after = zip_overhead(old) if old else 0, zip_overhead(new)
+    if before is None or after is None:
+        return None
+    rows = [Cause(name=ZIP_OVERHEAD, old=before, new=after, delta=after - before)]
     changes = list(member_changes(pairs))
-    if metric.name != "file_size" or not (compression := compression_cause(pairs)):
-        return member_rows(changes, metric)
-    due = compression_deltas(pairs)
-    changes = [
-        replace(item, compressed_delta=(item.compressed_delta or 0) - due[item.path])
-        if item.path in due
-        else item
-        for item in changes
-    ]
-    return [compression, *member_rows(changes, metric)]
+    if compression := compression_cause(pairs):
+        rows.append(compression)
+        due = compression_deltas(pairs)
+        changes = [
+            replace(item, compressed_delta=(item.compressed_delta or 0) - due[item.path])
+            if item.path in due
+            else item
+            for item in changes
+        ]
+    return _leading(rows + member_rows(changes, FILE_SIZE), -1 if shrinking else 1)
 
 
 def member_rows(members: Sequence[MemberChange], metric: Metric = _INSTALLED_SIZE) -> list[Cause]:

@@ -1,15 +1,17 @@
 """The short story of one artifact: small enough to save with every check and every commit."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sizeguard.analysis.binaries import dependency_difference
-from sizeguard.analysis.causes import binary_causes, member_rows
+from sizeguard.analysis.causes import binary_causes, download_causes, member_rows
 from sizeguard.analysis.changes import Cause, largest_change_first
+from sizeguard.analysis.contents import zip_overhead
 from sizeguard.analysis.diff import member_changes
 from sizeguard.analysis.identity import dependency_key, platform_of, project_of, python_of
 from sizeguard.analysis.pairing import pair_binaries, pair_members
 from sizeguard.snapshot.metrics import FILE_SIZE
-from sizeguard.snapshot.model import Artifact, Binary, Count
+from sizeguard.snapshot.model import Artifact, ArtifactKind, Binary, Count
 from sizeguard.symbols.buckets import BucketRules
 
 _MOST = 3
@@ -37,6 +39,10 @@ class Overview(Struct, frozen=True, kw_only=True):
     changed: bool = False  # in more than how well it compressed
     binaries: list[BinaryOverview] = []  # those that changed, the largest change first
     files: list[Cause] = []  # the largest changes among the other files
+    kind: ArtifactKind | None = None
+    installed_size: Count | None = None
+    # What moved `file_size` most, in download bytes. Null unless each side is a zip.
+    download: list[Cause] | None = None
 
 
 def title_of(artifact: Artifact) -> str:
@@ -47,9 +53,18 @@ def title_of(artifact: Artifact) -> str:
 def overview(
     old: Artifact | None, new: Artifact, rules: BucketRules, commit: str | None = None
 ) -> Overview:
-    name, title, size = new.name, title_of(new), new.metrics.file_size
+    alone = Overview(
+        name=new.name,
+        title=title_of(new),
+        labels=new.labels,
+        kind=new.kind,
+        file_size=new.metrics.file_size,
+        installed_size=new.metrics.installed_size,
+        download=None if zip_overhead(new) is None else [],
+    )
     if old is None:
-        return Overview(name=name, title=title, labels=new.labels, file_size=size)
+        return alone
+    moved = new.metrics.file_size - old.metrics.file_size
     members = pair_members(old, new)
     pairs = [
         pair for pair in pair_binaries(old, new, members) if _facts(pair[0]) != _facts(pair[1])
@@ -60,14 +75,12 @@ def overview(
         for m in member_changes(members)
         if m.kind != "binary" and (m.delta or m.status != "changed")
     ]
-    return Overview(
-        name=name,
-        title=title,
-        labels=new.labels,
+    return replace(
+        alone,
         baseline_artifact=old.name,
         baseline_commit=commit,
-        file_size=size,
-        file_size_delta=size - old.metrics.file_size,
+        file_size_delta=moved,
+        download=download_causes(old, new, members, shrinking=moved < 0),
         installed_size_delta=new.metrics.installed_size - old.metrics.installed_size,
         changed=bool(pairs or files),
         binaries=[_binary(*pair, rules, explained=rank < _MOST) for rank, pair in enumerate(pairs)],

@@ -1,6 +1,6 @@
 """A check's result in the forms that CI systems show: annotations and JUnit XML."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -8,9 +8,13 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from sizeguard.budgets.checking.result import CheckResult, Finding
 from sizeguard.ci.actions import Annotation, workspace_path
 from sizeguard.output.render.inert import printable
-from sizeguard.output.views.check import DEFAULT_TOP, TargetNames, alerts
-from sizeguard.output.views.document import Bar, Line, spans
+from sizeguard.output.views.causes import Incident, incidents, names_hint
+from sizeguard.output.views.check import DEFAULT_TOP, alerts
+from sizeguard.output.views.document import Bar, Line, Name, spans
+from sizeguard.output.views.entries import Flagged, entries, with_status
+from sizeguard.output.views.findings import TargetNames
 from sizeguard.output.views.marks import with_legend
+from sizeguard.output.views.verdict import what_broke
 from sizeguard.snapshot.model import Problem
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted
@@ -23,38 +27,59 @@ _TALLIES = {"tests": "testcase", "failures": "failure", "errors": "error", "skip
 def annotations(result: CheckResult) -> list[Annotation]:
     names = TargetNames(result.findings)
     file = workspace_path(result.budget_file)
+    checked = entries([result])
 
-    def of_rules(status: str, level: Literal["error", "warning"]) -> Iterator[Annotation]:
-        for worst, *others in _by_rule(result.findings, status):
-            lines = finding_lines(worst, names, result.base)
-            if others:
-                lines.append(f"and {counted(len(others), 'more target')}")
-            yield Annotation(level, f"{worst.budget}: {worst.rule}", lines, file, worst.line)
+    def annotated(worst: Flagged, others: int, why: Sequence[Line]) -> Annotation:
+        finding = worst.finding
+        lines = _texts([*why, *alerts([worst], names, DEFAULT_TOP)])
+        if others:
+            lines.append(f"and {counted(others, 'more target')}")
+        lines += _baseline(result)
+        level: Literal["error", "warning"] = "error" if finding.status == "fail" else "warning"
+        return Annotation(level, _title(finding), lines, file, finding.line)
+
+    def failures() -> Iterator[Annotation]:
+        found = incidents(checked)
+        causes = {id(item.finding): incident for incident in found for item in incident.broken}
+        told: dict[Incident, str] = {}
+        for worst, *others in _by_rule([item for incident in found for item in incident.broken]):
+            incident = causes[id(worst.finding)]
+            if incident.causes and incident in told:
+                why = [Line(("This has the same cause as ", Name(told[incident]), "."))]
+            else:
+                why = _explanation(incident if incident.causes else Incident([worst]))
+            told.setdefault(incident, _title(worst.finding))
+            yield annotated(worst, len(others), why)
 
     def errors() -> Iterator[Annotation]:
-        yield from of_rules("fail", "error")
+        yield from failures()
         for problem in result.errors:
             place = (file, problem.line) if problem.line else (None, None)
             yield Annotation("error", "sizeguard could not check", problem_lines(problem), *place)
 
     def warnings() -> Iterator[Annotation]:
-        yield from of_rules("warn", "warning")
+        for worst, *others in _by_rule(with_status(checked, "warn")):
+            yield annotated(worst, len(others), [])
         yield from (Annotation("warning", "sizeguard", [text]) for text in result.warnings)
 
     return [*islice(errors(), MOST_PER_LEVEL), *islice(warnings(), MOST_PER_LEVEL)]
 
 
-def _by_rule(findings: list[Finding], status: str) -> list[list[Finding]]:
+def _by_rule(flagged: Sequence[Flagged]) -> list[list[Flagged]]:
     """One rule broken by many targets must not crowd out the other rules."""
-    chosen = (finding for finding in findings if finding.status == status)
-    rules = grouped(chosen, lambda finding: (finding.budget, finding.rule))
-    return [sorted(group, key=lambda finding: finding.headroom or 0) for group in rules.values()]
+    rules = grouped(flagged, lambda item: _title(item.finding)).values()
+    return [sorted(group, key=lambda item: item.finding.headroom or 0) for group in rules]
+
+
+def _title(finding: Finding) -> str:
+    return f"{finding.budget}: {finding.rule}"
 
 
 def render_junit(result: CheckResult) -> bytes:
     root = Element("testsuites", name="sizeguard")
     suites: dict[str, Element] = {}
     names = TargetNames(result.findings)
+    checked = {entry.overview.name: entry for entry in entries([result])}
 
     def add_case(suite: str, name: str) -> Element:
         # XML cannot hold most control characters, not even escaped.
@@ -67,8 +92,13 @@ def render_junit(result: CheckResult) -> bytes:
         case = add_case(finding.budget, f"{finding.rule} {finding.target}".rstrip())
         case.attrib |= {"file": printable(result.budget_file), "line": str(finding.line)}
         if finding.status in {"fail", "warn"}:
-            tag = "failure" if finding.status == "fail" else "system-out"
-            _explain(case, tag, finding_lines(finding, names, result.base))
+            # A case is read alone, so each has its own causes.
+            item = Flagged(checked[finding.artifact or ""], finding)
+            failed = finding.status == "fail"
+            why = _explanation(Incident([item])) if failed else []
+            lines = _texts([*why, *alerts([item], names, DEFAULT_TOP)])
+            lines += _baseline(result)
+            _explain(case, "failure" if failed else "system-out", lines)
         elif finding.status != "pass":
             _explain(case, finding.status, [finding.note or "not checked"])
     for number, problem in enumerate(result.errors, 1):
@@ -89,10 +119,19 @@ def _explain(case: Element, tag: str, lines: list[str]) -> None:
         element.set("message", printable(lines[0]))
 
 
-def finding_lines(finding: Finding, names: TargetNames, base: str | None) -> list[str]:
-    """What is over or near its limit, and then the causes."""
-    blocks = with_legend(list(alerts([finding], names, DEFAULT_TOP, base)))
-    return [_text(block) for block in blocks if isinstance(block, Line)]
+def _explanation(incident: Incident) -> list[Line]:
+    lines = [Line((*what_broke(incident), "."))]
+    if incident.causes:
+        lines += [Line(incident.title), *incident.causes.lines(DEFAULT_TOP)]
+    return [*lines, *names_hint([incident.causes])]
+
+
+def _baseline(result: CheckResult) -> list[str]:
+    return [f"Compared with {result.base}"] if result.base else []
+
+
+def _texts(lines: Sequence[Line]) -> list[str]:
+    return [_text(block) for block in with_legend(lines) if isinstance(block, Line)]
 
 
 def problem_lines(problem: Problem) -> list[str]:

@@ -25,7 +25,7 @@ def test_the_verdict_comes_first_and_then_the_failure_with_exact_figures(one_bud
     budgets = one_budget('binary = "*"', "max.exports = 5", "max.text_size = 953_706")
     lines = text_of(check_view(check(snapshot(wheel(binary(size=953_709))), budgets)))
     assert lines[:2] == [
-        "FAIL: 1 of 2 checks failed",
+        "FAIL: 1 of 2 checks failed; libx.so is 3 B over its limit on text_size.",
         "FAIL b  libx.so  text_size 953,709 > 953,706  (over by 3 bytes)",
     ]
     assert lines[3].split()[:5] == ["FAIL", "text_size", "953,706", "953,709", "-3"]

@@ -103,14 +103,14 @@ def test_a_broken_limit_on_any_metric_has_a_cause(sizeguard, budget, metric):
         assert 0 < sum(cause["delta"] for cause in finding["causes"]) <= finding["actual"]
 
 
-def test_the_command_prints_the_cause_under_the_failure(sizeguard, budget):
+def test_the_command_prints_the_cause_above_the_failure(sizeguard, budget):
     path = budget('max_growth.file_size = "1%"', "").path
     old, new = FIXTURE_BIN / "libdep.so", FIXTURE_BIN / "libsample.so"
     result = sizeguard("check", new, "--base", old, "--budgets", path)
-    failure, cause = result.out.splitlines()[1:3]
+    above, _, failure = result.out.partition("\nFAIL ")
     assert result.code == 1
     assert f"grew by {new.stat().st_size - old.stat().st_size:,}" in failure
-    assert " m (new, " in cause
+    assert "\n  m +3.94 KiB (new, " in above
     assert sizeguard("check", new, "--base", "gone.json", "--budgets", path).code == 2
 
 

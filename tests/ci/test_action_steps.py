@@ -104,7 +104,7 @@ def test_a_failing_check_comments_and_then_fails(job, forge):
     code, outputs = job.run("1 KiB")
     assert (code, outputs["status"]) == (1, "fail"), job.log
     assert forge.writes == ["POST"], job.log
-    assert "1 limit broken" in forge.comments[0]["body"]
+    assert "1 size limit broken" in forge.comments[0]["body"]
     assert "::error file=my budgets.toml,line=4," in job.log
     assert TOKEN not in job.log
 

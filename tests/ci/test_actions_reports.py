@@ -38,7 +38,7 @@ def test_a_failure_is_annotated_at_its_line_with_the_cause(check):
     assert line.startswith(
         "::error file=sub dir/budgets.toml,line=4,title=a%2Cb%3A 5%25%3A max.file_size::"
     )
-    assert "%0A  largest: " in line
+    assert "%0AThe largest parts" in line
 
 
 def test_ten_annotations_a_level_and_none_in_json(check):

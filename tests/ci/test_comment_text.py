@@ -39,9 +39,12 @@ def test_a_matrix_is_one_verdict_one_row_for_each_change_and_a_visible_cause(che
     ]
     text = comment_markdown(results, LIMIT)
     page = visible(text)
-    assert text.splitlines()[0] == "### ❌ Size: 1 limit broken"
+    assert text.splitlines()[0] == (
+        "### ❌ 1 size limit broken: `libx.so` grew by 200 B in `text_size` (+22.2%), "
+        "mostly from `zlib` (+200 B in `text_size`)."
+    )
     assert [row[1].split()[0] for row in page.rows[1:]] == ["broken.zip", "larger.zip"]
-    assert page.rows[2][5] == "5.0% left on text_size"
+    assert page.rows[2][4] == "5.0% left on text_size"
     assert "1,100 > 1,000" in page.prose
     assert {"zlib", "abc1234"} <= set(page.code)
     assert "1 artifact unchanged" in page.prose
@@ -90,9 +93,10 @@ def test_hundreds_of_binaries_with_huge_names_fit_and_say_what_went(checked, lim
     text = comment_markdown(results, limit)
     page = Rendered(text)
     assert len(text.encode()) <= limit
-    assert "300 limits broken" in page.prose
-    assert f"{300 - page.prose.count('Broken:')} more broken limits not shown" in page.prose
-    assert "Broken:" in page.prose
+    shown = page.prose.count("(over by ")
+    assert "300 size limits broken" in page.prose
+    assert f"{300 - shown} more broken limits not shown" in page.prose
+    assert shown
     assert text.count("<details>") == text.count("</details>")
 
 

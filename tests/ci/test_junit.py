@@ -30,7 +30,7 @@ def test_each_finding_is_a_case_whatever_its_name(junit):
     assert code == 1
     assert [root.get(key) for key in ("tests", "failures", "errors", "skipped")] == list("3101")
     assert root.find("testsuite").get("name") == r'<a> & "]]>\x01\uffff'
-    assert "largest: " in root.find(".//failure").text
+    assert "its largest part is m (" in root.find(".//failure").get("message")
 
 
 def test_an_unreadable_input_is_an_error_beside_the_passes(junit):

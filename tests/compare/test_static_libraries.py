@@ -52,8 +52,8 @@ def causes(folder, *args):
 def test_the_check_fails_with_the_two_libraries_as_its_first_causes(folder):
     result = run("check", "new", "--base", "old", *MAPS, cwd=folder)
     assert result.code == 1
-    named = re.findall(r"(~?)\+[\d,]+ (\S+) \(new", result.out)
-    assert [found for found in named if found[1].endswith(".a")] == [("", n) for n in LIBRARIES]
+    named = re.findall(r"(?m)^ +(\S+) (~?)\+[\d.,]+ \w*B[a-z ]* \(new", result.out)
+    assert [found for found in named if found[0].endswith(".a")] == [(n, "") for n in LIBRARIES]
     assert "-Map" not in result.out
 
 

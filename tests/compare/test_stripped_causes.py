@@ -1,6 +1,7 @@
 """A stripped extension with one export changes in ordinary ways, and the check says how."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -119,10 +120,11 @@ def build(tmp_path_factory):
 
 
 def first_lines(sizeguard, old, new):
-    """The verdict, the broken limit and its first cause."""
+    """The verdict and the first cause."""
     result = sizeguard("check", new, "--base", old, cwd=new.parent)
     assert result.code == 1, result.err
-    return "\n".join([line for line in result.out.splitlines() if "counted from" not in line][:3])
+    lines = result.out.splitlines()
+    return f"{lines[0]}\n{next(line for line in lines if line.startswith('  '))}"
 
 
 @pytest.mark.parametrize(
@@ -144,12 +146,13 @@ def test_the_check_names_a_static_library(sizeguard, build, tmp_path):
     subprocess.run(["g++", *flags, *LIBRARY.glob("src/core/*.cpp")], cwd=tmp_path, check=True)
     subprocess.run(["ar", "rcs", "lib.a", *tmp_path.glob("*.o")], cwd=tmp_path, check=True)
     new = build("library", "library", flags=("-s", tmp_path / "lib.a"))
-    assert " wireproto (new" in first_lines(sizeguard, build("old"), new)
+    assert re.search(r"  wireproto ~?\+\S+ KiB \(new", first_lines(sizeguard, build("old"), new))
 
 
 def test_the_check_says_that_stripping_was_forgotten(sizeguard, build):
     old, new = build("old"), build("unstripped", flags=())
-    assert "symbol table (this build is not stripped)" in first_lines(sizeguard, old, new)
+    cause = r"symbol table \+.*B \(this build is not stripped\)"
+    assert re.search(cause, first_lines(sizeguard, old, new))
     assert named_changes(sizeguard, old, new) == []
 
 

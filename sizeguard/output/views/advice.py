@@ -18,11 +18,7 @@ def advice_view(result: AdviceResult, top: int) -> list[Block]:
     entries = _entries(result)
     if not entries:
         return [Heading("Nothing worth changing was found.", 1)]
-    title = counted(len(entries), "finding")
-    savings = [finding for finding in result.findings if not _is_warning([finding])]
-    if result.total or result.download_total:
-        title += f", {_saving(savings)} in all"
-    blocks: list[Block] = [Heading(title, 1)]
+    blocks: list[Block] = [Heading(_opening(result, entries), 1)]
     several = len({finding.artifact for finding in result.findings}) > 1
     for number, entry in enumerate(entries[:top], 1):
         where = (" in ", Name(entry[0].artifact)) if several else ()
@@ -33,6 +29,19 @@ def advice_view(result: AdviceResult, top: int) -> list[Block]:
     if any(map(_is_rough, result.findings)):
         blocks.append(Line(Toned(_ROUGHLY, "dim")))
     return blocks
+
+
+def _opening(result: AdviceResult, entries: Sequence[Sequence[Advice]]) -> str:
+    warnings = list(dict.fromkeys(entry[0].rule for entry in entries if _is_warning(entry)))
+    changes = [entry for entry in entries if not _is_warning(entry)]
+    if not (changes and (result.total or result.download_total)):
+        rules = ", ".join(dict.fromkeys(entry[0].rule for entry in entries))
+        return f"{counted(len(entries), 'finding')}, with no saving that can be counted: {rules}."
+    savings = [finding for entry in changes for finding in entry]
+    first = changes[0][0].rule
+    which = f"; the largest is {first}" if changes[1:] else f": {first}"
+    also = f", and look at {', '.join(warnings)} first" if warnings else ""
+    return f"{counted(len(changes), 'change')} would save {_saving(savings)}{which}{also}."
 
 
 def best_advice(result: AdviceResult) -> list[Block]:

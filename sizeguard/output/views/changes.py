@@ -9,10 +9,17 @@ _WORDS = {
     "[static_symbols]": "symbol table",
     "[dynamic_symbols]": "table of exports and imports",
     "[compression]": "compression",
+    "[zip overhead]": "zip overhead",
+    "[relocations]": "relocations",
+    "[unnamed functions]": "unnamed functions",
+    "[unnamed code]": "unnamed code",
+    "[unnamed data]": "unnamed data",
     "[debug]": "debug information",
     "[unwind]": "unwind tables",
     "[not attributable]": "not attributable",
 }
+# A saved result may hold any other word, which is then not ours to print.
+_NOUNS = ("symbol", "function", "file", "string", "kernel")
 
 
 def delta(value: float | None) -> str:
@@ -37,7 +44,7 @@ def row_name(name: str) -> Span:
 
 def remark(row: Row, noun: str = "symbol") -> str:
     """What happened to the things behind a row, as `new, 14 symbols` or `10 → 30 instances`."""
-    noun = "instance" if row.name.endswith("<>") else noun
+    noun = "instance" if row.name.endswith("<>") else noun if noun in _NOUNS else "symbol"
     if row.old_count == row.new_count:
         return ""
     if (

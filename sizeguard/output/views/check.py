@@ -1,8 +1,7 @@
-"""A check's result for reading: the verdict, what broke, then the headroom of every rule."""
+"""A check's result for reading: the verdict, each cause with what it broke, then the headroom."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 
 from sizeguard.budgets.checking.result import (
     SEVERITY,
@@ -12,7 +11,7 @@ from sizeguard.budgets.checking.result import (
     RuleKind,
     rule_kind,
 )
-from sizeguard.output.views.changes import cause_spans
+from sizeguard.output.views.causes import changes_of, incidents, names_hint
 from sizeguard.output.views.document import (
     Block,
     Heading,
@@ -26,13 +25,23 @@ from sizeguard.output.views.document import (
     Toned,
     message,
 )
+from sizeguard.output.views.entries import Entry, Flagged, entries, with_status
+from sizeguard.output.views.findings import (
+    TargetNames,
+    counted_from,
+    drift,
+    figures,
+    is_about_growth,
+    origin,
+    subject_of,
+)
 from sizeguard.output.views.marks import with_legend
-from sizeguard.snapshot.model import INSIDE
+from sizeguard.output.views.notes import prose
+from sizeguard.output.views.verdict import what_happened
 from sizeguard.system.grouping import grouped
-from sizeguard.system.wording import counted, exact, percent, readable
+from sizeguard.system.wording import counted, percent
 
 DEFAULT_TOP = 5
-_SHORT_COMMIT = 10
 _TONES: dict[FindingStatus, Tone] = {
     "fail": "bad",
     "error": "bad",
@@ -40,45 +49,10 @@ _TONES: dict[FindingStatus, Tone] = {
     "pass": "good",
     "skipped": "dim",
 }
-_VERBS: dict[RuleKind | None, str] = {RuleKind.DENY: "denied", RuleKind.NO_NEW: "added"}
-# Not `calendar`, whose names follow the host's locale.
-_MONTHS = (
-    *("January", "February", "March", "April", "May", "June", "July"),
-    *("August", "September", "October", "November", "December"),
-)
 _SHEET_COLUMNS = (
     *("budget", "target", "rule", "status", "limit", "actual", "headroom", "unit"),
     *("artifact", "binary", "arch", "line", "offenders", "note"),
 )
-_WHEEL_FORMS = ("{platform}", "{python}-{platform}", "{project}-{platform}")
-
-
-class TargetNames:
-    def __init__(self, findings: Sequence[Finding]) -> None:
-        artifacts = {finding.artifact for finding in findings if finding.artifact is not None}
-        self._artifacts = _shortest(
-            artifacts, [partial(_wheel_name, form) for form in _WHEEL_FORMS]
-        )
-        self._binaries = {
-            artifact: _shortest(
-                {f.binary for f in findings if f.binary is not None and f.artifact == artifact},
-                (_file_name,),
-            )
-            for artifact in artifacts
-        }
-
-    def short(self, finding: Finding) -> str:
-        artifact, binary = finding.artifact, finding.binary
-        if artifact is None:
-            return finding.target
-        several = len(self._artifacts) > 1
-        if binary is None:
-            return self._artifacts[artifact] if several else artifact
-        whole = f"{artifact}:{binary}"
-        if not finding.target.startswith(whole):  # a lone binary
-            return finding.target
-        name = self._binaries[artifact][binary] + finding.target.removeprefix(whole)
-        return f"{self._artifacts[artifact]}:{name}" if several else name
 
 
 def check_view(
@@ -90,36 +64,26 @@ def check_view(
     """
     names = TargetNames(result.findings)
     ranked = sorted(result.findings, key=_urgency)
-    blocks: list[Block] = [Heading(_verdict(result), level=1)]
-    for status in ("fail", "warn"):
-        flagged = [finding for finding in result.findings if finding.status == status]
-        for group in grouped(flagged, lambda finding: (finding.budget, finding.rule)).values():
-            blocks += alerts(sorted(group, key=_urgency), names, top)
+    checked = entries([result])
+    blocks: list[Block] = [Heading(_verdict(result, checked), level=1)]
+    if result.base:
+        blocks.append(Line((Toned("Compared with ", "dim"), Name(result.base))))
+    if any(finding.status == "fail" for finding in result.findings):
+        blocks += _failures(checked, names, top)
+    elif changes := changes_of(checked):
+        blocks += [Heading(changes.title("What changed")), *changes.lines(top)]
+        blocks += names_hint([changes])
+    blocks += alerts(with_status(checked, "warn"), names, top)
     if problems:
         blocks += [
             Line((Toned("ERROR", "bad"), " ", message(item.message))) for item in result.errors
         ]
-        blocks += [Line((Toned("NOTE", "warn"), " ", message(text))) for text in result.warnings]
+        blocks += [Line((Toned("NOTE", "warn"), " ", *prose(text))) for text in result.warnings]
+    subjects = {id(f): Flagged(entry, f).subject for entry in checked for f in entry.findings}
     budgets = grouped(ranked, lambda finding: finding.budget)
     for name in sorted(budgets, key=lambda name: _place(budgets[name])):
-        blocks += _budget(name, budgets[name], top)
+        blocks += _budget(name, budgets[name], top, subjects)
     return with_legend(blocks + _slack([finding for finding in result.findings if finding.slack]))
-
-
-def drift(finding: Finding) -> str:
-    """As "raised 3 times, +41% since March"; empty for a limit that was never raised."""
-    if not finding.raises:
-        return ""
-    first, last = finding.raises[0], finding.raises[-1]
-    times = {1: "once", 2: "twice"}.get(len(finding.raises), f"{len(finding.raises):,} times")
-    since = _MONTHS[first.date.month - 1]
-    if first.date.year != last.date.year:
-        since += f" {first.date.year}"
-    change = (last.new if finding.limit is None else finding.limit) - first.old
-    if not first.old:
-        return f"raised {times}, from 0 since {since}"
-    share = 100 * change / first.old
-    return f"raised {times}, {share:+,.{1 if abs(share) < 1 else 0}f}% since {since}"
 
 
 def _slack(findings: Sequence[Finding]) -> list[Block]:
@@ -147,7 +111,7 @@ def _cell(value: str | float | list[str] | None) -> str | float | None:
     return "; ".join(value) if isinstance(value, list) else value
 
 
-def _verdict(result: CheckResult) -> Inline:
+def _verdict(result: CheckResult, checked: Sequence[Entry]) -> Inline:
     counts = Counter(finding.status for finding in result.findings)
     made = counted(counts["pass"] + counts["warn"] + counts["fail"], "check")
     parts = [f"{counts['fail']:,} of {made} failed" if counts["fail"] else f"{made} within budget"]
@@ -160,54 +124,42 @@ def _verdict(result: CheckResult) -> Inline:
         parts.append(f"{counts['warn']:,} near the limit")
     if counts["skipped"]:
         parts.append(f"{counts['skipped']:,} not checked")
-    against = (", against ", Name(result.base)) if result.base else ()
-    return (Toned(result.status.upper(), _TONES[result.status]), ": " + ", ".join(parts), *against)
+    verdict = Toned(result.status.upper(), _TONES[result.status])
+    why = what_happened(checked, [problem.message for problem in result.errors])
+    return (verdict, ": " + ", ".join(parts), *(("; ", *why) if why else ()), ".")
 
 
-def alerts(
-    findings: Sequence[Finding], names: TargetNames, top: int, base: str | None = None
-) -> Iterator[Line]:
-    """The failures or warnings of one rule, each in full.
-
-    `base` names the baseline, for where no verdict above them does.
-    """
-    shown = findings[:top]
-    for finding in shown:
-        who = (Name(finding.budget), "  ", Name(names.short(finding)))
-        yield Line((_status(finding), " ", *who, "  ", *complaint(finding)))
-        commit = (finding.baseline_commit or "")[:_SHORT_COMMIT]
-        for index, cause in enumerate(finding.causes):
-            start = commit or (None if index else base)
-            since: tuple[Span, ...] = ("since ", Name(start), ": ") if start else ()
-            prefix = since if finding.causes_are_changes else ("largest: ",)
-            yield Line((*prefix, *cause_spans(cause, finding.causes_are_changes)), indent=1)
-        offenders = finding.offenders[:top]
-        yield from (Line(Name(name), indent=1) for name in offenders)
-        if offenders and (rest := int(finding.actual or 0) - len(offenders)):
-            yield Line(Toned(f"and {rest:,} more", "dim"), indent=1)
-        yield from counted_from(finding)
-    if rest := len(findings) - len(shown):
-        first = findings[0]
-        more = f"  and {counted(rest, 'more target')} for "
-        yield Line((_status(first), " ", Name(first.budget), more, Name(subject_of(first))))
+def _failures(checked: Sequence[Entry], names: TargetNames, top: int) -> Iterator[Block]:
+    """Each cause, and under it the limits that it broke."""
+    found = incidents(checked)
+    explained = [incident for incident in found if incident.causes]
+    for incident in explained[:top]:
+        yield Heading(incident.title)
+        yield from incident.causes.lines(top)
+        yield from alerts(incident.broken, names, top)
+    if rest := [item for other in found if other not in explained[:top] for item in other.broken]:
+        yield from [Heading("Also broken:")] * bool(explained)
+        yield from alerts(rest, names, top)
+    yield from names_hint(incident.causes for incident in explained[:top])
 
 
-def counted_from(finding: Finding) -> Iterator[Line]:
-    """For a rule on growth, a line that names its baseline, unless that has the same names."""
-    if (artifact := finding.baseline_artifact) and _is_about_growth(finding):
-        if finding.baseline_binary not in (None, finding.binary, _file_name(artifact)):
-            artifact += f":{finding.baseline_binary}"
-        if finding.baseline_commit or artifact != finding.artifact:
-            start = origin(artifact, finding.baseline_commit)
-            yield Line((Toned("counted from", "dim"), " ", *start), indent=1)
-
-
-def origin(artifact: str, commit: str | None) -> tuple[Span, ...]:
-    return (Name(artifact), *((" at ", Name(commit[:_SHORT_COMMIT])) if commit else ()))
-
-
-def _is_about_growth(finding: Finding) -> bool:
-    return rule_kind(finding.rule) in (RuleKind.GROWTH, RuleKind.NO_NEW)
+def alerts(flagged: Sequence[Flagged], names: TargetNames, top: int) -> Iterator[Line]:
+    """Failures or warnings without their causes: the `top` worst targets of each rule."""
+    in_order = sorted(flagged, key=lambda item: item.finding.line)
+    for group in grouped(in_order, lambda item: (item.finding.budget, item.finding.rule)).values():
+        for item in sorted(group, key=lambda item: _urgency(item.finding))[:top]:
+            finding = item.finding
+            who = (Name(finding.budget), "  ", Name(names.short(finding)))
+            yield Line((_status(finding), " ", *who, "  ", *item.complaint))
+            offenders = finding.offenders[:top]
+            yield from (Line(Name(name), indent=1) for name in offenders)
+            if offenders and (rest := int(finding.actual or 0) - len(offenders)):
+                yield Line(Toned(f"and {rest:,} more", "dim"), indent=1)
+            yield from counted_from(finding)
+        if group[top:]:
+            first = group[0].finding
+            more = f"  and {counted(len(group) - top, 'more target')} for "
+            yield Line((_status(first), " ", Name(first.budget), more, Name(subject_of(first))))
 
 
 def _origins(ranked: Sequence[Finding], top: int) -> Iterator[Line]:
@@ -216,7 +168,7 @@ def _origins(ranked: Sequence[Finding], top: int) -> Iterator[Line]:
         dict.fromkeys(
             origin(finding.baseline_artifact, finding.baseline_commit)
             for finding in ranked
-            if finding.baseline_artifact and finding.status == "pass" and _is_about_growth(finding)
+            if finding.baseline_artifact and finding.status == "pass" and is_about_growth(finding)
             if finding.baseline_commit or finding.baseline_artifact != finding.artifact
         )
     )
@@ -225,27 +177,10 @@ def _origins(ranked: Sequence[Finding], top: int) -> Iterator[Line]:
         yield Line((Toned("Growth counted from", "dim"), " ", *shown, rest))
 
 
-def complaint(finding: Finding) -> tuple[Span, ...]:
-    kind = rule_kind(finding.rule)
-    if kind is RuleKind.STRIPPED:
-        return ("not stripped", *(("  (", Name(finding.note), ")") if finding.note else ()))
-    if finding.metric is None:
-        verb = _VERBS.get(kind, "not allowed")
-        return (Name(finding.rule), f": {counted(int(finding.actual or 0), 'name')} {verb}")
-    actual, limit = exact(finding.actual), exact(finding.limit)
-    if actual == limit and finding.headroom:
-        actual, limit = repr(finding.actual), repr(finding.limit)
-    gap = abs(finding.headroom or 0)
-    amount = counted(int(gap), "byte") if finding.unit == "bytes" else exact(gap, finding.unit)
-    actual = f"grew by {actual}" if kind is RuleKind.GROWTH else actual
-    if finding.status == "fail":
-        was_over = kind is RuleKind.MAX and (finding.baseline or 0) > (finding.limit or 0)
-        end = ", and already over in the baseline)" if was_over else ")"
-        return (Name(finding.metric), f" {actual} > {limit}  (over by ", _own(amount, finding), end)
-    return (Name(finding.metric), f" {actual} of {limit}  (", _own(amount, finding), " left)")
-
-
-def _budget(name: str, ranked: Sequence[Finding], top: int) -> Iterator[Block]:
+def _budget(
+    name: str, ranked: Sequence[Finding], top: int, subjects: Mapping[int, Inline]
+) -> Iterator[Block]:
+    """`subjects` names each finding's rule, by the finding's id."""
     targets = {finding.target for finding in ranked if finding.target}
     if not targets:
         yield Heading(Name(name))
@@ -272,7 +207,8 @@ def _budget(name: str, ranked: Sequence[Finding], top: int) -> Iterator[Block]:
             remarks.append(Line((Name(subject_of(group[0])), ": ", Toned(drift(group[0]), "warn"))))
         for finding, target in shown:
             who = [target] if several else []
-            rows.append([_status(finding), Name(subject_of(finding)), *who, *figures(finding)])
+            rule_name = subjects.get(id(finding), Name(subject_of(finding)))
+            rows.append([_status(finding), rule_name, *who, *figures(finding)])
     headers = ["Status", "Rule", *(["Target"] if several else []), "Limit", "Actual", "Headroom"]
     yield Table(headers, "l" * (len(headers) - 3) + "rrr", rows)
     yield from remarks
@@ -286,35 +222,9 @@ def _left_out(hidden: Sequence[Finding]) -> Line:
     return Line((Name(subject_of(hidden[0])), Toned(text, "dim")))
 
 
-def figures(finding: Finding) -> list[Inline]:
-    if rule_kind(finding.rule) is RuleKind.STRIPPED and finding.actual is not None:
-        return ["yes", "yes" if finding.actual else "no", ""]
-    limit, actual, headroom = finding.limit, finding.actual, finding.headroom
-    if finding.metric is None:
-        return ["none", "n/a" if actual is None else exact(actual) if actual else "none", ""]
-    cells = [readable(limit, finding.unit), readable(actual, finding.unit)]
-    if headroom is None:
-        return [*(_own(cell, finding) for cell in cells), "n/a"]
-    if cells[0] == cells[1] and headroom:
-        cells = [exact(limit, finding.unit), exact(actual, finding.unit)]
-    share = f" ({percent(headroom, limit)})" if limit else ""
-    left = (_own(readable(headroom, finding.unit), finding), share)
-    return [*(_own(cell, finding) for cell in cells), left]
-
-
-def _own(text: str, finding: Finding) -> Span:
-    """A figure is our own text, unless it carries a unit that the user named."""
-    return text if finding.unit in {"", "bytes", "count"} else Name(text)
-
-
 def _status(finding: Finding) -> Toned:
     word = finding.status if finding.status in {"pass", "skipped"} else finding.status.upper()
     return Toned(word, _TONES[finding.status])
-
-
-def subject_of(finding: Finding) -> str:
-    growth = " growth" * (rule_kind(finding.rule) is RuleKind.GROWTH)
-    return finding.metric + growth if finding.metric else finding.rule
 
 
 def _urgency(finding: Finding) -> tuple[int, float]:
@@ -325,26 +235,3 @@ def _urgency(finding: Finding) -> tuple[int, float]:
 def _place(findings: Sequence[Finding]) -> tuple[int, int]:
     """Order budgets and rules by their worst status, and then as the file does."""
     return min(_urgency(item)[0] for item in findings), min(item.line for item in findings)
-
-
-def _shortest(names: Collection[str], forms: Sequence[Callable[[str], str]]) -> dict[str, str]:
-    """Give each name the first form that it shares with no other, or else leave it whole."""
-    short = {name: name for name in names}
-    for form in reversed(forms):
-        owners = grouped(names, form)
-        short |= {owner[0]: text for text, owner in owners.items() if len(owner) == 1}
-    return short
-
-
-def _wheel_name(form: str, artifact: str) -> str:
-    """Fill in the first of each kind of tag. A name that is not a wheel's stays as it is."""
-    fields = _file_name(artifact).split("-")
-    if not artifact.endswith(".whl") or len(fields) < 5:
-        return artifact
-    python, _, platform = (tags.partition(".")[0] for tags in fields[-3:])
-    return form.format(project=fields[0], python=python, platform=platform)
-
-
-def _file_name(path: str) -> str:
-    """A nested file keeps the names of the archives around it."""
-    return INSIDE.join(part.rpartition("/")[2] for part in path.split(INSIDE))

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from sizeguard.analysis.changes import Change
-from sizeguard.analysis.overview import Overview
-from sizeguard.budgets.checking.result import SEVERITY, CheckResult, Finding, FindingStatus
-from sizeguard.output.views.changes import cause_spans, delta, relative, row_name
-from sizeguard.output.views.check import complaint, counted_from, drift, figures, origin, subject_of
+from sizeguard.budgets.checking.result import SEVERITY, CheckResult, Reason
+from sizeguard.output.views.causes import Incident, changes_of, incidents, names_hint
+from sizeguard.output.views.changes import relative
 from sizeguard.output.views.document import (
     Block,
     Details,
@@ -22,13 +22,17 @@ from sizeguard.output.views.document import (
     listed,
     message,
 )
-from sizeguard.output.views.marks import mark, with_legend
-from sizeguard.snapshot.metrics import parse_metric
+from sizeguard.output.views.entries import Entry, Flagged, entries, with_status
+from sizeguard.output.views.findings import counted_from, drift, figures
+from sizeguard.output.views.marks import with_legend
+from sizeguard.output.views.notes import prose
+from sizeguard.output.views.verdict import tightest, what_happened
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, percent, short_size, signed
 
 _MARKS = {"fail": "❌", "error": "❌", "warn": "⚠️", "pass": "✅", "skipped": ""}
-_FEW = 3
+_FEW, _VISIBLE = 3, 6
+_NEGLIGIBLE = 0.0005  # which would be shown as 0.0%
 
 
 class Room(NamedTuple):
@@ -37,18 +41,6 @@ class Room(NamedTuple):
     failures: int
     artifacts: int
     details: int
-
-
-class _Entry(NamedTuple):
-    """One artifact of one job."""
-
-    title: str
-    overview: Overview
-    findings: list[Finding]
-
-    @property
-    def status(self) -> FindingStatus:
-        return min((f.status for f in self.findings), key=SEVERITY.index, default="skipped")
 
 
 def has_news(results: Sequence[CheckResult]) -> bool:
@@ -64,195 +56,171 @@ def has_news(results: Sequence[CheckResult]) -> bool:
 
 
 def comment_view(results: Sequence[CheckResult], room: Room) -> list[Block]:
-    entries = _entries(results)
-    checks = [(entry, finding) for entry in entries for finding in entry.findings]
-    checks.sort(key=lambda item: (SEVERITY.index(item[1].status), item[1].line))
-    failures = [item for item in checks if item[1].status == "fail"]
+    checked = entries(results)
     errors = list(dict.fromkeys(error.message for result in results for error in result.errors))
+    found = incidents(checked)
+    told = [incident.causes for incident in found]
+    changes = changes_of(checked, told)
+    notable = [entry for entry in checked if _is_notable(entry)]
 
-    blocks: list[Block] = [Heading(_verdict(results, len(failures), entries), 2)]
-    notable = [
-        e
-        for e in entries
-        if e.overview.changed
-        or e.overview.file_size_delta is None
-        or e.status in ("fail", "error", "warn")
-    ]
-    if rows := [_row(entry) for entry in notable[: room.artifacts]]:
-        headers = ("", "Artifact", "Size", "Change", "Mostly", "Least headroom")
-        blocks.append(Table(headers, "llrrll", rows))
-    blocks += _left_out(notable, room.artifacts, "artifact")
+    why = what_happened(checked, errors)
+    blocks: list[Block] = [Heading((_verdict(results), *((": ", *why) if why else ()), "."), 2)]
+    untold = errors if found else errors[1:]
     blocks += [
-        Line((Toned("Could not check: ", "bad"), message(text))) for text in errors[: room.failures]
+        Line((Toned("Could not check: ", "bad"), message(e))) for e in untold[: room.failures]
     ]
-    blocks += _left_out(errors, room.failures, "error")
-    shown = failures[: room.failures]
-    several = len(entries) > 1
-    visible = _representatives(shown)
-    for entry, finding in visible:
-        blocks += _failure(entry, finding, several)
-    if folded := [item for item in shown if item not in visible]:
-        lines = [line for entry, finding in folded for line in _failure(entry, finding, several)]
-        blocks.append(Details(counted(len(folded), "more broken limit"), lines))
-    blocks += _left_out(failures, room.failures, "broken limit")
-    blocks.append(Line(_footer(results, len(entries) - len(notable))))
+    blocks += _left_out(untold, room.failures, "error")
+    blocks += _failures(found, len(checked) > 1, room.failures)
+    if changes and not found and room.failures:
+        blocks += [Line(changes.title("What changed")), *changes.lines(_VISIBLE)]
+        told.append(changes)
+    if near := with_status(checked, "warn")[: min(room.failures, _FEW)]:
+        blocks += [Line(Toned("Nearly reached:", "warn")), *_limits(near, len(checked) > 1)]
+    if len(checked) > 1:
+        blocks += _artifacts(notable, room.artifacts)
+    blocks.append(Line(_footer(results, checked, notable)))
     warnings = list(dict.fromkeys(text for result in results for text in result.warnings))
-    blocks += [Line(message(text), 1) for text in warnings[: min(room.failures, _FEW)]]
-    blocks += _left_out(warnings, min(room.failures, _FEW), "warning")
-    return with_legend([*blocks, *_details(entries, checks, room.details)])
+    if not any(result.base for result in results):  # which the footer says
+        warnings = [text for text in warnings if not text.endswith(Reason.NO_BASELINE.note)]
+    notes = [Line(prose(text), 1) for text in warnings[: min(room.failures, _FEW)]]
+    blocks += [*notes, *_left_out(warnings, len(notes), "warning"), *names_hint(told)]
+    if changes and found and room.details:
+        blocks.append(Details("What else changed", list(changes.lines(room.details // _FEW))))
+    return with_legend([*blocks, *_all_checks(checked, room.details)])
 
 
-def _entries(results: Sequence[CheckResult]) -> list[_Entry]:
-    """Jobs that built the same artifact are told apart by their labels, or else their names."""
-    found = [(result, item) for result in results for item in result.artifacts]
-    namesakes = Counter(item.title for _, item in found)
-    names = grouped((item for _, item in found), lambda item: (item.title, *item.labels.items()))
-    entries = []
-    for result, item in found:
-        labels = [f"{k}={v}" for k, v in item.labels.items()] if namesakes[item.title] > 1 else []
-        alike = {other.name for other in names[item.title, *item.labels.items()]}
-        title = item.name if len(alike) > 1 else item.title
-        findings = [finding for finding in result.findings if finding.artifact == item.name]
-        entries.append(_Entry(" ".join([title, *labels]), item, findings))
-    return sorted(
-        entries,
-        key=lambda e: (SEVERITY.index(e.status), -abs(e.overview.file_size_delta or 0), e.title),
-    )
-
-
-def _verdict(results: Sequence[CheckResult], broken: int, entries: list[_Entry]) -> Inline:
+def _verdict(results: Sequence[CheckResult]) -> str:
     statuses = {result.status for result in results}
-    if broken or "fail" in statuses:
+    counts = Counter(finding.status for result in results for finding in result.findings)
+    if counts["fail"] or "fail" in statuses:
         more = ", and not all could be checked" * ("error" in statuses)
-        return f"❌ Size: {counted(broken, 'limit')} broken{more}"
+        return f"❌ {counted(counts['fail'], 'size limit')} broken{more}"
     if "error" in statuses:
-        return "❌ Size: could not be checked"
-    if all(finding.status == "skipped" for result in results for finding in result.findings):
-        return "⚠️ Size: no rule could be applied"
-    if near := sum(f.status == "warn" for entry in entries for f in entry.findings):
-        return f"⚠️ Size: within budget, {counted(near, 'limit')} nearly reached"
-    compared = all(entry.overview.file_size_delta is not None for entry in entries)
-    return "✅ Size: within budget" + ", no change" * (compared and not has_news(results))
+        return "❌ Size could not be checked"
+    if counts.keys() <= {"skipped"}:
+        return "⚠️ No size rule could be applied"
+    if counts["warn"]:
+        return f"⚠️ Size is within budget, with {counted(counts['warn'], 'limit')} nearly reached"
+    return "✅ Size is within budget"
 
 
-def _row(entry: _Entry) -> Sequence[Inline]:
+def _failures(found: Sequence[Incident], several: bool, most: int) -> Iterator[Block]:
+    """Each cause, then the limits that it broke. What is folded only repeats what is shown."""
+    explained = [incident for incident in found if incident.causes][:_FEW]
+    rest = [item for incident in found if incident not in explained for item in incident.broken]
+    parts: list[tuple[list[Line], str, list[Flagged]]] = [
+        ([Line(incident.title), *incident.causes.lines(_VISIBLE)], "Broken:", incident.broken)
+        for incident in explained
+    ]
+    parts.append(([], "Also broken:" if explained else "Broken:", rest))
+    folded: list[Flagged] = []
+    left = most
+    for causes, title, broken in parts:
+        ranked = _each_rule_first(broken)
+        if shown := ranked[: min(left, _VISIBLE)]:
+            yield from (*causes, Line(Toned(title, "bad")), *_limits(shown, several))
+        left -= len(shown)
+        folded += ranked[len(shown) :]
+    if fitting := folded[:left]:
+        yield Details(counted(len(fitting), "more broken limit"), list(_limits(fitting, several)))
+    yield from _left_out(folded, left, "broken limit")
+
+
+def _each_rule_first(broken: Sequence[Flagged]) -> list[Flagged]:
+    """One rule broken by many targets must not crowd out the other rules."""
+    rules = grouped(broken, lambda item: (item.finding.rule, item.finding.binary is None))
+    return [item for row in zip_longest(*rules.values()) for item in row if item]
+
+
+def _limits(flagged: Sequence[Flagged], several: bool) -> Iterator[Line]:
+    for item in flagged:
+        finding = item.finding
+        names = [item.entry.place] * several + ([finding.binary] if finding.binary else [])
+        where = (*listed(names, 2), " ") if names else ()
+        offenders = (" (", *listed(finding.offenders, 5), ")") if finding.offenders else ()
+        raised = f", {drift(finding)}" if finding.raises else ""
+        budget = (", budget ", Name(finding.budget), raised)
+        yield Line((*where, *item.complaint, *offenders, *budget), 1)
+        yield from counted_from(finding, 2)
+
+
+def _is_notable(entry: Entry) -> bool:
     item = entry.overview
-    change: Inline = "no baseline"
-    if (moved := item.file_size_delta) is not None:
-        change = signed(moved, short_size(moved)) + relative(
-            Change(item.file_size - moved, item.file_size, moved)
-        )
-    return (
-        _MARKS[entry.status],
-        Name(entry.title),
-        short_size(item.file_size),
-        change,
-        _mostly(item),
-        _headroom(entry.findings),
-    )
+    if item.file_size_delta is None or entry.status in ("fail", "error", "warn"):
+        return True
+    return item.changed and abs(item.file_size_delta) >= _NEGLIGIBLE * item.file_size
 
 
-def _mostly(item: Overview) -> Inline:
-    """The largest cause, as deep as one name still explains most of it."""
-    causes = [cause for binary in item.binaries for cause in binary.causes] + item.files
-    if not causes:
-        return Name(item.binaries[0].path) if item.binaries else ""
-    cause = max(causes, key=lambda row: abs(row.delta))
-    row = next((row for row in cause.details[:1] if abs(row.delta) * 2 > abs(cause.delta)), cause)
-    return (row_name(row.name), f" {mark(row)}{signed(row.delta, short_size(row.delta))}")
+def _artifacts(notable: Sequence[Entry], most: int) -> Iterator[Block]:
+    packed = any(entry.is_archive for entry in notable)
+    rows = []
+    for entry in notable[:most]:
+        item = entry.overview
+        sizes = [_size(item.file_size, item.file_size_delta)]
+        sizes += [_size(item.installed_size, item.installed_size_delta)] * packed
+        rows.append((_MARKS[entry.status], Name(entry.title), *sizes, _headroom(entry)))
+    if rows:
+        headers = ["Download", "Installed"] if packed else ["Size"]
+        yield Table(["", "Artifact", *headers, "Least headroom"], f"ll{'r' * len(headers)}l", rows)
+    yield from _left_out(notable, most, "artifact")
 
 
-def _headroom(findings: Sequence[Finding]) -> Inline:
-    limits = [f for f in findings if f.metric and f.limit and f.headroom is not None]
-    if not limits:
+def _size(size: int | None, moved: int | None) -> str:
+    """As `1.2 MiB, +27.1 KiB (+2.3%)`. An old result lacks the installed size."""
+    parts = [] if size is None else [short_size(size)]
+    if moved is not None:
+        share = "" if size is None else relative(Change(size - moved, size, moved))
+        parts.append(signed(moved, short_size(moved)) + share)
+    return ", ".join(parts)
+
+
+def _headroom(entry: Entry) -> Inline:
+    closest = tightest([entry])
+    if closest is None:
         return ""
-    tightest = min(limits, key=lambda f: (f.headroom or 0) / (f.limit or 1))
-    left = tightest.headroom or 0
-    share = percent(abs(left), tightest.limit or 0)
-    return (f"{share} {'over' if left < 0 else 'left'} on ", Name(subject_of(tightest)))
+    left = closest.finding.headroom or 0
+    share = percent(abs(left), closest.finding.limit or 0)
+    return (f"{share} {'over' if left < 0 else 'left'} on ", *closest.subject)
 
 
-def _representatives(failures: list[tuple[_Entry, Finding]]) -> list[tuple[_Entry, Finding]]:
-    """An artifact's size limits mostly break for one cause, so its first stands for the rest."""
-    firsts: dict[tuple[int, str], tuple[_Entry, Finding]] = {}
-    for entry, finding in failures:
-        is_size = finding.metric and not parse_metric(finding.metric).is_measurement
-        firsts.setdefault((id(entry), "" if is_size else finding.rule), (entry, finding))
-    return failures if len(failures) <= _FEW else list(firsts.values())
-
-
-def _failure(entry: _Entry, finding: Finding, several: bool) -> Iterator[Line]:
-    names = [entry.title] * several + ([finding.binary] if finding.binary else [])
-    where = (*listed(names, 2), " ") if names else ()
-    raised = f", {drift(finding)}" if finding.raises else ""
-    yield Line(
-        (
-            Toned("Broken: ", "bad"),
-            *where,
-            *complaint(finding),
-            ", budget ",
-            Name(finding.budget),
-            raised,
-        )
-    )
-    prefix = () if finding.causes_are_changes else ("largest: ",)
-    for cause in finding.causes[:_FEW]:
-        yield Line((*prefix, *cause_spans(cause, finding.causes_are_changes)), 1)
-    if finding.offenders:
-        yield Line(listed(finding.offenders, 5), 1)
-    yield from counted_from(finding)
-
-
-def _footer(results: Sequence[CheckResult], unchanged: int) -> tuple[Span, ...]:
+def _footer(
+    results: Sequence[CheckResult], checked: Sequence[Entry], notable: Sequence[Entry]
+) -> tuple[Span, ...]:
     bases = list(dict.fromkeys(result.base for result in results if result.base))
     if not bases:
-        return ("There is no baseline yet, so only absolute limits were checked.",)
+        return ("There is no baseline yet, so only absolute limits were checked.",) * bool(checked)
+    quiet = Counter(e.overview.changed for e in checked if len(checked) > 1 and e not in notable)
     return (
         "Compared with ",
         *listed(bases, 3),
         ".",
-        f" {counted(unchanged, 'artifact')} unchanged." * bool(unchanged),
+        f" {counted(quiet[False], 'artifact')} unchanged." * bool(quiet[False]),
+        f" {counted(quiet[True], 'artifact')} changed by under {_NEGLIGIBLE:.2%}."
+        * bool(quiet[True]),
     )
 
 
-def _details(
-    entries: list[_Entry], checks: list[tuple[_Entry, Finding]], most: int
-) -> Iterator[Block]:
-    changes = [line for entry in entries for line in _changes(entry)]
-    if changes:
-        yield Details("What changed", [*changes[:most], *_left_out(changes, most, "line")])
+def _all_checks(checked: Sequence[Entry], most: int) -> Iterator[Block]:
+    checks = [Flagged(entry, finding) for entry in checked for finding in entry.findings]
+    checks.sort(key=lambda item: (SEVERITY.index(item.finding.status), item.finding.line))
     rows: list[Sequence[Inline]] = [
         (
-            _MARKS[finding.status] or "not checked",
-            (Name(entry.title), *((" ", Name(finding.binary)) if finding.binary else ())),
-            (Name(subject_of(finding)), f" {drift(finding)}".rstrip()),
-            *figures(finding),
+            _MARKS[item.finding.status] or "not checked",
+            _target(item),
+            (*item.subject, f" {drift(item.finding)}".rstrip()),
+            *figures(item.finding),
         )
-        for entry, finding in checks[:most]
+        for item in checks[:most]
     ]
-    table = [Table(("", "Target", "Rule", "Limit", "Actual", "Headroom"), "lllrrr", rows)] * bool(
-        rows
-    )
+    table = Table(("", "Target", "Rule", "Limit", "Actual", "Headroom"), "lllrrr", rows)
     if checks:
-        yield Details(
-            f"All {counted(len(checks), 'check')}", [*table, *_left_out(checks, most, "check")]
-        )
+        inside = [*[table] * bool(rows), *_left_out(checks, most, "check")]
+        yield Details(f"All {counted(len(checks), 'check')}", inside)
 
 
-def _changes(entry: _Entry) -> Iterator[Line]:
-    item = entry.overview
-    if item.changed:
-        old = item.baseline_artifact
-        since = (" since ", *origin(old, item.baseline_commit)) if old else ()
-        moved = f": {delta(item.installed_size_delta)} bytes installed"
-        yield Line((Name(entry.title), moved, *since))
-    for binary in item.binaries:
-        needs = (
-            (", now needs ", *listed(binary.new_dependencies, 5)) if binary.new_dependencies else ()
-        )
-        yield Line((f"{delta(binary.delta)} ", Name(binary.path), *needs), 1)
-        yield from (Line(cause_spans(cause, True), 2) for cause in binary.causes)
-    yield from (Line(cause_spans(cause, True), 1) for cause in item.files)
+def _target(item: Flagged) -> Inline:
+    binary = None if item.entry.is_lone_binary else item.finding.binary
+    return listed([item.entry.title, *filter(None, [binary])], 2)
 
 
 def _left_out(items: Sequence[object], shown: int, noun: str) -> list[Block]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from sizeguard.budgets.checking.result import BASELINE_REASONS, SEVERITY, Finding, reason_of
-from sizeguard.output.views.check import TargetNames, figures, subject_of
 from sizeguard.output.views.document import (
     Block,
     Inline,
@@ -15,6 +14,7 @@ from sizeguard.output.views.document import (
     listed,
     spans,
 )
+from sizeguard.output.views.findings import TargetNames, figures, subject_of
 from sizeguard.output.views.shares import more
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, percent

@@ -62,9 +62,10 @@ def why_sheet(result: Why) -> Sheet:
 def _binary(pattern: str, found: BinaryReasons, with_artifact: bool) -> Iterator[Block]:
     mark = MARK if found.inferred_size else ""
     place = f"{found.artifact}: {found.path}" if with_artifact else found.path
-    yield Heading((Name(pattern), " in ", Name(place), " ", Name(f"({found.arch})")), 1)
+    takes = (Name(pattern), f" takes {mark}{short_size(found.size)} of ", Name(place))
+    yield Heading((*takes, " ", Name(f"({found.arch})"), *_pulled_in(found), "."), 1)
     yield Line(
-        f"{counted(found.match_count, 'match', 'matches')}, {mark}{short_size(found.size)}. "
+        f"{counted(found.match_count, 'match', 'matches')}. "
         f"With all that nothing else uses: {mark}{short_size(found.dominated_size)}."
     )
     if found.pullers:
@@ -92,6 +93,16 @@ def _binary(pattern: str, found: BinaryReasons, with_artifact: bool) -> Iterator
     if found.unexplained_size:
         text = "of this binary has no chain: it is unused, or used in a way that is not seen."
         yield Line(Toned(f"{short_size(found.unexplained_size)} {text}", "dim"))
+
+
+def _pulled_in(found: BinaryReasons) -> tuple[Span, ...]:
+    if not found.pullers:
+        starts = dict.fromkeys(chain.start for chain in found.chains[:1])
+        return tuple(f", and is reached {_STARTS[start]}" for start in starts)
+    first = found.pullers[0]
+    others = found.puller_count - first.count
+    rest = f" and {counted(others, 'other function')}" if others > 0 else ""
+    return (", and is pulled in by ", *_name(first), rest)
 
 
 def _links(chain: Chain) -> Iterator[Block]:
