@@ -148,7 +148,10 @@ def _is_notable(entry: Entry) -> bool:
     item = entry.overview
     if item.file_size_delta is None or entry.status in ("fail", "error", "warn"):
         return True
-    return item.changed and abs(item.file_size_delta) >= _NEGLIGIBLE * item.file_size
+    return entry.has_changed and (
+        abs(item.file_size_delta) >= _NEGLIGIBLE * item.file_size
+        or abs(item.installed_size_delta or 0) >= _NEGLIGIBLE * (item.installed_size or 0)
+    )
 
 
 def _artifacts(notable: Sequence[Entry], most: int) -> Iterator[Block]:
@@ -189,7 +192,7 @@ def _footer(
     bases = list(dict.fromkeys(result.base for result in results if result.base))
     if not bases:
         return ("There is no baseline yet, so only absolute limits were checked.",) * bool(checked)
-    quiet = Counter(e.overview.changed for e in checked if len(checked) > 1 and e not in notable)
+    quiet = Counter(e.has_changed for e in checked if len(checked) > 1 and e not in notable)
     return (
         "Compared with ",
         *listed(bases, 3),

@@ -18,7 +18,7 @@ from sizeguard.output.views.changes import relative, row_name
 from sizeguard.output.views.document import Name, Span, listed, message
 from sizeguard.output.views.entries import DOWNLOAD, INSTALLED, Entry, Flagged
 from sizeguard.output.views.findings import own
-from sizeguard.system.wording import counted, percent, readable, short_size
+from sizeguard.system.wording import counted, percent, readable, short_size, signed
 
 Words = tuple[Span, ...]
 _AFTER_A_SIZE = {DOWNLOAD: " to download", INSTALLED: " installed", "": ""}
@@ -111,7 +111,9 @@ def _change(changed: Sequence[Entry]) -> Words:
     item = entry.overview
     moved = item.file_size_delta or 0
     if not moved:
-        return (Name(entry.title, _PATH), " changed, but not in size")
+        installed = item.installed_size_delta or 0
+        by = f" by {signed(installed, short_size(installed))} installed" * bool(installed)
+        return (Name(entry.title, _PATH), f" changed{by}, and its file is as large as before")
     verb = "grew" if moved > 0 else "shrank"
     who: Words = (Name(entry.title, _PATH), f" {verb} by ")
     if (alike := sum((e.overview.file_size_delta or 0) * moved > 0 for e in changed)) > 1:
