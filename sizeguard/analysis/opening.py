@@ -1,22 +1,20 @@
 """Open one row of a binary's report by a level: an owner into scopes, the rest into sections."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
 
-from sizeguard.analysis.breakdown import UNNAMED_FUNCTIONS, Breakdown, remainder_name
+from sizeguard.analysis.breakdown import UNNAMED_FUNCTIONS, Breakdown, coded, remainder_name
 from sizeguard.analysis.changes import Row, largest_change_first
 from sizeguard.analysis.details import Member, scope_of
+from sizeguard.analysis.items import Column
 from sizeguard.analysis.summary import Grouping
 from sizeguard.snapshot.model import Binary, ByteClass, Group
+from sizeguard.symbols.qualified import scopes_matcher
 
-_Path = tuple[str, ...]
 _NEARLY_ALL = 0.9
 _DEEPEST = 4
-_NESTED = re.compile(r"_Z(?:T[VISTHW]|G[VR]|Th\d*n?\d+_)?Z*N[rVKRO]*(?:St)?")
-_LENGTH = re.compile(r"\d{1,4}")
 
 
 def opened(binary: Binary, row: Group, grouping: Grouping) -> list[Group]:
@@ -68,48 +66,38 @@ def _sections(breakdown: Breakdown, name: str, total: int) -> Counter[str]:
 def _scopes(breakdown: Breakdown, name: str) -> tuple[Counter[str], Counter[str]]:
     """Go down while one scope holds nearly all, as `google::protobuf` does of `google`."""
     weights = np.add(*breakdown.shares()) * breakdown.in_row(name)
-    items = np.flatnonzero(weights).tolist()
-    members = [breakdown.member(item) for item in items]
-    sizes, guessed = weights[items].tolist(), (weights * breakdown.inferred)[items].tolist()
+    items = np.flatnonzero(weights)
+    members = list(map(breakdown.member, items.tolist()))
+    sizes, guessed = weights[items], (weights * breakdown.inferred)[items]
     for depth in range(1 if breakdown.grouping.by == "library" else 2, _DEEPEST + 1):
-        paths = _paths(members, depth)
-        labels = ["::".join(p) if len(p) == depth or p[:1] != (name,) else "" for p in paths]
-        totals = _added(labels, sizes)
+        codes, index = coded(_labels(members, depth, name))
+        totals = _added(index, codes, sizes)
         label, size = max(totals.items(), key=lambda item: item[1], default=("", 0))
-        if size <= _NEARLY_ALL * sum(sizes) or "<>" in label:
+        if size <= _NEARLY_ALL * sizes.sum() or "<>" in label:
             break
-    return totals, _added(labels, guessed)
+    return totals, _added(index, codes, guessed)
 
 
-def _added(labels: list[str], sizes: list[int]) -> Counter[str]:
-    totals: Counter[str] = Counter()
-    for label, size in zip(labels, sizes, strict=True):
-        totals[label] += size
-    del totals[""]
-    return totals
+def _added(labels: Iterable[str], codes: Column, sizes: Column) -> Counter[str]:
+    sums = np.bincount(codes, sizes).astype(np.int64).tolist()
+    return Counter({label: size for label, size in zip(labels, sums, strict=True) if label})
 
 
-def _paths(members: Iterable[Member], depth: int) -> list[_Path]:
-    """Demangling is slow, so of the names that spell the same scopes only one is demangled."""
-    known: dict[Member, _Path] = {}
-    paths = []
+def _labels(members: Iterable[Member], depth: int, row: str) -> list[str]:
+    """Each member's scope at this depth, or "" if no more is known of it than the row.
+
+    Demangling is slow, so of the names that spell the same scopes only one is demangled.
+    """
+    known: dict[Member, str] = {}
+    labels, spelled = [], scopes_matcher(depth)
     for member in members:
-        start = _spelled_scopes(member, depth) if isinstance(member, str) else member
-        if (path := known.get(start)) is None:
+        found = spelled(member) if isinstance(member, str) else None
+        start = found[0] if found else member
+        if (label := known.get(start)) is None:
             path = scope_of(member).path[:depth]
+            label = "::".join(path) if len(path) == depth or path[:1] != (row,) else ""
             # An anonymous or inline namespace is spelled, and is no part of the path.
-            if not isinstance(start, str) or all(p.removesuffix("<>") in start for p in path):
-                known[start] = path
-        paths.append(path)
-    return paths
-
-
-def _spelled_scopes(name: str, depth: int) -> str:
-    """The start of an Itanium name, up to the letter after that many scopes. Else all of it."""
-    found = _NESTED.match(name)
-    end = found.end() if found else len(name)
-    for _ in range(depth):
-        if not (length := _LENGTH.match(name, end)):
-            return name
-        end = length.end() + int(length[0])
-    return name[: end + 1]
+            if not found or all(scope.removesuffix("<>") in found[0] for scope in path):
+                known[start] = label
+        labels.append(label)
+    return labels

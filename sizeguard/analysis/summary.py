@@ -20,7 +20,7 @@ from sizeguard.snapshot.model import (
 )
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, OTHER, BucketRules
 from sizeguard.symbols.demangle import demangle
-from sizeguard.symbols.names import names_of
+from sizeguard.symbols.names import Names, names_of
 
 _LARGEST_SYMBOLS = 20
 
@@ -56,6 +56,12 @@ def summarize(binary: Binary, grouping: Grouping) -> Binary:
         inferred_size=sum(by_basis.values()),
         largest_symbols=largest_symbols(binary, _LARGEST_SYMBOLS),
     )
+
+
+def parse_for(names: Names, grouping: Grouping) -> object:
+    """Do now the work on names that `summarize` will ask for."""
+    by_namespace = grouping.by == "namespace" and grouping.filter is None
+    return names.buckets(grouping.buckets), names.namespaces if by_namespace else None
 
 
 def piece_sizes(pieces: Pieces) -> list[int]:

@@ -1,21 +1,26 @@
 """Function boundaries and unwind costs from `.eh_frame`, for ELF and Mach-O."""
 
-from struct import Struct
+from struct import Struct, calcsize
 from typing import NamedTuple
 
+import numpy as np
+
+from sizeguard.formats.pointers import unaligned
 from sizeguard.formats.records import ByteOrder, uleb128
-from sizeguard.formats.tables import Functions
+from sizeguard.formats.tables import Column, Functions, as_column, as_sizes
+from sizeguard.system.arrays import among
+from sizeguard.system.grouping import grouped
 
 _PCREL, _APPLICATION, _OMITTED = 0x10, 0x70, 0xFF
 _FIXED_FORMS = {0x2: "H", 0x3: "I", 0x4: "Q", 0xA: "h", 0xB: "i", 0xC: "q"}
 
 
 class _Cie(NamedTuple):
-    """How the records that point at one CIE are encoded."""
+    """How the records that point at one CIE are encoded, in struct codes."""
 
-    fields: Struct  # start, length and, if it has one, the exception table's pointer
+    span: str  # of the start, and of the length
     relative: bool
-    table_field: int  # offset of that pointer from the start field; 0 if there is none
+    table: str  # of the exception table's pointer; "" if there is none
     table_relative: bool
 
 
@@ -30,39 +35,63 @@ def read_eh_frame(
 
     Records in an encoding that linkers do not use are passed over, and so stay without an owner.
     """
-    prefix = "<" if order == "little" else ">"
-    header = Struct(prefix + "II").unpack_from
-    starts: list[int] = []
-    sizes: list[int] = []
-    costs: list[int] = []
-    tables: dict[int, int] = {}
-    cies: dict[int, _Cie | None] = {}
-    position, end = 0, len(data)
+    edges = as_column(_record_edges(data, order))
+    places, costs = edges[:-1], np.diff(edges)
+    backs = unaligned(data, "u4", order)[places + 4].astype(np.int64)
+    cies = {
+        place: _read_cie(bytes(data[place + 8 : place + size]), pointer_size)
+        for place, size in zip(places[backs == 0].tolist(), costs[backs == 0].tolist(), strict=True)
+    }
+    columns = np.zeros((4, len(places)), np.int64)
+    for cie, alike in grouped(cies, cies.__getitem__).items():
+        rows = np.flatnonzero(among(places + 4 - backs, as_column(alike)) & (backs != 0))
+        if cie and len(rows := rows[costs[rows] >= 8 + _fields_size(cie)]):
+            columns[0, rows] = 1
+            columns[1:, rows] = _fields(data, places[rows] + 8, as_column([address]), order, cie)
+    costs, (_, starts, sizes, tables) = costs[columns[0] == 1], columns[:, columns[0] == 1]
+
+    lowest, highest = as_column([except_table.start, except_table.stop])
+    users = np.flatnonzero((tables >= lowest) & (tables < highest) & (tables != 0))[::-1]
+    ordered, last = np.unique(tables[users], return_index=True)
+    costs[users[last]] += np.diff(ordered, append=highest)
+    owners = dict(zip(ordered.tolist(), starts[users[last]].tolist(), strict=True))
+    return Functions(starts, as_sizes(sizes), costs, owners)
+
+
+def _record_edges(data: memoryview, order: ByteOrder) -> list[int]:
+    """Where each record starts, and where the last one ends."""
+    length_at = Struct("<I" if order == "little" else ">I").unpack_from
+    position, end, edges = 0, len(data), [0]
     while position + 8 <= end:
-        length, back = header(data, position)
-        following = position + 4 + length
-        if length < 4 or following > end:
+        (length,) = length_at(data, position)
+        position += 4 + length
+        if length < 4 or position > end:
             break
-        if not back:
-            cies[position] = _read_cie(bytes(data[position + 8 : following]), prefix, pointer_size)
-        elif (cie := cies.get(position + 4 - back)) and cie[0].size <= length - 4:
-            fields, relative, table_field, table_relative = cie
-            values = fields.unpack_from(data, position + 8)
-            here = address + position + 8
-            if table_field and values[2]:
-                tables[values[2] + (here + table_field if table_relative else 0)] = len(starts)
-            starts.append(values[0] + here if relative else values[0])
-            sizes.append(abs(values[1]))
-            costs.append(length + 4)
-        position = following
-
-    ordered = sorted(start for start in tables if start in except_table)
-    for start, stop in zip(ordered, [*ordered[1:], except_table.stop], strict=False):
-        costs[tables[start]] += stop - start
-    return Functions.from_lists(starts, sizes, costs, {at: starts[tables[at]] for at in ordered})
+        edges.append(position)
+    return edges
 
 
-def _read_cie(body: bytes, prefix: str, pointer_size: int) -> _Cie | None:
+def _fields_size(cie: _Cie) -> int:
+    return 2 * calcsize(cie.span) + (1 + calcsize(cie.table) if cie.table else 0)
+
+
+def _fields(
+    data: memoryview, places: Column, address: Column, order: ByteOrder, cie: _Cie
+) -> tuple[Column, Column, Column]:
+    """Start, size and exception table, which is 0 if there is none."""
+
+    def read(code: str, offset: int) -> Column:
+        return unaligned(data, code, order)[places + offset].astype(np.int64)
+
+    width = calcsize(cie.span)
+    starts = read(cie.span, 0) + (places + address) * cie.relative
+    sizes = np.abs(read(cie.span, width)) if cie.span.islower() else read(cie.span, width)
+    tables = read(cie.table, 2 * width + 1) if cie.table else places * 0
+    tables += (places + address + 2 * width + 1) * (cie.table_relative & (tables != 0))
+    return starts, sizes, tables
+
+
+def _read_cie(body: bytes, pointer_size: int) -> _Cie | None:
     forms = {0: "Q" if pointer_size == 8 else "I", **_FIXED_FORMS}
     encodings = {"R": 0, "L": _OMITTED}
     augmentation, _, rest = body[1:].partition(b"\0")
@@ -82,14 +111,9 @@ def _read_cie(body: bytes, prefix: str, pointer_size: int) -> _Cie | None:
                     encodings[letter] = rest[position]
                     position += 1
                 if letter == "P":
-                    position += Struct(prefix + form("P")).size
-        span = prefix + form("R") * 2
-        table = "" if encodings["L"] == _OMITTED else "x" + form("L")
+                    position += calcsize(form("P"))
+        span, table = form("R"), "" if encodings["L"] == _OMITTED else form("L")
     except (IndexError, KeyError):
         return None
-    return _Cie(
-        Struct(span + table),
-        encodings["R"] & _APPLICATION == _PCREL,
-        Struct(span).size + 1 if table else 0,
-        encodings["L"] & _APPLICATION == _PCREL,
-    )
+    relative, table_relative = (encodings[letter] & _APPLICATION == _PCREL for letter in "RL")
+    return _Cie(span, relative, table, table_relative)

@@ -104,8 +104,10 @@ def _with_pieces(
     binary: Binary, program: Program, columns: dict[str, Column], infer: bool, graph: bool
 ) -> tuple[Binary, dict[str, Column]]:
     """Follow the references. Return the columns too, with each row charged for its data."""
-    image, (sources, targets, _, _) = program.image, program.edges
-    prints, is_cut = fingerprints(program), program.is_cut
+    image, prints, is_cut = program.image, fingerprints(program), program.is_cut
+    sources, targets, _, _ = program.edges
+    if not graph:
+        program.forget_references()
     to_cut = program.has(is_cut, targets)
     used = users_of(sources[to_cut], targets[to_cut], is_cut, prints)
     own_relocations = columns["relocations"]
@@ -121,7 +123,9 @@ def _with_pieces(
     is_gpu = program.table.reasons == Reason.GPU
     rows = np.flatnonzero(~program.is_symbol & ~is_cut & ~is_gpu & (program.sizes > 0))
     rows = rows[np.argsort(program.offsets[rows])]
+    image.release_pages()
     labels = label(program, infer, binary.has_all_names)
+    image.release_pages()
     pieces = Pieces(
         name=[labels.names.get(row, "") for row in rows.tolist()],
         evidence=labels.chosen[rows].tolist(),

@@ -12,6 +12,7 @@ from sizeguard.measuring.program import Program, starts_with_text
 from sizeguard.measuring.ranges import NOWHERE, sums_by
 from sizeguard.measuring.table import Reason
 from sizeguard.snapshot.model import Blob, ByteClass
+from sizeguard.system.arrays import among
 
 _SMALLEST, _MOST = 4096, 200
 _BEGINNING, _FEWEST_STRINGS = 48, 8
@@ -27,7 +28,7 @@ def large_data(program: Program, used: Users, relocations: Column, items: Column
     # Go's records of a function are no data of the program's.
     heads[
         program.has(program.table.reasons == Reason.GO_TABLE, used.users)
-        & program.has(np.isin(program.table.addresses, image.once(go_program).records), heads)
+        & program.has(among(program.table.addresses, image.once(go_program).records), heads)
     ] = NOWHERE
     shares = {
         kind: sums_by(heads, program.sizes * image.is_of(program.parts, kind), program.count)
@@ -39,7 +40,7 @@ def large_data(program: Program, used: Users, relocations: Column, items: Column
     totals = sum(shares.values(), start=rows * 0)
     largest = np.argsort(-totals, kind="stable")[: min(_MOST, int((totals >= _SMALLEST).sum()))]
     sources, targets, addresses, _ = program.edges
-    inside = np.isin(heads[sources], largest) & program.has(program.is_cut, targets)
+    inside = among(heads, largest)[sources] & program.has(program.is_cut, targets)
     inside[inside] = starts_with_text(image.numbers_at(addresses[inside], 4))
     tables, strings = heads[sources[inside]].tolist(), addresses[inside]
     counts, firsts = Counter(tables), dict(zip(tables[::-1], range(len(tables))[::-1], strict=True))
@@ -56,9 +57,8 @@ def large_data(program: Program, used: Users, relocations: Column, items: Column
         elif image.has_pointer(program.table.addresses[row] + _first_words(content)).any():
             kind, begins = "pointers", ""  # whose bytes change with every link
         classes = {kind: int(column[row]) for kind, column in shares.items() if column[row]}
-        blobs.append(
-            Blob(kind, begins, count, classes, int(np.append(items, NOWHERE)[used.users[row]]))
-        )
+        user = int(items[used.users[row]]) if used.users[row] != NOWHERE else NOWHERE
+        blobs.append(Blob(kind, begins, count, classes, user))
     return blobs
 
 

@@ -19,6 +19,10 @@ Pass = Callable[[Image, RangeMap], SymbolTable]
 
 
 def symbols(image: Image, _owned: RangeMap) -> SymbolTable:
+    return image.once(declared_rows)
+
+
+def declared_rows(image: Image) -> SymbolTable:
     return declared_symbols(image.tables)
 
 
@@ -39,6 +43,8 @@ def claim_all(image: Image, passes: Sequence[Pass] = PASSES) -> tuple[SymbolTabl
         offered.append(table := offer(image, owned))
         owned = claim_rows(owned, image.space, table, row_count)
         row_count += len(table.names)
+        image.release_pages()
+    image.forget(declared_rows)
     return joined(offered), owned
 
 

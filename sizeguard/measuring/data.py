@@ -8,15 +8,10 @@ from sizeguard.formats.tables import Column, as_column
 from sizeguard.measuring.golang import go_program
 from sizeguard.measuring.image import Image
 from sizeguard.measuring.ranges import NOWHERE, RangeMap, firsts_by
-from sizeguard.measuring.references import (
-    References,
-    code_references,
-    joined_references,
-    pointer_references,
-    uses,
-)
+from sizeguard.measuring.references import References, code_references, pointer_references, uses
 from sizeguard.measuring.table import Reason, SymbolTable, new_rows
 from sizeguard.snapshot.model import ByteClass
+from sizeguard.system.arrays import among, distinct, joined_batches
 
 _DEEPEST = 64  # pointers between a user and its data
 _SHORT_TEXT, _LONG_TEXT = 256, 1024
@@ -35,7 +30,8 @@ def all_references(image: Image, owned: RangeMap) -> References:
     def read(image: Image) -> References:
         go = image.once(go_program)
         implied = uses(image, go.users, go.records)
-        return joined_references(code_references(image, owned), pointer_references(image), implied)
+        batches = [*code_references(image, owned), pointer_references(image), implied]
+        return References._make(joined_batches(batches))
 
     return image.once(read, key=all_references)
 
@@ -50,12 +46,12 @@ def used_data(image: Image, owned: RangeMap) -> SymbolTable:
     gaps = owned.claim(*bounds, np.full(len(spans), NOWHERE))
     gaps = RangeMap(*(column[gaps.owners == NOWHERE] for column in gaps))
     targets = (
-        image.space.locate(np.unique(all_references(image, owned).targets)).offsets
+        image.space.locate(distinct(all_references(image, owned).targets)).offsets
         if spans
         else as_column()
     )
     gaps = gaps._replace(owners=np.arange(len(gaps.starts)))
-    starts = np.union1d(gaps.starts, targets[gaps.owners_at(targets) != NOWHERE])
+    starts = distinct(gaps.starts, targets[gaps.owners_at(targets) != NOWHERE])
     starts = np.delete(starts, _inside_long_text(image, starts, gaps.starts))
     ends = np.minimum(np.append(starts[1:], len(image.data)), gaps.ends[gaps.owners_at(starts)])
     # Whatever follows a short text, far beyond its end, is some table that was not seen in use.
@@ -73,7 +69,7 @@ def used_data(image: Image, owned: RangeMap) -> SymbolTable:
 def _inside_long_text(image: Image, starts: Column, fixed: Column) -> list[int]:
     """One false reference would cut a large literal in two, at another place in each build."""
     is_long = np.diff(starts) >= _LONG_TEXT
-    rows = np.flatnonzero(is_long[:-1] & is_long[1:] & ~np.isin(starts[1:-1], fixed)) + 1
+    rows = np.flatnonzero(is_long[:-1] & is_long[1:] & ~among(starts[1:-1], fixed)) + 1
     around = (image.data[starts[row] - _LONG_TEXT :][: 2 * _LONG_TEXT].tobytes() for row in rows)
     return [
         row

@@ -7,7 +7,8 @@ import numpy as np
 from sizeguard.formats.tables import Column, as_column
 from sizeguard.measuring.machine_code import SCANNERS, blank_fields
 from sizeguard.measuring.program import Program, starts_with_text
-from sizeguard.measuring.ranges import NOWHERE, sums_by
+from sizeguard.measuring.ranges import NOWHERE, lookup, sums_by
+from sizeguard.system.arrays import distinct
 
 _CHUNK = 1 << 22
 
@@ -25,7 +26,10 @@ def fingerprints(program: Program) -> Column:
         rows = program.rows_at(image.tables.functions.addresses)
         found[rows[rows != NOWHERE]] = given[rows != NOWHERE]
         return found
-    scanner, places = SCANNERS.get(image.binary.arch), np.sort(program.references.sources)
+    scanner, places = (
+        SCANNERS.get(image.binary.arch),
+        np.sort(program.references.sources, kind="stable"),
+    )
     ranges = np.flatnonzero(program.is_function[owned.owners])
     for batch in np.split(ranges, np.flatnonzero(np.diff(owned.starts[ranges] // _CHUNK)) + 1):
         if len(batch):
@@ -49,13 +53,13 @@ def literal_sums(program: Program, prints: Column) -> Column:
     by_import = as_column([crc32(name.encode()) for name in image.pointers.imports])
     is_text = program.has(program.is_cut, targets)
     is_text[is_text] = starts_with_text(image.numbers_at(addresses[is_text], 4))
-    texts, inverse = np.unique(addresses[is_text], return_inverse=True)
+    texts = distinct(addresses[is_text])
     values = np.append(by_import, 0)[imports]
-    values[is_text] = _text_sums(program, texts)[inverse]
+    values[is_text] = _text_sums(program, texts)[lookup(texts, addresses[is_text])]
     is_type = program.has(~program.is_cut & ~program.is_function & ~program.is_symbol, targets)
     values[is_type] = prints[targets[is_type]]
-    kept = program.is_function[sources] & (sources != NOWHERE)
-    rows, values = np.divmod(np.unique(sources[kept] << 32 | values[kept]), 1 << 32)
+    kept = program.is_function[sources] & (values != 0)
+    rows, values = np.divmod(distinct(sources[kept] << 32 | values[kept]), 1 << 32)
     return sums_by(rows, values, program.count) & 0xFFFFFFFF
 
 

@@ -1,5 +1,6 @@
 """The passes that find functions which have no symbol."""
 
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -10,8 +11,10 @@ from sizeguard.measuring.golang import go_program
 from sizeguard.measuring.image import Image
 from sizeguard.measuring.machine_code import CALL, SCANNERS
 from sizeguard.measuring.ranges import NOWHERE, RangeMap
-from sizeguard.measuring.references import code_candidates
+from sizeguard.measuring.references import BATCH, code_candidates
 from sizeguard.measuring.table import Reason, SymbolTable, new_rows
+from sizeguard.system.arrays import count_up_to, distinct
+from sizeguard.system.threads import in_threads
 
 _TRAP, _NO_OP, _RETURN, _PUSH_FRAME, _ALIGNMENT = 0xCC, 0x90, 0xC3, 0x55, 16  # of x86
 _JUMP_THROUGH_SLOT = 0x25FF  # an import's thunk, which is not aligned
@@ -41,16 +44,21 @@ def called_functions(image: Image, owned: RangeMap) -> SymbolTable:
     if not image.tables.read_pointers:
         return new_rows(Reason.ENTRY, owned.starts[:0], owned.starts[:0])
     places, targets, kinds = code_candidates(image, owned)
-    offsets, parts, _ = image.space.locate(targets)
-    free = image.is_code(parts) & (owned.owners_at(offsets) == NOWHERE)
-    places, targets, offsets = places[free], targets[free], offsets[free]
+    batches = np.array_split(targets, len(targets) // BATCH + 1)
+    free = np.concatenate(in_threads(partial(_is_free_code, image, owned), batches, image.threads))
+    places, targets = places[free], targets[free]
+    offsets = image.space.locate(targets).offsets
     entered = (kinds[free] == CALL) | (owned.owners_at(places) != NOWHERE)
     for _ in range(2):  # a jump past the start of another function is a tail call
         addresses, starts, sizes = _entries(image, owned, targets, entered)
         edges = np.sort(np.append(starts, owned.starts))
-        sides = np.searchsorted(edges, [places, offsets], "right")
-        entered |= sides[0] != sides[1]
+        entered |= count_up_to(edges, places) != count_up_to(edges, offsets)
     return new_rows(Reason.ENTRY, addresses, _without_traps(image, starts, sizes))
+
+
+def _is_free_code(image: Image, owned: RangeMap, addresses: Column) -> NDArray[np.bool_]:
+    offsets, parts, _ = image.space.locate(addresses)
+    return np.asarray(image.is_code(parts) & (owned.owners_at(offsets) == NOWHERE))
 
 
 def _entries(
@@ -58,7 +66,7 @@ def _entries(
 ) -> tuple[Column, Column, Column]:
     """Address, offset and size. `entered` marks the targets that another function refers to."""
     groups = [image.tables.exports.addresses, image.pointers.targets]
-    groups += [np.unique(targets[entered]), np.unique(targets[~entered])]
+    groups += [distinct(targets[entered]), distinct(targets[~entered])]
     addresses = np.concatenate(groups)
     starts, parts, room = image.space.locate(addresses)
     sizes = np.minimum(room, owned.free_bytes_at(starts))
@@ -68,7 +76,7 @@ def _entries(
     sure = is_export | (owned.owners_at(starts[free] - 1) != NOWHERE)
     sure |= image.space.locate(addresses[free] - 1).parts != parts[free]  # a section's first
     if _is_x86(image):  # where a pattern can be a false one, and a target a label of a switch
-        before, first = image.bytes[starts[free] - 1], image.bytes[starts[free]]
+        before, first = (image.gathered(image.bytes, starts[free] - n) for n in (1, 0))
         switches_point = image.word_size == 4 or image.tables.addressing is Addressing.FIXED
         is_pointed &= (before == _NO_OP) | (first == _PUSH_FRAME) | (not switches_point)
         sure |= likely & (image.numbers_at(addresses[free], 2) == _JUMP_THROUGH_SLOT)
@@ -90,6 +98,8 @@ def _without_traps(image: Image, starts: Column, sizes: Column) -> Column:
     """Leave off the bytes that align the next function."""
     sizes, rows = sizes.copy(), np.flatnonzero(sizes > 1)
     for _ in range(4 * _ALIGNMENT * _is_x86(image)):
-        rows = rows[(image.bytes[starts[rows] + sizes[rows] - 1] == _TRAP) & (sizes[rows] > 1)]
+        last = image.gathered(image.bytes, starts[rows] + sizes[rows] - 1)
+        if not len(rows := rows[(last == _TRAP) & (sizes[rows] > 1)]):
+            break
         sizes[rows] -= 1
     return sizes

@@ -16,6 +16,7 @@ from sizeguard.measuring.program import Program
 from sizeguard.measuring.ranges import NOWHERE, RangeMap
 from sizeguard.measuring.table import Reason, SymbolTable, new_rows
 from sizeguard.snapshot.model import Binary, GpuKernels, GpuShare, arch_order
+from sizeguard.system.arrays import distinct
 from sizeguard.system.limits import Limit
 
 _LARGEST_ENTRY = 1 << 30
@@ -54,7 +55,7 @@ def _shares(program: Program, entries: Sequence[Entry]) -> list[GpuShare]:
     """Divide the entries by architecture, class, and the symbol that covers them."""
     owned, image = program.owned, program.image
     starts, ends = as_column([e.start for e in entries]), as_column([e.end for e in entries])
-    edges = np.unique(np.concatenate([starts, ends, owned.starts, owned.ends]))
+    edges = distinct(starts, ends, owned.starts, owned.ends)
     inside = RangeMap().claim(starts, ends, np.arange(len(entries))).owners_at(edges[:-1])
     kept = inside != NOWHERE
     places, sizes = edges[:-1][kept], np.diff(edges)[kept]

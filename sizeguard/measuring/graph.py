@@ -13,6 +13,7 @@ from sizeguard.measuring.program import Program
 from sizeguard.measuring.ranges import NOWHERE, RangeMap, sums_by
 from sizeguard.measuring.references import code_candidates
 from sizeguard.snapshot.model import Graph
+from sizeguard.system.arrays import among, distinct
 
 _Pairs = tuple[Column, Column]  # rows, of which the first keeps the second
 # Numbers can look like text. A slash ends it, since the start of a path tells nothing.
@@ -33,7 +34,7 @@ def reference_graph(program: Program, items: Column, users: Column, relocations:
     pairs.append((program.rows_at(handlers.functions), program.rows_at(handlers.used)))
     pairs.append(_bare_funclets(program, handlers.functions, handlers.used))
     sources, targets = _joined(pairs)
-    is_unused = ~np.isin(np.arange(program.count), targets)
+    is_unused = ~among(np.arange(program.count), targets)
     pairs += [_into_cold_parts(program, is_unused), _to_table_heads(program, is_unused)]
     sources, targets = _joined([*pairs, *_aliases(program)])
 
@@ -47,10 +48,10 @@ def reference_graph(program: Program, items: Column, users: Column, relocations:
     callers, imported = callers[imported != NOWHERE], imported[imported != NOWHERE]
     to_imports = nodes[callers], first_import + imports.numbers[imported]
     sources, targets = _joined([(nodes[sources], nodes[targets]), to_imports])
-    sources, targets = np.divmod(np.unique(sources * count + targets), count or 1)
+    sources, targets = np.divmod(distinct(sources * count + targets), count or 1)
     listed = image.attempt("its function table", image.tables.read_function_table, as_column())
-    table = np.unique(nodes[program.rows_at(listed)])
-    roots, pointers = np.union1d(nodes[_roots(program)], table), image.pointers
+    table = distinct(nodes[program.rows_at(listed)])
+    roots, pointers = distinct(nodes[_roots(program)], table), image.pointers
     pieces = np.flatnonzero((items != NOWHERE) & ~program.is_symbol)
     pieces = pieces[np.argsort(items[pieces])]
     addresses = program.offsets if image.binary.format == "wasm" else program.table.addresses
@@ -93,7 +94,7 @@ def _direct_and_caught(program: Program, handlers: Handlers) -> list[_Pairs]:
     image, (places, addresses, _) = program.image, program.references
     functions, types = caught_types(image, handlers)
     is_bare = program.has(program.is_cut, program.rows_at(types)) & image.has_pointer(types)
-    kept = ~np.isin(places, image.space.locate(types[is_bare]).offsets)
+    kept = ~among(places, image.space.locate(types[is_bare]).offsets)
     types = np.where(is_bare, image.pointers_at(types), types)
     return [
         (program.owned.owners_at(places[kept]), program.rows_at(addresses[kept])),

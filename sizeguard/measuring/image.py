@@ -18,9 +18,10 @@ from sizeguard.formats.tables import Column, Tables, as_column
 from sizeguard.measuring.parts import Span
 from sizeguard.measuring.ranges import NOWHERE, AddressSpace, lookup
 from sizeguard.snapshot.model import Binary, ByteClass
+from sizeguard.system.arrays import among, distinct
 
 Result = TypeVar("Result")
-_BATCH = 4096
+_BATCH, _REGION = 4096, 32 << 20
 _BAD_BYTES = (ContentError, struct.error, IndexError, ValueError, OverflowError)
 
 
@@ -31,6 +32,8 @@ class Image:
     tables: Tables
     spans: list[Span]
     notes: list[str] = field(default_factory=list)
+    keeps_candidates: bool = False  # only the graph needs them again
+    threads: int = 1  # for the passes that work in batches
     _results: dict[object, Any] = field(default_factory=dict)
 
     def once(self, read: "Callable[[Image], Result]", key: object = None) -> Result:
@@ -39,6 +42,10 @@ class Image:
             self._results[key] = read(self)
         result: Result = self._results[key]
         return result
+
+    def forget(self, key: object) -> None:
+        """Free the memory of what `once` returned."""
+        self._results.pop(key, None)
 
     def attempt(self, what: str, read: Callable[[], Result], otherwise: Result) -> Result:
         """Evidence that cannot be read is dropped with a note. The sizes do not depend on it."""
@@ -67,7 +74,7 @@ class Image:
         found = self.attempt("its table of pointers", read, Pointers()) if read else Pointers()
         import_places, first = np.unique(found.import_places, return_index=True)
         places, rows = np.unique(found.places, return_index=True)
-        own = ~np.isin(places, import_places)
+        own = ~among(places, import_places)
         imports = [found.imports[row] for row in first.tolist()]
         return Pointers(places[own], found.targets[rows[own]], import_places, imports)
 
@@ -83,7 +90,17 @@ class Image:
         """Unsigned. 0 for an address outside code and data."""
         offsets, _, room = self.space.locate(addresses)
         view = unaligned(self.data, f"u{size}", self.binary.toolchain.byte_order or "little")
-        return np.where(room >= size, view[np.where(room >= size, offsets, 0)].astype(np.int64), 0)
+        return self.gathered(view, np.where(room >= size, offsets, 0)) * (room >= size)
+
+    def gathered(self, view: NDArray[Any], offsets: Column) -> Column:
+        """`view[offsets]`. A large file is read a region at a time, to keep few pages mapped."""
+        if len(view) <= 2 * _REGION:
+            return view[offsets].astype(np.int64)
+        values, regions = np.zeros_like(offsets), offsets // _REGION
+        for region in distinct(regions).tolist():
+            values[regions == region] = view[offsets[regions == region]]
+            self.release_pages()
+        return values
 
     def rest(self, address: int) -> memoryview:
         """From this address to the end of its span."""

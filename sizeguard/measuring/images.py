@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sizeguard.analysis.summary import Grouping, summarize
+from sizeguard.analysis.summary import Grouping, parse_for, summarize
 from sizeguard.errors import ContentError, SizeguardError
 from sizeguard.formats import IMAGE_KINDS, read_image
 from sizeguard.formats.dwarf import has_dwarf, read_compile_units
@@ -21,10 +21,14 @@ from sizeguard.measuring.gpu import with_gpu_sizes
 from sizeguard.measuring.maps import LinkerMap
 from sizeguard.measuring.parts import OWNABLE, divide
 from sizeguard.snapshot.model import Binary, BinaryMetrics, Part, class_sizes
+from sizeguard.symbols.names import Names, names_of
+from sizeguard.system.threads import meanwhile
 
 if TYPE_CHECKING:
     from sizeguard.formats.tables import CompileUnits, SymbolEntries
+    from sizeguard.measuring.image import Image
 
+_MANY_NAMES = 10_000
 _SLIM_MARK = re.compile(rb"__gnu_lto_slim\0")
 
 
@@ -43,6 +47,7 @@ class Options(Struct, frozen=True, kw_only=True):
     graph: bool = False  # keep the references, which only `why`, causes and advice use
     deflate: bool = False  # compress what a zip holds, to predict download savings
     compile_units: Need = Need.NONE
+    threads: int = 1  # for one image
     mentions: bool = False  # search the other files of a zip for the names of exports
     debug_images: tuple[DebugSource, ...] = ()
     grouping: Grouping | None = None  # to fill in the derived fields while in the worker
@@ -95,8 +100,7 @@ def _measured(
     has_own = has_symbol_table(layout)
     names = "debug_file" if not has_own and any(t.has_symbols for t in twins) else None
     if tables := layout.tables:
-        from sizeguard.measuring.attribution import attribute  # which imports numpy
-        from sizeguard.measuring.image import Image
+        from sizeguard.measuring.image import Image  # which imports numpy
 
         # A map adds nothing to a whole symbol table.
         is_whole = has_own and tables.static.has_locals
@@ -110,8 +114,25 @@ def _measured(
                 names = "partial_map" if isinstance(source, LinkerMap) else "partial_debug_file"
         units = _compile_units(layout, image, twins, options.compile_units)
         binary = replace(binary, names=names or binary.names)  # which decides what is inferred
-        binary = attribute(Image(binary, image, tables, spans), units, options.infer, options.graph)
+        binary = _attributed(Image(binary, image, tables, spans), units, options)
     return replace(binary, names=names) if names else binary
+
+
+def _attributed(image: "Image", units: "CompileUnits | None", options: Options) -> Binary:
+    """Following references is numpy's work and parsing names is Python's, so they can overlap."""
+    from sizeguard.measuring.attribution import attribute
+    from sizeguard.measuring.claims import declared_rows
+
+    image.threads, image.keeps_candidates = options.threads, options.graph
+    image.release_pages()
+    grouping, names = options.grouping, Names(image.once(declared_rows).names)
+    if not (options.threads > 1 and grouping) or len(names.mangled) < _MANY_NAMES:
+        return attribute(image, units, options.infer, options.graph)
+    with meanwhile(partial(parse_for, names, grouping)):
+        binary = attribute(image, units, options.infer, options.graph)
+    assert binary.symbols is not None
+    names_of(binary.symbols, names)
+    return binary
 
 
 def _objections(

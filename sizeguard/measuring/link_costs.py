@@ -10,6 +10,7 @@ from sizeguard.measuring.program import Program
 from sizeguard.measuring.ranges import NOWHERE, sums_by
 from sizeguard.measuring.references import stub_slots
 from sizeguard.snapshot.model import ByteClass
+from sizeguard.system.arrays import among
 
 
 class Imports(NamedTuple):
@@ -21,7 +22,7 @@ def slot_costs(image: Image, places: Column) -> Column:
     """For each pointer, its word and relocation if it is a slot of the linker's; else 0."""
     costs = np.full(len(places), image.word_size)
     for entries in image.tables.relocations:
-        costs += entries.cost * np.isin(places, entries.addresses)
+        costs += entries.cost * among(places, entries.addresses)
     return np.where(image.space.locate(places).parts == NOWHERE, costs, 0)
 
 
@@ -29,7 +30,7 @@ def stub_costs(image: Image, places: Column) -> Column:
     """For each pointer, an equal share of the stubs if one jumps through it; else 0."""
     slots = stub_slots(image)
     each = sum(len(code) for _, code in image.tables.stubs) // max(len(slots), 1)
-    return np.where(np.isin(places, slots), each, 0)
+    return np.where(among(places, slots), each, 0)
 
 
 def import_costs(program: Program) -> Imports:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from sizeguard.formats.pointers import unaligned
 from sizeguard.formats.tables import Addressing, Column
+from sizeguard.system.arrays import among
 
 Bytes = NDArray[np.uint8]
 BRANCH, CALL, OPERAND = range(3)
@@ -169,7 +170,7 @@ def _page_users(words: NDArray[np.uint32]) -> tuple[Column, Column]:
     if is_page.any():
         latest = writes[is_page][np.searchsorted(keys[is_page], bases << 32 | users) - 1]
         uses = latest << 27 | words[users] >> 5
-        repeats = np.isin(uses, uses[paired]) & (words[users] >> 10 & 0xFFF > _LARGEST_FIELD)
+        repeats = among(uses, uses[paired]) & (words[users] >> 10 & 0xFFF > _LARGEST_FIELD)
         repeats &= ~paired & (latest < users) & (users - latest < _FARTHEST_USE)
         pages, paired = np.where(repeats, latest, pages), paired | repeats
     return pages[paired], users[paired]

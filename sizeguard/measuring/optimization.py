@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from sizeguard.formats.tables import Column
 from sizeguard.measuring.program import Program
 from sizeguard.snapshot.model import ByteClass, UnoptimizedCode
+from sizeguard.system.arrays import distinct
 
 _SMALLEST = 16  # below this lie thunks, which look the same at every level
 _RUN, _FEWEST, _MOST_RUNS = 16, 8, 32  # functions sampled in a run, and in a binary
@@ -124,7 +125,7 @@ def unoptimized_code(program: Program, costs: dict[ByteClass, Column]) -> Unopti
     votes, voters = (np.add.reduceat(mask.astype(int), firsts) for mask in (spills, telling))
     is_unoptimized = (votes * 2 >= voters) & (votes * 2 >= _FEWEST)
     ranges = ranges[np.repeat(is_unoptimized, np.diff(sampled[firsts], append=len(ranges)))]
-    rows = np.unique(owned.owners[ranges])
+    rows = distinct(owned.owners[ranges])
     return UnoptimizedCode(
         count=len(ranges),
         size=int(sizes[ranges].sum()),

@@ -22,6 +22,7 @@ from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 from sizeguard.system.files import shown
 
 PathLike = str | os.PathLike[str]
+_MOST_THREADS = 4  # more would only wait for the interpreter
 Progress = Callable[[int, int], None]
 _Outcome = list[Artifact | Unread | SizeguardError]
 
@@ -121,7 +122,9 @@ def run_stages(
     sources = _each_once(
         item for items, _ in found.values() for item in items if isinstance(item, Source)
     )
-    outcomes = _read(sources, options, jobs, progress)
+    outcomes = _read(
+        sources, replace(options, threads=min(jobs or 1, _MOST_THREADS)), jobs, progress
+    )
 
     artifacts, errors = [], []
     passed_over: list[Unread] = []

@@ -10,8 +10,10 @@ from sizeguard.formats.tables import Column, as_column
 from sizeguard.measuring.data import all_references
 from sizeguard.measuring.image import Image
 from sizeguard.measuring.ranges import NOWHERE, RangeMap
-from sizeguard.measuring.references import References
+from sizeguard.measuring.references import BATCH, References
 from sizeguard.measuring.table import Reason, SymbolTable
+from sizeguard.system.arrays import among, distinct, firsts_of, joined_batches
+from sizeguard.system.threads import in_threads
 
 _LONGEST_TEXT = 1024
 _MOST_TEXT_PER_BYTE = 8  # of the file, since many references can point into one text
@@ -51,13 +53,24 @@ class Program:
 
     @cached_property
     def edges(self) -> Edges:
-        places, addresses, imports = self.references
+        starts = range(0, len(self.references.sources) + 1, BATCH)
+        batches = in_threads(self._edges_from, starts, self.image.threads)
+        return Edges._make(joined_batches(batches))
+
+    def _edges_from(self, start: int) -> Edges:
+        places, addresses, imports = (c[start : start + BATCH] for c in self.references)
         sources, targets = self.owned.owners_at(places), self.rows_at(addresses)
         kept = (
             (sources != NOWHERE)
             & (sources != targets)
             & ((targets != NOWHERE) | (imports != NOWHERE))
         )
+        # Most references are a function's further calls of another, and say nothing new.
+        calls = np.flatnonzero(
+            kept & self.has(self.is_function, sources) & self.has(self.is_function, targets)
+        )
+        kept[calls] = False
+        kept[calls[firsts_of(sources[calls] * self.count + targets[calls])]] = True
         return Edges(sources[kept], targets[kept], addresses[kept], imports[kept])
 
     @cached_property
@@ -65,7 +78,12 @@ class Program:
         """Each pair of functions once, of which the first calls the second or takes its address."""
         sources, targets = self.edges[:2]
         kept = self.is_function[sources] & self.has(self.is_function, targets)
-        return np.divmod(np.unique(sources[kept] * self.count + targets[kept]), self.count or 1)
+        return np.divmod(distinct(sources[kept] * self.count + targets[kept]), self.count or 1)
+
+    def forget_references(self) -> None:
+        """Free what only the graph needs once the edges and fingerprints are made."""
+        del self.references
+        self.image.forget(all_references)
 
     def has(self, mask: NDArray[np.bool_], rows: Column) -> NDArray[np.bool_]:
         """False for NOWHERE."""
@@ -74,7 +92,7 @@ class Program:
     def functions_using(self, addresses: Column) -> list[list[int]]:
         """For each address, the functions that refer to it."""
         sources, _, targets, _ = self.edges
-        kept = self.is_function[sources] & np.isin(targets, addresses)
+        kept = self.is_function[sources] & among(targets, addresses)
         found: dict[int, set[int]] = {address: set() for address in addresses.tolist()}
         for source, target in zip(sources[kept].tolist(), targets[kept].tolist(), strict=True):
             found[target].add(source)
@@ -84,7 +102,7 @@ class Program:
     def texts(self) -> list[tuple[str, list[int]]]:
         """Each text that a nameless function refers to, and all the functions that do."""
         sources, targets, addresses, _ = self.edges
-        addresses = np.unique(
+        addresses = distinct(
             addresses[self.is_nameless[sources] & ~self.has(self.is_function, targets)]
         )
         addresses = addresses[starts_with_text(self.image.numbers_at(addresses, 4))]

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.tables import LARGEST_SIZE, Column, as_column
 from sizeguard.measuring.parts import Span
+from sizeguard.system.arrays import count_up_to
 
 NOWHERE = -1
 _NONE = as_column()
@@ -42,23 +43,26 @@ class RangeMap(NamedTuple):
         kept = kept[np.argsort(starts[kept], kind="stable")]
         return RangeMap(starts[kept], ends[kept], np.append(self.owners, owners[claims])[kept])
 
+    def within(self, start: int, end: int) -> "RangeMap":
+        """The ranges that touch these places."""
+        rows = slice(np.searchsorted(self.ends, start, "right"), np.searchsorted(self.starts, end))
+        return RangeMap(self.starts[rows], self.ends[rows], self.owners[rows])
+
     def owners_at(self, places: Column) -> Column:
         """NOWHERE for a place that is free."""
-        index = np.searchsorted(self.ends, places, "right")
+        index = count_up_to(self.ends, places)
         inside = np.append(self.starts, _HIGHEST)[index] <= places
         return np.where(inside, np.append(self.owners, NOWHERE)[index], NOWHERE)
 
     def are_together(self, places: Column, others: Column) -> NDArray[np.bool_]:
         """Whether each of `others` lies in the range that holds its place."""
-        index = np.searchsorted(self.ends, places, "right")
+        index = count_up_to(self.ends, places)
         starts, ends = np.append(self.starts, _HIGHEST)[index], np.append(self.ends, 0)[index]
         return (starts <= np.minimum(places, others)) & (others < ends)
 
     def free_bytes_at(self, places: Column) -> Column:
         """The distance to the next owned byte; 0 at one."""
-        following = np.append(self.starts, LARGEST_SIZE)[
-            np.searchsorted(self.ends, places, "right")
-        ]
+        following = np.append(self.starts, LARGEST_SIZE)[count_up_to(self.ends, places)]
         return np.where(following > places, following - places, 0)
 
     def sizes(self, owner_count: int) -> Column:
@@ -84,6 +88,8 @@ class AddressSpace:
         sizes, self._parts, self._offsets = np.array([*rows, (0, NOWHERE, 0)], np.int64).T
         self._starts = np.append(starts[order], _HIGHEST)
         self._ends = np.minimum(self._starts, _HIGHEST - sizes) + sizes
+        self._reached = np.maximum.accumulate(self._ends)[:-1]
+        self._shifts = self._offsets - self._starts
 
     def addresses_of(self, offsets: Column) -> Column:
         """Of offsets that lie in a span."""
@@ -93,14 +99,14 @@ class AddressSpace:
         return addresses
 
     def locate(self, addresses: Column) -> Places:
-        span = np.searchsorted(np.maximum.accumulate(self._ends)[:-1], addresses, "right")
-        starts, ends = self._starts[span], self._ends[span]
-        inside = (starts <= addresses) & (addresses < ends) & (addresses != NO_ADDRESS)
-        return Places(
-            np.where(inside, addresses - starts + self._offsets[span], NOWHERE),
-            np.where(inside, self._parts[span], NOWHERE),
-            np.where(inside, ends - addresses, 0),
+        span = count_up_to(self._reached, addresses)
+        room = self._ends.take(span) - addresses
+        outside = np.flatnonzero(
+            (addresses < self._starts.take(span)) | (room <= 0) | (addresses == NO_ADDRESS)
         )
+        places = Places(addresses + self._shifts.take(span), self._parts.take(span), room)
+        places.offsets[outside], places.parts[outside], room[outside] = NOWHERE, NOWHERE, 0
+        return places
 
 
 def sums_by(owners: Column, amounts: Column | int, owner_count: int) -> Column:
@@ -111,9 +117,9 @@ def sums_by(owners: Column, amounts: Column | int, owner_count: int) -> Column:
 
 
 def lookup(keys: Column, wanted: Column) -> Column:
-    """The index of each wanted value in the sorted keys, or NOWHERE."""
-    index = np.searchsorted(keys, wanted)
-    return np.where((index < len(keys)) & (np.append(keys, 0)[index] == wanted), index, NOWHERE)
+    """The index of each wanted value in the sorted and distinct keys, or NOWHERE."""
+    index = count_up_to(keys, wanted) - 1
+    return np.where(np.append(keys, 0).take(index) == wanted, index, NOWHERE)
 
 
 def expanded(counts: Column) -> tuple[Column, Column]:

@@ -1,6 +1,7 @@
 """Who uses what: calls, code to data and data to anything, through stubs and tables of slots."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,11 @@ from sizeguard.measuring.image import Image
 from sizeguard.measuring.machine_code import BRANCH, OPERAND, SCANNERS, Candidates
 from sizeguard.measuring.ranges import NOWHERE, RangeMap, lookup
 from sizeguard.snapshot.model import ByteClass
+from sizeguard.system.arrays import distinct, joined_batches
+from sizeguard.system.threads import in_threads
 
-_CHUNK, _OVERLAP, _BATCH = 1 << 20, 1 << 12, 1 << 17
+BATCH = 1 << 17  # references at a time, to bound the memory
+_CHUNK, _OVERLAP = 1 << 20, 1 << 12
 _LONGEST_STUB = 16
 
 
@@ -33,21 +37,29 @@ def code_candidates(image: Image, owned: RangeMap) -> Candidates:
 
     def read(image: Image) -> Candidates:
         found = [Candidates(as_column(), as_column(), np.zeros(0, np.int8))]
-        scanner, (lowest, highest) = SCANNERS.get(image.binary.arch), _extent(image)
-        for offset, address, lead, size in _chunks(image) if scanner else ():
-            assert scanner is not None
-            code = image.bytes[offset : offset + size]
-            places, targets, kinds = scanner.scan(code, address, image.tables.addressing)
-            kept = (places >= lead) & (places < lead + _CHUNK)
-            kept &= (targets >= lowest) & (targets < highest)
-            kept &= (kinds != BRANCH) | ~owned.are_together(
-                places + offset, targets - address + offset
-            )
-            found.append(Candidates(places[kept] + offset, targets[kept], kinds[kept]))
-            image.release_pages()
-        return Candidates(*map(np.concatenate, zip(*found, strict=True)))
+        if image.binary.arch in SCANNERS:
+            scan = partial(_scanned, image, owned, _extent(image))
+            found += in_threads(scan, _chunks(image), image.threads)
+        return Candidates._make(joined_batches(found))
 
     return image.once(read, key=code_candidates)
+
+
+def _scanned(
+    image: Image, owned: RangeMap, extent: tuple[int, int], chunk: tuple[int, int, int, int]
+) -> Candidates:
+    offset, address, lead, size = chunk
+    code, scan = image.bytes[offset : offset + size], SCANNERS[image.binary.arch].scan
+    places, targets, kinds = scan(code, address, image.tables.addressing)
+    kept = (places >= lead) & (places < lead + _CHUNK)
+    kept &= (targets >= extent[0]) & (targets < extent[1])
+    branches = np.flatnonzero(kept & (kinds == BRANCH))
+    near = owned.within(offset, offset + size)
+    kept[branches] = ~near.are_together(
+        places[branches] + offset, targets[branches] - address + offset
+    )
+    image.release_pages()
+    return Candidates(places[kept] + offset, targets[kept], kinds[kept])
 
 
 def _chunks(image: Image) -> Iterator[tuple[int, int, int, int]]:
@@ -71,12 +83,15 @@ def _extent(image: Image) -> tuple[int, int]:
     return min(usual, default=0), max(usual, default=0)
 
 
-def code_references(image: Image, owned: RangeMap) -> References:
-    """The candidates that leave their function for code, data or an import."""
+def code_references(image: Image, owned: RangeMap) -> list[References]:
+    """The candidates that leave their function for code, data or an import, in batches."""
     found, stubs = code_candidates(image, owned), _stubs(image)
-    starts = range(0, len(found.places) + 1, _BATCH)  # a batch at a time, to bound the memory
-    batches = (Candidates._make(column[n : n + _BATCH] for column in found) for n in starts)
-    return joined_references(*(_sifted(image, owned, stubs, batch) for batch in batches))
+    starts = range(0, len(found.places) + 1, BATCH)
+    batches = (Candidates._make(column[n : n + BATCH] for column in found) for n in starts)
+    sifted = in_threads(partial(_sifted, image, owned, stubs), batches, image.threads)
+    if not image.keeps_candidates:
+        image.forget(code_candidates)
+    return sifted
 
 
 def _sifted(image: Image, owned: RangeMap, stubs: "_Stubs", found: Candidates) -> References:
@@ -84,7 +99,6 @@ def _sifted(image: Image, owned: RangeMap, stubs: "_Stubs", found: Candidates) -
     offsets, parts, _ = image.space.locate(targets)
     is_code, is_operand = image.is_code(parts), kinds == OPERAND
     is_start = lookup(owned.starts, offsets) != NOWHERE
-    leaves = ~owned.are_together(places, offsets)
     slots, is_slot = targets.copy(), parts == NOWHERE
     first = np.searchsorted(stubs.places[:-1], targets[to_stub := is_slot & ~is_operand])
     is_stub = (stubs.places[first] - targets[to_stub] < _LONGEST_STUB) & (
@@ -94,11 +108,14 @@ def _sifted(image: Image, owned: RangeMap, stubs: "_Stubs", found: Candidates) -
     is_slot[is_slot] = image.has_pointer(slots[is_slot])
     sure = is_slot | np.where(is_code, is_start, is_operand & (parts != NOWHERE))
     # These name no owner, but their addresses change with the layout all the same.
-    doubtful = np.where(is_operand, parts == NOWHERE, is_code & leaves) & ~sure
+    doubtful = np.flatnonzero(np.where(is_operand, parts == NOWHERE, is_code) & ~sure)
+    doubtful = doubtful[
+        ~owned.are_together(places[doubtful], offsets[doubtful]) | is_operand[doubtful]
+    ]
     kept = np.flatnonzero(sure)
     kept = kept[~_overlaps_earlier(places[kept])]
-    near = np.append(places[kept], 1 << 62)[np.searchsorted(places[kept], places - 4)]
-    kept = np.sort(np.append(kept, np.flatnonzero(doubtful & (near > places + 4))))
+    near = np.append(places[kept], 1 << 62)[np.searchsorted(places[kept], places[doubtful] - 4)]
+    kept = np.sort(np.append(kept, doubtful[near > places[doubtful] + 4]))
     slots, is_slot = slots[kept][is_slot[kept]], is_slot[kept]
     targets, imports = np.where(sure[kept], targets[kept], NO_ADDRESS), np.full(len(kept), NOWHERE)
     targets[is_slot] = image.pointers_at(slots)
@@ -134,7 +151,7 @@ def _stubs(image: Image) -> _Stubs:
 
 def stub_slots(image: Image) -> Column:
     """The slots that stubs mention."""
-    return np.unique(_stubs(image).slots[:-1])
+    return distinct(_stubs(image).slots[:-1])
 
 
 def pointer_references(image: Image) -> References:
@@ -149,7 +166,3 @@ def pointer_references(image: Image) -> References:
 def uses(image: Image, sources: Column, targets: Column) -> References:
     """References that a table implies without holding a pointer. Both columns are addresses."""
     return References(image.space.locate(sources).offsets, targets, np.full(len(targets), NOWHERE))
-
-
-def joined_references(*parts: References) -> References:
-    return References(*map(np.concatenate, zip(*parts, strict=True)))

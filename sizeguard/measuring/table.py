@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.tables import LARGEST_SIZE, Column, Tables
+from sizeguard.system.arrays import among
 
 
 class Reason(IntEnum):
@@ -56,7 +57,7 @@ def joined(tables: Sequence[SymbolTable]) -> SymbolTable:
 def declared_symbols(tables: Tables) -> SymbolTable:
     """An export that the static table repeats is one symbol, with a cost in each table."""
     static, exports = tables.static, tables.exports
-    shared = np.flatnonzero(np.isin(static.addresses, exports.addresses)).tolist()
+    shared = np.flatnonzero(among(static.addresses, exports.addresses)).tolist()
     keys = zip([static.names[n] for n in shared], static.addresses[shared].tolist(), strict=True)
     known = dict(zip(keys, shared, strict=True))
     wanted = zip(exports.names, exports.addresses.tolist(), strict=True)

@@ -55,9 +55,12 @@ class Names:
         return self._buckets[1]
 
 
-def names_of(symbols: Symbols) -> Names:
-    """The result lives as long as `symbols` does, and is neither stored nor compared with it."""
-    names: Names = vars(symbols).setdefault("names", Names(symbols.name))
+def names_of(symbols: Symbols, parsed: Names | None = None) -> Names:
+    """The result lives as long as `symbols` does, and is neither stored nor compared with it.
+
+    `parsed` holds the same names, if work on them began before `symbols` was made.
+    """
+    names: Names = vars(symbols).setdefault("names", parsed or Names(symbols.name))
     return names
 
 

@@ -200,14 +200,24 @@ def leading_identifiers(mangled: str) -> tuple[list[str], str]:
 
 @cache
 def head_matcher() -> Callable[[str], re.Match[str] | None]:
-    """Match a function's scope, its last identifier, and the "E" or "I" that follows.
+    """Match a function's scope, its last identifier, and the "E" or "I" that follows."""
+    return re.compile(f"_Z(?:N[rVKRO]*)?(({_identifier()})++)(?:B5cxx11)?([EI])").match
 
-    An identifier is a length and that many characters. Spelling out each length lets one regular
-    expression do this for a whole symbol table, ten times quicker than a loop.
+
+@cache
+def scopes_matcher(depth: int) -> Callable[[str], re.Match[str] | None]:
+    """Match a nested name up to the letter after that many identifiers."""
+    start = r"_Z(?:T[VISTHW]|G[VR]|Th\d*n?\d+_)?Z*N[rVKRO]*(?:St)?"
+    return re.compile(f"{start}(?:{_identifier()}){{{depth}}}.").match
+
+
+def _identifier() -> str:
+    """A length and that many characters.
+
+    Spelling out each length lets a regular expression do this, ten times quicker than a loop.
     """
     lengths = (
         f"{tens}(?:\\D.{{{tens - 1}}}|" + "|".join(f"{n}.{{{tens}{n}}}" for n in range(10)) + ")"
         for tens in range(1, 10)
     )
-    identifier = f"L?(?:{'|'.join(lengths)})"
-    return re.compile(f"_Z(?:N[rVKRO]*)?(({identifier})++)(?:B5cxx11)?([EI])").match
+    return f"L?(?:{'|'.join(lengths)})"

@@ -18,6 +18,7 @@ from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import RUNTIMES, STANDARD_LIBRARY, feature_of
 from sizeguard.symbols.qualified import ANONYMOUS, Owner, owner_of
 from sizeguard.symbols.versions import namespace_name
+from sizeguard.system.arrays import distinct
 from sizeguard.system.grouping import grouped
 
 _MOST_SHARERS = 32  # beyond this, a name or type is a helper's that is inlined everywhere
@@ -156,5 +157,5 @@ def library_features(program: Program) -> Iterator[Clue]:
     for index, name in enumerate(program.image.pointers.imports):
         if feature := feature_of(name):
             evidence = Evidence("import", STANDARD_LIBRARY, feature, _shortened(demangle(name)))
-            rows = np.unique(sources[(imports == index) & program.is_nameless[sources]]).tolist()
+            rows = distinct(sources[(imports == index) & program.is_nameless[sources]]).tolist()
             yield Clue(rows, evidence, Rank.FEATURE)

@@ -9,6 +9,7 @@ from sizeguard.measuring.program import Program
 from sizeguard.measuring.ranges import NOWHERE, sums_by
 from sizeguard.snapshot.model import Basis, Evidence
 from sizeguard.symbols.names import RUNTIMES, feature_of, namespaces_of
+from sizeguard.system.arrays import among, distinct
 
 _LEAST_RELIABLE, _FEWEST_TRIALS = 0.8, 30
 _SHORTEST_C_RUN = 16 << 10
@@ -53,11 +54,11 @@ def _lend_symbols(program: Program, evidence: list[Evidence], chosen: Column) ->
     order = np.argsort(program.offsets[named])
     places = np.searchsorted(program.offsets[named[order]], program.offsets[program.is_nameless])
     near = (
-        order[np.unique((places[:, None] + np.arange(-8, 8)).clip(0, len(named) - 1))]
+        order[distinct((places[:, None] + np.arange(-8, 8)).clip(0, len(named) - 1))]
         if len(named)
         else order
     )
-    named = np.union1d(named[near], np.intersect1d(named, callers[program.is_nameless[callees]]))
+    named = distinct(named[near], named[among(named, callers[program.is_nameless[callees]])])
     names = [program.table.names[row] for row in named.tolist()]
     owners = [
         module_name(program) if name.startswith(PYTHON_ENTRY) else owner
