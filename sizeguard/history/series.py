@@ -1,11 +1,13 @@
 """Follow each artifact and its binaries through history, across versions and repair hashes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from msgspec import Struct
 
+from sizeguard.analysis.changes import change
 from sizeguard.analysis.identity import (
     folder_of,
     platform_of,
@@ -92,6 +94,28 @@ def _folder(artifact: Artifact) -> str:
     return f"{folder_of(artifact.name) or '.'}/"
 
 
+def absence(series: Series, records: Sequence[Record]) -> str:
+    """Says so if later builds lack the series, and is empty otherwise."""
+    last, artifact = series.points[-1]
+    project = project_of(artifact)
+    later = [
+        record
+        for record in takewhile(lambda record: record is not last, reversed(records))
+        if record.commit != last.commit
+        # Another project has releases of its own.
+        and (
+            not (record.backfilled or last.backfilled)
+            or project in map(project_of, record.artifacts)
+        )
+    ]
+    if not later:
+        return ""
+    # The jobs of the latest commit may still be running.
+    is_pending = len({record.commit for record in later}) == 1 and not later[0].backfilled
+    state = "not in the latest build" if is_pending else "no longer built"
+    return f"{state}, last in {label_of(last)}"
+
+
 class Track(Struct):
     """Each list has one value for each point of the series; null where there was none."""
 
@@ -99,7 +123,8 @@ class Track(Struct):
     figures: dict[str, list[Figure]] = {}
     limits: dict[str, list[Figure]] = {}  # the tightest in force
     units: dict[str, str] = {}
-    raises: dict[str, list[Raise]] = {}
+    # By metric: the raises of all its limits, each with the first point that recorded it.
+    raises: dict[str, dict[Raise, int]] = {}
     toolchains: dict[int, str] = {}  # by point
 
 
@@ -113,7 +138,7 @@ def tracks_of(series: Series) -> list[Track]:
     length = len(series.points)
     for index, point in enumerate(series.points):
         record, artifact = point
-        named = _binaries_by_name(point)
+        named = binaries_by_name(point.artifact)
         for name, binary in {"": None, **named}.items():
             track = tracks.setdefault(name, Track(name))
             figures = own_figures(binary) if binary else artifact_figures(artifact)
@@ -135,9 +160,21 @@ def tracks_of(series: Series) -> list[Track]:
                 ]
                 column = _column(track.limits, limit.metric, length)
                 if (tightest := column[index]) is None or limit.limit < tightest:
-                    column[index], track.raises[limit.metric] = limit.limit, limit.raises
+                    column[index] = limit.limit
+                for raised in limit.raises:
+                    track.raises.setdefault(limit.metric, {}).setdefault(raised, index)
     whole, *binaries = tracks.values()
     return [whole, *sorted(binaries, key=lambda t: (-(t.figures["file_size"][-1] or 0), t.name))]
+
+
+def steps_of(track: Track, metric: str) -> dict[int, float]:
+    """By point, each change from the point before. An absent binary counts as 0."""
+    values = [
+        0 if size is None else value
+        for size, value in zip(track.figures["file_size"], track.figures[metric], strict=True)
+    ]
+    deltas = (change(old, new).delta for old, new in pairwise(values))
+    return {point: delta for point, delta in enumerate(deltas, 1) if delta}
 
 
 def _column(columns: dict[str, list[Figure]], metric: str, length: int) -> list[Figure]:
@@ -146,9 +183,9 @@ def _column(columns: dict[str, list[Figure]], metric: str, length: int) -> list[
     return columns[metric]
 
 
-def _binaries_by_name(point: Point) -> dict[str, Binary]:
+def binaries_by_name(artifact: Artifact) -> dict[str, Binary]:
     """Names lose their versions and hashes, unless only those tell two files apart."""
-    binaries = point.artifact.binaries
+    binaries = artifact.binaries
     several = len({binary.arch for binary in binaries}) > 1
     alike = grouped(binaries, lambda binary: (without_version(binary.path), binary.arch))
     named = {}

@@ -78,7 +78,13 @@ def test_the_list_and_the_dashboard_take_a_few_fetches(fetches):
     records, problems = store.records()
     assert (len(records), problems, fetches()) == (200, [], 3)
     view = dashboard_view(records, store, [])
-    assert all(jump.reasons for page in view.series for jump in page.jumps)
+    for page in view.series:
+        # Every step has causes, though only some are compared in full: the latest, and the largest.
+        steps = page.tracks[0].lines["installed_size"].steps
+        assert [sum(r.delta for r in steps[n].reasons) for n in range(1, 50)] == [
+            3 * (2 * n - 1) for n in range(1, 50)
+        ]
+        assert sorted(page.warnings) == [45, 46, 47, 48, 49]
     assert (len(view.series), view.problems, fetches()) == (4, [], 5)
     open_store(STORE).records()
     assert fetches() == 5

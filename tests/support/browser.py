@@ -34,7 +34,12 @@ def launched() -> Iterator[Browser]:
 
 @contextmanager
 def opened(
-    path: Path | str, *, dark: bool = False, width: int = 1280, browser: Browser | None = None
+    path: Path | str,
+    *,
+    dark: bool = False,
+    width: int = 1280,
+    browser: Browser | None = None,
+    touch: bool = False,
 ) -> Iterator[Page]:
     """Pass a `browser` to save starting one."""
     address = Path(path).resolve().as_uri()
@@ -55,7 +60,9 @@ def opened(
     with (
         nullcontext(browser) if browser else launched() as running,
         running.new_context(
-            viewport={"width": width, "height": 900}, color_scheme="dark" if dark else "light"
+            viewport={"width": width, "height": 900},
+            color_scheme="dark" if dark else "light",
+            has_touch=touch,
         ) as context,
     ):
         page = context.new_page()

@@ -1,68 +1,83 @@
-"""What the dashboard shows: an overview, and each series with its tracks and largest jumps."""
+"""What the dashboard shows: each series with its figures, their steps and the raised limits."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from msgspec import Struct
 
-from sizeguard.analysis.changes import Cause
-from sizeguard.analysis.overview import overview
-from sizeguard.analysis.summary import Grouping
 from sizeguard.errors import SizeguardError
 from sizeguard.history.record import Record
-from sizeguard.history.series import Point, Series, Track, label_of, series_of, tracks_of
+from sizeguard.history.series import (
+    Point,
+    Series,
+    Track,
+    absence,
+    label_of,
+    series_of,
+    steps_of,
+    tracks_of,
+)
 from sizeguard.history.store import Store
-from sizeguard.output.views.changes import remark
-from sizeguard.output.views.marks import LEGEND, mark
-from sizeguard.snapshot.model import Artifact, Problem
+from sizeguard.output.views.history import metric_words
+from sizeguard.output.views.marks import LEGEND
+from sizeguard.output.views.reasons import BuildChange, Reason, recorded_reasons
+from sizeguard.snapshot.metrics import Family, Figure, parse_metric
+from sizeguard.snapshot.model import Artifact, Problem, Snapshot
 
-_BINARIES, _JUMPS, _OVERVIEW_ROWS, _RECENT = 12, 5, 5, 10
+_BINARIES, _JUMPS, _RECENT = 12, 5, 5
+_COMPARED = 20  # steps of one series; each takes as long as a diff
+_ALWAYS_OFFERED = ("file_size", "installed_size", "text_size", "exports", "gpu_size")
 
 
-class Commit(Struct, frozen=True):
+class Commit(Struct, frozen=True, omit_defaults=True):
     label: str
     date: str
-    title: str | None
-    url: str | None
+    estimated: bool = False
+    title: str | None = None
+    url: str | None = None
 
 
-class Reason(Struct, frozen=True):
-    name: str
-    delta: int
-    remark: str = ""
-    parts: "list[Reason]" = []
-    mark: str = ""
+class Step(Struct, omit_defaults=True):
+    delta: float
+    reasons: list[Reason] = []
 
 
-class Jump(Struct, frozen=True):
-    point: int
-    delta: int  # of the installed size
-    reasons: list[Reason]
+class Raised(Struct, frozen=True):
+    point: int  # the first that recorded it
+    date: str
+    old: float
+    new: float
+    reason: str | None  # null if the limit went up without a record of it
 
 
-class OverviewRow(Struct, frozen=True):
-    """A row of the overview: a value against its limit, or against what it recently was."""
+class Line(Struct, frozen=True, omit_defaults=True):
+    """One metric of a track."""
 
-    series: int
-    track: int
-    metric: str
-    value: float
-    against: float
-    since: str = ""
+    words: str
+    unit: str
+    values: list[Figure]
+    steps: dict[int, Step] | None = None  # by point; null for a line that is only drawn
+    limits: list[Figure] | None = None
+    raises: list[Raised] = []
+
+
+class TrackPage(Struct, frozen=True):
+    name: str  # of the binary; empty for the artifact itself
+    lines: dict[str, Line]
+    toolchains: dict[int, str]  # by the point at which it is new
 
 
 class SeriesPage(Struct, frozen=True):
     name: str
     lone: bool  # the artifact is its only binary
+    absence: str
     commits: list[Commit]
-    tracks: list[Track]
-    jumps: list[Jump]
+    tracks: list[TrackPage]
+    warnings: dict[int, list[str]] = {}  # has each point that was compared in full
 
 
 class Dashboard(Struct, frozen=True):
     commit_count: int
-    nearest: list[OverviewRow]
-    fastest: list[OverviewRow]
     series: list[SeriesPage]
     problems: list[str]
     legend: str = LEGEND
@@ -71,98 +86,124 @@ class Dashboard(Struct, frozen=True):
 def dashboard_view(
     records: Sequence[Record], store: Store, problems: Sequence[Problem]
 ) -> Dashboard:
-    """Details are read only for the records on either side of a large jump."""
+    """Details are read only for the records on either side of a large or recent step."""
     messages = [problem.message for problem in problems]
-    lines = series_of(records)
-    sides = [line.points[n] for line in lines for at in _jumps(line) for n in (at - 1, at)]
+    pages = [(series, _page(series, records)) for series in series_of(records)]
+    wanted = [(series, page, point) for series, page in pages for point in _worth_comparing(page)]
+    sides = [series.points[n] for series, _, point in wanted for n in (point - 1, point)]
     store.prefetch((point.record, _place(point)) for point in sides)
-    pages = [_page(series, store, messages) for series in lines]
-    nearest = sorted(_against_limits(pages), key=lambda row: -row.value / row.against)
-    fastest = sorted(_growing(pages), key=lambda row: -row.value / row.against)
+    for series, page, point in wanted:
+        try:
+            old, new = (_in_full(series.points[n], store) for n in (point - 1, point))
+            _explain(page, point, BuildChange(old, new))
+        except SizeguardError as error:
+            messages.append(error.message)
     return Dashboard(
         commit_count=len({record.commit for record in records}),
-        nearest=nearest[:_OVERVIEW_ROWS],
-        fastest=fastest[:_OVERVIEW_ROWS],
-        series=pages,
+        series=[page for _, page in pages],
         problems=list(dict.fromkeys(messages)),
     )
 
 
-def _page(series: Series, store: Store, problems: list[str]) -> SeriesPage:
+def _page(series: Series, records: Sequence[Record]) -> SeriesPage:
+    commits = [_commit(record) for record, _ in series.points]
+    artifacts = [artifact for _, artifact in series.points]
     tracks = [
-        track for rank, track in enumerate(tracks_of(series)) if rank <= _BINARIES or track.limits
+        _track(track, artifacts, commits)
+        for rank, track in enumerate(tracks_of(series))
+        if rank <= _BINARIES or track.limits
     ]
-    for track in tracks:
-        steps = pairwise(track.toolchains.items())
-        track.toolchains = {
-            index: new or "not recorded" for (_, old), (index, new) in steps if old != new
-        }
-    jumps = []
-    for index, delta in _jumps(series).items():
-        try:
-            reasons = _reasons(*(_in_full(series.points[n], store) for n in (index - 1, index)))
-        except SizeguardError as error:
-            reasons = []
-            problems.append(error.message)
-        jumps.append(Jump(index, delta, reasons))
-    commits = [
-        Commit(label_of(record), record.date.date().isoformat(), record.title, _link(record))
-        for record, _ in series.points
+    lone = artifacts[-1].kind == "binary" and len(tracks) == 2
+    return SeriesPage(series.name, lone, absence(series, records), commits, tracks)
+
+
+def _commit(record: Record) -> Commit:
+    # A record may be anybody's, and another scheme could run a script.
+    url = record.url if (record.url or "").startswith("https://") else None
+    date = record.date.date().isoformat()
+    return Commit(label_of(record), date, record.date_estimated, record.title, url)
+
+
+def _track(track: Track, artifacts: Sequence[Artifact], commits: Sequence[Commit]) -> TrackPage:
+    lines = {}
+    for metric, values in track.figures.items():
+        is_offered = _is_offered(track, metric)
+        if is_offered or (parse_metric(metric).family is Family.CLASS and any(values)):
+            lines[metric] = Line(
+                words=metric_words(metric, artifacts[-1], track),
+                unit=track.units[metric],
+                values=values,
+                steps=_steps(track, metric, artifacts) if is_offered else None,
+                limits=track.limits.get(metric),
+                raises=list(_raises(track, metric, commits)),
+            )
+    changes = pairwise(track.toolchains.items())
+    toolchains = {point: new or "not recorded" for (_, old), (point, new) in changes if old != new}
+    return TrackPage(track.name, lines, toolchains)
+
+
+def _is_offered(track: Track, name: str) -> bool:
+    metric = parse_metric(name)
+    if name == "file_size" or name in track.limits or metric.is_measurement:
+        return True
+    is_bucket = metric.family is Family.BUCKET and metric.is_size and metric.subject != "other"
+    return (is_bucket or name in _ALWAYS_OFFERED) and any(track.figures[name])
+
+
+def _steps(track: Track, metric: str, builds: Sequence[Artifact]) -> dict[int, Step]:
+    parsed = parse_metric(metric)
+    return {
+        point: Step(delta, recorded_reasons(builds[point - 1], builds[point], track.name, parsed))
+        for point, delta in steps_of(track, metric).items()
+    }
+
+
+def _raises(track: Track, metric: str, commits: Sequence[Commit]) -> Iterator[Raised]:
+    recorded = track.raises.get(metric, {})
+    for item, point in recorded.items():
+        yield Raised(point, item.date.isoformat(), item.old, item.new, item.reason)
+    for point, (old, new) in enumerate(pairwise(track.limits.get(metric, ())), 1):
+        if old is None or new is None or new <= old:
+            continue
+        if not any(item.new == new or first == point for item, first in recorded.items()):
+            yield Raised(point, commits[point].date, old, new, None)
+
+
+def _worth_comparing(page: SeriesPage) -> list[int]:
+    """All of a short history. Of a long one, the latest steps and each figure's largest."""
+    points = range(len(page.commits) - 1, 0, -1)
+    if len(points) <= _COMPARED:
+        return sorted(points)
+    whole, *binaries = (_largest_steps(track) for track in page.tracks)
+    by_rank = (point for rank in zip_longest(*binaries) for point in rank if point)
+    return sorted(list(dict.fromkeys([*points[:_RECENT], *whole, *by_rank]))[:_COMPARED])
+
+
+def _largest_steps(track: TrackPage) -> list[int]:
+    """The largest of each figure, then the second largest, and so on."""
+
+    def largest(steps: dict[int, Step]) -> list[int]:
+        return sorted(steps, key=lambda point: -abs(steps[point].delta))[:_JUMPS]
+
+    ranked = [
+        largest(line.steps)
+        for metric, line in track.lines.items()
+        if line.steps and not parse_metric(metric).is_measurement
     ]
-    lone = series.points[-1].artifact.kind == "binary" and len(tracks) == 2
-    return SeriesPage(series.name, lone, commits, tracks, jumps)
+    return [point for rank in zip_longest(*ranked) for point in rank if point]
 
 
-def _jumps(series: Series) -> dict[int, int]:
-    """The largest changes of the installed size, by point."""
-    sizes = [point.artifact.metrics.installed_size for point in series.points]
-    deltas = {index: new - old for index, (old, new) in enumerate(pairwise(sizes), 1) if old != new}
-    return dict(sorted(deltas.items(), key=lambda item: -abs(item[1]))[:_JUMPS])
-
-
-def _link(record: Record) -> str | None:
-    """A record may be anybody's, and another scheme could run a script."""
-    return record.url if (record.url or "").startswith("https://") else None
+def _explain(page: SeriesPage, point: int, change: BuildChange) -> None:
+    page.warnings[point] = change.warnings
+    for track in page.tracks:
+        for metric, line in track.lines.items():
+            if line.steps and point in line.steps:
+                line.steps[point].reasons = change.reasons(track.name, parse_metric(metric))
 
 
 def _place(point: Point) -> int:
     return point.record.artifacts.index(point.artifact)
 
 
-def _in_full(point: Point, store: Store) -> Artifact:
-    return store.details(point.record, [_place(point)]).artifacts[0]
-
-
-def _reasons(old: Artifact, new: Artifact) -> list[Reason]:
-    def of(cause: Cause) -> Reason:
-        said = ", ".join(filter(None, (remark(cause, cause.counts), cause.note)))
-        return Reason(cause.name, cause.delta, said, mark=mark(cause))
-
-    story = overview(old, new, Grouping().buckets)
-    reasons = [of(cause) for cause in story.files]
-    reasons += [
-        Reason(b.path, b.delta, "", [of(cause) for cause in b.causes]) for b in story.binaries
-    ]
-    reasons.sort(key=lambda reason: -abs(reason.delta))
-    return [reason for reason in reasons[:3] if abs(reason.delta) * 20 >= abs(reasons[0].delta)]
-
-
-def _against_limits(pages: Sequence[SeriesPage]) -> Iterator[OverviewRow]:
-    for number, page in enumerate(pages):
-        for rank, track in enumerate(page.tracks):
-            for metric, limits in track.limits.items():
-                value = track.figures.get(metric, [None])[-1]
-                if limits[-1] and value is not None:
-                    yield OverviewRow(number, rank, metric, value, limits[-1])
-
-
-def _growing(pages: Sequence[SeriesPage]) -> Iterator[OverviewRow]:
-    for number, page in enumerate(pages):
-        for rank, track in list(enumerate(page.tracks))[page.lone :]:
-            sizes = track.figures["file_size"]
-            recent = [index for index in range(len(sizes))[-_RECENT - 1 :] if sizes[index]]
-            old, new = sizes[recent[0]] if recent else None, sizes[-1]
-            if old and new and new > old:
-                yield OverviewRow(
-                    number, rank, "file_size", new, old, page.commits[recent[0]].label
-                )
+def _in_full(point: Point, store: Store) -> Snapshot:
+    return store.details(point.record, [_place(point)])

@@ -1,18 +1,44 @@
 """History in the terminal: one row for each artifact and its largest binaries."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sizeguard.analysis.changes import change
 from sizeguard.history.export import values_of
 from sizeguard.history.record import Record
-from sizeguard.history.series import label_of, series_of, tracks_of
+from sizeguard.history.series import (
+    Series,
+    Track,
+    absence,
+    label_of,
+    series_of,
+    steps_of,
+    tracks_of,
+)
 from sizeguard.output.views.changes import relative
-from sizeguard.output.views.document import Block, Heading, Inline, Line, Name, Sheet, Table, Toned
-from sizeguard.snapshot.metrics import Figure
+from sizeguard.output.views.document import (
+    Block,
+    Heading,
+    Inline,
+    Line,
+    Name,
+    Sheet,
+    Span,
+    Table,
+    Toned,
+)
+from sizeguard.snapshot.metrics import Family, Figure, parse_metric
+from sizeguard.snapshot.model import Artifact
 from sizeguard.system.wording import counted, percent, readable, signed
 
 _LEVELS = "▁▂▃▄▅▆▇█"
 _SPARKLINE_LENGTH = 30
+_METRIC_WORDS = {
+    "file_size": "installed size",
+    "compressed_size": "download size",
+    "exports": "export count",
+    "dependencies": "dependency count",
+    "gpu_size": "GPU code size",
+}
 
 
 def history_view(records: Sequence[Record], metric: str, top: int) -> list[Block]:
@@ -20,37 +46,112 @@ def history_view(records: Sequence[Record], metric: str, top: int) -> list[Block
         return [Heading("No history yet.", 1), Line("Start it with: sizeguard history record")]
     commits = list({record.commit: record for record in records}.values())
     rows: list[Sequence[Inline]] = []
+    leaders: list[tuple[Series, Track]] = []
+    absent: list[Block] = []
     for series in series_of(records):
-        tracks = [track for track in tracks_of(series) if metric in track.figures]
-        if series.points[-1].artifact.kind == "binary" and len(tracks) == 2:
-            del tracks[0]  # the same file twice
-        for rank, track in enumerate(tracks[: top + 1]):
-            values = [value for value in track.figures[metric] if value is not None]
-            name: Inline = (Toned("  ↳ ", "dim"), Name(track.name))
-            if not rank:
-                name = Name(
-                    series.name
-                    if len(tracks) == 1 or not track.name
-                    else f"{series.name} {track.name}"
-                )
-            if values:
-                rows.append(
-                    (name, *_figures(values, track.units[metric], track.limits.get(metric)))
-                )
+        tracks = _tracks_with(metric, series)
+        rows += _rows(series, tracks[: top + 1], metric)
+        if said := absence(series, records):
+            absent.append(Line((Name(series.name), Toned(f": {said}", "dim"))))
+        elif tracks:
+            leaders.append((series, tracks[0]))
     latest = [
         (
             Name(label_of(record)),
-            record.date.date().isoformat(),
+            record.date.date().isoformat() + " (estimated)" * record.date_estimated,
             Name(record.title) if record.title else "",
         )
         for record in commits[-5:][::-1]
     ]
-    headers = ("Series", "Trend", "Latest", "Last change", "Since the first", "Of limit")
+    headers = ("Series", "Trend", "Latest", "", "Last change", "Since the first", "Of limit")
     return [
-        Heading((Name(metric), f" over {counted(len(commits), 'commit')}"), 1),
-        Table(headers, "llrrrr", rows) if rows else Line("No record has this metric."),
+        Heading(_opening(leaders, metric, len(commits)), 1),
+        Table(headers, "llrlrrr", rows) if rows else Line("No record has this metric."),
+        *absent,
         Table(("Latest", "Date", ""), "lll", latest),
     ]
+
+
+def metric_words(metric: str, artifact: Artifact, track: Track) -> str:
+    """`file_size` is download bytes for a wheel, and installed bytes for a binary in it."""
+    parsed = parse_metric(metric)
+    if parsed.is_measurement:
+        return parsed.subject
+    if parsed.family is Family.CLASS:
+        return f"size of class {parsed.subject}"
+    if parsed.family is Family.BUCKET:
+        return f"{'export count' if parsed.is_count else 'size'} of bucket {parsed.subject}"
+    if metric == "file_size" and artifact.kind in ("binary", "static_library"):
+        return "file size"
+    if metric == "file_size" and not track.name:
+        return "download size"
+    return _METRIC_WORDS.get(metric, metric.replace("_", " "))
+
+
+def _tracks_with(metric: str, series: Series) -> list[Track]:
+    tracks = [track for track in tracks_of(series) if _values(track, metric)]
+    if series.points[-1].artifact.kind == "binary" and len(tracks) == 2:
+        del tracks[0]  # the same file twice
+    return tracks
+
+
+def _values(track: Track, metric: str) -> list[float]:
+    return [value for value in track.figures.get(metric, ()) if value is not None]
+
+
+def _rows(series: Series, tracks: Sequence[Track], metric: str) -> Iterator[Sequence[Inline]]:
+    artifact = series.points[-1].artifact
+    for rank, track in enumerate(tracks):
+        name = (Toned("  ↳ ", "dim"), Name(track.name)) if rank else (_name(series, track),)
+        gone = [Toned(" (gone)", "dim")] * (track.figures["file_size"][-1] is None)
+        trend, size, *rest = _figures(
+            _values(track, metric), track.units[metric], track.limits.get(metric)
+        )
+        kind = metric_words(metric, artifact, track).split()[0] if metric == "file_size" else ""
+        yield (*name, *gone), trend, size, Toned(kind, "dim"), *rest
+
+
+def _name(series: Series, track: Track) -> Name:
+    is_whole = not track.name or series.points[-1].artifact.kind == "binary"
+    return Name(series.name if is_whole else f"{series.name} {track.name}")
+
+
+def _opening(leaders: Sequence[tuple[Series, Track]], metric: str, commits: int) -> Inline:
+    """Of the series that moved most, in proportion to its size."""
+
+    def moved(leader: tuple[Series, Track]) -> float:
+        values = _values(leader[1], metric)
+        return abs(values[-1] - values[0]) / (abs(values[0]) or 1)
+
+    if not leaders:
+        return Name(metric), f" over {counted(commits, 'build')}"
+    series, track = max(leaders, key=moved)
+    values = _values(track, metric)
+    net = change(values[0], values[-1])
+    words = metric_words(metric, series.points[-1].artifact, track)
+    said: list[Span] = [
+        "The ",
+        Name(words) if "." in metric else words,
+        " of ",
+        _name(series, track),
+    ]
+    if not net.delta:
+        same = ", the same as at first" * (len(values) > 1)
+        return (*said, " is ", _amount(values[-1], track.units[metric]), same)
+    said += [" grew by " if net.delta > 0 else " shrank by "]
+    said += [_amount(abs(net.delta), track.units[metric])]
+    said += [f" ({percent(abs(net.delta), abs(net.old))})" if net.old else ""]
+    said += [f" over {counted(len(values), 'build')}"]
+    steps, sign = steps_of(track, metric), 1 if net.delta > 0 else -1
+    if steps and len(values) > 2:
+        point = max(steps, key=lambda point: steps[point] * sign)
+        said += [", with the largest step in ", Name(label_of(series.points[point].record))]
+    return tuple(said)
+
+
+def _amount(value: float, unit: str) -> Span:
+    text = readable(value, unit)
+    return text if unit in ("bytes", "count") else Name(text)
 
 
 def history_sheet(records: Sequence[Record]) -> Sheet:
@@ -85,7 +186,7 @@ def _figures(values: list[float], unit: str, limits: list[Figure] | None) -> lis
     used = percent(values[-1], limits[-1]) if limits and limits[-1] else ""
     return [
         sparkline(values),
-        shown(readable(values[-1], unit)),
+        _amount(values[-1], unit),
         moved(values[-2:][0]),
         moved(values[0]),
         used,

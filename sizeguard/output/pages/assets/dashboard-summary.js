@@ -1,0 +1,153 @@
+// The opening sentence, the table of platforms, and the limits with their raises.
+
+const UNATTRIBUTED = "not attributable";
+
+function sentence(view) {
+  const { series, line } = view;
+  const net = netChange(line, view.from, view.to);
+  const subject = ["The ", line.words, " of ", element("strong", {}, subjectOf(view))];
+  if (!net) return [...subject, " is not recorded in these builds."];
+  if (view.track.lines.file_size.values[view.to] === null) {
+    const [had, lacks] = [net.last, net.last + 1].map((point) => series.commits[point].label);
+    return [subject.at(-1), ` is gone since ${lacks}. Its ${line.words} was ${figure(net.value, line.unit)} in ${had}.`];
+  }
+  const [first, last] = [net.first, net.last].map((point) => series.commits[point].label);
+  const value = figure(net.value, line.unit);
+  const limit = line.limits?.[net.last] ?? Infinity;
+  const over = net.value > limit
+    ? [", and is ", element("strong", { className: "bad" }, `${figure(net.value - limit, line.unit)} over its limit`)]
+    : [];
+  if (net.first === net.last) return [...subject, ` is ${value} in ${last}, the only build`, ...over, "."];
+  if (!net.delta) return [...subject, ` is ${value} in ${last}, the same as in ${first}`, ...over, "."];
+  const size = figure(Math.abs(net.delta), line.unit) + (net.old ? ` (${share(Math.abs(net.delta), net.old)})` : "");
+  const moved = element("strong", { className: toneOf(net.delta) }, `${net.delta > 0 ? "grew" : "shrank"} by ${size}`);
+  return [...subject, " ", moved, ` from ${first} to ${last}`, ...over, ".", ...becauseOf(view, net)];
+}
+
+function becauseOf(view, net) {
+  const jump = leadingJump(view);
+  if (!jump) return [];
+  const named = ({ name, plain, delta, mark = "", remark = "" }, isFile = !view.track.name, kind = "") => {
+    const state = remark.match(/^(new|gone)\b/)?.[0];
+    return [
+      name === UNATTRIBUTED ? `changes that are ${name}` : plain ? name : element("code", {}, isFile ? fileName(name) : name),
+      ` (${state ? `${state}, ` : ""}${mark}${amount(delta, view.line.unit)}${kind})`,
+    ];
+  };
+  const [cause, against] = [1, -1].map((sign) => jump.reasons.find((reason) => reason.delta * jump.delta * sign > 0));
+  // A cause that is larger than its jump would look like a mistake.
+  const isOffset = cause && against && cause.delta / jump.delta > 1.1;
+  const part = cause?.parts?.find(({ delta }) => delta * jump.delta > 0);
+  const inside = part && part.name !== UNATTRIBUTED ? [", and in it ", ...named(part, false, "installed" in cause ? " installed" : "")] : [];
+  const why = cause ? [...named(cause), ...(isOffset ? [", against ", ...named(against)] : inside)] : [];
+  if (net.last - net.first === 1) return cause ? [" The largest cause is ", ...why, "."] : [];
+  const step = ` The largest step ${jump.delta > 0 ? "up" : "down"} was ${view.series.commits[jump.point].label}`;
+  return [`${step} (${amount(jump.delta, view.line.unit)})`, cause ? ", led by " : "", ...why, "."];
+}
+
+function sparkline({ values, words }) {
+  const [width, height, edge] = [110, 26, 3];
+  const [low, high] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b)));
+  // Less than 2% is drawn as less than the full height, so that noise does not look like growth.
+  const span = Math.max(high - low, high * 0.02) || 1;
+  const points = values.map((value, at) => [
+    values.length > 1 ? edge + (at * (width - 2 * edge)) / (values.length - 1) : width - edge,
+    height / 2 - ((value - (low + high) / 2) / span) * (height - 2 * edge),
+  ]);
+  const shape = (tag, attributes) => {
+    const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+    for (const [key, value] of Object.entries(attributes)) node.setAttribute(key, value);
+    return node;
+  };
+  const [cx, cy] = points.at(-1);
+  const label = `${words} over ${count(values.length, "build")}`;
+  const svg = shape("svg", { class: "sparkline", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label });
+  svg.append(shape("polyline", { points: points.join(" ") }), shape("circle", { cx, cy, r: 2.5 }));
+  return svg;
+}
+
+function changeCell(line, from, className = "") {
+  const net = netChange(line, from);
+  const said = net.delta
+    ? [element("span", { className: toneOf(net.delta) }, amount(net.delta, line.unit)), " ",
+      element("span", { className: "muted small percent" }, net.old ? signed(net.delta, share(net.delta, net.old)) : "")]
+    : element("span", { className: "muted" }, net.first === net.last ? "–" : "0");
+  return element("td", { className: `number ${className}` }, said);
+}
+
+function meter({ used }) {
+  const [tone, mark] = used > 1 ? ["bad", "✕ "] : used >= 0.95 ? ["warn", "! "] : ["good", ""];
+  return element("div", { className: tone }, mark + (Number.isFinite(used) ? share(used, 1) : "over"),
+    element("div", { className: "meter" }, element("div", { style: `width: ${100 * Math.min(used, 1)}%` })));
+}
+
+function platforms(view) {
+  const kinds = new Set(data.series.map((series) => series.tracks[0].lines.file_size.words));
+  const isPacked = kinds.has("download size");
+  const rows = data.series.map((series, number) => {
+    const { file_size: size, installed_size: installed } = series.tracks[0].lines;
+    const nearest = standings.find((item) => item.series === series);
+    const button = element("button", { id: `platform-${number}`, className: "link", ariaPressed: series === view.series }, series.name);
+    return element("tr", { className: "choice", onclick: () => go({ platform: series.name, metric: "file_size" }) },
+      element("td", {}, button, series.absence ? element("div", { className: "warn small" }, series.absence) : null),
+      element("td", {}, sparkline(size)),
+      element("td", { className: "number" }, shortSize(size.values.at(-1))),
+      changeCell(size),
+      changeCell(size, size.values.length - 2, "wide"),
+      isPacked ? [
+        element("td", { className: "number wide apart" }, shortSize(installed?.values.at(-1) ?? 0)),
+        installed ? changeCell(installed, 0, "wide") : element("td", { className: "wide" }),
+      ] : null,
+      standings.length ? element("td", { className: "number wide apart" }, nearest ? meter(nearest) : null) : null);
+  });
+  const heading = (text, className = "") => element("th", { className: `number ${className}` }, text);
+  const head = element("tr", {},
+    element("th", {}, "Platform"), element("th", {}, "Trend"),
+    heading(!isPacked ? "File size" : kinds.size > 1 ? "Download or file" : "Download"),
+    heading("Since first"), heading("Last build", "wide"),
+    isPacked ? [heading("Installed", "wide apart"), heading("Since first", "wide")] : null,
+    standings.length ? heading("Of limit", "wide apart") : null);
+  return element("section", { className: "card", id: "platforms" },
+    element("table", { ariaLabel: "Platforms" }, element("thead", {}, head), element("tbody", {}, rows)));
+}
+
+function nearestLimits() {
+  const rows = standings.slice(0, 5).map((item, number) =>
+    element("tr", {},
+      element("td", {},
+        element("button", { id: `limit-${number}`, className: "link", onclick: () => goAndShow(item.link, "jumps") }, subjectOf(item)),
+        note(`${item.line.words} ${figure(item.value, item.line.unit)} of ${figure(item.limit, item.line.unit)}`),
+        note(item.series.absence)),
+      element("td", { className: "number" }, meter(item))));
+  return rows.length ? card("Nearest its limit", element("table", {}, rows)) : null;
+}
+
+function raiseText({ old, new: limit }, unit) {
+  const write = figure(old, unit) === figure(limit, unit) ? exactFigure : figure;
+  return `${write(old, unit)} → ${write(limit, unit)}`;
+}
+
+// One budget can cover many binaries and platforms. Each of its raises is listed once.
+function raisedLimits() {
+  const raises = new Map();
+  for (const item of allLines) {
+    for (const raise of item.line.raises ?? []) {
+      const key = JSON.stringify([item.metric, item.line.words, raise.date, raise.old, raise.new, raise.reason]);
+      if (!raises.has(key)) raises.set(key, { ...item, raise, subjects: new Set() });
+      raises.get(key).subjects.add(subjectOf(item));
+    }
+  }
+  const latestFirst = [...raises.values()].sort((a, b) => a.raise.date.localeCompare(b.raise.date)).reverse();
+  const rows = latestFirst.map(({ series, line, link, raise, subjects }, number) => {
+    const build = series.commits[raise.point].label;
+    const others = subjects.size > 1 ? ` and ${count(subjects.size - 1, "other")}` : "";
+    return element("tr", {},
+      element("td", { className: "when" },
+        element("button", { id: `raise-${number}`, className: "link", onclick: () => goAndShow({ ...link, build }, "build") }, build),
+        note(raise.date)),
+      element("td", {},
+        element("div", { className: raise.reason ? "words" : "warn" }, raise.reason ?? "No reason recorded"),
+        note(`${capital(line.words)} of ${[...subjects][0]}${others}: ${raiseText(raise, line.unit)}`)));
+  });
+  return rows.length ? card("Raised limits", element("table", { id: "raises" }, rows)) : null;
+}
