@@ -96,7 +96,7 @@ def test_a_platform_that_shrank_is_not_in_the_range_of_those_that_grew(checked):
     assert re.search("2 artifacts grew, .*macosx.* the most, by 400 B to download", text)
     assert "; 1 other shrank." in text
     assert re.search(r"zlib \+300 B to \+400 B installed on \S*macosx\S*, \S*manylinux", text)
-    assert re.search(r"zlib -100 B installed on \S*win_amd64", text)
+    assert re.search(r"pyd -100 B installed on \S*win_amd64\S*\n +zlib -100 B installed", text)
 
 
 def test_a_broken_list_is_not_folded_behind_the_size_limits(checked):

@@ -86,7 +86,7 @@ class CauseTree:
 
     def lines(self, most: int) -> Iterator[Line]:
         everywhere = {s.entry for node in self.root.inside.values() for s in node.all_sightings()}
-        yield from self._lines(self._only_binary() or self.root, 1, most, len(everywhere))
+        yield from self._lines(self._only_binary() or self.root, 1, most, everywhere)
 
     def _only_binary(self) -> Node | None:
         """A binary that is all there is, and has no figures of its own, stands in the title."""
@@ -94,18 +94,20 @@ class CauseTree:
         only = nodes[0] if len(nodes) == 1 else None
         return only if only and only.inside and not (only.sightings or only.needs) else None
 
-    def _lines(self, parent: Node, indent: int, most: int, artifacts: int) -> Iterator[Line]:
+    def _lines(self, parent: Node, indent: int, most: int, around: set[Entry]) -> Iterator[Line]:
+        """A row names its artifacts only if they are not those of the row `around` it."""
         nodes = list(parent.inside.values())
         ranked = _by_weight(nodes)[:most]
         for rank, node in enumerate(ranked):
             needs = (", now needs ", *listed(node.needs, 5)) if node.needs else ()
-            yield Line((*node.name, *self._figures(node, artifacts), *needs), indent)
+            yield Line((*node.name, *self._figures(node, around), *needs), indent)
             if rank < _PARTS:
-                yield from self._lines(node, indent + 1, min(most, _PARTS), artifacts)
+                seen = {sighting.entry for sighting in node.sightings} or around
+                yield from self._lines(node, indent + 1, min(most, _PARTS), seen)
         if rest := len(nodes) - len(ranked):
             yield Line(Toned(f"and {rest:,} smaller", "dim"), indent)
 
-    def _figures(self, node: Node, artifacts: int) -> Iterator[Span]:
+    def _figures(self, node: Node, around: set[Entry]) -> Iterator[Span]:
         """As ` +860 KiB download, +1.48 MiB installed (+933 files)`."""
         if not node.sightings:
             return
@@ -115,9 +117,9 @@ class CauseTree:
         parts = list(self._parts(main))
         further = [span for alike in others for span in (", ", *amount(alike, self.compared))]
         yield from (" ", *amount(first, self.compared), *([] if parts else further))
-        if artifacts > 1 and len(seen) > 2:
+        if len(seen) > 2:
             yield f" in {counted(len(seen), 'artifact')}"
-        elif artifacts > 1:
+        elif len(seen) > 1 or set(seen) != around:
             yield from (" on ", *listed([entry.place for entry in seen], 2))
         about = list(self._about(main.row))
         if len(seen) > 1 and (parts or (about and self._differ(first, about))):

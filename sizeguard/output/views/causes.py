@@ -11,6 +11,7 @@ from sizeguard.output.views.cause_tree import CauseTree, Node, Sighting, file_ke
 from sizeguard.output.views.document import Line, Span, Toned, listed
 from sizeguard.output.views.entries import DOWNLOAD, INSTALLED, Entry, Flagged, with_status
 from sizeguard.output.views.notes import MAP_HINT
+from sizeguard.system.grouping import grouped
 
 _WHOLE_FILE = ("file_size", "installed_size", "compressed_size")
 
@@ -31,14 +32,21 @@ class Incident:
 
 def incidents(checked: Sequence[Entry]) -> list[Incident]:
     """All failures, those with a cause first."""
-    groups: list[tuple[set[object], list[Flagged]]] = []
-    for item in with_status(checked, "fail"):
-        keys = _keys(item)
-        joined = [group for group in groups if group[0] & keys]
-        groups = [group for group in groups if not group[0] & keys]
-        members = [member for _, others in joined for member in others]
-        groups.append((keys.union(*(known for known, _ in joined)), [*members, item]))
-    found = [Incident(members) for _, members in groups]
+    broken = with_status(checked, "fail")
+    keys = [_keys(item) for item in broken]
+    joined: dict[object, object] = {}  # each key points to another of its group, or to itself
+
+    def group_of(key: object) -> object:
+        while joined.setdefault(key, key) != key:
+            joined[key] = joined[joined[key]]
+            key = joined[key]
+        return key
+
+    for first, *others in keys:
+        for key in others:
+            joined[group_of(key)] = group_of(first)
+    groups = grouped(range(len(broken)), lambda index: group_of(keys[index][0]))
+    found = [Incident([broken[index] for index in group]) for group in groups.values()]
     return sorted(found, key=lambda incident: _widest_first(incident.broken[0]))
 
 
@@ -55,16 +63,16 @@ def _widest_first(item: Flagged) -> tuple[bool, bool, bool, bool, int, int]:
     )
 
 
-def _keys(item: Flagged) -> set[object]:
+def _keys(item: Flagged) -> list[object]:
     """Limits have a cause in common if they share a file, or what leads inside their binaries."""
     finding = item.finding
     if not finding.causes:
-        return {finding.rule}
+        return [finding.rule]
     if path := binary_of(item):
         names = [file_key(path), finding.causes[0].name]
     else:
         names = [file_key(cause.name) for cause in finding.causes]
-    return {(finding.causes_are_changes, name) for name in names}
+    return [(finding.causes_are_changes, name) for name in names]
 
 
 def binary_of(item: Flagged) -> str | None:

@@ -59,7 +59,7 @@ def comment_view(results: Sequence[CheckResult], room: Room) -> list[Block]:
     checked = entries(results)
     errors = list(dict.fromkeys(error.message for result in results for error in result.errors))
     found = incidents(checked)
-    told = [incident.causes for incident in found]
+    told = [incident.causes for incident in found[:_FEW]]
     changes = changes_of(checked, told)
     notable = [entry for entry in checked if _is_notable(entry)]
 
