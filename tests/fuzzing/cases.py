@@ -101,6 +101,10 @@ def _evidence(random: Random) -> Case:
     return _spoiled(random, random.choice(seeds.PATHS + seeds.WASTEFUL), only)
 
 
+def _exception_tables(random: Random) -> Case:
+    return _spoiled(random, random.choice(seeds.THROWING))
+
+
 def _module(random: Random) -> Case:
     return _spoiled(random, random.choice(seeds.MODULES))
 
@@ -243,11 +247,12 @@ def _measurements(random: Random) -> Case:
 
 
 FAMILIES = {
-    "ELF": Family(18, _of_kind("elf"), parsers.read_tables),
+    "ELF": Family(17, _of_kind("elf"), parsers.read_tables),
     "Mach-O": Family(15, _of_kind("macho"), parsers.read_tables),
     "fat Mach-O": Family(1, _of_kind("fat"), parsers.read_tables),
-    "PE and COFF": Family(18, _of_kind("pe", "coff"), parsers.read_tables),
+    "PE and COFF": Family(17, _of_kind("pe", "coff"), parsers.read_tables),
     "run-time evidence": Family(5, _evidence, parsers.read_evidence),
+    "exception tables": Family(2, _exception_tables, parsers.read_tables),
     "WebAssembly": Family(14, _module, parsers.read_tables),
     "GPU code": Family(8, _gpu_code, parsers.read_gpu_code),
     "static library": Family(3, _of_kind("ar")),

@@ -29,6 +29,7 @@ from fuzzing.runner import BLOCKED_SECONDS, CPU_SECONDS_PER_CASE, MEMORY_CAP
 from sizeguard import SizeguardError
 from sizeguard.formats import read_image
 from sizeguard.inputs.sniff import sniff
+from sizeguard.system.grouping import grouped
 
 _CONTENT = re.compile(rb"(?s)[^\0\xff](?:\0{0,32}[^\0]){0,63}\0{0,16}")
 
@@ -36,7 +37,7 @@ _CONTENT = re.compile(rb"(?s)[^\0\xff](?:\0{0,32}[^\0]){0,63}\0{0,16}")
 class Run:
     def __init__(self, parser: Parser, folder: Path, seconds: float) -> None:
         self._parser, self._folder, self._seconds = parser, folder, seconds
-        self._seeds = {len(seed): seed for seed in parser.seeds()}
+        self._seeds = grouped(parser.seeds(), len)  # by size, which few changes alter
         self._started, self._counts, self._faults = time.process_time(), Counter(), set()
         self._places = cache(self._places_in_seed)
 
@@ -66,7 +67,8 @@ class Run:
         random = Random(seed)
         if not data or not self._parser.has_offsets or random.random() < 0.05:
             return atheris.Mutate(data, most)
-        places = self._places(len(data)) if len(data) in self._seeds else [range(len(data))]
+        alike = self._seeds.get(len(data))
+        places = self._places(random.choice(alike)) if alike else [range(len(data))]
         if random.random() < 0.4:
             return mutate_bytes(random, data, places, changes=1)
         start = random.choice(random.choice(places))
@@ -74,9 +76,8 @@ class Run:
         changed = atheris.Mutate(window, len(window))
         return data[:start] + changed + data[start + len(changed) :]
 
-    def _places_in_seed(self, size: int) -> list[range]:
-        seed = self._seeds[size]
-        extents = [(0, size)]
+    def _places_in_seed(self, seed: bytes) -> list[range]:
+        extents = [(0, len(seed))]
         if self._parser.aim:
             regions = read_image(sniff(seed), memoryview(seed), tables=False).regions
             extents = [(r.offset, r.offset + r.size) for r in regions if r.kind in self._parser.aim]

@@ -138,6 +138,14 @@ def read_gpu_code(data: bytes) -> None:
     gpu_owners.kernels_of(view, entries)
 
 
+def _go_seeds() -> list[bytes]:
+    """Each also with the magic numbers of Go 1.18 and 1.16. The last has its strings elsewhere."""
+    found = _contents(*seeds.PATHS)()
+    older = [seed.replace(b"\xf1\xff\xff\xff\0\0", b"\xf0\xff\xff\xff\0\0") for seed in found]
+    oldest = (seed.replace(b"\xf1\xff\xff\xff\0\0", b"\xfa\xff\xff\xff\0\0") for seed in found)
+    return found + older + [seed.replace(b"inf:\x08\x02", b"inf:\x08\0") for seed in oldest]
+
+
 def _fat_binary_seeds() -> list[bytes]:
     """Whole ones, and each entry unpacked, since few changes to packed bytes can be unpacked."""
     view, found = memoryview((FIXTURES / "gpu/libgpu.so").read_bytes()), []
@@ -177,6 +185,8 @@ def _container_seeds() -> list[bytes]:
     ]
     packed = [compress(data) for compress in containers.COMPRESSORS for data in (module, tars[0])]
     packed += [containers.conda(tars[0]), containers.deb(tars[0]), containers.zipped(members)]
+    library = members["b.a"]
+    packed += [struct.pack(">II8xII4x", 0xCAFEBABE, 1, 28, len(library)) + library]  # a fat one
     packed += _contents(*FIXTURE_BIN.glob("*.a"), *FIXTURE_BIN.glob("*.lib"))()
     return [bytes([n]) + tar for n in (1, 2, 3, 5) for tar in tars] + [
         bytes([n]) + data for n in (0, 4) for data in packed
@@ -184,11 +194,16 @@ def _container_seeds() -> list[bytes]:
 
 
 _DATA = (ByteClass.RODATA, ByteClass.DATA, ByteClass.RELOCATIONS)
-_THROWING = (FIXTURE_BIN / name for name in ("libsample-stripped.so", "sample-arm64.dll"))
+_LINKED_OTHERWISE = ("libsample-x86_64.dylib", "libsample-x86.so", "sample-exe", "sample-arm64.dll")
 PARSERS = {
     "references": Parser(
         _references,
-        _contents(*seeds.PATHS, *seeds.MODULES[:2], *_THROWING),
+        _contents(
+            *seeds.PATHS,
+            *seeds.MODULES[:2],
+            *seeds.THROWING,
+            *(FIXTURE_BIN / name for name in _LINKED_OTHERWISE),
+        ),
         "measuring/references measuring/machine_code measuring/functions measuring/data"
         " measuring/graph measuring/exception_tables formats/pointers formats/[em]*/pointers"
         " formats/pe/handlers",
@@ -197,13 +212,13 @@ PARSERS = {
     "types": Parser(
         _claims(type_info.type_information),
         _contents(*seeds.PATHS),
-        "measuring/type_info measuring/image",
+        "measuring/type_info",
         aim=_DATA,
     ),
     "go": Parser(
         _claims(functions.go_functions),
-        _contents(*seeds.PATHS),
-        "measuring/golang measuring/image",
+        _go_seeds,
+        "measuring/golang",
         aim=_DATA,
     ),
     "maps": Parser(
@@ -214,7 +229,9 @@ PARSERS = {
     ),
     "pdb": Parser(read_pdb, _contents(seeds.PDB), "formats/pdb/*"),
     "cuda": Parser(read_gpu_code, _fat_binary_seeds, "formats/cuda/*"),
-    "wasm": Parser(read_tables, _contents(*seeds.MODULES), "formats/wasm/[!_]*"),
+    "wasm": Parser(
+        read_tables, _contents(*seeds.MODULES), "formats/wasm/[cipst]* formats/wasm/re[al]*"
+    ),
     "containers": Parser(
         _container,
         _container_seeds,

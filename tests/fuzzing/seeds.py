@@ -8,11 +8,12 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from support import cross, linker_maps, pdbs, wasm
+from support import cross, linker_maps, pdbs, throwing, wasm
 
 _BUILDS = ("elf-x86_64-relr", "elf-aarch64", "macho-x86_64-chained", "pe-x86_64", "pe-x86")
 PATHS = [Path(__file__).parent / "binaries" / f"{name}.bin" for name in _BUILDS]
 WASTEFUL = [Path(__file__).parent / "binaries" / f"waste-{m}.bin" for m in ("x86_64", "aarch64")]
+THROWING = [Path(__file__).parent / "binaries" / f"throwing-{kind}.bin" for kind in ("pe", "elf")]
 _MODULES = ("side", "static", "object")
 MODULES = [Path(__file__).parent / "binaries" / f"wasm-{name}.bin" for name in _MODULES]
 PDB, PDB_IMAGE = (Path(__file__).parent / "binaries" / f"{name}.bin" for name in ("pdb", "pdb-dll"))
@@ -72,16 +73,27 @@ template <> struct Unit<0> { static int use(int x) { return x; } };
 __attribute__((visibility("default"))) int entry(int x) { return Unit<9>::use(x); }
 """
 
+
+def _link_elf(source: str, path: Path, machine: str, level: int) -> None:
+    flags = "-std=c++17 -w -fPIC -fvisibility=hidden -shared -nostdlib -fuse-ld=lld -s"
+    command = ["clang++", f"--target={machine}-linux-gnu", f"-O{level}", *flags.split()]
+    subprocess.run([*command, "-xc++", "-", "-o", str(path)], input=source, text=True, check=True)
+
+
+def build_throwing(folder: Path) -> None:
+    shutil.copyfile(throwing.build_for_windows(folder), THROWING[0])
+    export = '#define EXPORT __attribute__((visibility("default")))\n'
+    _link_elf(export + throwing.CATCHING, THROWING[1], "x86_64", 1)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         for name, path in zip(_BUILDS, PATHS, strict=True):
             built = cross.build(Path(folder), name, _EVIDENCE)
             shutil.copyfile(built.with_suffix(".stripped"), path)
         for path in WASTEFUL:
-            target = f"--target={path.stem.removeprefix('waste-')}-linux-gnu"
-            flags = "-std=c++17 -w -O0 -fPIC -fvisibility=hidden -shared -nostdlib -fuse-ld=lld -s"
-            command = ["clang++", target, *flags.split(), "-xc++", "-", "-o", str(path)]
-            subprocess.run(command, input=_WASTE, text=True, check=True)
+            _link_elf(_WASTE, path, path.stem.removeprefix("waste-"), 0)
+        build_throwing(Path(folder))
         for name, path in zip(_MODULES, MODULES, strict=True):
             source = wasm.SOURCE.replace("[50000]", "[50]")
             shutil.copyfile(wasm.build(Path(folder) / f"{name}.wasm", name, source), path)
