@@ -82,6 +82,7 @@ def main() -> None:
         print("error: this is a bug in sizeguard; nothing was checked", file=sys.stderr)
         status = 2
     sys.stdout.flush()
+    gc.freeze()  # or Python would search all modules for cycles as it exits
     sys.exit(status or 0)
 
 

@@ -42,6 +42,7 @@ _ASCII = str.maketrans(
         "█": "#",
     }
 )
+_OUR_SIGNS = dict.fromkeys([*_ASCII, *map(ord, _EIGHTHS)])  # each is one cell wide
 
 _Pieces = list[tuple[str, str]]  # text and the name of its style
 
@@ -138,7 +139,7 @@ class Terminal:
 
 def _width(pieces: _Pieces) -> int:
     text = "".join(text for text, _ in pieces)
-    if text.isascii():
+    if text.isascii() or text.translate(_OUR_SIGNS).isascii():  # which spares importing rich
         return len(text)
     from rich.cells import cell_len
 
