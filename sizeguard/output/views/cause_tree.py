@@ -20,7 +20,7 @@ from sizeguard.output.views.document import Line, Name, Span, Toned, listed
 from sizeguard.output.views.entries import DOWNLOAD, INSTALLED, Entry
 from sizeguard.output.views.marks import mark
 from sizeguard.output.views.notes import prose
-from sizeguard.snapshot.metrics import parse_metric
+from sizeguard.snapshot.metrics import Family, parse_metric
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, exact, short_size, signed
 
@@ -115,7 +115,7 @@ class CauseTree:
         main = max(first, key=lambda s: (abs(s.row.delta), isinstance(s.row, Cause)))
         seen = list(dict.fromkeys(s.entry for s in node.sightings))
         parts = list(self._parts(main))
-        further = [span for alike in others for span in (", ", *amount(alike, self.compared))]
+        further = [span for alike in others for span in (", ", *self._further(alike))]
         yield from (" ", *amount(first, self.compared), *([] if parts else further))
         if len(seen) > 2:
             yield f" in {counted(len(seen), 'artifact')}"
@@ -127,6 +127,12 @@ class CauseTree:
         yield from (*about, *parts)
         if parts and further:
             yield from ("; also ", *further[1:])
+
+    def _further(self, alike: Sequence[Sighting]) -> tuple[Span, ...]:
+        """A bucket has other members than the whole, so its largest is named."""
+        is_bucket = parse_metric(alike[0].measure).family is Family.BUCKET
+        part = list(self._parts(alike[0], most=1))[1:] if is_bucket else []
+        return (*amount(alike, self.compared), *((" (", *part, ")") if part else ()))
 
     def _differ(self, sightings: Sequence[Sighting], about: list[Span]) -> bool:
         return any(list(self._about(sighting.row)) != about for sighting in sightings)
@@ -140,13 +146,13 @@ class CauseTree:
             yield f" ({said})"
         yield from origin_spans(row)
 
-    def _parts(self, sighting: Sighting) -> Iterator[Span]:
+    def _parts(self, sighting: Sighting, most: int = _PARTS) -> Iterator[Span]:
         cause = sighting.row
         if not isinstance(cause, Cause):
             return
         rows = [
             row
-            for row in cause.details[:_PARTS]
+            for row in cause.details[:most]
             if row.name != cause.name and abs(row.delta) >= _NEGLIGIBLE * abs(cause.delta)
         ]
         for index, row in enumerate(rows):
