@@ -36,7 +36,7 @@ def read_member(stream: IO[bytes], declared: Member, *, is_link: bool = False) -
             size += len(chunk)
         _check_size(declared, size)
         return Content(declared, unread=None if is_link else unread_member(declared, head))
-    data = gather(head, stream)
+    data = gather(head, stream, declared.size)
     _check_size(declared, len(data))
     if kind in ("compressed", "coff"):
         return Content(declared, kind, data)

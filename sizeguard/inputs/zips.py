@@ -6,10 +6,10 @@ import stat
 import zipfile
 import zlib
 from collections.abc import Container, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, Any
 
 from sizeguard.errors import INTERRUPTED, ContentError, damaged
 from sizeguard.inputs.members import Content, in_member, read_member
@@ -17,6 +17,13 @@ from sizeguard.snapshot.model import Member
 from sizeguard.system.compression import decompression_errors
 from sizeguard.system.files import CHUNK, reader
 from sizeguard.system.limits import Allowance, Limit
+
+try:
+    from isal import igzip_lib, isal_zlib
+except ImportError:  # it has no wheel for every machine
+    _HAS_ISAL = False
+else:
+    _HAS_ISAL = True
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -27,6 +34,8 @@ _ZIP64_END_SIZE = 76  # with its locator
 _LONGEST_TAIL = _ZIP64_END_SIZE + _END_SIZE + (1 << 16)
 _BATCH_BYTES = 2 << 20
 _BYTES_PER_OPENING = 8 << 10  # opening a member takes about as long as inflating this much
+_LEAST_FOR_ISAL = 16 << 10  # bytes; for less, setting it up takes longer than it saves
+_STEP = 256 << 10  # unpacked at a time, which stays in the processor's cache
 _open_zip: dict[Path, zipfile.ZipFile] = {}
 
 
@@ -128,8 +137,15 @@ def _is_file(entry: zipfile.ZipInfo) -> bool:
 def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Content:
     declared = Member(_path_of(entry), "data", entry.file_size, entry.compress_size, entry.CRC)
     is_link = stat.S_ISLNK(entry.external_attr >> 16)
-    with in_member(declared.path), _zip_errors(), _open_member(archive, entry) as stream:
-        return read_member(stream, declared, is_link=is_link)
+    with in_member(declared.path), _zip_errors():
+        is_deflated = entry.compress_type == zipfile.ZIP_DEFLATED
+        if _HAS_ISAL and is_deflated and entry.file_size >= _LEAST_FOR_ISAL:
+            # zlib has the last word on damage, so that every machine tells it alike.
+            faults = (ContentError, EOFError, igzip_lib.IsalError, RuntimeError)
+            with suppress(*faults), _unpacking(archive, entry) as stream:
+                return read_member(stream, declared, is_link=is_link)
+        with _open_member(archive, entry) as stream:
+            return read_member(stream, declared, is_link=is_link)
 
 
 def _checked(file: IO[bytes]) -> zipfile.ZipFile:
@@ -194,39 +210,55 @@ def _refuse_overlaps(entries: Sequence[zipfile.ZipInfo]) -> None:
 def _open_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
     if entry.compress_type not in (zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA):
         return archive.open(entry)
+    return _unpacking(archive, entry)
+
+
+def _unpacking(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
     packed = copy.copy(entry)
     packed.compress_type, packed.file_size = zipfile.ZIP_STORED, entry.compress_size
     del packed.CRC  # which is that of the unpacked bytes
     return io.BufferedReader(_Unpacking(archive.open(packed), entry))
 
 
+def _decompressor(method: int, packed: IO[bytes]) -> Any:
+    if method == zipfile.ZIP_DEFLATED:
+        return igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_DEFLATE)
+    if method == zipfile.ZIP_BZIP2:
+        import bz2
+
+        return bz2.BZ2Decompressor()
+    import lzma
+
+    # After a version and a length come the properties that also start a .lzma file.
+    decompressor = lzma.LZMADecompressor(lzma.FORMAT_ALONE)
+    decompressor.decompress(packed.read(9)[4:] + b"\xff" * 8)
+    return decompressor
+
+
 class _Unpacking(io.RawIOBase):
-    """zipfile unpacks all the bzip2 or LZMA that it has read, and a kilobyte can hold gigabytes."""
+    """zipfile unpacks all the bzip2 or LZMA that it has read, and a kilobyte can hold gigabytes.
+
+    It also inflates only with zlib, which takes twice as long as ISA-L.
+    """
 
     def __init__(self, packed: IO[bytes], entry: zipfile.ZipInfo) -> None:
-        import bz2
-        import lzma
-
         self._packed, self._entry = packed, entry
         self._left, self._crc32 = entry.file_size, 0
-        self._decompressor: bz2.BZ2Decompressor | lzma.LZMADecompressor = bz2.BZ2Decompressor()
-        if entry.compress_type == zipfile.ZIP_LZMA:
-            # After a version and a length come the properties that also start a .lzma file.
-            self._decompressor = lzma.LZMADecompressor(lzma.FORMAT_ALONE)
-            self._decompressor.decompress(packed.read(9)[4:] + b"\xff" * 8)
+        self._checksum = isal_zlib.crc32 if _HAS_ISAL else zlib.crc32
+        self._decompressor = _decompressor(entry.compress_type, packed)
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: "WriteableBuffer") -> int:
         target, content = memoryview(buffer), b""
-        while self._left and not content:
+        while self._left and target and not content:
             packed = b""
-            if self._decompressor.needs_input and not (packed := self._packed.read(CHUNK)):
+            if self._decompressor.needs_input and not (packed := self._packed.read(_STEP)):
                 raise EOFError
-            content = self._decompressor.decompress(packed, min(len(target), self._left))
+            content = self._decompressor.decompress(packed, min(len(target), self._left, _STEP))
         self._left -= len(content)
-        self._crc32 = zlib.crc32(content, self._crc32)
+        self._crc32 = self._checksum(content, self._crc32)
         if not self._left and self._crc32 != self._entry.CRC:
             raise damaged("its checksum is wrong")
         target[: len(content)] = content

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from sizeguard.formats.tables import Column, Tables, as_column
 from sizeguard.measuring.parts import Span
 from sizeguard.measuring.ranges import NOWHERE, AddressSpace, lookup
 from sizeguard.snapshot.model import Binary, ByteClass
+from sizeguard.system.files import is_mapped_file
 from sizeguard.system.arrays import among, distinct
 
 Result = TypeVar("Result")
@@ -140,5 +141,5 @@ class Image:
 
     def release_pages(self) -> None:
         """Give a mapped file's pages back, or all that was read would count as our memory."""
-        if isinstance(self.data.obj, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-            self.data.obj.madvise(mmap.MADV_DONTNEED)
+        if is_mapped_file(self.data) and hasattr(mmap, "MADV_DONTNEED"):
+            cast(mmap.mmap, self.data.obj).madvise(mmap.MADV_DONTNEED)

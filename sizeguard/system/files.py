@@ -4,10 +4,11 @@ import io
 import mmap
 import os
 import stat
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, cast
 
 from sizeguard.errors import InputError, SizeguardError
 from sizeguard.system.compression import decompressed
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 CHUNK = 1 << 20
 _LARGEST_IN_MEMORY = 128 << 20
+_HUGE_PAGE = 2 << 20
 
 
 def shown(path: str | os.PathLike[str]) -> str:
@@ -65,22 +67,37 @@ class _View(io.RawIOBase):
         return len(content)
 
 
-def gather(head: bytes, stream: IO[bytes]) -> memoryview:
-    """Read a member to its end. A large one goes to a nameless file, never left behind."""
-    content = bytearray(head)
-    while chunk := stream.read(CHUNK):
-        content += chunk
-        if len(content) > _LARGEST_IN_MEMORY:
-            import shutil
-            import tempfile
+def gather(head: bytes, stream: IO[bytes], size: int) -> memoryview:
+    """Read a member of this size. A large one goes to a nameless file, never left behind."""
+    if size > _LARGEST_IN_MEMORY:
+        import shutil
+        import tempfile
 
-            with tempfile.TemporaryFile() as file:
-                file.write(content)
-                content.clear()
-                shutil.copyfileobj(stream, file, CHUNK)
-                file.flush()
-                return _map(file)
-    return memoryview(content)
+        with tempfile.TemporaryFile() as file:
+            file.write(head)
+            shutil.copyfileobj(stream, file, CHUNK)
+            file.flush()
+            return _map(file)
+    content, end = _memory(max(size, len(head))), len(head)
+    content[:end] = head
+    while count := cast("io.BufferedIOBase", stream).readinto(content[end : end + CHUNK]):
+        end += count
+    return content[:end]
+
+
+def _memory(size: int) -> memoryview:
+    """With small pages, the faults take half as long as inflating does."""
+    if sys.platform != "linux" or size < _HUGE_PAGE:
+        return memoryview(bytearray(size))
+    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    with suppress(OSError, AttributeError):  # a system without them
+        memory.madvise(mmap.MADV_HUGEPAGE)
+    return memoryview(memory)
+
+
+def is_mapped_file(data: memoryview) -> bool:
+    """Its pages can be given back, and are then read again."""
+    return isinstance(data.obj, mmap.mmap) and memoryview(data.obj).readonly
 
 
 def _map(file: IO[bytes]) -> memoryview:
