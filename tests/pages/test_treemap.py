@@ -206,10 +206,13 @@ def without(module):
     return sys.executable, "-c", code
 
 
-def test_a_treemap_needs_no_plotly(tmp_path):
+def test_only_the_dashboard_needs_plotly(tmp_path):
     new = saved(tmp_path / "new.json", NEW)
     for arguments in (["report", new], ["diff", new, new]):
         assert run(*arguments, "--format=html", program=without("plotly")).code == 0
+    result = run("dashboard", "--store", tmp_path / "absent", program=without("plotly"))
+    assert result.code == 2
+    assert "html extra" in result.err
 
 
 def test_other_formats_import_no_html_code(tmp_path):

@@ -263,12 +263,12 @@ def test_a_diff_ranks_by_net_change_and_reads_in_greyscale(visit, onnx_diff, dar
 def test_labels_keep_the_part_that_differs(visit):
     start = "app::" + "AVeryLongSharedStartOfAName" * 6
     functions = {mangled(f"{start}{end}"): 100 for end in ("Reads", "Writes")}
-    functions |= {mangled(f"{start}Other{n}"): 100 for n in range(28)}
+    functions |= {mangled(f"{start}Other{n}"): 100 for n in range(10)}
     with visit(report_page(build(library(functions)), None, None)) as page:
         page.fill("#search", "Reads")
         expect_showing(page, "app")
         labels = [text.replace("\n", "") for text in page.locator(".tile").all_text_contents()]
-        assert len(set(labels)) == 30
+        assert len(set(labels)) == 12
         assert sum("…Reads()" in label or "…Writes()" in label for label in labels) == 2
 
 
@@ -277,6 +277,8 @@ def test_the_smallest_of_thousands_is_shown_on_the_map(visit):
     with visit(report_page(build(library(functions)), None, None)) as page:
         page.fill("#search", "app f0x")
         expect(page.locator("#caption")).to_have_text("1 match")
+        expect(page.locator("#map [aria-current]")).to_have_attribute("aria-label", "f0x(), 10 B")
+        page.goto(re.sub(r"from=\d+", "from=1", page.url))  # as a larger screen might have it
         expect(page.locator("#map [aria-current]")).to_have_attribute("aria-label", "f0x(), 10 B")
         page.fill("#search", "")
         page.locator("nav button").last.click()

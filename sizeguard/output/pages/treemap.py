@@ -34,15 +34,16 @@ def report_page(
     size = short_size(download)
     if installed != download:
         size += f" to download and {short_size(installed)} installed"
+    name, subject = _name(snapshot), _subject(snapshot)
     treemap = _Treemap(
-        opening=f"{_subject(snapshot)} {'is' if len(snapshot.artifacts) == 1 else 'are'} {size}.",
-        facts=[_name(snapshot), *_restrictions(filter, binary_glob)],
+        opening=f"{subject} {'is' if len(snapshot.artifacts) == 1 else 'are'} {size}.",
+        facts=[*([name] if name != subject else []), *_restrictions(filter, binary_glob)],
         warnings=[f"not measured: {problem.message}" for problem in snapshot.errors],
         is_diff=False,
         is_packed=installed != download,
         tiles=_packed(report_tree(snapshot, filter, binary_glob, by)),
     )
-    return page(f"Size of {_name(snapshot)}", "treemap", treemap, charts=False)
+    return page(f"Size of {name}", "treemap", treemap, charts=False)
 
 
 def diff_page(old: Snapshot, new: Snapshot, result: Diff) -> str:
@@ -85,7 +86,7 @@ def _totals(snapshot: Snapshot) -> tuple[int, int]:
 
 def _change(old: int, new: int) -> str:
     if old == new:
-        return "kept its size"
+        return "stayed the same size"
     share = f" ({signed(new - old, percent(new - old, old))})" if old else ""
     return f"{'grew' if new > old else 'shrank'} by {short_size(abs(new - old))}{share}"
 

@@ -119,14 +119,12 @@ def row_tile(row: RowParts, kind: Kind) -> Tile:
         top.at(path[: DEEPEST - 1] + deep).rest = part
     own = top.inner.pop(row.name, _Scope())
     tiles = [tile for tile in (*own.contents(row.name), *top.contents("")) if tile.area]
-    if not tiles or (not row.rest and [(t.name, t.children) for t in tiles] == [(row.name, [])]):
-        return leaf(row.name, kind, row.whole._replace(inferred=_is_inferred(row, tiles)))
+    if not tiles:
+        return leaf(row.name, kind, row.whole)
+    if not row.rest and [tile.name for tile in tiles] == [row.name]:  # a row of one C symbol
+        return tiles[0]
     rest = leaf(f"[rest of {row.name}]", "scope", Part(row.rest, BOTH, row.whole.inferred))
     return parent(row.name, kind, [*tiles, rest], row.whole.builds)
-
-
-def _is_inferred(row: RowParts, tiles: list[Tile]) -> bool:
-    return bool(tiles[0].inferred) if tiles else row.whole.inferred
 
 
 def _has_type(symbols: Iterable[str]) -> bool:

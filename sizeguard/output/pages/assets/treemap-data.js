@@ -36,8 +36,8 @@ function unpack([name, kind, grown, shrunk, children, inferred, builds], parent)
   return tile;
 }
 
-function largestFirst(tiles) {
-  return [...tiles].sort((a, b) => b.weight - a.weight || b.area - a.area);
+function largestFirst(tile) {
+  return (tile.ranked ??= [...tile.children].sort((a, b) => b.weight - a.weight || b.area - a.area));
 }
 
 // The rows of the text report, and the files or folders that hold most of the rest.
@@ -73,7 +73,7 @@ function withoutReturnType(name) {
 // What the enclosing tiles already say is left out.
 function shortName(tile) {
   if (tile.kind === "binary") return tile.name.split("/").pop().replace(/\.(cpython-|cp3|pypy)[\w-]+\./, ".*.");
-  if (tile.kind === "artifact") return tile.name.replace(/^([^-]+)-([^-]+)-.*-(.*)\.whl$/, tile.parent ? "$1 $2 $3" : "$1 $2");
+  if (tile.kind === "artifact") return tile.name.replace(/^([^-]+)-([^-]+)-.*-(\w+)[\w.]*\.whl$/, tile.parent ? "$1 $2 $3" : "$1 $2");
   if (tile.kind === "data" || tile.kind === "file") return tile.name;
   if (tile.name.startsWith("[rest of ")) return "[rest]";
   const scopes = ancestors(tile).filter((outer) => !CONTAINERS.includes(outer.kind)).reverse();

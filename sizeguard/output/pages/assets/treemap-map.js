@@ -1,7 +1,7 @@
 // Tiles laid out as buttons, with their labels and colours.
 
-const LEAST_PIXELS = 1800; // a smaller tile joins its neighbours until the user zooms in
-const LEAST_DRAWN = 30; // so that zooming always gets somewhere
+const LEAST_PIXELS = 2200; // a smaller tile joins its neighbours until the user zooms in
+const LEAST_DRAWN = 16; // so that zooming always gets somewhere
 const HEADER = 21;
 const EDGE = 3;
 const LINE = 15;
@@ -49,7 +49,7 @@ function squarify(weights, { x, y, width, height }) {
 
 // The children from number `from` on. Those too small to draw in `pixels` become one last tile.
 function drawable(tile, from, pixels, leastCount) {
-  const tiles = largestFirst(tile.children).slice(from).filter((child) => child.weight);
+  const tiles = largestFirst(tile).slice(from).filter((child) => child.weight);
   const least = (sum(tiles, "weight") * LEAST_PIXELS) / pixels;
   const count = Math.max(tiles.filter((child) => child.weight >= least).length, leastCount);
   const rest = tiles.slice(count);
@@ -71,7 +71,7 @@ function placeOf(tile, pixels) {
 function contentOf(tile, outer) {
   if (["data", "file"].includes(tile.kind)) return tile.kind;
   if (tile.kind === "unnamed") return "unnamed";
-  if (tile.kind === "namespace" && data.runtimes.includes(tile.name)) return "runtime";
+  if (["namespace", "library"].includes(tile.kind) && data.runtimes.includes(tile.name)) return "runtime";
   return tile.kind === "template" && outer !== "runtime" ? "template" : outer;
 }
 
@@ -105,7 +105,7 @@ function fitting(text, width) {
 function wrapped(text, width, mostLines) {
   const length = fitting(text, width);
   if (length === text.length) return [text];
-  const line = text.slice(0, length).match(/^.{3,}(::|[ _/.-]|[(<](?![)>])|[a-z](?=[A-Z]))/u)?.[0];
+  const line = text.slice(0, length + (text[length] === " ")).match(/^.{3,}(::|[ _/.-]|[(<](?=[^)>])|[a-z](?=[A-Z]))/u)?.[0];
   if (mostLines > 1 && line) return [line, ...wrapped(text.slice(line.length), width, mostLines - 1)];
   return [`${text.slice(0, fitting(text, width - textWidth("…")))}…`];
 }
@@ -123,11 +123,11 @@ function label(name, siblings, width, mostLines) {
   const shared = Math.max(0, ...siblings.filter((other) => other !== name).map((other) => sharedLength(name, other)));
   if (shown === name) return lines;
   if (shown.length < 4) return [];
-  if (shown.length < 5 || shared < shown.length - 1) return lines;
+  if (shown.length < 7 || shared < shown.length - 1) return lines;
   // From the start of the word in which they part, if that leaves room for the difference.
   const word = /[A-Z]/.test(name[shared] ?? "") ? "" : name.slice(0, shared).match(/[A-Z]?[a-z\d]*$/)[0];
   const tail = name.slice(word.length < shown.length - 2 ? shared - word.length : shared);
-  if (!tail) return lines;
+  if (!/\w/.test(tail)) return lines;
   const head = name.slice(0, Math.min(shown.length > 24 ? shown.length / 3 : 0, name.length - tail.length));
   return wrapped(`${head}…${tail}`, width, mostLines);
 }
@@ -152,7 +152,7 @@ function labelLines(tile, siblings, box, isOpen) {
 function tileButton(tile, siblings, box, isOpen) {
   const colour = data.isDiff ? (tile.net > 0 ? "grew" : tile.net < 0 ? "shrank" : "unnamed") : isOpen ? "" : mainContent(tile);
   const isHatched = !isOpen && isInferred(tile) && 2 * tile.inferred > tile.area;
-  const isUpright = box.width < 48 && box.height > 2.5 * box.width;
+  const isUpright = box.width < 48 && box.height > 1.6 * box.width;
   const room = isUpright ? { width: box.height, height: box.width } : box;
   const classes = ["tile", isOpen ? "open" : colour, tile.from && "more", isHatched && "inferred", isUpright && "upright", tile.status];
   return element("button", {
@@ -193,11 +193,14 @@ function tileButtons(tiles, box, levels) {
   });
 }
 
+const sizeOf = (map) => `${map.clientWidth} ${map.clientHeight}`;
+
 function drawMap(map, tile, from) {
   const box = { x: 0, y: 0, width: map.clientWidth, height: map.clientHeight };
   const tiles = drawable(tile, from, box.width * box.height, LEAST_DRAWN);
   map.replaceChildren(...tileButtons(tiles.length ? tiles : [tile], box, box.width < 600 ? 3 : 4));
   map.firstChild.tabIndex = 0;
+  map.dataset.size = sizeOf(map);
 }
 
 // The button whose label is nearest in the direction of an arrow key.

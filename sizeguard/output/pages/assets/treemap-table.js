@@ -20,7 +20,7 @@ const placeText = (tile) => ancestors(tile).slice(1).map((outer) => cut(spelled(
 // A wheel with few binaries would have a table that says nothing, so it lists their rows.
 function contents(zoom, from) {
   if (!zoom.children.length) return [zoom];
-  const tiles = largestFirst(zoom.children).slice(from);
+  const tiles = largestFirst(zoom).slice(from);
   return zoom.kind === "artifact" && tiles.length <= 3 ? tiles.flatMap((tile) => tile.children) : tiles;
 }
 

@@ -83,7 +83,7 @@ function drawZoom() {
   trail.replaceChildren(
     ...outer.flatMap((tile) => [element("button", { onclick: () => zoomTo(tile) }, name(tile)), element("span", { ariaHidden: true }, " › ")]),
     element("strong", {}, from ? `${exact(zoom.children.length - from)} smallest` : name(zoom)));
-  const net = from ? sum(largestFirst(zoom.children).slice(from), "net") : zoom.net;
+  const net = from ? sum(largestFirst(zoom).slice(from), "net") : zoom.net;
   total.textContent = [amount({ ...zoom, net }), data.isDiff && "net", data.isPacked && "installed"].filter(Boolean).join(" ");
   drawMap(map, zoom, from);
   map.dataset.showing = zoom.name;
@@ -143,9 +143,17 @@ function show(next) {
   markPicked();
 }
 
-function pick(tile, changes) {
-  const isDrawn = [...map.children].some((button) => button.tile === tile);
-  go({ ...(isDrawn ? { picked: tile } : revealing(tile)), ...changes });
+const isDrawn = (tile) => [...map.children].some((button) => button.tile === tile);
+
+// A link made on a larger screen may pick a tile that is folded on this one.
+function restore(entries) {
+  show(readView(entries));
+  const { picked, zoom } = view;
+  if (picked && picked !== zoom && !isDrawn(picked)) show({ ...view, ...revealing(picked) });
+}
+
+function pick(tile) {
+  go(isDrawn(tile) ? { picked: tile } : revealing(tile));
   map.scrollIntoView({ block: "nearest" });
 }
 
@@ -160,7 +168,9 @@ function explain() {
   const ranked = (direction) => causes(root, direction).filter((tile) => direction * tile.net > 0).sort((a, b) => direction * (b.net - a.net));
   const largest = ranked(sign).slice(0, 3).filter((tile, _, [first]) => tile.net / first.net > 0.1);
   const against = ranked(-sign).slice(0, 1).filter((tile) => !largest.length || -tile.net / largest[0].net > 0.25);
-  const binaries = new Set(causes(root, sign).map((tile) => tile.parent).filter((tile) => tile?.kind === "binary"));
+  // A cause names its artifact if there are several, or else its binary if there are several.
+  const places = root.children.filter((tile) => root.kind === "all" || tile.kind === "binary");
+  const home = (tile) => (places.length > 1 ? ancestors(tile).find((outer) => places.includes(outer)) : null);
   const cause = (tile, index, tiles) => [
     index ? (index === tiles.length - 1 ? " and " : ", ") : "",
     tile.status && `${tile.status === "new" ? "new" : "removed"} `,
@@ -168,7 +178,7 @@ function explain() {
     link(tile),
     " ",
     element("span", { className: "number" }, `(${amount(tile)})`),
-    binaries.size > 1 && tile.parent.kind === "binary" && tile.parent !== tiles[index + 1]?.parent ? ` in ${spelled(shortName(tile.parent))}` : "",
+    home(tile) && home(tile) !== (tiles[index + 1] && home(tiles[index + 1])) ? ` in ${spelled(shortName(home(tile)))}` : "",
   ];
   const noun = data.isDiff ? (sign > 0 ? "increase" : "decrease") : "part";
   const lead = `${data.isPacked ? "Installed, the" : "The"} largest ${largest.length > 1 ? `${noun}s are` : `${noun} is`} `;
@@ -204,10 +214,9 @@ function listen() {
     rows.children[seen].querySelector("button").focus();
   };
   addEventListener("keydown", onKey);
-  urlView.onChange((entries) => show(readView(entries)));
-  let size = `${map.clientWidth} ${map.clientHeight}`;
+  urlView.onChange(restore);
   new ResizeObserver(() => {
-    if (size === (size = `${map.clientWidth} ${map.clientHeight}`)) return;
+    if (map.dataset.size === sizeOf(map)) return;
     keepingFocus(() => drawMap(map, view.zoom, view.from));
     markPicked();
   }).observe(map);
@@ -257,7 +266,7 @@ async function start() {
     search,
     element("section", { id: "picture", className: "card" }, element("div", { className: "bar" }, total, trail), map, legend, description),
     element("section", { id: "table", className: "card" }, caption, list)));
-  show(readView(urlView.read()));
+  restore(urlView.read());
   listen();
 }
 
