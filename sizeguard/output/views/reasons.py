@@ -6,12 +6,10 @@ Each list holds the largest reasons. The page adds a row for what is left, so th
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from sizeguard.analysis.binaries import dependency_difference
-from sizeguard.analysis.causes import member_rows
-from sizeguard.analysis.changes import BinaryDiff, Cause, Component
-from sizeguard.analysis.contents import ZIP_OVERHEAD
+from sizeguard.analysis.changes import BinaryDiff, Cause, Component, ContentChange, Sizes
 from sizeguard.analysis.diff import diff
 from sizeguard.analysis.gpu import gpu_causes
 from sizeguard.analysis.identity import without_version
@@ -19,12 +17,11 @@ from sizeguard.analysis.summary import Grouping, with_buckets
 from sizeguard.history.series import binaries_by_name
 from sizeguard.output.views.changes import remark, row_name
 from sizeguard.output.views.marks import mark
-from sizeguard.snapshot.metrics import Family, Metric, parse_metric
+from sizeguard.snapshot.metrics import Family, Metric
 from sizeguard.snapshot.model import Artifact, Binary, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS
 
 _MOST, _MOST_PARTS = 5, 3
-_INSTALLED_SIZE = parse_metric("installed_size")
 
 
 class Reason(Struct, frozen=True, omit_defaults=True):
@@ -55,29 +52,29 @@ class BuildChange:
         if binary:
             sides = (binaries_by_name(side).get(binary) for side in (self._old, self._new))
             return _largest(self._in_binary(metric, *sides))
+        rows = self._diff.contents
         if metric.name == "file_count":
-            return _largest(map(_reason, member_rows(self._diff.members, metric)))
-        if metric.name == "file_size" and self._new.kind != "binary":
-            return self._of_download(metric)
-        return _largest(self._files(_INSTALLED_SIZE))
+            return _largest(Reason(row.name, row.files.delta) for row in rows)
+        if metric.name != "file_size" or self._new.kind == "binary":
+            return _largest(self._place(row, row.installed) for row in rows)
+        if rows and all(row.download for row in rows):
+            return _largest(self._place(row, row.weight) for row in rows)
+        # Only a zip tells what each file takes of the download.
+        parts = _largest(replace(self._place(row, row.installed), parts=[]) for row in rows)
+        old, new = self._old.metrics, self._new.metrics
+        packed = Reason("all files, as packed", new.file_size - old.file_size, plain=True)
+        return [replace(packed, installed=new.installed_size - old.installed_size, parts=parts)]
 
-    def _of_download(self, metric: Metric) -> list[Reason]:
-        total = self._new.metrics.file_size - self._old.metrics.file_size
-        if any(m.compressed_size is None for m in (*self._old.members, *self._new.members)):
-            installed = self._new.metrics.installed_size - self._old.metrics.installed_size
-            parts = [replace(file, parts=[]) for file in _largest(self._files(_INSTALLED_SIZE))]
-            return [Reason("all files, as packed", total, "", "", True, installed, parts)]
-        files = list(self._files(metric))
-        return _largest([*files, Reason(ZIP_OVERHEAD, total - sum(file.delta for file in files))])
-
-    def _files(self, metric: Metric) -> Iterator[Reason]:
-        for row in member_rows(self._diff.members, metric):
-            reason = _reason(row)
-            if slices := [binary for binary in self._diff.binaries if binary.path == row.name]:
-                reason = _with_parts(reason, slices)
-                if reason.parts and metric.name == "file_size":
-                    reason = replace(reason, installed=row.new - row.old)
-            yield reason
+    def _place(self, row: ContentChange, sizes: Sizes) -> Reason:
+        cause = Cause(name=row.name, counts="file", **asdict(sizes))
+        reason = _reason(replace(cause, old_count=row.files.old, new_count=row.files.new))
+        if slices := [binary for binary in self._diff.binaries if binary.path == row.name]:
+            reason = _with_parts(reason, slices)
+        elif row.types[1:]:
+            types = (Reason(_type_name(part.name), part.installed.delta) for part in row.types)
+            reason = replace(reason, parts=_largest(types, _MOST_PARTS))
+        is_download = sizes is row.download and reason.parts
+        return replace(reason, installed=row.installed.delta) if is_download else reason
 
     def _in_binary(self, metric: Metric, old: Binary | None, new: Binary | None) -> list[Reason]:
         if metric.name == "compressed_size":
@@ -141,6 +138,10 @@ def _file_sizes(artifact: Artifact, metric: Metric) -> dict[str, int]:
 
 def _differences(old: Mapping[str, int], new: Mapping[str, int]) -> Iterator[Reason]:
     return (Reason(name, new.get(name, 0) - old.get(name, 0)) for name in {**new, **old})
+
+
+def _type_name(suffix: str) -> str:
+    return f"*{suffix}" if suffix.startswith(".") else suffix
 
 
 def _presence(was: bool, is_now: bool) -> str:

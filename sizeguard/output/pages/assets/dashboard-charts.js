@@ -82,7 +82,8 @@ function tracesOf(chart, lines, unit, scale, commits) {
       return [{ ...trace, stackgroup: "classes", mode, line: { width: 0, color }, fillcolor: color, fillpattern }];
     }
     const marker = { symbol: symbols[n % symbols.length], size: 7, maxdisplayed: commits.length <= 40 ? 0 : 12 };
-    const drawn = { ...trace, mode: "lines+markers", line: { color, width: 2 }, marker };
+    const isDense = lines.length === 1 && line.values.filter((value) => value !== null).length > 40;
+    const drawn = { ...trace, mode: isDense ? "lines" : "lines+markers", line: { color, width: 2 }, marker };
     return line.limits ? [drawn, limitTrace(line, scaled, text, lines.length > 1 ? color : themeColor("warn"))] : [drawn];
   });
   const hasToolchains = chart.metrics[0] === "file_size" && Object.keys(chart.track.toolchains).length;

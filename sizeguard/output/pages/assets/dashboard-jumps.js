@@ -53,9 +53,11 @@ function largestJumps(view) {
       element("td", { className: "number" },
         element("strong", { className: toneOf(delta), title: exactFigure(delta, line.unit) }, amount(delta, line.unit)),
         note(presence(view, point))),
-      element("td", {}, reasons.length ? reasonList(briefly(reasons, view), delta, line.unit) : note(commit.title)));
+      element("td", {},
+        commit.title ? note(commit.title) : null,
+        reasons.length ? reasonList(briefly(reasons, view), delta, line.unit) : null));
   });
-  const none = view.from === view.to ? "There is only one build so far." : `The ${line.words} has not changed.`;
+  const none = view.from === view.to ? "There is only one build to show." : `The ${line.words} has not changed.`;
   return Object.assign(card(`Largest jumps in ${line.words}`,
     rows.length ? element("table", { className: "jumps" }, rows) : element("p", { className: "muted" }, none),
     legend(jumps.flatMap((jump) => jump.reasons.slice(0, 2).map(({ mark }) => ({ mark }))))), { id: "jumps" });

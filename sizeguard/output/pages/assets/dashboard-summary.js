@@ -38,11 +38,14 @@ function becauseOf(view, net) {
   // A cause that is larger than its jump would look like a mistake.
   const isOffset = cause && against && cause.delta / jump.delta > 1.1;
   const part = cause?.parts?.find(({ delta }) => delta * jump.delta > 0);
-  const inside = part && part.name !== UNATTRIBUTED ? [", and in it ", ...named(part, false, "installed" in cause ? " installed" : "")] : [];
+  const isTelling = part && part.name !== UNATTRIBUTED && Math.abs(part.delta) <= 1.1 * Math.abs(cause.installed ?? cause.delta);
+  const inside = isTelling ? [", and in it ", ...named(part, false, "installed" in cause ? " installed" : "")] : [];
   const why = cause ? [...named(cause), ...(isOffset ? [", against ", ...named(against)] : inside)] : [];
   if (net.last - net.first === 1) return cause ? [" The largest cause is ", ...why, "."] : [];
-  const step = ` The largest step ${jump.delta > 0 ? "up" : "down"} was ${view.series.commits[jump.point].label}`;
-  return [`${step} (${amount(jump.delta, view.line.unit)})`, cause ? ", led by " : "", ...why, "."];
+  const opening = Math.abs(jump.delta) < Math.abs(net.delta) / 5
+    ? `It came in small steps over ${count(net.last - net.first + 1, "build")}; the largest`
+    : `The largest step ${jump.delta > 0 ? "up" : "down"}`;
+  return [` ${opening} was ${view.series.commits[jump.point].label} (${amount(jump.delta, view.line.unit)})`, cause ? ", led by " : "", ...why, "."];
 }
 
 function sparkline({ values, words }) {
