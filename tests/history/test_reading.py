@@ -9,7 +9,7 @@ from support.schemas import validate
 from support.trend import COMMITS, LIBRARIES, record_trend
 
 from sizeguard.history.record import Record
-from sizeguard.history.series import series_of
+from sizeguard.history.series import absence, series_of
 from sizeguard.output.views.history import sparkline
 
 SIZES = [library.stat().st_size for library in LIBRARIES]
@@ -93,3 +93,20 @@ def test_a_misspelt_metric_is_an_error_with_the_nearest_name(sizeguard, store):
     result = sizeguard("history", "list", "--store", store, "--metric", "txt_size")
     assert result.code == 2
     assert "text_size" in result.err
+
+
+@pytest.mark.parametrize(
+    ("later", "said"),
+    [
+        (["1111"], ""),
+        (["2222", "2222"], "not in the latest build, last in 1111"),
+        (["2222", "3333"], "no longer built, last in 1111"),
+    ],
+)
+def test_a_series_ends_only_once_two_commits_lack_it(later, said):
+    def record(commit, name):
+        when = datetime(2024, 1, 1, tzinfo=UTC)
+        return Record(commit=commit, date=when, artifacts=[snapshots.wheel(name=name)], details="")
+
+    records = [record("1111", "a.zip"), *(record(commit, "b.zip") for commit in later)]
+    assert [absence(series, records) for series in series_of(records)] == [said, ""]
