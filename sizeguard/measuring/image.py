@@ -18,8 +18,8 @@ from sizeguard.formats.tables import Column, Tables, as_column
 from sizeguard.measuring.parts import Span
 from sizeguard.measuring.ranges import NOWHERE, AddressSpace, lookup
 from sizeguard.snapshot.model import Binary, ByteClass
-from sizeguard.system.files import is_mapped_file
 from sizeguard.system.arrays import among, distinct
+from sizeguard.system.files import is_mapped_file
 
 Result = TypeVar("Result")
 _BATCH, _REGION = 4096, 32 << 20
