@@ -210,7 +210,8 @@ def test_only_the_dashboard_needs_plotly(tmp_path):
     new = saved(tmp_path / "new.json", NEW)
     for arguments in (["report", new], ["diff", new, new]):
         assert run(*arguments, "--format=html", program=without("plotly")).code == 0
-    result = run("dashboard", "--store", tmp_path / "absent", program=without("plotly"))
+    options = ["--store", tmp_path / "absent", "-o", tmp_path / "page.html"]
+    result = run("dashboard", *options, program=without("plotly"))
     assert result.code == 2
     assert "html extra" in result.err
 
