@@ -328,7 +328,8 @@ def test_a_pyodide_wheel_keeps_its_budgets_and_history_on_a_new_abi(tmp_path, si
     old = old.rename(new.with_name(old.name))
     store = ("--store", tmp_path / "store")
     assert sizeguard("history", "backfill", new.parent, *store, cwd=tmp_path).code == 0
-    assert sizeguard("history", "list", *store, cwd=tmp_path).out.count("emscripten-wasm32") == 1
+    _, table = sizeguard("history", "list", *store, cwd=tmp_path).out.split("Series")
+    assert table.count("emscripten-wasm32") == 1
 
 
 def test_a_limit_for_native_code_is_not_held_against_a_module_beside_it(tmp_path, check):

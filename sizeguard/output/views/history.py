@@ -63,7 +63,8 @@ def history_view(records: Sequence[Record], metric: str, top: int) -> list[Block
         )
         for record in commits[-5:][::-1]
     ]
-    headers = ("Series", "Trend", "Latest", "", "Last change", "Since the first", "Of limit")
+    headers: list[str | Name] = ["Series", "Trend", Name(metric), ""]
+    headers += ["Last change", "Since the first", "Of limit"]
     return [
         Heading(_opening(leaders, metric, len(commits)), 1),
         Table(headers, "llrlrrr", rows) if rows else Line("No record has this metric."),
