@@ -14,6 +14,7 @@ from support.real_wheels import download
 from support.snapshots import snapshot, wheel
 
 from sizeguard import check, load_budgets, measure
+from sizeguard.analysis.changes import Origin
 from sizeguard.budgets.checking.result import Reason, read_results
 from sizeguard.ci.comment import comment_markdown
 from sizeguard.ci.reports import annotations
@@ -204,3 +205,17 @@ def test_onnx_for_windows_tells_absl_once_in_installed_bytes(checked):
     assert "- zip overhead +242 KiB download\n" in text
     assert text.count("`absl` ") == 1
     assert text.count("For names, pass --debug-file the map from linking with `/MAP`.") == 1
+
+
+def test_parts_with_one_origin_name_it_once(checked):
+    grown = {**OLD, mangled("n::a::f"): 5000, mangled("n::b::g"): 4000}
+    result = checked(THREE_LIMITS, build(library(grown)), build(library(OLD)))
+
+    def traced(cause):
+        origin = Origin(name="m::user", inferred=False, shared=False)
+        return replace(cause, details=[replace(r, pulled_in_by=origin) for r in cause.details])
+
+    findings = [replace(f, causes=list(map(traced, f.causes))) for f in result.findings]
+    text = text_of(replace(result, findings=findings))
+    assert text.count("pulled in by m::user") == 1
+    assert "pulled in by m::user; n::b" in text

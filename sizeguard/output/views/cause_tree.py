@@ -155,12 +155,17 @@ class CauseTree:
             for row in cause.details[:most]
             if row.name != cause.name and abs(row.delta) >= _NEGLIGIBLE * abs(cause.delta)
         ]
+        # Parts with an origin have commas of their own, and one origin is told once.
+        between = "; " if any(row.pulled_in_by for row in rows) else ", "
+        told = [cause.pulled_in_by]
         for index, row in enumerate(rows):
             figure = mark(row) + _figure(row.delta, sighting.measure, self.compared)
-            yield from (", " if index else ": ", detail_name(row, cause), f" {figure}")
+            yield from (between if index else ": ", detail_name(row, cause), f" {figure}")
             if self.compared and (said := detail_remark(row, cause)):
                 yield f" ({said})"
-            yield from origin_spans(row)
+            if row.pulled_in_by not in told:
+                told.append(row.pulled_in_by)
+                yield from origin_spans(row)
 
 
 def file_key(path: str) -> str:
