@@ -1,11 +1,11 @@
 """What changed between two snapshots, and between two builds of one binary."""
 
 from collections import defaultdict
-
-from msgspec.structs import replace
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from sizeguard.analysis.binaries import changes, diff_binary, status_of
-from sizeguard.analysis.changes import ArtifactDiff, Diff
+from sizeguard.analysis.changes import ArtifactDiff, BinaryDiff, Diff
 from sizeguard.analysis.compression import compression_cause
 from sizeguard.analysis.configuration import (
     build_differences,
@@ -16,15 +16,16 @@ from sizeguard.analysis.configuration import (
 from sizeguard.analysis.content_changes import content_changes
 from sizeguard.analysis.content_changes import member_changes as member_changes
 from sizeguard.analysis.optimization import optimization_note
-from sizeguard.analysis.pairing import measured_once, pair_binaries, pair_given, pair_members
+from sizeguard.analysis.pairing import Pair, measured_once, pair_binaries, pair_given, pair_members
 from sizeguard.analysis.summary import Grouping, with_buckets
 from sizeguard.errors import InputError
 from sizeguard.snapshot.metrics import artifact_figures
-from sizeguard.snapshot.model import Artifact, By, Snapshot
+from sizeguard.snapshot.model import Artifact, Binary, By, Member, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 from sizeguard.system.wording import counted
 
 _Warnings = dict[str, list[str]]  # each text, and the files that it is about
+_Work = tuple[str, int, Callable[[], BinaryDiff]]  # with a name and a weight
 
 
 def diff(
@@ -42,12 +43,34 @@ def diff(
     Each binary's `details` largest changes are broken down further. Raises InputError for an
     incomplete snapshot, in which whatever could not be read would look removed.
     """
+    return diff_by(
+        lambda works: [work() for _, _, work in works], old, new, by, filter, buckets, details
+    )
+
+
+def diff_by(
+    run: Callable[[Sequence[_Work]], list[BinaryDiff]],
+    old: Snapshot,
+    new: Snapshot,
+    by: By,
+    filter: str | None,
+    buckets: BucketRules | None,
+    details: int,
+) -> Diff:
+    """As `diff`. The comparisons of binaries are independent, and `run` carries them out."""
     for problem in (*old.errors, *new.errors):
         raise InputError(problem.message, problem.hint)
-    pairs = pair_given(*(_bucketed(side.artifacts, buckets) for side in (old, new)))
     grouping = Grouping(by, filter, buckets or DEFAULT_BUCKETS)
+    pairs = pair_given(old.artifacts, new.artifacts)
+    members = [pair_members(*pair) for pair in pairs]
+    binaries = [pair_binaries(*pair, found) for pair, found in zip(pairs, members, strict=True)]
+    compare = partial(_compared, grouping, buckets, details)
+    results = iter(run([_work(pair, compare) for found in binaries for pair in found]))
     warnings: _Warnings = defaultdict(list)
-    artifacts = [_diff_artifact(old, new, grouping, details, warnings) for old, new in pairs]
+    artifacts = [
+        _diff_artifact(*pair, member_pairs, zip(found, results, strict=False), by, warnings)
+        for pair, member_pairs, found in zip(pairs, members, binaries, strict=True)
+    ]
     return Diff(
         by=grouping.by,
         filter=grouping.filter,
@@ -58,22 +81,28 @@ def diff(
     )
 
 
-def _bucketed(artifacts: list[Artifact], rules: BucketRules | None) -> list[Artifact]:
-    if rules is None:
-        return artifacts
-    return [replace(a, binaries=[with_buckets(b, rules) for b in a.binaries]) for a in artifacts]
+def _work(pair: Pair[Binary], compare: Callable[[Pair[Binary]], BinaryDiff]) -> _Work:
+    present = [binary for binary in pair if binary]
+    return present[-1].path, sum(b.metrics.file_size for b in present), partial(compare, pair)
+
+
+def _compared(
+    grouping: Grouping, rules: BucketRules | None, details: int, pair: Pair[Binary]
+) -> BinaryDiff:
+    old, new = (with_buckets(b, rules) if b and rules is not None else b for b in pair)
+    return diff_binary(old, new, grouping, details)
 
 
 def _diff_artifact(
     old: Artifact | None,
     new: Artifact | None,
-    grouping: Grouping,
-    details: int,
+    member_pairs: list[Pair[Member]],
+    compared_pairs: Iterator[tuple[Pair[Binary], BinaryDiff]],
+    by: By,
     warnings: _Warnings,
 ) -> ArtifactDiff:
     latest = new or old
     assert latest is not None
-    member_pairs = pair_members(old, new)
     metrics = changes(
         artifact_figures(old) if old else None, artifact_figures(new) if new else None
     )
@@ -87,11 +116,11 @@ def _diff_artifact(
         text = "one side did not measure this module, so only its file size is compared"
         warnings[text].append(path.rpartition("/")[2])
     binaries = []
-    for before, after in pair_binaries(old, new, member_pairs):
-        binaries.append(compared := diff_binary(before, after, grouping, details))
+    for (before, after), compared in compared_pairs:
+        binaries.append(compared)
         if before and after:
             note = naming_note(before, after) if compared.status == "changed" else None
-            unknown = library_note(before, after) if grouping.by == "library" else None
+            unknown = library_note(before, after) if by == "library" else None
             notes = filter(None, (optimization_note(before, after), note, unknown))
             for text in (*build_differences(before, after), *notes):
                 warnings[text].append(after.path.rpartition("/")[2])

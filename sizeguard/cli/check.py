@@ -104,7 +104,7 @@ def check(
     ci_reports = CiReports(output, junit, top)
     with ci_reports.of_errors(budgets_path):
         budgets = load_budgets(budgets_path)
-        symbols = budgets.select(only).needs_symbols or base is not None or store is not None
+        selected = budgets.select(only)  # a wrong --only is refused before any long work
         judge = partial(
             checking.check,
             budgets=budgets,
@@ -122,14 +122,16 @@ def check(
             found = _look_up(store, snapshot, Hints(locations_of(snapshot, paths), pair_with))
             result = judge(snapshot, base=found.matches, base_name=found.name)
             result = replace(result, warnings=found.warnings + result.warnings)
-        else:
-            paths = tuple(reading.on_disk(paths))  # once, as they may be measured again
-            snapshot = reading.measure(paths, symbols=symbols)
+        elif selected.needs_symbols:
+            snapshot = reading.measure(paths)
             result = judge(snapshot)
-        broken = {f.metric for f in result.findings if f.status == "fail" and f.metric}
-        if not symbols and broken - {"gpu_size"}:  # whose causes are in the headers
+        else:
             # Symbols are the slow part, so they are read only when there is something to explain.
-            result = judge(reading.measure(paths))
+            with reading.sizes_first(paths) as (snapshot, with_symbols):
+                result = judge(snapshot)
+                broken = {f.metric for f in result.findings if f.status == "fail" and f.metric}
+                if broken - {"gpu_size"}:  # whose causes are in the headers
+                    result = judge(with_symbols())
     # On the screen, stderr tells what went wrong. Whatever is saved has to tell it itself.
     saved = output.format != "terminal" or bool(output.file or output.summary)
     if snapshot.artifacts or saved:

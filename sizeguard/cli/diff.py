@@ -1,14 +1,16 @@
 """`sizeguard diff`"""
 
+from functools import partial
 from pathlib import Path
 
 import click
 
-from sizeguard.analysis.diff import diff as diff_snapshots
+from sizeguard.analysis.diff import diff_by
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
 from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any, nothing_before
 from sizeguard.measuring.pipeline import units_needed
+from sizeguard.measuring.workers import in_forks
 from sizeguard.output.views.diff import diff_sheet, diff_view
 from sizeguard.snapshot.model import By
 
@@ -61,7 +63,9 @@ def diff(
         return diff_page(before, after, result)
 
     details = 0 if output.page_only else max(top, 10)
-    result = diff_snapshots(before, after, by=by, filter=filter, buckets=buckets, details=details)
+    result = diff_by(
+        partial(in_forks, jobs=reading.jobs), before, after, by, filter, buckets, details
+    )
     output.write(
         result,
         lambda: diff_view(result, top, "shown" if in_full else "left out"),

@@ -3,9 +3,11 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+
+from msgspec.structs import replace
 
 from sizeguard.cli.output import note, progress_bar, warn
 from sizeguard.errors import InputError
@@ -16,6 +18,7 @@ from sizeguard.system.files import shown
 if TYPE_CHECKING:
     from sizeguard.budgets import BudgetFile
     from sizeguard.measuring.published import Published
+    from sizeguard.measuring.workers import Workers
 
 
 class Pair(NamedTuple):
@@ -39,6 +42,22 @@ class Reading(NamedTuple):
         """Inputs that cannot be measured are listed in the snapshot's `errors`."""
         return measure_builds([(self, paths)], **how)[0]
 
+    @contextmanager
+    def sizes_first(
+        self, paths: Sequence[Path]
+    ) -> Iterator[tuple[Snapshot, Callable[[], Snapshot]]]:
+        """A snapshot without symbols, and a way to one with them that unpacks nothing again."""
+        from sizeguard.measuring.pipeline import workers_for
+
+        side = _Side(self, self.on_disk(paths))
+
+        def measured(symbols: bool) -> Snapshot:
+            with _measuring(self, {"symbols": symbols}, workers) as measure:
+                return measure(side._replace(keep=not symbols))[0]
+
+        with workers_for(self.jobs) as workers:
+            yield measured(False), lambda: measured(True)
+
     def measure_pair(self, old: Path, new: Sequence[Path], graph: bool = False, **how: Any) -> Pair:
         """Labels, measurements and `graph` are only for the new build.
 
@@ -46,19 +65,22 @@ class Reading(NamedTuple):
         """
         plain = self._replace(labels={}, measurements=())
         with _measuring(self, how) as measure:
+            if not any(map(is_published, (old, *new))):
+                before, after = measure(_Side(plain, [old]), _Side(self, list(new), graph))
+                return Pair(before, after, shown(old))
             if not is_published(old):
-                before = measure(plain, [old], False)
-                after = measure(self, self.on_disk(new, beside=before), graph)
+                (before,) = measure(_Side(plain, [old]))
+                (after,) = measure(_Side(self, self.on_disk(new, beside=before), graph))
                 return Pair(before, after, shown(old))
             project = self.published(old)  # a misspelt one is refused before any long work
             of_new: list[str] = []
-            after = measure(self, self.on_disk(new, say=of_new.append), graph)
+            (after,) = measure(_Side(self, self.on_disk(new, say=of_new.append), graph))
             if not after.artifacts:
                 return Pair(None, after, "")
             paths, name, of_old = project.beside(after.artifacts, built_here=not of_new)
             for line in (*of_old, *of_new):
                 note(line)
-            return Pair(measure(plain, paths, False) if paths else None, after, name)
+            return Pair(measure(_Side(plain, paths))[0] if paths else None, after, name)
 
     def on_disk(
         self,
@@ -93,6 +115,13 @@ class Reading(NamedTuple):
         return merge_measurements(self.measurements)
 
 
+class _Side(NamedTuple):
+    reading: Reading
+    paths: list[Path]
+    graph: bool = False
+    keep: bool = False
+
+
 def is_published(path: Path) -> bool:
     """A file with such a name stays a file."""
     return str(path).startswith("pypi:") and not os.path.lexists(path)
@@ -113,30 +142,32 @@ def measure_builds(builds: Sequence[tuple[Reading, Sequence[Path]]], **how: Any)
     """`how` holds fields of `Options`."""
     graph = how.pop("graph", False)
     with _measuring(builds[-1][0], how) as measure:
-        return [measure(reading, reading.on_disk(paths), graph) for reading, paths in builds]
+        return measure(
+            *(_Side(reading, reading.on_disk(paths), graph) for reading, paths in builds)
+        )
 
 
 @contextmanager
 def _measuring(
-    shared: Reading, how: dict[str, Any]
-) -> Iterator[Callable[[Reading, list[Path], bool], Snapshot]]:
+    shared: Reading, how: dict[str, Any], lasting: "Workers | None" = None
+) -> Iterator[Callable[..., list[Snapshot]]]:
     """The builds share their debug files, each of which has to match only one of them."""
     from sizeguard.measuring.debug_files import DebugFiles
     from sizeguard.measuring.images import Options
-    from sizeguard.measuring.pipeline import described, run_stages
+    from sizeguard.measuring.pipeline import Build, described, run_stages, workers_for
 
     debug_files = DebugFiles(shared.debug_files, shared.jobs)
-    snapshots = []
+    options = Options(debug_images=debug_files.images, infer=not shared.no_infer, **how)
+    snapshots: list[Snapshot] = []
 
-    def measure(reading: Reading, paths: list[Path], graph: bool) -> Snapshot:
-        figures = reading.figures()
-        options = Options(
-            debug_images=debug_files.images, infer=not shared.no_infer, graph=graph, **how
-        )
-        with progress_bar("Measuring") as progress:
-            snapshot = run_stages(paths, options, reading.jobs, progress, keep_going=True)
-        snapshots.append(snapshot)
-        return described(snapshot, reading.labels, figures)
+    def measure(*sides: _Side) -> list[Snapshot]:
+        figures = [side.reading.figures() for side in sides]
+        builds = [Build(s.paths, replace(options, graph=s.graph), s.keep) for s in sides]
+        pool = nullcontext(lasting) if lasting else workers_for(shared.jobs)
+        with pool as workers, progress_bar("Measuring") as progress:
+            found = run_stages(builds, workers, progress, keep_going=True)
+        snapshots.extend(found)
+        return list(map(described, found, (side.reading.labels for side in sides), figures))
 
     yield measure
     artifacts = [artifact for snapshot in snapshots for artifact in snapshot.artifacts]

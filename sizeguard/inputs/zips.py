@@ -2,6 +2,7 @@
 
 import copy
 import io
+import os
 import stat
 import zipfile
 import zlib
@@ -9,7 +10,7 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from sizeguard.errors import INTERRUPTED, ContentError, damaged
 from sizeguard.inputs.members import Content, in_member, read_member
@@ -36,23 +37,30 @@ _BATCH_BYTES = 2 << 20
 _BYTES_PER_OPENING = 8 << 10  # opening a member takes about as long as inflating this much
 _LEAST_FOR_ISAL = 16 << 10  # bytes; for less, setting it up takes longer than it saves
 _STEP = 256 << 10  # unpacked at a time, which stays in the processor's cache
-_open_zip: dict[Path, zipfile.ZipFile] = {}
+_MOST_OPEN = 8  # the batches of several zips come in turns
+_open_zips: dict[Path, tuple[int, zipfile.ZipFile]] = {}  # with the process that opened each
 
 
-def zip_batches(path: Path) -> list[tuple[int, list[int]]]:
-    """Split a zip's members into tasks: the weight of each, and its indexes in the directory."""
-    with path.open("rb") as file:
-        entries = _checked(file).infolist()
+class ZipBatch(NamedTuple):
+    weight: int
+    indexes: list[int]  # in the directory
+    likeness: tuple[int, int] | None  # of a lone large member: its size and checksum
+
+
+def zip_batches(path: Path) -> list[ZipBatch]:
+    """Split a zip's members into tasks."""
+    entries = _kept_open(path).infolist()
     batches = []
     weight, indexes = 0, []
     for index in sorted(range(len(entries)), key=lambda index: -entries[index].file_size):
-        if _is_file(entries[index]):
-            weight += entries[index].file_size + _BYTES_PER_OPENING
+        if _is_file(entry := entries[index]):
+            weight += entry.file_size + _BYTES_PER_OPENING
             indexes.append(index)
         if weight >= _BATCH_BYTES:
-            batches.append((weight, indexes))
+            likeness = (entry.file_size, entry.CRC) if len(indexes) == 1 else None
+            batches.append(ZipBatch(weight, indexes, likeness))
             weight, indexes = 0, []
-    return [*batches, (weight, indexes)]
+    return [*batches, ZipBatch(weight, indexes, None)]
 
 
 def zip_members(path: Path, indexes: Sequence[int]) -> Iterator[Content]:
@@ -75,10 +83,19 @@ def deflated_sizes(path: Path, indexes: Sequence[int]) -> dict[str, int]:
 
 
 def _kept_open(path: Path) -> zipfile.ZipFile:
-    if path not in _open_zip:  # reading its directory for every batch would take longest of all
-        close_zip()
-        _open_zip[path] = _opened(path)
-    return _open_zip[path]
+    """Reading its directory for every batch would take longest of all."""
+    if path not in _open_zips:
+        if len(_open_zips) >= _MOST_OPEN:
+            _open_zips.pop(next(iter(_open_zips)))[1].close()
+        with path.open("rb") as file:
+            _limit_directory(file)
+        _open_zips[path] = os.getpid(), _within_limits(_opened(path))
+    opener, archive = _open_zips[path]
+    if opener != os.getpid() and (inherited := archive.fp):  # whose position others would move
+        archive.fp = path.open("rb")
+        _open_zips[path] = os.getpid(), archive
+        inherited.close()
+    return archive
 
 
 def zip_contents(data: memoryview, allowance: Allowance | None = None) -> Iterator[Content]:
@@ -105,10 +122,10 @@ def zip_names(path: Path) -> list[str]:
 
 
 def start_of_member(path: Path, name: str, size: int) -> bytes:
-    with zipfile.ZipFile(path) as archive:
-        entry = next(entry for entry in archive.infolist() if _path_of(entry) == name)
-        with _open_member(archive, entry) as file:
-            return file.read(size)
+    archive = _kept_open(path)
+    entry = next(entry for entry in archive.infolist() if _path_of(entry) == name)
+    with _open_member(archive, entry) as file:
+        return file.read(size)
 
 
 def zip_streams(path: Path, names: Container[str]) -> Iterator[tuple[str, IO[bytes]]]:
@@ -120,9 +137,9 @@ def zip_streams(path: Path, names: Container[str]) -> Iterator[tuple[str, IO[byt
                     yield _path_of(entry), stream
 
 
-def close_zip() -> None:
-    while _open_zip:
-        _open_zip.popitem()[1].close()
+def close_zips() -> None:
+    while _open_zips:
+        _open_zips.popitem()[1][1].close()
 
 
 def _path_of(entry: zipfile.ZipInfo) -> str:
@@ -141,7 +158,7 @@ def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Content:
         is_deflated = entry.compress_type == zipfile.ZIP_DEFLATED
         if _HAS_ISAL and is_deflated and entry.file_size >= _LEAST_FOR_ISAL:
             # zlib has the last word on damage, so that every machine tells it alike.
-            faults = (ContentError, EOFError, igzip_lib.IsalError, RuntimeError)
+            faults: Any = (ContentError, EOFError, igzip_lib.IsalError, RuntimeError)
             with suppress(*faults), _unpacking(archive, entry) as stream:
                 return read_member(stream, declared, is_link=is_link)
         with _open_member(archive, entry) as stream:
@@ -150,7 +167,10 @@ def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Content:
 
 def _checked(file: IO[bytes]) -> zipfile.ZipFile:
     _limit_directory(file)
-    archive = _opened(file)
+    return _within_limits(_opened(file))
+
+
+def _within_limits(archive: zipfile.ZipFile) -> zipfile.ZipFile:
     entries = archive.infolist()
     Limit.MEMBERS.enforce(len(entries))
     Limit.UNPACKED_BYTES.enforce(sum(entry.file_size for entry in entries))

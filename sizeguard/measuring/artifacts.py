@@ -1,18 +1,19 @@
 """Plan the tasks that read one artifact, and assemble it from what they found."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from sizeguard.analysis.contents import contents_of
 from sizeguard.inputs.discovery import Source
-from sizeguard.inputs.members import is_static_library, objects_of
+from sizeguard.inputs.members import Content, is_static_library, objects_of
 from sizeguard.inputs.nesting import unpacked
 from sizeguard.inputs.sniff import Kind
 from sizeguard.measuring.images import Options, measure_images
 from sizeguard.measuring.inside import Found, MemberReader
-from sizeguard.measuring.workers import Task
+from sizeguard.measuring.keeping import measured_once, unpacked_once
 from sizeguard.snapshot.model import (
     Artifact,
     ArtifactKind,
@@ -34,17 +35,36 @@ _CONTAINERS: dict[Kind, ArtifactKind] = {
 }
 
 
-def plan(source: Source, options: Options) -> list[Task[Found]]:
-    name = shown(source.path)
+class Manner(NamedTuple):
+    """How one task reads its batch."""
+
+    options: Options
+    room: int = 0  # the bytes of memory in which its process may keep what it unpacks
+    has_twin: bool = False  # another task seems to have the same binary
+
+
+class Batch(NamedTuple):
+    """The part of an artifact that one task reads."""
+
+    key: Hashable
+    weight: int
+    read: Callable[[Manner, Callable[[str], None]], Found]
+    likeness: Hashable = None  # batches that differ in this have different content
+
+
+def plan(source: Source) -> list[Batch]:
+    path = source.path
     if source.kind != "zip":
-        return [Task(name, source.path.stat().st_size, partial(_read_whole, source, options))]
+        return [Batch(path, path.stat().st_size, partial(_read_whole, source))]
     from sizeguard.inputs.zips import zip_batches
 
-    batches = zip_batches(source.path)
-    total = sum(weight for weight, _ in batches) or 1
+    batches = zip_batches(path)
+    total = sum(batch.weight for batch in batches) or 1
     return [
-        Task(name, weight, partial(_read_batch, source.path, indexes, weight / total, options))
-        for weight, indexes in batches
+        Batch(
+            (path, *indexes[:1]), weight, partial(_read_batch, path, indexes, weight / total), like
+        )
+        for weight, indexes, like in batches
     ]
 
 
@@ -85,33 +105,40 @@ def _largest_first(binaries: Iterable[Binary]) -> list[Binary]:
 
 
 def _read_batch(
-    path: Path, indexes: list[int], share: float, options: Options, announce: Callable[[str], None]
+    path: Path, indexes: list[int], share: float, manner: Manner, announce: Callable[[str], None]
 ) -> Found:
     from sizeguard.inputs.zips import deflated_sizes, zip_members
 
-    reader = MemberReader(options, Allowance(share), announce)
-    reader.read(zip_members(path, indexes))
-    if options.deflate:
+    measure = measured_once if manner.has_twin else measure_images
+    reader = MemberReader(manner.options, Allowance(share), announce, measure)
+    reader.read(
+        unpacked_once((path, *indexes[:1]), partial(zip_members, path, indexes), manner.room)
+    )
+    if manner.options.deflate:
         reader.found.deflated_sizes = deflated_sizes(path, indexes)
     return reader.found
 
 
-def _read_whole(source: Source, options: Options, announce: Callable[[str], None]) -> Found:
-    path, name = source.path, shown(source.path.name)
+def _read_whole(source: Source, manner: Manner, announce: Callable[[str], None]) -> Found:
+    path, name, options = source.path, shown(source.path.name), manner.options
     reader = MemberReader(options, Allowance(), announce)
+
+    def read(unpack: Callable[[], Iterable[Content]]) -> None:
+        reader.read(unpacked_once(path, unpack, manner.room))
+
     if source.kind == "tar":
         from sizeguard.inputs.tars import tar_members
 
         with path.open("rb") as file:
-            reader.read(tar_members(file))
+            read(partial(tar_members, file))
     elif source.kind in ("conda", "deb"):
         from sizeguard.inputs.packages import open_package
 
         package = open_package(path, source.kind)
-        reader.read(package.installed)
+        read(lambda: package.installed)
         reader.read_nested(package.metadata)
     elif source.kind == "compressed":
-        reader.read([unpacked(name, mapped(path), Allowance())])
+        read(lambda: [unpacked(name, mapped(path), Allowance())])
     elif is_static_library(data := mapped(path)):
         reader.read(objects_of(data), coff_counts=True)
     else:

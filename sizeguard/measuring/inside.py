@@ -33,9 +33,13 @@ class MemberReader:
     """
 
     def __init__(
-        self, options: Options, allowance: Allowance, announce: Callable[[str], None]
+        self,
+        options: Options,
+        allowance: Allowance,
+        announce: Callable[[str], None],
+        measure: Callable[[memoryview, str, int | None, Options], list[Binary]] = measure_images,
     ) -> None:
-        self.found = Found()
+        self.found, self._measure_images = Found(), measure
         self._options, self._allowance, self._announce = options, allowance, announce
         # No report shows the rows of a nested binary.
         self._nested_options = replace(
@@ -95,7 +99,7 @@ class MemberReader:
 
     def _measure(self, data: memoryview, member: Member, options: Options) -> list[Binary]:
         self._announce(member.path)
-        binaries = measure_images(data, member.path, member.compressed_size, options)
+        binaries = self._measure_images(data, member.path, member.compressed_size, options)
         if not binaries:
             self._record(member, "debug", "is a debug-only file")
         return binaries

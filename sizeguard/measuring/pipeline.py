@@ -3,20 +3,25 @@
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from math import ceil
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from sizeguard.analysis.summary import Grouping, summarize, without_inference
 from sizeguard.errors import InputError, SizeguardError
 from sizeguard.formats import FORMATS, traits_of
-from sizeguard.inputs.discovery import Source, discover, nothing_in
-from sizeguard.measuring.artifacts import assemble, plan
+from sizeguard.inputs.discovery import Discovered, Source, discover, nothing_in
+from sizeguard.measuring.artifacts import Batch, Manner, assemble, plan
 from sizeguard.measuring.debug_files import DebugFiles
 from sizeguard.measuring.images import Need, Options
 from sizeguard.measuring.inside import Found
-from sizeguard.measuring.workers import Task, attempt, run_tasks
+from sizeguard.measuring.keeping import MOST_IN_MEMORY, forget
+from sizeguard.measuring.workers import Task, Workers, attempt
 from sizeguard.snapshot.model import Artifact, Binary, By, Measurement, Problem, Snapshot, Unread
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 from sizeguard.system.files import shown
@@ -25,6 +30,14 @@ PathLike = str | os.PathLike[str]
 _MOST_THREADS = 4  # more would only wait for the interpreter
 Progress = Callable[[int, int], None]
 _Outcome = list[Artifact | Unread | SizeguardError]
+
+
+class Build(NamedTuple):
+    """What becomes one snapshot. Without a grouping in `options`, that holds only facts."""
+
+    paths: list[Path]
+    options: Options
+    keep: bool = False  # what is unpacked, as the same workers may be asked to measure it again
 
 
 def measure(
@@ -82,7 +95,8 @@ def measure(
         mentions=mentions,
         grouping=Grouping(by, filter, DEFAULT_BUCKETS if buckets is None else buckets),
     )
-    snapshot = run_stages(given, options, jobs, progress, keep_going)
+    with workers_for(jobs or 0) as workers:
+        (snapshot,) = run_stages([Build(given, options)], workers, progress, keep_going)
     if debug is not debug_files and not snapshot.errors:  # else its binary may be the unread one
         debug.require_matches(snapshot.artifacts)
     return described(snapshot, labels or {}, measurements or {})
@@ -110,22 +124,41 @@ def described(
     return replace(snapshot, artifacts=artifacts)
 
 
-def run_stages(
-    given: list[Path],
-    options: Options,
-    jobs: int | None,
-    progress: Progress | None,
-    keep_going: bool,
-) -> Snapshot:
-    """Run the stages. Without a grouping in `options`, the snapshot holds only facts."""
-    found = {path: discover(path) for path in given}
-    sources = _each_once(
-        item for items, _ in found.values() for item in items if isinstance(item, Source)
-    )
-    outcomes = _read(
-        sources, replace(options, threads=min(jobs or 1, _MOST_THREADS)), jobs, progress
-    )
+@contextmanager
+def workers_for(jobs: int) -> Iterator[Workers]:
+    try:
+        with Workers(jobs) as workers:
+            yield workers
+    finally:  # for the tasks that ran in this process
+        forget()
+        if zips := sys.modules.get("sizeguard.inputs.zips"):
+            zips.close_zips()
 
+
+def run_stages(
+    builds: Sequence[Build], workers: Workers, progress: Progress | None, keep_going: bool
+) -> list[Snapshot]:
+    """The tasks of all the builds share the workers."""
+    found = [{path: discover(path) for path in build.paths} for build in builds]
+    plans = [_plans(discovered.values()) for discovered in found]
+    work = [
+        (build, source, batch)
+        for build, planned in zip(builds, plans, strict=True)
+        for source, batches in planned.items()
+        if isinstance(batches, list)
+        for batch in batches
+    ]
+    results = iter(_run(work, workers, progress))
+    return [
+        _snapshot(build, discovered, _outcomes(planned, results, build.options), keep_going)
+        for build, discovered, planned in zip(builds, found, plans, strict=True)
+    ]
+
+
+def _snapshot(
+    build: Build, found: dict[Path, Discovered], outcomes: dict[Source, _Outcome], keep_going: bool
+) -> Snapshot:
+    given, options = build.paths, build.options
     artifacts, errors = [], []
     passed_over: list[Unread] = []
     for path, (items, others) in found.items():
@@ -179,52 +212,73 @@ def _each_once(sources: Iterable[Source]) -> list[Source]:
     return list(by_file.values())
 
 
-def _read(
-    sources: list[Source], options: Options, jobs: int | None, progress: Progress | None
-) -> dict[Source, _Outcome]:
-    outcomes: dict[Source, _Outcome] = {}
-    tasks: list[Task[Found]] = []
-    rows: dict[Source, range] = {}
-    for source in sources:
-        if source.kind == "json":
-            outcomes[source] = _saved(source, options)
-            continue
-        planned = attempt(Task(shown(source.path), 0, lambda _: plan(source, options)), print)  # noqa: B023
-        if isinstance(planned, SizeguardError):
-            outcomes[source] = [planned]
-        else:
-            rows[source] = range(len(tasks), len(tasks) + len(planned))
-            tasks += planned
+def _plans(found: Iterable[Discovered]) -> dict[Source, list[Batch] | SizeguardError]:
+    """A saved snapshot has no batches."""
 
-    # Workers run tasks side by side, and turn a crash in a native parser into an error.
-    traits = FORMATS.get(next(iter(rows)).kind) if len(rows) == 1 else None
-    alone = traits and not traits.native_parser and not options.debug_images
-    if options.symbols and tasks:
-        import sizeguard.measuring.attribution  # noqa: F401  # once, and not in every worker
-    results = _run(tasks, 0 if alone else jobs or 0, progress)
-    namesakes = Counter(source.name for source in rows)
-    for source, indexes in rows.items():
-        name = source.name if namesakes[source.name] == 1 else shown(source.path.as_posix())
-        found = [results[index] for index in indexes]
-        outcomes[source] = _outcome(source._replace(name=name), found, options)
-    return outcomes
+    def batches(source: Source, _announce: object) -> list[Batch]:
+        return [] if source.kind == "json" else plan(source)
+
+    sources = _each_once(item for items, _ in found for item in items if isinstance(item, Source))
+    return {s: attempt(Task(shown(s.path), 0, partial(batches, s)), print) for s in sources}
 
 
 def _run(
-    tasks: list[Task[Found]], workers: int, progress: Progress | None
-) -> dict[int, Found | SizeguardError]:
+    work: list[tuple[Build, Source, Batch]], workers: Workers, progress: Progress | None
+) -> list[Found | SizeguardError]:
+    tasks = _tasks(work, workers.count or 1)
+    if any(build.options.symbols for build, _, _ in work):
+        import sizeguard.measuring.attribution  # noqa: F401  # once, and not in every worker
+    # Workers run tasks side by side, and turn a crash in a native parser into an error.
+    traits = FORMATS.get(work[0][1].kind) if len(work) == 1 else None
+    if traits and not traits.native_parser and not work[0][0].options.debug_images:
+        workers = Workers(0)
     results = {}
     done, total = 0, sum(task.weight for task in tasks)
-    try:
-        for index, result in run_tasks(tasks, workers):
-            results[index] = result
-            done += tasks[index].weight
-            if progress:
-                progress(done, total)
-    finally:
-        if zips := sys.modules.get("sizeguard.inputs.zips"):
-            zips.close_zip()
-    return results
+    for index, result in workers.run(tasks):
+        results[index] = result
+        done += tasks[index].weight
+        if progress:
+            progress(done, total)
+    return [results[index] for index in range(len(tasks))]
+
+
+def _tasks(work: list[tuple[Build, Source, Batch]], jobs: int) -> list[Task[Found]]:
+    total = sum(batch.weight for _, _, batch in work) or 1
+    likenesses = Counter(batch.likeness for _, _, batch in work if batch.likeness)
+    with_graph = {batch.likeness for build, _, batch in work if build.options.graph}
+    tasks = []
+    for build, source, batch in work:
+        # Threads help only the task that is still running when the other workers have finished.
+        threads = min(ceil(jobs * batch.weight / total), _MOST_THREADS)
+        options = replace(build.options, threads=max(threads, 1))
+        is_twin = likenesses[batch.likeness] > 1
+        if is_twin:
+            options = replace(options, graph=batch.likeness in with_graph)
+        room = MOST_IN_MEMORY // jobs if build.keep else 0
+        read = partial(batch.read, Manner(options, room, is_twin and options.symbols))
+        family = batch.likeness if is_twin else batch.key
+        tasks.append(Task(shown(source.path), batch.weight, read, family))
+    return tasks
+
+
+def _outcomes(
+    plans: dict[Source, list[Batch] | SizeguardError],
+    results: Iterator[Found | SizeguardError],
+    options: Options,
+) -> dict[Source, _Outcome]:
+    """`results` has one for each batch, in their order."""
+    namesakes = Counter(s.name for s, plan in plans.items() if plan and isinstance(plan, list))
+    outcomes: dict[Source, _Outcome] = {}
+    for source, batches in plans.items():
+        if isinstance(batches, SizeguardError):
+            outcomes[source] = [batches]
+        elif not batches:
+            outcomes[source] = _saved(source, options)
+        else:
+            name = source.name if namesakes[source.name] == 1 else shown(source.path.as_posix())
+            found = [next(results) for _ in batches]
+            outcomes[source] = _outcome(source._replace(name=name), found, options)
+    return outcomes
 
 
 def _outcome(source: Source, results: list[Found | SizeguardError], options: Options) -> _Outcome:

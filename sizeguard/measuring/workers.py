@@ -3,12 +3,15 @@
 The standard pools cannot say that: one dead worker fails every pending task alike.
 """
 
+import io
+import pickle
 import signal
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from sizeguard.errors import ContentError, InputError, SizeguardError
 
@@ -17,6 +20,9 @@ if TYPE_CHECKING:
     from multiprocessing.process import BaseProcess
 
 Result = TypeVar("Result")
+_MEMBER, _OUTCOME = b"m", b"o"  # the first byte of a worker's message
+_WORTH_A_FORK = 1 << 20  # in weight, beside the heaviest work
+_inherited: list[Callable[[], Any]] = []
 
 
 @dataclass(frozen=True)
@@ -24,12 +30,13 @@ class Task(Generic[Result]):
     name: str  # of the file that it reads
     weight: int
     run: Callable[[Callable[[str], None]], Result]  # calls back with each member before parsing it
+    family: Hashable = None  # tasks of one family use what the earlier ones left in their process
 
 
 @dataclass
 class _Worker:
     process: "BaseProcess"
-    task: int = -1
+    task: int | None = None
     member: str = ""
 
 
@@ -46,58 +53,130 @@ def attempt(task: Task[Result], announce: Callable[[str], None]) -> Result | Siz
         return InputError(f"{task.name} needs more memory than there is", "try --jobs 1")
 
 
+class Workers:
+    """Processes that are started as tasks need them, and end with the block at the latest."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._pool: dict[Any, _Worker] = {}  # by pipe
+        self._homes: dict[Hashable, Any] = {}  # the pipe of each family's worker
+        self._stopped: list[BaseProcess] = []
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for pipe in list(self._pool):
+            self._stop(pipe)
+        while self._stopped:
+            self._stopped.pop().join()
+
+    def run(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result | SizeguardError]]:
+        """Yield each task's index and outcome as it ends. With no workers, this process works."""
+        if not self.count:
+            for index, task in enumerate(tasks):
+                yield index, attempt(task, lambda _member: None)
+            return
+        from multiprocessing.connection import wait
+
+        waiting = sorted(range(len(tasks)), key=lambda index: tasks[index].weight)
+        self._share_out(tasks, waiting)
+        while busy := [pipe for pipe, worker in self._pool.items() if worker.task is not None]:
+            for pipe in wait(busy):
+                yield from self._hear(pipe, tasks, waiting)
+
+    def _share_out(self, tasks: Sequence[Task[Result]], waiting: list[int]) -> None:
+        """Give each idle worker the heaviest task that it may take, and start more for the rest."""
+        for pipe in [pipe for pipe, worker in self._pool.items() if worker.task is None]:
+            if (index := self._next(pipe, tasks, waiting)) is not None:
+                self._assign(pipe, index, tasks[index])
+        while len(self._pool) < self.count:
+            if (index := self._next(None, tasks, waiting)) is None:
+                return
+            with _signals_held():  # until the worker is on the list of those to stop
+                pipe, process = _start(list(self._pool))
+                self._pool[pipe] = _Worker(process)
+            self._assign(pipe, index, tasks[index])
+
+    def _next(self, pipe: Any, tasks: Sequence[Task[Result]], waiting: list[int]) -> int | None:
+        for place in reversed(range(len(waiting))):
+            if self._homes.get(tasks[waiting[place]].family, pipe) is pipe:
+                return waiting.pop(place)
+        return None
+
+    def _assign(self, pipe: Any, index: int, task: Task[Result]) -> None:
+        self._pool[pipe].task, self._pool[pipe].member = index, ""
+        if task.family is not None:
+            self._homes[task.family] = pipe
+        with suppress(OSError):  # a worker that has died is noticed when its answer is due
+            pipe.send(task)
+
+    def _hear(
+        self, pipe: Any, tasks: Sequence[Task[Result]], waiting: list[int]
+    ) -> Iterator[tuple[int, Result | SizeguardError]]:
+        worker = self._pool[pipe]
+        index = worker.task
+        assert index is not None
+        try:
+            message = memoryview(pipe.recv_bytes())
+        except (EOFError, OSError):
+            worker.process.join(5)
+            self._stop(pipe)
+            worker.process.join()
+            self._share_out(tasks, waiting)
+            yield index, _death(tasks[index].name, worker)
+            return
+        if message[:1] == _MEMBER:
+            worker.member = pickle.loads(message[1:])
+            return
+        worker.task = None
+        self._share_out(tasks, waiting)  # first, as a large outcome takes a while to unpickle
+        yield index, pickle.loads(message[1:])
+
+    def _stop(self, pipe: Any) -> None:
+        process = self._pool[pipe].process
+        process.kill()
+        self._stopped.append(process)
+        del self._pool[pipe]
+        self._homes = {family: home for family, home in self._homes.items() if home is not pipe}
+        pipe.close()
+
+
 def run_tasks(
     tasks: Sequence[Task[Result]], workers: int
 ) -> Iterator[tuple[int, Result | SizeguardError]]:
-    """Yield each task's index and outcome as it ends. With no workers, run them in this process."""
-    if not workers:
-        for index, task in enumerate(tasks):
-            yield index, attempt(task, lambda _member: None)
-        return
-    from multiprocessing.connection import wait
+    with Workers(workers) as pool:
+        yield from pool.run(tasks)
 
-    waiting = sorted(range(len(tasks)), key=lambda index: tasks[index].weight)
-    pool: dict[Any, _Worker] = {}
+
+def in_forks(works: Sequence[tuple[str, int, Callable[[], Result]]], jobs: int) -> list[Result]:
+    """The results of works that each have a name and a weight, and whose input is large.
+
+    Only a forked worker has that input without a copy, so elsewhere this process does them all.
+    """
+    weights = [weight for _, weight, _ in works]
+    if (
+        sys.platform != "linux"
+        or jobs < 2
+        or sum(weights) - max(weights, default=0) < _WORTH_A_FORK
+    ):
+        return [work() for _, _, work in works]
+    _inherited[:] = [work for _, _, work in works]
+    tasks = [
+        Task(name, size, partial(_inherited_work, n)) for n, (name, size, _) in enumerate(works)
+    ]
     try:
-        while waiting or pool:
-            while waiting and len(pool) < workers:
-                with _signals_held():  # until the worker is on the list of those to stop
-                    pipe, process = _start()
-                    pool[pipe] = _Worker(process, waiting.pop())
-                _assign(pipe, tasks[pool[pipe].task])
-            for ready in wait(list(pool)):
-                yield from _hear(ready, pool, tasks, waiting)
+        outcomes: dict[int, Any] = dict(run_tasks(tasks, jobs))
     finally:
-        for pipe in list(pool):
-            _stop(pipe, pool)
+        _inherited.clear()
+    for index in range(len(works)):
+        if isinstance(outcomes[index], SizeguardError):
+            raise outcomes[index]
+    return [outcomes[index] for index in range(len(works))]
 
 
-def _hear(
-    pipe: Any, pool: dict[Any, _Worker], tasks: Sequence[Task[Result]], waiting: list[int]
-) -> Iterator[tuple[int, Result | SizeguardError]]:
-    worker = pool[pipe]
-    index = worker.task
-    try:
-        message = pipe.recv()
-    except (EOFError, OSError):
-        worker.process.join(5)
-        _stop(pipe, pool)
-        yield index, _death(tasks[index].name, worker)
-        return
-    if isinstance(message, str):
-        worker.member = message
-        return
-    if waiting:
-        worker.task, worker.member = waiting.pop(), ""
-        _assign(pipe, tasks[worker.task])
-    else:
-        _stop(pipe, pool)
-    yield index, message
-
-
-def _assign(pipe: Any, task: Task[Result]) -> None:
-    with suppress(OSError):  # a worker that has died is noticed when its answer is due
-        pipe.send(task)
+def _inherited_work(index: int, _announce: object) -> Any:
+    return _inherited[index]()
 
 
 @contextmanager
@@ -112,37 +191,38 @@ def _signals_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _start() -> "tuple[Connection, BaseProcess]":
+def _start(others: "list[Connection]") -> "tuple[Connection, BaseProcess]":
     import multiprocessing
 
     # Forking spares each worker the imports, but is safe only on Linux.
     context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(theirs, ours), daemon=True)
+    inherited = [ours, *others] if sys.platform == "linux" else []
+    process = context.Process(target=_serve, args=(theirs, inherited), daemon=True)
     process.start()
     theirs.close()
     return ours, process
 
 
-def _serve(pipe: "Connection", parents_end: "Connection") -> None:
-    parents_end.close()  # else a killed parent would leave this worker waiting for ever
+def _serve(pipe: "Connection", parents_ends: "list[Connection]") -> None:
+    for end in parents_ends:
+        end.close()  # else a killed parent would leave its workers waiting for ever
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops its workers
     if sys.platform == "linux":
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT, signal.SIGTERM})
     try:
         while True:
-            pipe.send(attempt(pipe.recv(), pipe.send))
+            _send(pipe, _OUTCOME, attempt(pipe.recv(), partial(_send, pipe, _MEMBER)))
     except (EOFError, OSError):
         return
 
 
-def _stop(pipe: Any, pool: dict[Any, _Worker]) -> None:
-    process = pool[pipe].process
-    process.kill()
-    del pool[pipe]
-    process.join()
-    pipe.close()
+def _send(pipe: "Connection", kind: bytes, content: object) -> None:
+    message = io.BytesIO()
+    message.write(kind)
+    pickle.dump(content, message, pickle.HIGHEST_PROTOCOL)
+    pipe.send_bytes(message.getbuffer())
 
 
 def _death(name: str, worker: _Worker) -> InputError:

@@ -6,7 +6,7 @@ import os
 import stat
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, cast
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 CHUNK = 1 << 20
 _LARGEST_IN_MEMORY = 128 << 20
-_HUGE_PAGE = 2 << 20
 
 
 def shown(path: str | os.PathLike[str]) -> str:
@@ -34,7 +33,7 @@ def unreadable(path: Path, error: OSError) -> InputError:
 
 def mapped(path: Path) -> memoryview:
     with path.open("rb") as file:
-        return _map(file)
+        return mapped_file(file)
 
 
 def reader(data: memoryview) -> IO[bytes]:
@@ -77,7 +76,7 @@ def gather(head: bytes, stream: IO[bytes], size: int) -> memoryview:
             file.write(head)
             shutil.copyfileobj(stream, file, CHUNK)
             file.flush()
-            return _map(file)
+            return mapped_file(file)
     content, end = _memory(max(size, len(head))), len(head)
     content[:end] = head
     while count := cast("io.BufferedIOBase", stream).readinto(content[end : end + CHUNK]):
@@ -86,13 +85,13 @@ def gather(head: bytes, stream: IO[bytes], size: int) -> memoryview:
 
 
 def _memory(size: int) -> memoryview:
-    """With small pages, the faults take half as long as inflating does."""
-    if sys.platform != "linux" or size < _HUGE_PAGE:
+    """Page faults, one at a time, take half as long as inflating does."""
+    if sys.platform != "linux" or size < CHUNK:
         return memoryview(bytearray(size))
-    memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-    with suppress(OSError, AttributeError):  # a system without them
-        memory.madvise(mmap.MADV_HUGEPAGE)
-    return memoryview(memory)
+    try:
+        return memoryview(mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_POPULATE))
+    except OSError as error:
+        raise MemoryError from error
 
 
 def is_mapped_file(data: memoryview) -> bool:
@@ -100,7 +99,7 @@ def is_mapped_file(data: memoryview) -> bool:
     return isinstance(data.obj, mmap.mmap) and memoryview(data.obj).readonly
 
 
-def _map(file: IO[bytes]) -> memoryview:
+def mapped_file(file: IO[bytes]) -> memoryview:
     if not os.fstat(file.fileno()).st_size:
         return memoryview(b"")
     return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
