@@ -1,4 +1,7 @@
-"""Each fix, taken from the printed text and applied with the toolchain that made the library."""
+"""Each fix, taken from the printed text and applied with the toolchain that made the library.
+
+advice_fixes.md lists which fixes are tried with which toolchain, and how closely they must hold.
+"""
 
 import os
 import re

@@ -45,12 +45,12 @@ class Record(Struct, frozen=True, kw_only=True):
     date: Annotated[datetime, Meta(tz=True)]
     branch: str | None = None
     title: str | None = None  # the commit's subject
-    url: str | None = None  # of the commit's web page
+    url: str | None = None  # of the commit's web page: https, without credentials
     backfilled: bool = False
     order: int = 0  # breaks ties between equal dates
     date_estimated: bool = False  # set on reading, for a release without a believable date
     recorded_at: Annotated[datetime, Meta(tz=True)] | None = None  # of two runs, the later counts
-    labels: dict[str, str] = {}
+    labels: dict[str, str] = {}  # those that all its artifacts share
     artifacts: list[Artifact]
     limits: list[LimitInForce] = []
     details: str

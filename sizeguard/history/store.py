@@ -1,4 +1,25 @@
-"""Records and their details, wherever the files are kept."""
+"""Records and their details, wherever the files are kept.
+
+    sizeguard-store.json                          {"schema": 1}
+    records/3f/9c1e.../<id>.record.json           a `Record`, by commit
+    releases/1.17.0/<id>.record.json              a `Record`, by version
+    details/a4/07b2.../sizeguard-snapshot.json    the index of one build, by SHA-256
+    pieces/5d/e01f....sizeguard-piece.name.0      a chunk of it, by SHA-256, field and place
+
+A look-up reads the records of the commits that it asks about, and the chunks of the artifacts that
+it compares. On a branch the files are plain JSON, which git packs as deltas. In a directory,
+indexes and chunks are gzipped and end in `.gz`.
+
+A record's `details` is the SHA-256 of its index. An index has `"schema": 2`, `"split": "snapshot"`,
+the snapshot's other keys under `snapshot`, and `artifacts`. Each of those has its `name`, its
+`fields` without the binaries, and under `binaries` the `path`, `compressed_size` and `fields` of
+each, for `binaries` and `nested.binaries`.
+
+`fields` maps a name to the SHA-256 of each of its chunks, which are JSON once they are joined. The
+first is the object (`binary`). The others are its fields over 64 KiB (`binary.symbols.name`), which
+it has as null, so that builds share them while they do not change. A record or index over 8 MiB is
+cut too, and `{"schema": 2, "split": "file", "pieces": [...]}` stands in its place.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress

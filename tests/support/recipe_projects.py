@@ -8,7 +8,7 @@ from pathlib import Path
 from support.command import run
 from support.paths import ROOT
 
-PAGE = (ROOT / "docs" / "names-in-ci.md").read_text("utf-8")
+PAGE = (ROOT / "docs" / "names.md").read_text("utf-8")
 CMAKE = "CMake with scikit-build-core"
 BASH = ("bash", "-eo", "pipefail", "-c")
 TOOLS = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
