@@ -35,6 +35,7 @@ from sizeguard.snapshot.model import (
     UnnamedFunctions,
 )
 from sizeguard.symbols.demangle import demangle
+from sizeguard.system.memory import return_freed_memory
 
 REFERENCES = "the graph of its references"
 _SMALLEST_ZERO_FILLED = 256  # most are flags and guards, of which there are thousands
@@ -83,6 +84,7 @@ def _attributed(image: Image, units: CompileUnits | None, infer: bool, graph: bo
             )
     if linked:
         binary, columns = _with_pieces(binary, program, columns, infer, graph)
+        del program.edges  # to make room for the lists below
     symbols = Symbols(
         name=table.names[: named.sum()],
         exported=table.exported[named].tolist(),
@@ -124,6 +126,7 @@ def _with_pieces(
     rows = np.flatnonzero(~program.is_symbol & ~is_cut & ~is_gpu & (program.sizes > 0))
     rows = rows[np.argsort(program.offsets[rows])]
     image.release_pages()
+    return_freed_memory(sources.nbytes)
     labels = label(program, infer, binary.has_all_names)
     image.release_pages()
     pieces = Pieces(

@@ -59,6 +59,7 @@ def large_data(program: Program, used: Users, relocations: Column, items: Column
         classes = {kind: int(column[row]) for kind, column in shares.items() if column[row]}
         user = int(items[used.users[row]]) if used.users[row] != NOWHERE else NOWHERE
         blobs.append(Blob(kind, begins, count, classes, user))
+        image.release_pages()
     return blobs
 
 

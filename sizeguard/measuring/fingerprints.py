@@ -54,13 +54,13 @@ def literal_sums(program: Program, prints: Column) -> Column:
     is_text = program.has(program.is_cut, targets)
     is_text[is_text] = starts_with_text(image.numbers_at(addresses[is_text], 4))
     texts = distinct(addresses[is_text])
-    values = np.append(by_import, 0)[imports]
+    values = np.append(by_import, 0).astype(np.uint32)[imports]
     values[is_text] = _text_sums(program, texts)[lookup(texts, addresses[is_text])]
     is_type = program.has(~program.is_cut & ~program.is_function & ~program.is_symbol, targets)
     values[is_type] = prints[targets[is_type]]
     kept = program.is_function[sources] & (values != 0)
-    rows, values = np.divmod(distinct(sources[kept] << 32 | values[kept]), 1 << 32)
-    return sums_by(rows, values, program.count) & 0xFFFFFFFF
+    rows, sums = np.divmod(distinct(sources[kept] << 32 | values[kept]), 1 << 32)
+    return sums_by(rows, sums, program.count) & 0xFFFFFFFF
 
 
 def _text_sums(program: Program, addresses: Column) -> Column:

@@ -25,7 +25,7 @@ class Edges(NamedTuple):
     sources: Column
     targets: Column
     addresses: Column
-    imports: Column
+    imports: NDArray[np.int32]
 
 
 class Program:
@@ -48,7 +48,7 @@ class Program:
     @cached_property
     def references(self) -> References:
         if not self.image.tables.read_pointers:
-            return References(as_column(), as_column(), as_column())
+            return References(as_column(), as_column(), np.zeros(0, np.int32))
         return all_references(self.image, self.owned)
 
     @cached_property
@@ -58,7 +58,9 @@ class Program:
         return Edges._make(joined_batches(batches))
 
     def _edges_from(self, start: int) -> Edges:
-        places, addresses, imports = (c[start : start + BATCH] for c in self.references)
+        places, addresses, imports = References._make(
+            column[start : start + BATCH] for column in self.references
+        )
         sources, targets = self.owned.owners_at(places), self.rows_at(addresses)
         kept = (
             (sources != NOWHERE)

@@ -16,8 +16,8 @@ from sizeguard.snapshot.model import ByteClass
 from sizeguard.system.arrays import distinct, joined_batches
 from sizeguard.system.threads import in_threads
 
-BATCH = 1 << 17  # references at a time, to bound the memory
-_CHUNK, _OVERLAP = 1 << 20, 1 << 12
+BATCH = 1 << 16  # references at a time, to bound the memory
+_CHUNK, _OVERLAP = 1 << 19, 1 << 12
 _LONGEST_STUB = 16
 
 
@@ -26,7 +26,7 @@ class References(NamedTuple):
 
     sources: Column
     targets: Column  # NO_ADDRESS for an import
-    imports: Column  # index into the pointers' imports; else NOWHERE
+    imports: NDArray[np.int32]  # index into the pointers' imports; else NOWHERE
 
 
 def code_candidates(image: Image, owned: RangeMap) -> Candidates:
@@ -117,7 +117,7 @@ def _sifted(image: Image, owned: RangeMap, stubs: "_Stubs", found: Candidates) -
     near = np.append(places[kept], 1 << 62)[np.searchsorted(places[kept], places[doubtful] - 4)]
     kept = np.sort(np.append(kept, doubtful[near > places[doubtful] + 4]))
     slots, is_slot = slots[kept][is_slot[kept]], is_slot[kept]
-    targets, imports = np.where(sure[kept], targets[kept], NO_ADDRESS), np.full(len(kept), NOWHERE)
+    targets, imports = np.where(sure[kept], targets[kept], NO_ADDRESS), _no_imports(len(kept))
     targets[is_slot] = image.pointers_at(slots)
     imports[is_slot] = lookup(image.pointers.import_places, slots)
     return References(places[kept], targets, imports)
@@ -159,10 +159,16 @@ def pointer_references(image: Image) -> References:
     pointers = image.pointers
     sources = image.space.locate(np.append(pointers.places, pointers.import_places)).offsets
     targets = np.append(pointers.targets, np.full(len(pointers.imports), NO_ADDRESS))
-    imports = np.append(np.full(len(pointers.places), NOWHERE), np.arange(len(pointers.imports)))
-    return References(*(column[sources != NOWHERE] for column in (sources, targets, imports)))
+    imports = _no_imports(len(sources))
+    imports[len(pointers.places) :] = np.arange(len(pointers.imports))
+    inside = sources != NOWHERE
+    return References(sources[inside], targets[inside], imports[inside])
 
 
 def uses(image: Image, sources: Column, targets: Column) -> References:
     """References that a table implies without holding a pointer. Both columns are addresses."""
-    return References(image.space.locate(sources).offsets, targets, np.full(len(targets), NOWHERE))
+    return References(image.space.locate(sources).offsets, targets, _no_imports(len(targets)))
+
+
+def _no_imports(count: int) -> NDArray[np.int32]:
+    return np.full(count, NOWHERE, np.int32)

@@ -70,6 +70,7 @@ def declared_symbols(tables: Tables) -> SymbolTable:
         np.append(static.sizes, exports.sizes[only]),
         static.names + [exports.names[row] for row in only.tolist()],
     )
+    exports.names[:] = [table.names[row] for row in rows.tolist()]  # equal, but not held twice
     table.static_costs[: len(static.names)] = static.costs
     table.exported[rows], table.dynamic_costs[rows] = True, exports.costs
     unsized = (table.sizes == 0) & (table.addresses != NO_ADDRESS)

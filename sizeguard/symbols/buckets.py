@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 
 from sizeguard.symbols.qualified import qualified_name
@@ -20,6 +20,7 @@ DEFAULT_BUCKETS: BucketRules = {
     "print": ("print", "printer", "printing", "debug string"),
 }
 
+_BATCH = 4096  # names
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+")
 # Words that demangling spells out, and the mangled name abbreviates.
 _ABBREVIATED = frozenset(
@@ -76,13 +77,18 @@ def _candidates(names: Sequence[str], phrases: list[list[str]]) -> Iterable[int]
     for stem in sorted(stems, key=lambda stem: (len(stem), stem)):
         if not any(needle in stem for needle in needles):
             needles.append(stem[:7])
+    found: set[int] = set()
+    for first in range(0, len(names), _BATCH):
+        found.update(first + row for row in _holding(names[first : first + _BATCH], needles))
+    return sorted(found)
+
+
+def _holding(names: Sequence[str], needles: list[str]) -> Iterator[int]:
+    """One search through the joined names is much quicker than one in each."""
     text = "".join(names).encode("ascii", "replace").lower()
     ends = list(accumulate(map(len, names)))
-    found = set()
     for needle in map(str.encode, needles):
         position = text.find(needle)
         while position >= 0:
-            row = bisect_right(ends, position)
-            found.add(row)
+            yield (row := bisect_right(ends, position))
             position = text.find(needle, ends[row])
-    return sorted(found)

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from sizeguard.system.memory import return_freed_memory
+
 Column = NDArray[np.int64]
 Batch = TypeVar("Batch", bound=tuple[NDArray[Any], ...])
 _MANY = 1 << 14  # searches; fewer do not pay for a table
@@ -26,7 +28,9 @@ def joined_batches(batches: list[Batch]) -> Iterator[NDArray[Any]]:
     columns = [list(column) for column in zip(*batches, strict=True)]
     batches.clear()
     while columns:
-        yield np.concatenate(columns.pop(0))
+        column = np.concatenate(columns.pop(0))
+        return_freed_memory(column.nbytes)
+        yield column
 
 
 def firsts_of(values: Column) -> Column:

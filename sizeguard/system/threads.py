@@ -6,6 +6,8 @@ from contextlib import contextmanager, suppress
 from threading import Thread
 from typing import TypeVar
 
+from sizeguard.system.memory import share_one_heap
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _FEWEST_ITEMS = 4
@@ -19,6 +21,7 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], count: int
         return list(map(work, items))
     from concurrent.futures import ThreadPoolExecutor
 
+    share_one_heap()
     with ThreadPoolExecutor(count) as pool:
         return list(pool.map(work, items))
 
@@ -31,6 +34,7 @@ def meanwhile(prepare: Callable[[], object]) -> Iterator[None]:
         with suppress(Exception):  # which is raised again when the result is asked for
             prepare()
 
+    share_one_heap()
     before, thread = sys.getswitchinterval(), Thread(target=quietly, daemon=True)
     sys.setswitchinterval(_SWITCH_SECONDS)
     try:
