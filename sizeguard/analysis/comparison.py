@@ -6,7 +6,7 @@ one label, and what is left counts for a row only if it stands clear of the nois
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 
 import numpy as np
@@ -16,7 +16,7 @@ from sizeguard.analysis.breakdown import BY_OWNER, Breakdown, coded
 from sizeguard.analysis.changes import NOT_ATTRIBUTABLE, GroupChange, Row, largest_change_first
 from sizeguard.analysis.configuration import common_ground
 from sizeguard.analysis.counts import with_true_counts
-from sizeguard.analysis.details import details_of
+from sizeguard.analysis.details import details_of, path_of
 from sizeguard.analysis.items import Column, Mask
 from sizeguard.analysis.large_data import set_large_data_apart
 from sizeguard.analysis.libraries import linked_from
@@ -59,6 +59,7 @@ class Comparison:
         self.grouping = grouping
         self.old, self.new = (Breakdown(b, grouping, metric) if b else None for b in (old, new))
         self.sides = [side for side in (self.old, self.new) if side]
+        self.path_of = cache(path_of)
         self.large_data: list[GroupChange] = []
         self.unchanged = [np.zeros(side.items.count, bool) for side in self.sides]
         follows_bytes = not metric.is_count and metric.family is not Family.BUCKET
@@ -162,7 +163,7 @@ class Comparison:
             for side, unchanged in zip(self.sides, self.unchanged, strict=True)
         ]
         parts = details_of(
-            members[0] if self.old else [], members[-1] if self.new else [], most + 1
+            members[0] if self.old else [], members[-1] if self.new else [], most + 1, self.path_of
         )
         # What is known only by its owner repeats the row's name, and explains nothing.
         return [part for part in parts if not (part.inferred and part.name == key)][:most]

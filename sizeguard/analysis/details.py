@@ -2,19 +2,22 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache
+from heapq import nlargest
 from typing import NamedTuple
 
 from sizeguard.analysis.changes import Row, largest_change_first
-from sizeguard.symbols.demangle import demangle, rust_hash
+from sizeguard.symbols.demangle import LONGEST_DEMANGLED, demangle, rust_hash
 from sizeguard.symbols.names import RUNTIMES, feature_of
-from sizeguard.symbols.qualified import ANONYMOUS, owner_of
+from sizeguard.symbols.qualified import ANONYMOUS, leading_identifiers, owner_of
 from sizeguard.symbols.versions import without_versions
 
 _Path = tuple[str, ...]
 _REPEATED = 3  # a method that changes alike in this many classes is one cause
 _NEARLY_ALL = 0.9
 _INLINE = re.compile(r"__\d+")  # the namespace of libc++
+_STRUCTOR = re.compile(r"[0-2]E")  # what ends the name of a constructor or destructor
 
 
 class Scope(NamedTuple):
@@ -30,20 +33,34 @@ Weighted = list[tuple[Member, int]]  # with their shares of the figure to explai
 
 
 class _Tally:
+    """The members of some paths. Telling their instances takes demangling, so it is done last."""
+
     def __init__(self) -> None:
         self.sizes, self.inferred = [0, 0], [0, 0]
-        self.items: tuple[set[Hashable], set[Hashable]] = (set(), set())
+        # Each list comes with its path, if that lies further in than the tally's.
+        self.members: tuple[list[tuple[_Path, list[Member]]], ...] = ([], [])
+
+    def add(self, other: "_Tally", inner: _Path = ()) -> None:
+        for side in (0, 1):
+            self.sizes[side] += other.sizes[side]
+            self.inferred[side] += other.inferred[side]
+            self.members[side].extend((inner or path, found) for path, found in other.members[side])
 
     @property
-    def is_generic(self) -> bool:
-        """Legacy Rust names hold no arguments, and tell the instances of a function by a hash."""
-        return any(len(found) > 1 and all(map(_is_hash, found)) for found in self.items)
+    def change(self) -> int:
+        return abs(self.sizes[1] - self.sizes[0])
 
-    def row(self, name: str) -> Row:
+    def row(self, scope: _Path, instance_of: Callable[[Member], str]) -> Row:
+        items = [
+            {(path, instance_of(member)) for path, found in side for member in found}
+            for side in self.members
+        ]
+        # Legacy Rust names hold no arguments, and tell the instances of a function by a hash.
+        is_generic = any(len(found) > 1 and all(map(_is_hash, found)) for found in items)
         old, new = self.sizes
-        old_count, new_count = map(len, self.items)
+        old_count, new_count = map(len, items)
         return Row(
-            name=name,
+            name="::".join(scope) + "<>" * is_generic,
             old=old,
             new=new,
             delta=new - old,
@@ -53,41 +70,93 @@ class _Tally:
         )
 
 
-def _is_hash(instance: Hashable) -> bool:
-    return isinstance(instance, str) and instance.startswith("17h")
+def _is_hash(item: tuple[_Path, str]) -> bool:
+    return not item[0] and item[1].startswith("17h")
 
 
-def details_of(old: Weighted, new: Weighted, most: int) -> list[Row]:
-    """Name a changed group's parts as a maintainer would: a new scope, a template, a method."""
+def details_of(
+    old: Weighted, new: Weighted, most: int, paths: Callable[[Member], _Path] | None = None
+) -> list[Row]:
+    """Name a changed group's parts as a maintainer would: a new scope, a template, a method.
+
+    `paths` is `path_of` with a cache, for a caller that has further use for it.
+    """
     if Counter(old) == Counter(new):
         return []
-    known = {name: scope_of(name) for name in {name for name, _ in (*old, *new)}}
+    by_path = _tallies((old, new), paths or cache(path_of))
     scopes = [
-        {s.path[:n] for s in {known[name] for name, _ in side} for n in range(1, len(s.path) + 1)}
-        for side in (old, new)
+        {
+            path[:n]
+            for path, t in by_path.items()
+            if t.members[side]
+            for n in range(2, len(path) + 1)
+        }
+        for side in (0, 1)
     ]
-    shared = _shared_scope([(known[name].path, weight) for name, weight in (*old, *new)])
+    shared = _shared_scope([(path, sum(tally.sizes)) for path, tally in by_path.items()])
+    instance_of = cache(lambda member: scope_of(member).instance)
 
     def tallied(by_scope: bool) -> list[Row]:
         tallies: dict[_Path, _Tally] = defaultdict(_Tally)
-        for side, symbols in enumerate((old, new)):
-            for name, weight in symbols:
-                path, instance, inferred = known[name]
-                scope = _first_absent(path, shared, scopes[1 - side]) if by_scope else path
-                tallies[scope].sizes[side] += weight
-                tallies[scope].inferred[side] += weight * inferred
-                tallies[scope].items[side].add(instance if scope == path else (path, instance))
-        rows = [
-            tally.row("::".join(scope) + "<>" * tally.is_generic)
-            for scope, tally in _merge_methods(tallies)
-        ]
+        for path, tally in by_path.items():
+            # A path that both sides have lies in no scope that either lacks.
+            others = scopes[bool(tally.members[0])]
+            scope = (
+                _first_absent(path, shared, others) if by_scope and not all(tally.members) else path
+            )
+            tallies[scope].add(tally, () if scope == path else path)
         # Labels shift between builds, so an inferred scope must have changed by half.
-        rows = [row for row in rows if row.delta and 2 * abs(row.delta) >= row.inferred]
+        changed = [
+            (s, t) for s, t in _merge_methods(tallies) if 0 < 2 * t.change >= max(t.inferred)
+        ]
+        least = min(nlargest(most, (tally.change for _, tally in changed)), default=0)
+        rows = [tally.row(scope, instance_of) for scope, tally in changed if tally.change >= least]
         return sorted(rows, key=largest_change_first)[:most]
 
     # When all is new, so is every scope, and a method that each repeats may explain more.
     readings = [tallied(True)] if old and new else [tallied(True), tallied(False)]
     return max(readings, key=lambda rows: sum(abs(row.delta) for row in rows))
+
+
+def _tallies(
+    sides: tuple[Weighted, Weighted], paths: Callable[[Member], _Path]
+) -> dict[_Path, _Tally]:
+    tallies: dict[_Path, _Tally] = defaultdict(_Tally)
+    for side, members in enumerate(sides):
+        for member, weight in members:
+            tally = tallies[paths(member)]
+            tally.sizes[side] += weight
+            if isinstance(member, Scope) and member.inferred:
+                tally.inferred[side] += weight
+            if not tally.members[side]:
+                tally.members[side].append(((), []))
+            tally.members[side][0][1].append(member)
+    return tallies
+
+
+def path_of(member: Member) -> _Path:
+    """That of `scope_of`. Most Itanium names spell it out, and need no demangling."""
+    return (isinstance(member, str) and _spelled_path(member)) or scope_of(member).path
+
+
+def _spelled_path(mangled: str) -> _Path | None:
+    names, following = leading_identifiers(mangled)
+    if len(names) < 2 or "$" in mangled or "17h" in mangled or not mangled.isascii():
+        return None
+    if names[0] in RUNTIMES and feature_of(mangled):
+        return None
+    # The demangler rejects some dependent names, which then keep this namespace in their path.
+    if "_GLOBAL__N" in mangled and ("sr" in mangled or len(mangled) > LONGEST_DEMANGLED):
+        return None
+    if following in ("C", "D") and _STRUCTOR.match(mangled.partition(names[-1] + following)[2]):
+        return _path_from((*names, "~" * (following == "D") + names[-1]), "")
+    return _path_from(tuple(names), "<>" * (following == "I")) if following in ("E", "I") else None
+
+
+@lru_cache(4096)
+def _path_from(identifiers: _Path, brackets: str) -> _Path:
+    path = [ANONYMOUS if name.startswith("_GLOBAL__N") else name for name in identifiers]
+    return _plain((*path[:-1], path[-1] + brackets))
 
 
 def scope_of(member: Member) -> Scope:
@@ -140,9 +209,5 @@ def _merge_methods(tallies: dict[_Path, _Tally]) -> Iterable[tuple[_Path, _Tally
     merged: dict[_Path, _Tally] = defaultdict(_Tally)
     for (method, _), paths in alike.items():
         for path in paths if len(paths) >= _REPEATED else ():
-            tally = tallies.pop(path)
-            for side in (0, 1):
-                merged[method].sizes[side] += tally.sizes[side]
-                merged[method].inferred[side] += tally.inferred[side]
-                merged[method].items[side].update(tally.items[side])
+            merged[method].add(tallies.pop(path))
     return (tallies | merged).items()

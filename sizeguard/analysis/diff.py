@@ -17,6 +17,7 @@ from sizeguard.analysis.content_changes import content_changes
 from sizeguard.analysis.content_changes import member_changes as member_changes
 from sizeguard.analysis.optimization import optimization_note
 from sizeguard.analysis.pairing import Pair, measured_once, pair_binaries, pair_given, pair_members
+from sizeguard.analysis.shared_names import share_names
 from sizeguard.analysis.summary import Grouping, with_buckets
 from sizeguard.errors import InputError
 from sizeguard.snapshot.metrics import artifact_figures
@@ -89,6 +90,7 @@ def _work(pair: Pair[Binary], compare: Callable[[Pair[Binary]], BinaryDiff]) -> 
 def _compared(
     grouping: Grouping, rules: BucketRules | None, details: int, pair: Pair[Binary]
 ) -> BinaryDiff:
+    share_names(*pair)
     old, new = (with_buckets(b, rules) if b and rules is not None else b for b in pair)
     return diff_binary(old, new, grouping, details)
 

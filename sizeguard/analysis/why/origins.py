@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.changes import GroupChange, Origin, Row
 from sizeguard.analysis.comparison import Comparison
-from sizeguard.analysis.details import scope_of
 from sizeguard.analysis.reachability import network_of
 from sizeguard.analysis.why.tracing import Tracer
 
@@ -48,7 +47,7 @@ class Origins:
         # Any lesser part of a new library is pulled in by that library, which says nothing.
         least = _MOSTLY * row.delta if is_new else 0
         chosen = [n for n in chosen if details[n].delta > least]
-        scopes = ["::".join(scope_of(side.member(n)).path) for n in items] if chosen else []
+        scopes = ["::".join(comparison.path_of(side.member(n))) for n in items if chosen]
         for index in chosen:
             name = details[index].name
             names, prefix = (name, name.removesuffix("<>")), f"{name}::"
