@@ -27,6 +27,10 @@ from sizeguard.snapshot.model import Basis, Binary, ByteClass, Group
 from sizeguard.symbols.names import names_of
 
 _ABSENT = Group("", 0, False, 0, 0, 0)
+# A row's change is not attributable if wrong or missing labels could explain it. The allowance is
+# a share of its unmatched bytes, plus its part of what the other build has unmatched under no label
+# or a doubtful one. If the larger side has symbols and both have the row, it is all that the other
+# has unmatched elsewhere, since names and evidence can disagree on a whole family.
 # The shares of bytes that may have a wrong label: by evidence of their own, and by that of others.
 _WRONG_SHARE, _WRONG_SHARE_IF_LENT = 0.15, 0.5
 _LEAST_INFERRED = 128  # bytes; less can be alignment
