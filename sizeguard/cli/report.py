@@ -4,10 +4,12 @@ from functools import cache, partial
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from sizeguard.analysis.advice.advising import advise
 from sizeguard.analysis.advice.result import AdviceResult
-from sizeguard.analysis.summary import Grouping
+from sizeguard.analysis.contents import places_in
+from sizeguard.analysis.summary import Grouping, summarize
 from sizeguard.budgets import BudgetFile
 from sizeguard.budgets.checking import Finding, check
 from sizeguard.cli import options
@@ -20,7 +22,7 @@ from sizeguard.output.views.buckets import bucket_sheet, bucket_view, listings
 from sizeguard.output.views.document import Block
 from sizeguard.output.views.report import chosen_binaries, report_sheet, report_view
 from sizeguard.snapshot.metrics import Family, parse_metric
-from sizeguard.snapshot.model import By, Snapshot
+from sizeguard.snapshot.model import Artifact, By, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS
 
 
@@ -78,7 +80,17 @@ def report(
         snapshot = reading.measure(paths, compile_units=units_needed(drawn, False))
     else:
         saved = output.format == "json"  # a snapshot may later be grouped in any way
-        snapshot = reading.measure(paths, grouping=grouping, compile_units=units_needed(by, saved))
+        asks_more = (
+            output.summary or filter or binary or in_full or (evidence, bucket) != (None, None)
+        )
+        is_brief = output.format == "terminal" and not asks_more
+        units = units_needed(by, saved)
+        snapshot = reading.measure(
+            paths, grouping=grouping, groups_all=not is_brief, compile_units=units
+        )
+        if is_brief:
+            artifacts = [_with_largest_grouped(item, grouping) for item in snapshot.artifacts]
+            snapshot = replace(snapshot, artifacts=artifacts)
 
     @cache
     def view(folds: bool) -> list[Block]:
@@ -109,6 +121,15 @@ def report(
         sheet = partial(report_sheet, snapshot)
         output.write(snapshot, partial(view, False), sheet, treemap, partial(view, True))
     return 2 if snapshot.errors else 0
+
+
+def _with_largest_grouped(artifact: Artifact, grouping: Grouping) -> Artifact:
+    """A brief report has the rows of the largest binary, and names an owner of the heaviest."""
+    shown = {b.path for b in artifact.binaries[:1]} | {p.name for p in places_in(artifact)[:1]}
+    binaries = [
+        summarize(b, grouping) if b.path in shown and not b.groups else b for b in artifact.binaries
+    ]
+    return replace(artifact, binaries=binaries)
 
 
 def _require_text_format(

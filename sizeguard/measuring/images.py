@@ -51,6 +51,7 @@ class Options(Struct, frozen=True, kw_only=True):
     mentions: bool = False  # search the other files of a zip for the names of exports
     debug_images: tuple[DebugSource, ...] = ()
     grouping: Grouping | None = None  # to fill in the derived fields while in the worker
+    groups_all: bool = True  # else a zip's binaries are grouped only in its heaviest task
 
 
 def measure_images(

@@ -246,14 +246,16 @@ def _tasks(work: list[tuple[Build, Source, Batch]], jobs: int) -> list[Task[Foun
     total = sum(batch.weight for _, _, batch in work) or 1
     likenesses = Counter(batch.likeness for _, _, batch in work if batch.likeness)
     with_graph = {batch.likeness for build, _, batch in work if build.options.graph}
-    tasks = []
+    tasks, started = [], set[Source]()
     for build, source, batch in work:
         # Threads help only the task that is still running when the other workers have finished.
         threads = min(ceil(jobs * batch.weight / total), _MOST_THREADS)
         options = replace(build.options, threads=max(threads, 1))
-        is_twin = likenesses[batch.likeness] > 1
-        if is_twin:
+        if is_twin := likenesses[batch.likeness] > 1:
             options = replace(options, graph=batch.likeness in with_graph)
+        elif not options.groups_all and source in started:  # its heaviest batch comes first
+            options = replace(options, grouping=None)
+        started.add(source)
         room = MOST_IN_MEMORY // jobs if build.keep else 0
         read = partial(batch.read, Manner(options, room, is_twin and options.symbols))
         family = batch.likeness if is_twin else batch.key

@@ -119,3 +119,11 @@ def test_either_inflater_gives_the_same_sizes_and_errors(tmp_path):
     assert quick == command.run("report", tmp_path, "--format", "json", program=WITHOUT_ISAL)
     assert "sound.zip" in [artifact["name"] for artifact in quick.json["artifacts"]]
     assert len(quick.json["errors"]) > 15
+
+
+def test_a_brief_report_has_the_rows_of_a_binary_that_is_not_the_largest_file(tmp_path):
+    wheel = make_wheel(tmp_path / "p.zip", {"a.so": LIBRARY, "zeros": PADDING})
+    brief = command.run("report", wheel)
+    # A summary needs the rows of every binary.
+    assert brief == command.run("report", wheel, "--summary", tmp_path / "summary.md")
+    assert "have a named owner" in brief.out
