@@ -14,7 +14,7 @@ GATE_REPORT := build/size-report.md
 # Compiling sizeguard anew on each run would slow every test.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint fuzz fuzz-guided bench accuracy fixtures ladder wheel gate footprint system-packages ladder-packages
+.PHONY: demo test quick lint fuzz fuzz-guided bench bench-history accuracy fixtures ladder wheel gate footprint system-packages ladder-packages
 
 demo: $(VENV)/.installed
 	@printf '== Why did it grow? (sizeguard diff)\n'
@@ -47,8 +47,10 @@ fuzz-guided: $(VENV)/.installed
 		PYTHONPATH=tests $(BIN)/python -m fuzzing.guided $$parser --seconds $(CPU_SECONDS) || status=1; \
 	done; exit $$status
 
-bench: $(VENV)/.installed-dev system-packages wheel
-	$(BIN)/python -m benchmarks
+bench: $(VENV)/.installed-dev system-packages
+	PYTHONPATH=tests $(BIN)/python -m benchmarks $(TABLES) $(if $(TORCH),--torch $(TORCH))
+
+bench-history: $(VENV)/.installed-dev system-packages wheel
 	$(BIN)/python -m benchmarks.history build/dist/*.whl
 
 accuracy: $(VENV)/.installed-dev system-packages

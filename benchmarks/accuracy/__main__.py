@@ -9,22 +9,10 @@ from benchmarks.accuracy import samples, windows_builds
 from benchmarks.accuracy.judging import judge, measured, owned_share
 from benchmarks.accuracy.pairs import PAIRS, first_screen
 from benchmarks.accuracy.samples import Sample
+from benchmarks.markdown import head, result, row
 
 LEAST_LABELLED, LEAST_RIGHT, LEAST_RIGHT_WITH_LTO, LEAST_OWNED = 0.75, 0.9, 0.8, 0.65
 _OWNED_WITH_BLOATY = {samples.ONNX: 0.956, samples.ARROW: 0.979}
-
-
-def row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def head(*cells: str) -> None:
-    row(*cells, "Target", "Result")
-    print("|---" * (len(cells) + 2) + "|")
-
-
-def result(is_met: bool) -> str:
-    return "met" if is_met else "**missed**"
 
 
 def owned(folder: Path, targets: dict[Sample, float]) -> None:

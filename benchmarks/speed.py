@@ -1,0 +1,155 @@
+"""Time and memory on public wheels, against the tools that one would use instead."""
+
+import csv
+import io
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from support.real_wheels import download  # type: ignore[import-not-found]
+
+from benchmarks.accuracy.samples import ARROW, LINUX, LINUX_2_28, WINDOWS, Sample
+from benchmarks.markdown import head, result, row
+from benchmarks.timing import SIZEGUARD, Command, Cost, take_turns
+from sizeguard import measure
+
+_REPORT = (*SIZEGUARD, "report")
+_BLOATY = ("bloaty", "-d", "symbols")
+_BINUTILS = 'size -A "$0"; readelf --dyn-syms -W "$0"; nm -S --size-sort --demangle "$0"'
+_IMPORTS = (sys.executable, "-c", "import click, rich.console, elftools.elf.elffile")
+_NO_BLOATY = "`bloaty` is not on PATH"
+_TIMES_FASTER = 7
+_BUDGETS = """
+[[budget]]
+name = "wheel"
+max.file_size = "100 MiB"
+[[budget]]
+name = "binaries"
+binary = "*"
+max.file_size = "{binary_size}"
+max.exports = 50_000
+"""
+
+
+def table(folder: Path, rounds: int | None, torch: Path | None) -> None:
+    """Without `rounds`, the slower a row is, the fewer it gets."""
+    head("Work", "sizeguard", "Against", "Its cost", "Outcome")
+    _libarrow(folder, rounds or 3)
+    _torch(folder, rounds or 1, torch)
+    _wheels(folder, rounds or 5)
+    _small_library(folder, rounds or 15)
+    for platform in (LINUX_2_28, WINDOWS):
+        _inference(folder, rounds or 5, Sample("onnxruntime==1.20.1", platform))
+    _failing_check(folder, rounds or 3)
+
+
+def _libarrow(folder: Path, rounds: int) -> None:
+    work, library = "`report` on libarrow", ARROW.extracted(folder)
+    commands: dict[str, Command] = {
+        "ours": [*_REPORT, library],
+        "binutils": ["sh", "-ec", _BINUTILS, library],
+    }
+    costs = take_turns(commands | _bloaty(library), rounds, folder)
+    _faster_than_bloaty(work, costs)
+    _ratio(work, costs["ours"], "binutils", costs["binutils"], most=0.8)
+    _memory(work, costs["ours"], most=200)
+    _named_share(library)
+
+
+def _torch(folder: Path, rounds: int, library: Path | None) -> None:
+    work, most = "`report` on `libtorch_cpu.so`", 600
+    if library is None:
+        _unmeasured(work, f"{_TIMES_FASTER} times faster, {most} MiB", "its path was not given")
+        return
+    costs = take_turns({"ours": [*_REPORT, library], **_bloaty(library)}, rounds, folder)
+    _faster_than_bloaty(work, costs)
+    _memory(work, costs["ours"], most)
+
+
+def _wheels(folder: Path, rounds: int) -> None:
+    old, new = (download(f"pyarrow=={version}", LINUX_2_28) for version in ("17.0.0", "18.1.0"))
+    scipy = download("scipy==1.14.1", LINUX)
+    for work, command, most in (
+        ("`check` on the pyarrow wheel", _check(folder, "100 MiB"), 0.8),
+        ("`diff` of pyarrow 17.0.0 and 18.1.0", [*SIZEGUARD, "diff", old, new], 8),
+        ("`report` on the scipy wheel", [*_REPORT, scipy], 3),
+    ):
+        unzipping = [sys.executable, "-m", "zipfile", "-t", command[-1]]
+        ours, theirs = take_turns({"ours": command, "zip": unzipping}, rounds, folder).values()
+        _ratio(work, ours, "`zipfile -t`", theirs, most)
+
+
+def _small_library(folder: Path, rounds: int) -> None:
+    library = ARROW._replace(member="*/libarrow_dataset.so*").extracted(folder)
+    subprocess.run(["strip", "--strip-unneeded", library], check=True)
+    costs = take_turns({"ours": [*_REPORT, library], "imports": _IMPORTS}, rounds, folder)
+    work = "`report` on a small stripped library"
+    _ratio(work, costs["ours"], "three imports", costs["imports"], most=2.5)
+
+
+def _inference(folder: Path, rounds: int, sample: Sample) -> None:
+    report = [*_REPORT, sample.extracted(folder)]
+    costs = take_turns({"ours": report, "exact": [*report, "--no-infer"]}, rounds, folder)
+    ours, exact = costs.values()
+    ratio, more = ours.seconds / exact.seconds, ours.seconds - exact.seconds
+    cells = (str(ours), "`--no-infer`", str(exact), f"{ratio:.2f} times, {more:+.2f} s")
+    target = "2 times, or under 1 s more"
+    row(f"`report` on {sample.title}", *cells, target, result(ratio <= 2 or more < 1))
+
+
+def _failing_check(folder: Path, rounds: int) -> None:
+    commands = {"failing": _check(folder, "20 MiB"), "passing": _check(folder, "100 MiB")}
+    failing, passing = take_turns(commands, rounds, folder, failing=["failing"]).values()
+    ratio = f"{failing.seconds / passing.seconds:.2f} times"
+    cells = (str(failing), "a passing one", str(passing), ratio)
+    row("A failing `check` on the pyarrow wheel", *cells, "unpacks once", "left to a test")
+
+
+def _check(folder: Path, binary_size: str) -> Command:
+    budgets = folder / f"{binary_size}.toml"
+    budgets.write_text(_BUDGETS.format(binary_size=binary_size))
+    return [*SIZEGUARD, "check", "--budgets", budgets, download(ARROW.requirement, ARROW.platform)]
+
+
+def _bloaty(library: Path) -> dict[str, Command]:
+    return {"Bloaty": [*_BLOATY, library]} if shutil.which("bloaty") else {}
+
+
+def _faster_than_bloaty(work: str, costs: dict[str, Cost]) -> None:
+    target = f"{_TIMES_FASTER} times faster"
+    if "Bloaty" not in costs:
+        _unmeasured(work, target, _NO_BLOATY)
+        return
+    times = costs["Bloaty"].seconds / costs["ours"].seconds
+    cells = (str(costs["ours"]), "Bloaty", str(costs["Bloaty"]), f"{times:.1f} times faster")
+    row(work, *cells, target, result(times >= _TIMES_FASTER))
+
+
+def _named_share(library: Path) -> None:
+    work, target = "Bytes of libarrow with a symbol's name", "at least Bloaty's"
+    if not shutil.which("bloaty"):
+        _unmeasured(work, target, _NO_BLOATY)
+        return
+    ours = measure(library).artifacts[0].binaries[0].named_size or 0
+    listing = subprocess.check_output([*_BLOATY, "-n", "0", "--csv", library], text=True)
+    rows = csv.DictReader(io.StringIO(listing))
+    theirs = sum(int(r["filesize"]) for r in rows if not r["symbols"].startswith("["))
+    shares = [f"{size / library.stat().st_size:.1%}" for size in (ours, theirs)]
+    cells = (shares[0], "Bloaty", shares[1], f"{ours - theirs:+,} bytes")
+    row(work, *cells, target, result(ours >= theirs))
+
+
+def _ratio(work: str, ours: Cost, peer: str, theirs: Cost, most: float) -> None:
+    ratio = ours.seconds / theirs.seconds
+    cells = (str(ours), peer, str(theirs), f"{ratio:.2f} times")
+    row(work, *cells, f"{most:g} times", result(ratio <= most))
+
+
+def _memory(work: str, ours: Cost, most: int) -> None:
+    cells = (str(ours), "", "", f"{ours.mebibytes:.0f} MiB")
+    row(work, *cells, f"{most} MiB", result(ours.mebibytes <= most))
+
+
+def _unmeasured(work: str, target: str, cause: str) -> None:
+    row(work, "", "", "", "", target, f"**not measured**: {cause}")
