@@ -10,6 +10,7 @@ from support.in_process import run
 from support.programs import image_of
 
 from sizeguard import measure, why
+from sizeguard.analysis.why.tracing import Tracer
 from sizeguard.errors import ContentError
 from sizeguard.formats import read_image
 from sizeguard.formats.macho.symbols import walk_trie
@@ -58,6 +59,18 @@ def test_why_follows_a_long_ring_of_calls(tmp_path):
     assert result.code == 0
     assert len(result.out) < 5000
     assert run("advise", ring).code == 0
+
+
+def test_why_does_not_walk_a_long_chain_again_for_each_match_beside_it(tmp_path, monkeypatch):
+    # f0 calls f2 and f1, f2 calls f4 and f3, and so on. The odd ones call nothing.
+    calls = [b"\x10" + number((n + 2) % LONG) + b"\x10" + number(n + 1) for n in range(LONG)]
+    comb = tmp_path / "comb.wasm"
+    comb.write_bytes(module([b"" if n % 2 else calls[n] for n in range(LONG)]))
+    asked, name_of = [], Tracer.name_of
+    monkeypatch.setattr(Tracer, "name_of", lambda self, n: asked.append(n) or name_of(self, n))
+    (found,) = why(measure(comb, graph=True), "f*1", top=1).binaries
+    assert found.chain_count == LONG // 10
+    assert len(asked) < 5 * LONG
 
 
 def test_data_is_charged_64_pointers_far_and_a_ring_of_it_has_no_user():

@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Collection
 from heapq import nlargest
-from itertools import groupby
 
 from msgspec.structs import asdict
 
 from sizeguard.analysis.items import Items
-from sizeguard.analysis.reachability import ROOT, network_of
+from sizeguard.analysis.reachability import network_of
+from sizeguard.analysis.why.chains import shortest_chains
 from sizeguard.analysis.why.dominators import dominators
 from sizeguard.analysis.why.matching import matching_items
-from sizeguard.analysis.why.result import BinaryReasons, Chain, Match, Puller, Why
+from sizeguard.analysis.why.result import BinaryReasons, Match, Puller, Why
 from sizeguard.analysis.why.tracing import Tracer
 from sizeguard.errors import InputError
 from sizeguard.snapshot.model import Basis, Binary, Snapshot
@@ -91,7 +91,7 @@ def _reasons(artifact: str, tracer: Tracer, items: list[int], top: int) -> Binar
     rows = [puller(group) for group in {group[0]: group for group in chosen}.values()]
     groups = tracer.grouped(sorted(owners, key=lambda node: (-dominated[node], node)))
     groups = nlargest(candidates, groups, key=lambda g: dominated[g[0]] + tracer.size_of(g[1:]))
-    chains, chain_count = _chains(tracer, matches, top)
+    chains, chain_count = shortest_chains(tracer, matches, top)
     is_inferred = tracer.items.bases > Basis.EXACT
     inferred = {item for item in items if is_inferred[item]}
     return BinaryReasons(
@@ -140,59 +140,6 @@ def _gone_without(tracer: Tracer, removed: Collection[int]) -> set[int]:
         left -= found
         queue += found
     return left.union(removed)
-
-
-def _chains(tracer: Tracer, matches: set[int], top: int) -> tuple[list[Chain], int]:
-    """The ways to each match that is the first on some shortest way; and how many differ."""
-    network = tracer.network
-    starts = dict.fromkeys(network.graph.roots, "start-up")
-    starts |= dict.fromkeys(network.graph.table, "table") | dict.fromkeys(network.exports, "export")
-    before: dict[int, int] = {}
-    firsts: dict[int, int] = {}
-    sizes = Counter[int]()
-    # A way from an export or entry point is preferred to a shorter one from anywhere else.
-    for kinds in (("export", "start-up"), ("table",), (None,)):
-        roots = (root for root in tracer.roots if starts.get(root) in kinds)
-        queue = [root for root in dict.fromkeys(roots) if root not in before]
-        before |= dict.fromkeys(queue, ROOT)
-        for node in queue:
-            first = firsts.get(before[node], node if node in matches else ROOT)
-            if first != ROOT:
-                firsts[node] = first
-                sizes[first] += tracer.sizes[node] * (node in matches)
-            found = [target for target in network.used_by(node) if target not in before]
-            before |= dict.fromkeys(found, node)
-            queue += found
-
-    ways: dict[tuple[str, ...], list[list[int]]] = {}
-    totals, counts = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
-    for end, size in sizes.most_common():
-        way = [end]
-        while before[way[-1]] != ROOT:
-            way.append(before[way[-1]])
-        steps = _steps(tracer, way[::-1])
-        key = (starts.get(way[-1], "unknown"), *(tracer.name_of(step[0]) for step in steps))
-        ways.setdefault(key, steps)
-        totals[key] += size
-        counts[key] += 1
-    chains = [
-        Chain(
-            start=key[0], links=[tracer.link(*s) for s in ways[key]], size=size, count=counts[key]
-        )
-        for key, size in totals.most_common(top)
-    ]
-    return chains, len(totals)
-
-
-def _steps(tracer: Tracer, way: list[int]) -> list[list[int]]:
-    """A run of nodes that go by one name is one step, with the nearest to the match first."""
-    shown = [node for node in way[:-1] if node < tracer.items.count] + way[-1:]
-    kept = [
-        node
-        for node, previous in zip(shown, [ROOT, *shown], strict=False)
-        if tracer.aliases.get(previous) != node or node == way[-1]
-    ]
-    return [list(run)[::-1] for _, run in groupby(kept, tracer.name_of)]
 
 
 def _blind_spots(binary: Binary) -> list[str]:
