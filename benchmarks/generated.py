@@ -111,8 +111,10 @@ def _functions(number: int, count: int, mangle: _Mangle, is_edited: bool) -> Ite
     yield Function(mangle(*owner, "Make"), [f"lea .Lslots{number}(%rip), %rcx", *calls])
     for name in _SAME:
         yield Function(mangle(*owner, name), ["mov 8(%rcx), %rax", "sub (%rcx), %rax"])
+    # Half the paths get their owner from their class, and the others have to ask their folder.
+    assertion = [f"lea .Lpath{number}(%rip), %rcx"] * (number % 2)
     for size, name in enumerate(_VIRTUAL, 1):
-        yield Function(mangle(*owner, name), [f"imul ${number}, %eax"] * size + edit)
+        yield Function(mangle(*owner, name), [f"imul ${number}, %eax"] * size + assertion + edit)
     yield Function(payload, [f"lea .Lname{number}(%rip), %rcx", *edit])
 
 

@@ -9,7 +9,7 @@ from benchmarks.timing import SIZEGUARD, Command, take_turns
 
 CACHE = Path(__file__).resolve().parents[1] / ".cache" / "generated"
 # In functions. The first is so small that it costs only the start-up.
-TINY, SMALL, LARGE = 80, 12_000, 120_000
+TINY, SMALL, LARGE = 80, 18_000, 180_000
 _ROUNDS = 3
 _MOST_GROWTH = LARGE * log(LARGE) / (SMALL * log(SMALL))
 
@@ -30,12 +30,12 @@ def commands(functions: int, cache: Path = CACHE) -> dict[str, Command]:
 
 
 def table(folder: Path, rounds: int | None) -> None:
-    print("Processor time and peak memory, less those of the same command on a tiny library.\n")
+    print("The least processor time and peak memory, less those for a tiny library.\n")
     head("Work", f"{SMALL:,} functions", f"{LARGE:,} functions", "Growth in time", "In memory")
     by_size = {str(size): commands(size) for size in (TINY, SMALL, LARGE)}
     for work in by_size[str(TINY)]:
         runs = {size: [*SIZEGUARD, *found[work], "--jobs", "1"] for size, found in by_size.items()}
-        tiny, *costs = take_turns(runs, rounds or _ROUNDS, folder).values()
+        tiny, *costs = take_turns(runs, rounds or _ROUNDS, folder, typical=min).values()
         small, large = [
             (cost.cpu_seconds - tiny.cpu_seconds, cost.mebibytes - tiny.mebibytes) for cost in costs
         ]

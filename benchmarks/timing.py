@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -25,16 +25,21 @@ class Cost(NamedTuple):
 
 
 def take_turns(
-    commands: Mapping[str, Command], rounds: int, cwd: Path, failing: Collection[str] = ()
+    commands: Mapping[str, Command],
+    rounds: int,
+    cwd: Path,
+    *,
+    failing: Collection[str] = (),
+    typical: Callable[[Iterable[float]], float] = median,
 ) -> dict[str, Cost]:
-    """Return medians. The commands named in `failing` have to exit with 1, and the others with 0.
+    """The commands named in `failing` have to exit with 1, and the others with 0.
 
     One run of the first command, not counted, warms the file cache.
     """
     turns = [next(iter(commands)), *list(commands) * rounds]
     runs = [(name, _run(commands[name], cwd, int(name in failing))) for name in turns][1:]
     return {
-        name: Cost(*map(median, zip(*(cost for ran, cost in runs if ran == name), strict=True)))
+        name: Cost(*map(typical, zip(*(cost for ran, cost in runs if ran == name), strict=True)))
         for name in commands
     }
 

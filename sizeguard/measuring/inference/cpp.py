@@ -154,8 +154,11 @@ def _without_arguments(text: str) -> str:
 def library_features(program: Program) -> Iterator[Clue]:
     """A large part of the standard library gives itself away by the helpers that it imports."""
     sources, _, _, imports = program.edges
+    used = (imports != NOWHERE) & program.is_nameless[sources]
+    pairs = distinct(imports[used] * program.count + sources[used])
+    imports, users = np.divmod(pairs, program.count or 1)
+    ends = np.searchsorted(imports, np.arange(len(program.image.pointers.imports) + 1))
     for index, name in enumerate(program.image.pointers.imports):
         if feature := feature_of(name):
             evidence = Evidence("import", STANDARD_LIBRARY, feature, _shortened(demangle(name)))
-            rows = distinct(sources[(imports == index) & program.is_nameless[sources]]).tolist()
-            yield Clue(rows, evidence, Rank.FEATURE)
+            yield Clue(users[ends[index] : ends[index + 1]].tolist(), evidence, Rank.FEATURE)

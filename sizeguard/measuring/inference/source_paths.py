@@ -39,12 +39,18 @@ def source_paths(program: Program, others: Sequence[Clue]) -> list[Clue]:
         owners = [known[row] for row in rows if row in known and known[row] not in RUNTIMES]
         for place in _places(path):
             votes[place].update(o for o in owners if place == path or o not in classes)
+    majorities = {
+        place: owner
+        for place, counts in votes.items()
+        for owner, count in counts.most_common(1)
+        if count * 2 > counts.total()
+    }
     namespaces = set(known.values()) - set(RUNTIMES)
     clues = []
     for path, rows in files:
         file = path.rpartition("/")[2]
         is_c = file.endswith(".c")
-        owner = (not is_c and _namespace(path, votes, namespaces)) or _library(path)
+        owner = (not is_c and _namespace(path, majorities, namespaces)) or _library(path)
         # A bare C++ file name says nothing of its namespace, which its neighbours may know.
         evidence = Evidence("source path", owner or file, file, path)
         clues.append(Clue(rows if owner or is_c else [], evidence, Rank.PATH))
@@ -60,13 +66,12 @@ def _places(path: str) -> list[str]:
     return places
 
 
-def _namespace(path: str, votes: dict[str, Counter[str]], namespaces: set[str]) -> str | None:
+def _namespace(path: str, majorities: dict[str, str], namespaces: set[str]) -> str | None:
     """The one that the code nearby is in, or that a folder is named for."""
     places = _places(path)
     for place in places[:_NEARBY]:
-        for owner, count in votes[place].most_common(1):
-            if count * 2 > votes[place].total():
-                return owner
+        if place in majorities:
+            return majorities[place]
     folders = (place.rpartition("/")[2] for place in places[1:])
     return next(filter(namespaces.__contains__, folders), None)
 
