@@ -9,6 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate, chain
+from math import fsum
 
 from msgspec.structs import replace
 
@@ -93,7 +94,7 @@ def _sampled_sum(weights: Mapping[_Range, int], size_of: Callable[[int, int], in
     ends = list(accumulate(weights.values()))
     step = ends[-1] / _MOST_BLOCKS
     sample = Counter(blocks[bisect_right(ends, (n + 0.5) * step)] for n in range(_MOST_BLOCKS))
-    return round(step * sum(n * size_of(*block) / weights[block] for block, n in sample.items()))
+    return round(step * fsum(n * size_of(*block) / weights[block] for block, n in sample.items()))
 
 
 def _block_size(data: memoryview, start: int, end: int) -> int:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from math import fsum
 from typing import NamedTuple
 
 from sizeguard.analysis.advice.result import DownloadBasis, Suggestion, total
@@ -84,9 +85,9 @@ class Prices:
         if member and member.is_stored:
             return Download(files + rest, "members")
         if member and binary:
-            cost = sum(_cost(binary, kind, n) for kind, n in _by_kind(binary, suggestion).items())
+            cost = fsum(_cost(binary, kind, n) for kind, n in _by_kind(binary, suggestion).items())
             # The packer may have used another level, so the shares are scaled to what it achieved.
-            whole = sum(sum(_weights(item).values()) for item in self._slices[member.path])
+            whole = fsum(fsum(_weights(item).values()) for item in self._slices[member.path])
             cost *= (member.compressed_size or 0) / max(whole, 1)
             size = round(cost * rest / max(total(suggestion.claims), 1))
             return Download(files + size, "compressed" if binary.deflated else "ratio")
@@ -120,7 +121,7 @@ def _cost(binary: Binary, kind: str, size: int) -> float:
         classes = binary.classes.keys()  # such as a whole slice
     weights = _weights(binary)
     held = sum(binary.classes[name] for name in classes)
-    return sum(weights.get(name, 0) for name in classes) * size / max(held, size, 1)
+    return fsum(weights.get(name, 0) for name in classes) * size / max(held, size, 1)
 
 
 def _measured_apart(binary: Binary, kind: str) -> tuple[int | None, int]:

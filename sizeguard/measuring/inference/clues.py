@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from enum import IntEnum, auto
+from math import fsum
 from typing import NamedTuple
 
 from sizeguard.measuring.program import Program
@@ -92,7 +93,8 @@ def _vote(clues: Sequence[Clue], majority: float) -> dict[int, Clue]:
         for clue in listed:
             weights[clue.evidence.owner] += 1 / len(clue.rows)
         owner = max(weights, key=weights.__getitem__)
-        if weights[owner] >= majority * sum(weights.values()):
+        # `sum` rounds differently from Python 3.12 on.
+        if weights[owner] >= majority * fsum(weights.values()):
             chosen[row] = next(clue for clue in listed if clue.evidence.owner == owner)
     return chosen
 
