@@ -9,11 +9,12 @@ import tarfile
 import zipfile
 
 import pytest
-from fuzzing.containers import tarred, with_tar_checksums, zipped
+from fuzzing import parsers, seeds
+from fuzzing.containers import conda, deb, tarred, with_tar_checksums, zipped
 from support import command
 from support.paths import DEMO_WHEEL, FIXTURE_BIN, ROOT
 
-from sizeguard.system.limits import Limit
+from sizeguard.system.limits import Limit, OverLimitError
 
 CAPPED = command.after(command.memory_cap(384 << 20))
 LIBRARY = (FIXTURE_BIN / "libsample.so").read_bytes()
@@ -97,6 +98,9 @@ SOUND = [
     (Limit.MEMBERS, (FIXTURE_BIN / "libsample.a").read_bytes()),
     (Limit.HEADER_BYTES, tarred({"a" * 200: b""})),
     (Limit.SEGMENTS, LIBRARY),
+    (Limit.MODULE_ENTRIES, seeds.MODULES[0].read_bytes()),
+    (Limit.MEMBERS, conda(tarred({"a": b"", "b": b""}))),
+    (Limit.MEMBERS, deb(tarred({"a": b"", "b": b""}))),
     (Limit.SNAPSHOT_BYTES, gzip.compress(SNAPSHOT)),
     *(
         (limit, (FIXTURE_BIN / name).read_bytes())
@@ -110,6 +114,17 @@ SOUND = [
 def test_each_limit_follows_its_variable(limit, content, report):
     assert_refused(report(content, env={limit.variable: 1}), f"raise the limit: {limit.variable}=")
     assert report(content, env={limit.variable: 10**6}).code == 0
+
+
+@pytest.mark.parametrize("limit", [Limit.SYMBOLS, Limit.NAME_BYTES])
+@pytest.mark.parametrize(
+    ("read", "path"), [(parsers.read_pdb, seeds.PDB), (parsers.read_names_of_map, seeds.MAPS[0][0])]
+)
+def test_a_pdb_and_a_map_keep_to_the_limits_on_symbols_and_names(read, path, limit, monkeypatch):
+    read(path.read_bytes())
+    monkeypatch.setenv(limit.variable, "1")
+    with pytest.raises(OverLimitError, match=limit.value[1]):
+        read(path.read_bytes())
 
 
 def test_directories_nest_only_so_deep_and_the_hint_lifts_the_limit(tmp_path):
