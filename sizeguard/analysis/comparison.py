@@ -37,6 +37,9 @@ _LEAST_INFERRED = 128  # bytes; less can be alignment
 _LEAST_TELLING = 64  # a smaller function can match by chance
 _CLEAR_MAJORITY = 0.8
 _TRACE = 0.1  # of a change: a row that had less was as good as absent
+# numpy takes microseconds to compare a number with a member of an enum.
+_EXACT, _EVIDENCE, _NEIGHBOURS = map(int, (Basis.EXACT, Basis.EVIDENCE, Basis.NEIGHBOURS))
+_NO_BASIS = len(Basis)
 _WITH_DETAILS = ("namespace", "bucket", "compileunit", "library")
 _DATA = (ByteClass.RODATA, ByteClass.DATA, ByteClass.RELOCATIONS)
 
@@ -218,11 +221,11 @@ def _label_runs(side: Breakdown, unmatched: Mask) -> None:
     runs = np.cumsum(~unmatched[rows] & (items.own[rows] >= _LEAST_TELLING))[unmatched[rows]]
     rows = rows[unmatched[rows]]
     for run in np.split(rows, np.flatnonzero(np.diff(runs)) + 1) if by in BY_OWNER else ():
-        direct = [n for n in run.tolist() if items.bases[n] == Basis.EVIDENCE]
+        direct = [n for n in run.tolist() if items.bases[n] == _EVIDENCE]
         owners = [found.owner if (found := side.evidence[n]) else "" for n in direct]
         for owner, count in Counter(owners).most_common(1):
             lenders = np.array([n for n, name in zip(direct, owners, strict=True) if name == owner])
-            guessed = run[~np.isin(items.bases[run], (Basis.EXACT, Basis.EVIDENCE))]
+            guessed = run[~np.isin(items.bases[run], (_EXACT, _EVIDENCE))]
             nearest = lenders[np.searchsorted(lenders[:-1], guessed)].tolist()
             if count >= max(2, _CLEAR_MAJORITY * len(direct)):
                 for item, lender in zip(guessed.tolist(), nearest, strict=True):
@@ -251,16 +254,16 @@ def _label_pairs(
 
     def rank(n: int, item: int) -> tuple[int, str, str]:
         basis, found = bases[n][item], sides[n].evidence[item]
-        if basis != Basis.EXACT and found and found.owner in one_sided:
-            return len(Basis) + 1, sides[n].keys[item], ""
-        return basis or len(Basis), sides[n].keys[item], found.scope if found else ""
+        if basis != _EXACT and found and found.owner in one_sided:
+            return _NO_BASIS + 1, sides[n].keys[item], ""
+        return basis or _NO_BASIS, sides[n].keys[item], found.scope if found else ""
 
     for pair in zip(
         np.flatnonzero(partners != UNMATCHED).tolist(),
         partners[partners != UNMATCHED].tolist(),
         strict=True,
     ):
-        if not bases[0][pair[0]] == bases[1][pair[1]] == Basis.EXACT:
+        if not bases[0][pair[0]] == bases[1][pair[1]] == _EXACT:
             best = int(rank(1, pair[1]) < rank(0, pair[0]))
             key, is_small = sides[best].keys[pair[best]], sizes[best][pair[best]] < _LEAST_TELLING
             if not (
@@ -271,8 +274,8 @@ def _label_pairs(
 
 def _lend(lender: Breakdown, source: int, side: Breakdown, item: int) -> None:
     side.keys[item], side.evidence[item] = lender.keys[source], lender.evidence[source]
-    if lender is side or lender.items.bases[source] != Basis.EXACT:
-        side.items.bases[item] = Basis.NEIGHBOURS if lender is side else lender.items.bases[source]
+    if lender is side or lender.items.bases[source] != _EXACT:
+        side.items.bases[item] = _NEIGHBOURS if lender is side else lender.items.bases[source]
     side.chosen[item], side.inferred[item] = lender.chosen[source], lender.inferred[source]
     if name := lender.items.names[source]:
         side.lent[item], side.inferred[item] = name, True
@@ -286,15 +289,13 @@ def _noisy_rows(
     totals, present, unmatched, wrong, unlabelled = [], [], [], [], []
     for n, rows in enumerate(np.split(codes, [sides[0].items.count])):
         bases, inferred = sides[n].items.bases, sides[n].inferred
-        shares = np.where(bases == Basis.EVIDENCE, _WRONG_SHARE, _WRONG_SHARE_IF_LENT) * inferred
+        shares = np.where(bases == _EVIDENCE, _WRONG_SHARE, _WRONG_SHARE_IF_LENT) * inferred
         totals.append(np.bincount(rows, weights[n] * changed[n], len(index)))
         present.append(np.bincount(rows, weights[n], len(index)))
         free = weights[n] * doubtful[n]
         unmatched.append(np.bincount(rows, free, len(index)))
         wrong.append(np.bincount(rows, free * shares, len(index)))
-        unlabelled.append(
-            np.bincount(rows, free * (~inferred & (bases != Basis.EXACT)), len(index))
-        )
+        unlabelled.append(np.bincount(rows, free * (~inferred & (bases != _EXACT)), len(index)))
     for name, row in index.items():
         delta = totals[1][row] - totals[0][row]
         if delta and not unlabelled[0][row] + unlabelled[1][row]:

@@ -21,6 +21,7 @@ def match(old: Items, new: Items) -> tuple[Column, Column]:
     sides = (old, new)
     partners = (np.full(old.count, UNMATCHED), np.full(new.count, UNMATCHED))
     sizes = [side.column("size") for side in sides]
+    lengths: list[list[int]] = [column.tolist() for column in sizes]
     named = [side.bases == Basis.EXACT for side in sides]
 
     def pair(rows: Iterable[tuple[int, int]]) -> None:
@@ -42,12 +43,11 @@ def match(old: Items, new: Items) -> tuple[Column, Column]:
             )
 
     def is_alike(before: int, after: int) -> bool:
-        small, large = sorted((int(sizes[0][before]), int(sizes[1][after])))
+        small, large = sorted((lengths[0][before], lengths[1][after]))
         return large <= small * _MOST_GROWTH
 
     by_key([side.names.__getitem__ for side in sides], (True, True))
     # Absorbs new addresses, a new order, and a symbol that only one build has.
-    lengths = [column.tolist() for column in sizes]
     prints = [side.column("fingerprint").tolist() for side in sides]
     literals = [side.column("literals").tolist() for side in sides]
     owners = [[found and found.owner for found in side.evidence] for side in sides]
