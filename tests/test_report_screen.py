@@ -213,3 +213,11 @@ def test_negligible_buckets_stay_out_unless_a_budget_names_them(
     assert "ucket" not in sizeguard("report", library, "--all", cwd=elsewhere).out
     named = sizeguard("report", library, "--all", cwd=budgets).out
     assert re.findall(r"^Bucket (\w+):", named, re.MULTILINE) == ["parse", "print", "other"]
+
+
+def test_a_pinned_count_is_not_called_the_least_headroom(sizeguard, tmp_path):
+    limits = f"max.exports = {only_binary(SAMPLE).metrics.exports}\nmax.text_size = 99_999"
+    (tmp_path / "budgets.toml").write_text(f'[[budget]]\nname = "b"\nbinary = "*"\n{limits}')
+    assert re.search(
+        r"2 checks pass; .* on text_size", sizeguard("report", SAMPLE, cwd=tmp_path).out
+    )

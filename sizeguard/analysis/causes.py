@@ -9,9 +9,8 @@ from sizeguard.analysis.binaries import dependency_difference
 from sizeguard.analysis.changes import Cause, MemberChange, Row, largest_change_first
 from sizeguard.analysis.components import component_changes
 from sizeguard.analysis.compression import compression_cause, compression_deltas
-from sizeguard.analysis.content_changes import by_place
+from sizeguard.analysis.content_changes import by_place, member_changes
 from sizeguard.analysis.contents import ZIP_OVERHEAD, suffix_of, zip_overhead
-from sizeguard.analysis.diff import member_changes
 from sizeguard.analysis.gpu import gpu_causes, kernel_notes
 from sizeguard.analysis.naming_hints import with_hint
 from sizeguard.analysis.pairing import Pair, pair_binaries, pair_members

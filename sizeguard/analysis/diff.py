@@ -13,8 +13,7 @@ from sizeguard.analysis.configuration import (
     library_note,
     naming_note,
 )
-from sizeguard.analysis.content_changes import content_changes
-from sizeguard.analysis.content_changes import member_changes as member_changes
+from sizeguard.analysis.content_changes import content_changes, member_changes
 from sizeguard.analysis.optimization import optimization_note
 from sizeguard.analysis.pairing import Pair, measured_once, pair_binaries, pair_given, pair_members
 from sizeguard.analysis.shared_names import share_names

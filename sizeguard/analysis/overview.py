@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from sizeguard.analysis.binaries import dependency_difference
 from sizeguard.analysis.causes import binary_causes, download_causes, member_rows
 from sizeguard.analysis.changes import Cause, largest_change_first
+from sizeguard.analysis.content_changes import member_changes
 from sizeguard.analysis.contents import zip_overhead
-from sizeguard.analysis.diff import member_changes
 from sizeguard.analysis.identity import dependency_key, platform_of, project_of, python_of
 from sizeguard.analysis.pairing import pair_binaries, pair_members
 from sizeguard.snapshot.metrics import FILE_SIZE

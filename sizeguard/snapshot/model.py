@@ -24,6 +24,7 @@ ArtifactKind = Annotated[
         examples=["wheel", "zip", "tar", "conda", "deb", "compressed", "static_library", "binary"]
     ),
 ]
+NOT_PACKED = ("binary", "static_library")  # kinds of artifact with no download size of their own
 NameSource = Annotated[
     str, Meta(examples=["symbols", "debug_file", "partial_debug_file", "partial_map", "exports"])
 ]

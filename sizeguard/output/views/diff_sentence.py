@@ -14,11 +14,11 @@ from sizeguard.analysis.changes import (
 from sizeguard.analysis.contents import ZIP_OVERHEAD
 from sizeguard.analysis.naming_hints import UNNAMED
 from sizeguard.output.views.changes import relative, remark, row_name
-from sizeguard.output.views.document import Name, Span
+from sizeguard.output.views.document import Name, Words
 from sizeguard.output.views.marks import mark
+from sizeguard.snapshot.model import NOT_PACKED
 from sizeguard.system.wording import counted, short_size, signed
 
-Words = tuple[Span, ...]
 _UNKNOWN = "bytes whose owner is unknown"
 _STRIPPABLE = ("[static_symbols]", "[debug]")
 _WORTH_TELLING = 0.1  # of all that changed in an artifact
@@ -30,7 +30,7 @@ class _Part(NamedTuple):
 
 
 def is_package(artifact: ArtifactDiff) -> bool:
-    return artifact.kind not in ("binary", "static_library")
+    return artifact.kind not in NOT_PACKED
 
 
 def is_lone(artifact: ArtifactDiff) -> bool:

@@ -27,7 +27,8 @@ class Bar(Struct, frozen=True):
 
 
 Span = str | Name | Toned | Bar
-Inline = Span | tuple[Span, ...]
+Words = tuple[Span, ...]
+Inline = Span | Words
 
 
 class Heading(Struct, frozen=True):

@@ -10,13 +10,13 @@ from sizeguard.analysis.overview import Overview
 from sizeguard.budgets.checking.result import SEVERITY, CheckResult, Finding, FindingStatus
 from sizeguard.output.views.document import Name, Span
 from sizeguard.output.views.findings import complaint, subject_of
+from sizeguard.snapshot.model import NOT_PACKED
 from sizeguard.system.grouping import grouped
 
 DOWNLOAD, INSTALLED = "download", "installed"
 # For results that were saved without the artifact's kind.
 _ZIPS = (".whl", ".zip")
 _ARCHIVES = (*_ZIPS, ".tar", ".tgz", ".gz", ".xz", ".bz2", ".zst", ".conda", ".deb")
-_NOT_PACKED = ("binary", "static_library")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Entry:
     def is_archive(self) -> bool:
         """Only then does it have a download size beside its installed one."""
         item = self.overview
-        return item.kind not in _NOT_PACKED if item.kind else self._ends(_ARCHIVES)
+        return item.kind not in NOT_PACKED if item.kind else self._ends(_ARCHIVES)
 
     @property
     def is_lone_binary(self) -> bool:

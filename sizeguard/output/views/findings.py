@@ -150,3 +150,14 @@ def _wheel_name(form: str, artifact: str) -> str:
 def _file_name(path: str) -> str:
     """A nested file keeps the names of the archives around it."""
     return INSIDE.join(part.rpartition("/")[2] for part in path.split(INSIDE))
+
+
+def tells_room(finding: Finding) -> bool:
+    """A count that is pinned to its present value says nothing of the room that is left."""
+    is_pinned = finding.unit == "count" and not finding.headroom
+    return bool(finding.metric and finding.limit) and finding.headroom is not None and not is_pinned
+
+
+def room_left(finding: Finding) -> float:
+    """As a share of the limit."""
+    return (finding.headroom or 0) / (finding.limit or 1)

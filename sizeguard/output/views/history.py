@@ -27,7 +27,7 @@ from sizeguard.output.views.document import (
     Toned,
 )
 from sizeguard.snapshot.metrics import Family, Figure, parse_metric
-from sizeguard.snapshot.model import Artifact
+from sizeguard.snapshot.model import NOT_PACKED, Artifact
 from sizeguard.system.wording import counted, percent, readable, signed
 
 _LEVELS = "▁▂▃▄▅▆▇█"
@@ -82,7 +82,7 @@ def metric_words(metric: str, artifact: Artifact, track: Track) -> str:
         return f"size of class {parsed.subject}"
     if parsed.family is Family.BUCKET:
         return f"{'export count' if parsed.is_count else 'size'} of bucket {parsed.subject}"
-    if metric == "file_size" and artifact.kind in ("binary", "static_library"):
+    if metric == "file_size" and artifact.kind in NOT_PACKED:
         return "file size"
     if metric == "file_size" and not track.name:
         return "download size"

@@ -14,7 +14,7 @@ from sizeguard.output.views.document import (
     listed,
     spans,
 )
-from sizeguard.output.views.findings import TargetNames, figures, subject_of
+from sizeguard.output.views.findings import TargetNames, figures, room_left, subject_of, tells_room
 from sizeguard.output.views.shares import more
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, percent
@@ -59,9 +59,8 @@ def limit_summary(findings: Sequence[Finding]) -> Iterator[Block]:
             return
     held = [finding for finding in findings if finding.status != "skipped"]
     tightest: tuple[Span, ...] = ()
-    if limits := [f for f in held if f.metric and f.limit and f.headroom is not None]:
-        least = min(limits, key=lambda f: (f.headroom or 0) / (f.limit or 1))
-        share = percent(least.headroom or 0, least.limit or 0)
+    if least := min(filter(tells_room, held), key=room_left, default=None):
+        share = percent(room_left(least), 1)
         tightest = (f"; the least headroom is {share}, on ", Name(subject_of(least)))
     if held:
         yield Line((label, counted(len(held), "check passes", "checks pass"), *tightest, "."))

@@ -23,7 +23,7 @@ from sizeguard.output.views.files import contents_table, file_details, unread_li
 from sizeguard.output.views.limits import limit_summary, limit_table
 from sizeguard.output.views.marks import mark, with_legend
 from sizeguard.snapshot.metrics import artifact_figures, binary_figures
-from sizeguard.snapshot.model import Artifact, Binary, Snapshot
+from sizeguard.snapshot.model import NOT_PACKED, Artifact, Binary, Snapshot
 from sizeguard.system.globs import path_matcher
 from sizeguard.system.wording import counted, exact, percent, readable, short_size
 
@@ -136,7 +136,7 @@ def _artifact(
 def _files(artifact: Artifact, page: Page, drilling: bool) -> Iterator[Block]:
     metrics, places = artifact.metrics, places_in(artifact)
     size = f" is {short_size(metrics.file_size)}"
-    if artifact.kind not in ("binary", "static_library"):
+    if artifact.kind not in NOT_PACKED:
         size += f" to download and {short_size(metrics.installed_size)} installed"
     yield Heading((Name(artifact.name), size, *_main_part(artifact, places, page), "."), 1)
     files = counted(metrics.file_count, "file")

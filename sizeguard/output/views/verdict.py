@@ -15,12 +15,11 @@ from sizeguard.output.views.causes import (
     unpacked,
 )
 from sizeguard.output.views.changes import relative, row_name
-from sizeguard.output.views.document import Name, Span, listed, message
+from sizeguard.output.views.document import Name, Words, listed, message
 from sizeguard.output.views.entries import DOWNLOAD, INSTALLED, Entry, Flagged
-from sizeguard.output.views.findings import own
+from sizeguard.output.views.findings import own, room_left, tells_room
 from sizeguard.system.wording import counted, percent, readable, short_size, signed
 
-Words = tuple[Span, ...]
 _AFTER_A_SIZE = {DOWNLOAD: " to download", INSTALLED: " installed", "": ""}
 _PATH = 70
 
@@ -160,14 +159,5 @@ def _standing(new: Sequence[Entry], others_are_unchanged: bool) -> Words:
 
 
 def tightest(checked: Sequence[Entry]) -> Flagged | None:
-    """A count that is pinned to its present value says nothing of the room that is left."""
-    limits = [
-        Flagged(entry, finding)
-        for entry in checked
-        for finding in entry.findings
-        if finding.metric and finding.limit and finding.headroom is not None
-        if finding.headroom or finding.unit != "count"
-    ]
-    return min(
-        limits, key=lambda i: (i.finding.headroom or 0) / (i.finding.limit or 1), default=None
-    )
+    limits = (Flagged(entry, f) for entry in checked for f in entry.findings if tells_room(f))
+    return min(limits, key=lambda item: room_left(item.finding), default=None)
