@@ -89,7 +89,7 @@ def _small_library(folder: Path, rounds: int) -> None:
 
 
 def _inference(folder: Path, rounds: int, sample: Sample) -> None:
-    report = [*_REPORT, sample.extracted(folder)]
+    report: Command = [*_REPORT, sample.extracted(folder)]
     costs = take_turns({"ours": report, "exact": [*report, "--no-infer"]}, rounds, folder)
     ours, exact = costs.values()
     ratio, more = ours.seconds / exact.seconds, ours.seconds - exact.seconds
