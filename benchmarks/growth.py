@@ -10,7 +10,7 @@ from benchmarks.timing import SIZEGUARD, Command, take_turns
 CACHE = Path(__file__).resolve().parents[1] / ".cache" / "generated"
 # In functions. The first is so small that it costs only the start-up.
 TINY, SMALL, LARGE = 80, 18_000, 180_000
-_ROUNDS = 3
+_ROUNDS = 2
 _MOST_GROWTH = LARGE * log(LARGE) / (SMALL * log(SMALL))
 
 
