@@ -115,3 +115,9 @@ def test_the_wrapper_of_a_cuda_lambda_is_read():
     )
     as_cxxfilt = "__nv_hdl_create_wrapper_t<false, false, int>::__nv_hdl_create_wrapper<float>(int)"
     assert demangle(name).endswith(as_cxxfilt)
+
+
+def test_a_name_that_cannot_be_demangled_still_has_a_readable_anonymous_namespace():
+    name = "_ZN1m12_GLOBAL__N_15VisitIXsr!EEvv"
+    assert demangle(name) == name
+    assert owner_of(name).path == ("m", "(anonymous namespace)", "Visit<>")

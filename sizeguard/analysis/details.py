@@ -8,7 +8,7 @@ from heapq import nlargest
 from typing import NamedTuple
 
 from sizeguard.analysis.changes import Row, largest_change_first
-from sizeguard.symbols.demangle import LONGEST_DEMANGLED, demangle, rust_hash
+from sizeguard.symbols.demangle import demangle, rust_hash
 from sizeguard.symbols.names import RUNTIMES, feature_of
 from sizeguard.symbols.qualified import ANONYMOUS, leading_identifiers, owner_of
 from sizeguard.symbols.versions import without_versions
@@ -144,9 +144,6 @@ def _spelled_path(mangled: str) -> _Path | None:
     if len(names) < 2 or "$" in mangled or "17h" in mangled or not mangled.isascii():
         return None
     if names[0] in RUNTIMES and feature_of(mangled):
-        return None
-    # The demangler rejects some dependent names, which then keep this namespace in their path.
-    if "_GLOBAL__N" in mangled and ("sr" in mangled or len(mangled) > LONGEST_DEMANGLED):
         return None
     if following in ("C", "D") and _STRUCTOR.match(mangled.partition(names[-1] + following)[2]):
         return _path_from((*names, "~" * (following == "D") + names[-1]), "")

@@ -94,12 +94,12 @@ def _direct_and_caught(program: Program, handlers: Handlers) -> list[_Pairs]:
     image, (places, addresses, _) = program.image, program.references
     functions, types = caught_types(image, handlers)
     is_bare = program.has(program.is_cut, program.rows_at(types)) & image.has_pointer(types)
-    kept = ~among(places, image.space.locate(types[is_bare]).offsets)
+    direct = program.edges[:2]
+    if is_bare.any():
+        kept = ~among(places, image.space.locate(types[is_bare]).offsets)
+        direct = program.owned.owners_at(places[kept]), program.rows_at(addresses[kept])
     types = np.where(is_bare, image.pointers_at(types), types)
-    return [
-        (program.owned.owners_at(places[kept]), program.rows_at(addresses[kept])),
-        (program.rows_at(functions), program.rows_at(types)),
-    ]
+    return [direct, (program.rows_at(functions), program.rows_at(types))]
 
 
 def _bare_funclets(program: Program, functions: Column, handlers: Column) -> _Pairs:
@@ -119,9 +119,12 @@ def _to_zero_filled(program: Program) -> _Pairs:
     rows = np.flatnonzero(program.is_symbol & (program.parts == NOWHERE) & (table.addresses > 0))
     starts = table.addresses[rows].clip(max=1 << 61)
     variables = RangeMap().claim(starts, starts + table.sizes[rows], rows)
+    lowest = starts.min(initial=1 << 61)
     places, addresses, kinds = code_candidates(image, program.owned)
-    places = np.append(places[kinds == OPERAND], program.references.sources)
-    addresses = np.append(addresses[kinds == OPERAND], program.references.targets)
+    sources, targets, _ = program.references
+    is_operand, is_pointer = (kinds == OPERAND) & (addresses >= lowest), targets >= lowest
+    places = np.append(places[is_operand], sources[is_pointer])
+    addresses = np.append(addresses[is_operand], targets[is_pointer])
     outside = image.space.locate(addresses).parts == NOWHERE
     return program.owned.owners_at(places[outside]), variables.owners_at(addresses[outside])
 
@@ -129,8 +132,8 @@ def _to_zero_filled(program: Program) -> _Pairs:
 def _into_cold_parts(program: Program, is_unused: NDArray[np.bool_]) -> _Pairs:
     """A jump into the middle of a function may be a false one, unless nothing else leads there."""
     places, addresses, kinds = code_candidates(program.image, program.owned)
-    targets = program.rows_at(addresses)
-    kept = (kinds == BRANCH) & program.has(is_unused & program.is_function, targets)
+    places, targets = places[kinds == BRANCH], program.rows_at(addresses[kinds == BRANCH])
+    kept = program.has(is_unused & program.is_function, targets)
     return program.owned.owners_at(places[kept]), targets[kept]
 
 

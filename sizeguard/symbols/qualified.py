@@ -97,6 +97,7 @@ def _undemangled_owner(name: str) -> Owner:
     path, following = leading_identifiers(name)
     if not path:
         return Owner((name,))
+    path = [ANONYMOUS if scope.startswith("_GLOBAL__N") else scope for scope in path]
     if following == "I":
         return Owner((*path[:-1], path[-1] + "<>"), name)
     return Owner((*path, "?") if len(path) == 1 and following != "E" else tuple(path))
