@@ -47,7 +47,7 @@ class Reading(NamedTuple):
         self, paths: Sequence[Path]
     ) -> Iterator[tuple[Snapshot, Callable[[], Snapshot]]]:
         """A snapshot without symbols, and a way to one with them that unpacks nothing again."""
-        from sizeguard.measuring.pipeline import workers_for
+        from sizeguard.measuring.scheduling import workers_for
 
         side = _Side(self, self.on_disk(paths))
 
@@ -154,7 +154,8 @@ def _measuring(
     """The builds share their debug files, each of which has to match only one of them."""
     from sizeguard.measuring.debug_files import DebugFiles
     from sizeguard.measuring.images import Options
-    from sizeguard.measuring.pipeline import Build, described, run_stages, workers_for
+    from sizeguard.measuring.pipeline import described, run_stages
+    from sizeguard.measuring.scheduling import Build, workers_for
 
     debug_files = DebugFiles(shared.debug_files, shared.jobs)
     options = Options(debug_images=debug_files.images, infer=not shared.no_infer, **how)

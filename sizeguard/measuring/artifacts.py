@@ -13,7 +13,7 @@ from sizeguard.inputs.nesting import unpacked
 from sizeguard.inputs.sniff import Kind
 from sizeguard.measuring.images import Options, measure_images
 from sizeguard.measuring.inside import Found, MemberReader
-from sizeguard.measuring.keeping import measured_once, unpacked_once
+from sizeguard.measuring.keeping import measured_or_reused, unpacked_once
 from sizeguard.snapshot.model import (
     Artifact,
     ArtifactKind,
@@ -109,7 +109,7 @@ def _read_batch(
 ) -> Found:
     from sizeguard.inputs.zips import deflated_sizes, zip_members
 
-    measure = measured_once if manner.has_twin else measure_images
+    measure = measured_or_reused if manner.has_twin else measure_images
     reader = MemberReader(manner.options, Allowance(share), announce, measure)
     reader.read(
         unpacked_once((path, *indexes[:1]), partial(zip_members, path, indexes), manner.room)

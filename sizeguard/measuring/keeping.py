@@ -27,7 +27,7 @@ def unpacked_once(
     return _shelves[0].keep(key, unpack()) if room else _shelves[0].take(key, unpack)
 
 
-def measured_once(
+def measured_or_reused(
     data: memoryview, path: str, compressed_size: int | None, options: Options
 ) -> list[Binary]:
     """As `measure_images`. Of the path, only the name up to its first dot can decide an owner."""

@@ -1,43 +1,29 @@
 """Measure paths into a snapshot: find the artifacts, run their tasks, and gather the errors."""
 
 import os
-import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from math import ceil
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from sizeguard.analysis.summary import Grouping, summarize, without_inference
 from sizeguard.errors import InputError, SizeguardError
-from sizeguard.formats import FORMATS, traits_of
+from sizeguard.formats import traits_of
 from sizeguard.inputs.discovery import Discovered, Source, discover, nothing_in
-from sizeguard.measuring.artifacts import Batch, Manner, assemble, plan
+from sizeguard.measuring.artifacts import Batch, assemble, plan
 from sizeguard.measuring.debug_files import DebugFiles
 from sizeguard.measuring.images import Need, Options
 from sizeguard.measuring.inside import Found
-from sizeguard.measuring.keeping import MOST_IN_MEMORY, forget
+from sizeguard.measuring.scheduling import Build, Progress, run_batches, workers_for
 from sizeguard.measuring.workers import Task, Workers, attempt
 from sizeguard.snapshot.model import Artifact, Binary, By, Measurement, Problem, Snapshot, Unread
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 from sizeguard.system.files import shown
 
 PathLike = str | os.PathLike[str]
-_MOST_THREADS = 4  # more would only wait for the interpreter
-Progress = Callable[[int, int], None]
 _Outcome = list[Artifact | Unread | SizeguardError]
-
-
-class Build(NamedTuple):
-    """What becomes one snapshot. Without a grouping in `options`, that holds only facts."""
-
-    paths: list[Path]
-    options: Options
-    keep: bool = False  # what is unpacked, as the same workers may be asked to measure it again
 
 
 def measure(
@@ -124,17 +110,6 @@ def described(
     return replace(snapshot, artifacts=artifacts)
 
 
-@contextmanager
-def workers_for(jobs: int) -> Iterator[Workers]:
-    try:
-        with Workers(jobs) as workers:
-            yield workers
-    finally:  # for the tasks that ran in this process
-        forget()
-        if zips := sys.modules.get("sizeguard.inputs.zips"):
-            zips.close_zips()
-
-
 def run_stages(
     builds: Sequence[Build], workers: Workers, progress: Progress | None, keep_going: bool
 ) -> list[Snapshot]:
@@ -148,7 +123,7 @@ def run_stages(
         if isinstance(batches, list)
         for batch in batches
     ]
-    results = iter(_run(work, workers, progress))
+    results = iter(run_batches(work, workers, progress))
     return [
         _snapshot(build, discovered, _outcomes(planned, results, build.options), keep_going)
         for build, discovered, planned in zip(builds, found, plans, strict=True)
@@ -220,47 +195,6 @@ def _plans(found: Iterable[Discovered]) -> dict[Source, list[Batch] | SizeguardE
 
     sources = _each_once(item for items, _ in found for item in items if isinstance(item, Source))
     return {s: attempt(Task(shown(s.path), 0, partial(batches, s)), print) for s in sources}
-
-
-def _run(
-    work: list[tuple[Build, Source, Batch]], workers: Workers, progress: Progress | None
-) -> list[Found | SizeguardError]:
-    tasks = _tasks(work, workers.count or 1)
-    if any(build.options.symbols for build, _, _ in work):
-        import sizeguard.measuring.attribution  # noqa: F401  # once, and not in every worker
-    # Workers run tasks side by side, and turn a crash in a native parser into an error.
-    traits = FORMATS.get(work[0][1].kind) if len(work) == 1 else None
-    if traits and not traits.native_parser and not work[0][0].options.debug_images:
-        workers = Workers(0)
-    results = {}
-    done, total = 0, sum(task.weight for task in tasks)
-    for index, result in workers.run(tasks):
-        results[index] = result
-        done += tasks[index].weight
-        if progress:
-            progress(done, total)
-    return [results[index] for index in range(len(tasks))]
-
-
-def _tasks(work: list[tuple[Build, Source, Batch]], jobs: int) -> list[Task[Found]]:
-    total = sum(batch.weight for _, _, batch in work) or 1
-    likenesses = Counter(batch.likeness for _, _, batch in work if batch.likeness)
-    with_graph = {batch.likeness for build, _, batch in work if build.options.graph}
-    tasks, started = [], set[Source]()
-    for build, source, batch in work:
-        # Threads help only the task that is still running when the other workers have finished.
-        threads = min(ceil(jobs * batch.weight / total), _MOST_THREADS)
-        options = replace(build.options, threads=max(threads, 1))
-        if is_twin := likenesses[batch.likeness] > 1:
-            options = replace(options, graph=batch.likeness in with_graph)
-        elif not options.groups_all and source in started:  # its heaviest batch comes first
-            options = replace(options, grouping=None)
-        started.add(source)
-        room = MOST_IN_MEMORY // jobs if build.keep else 0
-        read = partial(batch.read, Manner(options, room, is_twin and options.symbols))
-        family = batch.likeness if is_twin else batch.key
-        tasks.append(Task(shown(source.path), batch.weight, read, family))
-    return tasks
 
 
 def _outcomes(
