@@ -9,6 +9,7 @@ import pytest
 from fuzzing.seeds import MODULES
 from support import wasm
 from support.paths import FIXTURE_BIN
+from support.treemaps import embedded_tiles, walk
 from support.wheels import make_wheel
 
 import sizeguard as api
@@ -324,7 +325,8 @@ def test_a_pyodide_wheel_keeps_its_budgets_and_history_on_a_new_abi(tmp_path, si
     assert [sizeguard("check", path, cwd=tmp_path).code for path in (old, new)] == [0, 1]
     (artifact,) = api.diff(api.measure(old.parent), api.measure(new.parent)).artifacts
     assert [binary.status for binary in artifact.binaries] == ["changed"]
-    assert "codec" in sizeguard("report", old, "--format", "html").out
+    tiles = embedded_tiles(sizeguard("report", old, "--format", "html").out)
+    assert any("codec" in tile.name for tile in walk(tiles))
     old = old.rename(new.with_name(old.name))
     store = ("--store", tmp_path / "store")
     assert sizeguard("history", "backfill", new.parent, *store, cwd=tmp_path).code == 0

@@ -51,7 +51,7 @@ def members():
 
 def test_a_failing_check_unpacks_once_while_it_has_room(tmp_path, members):
     wheel = make_wheel(tmp_path / "p.zip", members)
-    room = "import sizeguard.measuring.pipeline as p; p.MOST_IN_MEMORY = {}".format
+    room = "import sizeguard.measuring.scheduling as p; p.MOST_IN_MEMORY = {}".format
     in_memory, counts = failing_check(tmp_path, wheel, 2)
     assert counts == dict.fromkeys(members, 1)
     assert '"counts":"symbol"' in in_memory.replace(" ", "")
