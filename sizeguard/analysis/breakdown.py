@@ -54,7 +54,8 @@ class Breakdown:
         self.set_apart: Counter[ByteClass] = Counter()  # bytes that the caller has rows for
         self.inferred = (self.items.bases > Basis.EXACT) & (grouping.by in BY_NAME[:2])
         if grouping.by == "library":
-            self.keys, self.inferred = libraries_of(self.items)
+            keys, self.inferred = libraries_of(self.items)
+            self.keys = self._with_labels_moved(keys)
         self.chosen = self._matching()
         self.gpu_rows = self._set_gpu_code_apart()
 
@@ -75,6 +76,7 @@ class Breakdown:
         return [(member, int(weights[n])) for n, member in members.items()]
 
     def member(self, item: int) -> Member:
+        item = self._label_users.get(item, item)
         name, found = self.lent.get(item) or self.items.names[item], self.evidence[item]
         if name and not (found and found.scope):
             return name
@@ -169,6 +171,17 @@ class Breakdown:
         if by == "compileunit":
             units = zip(items.units, keys, strict=True)
             return [self.binary.units[unit] if unit >= 0 else key for unit, key in units]
+        return self._with_labels_moved(keys)
+
+    @cached_property
+    def _label_users(self) -> dict[int, int]:
+        """A filter chooses symbols by their own names."""
+        is_moved = self.grouping.by in BY_OWNER and self.grouping.filter is None
+        return self.binary.label_users if is_moved else {}
+
+    def _with_labels_moved(self, keys: list[str]) -> list[str]:
+        for label, user in self._label_users.items():
+            keys[label] = keys[user]
         return keys
 
     @cached_property
@@ -241,6 +254,7 @@ class Breakdown:
         # An alias adds to the tables, but is no further function.
         counted = (own + overhead > 0) & (self.metric.is_count | (self.items.own > 0))
         counted &= self.items.is_symbol | self.items.of_class(ByteClass.CODE)
+        counted[list(self._label_users)] = False
         counted_codes = codes[counted]
         if self.grouping.by == "template":
             instances = [instance for _, instance in self._names.families]

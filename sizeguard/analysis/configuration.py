@@ -70,7 +70,10 @@ def common_ground(old: Binary, new: Binary) -> tuple[Binary, Binary]:
         before, after = (
             replace(s, rodata=[], data=[], relocations=[0] * len(s.name)) for s in (before, after)
         )
-        old, new = (replace(b, pieces=None, evidence=[], blobs=[], graph=None) for b in (old, new))
+        old, new = (
+            replace(b, pieces=None, label_users={}, evidence=[], blobs=[], graph=None)
+            for b in (old, new)
+        )
     if old.has_all_names != new.has_all_names and not new.pieces:
         before, after = before.select(before.exported), after.select(after.exported)
         if any(share.symbol >= 0 for b in (old, new) for share in b.gpu_shares):

@@ -17,6 +17,7 @@ from sizeguard.measuring.graph import reference_graph
 from sizeguard.measuring.identical import identical_code
 from sizeguard.measuring.image import Image
 from sizeguard.measuring.inference import label
+from sizeguard.measuring.labels import label_users
 from sizeguard.measuring.libraries import stored_libraries
 from sizeguard.measuring.machine_code import SCANNERS
 from sizeguard.measuring.missing_names import lacks_local_names
@@ -149,6 +150,7 @@ def _with_pieces(
     binary = replace(
         binary,
         pieces=pieces,
+        label_users=label_users(program, prints),
         part_overheads=sums_by(program.parts, charged, len(binary.parts)).tolist(),
         evidence=labels.evidence,
         blobs=large_data(program, used, own_relocations, items),

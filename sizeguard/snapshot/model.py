@@ -371,6 +371,8 @@ class Binary(Struct, frozen=True, kw_only=True):
     references: str | None = None  # what was followed: "code", or on some machines "relocations"
     pieces: Pieces | None = None  # null for an object file
     part_overheads: list[Count] = []  # for each part, what is in `rodata` and `data` columns
+    # By row: the symbol in whose group a compiler's label, such as Rust's `anon.*`, belongs.
+    label_users: dict[Count, Count] = {}
     evidence: list[Evidence] = []
     blobs: list[Blob] = []
     graph: Graph | None = None  # null unless it was asked for

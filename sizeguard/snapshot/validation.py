@@ -63,6 +63,9 @@ def inconsistency(binary: Binary) -> str | None:
     symbols = binary.symbols
     if max(binary.identical_code.rows, default=-1) >= (len(symbols.name) if symbols else 0):
         return "the identical functions include a symbol that does not exist"
+    labelled = (*binary.label_users, *binary.label_users.values())
+    if max(labelled, default=-1) >= (len(symbols.name) if symbols else 0):
+        return "a label or its user is a symbol that does not exist"
     if symbols is None:
         return "there are pieces but no symbols" if binary.pieces else None
     lengths = {name: len(getattr(symbols, name)) for name in symbols.__struct_fields__}

@@ -167,13 +167,16 @@ def _cpp_owner(text: str, is_msvc: bool) -> Owner:
 
 
 def _rust_owner(text: str) -> Owner:
-    """A trait's method goes with the type that implements it, or the trait if that is built in."""
+    """A trait's method goes with the type that implements it, or the trait if that is built in.
+
+    Only the standard library can give a built-in type methods of its own.
+    """
     text, arguments = _collapse(text.replace("::<", "<"))
     if text.startswith(_ARGUMENTS) and arguments:
         outer = arguments.pop(0)
         inner, inner_arguments = _collapse(outer[1:-1])
         paths = re.findall(r"\w+(?:::\w+)+\x01?", inner)
-        text = (paths[0] if paths else inner.translate(_UNMASK)) + text[1:]
+        text = (paths[0] if paths else f"core::{inner.translate(_UNMASK)}") + text[1:]
         if paths and _ARGUMENTS in paths[0]:
             arguments = [outer, *arguments] if inner_arguments else arguments
     return _owner(_UNNAMED.sub("", text).split("::"), arguments, is_type=False)

@@ -168,8 +168,8 @@ def _coverage(binary: Binary) -> Iterator[Line]:
         note += f", and {percent(binary.inferred_size, total)} an inferred one"
     note += "."
     if binary.names == "exports" and (traits := traits_of(binary.format)).takes_debug_file:
-        sources = "a linker map or " * bool(map_hint(binary)) + traits.usual_debug_file
-        note += f" For more names, pass {sources} as --debug-file."
+        note += f" For more names, pass {traits.usual_debug_file} as --debug-file"
+        note += "; a linker map works too" * bool(map_hint(binary)) + "."
     if binary.names == "partial_map":
         note += " The map lacks some local names"
         note += "; -ffunction-sections -fdata-sections adds them" * (binary.format == "elf") + "."
@@ -212,6 +212,7 @@ def _large_data(binary: Binary, top: int, in_full: bool) -> Iterator[Table]:
 def _user(binary: Binary, item: int) -> Inline:
     """`item` counts the symbols and then the pieces."""
     names, pieces = binary.symbols.name if binary.symbols else [], binary.pieces
+    item = binary.label_users.get(item, item)
     if 0 <= item < len(names):
         return Name(demangle(names[item]))
     piece = item - len(names)
