@@ -20,7 +20,7 @@ from sizeguard.ci.comment import comment_markdown
 from sizeguard.ci.reports import annotations
 from sizeguard.output.render.terminal import Terminal
 from sizeguard.output.views.check import check_view
-from sizeguard.snapshot.model import Problem
+from sizeguard.snapshot.model import Nested, Problem, Unread
 from sizeguard.system.wording import short_size
 
 OLD = {mangled("m::f"): 900}
@@ -219,3 +219,12 @@ def test_parts_with_one_origin_name_it_once(checked):
     text = text_of(replace(result, findings=findings))
     assert text.count("pulled in by m::user") == 1
     assert "pulled in by m::user; n::b" in text
+
+
+def test_an_import_library_is_not_worth_a_warning_in_every_comment(checked):
+    def warnings(kind):
+        built = wheel(unopened=[Unread("pkg/x.lib", kind, 100, "was left")], nested=Nested())
+        return checked("max.file_size = 9999", snapshot(built)).warnings
+
+    assert warnings("data") == []
+    assert "pkg/x.lib was left" in warnings("static_library")[0]

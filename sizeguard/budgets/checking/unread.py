@@ -52,7 +52,7 @@ def unread_warnings(snapshot: Snapshot) -> list[str]:
     warnings = [
         f"{counted(len(files), 'file')} of {artifact.name} not opened: {_summary(files)}"
         for artifact in snapshot.artifacts
-        if (files := unopened_in(artifact))
+        if (files := [file for file in unopened_in(artifact) if file.kind not in _HARMLESS])
     ]
     if files := [file for file in snapshot.passed_over if file.kind != "link" or file.reason]:
         size = short_size(sum(file.size for file in files))

@@ -17,7 +17,7 @@ def require_charts() -> None:
     if find_spec("plotly") is None:
         raise SizeguardError(
             "the dashboard needs plotly, which is not installed",
-            "install sizeguard with its html extra, as in: pip install '.[html]'",
+            "install sizeguard with its html extra, or add plotly: pipx inject sizeguard plotly",
         )
 
 

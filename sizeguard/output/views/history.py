@@ -25,6 +25,7 @@ from sizeguard.output.views.document import (
     Span,
     Table,
     Toned,
+    Words,
 )
 from sizeguard.snapshot.metrics import Family, Figure, parse_metric
 from sizeguard.snapshot.model import NOT_PACKED, Artifact
@@ -66,7 +67,7 @@ def history_view(records: Sequence[Record], metric: str, top: int) -> list[Block
     headers: list[str | Name] = ["Series", "Trend", Name(metric), ""]
     headers += ["Last change", "Since the first", "Of limit"]
     return [
-        Heading(_opening(leaders, metric, len(commits)), 1),
+        Heading((*_opening(leaders, metric, len(commits)), "."), 1),
         Table(headers, "llrlrrr", rows) if rows else Line("No record has this metric."),
         *absent,
         Table(("Latest", "Date", ""), "lll", latest),
@@ -117,7 +118,7 @@ def _name(series: Series, track: Track) -> Name:
     return Name(series.name if is_whole else f"{series.name} {track.name}")
 
 
-def _opening(leaders: Sequence[tuple[Series, Track]], metric: str, commits: int) -> Inline:
+def _opening(leaders: Sequence[tuple[Series, Track]], metric: str, commits: int) -> Words:
     """Of the series that moved most, in proportion to its size."""
 
     def moved(leader: tuple[Series, Track]) -> float:
