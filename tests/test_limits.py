@@ -177,6 +177,12 @@ def test_bzip2_and_lzma_members_are_measured_and_verified(method, report):
     assert_refused(report(data.replace(data[14:18], bytes(4))), "checksum")
 
 
+def test_an_lzma_member_gets_no_dictionary_larger_than_itself(report):
+    data = zipped({"libsample.so": LIBRARY}, zipfile.ZIP_LZMA)
+    at = data.index(b"libsample.so") + len("libsample.so") + 5
+    assert report(data[:at] + b"\xff" * 4 + data[at + 4 :]).code == 0
+
+
 def test_a_bzip2_member_is_unpacked_no_further_than_it_declares(report):
     compressor = bz2.BZ2Compressor()
     packed = b"".join(compressor.compress(bytes(1 << 20)) for _ in range(250)) + compressor.flush()

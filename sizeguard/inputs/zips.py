@@ -240,18 +240,21 @@ def _unpacking(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
     return io.BufferedReader(_Unpacking(archive.open(packed), entry))
 
 
-def _decompressor(method: int, packed: IO[bytes]) -> Any:
-    if method == zipfile.ZIP_DEFLATED:
+def _decompressor(entry: zipfile.ZipInfo, packed: IO[bytes]) -> Any:
+    if entry.compress_type == zipfile.ZIP_DEFLATED:
         return igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_DEFLATE)
-    if method == zipfile.ZIP_BZIP2:
+    if entry.compress_type == zipfile.ZIP_BZIP2:
         import bz2
 
         return bz2.BZ2Decompressor()
     import lzma
 
     # After a version and a length come the properties that also start a .lzma file.
+    properties = packed.read(9)[4:]
+    # The dictionary is allocated at once, and no member needs one larger than itself.
+    dictionary = min(int.from_bytes(properties[1:], "little"), entry.file_size)
     decompressor = lzma.LZMADecompressor(lzma.FORMAT_ALONE)
-    decompressor.decompress(packed.read(9)[4:] + b"\xff" * 8)
+    decompressor.decompress(properties[:1] + dictionary.to_bytes(4, "little") + b"\xff" * 8)
     return decompressor
 
 
@@ -265,7 +268,7 @@ class _Unpacking(io.RawIOBase):
         self._packed, self._entry = packed, entry
         self._left, self._crc32 = entry.file_size, 0
         self._checksum = isal_zlib.crc32 if _HAS_ISAL else zlib.crc32
-        self._decompressor = _decompressor(entry.compress_type, packed)
+        self._decompressor = _decompressor(entry, packed)
 
     def readable(self) -> bool:
         return True
