@@ -12,7 +12,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 _FEWEST_ITEMS = 4
 # numpy waits this long for its turn after each call, and makes thousands. The default is 5 ms.
-_SWITCH_SECONDS = 5e-5
+_SWITCH_SECONDS = 2e-4
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], count: int) -> list[Result]:
