@@ -14,6 +14,7 @@ from fuzzing.containers import conda, deb, tarred, with_tar_checksums, zipped
 from support import command
 from support.paths import DEMO_WHEEL, FIXTURE_BIN, ROOT
 
+from sizeguard.symbols.expansion import may_explode
 from sizeguard.system.limits import Limit, OverLimitError
 
 CAPPED = command.after(command.memory_cap(384 << 20))
@@ -237,3 +238,9 @@ def test_a_binary_without_a_name_can_be_checked(tmp_path):
 def test_every_limit_is_documented():
     page = (ROOT / "docs/limits.md").read_text()
     assert [limit for limit in Limit if f"`{limit.variable}`" not in page] == []
+
+
+def test_digits_in_msvc_identifiers_are_no_back_references():
+    lambda_class = "<lambda_" + "0123456789abcdef" * 2 + ">"
+    assert not may_explode(f"??R{lambda_class}@?A0x12345678@@QEBAXXZ")
+    assert may_explode("?f@@3" + "V?$abcd@" * 30 + "Vbcde@@" + "V1@V1@@@" * 30 + "A")

@@ -87,7 +87,7 @@ class Breakdown:
                 inside = path.removeprefix(f"{archive}(")
                 return Scope((path if inside == path else inside.removesuffix(")"),), "", False)
         # A neighbour tells the owner fairly well, but hardly the class or the file.
-        if found and self.items.bases[item] > Basis.EVIDENCE and not feature_of(found.scope):
+        if found and int(self.items.bases[item]) > Basis.EVIDENCE and not feature_of(found.scope):
             return Scope((found.owner,), "", True)
         if not found:
             return Scope((self._unnamed_rows[self.items.parts[item]],), "", False)

@@ -19,6 +19,8 @@ LONGEST_EXPANSION = 1 << 20
 _AFFORDABLE = 1 << 28
 _DEEPEST = 2048  # the demangler recurses on the C stack, once for each character at worst
 _MSVC_REFERENCE = re.compile(r"\d")
+# No code is spelled in lower case, so these lie in an identifier, whose digits refer to nothing.
+_MSVC_WORD = re.compile(r"(?:[a-z]{3}|(?<=\?A0)x)[^@]*")
 _RUST_REFERENCE = re.compile(r"B[0-9A-Za-z]{0,11}_")
 _SUBSTITUTION = re.compile(r"S[0-9A-Z]*_")
 _PARAMETER = re.compile(r"T[0-9L]*_")
@@ -37,7 +39,7 @@ def may_explode(name: str) -> bool:
     if bound > _DEEPEST:
         return True
     if name[0] == "?":
-        return bound << len(_MSVC_REFERENCE.findall(name)) > _AFFORDABLE
+        return bound << len(_MSVC_REFERENCE.findall(_MSVC_WORD.sub("", name))) > _AFFORDABLE
     if name[1] == "R":
         return bound << len(_RUST_REFERENCE.findall(name)) > _AFFORDABLE
     if "J" in name:  # each expansion repeats its pattern for every element of a pack
