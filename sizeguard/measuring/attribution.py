@@ -108,6 +108,7 @@ def _with_pieces(
 ) -> tuple[Binary, dict[str, Column]]:
     """Follow the references. Return the columns too, with each row charged for its data."""
     image, prints, is_cut = program.image, fingerprints(program), program.is_cut
+    return_freed_memory(len(image.data))
     sources, targets, _, _ = program.edges
     if not graph:
         program.forget_references()

@@ -15,6 +15,7 @@ from sizeguard.snapshot.model import Blob, ByteClass
 from sizeguard.system.arrays import among
 
 _SMALLEST, _MOST = 4096, 200
+_MOST_READ = 1 << 20  # of one, to tell its kind
 _BEGINNING, _FEWEST_STRINGS = 48, 8
 
 
@@ -46,7 +47,9 @@ def large_data(program: Program, used: Users, relocations: Column, items: Column
     counts, firsts = Counter(tables), dict(zip(tables[::-1], range(len(tables))[::-1], strict=True))
     blobs = []
     for row in largest.tolist():
-        content = image.data[program.offsets[row] :][: program.sizes[row]].tobytes()
+        content = image.data[program.offsets[row] :][
+            : min(program.sizes[row], _MOST_READ)
+        ].tobytes()
         kind, begins, count = "bytes", content.lstrip(b"\0")[: _BEGINNING // 3].hex(" "), 1
         if counts[row] >= _FEWEST_STRINGS:
             first = strings[firsts[row] :][:1]

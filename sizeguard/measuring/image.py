@@ -22,7 +22,7 @@ from sizeguard.system.arrays import among, distinct
 from sizeguard.system.files import is_mapped_file
 
 Result = TypeVar("Result")
-_BATCH, _REGION = 4096, 32 << 20
+_BATCH, _REGION = 4096, 16 << 20
 _BAD_BYTES = (ContentError, struct.error, IndexError, ValueError, OverflowError)
 
 
