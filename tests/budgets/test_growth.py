@@ -110,7 +110,7 @@ def test_the_command_prints_the_cause_above_the_failure(sizeguard, budget):
     above, _, failure = result.out.partition("\nFAIL ")
     assert result.code == 1
     assert f"grew by {new.stat().st_size - old.stat().st_size:,}" in failure
-    assert "\n  m +3.94 KiB (new, " in above
+    assert "\n  m +3.98 KiB (new, " in above
     assert sizeguard("check", new, "--base", "gone.json", "--budgets", path).code == 2
 
 

@@ -203,7 +203,7 @@ def test_only_the_rules_that_would_have_applied_are_errors(name, content, errors
     for key, lines in budgets.items():
         result = check(path, *lines)
         assert result.status == ("error" if key in errors else "pass"), key
-        assert any(name in warning for warning in result.warnings)
+        assert any(name in warning for warning in result.warnings) == bool(errors)
 
 
 def test_linker_scripts_links_and_compressed_text_are_plain_data(wheel, check):
