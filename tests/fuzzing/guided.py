@@ -31,6 +31,7 @@ from sizeguard.formats import read_image
 from sizeguard.inputs.sniff import sniff
 from sizeguard.system.grouping import grouped
 
+_LONGEST_LEG = 120  # seconds; under atheris, memory grows with each input until it meets the cap
 _CONTENT = re.compile(rb"(?s)[^\0\xff](?:\0{0,32}[^\0]){0,63}\0{0,16}")
 
 
@@ -57,9 +58,12 @@ class Run:
                 (kept := self._folder / f"fault-{zlib.crc32(data):08x}").write_bytes(data)
                 print(f"{kept}: {place.filename}:{place.lineno}: {error!r:.200}", flush=True)
         signal.setitimer(signal.ITIMER_PROF, 0)
-        if (spent := time.process_time() - self._started) > self._seconds:
+        if (spent := time.process_time() - self._started) > min(self._seconds, _LONGEST_LEG):
             counts = ", ".join(f"{n:,} {verdict}" for verdict, n in sorted(self._counts.items()))
             print(f"{self._folder.name}: {counts} in {spent:.0f} s of CPU time", flush=True)
+            if spent < self._seconds and not self._faults:
+                left = ("--seconds", str(self._seconds - spent))
+                os.execv(sys.executable, [*sys.orig_argv, *left])
             os._exit(bool(self._faults))  # libFuzzer counts only wall time, and never returns
 
     def mutate(self, data: bytes, most: int, seed: int) -> bytes:
