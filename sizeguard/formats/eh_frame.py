@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sizeguard.errors import damaged
 from sizeguard.formats.pointers import unaligned
 from sizeguard.formats.records import ByteOrder, uleb128
 from sizeguard.formats.tables import Column, Functions, as_column, as_sizes
@@ -12,6 +13,7 @@ from sizeguard.system.arrays import among
 from sizeguard.system.grouping import grouped
 
 _PCREL, _APPLICATION, _OMITTED = 0x10, 0x70, 0xFF
+_NO_LENGTHS = (0, 0xFFFFFFFF)  # the end, and a 64-bit record, which linkers do not write
 _FIXED_FORMS = {0x2: "H", 0x3: "I", 0x4: "Q", 0xA: "h", 0xB: "i", 0xC: "q"}
 
 
@@ -66,7 +68,9 @@ def _record_edges(data: memoryview, order: ByteOrder) -> list[int]:
         (length,) = length_at(data, position)
         position += 4 + length
         if length < 4 or position > end:
-            break
+            if length in _NO_LENGTHS:
+                break
+            raise damaged("an unwind record has an impossible length")
         edges.append(position)
     return edges
 

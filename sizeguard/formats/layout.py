@@ -6,8 +6,9 @@ object file, file offsets.
 
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from sizeguard.formats.dropped import Dropped
 from sizeguard.snapshot.model import BinaryKind, ByteClass, Format, Section, Toolchain
 
 if TYPE_CHECKING:
@@ -56,3 +57,4 @@ class Layout(Struct, frozen=True, kw_only=True):
     dwarf_base: int = 0  # DWARF's address for this layout's address 0
     debug_only: bool = False  # a split debug file or dSYM: names, but no code
     tables: "Tables | None" = None
+    dropped: Dropped = field(default_factory=Dropped)

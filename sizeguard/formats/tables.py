@@ -73,6 +73,7 @@ class SymbolEntries(Struct, frozen=True):
     has_locals: bool = True
     # True if a debug file is known to leave out some functions.
     is_partial: bool = False
+    is_dropped: bool = False  # the table is damaged, so these columns are empty
 
     @classmethod
     def unsized(

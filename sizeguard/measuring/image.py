@@ -1,7 +1,6 @@
 """One image as the passes read it: its bytes and its pointers, by address."""
 
 import mmap
-import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +9,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from sizeguard.errors import ContentError, damaged
+from sizeguard.errors import damaged
+from sizeguard.formats.dropped import BAD_BYTES
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.pointers import Pointers, unaligned
 from sizeguard.formats.records import text
@@ -23,7 +23,6 @@ from sizeguard.system.files import is_mapped_file
 
 Result = TypeVar("Result")
 _BATCH, _REGION = 4096, 16 << 20
-_BAD_BYTES = (ContentError, struct.error, IndexError, ValueError, OverflowError)
 
 
 @dataclass(eq=False)
@@ -52,7 +51,7 @@ class Image:
         """Evidence that cannot be read is dropped with a note. The sizes do not depend on it."""
         try:
             return read()
-        except _BAD_BYTES as error:
+        except BAD_BYTES as error:
             self.notes.append(f"{what} could not be read, and so names nothing ({error})")
             return otherwise
 

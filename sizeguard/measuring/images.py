@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sizeguard.analysis.summary import Grouping, parse_for, summarize
-from sizeguard.errors import ContentError, SizeguardError
+from sizeguard.errors import ContentError, SizeguardError, damaged
 from sizeguard.formats import IMAGE_KINDS, read_image
 from sizeguard.formats.dwarf import has_dwarf, read_compile_units
 from sizeguard.formats.layout import Layout
@@ -20,6 +20,7 @@ from sizeguard.measuring.deflating import deflated
 from sizeguard.measuring.gpu import with_gpu_sizes
 from sizeguard.measuring.maps import LinkerMap
 from sizeguard.measuring.parts import OWNABLE, divide
+from sizeguard.measuring.unknowns import with_unknowns
 from sizeguard.snapshot.model import Binary, BinaryMetrics, Part, class_sizes
 from sizeguard.symbols.names import Names, names_of
 from sizeguard.system.threads import meanwhile
@@ -116,7 +117,7 @@ def _measured(
         units = _compile_units(layout, image, twins, options.compile_units)
         binary = replace(binary, names=names or binary.names)  # which decides what is inferred
         binary = _attributed(Image(binary, image, tables, spans), units, options)
-    return replace(binary, names=names) if names else binary
+    return with_unknowns(replace(binary, names=names) if names else binary, layout)
 
 
 def _attributed(image: "Image", units: "CompileUnits | None", options: Options) -> Binary:
@@ -226,7 +227,9 @@ def _source_files(
 
 def _symbols(source: DebugSource, layout: Layout) -> "SymbolEntries":
     with reading(source.path):
-        return source.symbols(layout)
+        if (symbols := source.symbols(layout)).is_dropped:
+            raise damaged("its names cannot be read")
+        return symbols
 
 
 def _units(source: DebugSource, layout: Layout) -> "CompileUnits":

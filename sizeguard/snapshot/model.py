@@ -314,6 +314,14 @@ class Forward(Struct, frozen=True):
     target: str = ""  # its name in that library
 
 
+class Unknown(StrEnum):
+    """What a binary does not tell for sure, because a damaged table was dropped."""
+
+    CLASSES = "classes"
+    NAMES = "names"  # other than those of its exports
+    SYMBOL_SIZES = "symbol_sizes"  # and so the bytes of its buckets
+
+
 class BinaryMetrics(Struct, frozen=True):
     """Null means that the format or the container does not tell."""
 
@@ -346,6 +354,7 @@ class Binary(Struct, frozen=True, kw_only=True):
     page_size: Count | None = None  # the alignment of its segments in the file
     gpu: list[GpuCode] | None = None  # null if it was not measured
     gpu_fault: str | None = None  # why its GPU code could not be read
+    unknown: tuple[str, ...] = ()  # values of Unknown; no rule may pass on these
     deflated: Deflated | None = None  # measured only for advice, and only in a zip
     # The rest stays empty when only sizes were asked for, which `symbols` being null tells.
     buckets: dict[str, BucketTotals] = {}

@@ -16,6 +16,7 @@ from sizeguard.budgets.checking.target import Target
 from sizeguard.budgets.model import Budget, ListRule, MaxRule, NoNewRule, Rule, StrippedRule
 from sizeguard.formats import traits_of
 from sizeguard.snapshot.metrics import Family, Metric, parse_metric
+from sizeguard.snapshot.model import Unknown
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.patterns import symbol_matcher
 from sizeguard.system.globs import Matcher, path_matcher, text_matcher
@@ -56,6 +57,8 @@ def judge(budget: Budget, rule: Rule, target: Target, old: Target | Reason) -> F
         if counts_names and target.binary and not target.binary.has_all_names:
             return noted(finding, Reason.EXPORTS_ONLY)
         return finding
+    if isinstance(old, Target) and old.lacks_table_for(metric):
+        return noted(finding, Reason.BASELINE_UNREADABLE)
     if finding.baseline is None:
         return noted(finding, Reason.NO_BASELINE_FIGURE)
     was = _as_written(finding.baseline)
@@ -156,7 +159,8 @@ def _judge_list(finding: Finding, rule: ListRule, target: Target) -> Finding:
     offenders = _offenders(rule, names, symbol_matcher(rule.patterns))
     # The names that survive stripping can prove a list broken, but never prove it kept.
     if rule.subject == "symbols" and not binary.has_all_names and not offenders:
-        return noted(finding, Reason.NAMES_STRIPPED)
+        is_damaged = Unknown.NAMES in binary.unknown
+        return noted(finding, Reason.TABLE_UNREADABLE if is_damaged else Reason.NAMES_STRIPPED)
     return _with_offenders(finding, [demangle(name) for name in offenders])
 
 

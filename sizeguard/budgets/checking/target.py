@@ -17,7 +17,7 @@ from sizeguard.analysis.pairing import match_members, measured_once, pair_binari
 from sizeguard.budgets.checking.result import Finding, Reason
 from sizeguard.budgets.model import Budget, Rule, Scope, Selection
 from sizeguard.snapshot.metrics import Family, Figure, Metric, artifact_figures, binary_figures
-from sizeguard.snapshot.model import Artifact, ArtifactMetrics, Binary
+from sizeguard.snapshot.model import Artifact, ArtifactMetrics, Binary, Unknown
 from sizeguard.system.globs import path_matcher
 
 
@@ -30,10 +30,19 @@ class Target(Struct, frozen=True):
         artifact, binary = self.artifact, self.binary
         if binary and binary.awaits_compiling and _needs_machine_code(metric):
             return None
+        if self.lacks_table_for(metric):
+            return None
         figures = binary_figures(binary, artifact) if binary else artifact_figures(artifact)
         # The classes add up to the file size, so one that is not listed has no bytes.
         figure = figures.get(metric.name, 0 if metric.family is Family.CLASS else None)
         return figure if figure is not None and math.isfinite(figure) else None
+
+    def lacks_table_for(self, metric: Metric) -> bool:
+        """Tell whether the figure depends on a table that was dropped."""
+        unknown = self.binary.unknown if self.binary else ()
+        if metric.family is Family.BUCKET:
+            return metric.is_size and Unknown.SYMBOL_SIZES in unknown
+        return metric.family is Family.CLASS and Unknown.CLASSES in unknown
 
     def why_unmeasured(self, metric: Metric) -> Reason:
         binary = self.binary
@@ -41,6 +50,8 @@ class Target(Struct, frozen=True):
             return Reason.NO_MEASUREMENT
         if binary.awaits_compiling and _needs_machine_code(metric):
             return Reason.NOT_COMPILED
+        if self.lacks_table_for(metric):
+            return Reason.TABLE_UNREADABLE
         if metric.name == "gpu_size":
             return Reason.GPU_UNREADABLE if binary.gpu_fault else Reason.GPU_NOT_MEASURED
         if metric.family is Family.BUCKET:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from elftools.elf.structs import ELFStructs
 
 from sizeguard.errors import damaged
+from sizeguard.formats.dropped import Dropped
 from sizeguard.formats.records import ByteOrder, column, extent, table_names
 from sizeguard.system.limits import Limit
 
@@ -73,7 +74,7 @@ class Image:
         ident = extent(data, 0, 16, "the ELF header")
         if ident[4] not in (1, 2) or ident[5] not in (1, 2):
             raise damaged("its ELF header gives no valid word size and byte order")
-        self.data = data
+        self.data, self.dropped = data, Dropped()
         self.word_size = 4 * ident[4]
         self.word = "Q" if self.word_size == 8 else "I"
         self.order: ByteOrder = "little" if ident[5] == 1 else "big"

@@ -59,6 +59,7 @@ def read(data: memoryview, *, tables: bool) -> Layout:
         page_size=max((load.p_align for load in loads), default=None),
         debug_only=image.debug_only,
         tables=decoded,
+        dropped=image.dropped,
     )
 
 

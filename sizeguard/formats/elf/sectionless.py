@@ -1,6 +1,9 @@
 """Stand-in sections for a file without section headers, found as the loader finds them."""
 
+from functools import partial
+
 from sizeguard.errors import damaged
+from sizeguard.formats.dropped import RELOCATIONS, UNWIND_TABLE, Loss
 from sizeguard.formats.elf import image as elf
 from sizeguard.formats.elf.image import Image, SectionHeader
 from sizeguard.formats.records import ByteOrder, column, extent
@@ -18,7 +21,8 @@ def infer_sections(image: Image) -> list[SectionHeader]:
     for dynamic in image.segments_of(elf.PT_DYNAMIC)[:1]:
         sections += _dynamic_sections(image, dynamic)
     for header in image.segments_of(elf.PT_GNU_EH_FRAME)[:1]:
-        sections += _unwind_sections(image, header)
+        read = partial(_unwind_sections, image, header)
+        sections += image.dropped.attempt(UNWIND_TABLE, read, [], Loss.CLASSES, Loss.BOUNDARIES)
     for note in image.segments_of(elf.PT_NOTE):
         sections.append(_at(image, ".note", elf.SHT_NOTE, note.p_vaddr, note.p_filesz))
     for load in image.segments_of(elf.PT_LOAD):
@@ -69,7 +73,9 @@ def _dynamic_sections(image: Image, dynamic: elf.Segment) -> list[SectionHeader]
         _RELOCATION_TAGS | {(_DT_JMPREL, _DT_PLTRELSZ): plt_type}
     ).items():
         if start in tags:
-            sections.append(_at(image, "[relocations]", sh_type, tags[start], tags.get(length, 0)))
+            read = partial(_at, image, "[relocations]", sh_type, tags[start], tags.get(length, 0))
+            if found := image.dropped.attempt(RELOCATIONS, read, None, Loss.CLASSES):
+                sections.append(found)
     return sections
 
 

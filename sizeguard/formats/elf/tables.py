@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from sizeguard.formats.dropped import RELOCATIONS, UNWIND_TABLE, Loss
 from sizeguard.formats.eh_frame import read_eh_frame
 from sizeguard.formats.elf import image as elf
 from sizeguard.formats.elf.image import Image, SectionHeader
@@ -41,15 +42,15 @@ _FILE_LOCAL = re.compile(r"_ZL|_ZN12_GLOBAL__N|\w+\.(cold|isra|part|constprop)|f
 def read_tables(image: Image) -> Tables:
     dynamic = [_SymbolSection(image, s) for s in image.of_type(elf.SHT_DYNSYM)[:1]]
     static = [_SymbolSection(image, s) for s in image.of_type(elf.SHT_SYMTAB)[:1]]
+    attempt = image.dropped.attempt
     return Tables(
         exports=dynamic[0].exports() if dynamic else SymbolEntries(),
         static=static[0].defined() if static else SymbolEntries(),
-        # Until an object is linked, its unwind records hold no addresses.
-        functions=Functions() if image.is_object else _functions(image),
+        functions=attempt(UNWIND_TABLE, partial(_functions, image), Functions(), Loss.BOUNDARIES),
         relocations=[
             table
             for section in image.of_type(elf.SHT_REL, elf.SHT_RELA)
-            if (table := _relocations(image, section))
+            if (table := attempt(RELOCATIONS, partial(_relocations, image, section), None))
         ],
         imports=dynamic[0].imports() if dynamic else {},
         zero_filled=_zero_filled(image),
@@ -107,7 +108,8 @@ class _SymbolSection:
         versions: list[int] = []
         for section in image.of_type(elf.SHT_GNU_VERSYM)[:1]:
             versions = column(image.content(section), 2, 0, "H", image.order)
-        libraries = _libraries_by_version(image)
+        read = partial(_libraries_by_version, image)
+        libraries: dict[int, str] = image.dropped.attempt("its table of versions", read, {})
         imports: dict[str, list[str]] = {}
         for row, name in zip(rows, names, strict=True):
             library = libraries.get(versions[row] & 0x7FFF, "") if row < len(versions) else ""
@@ -202,6 +204,8 @@ def _libraries_by_version(image: Image) -> dict[int, str]:
 
 
 def _functions(image: Image) -> Functions:
+    if image.is_object:  # until it is linked, its unwind records hold no addresses
+        return Functions()
     if (index := image.named(".ARM.exidx")) and index.file_size:
         return _arm_functions(image, index)
     frames = image.named(".eh_frame")

@@ -1,9 +1,10 @@
 """What the header and the load commands say, decoded by lief into plain data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from sizeguard.errors import damaged
+from sizeguard.formats.dropped import Dropped
 from sizeguard.formats.macho.bounds import RELOCATION_SIZE, Bounds, check, has_file_bytes
 from sizeguard.formats.macho.classes import section_class
 from sizeguard.formats.records import text
@@ -72,6 +73,7 @@ class Image:
     reexported: list[str]  # the libraries whose exports all count as its own
     install_name: str | None
     toolchain: Toolchain
+    dropped: Dropped = field(default_factory=Dropped)
 
     @property
     def has_thumb(self) -> bool:

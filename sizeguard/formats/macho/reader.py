@@ -2,8 +2,10 @@
 
 import struct
 from collections.abc import Container, Iterator
+from functools import partial
 
 from sizeguard.errors import damaged
+from sizeguard.formats.dropped import RELOCATIONS, Loss
 from sizeguard.formats.layout import NO_ADDRESS, Layout, Region, SectionBytes
 from sizeguard.formats.macho.bounds import Blob, Bounds
 from sizeguard.formats.macho.classes import BLOB_CLASSES
@@ -50,6 +52,7 @@ def read(data: memoryview, *, tables: bool) -> Layout:
         page_size=(16384 if image.arch.startswith(("aarch", "arm")) else 4096) if linked else None,
         debug_only=image.debug_only,
         tables=decoded,
+        dropped=image.dropped,
     )
 
 
@@ -95,15 +98,15 @@ def _regions(image: Image, symbols: Nlist) -> list[Region]:
     label = "[tables]" if image.kind == "object" else "__LINKEDIT"
     for blob, place in image.bounds.blobs.items():
         offset = place.start
-        for kind, size in _shares(image.bounds, blob, symbols).items():
+        for kind, size in _shares(image, blob, symbols).items():
             regions.append(Region(offset, size, kind, label))
             offset += size
     return _merged(regions)
 
 
-def _shares(bounds: Bounds, blob: Blob, symbols: Nlist) -> dict[ByteClass, int]:
+def _shares(image: Image, blob: Blob, symbols: Nlist) -> dict[ByteClass, int]:
     """Return a table's bytes by class. Where classes interleave, only the amounts are true."""
-    content = bounds.blob(blob)
+    content = image.bounds.blob(blob)
     if blob is Blob.SYMBOLS:
         return symbols.entry_bytes()
     if blob is Blob.STRINGS:
@@ -111,7 +114,8 @@ def _shares(bounds: Bounds, blob: Blob, symbols: Nlist) -> dict[ByteClass, int]:
         return {**names, ByteClass.PADDING: len(content) - sum(names.values())}
     if blob is Blob.CHAINED_FIXUPS:
         # It ends with the imports and their names, which older files keep in the bind tables.
-        (imports_offset,) = struct.unpack_from(bounds.prefix + "I", content, 8)
+        read = partial(struct.unpack_from, image.bounds.prefix + "I", content, 8)
+        (imports_offset,) = image.dropped.attempt(RELOCATIONS, read, (0,), Loss.CLASSES)
         chains = min(imports_offset, len(content)) or len(content)
         return {ByteClass.RELOCATIONS: chains, ByteClass.LINKAGE: len(content) - chains}
     return {BLOB_CLASSES[blob]: len(content)}

@@ -4,8 +4,10 @@ Boundaries come from LC_FUNCTION_STARTS, with what each function's unwind record
 """
 
 from collections import defaultdict
+from functools import partial
 
 from sizeguard.errors import damaged
+from sizeguard.formats.dropped import RELOCATIONS
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.macho.bounds import RELOCATION_SIZE, Blob
 from sizeguard.formats.macho.image import Image
@@ -36,7 +38,8 @@ _MOST_STUB_SECTIONS = 4  # a damaged file could have the same bytes scanned many
 
 def read_tables(image: Image, symbols: Nlist) -> Tables:
     functions, table_owners = read_functions(image)
-    (exports, forwards), (rebases, runs) = _exports(image, symbols), _rebases(image)
+    exports, forwards = _exports(image, symbols)
+    rebases, runs = image.dropped.attempt(RELOCATIONS, partial(_rebases, image), None) or ([], [])
 
     def pointers() -> Pointers:
         own = dict(zip(exports.names, exports.addresses.tolist(), strict=True))

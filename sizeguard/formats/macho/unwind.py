@@ -3,9 +3,11 @@
 import struct
 from bisect import bisect_left
 from collections import Counter
+from functools import partial
 from itertools import pairwise
 
 from sizeguard.errors import damaged
+from sizeguard.formats.dropped import UNWIND_TABLE, Loss
 from sizeguard.formats.eh_frame import read_eh_frame
 from sizeguard.formats.macho.bounds import Blob
 from sizeguard.formats.macho.image import Image
@@ -23,14 +25,18 @@ def read_functions(image: Image) -> tuple[Functions, dict[int, int]]:
         return Functions(), {}  # their records lack addresses, and symbols give every boundary
     table = image.section("__TEXT,__gcc_except_tab")
     except_table = range(table.address, table.address + table.file_size) if table else range(0)
-    costs, lsdas = _compact_unwind(image)
+    attempt = image.dropped.attempt
+    compact = attempt("its compact unwind table", partial(_compact_unwind, image), None)
+    costs, lsdas = compact or (Counter[int](), {})
     places = sorted(place for place in lsdas if place in except_table)
     for start, end in pairwise([*places, except_table.stop]):
         costs[lsdas[start]] += end - start
 
+    read_starts = partial(_function_starts, image)
+    starts = attempt("its table of function starts", read_starts, None, Loss.BOUNDARIES)
     # Both kinds of record can point at one exception table, which must be charged only once.
-    frames = _frames(image, range(0) if places else except_table)
-    starts = _function_starts(image)
+    read_frames = partial(_frames, image, range(0) if places else except_table)
+    frames = attempt(UNWIND_TABLE, read_frames, Functions(), *[] if starts else [Loss.BOUNDARIES])
     if not starts:
         # Compact records merge neighbours that unwind alike, so they give no boundaries.
         return frames, lsdas

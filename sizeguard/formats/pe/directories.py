@@ -6,10 +6,12 @@ used: it drops a damaged import without an error, so a dependency would go unsee
 
 import struct
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 from sizeguard.errors import damaged
+from sizeguard.formats.dropped import RELOCATIONS, UNWIND_TABLE, Loss
 from sizeguard.formats.pe.image import Directory, Image
 from sizeguard.formats.records import column, extent, text
 from sizeguard.snapshot.model import ByteClass
@@ -129,10 +131,9 @@ class Unwind:
     Microsoft's linker merges .xdata into .rdata, so only these pointers tell where it is.
     """
 
-    def __init__(self, image: Image) -> None:
+    def __init__(self, image: Image, place: range) -> None:
         self._image = image
         self.entry_size = _FUNCTION_ENTRY_SIZES.get(image.coff.arch, 0)
-        place = image.directory(Directory.EXCEPTIONS)
         self._table = image.view(place.start, len(place), "the function table")
         self.words = self.column(self.entry_size - 4) if self.entry_size else []
         # A word with low bits set is the unwind data itself, or points at another entry.
@@ -197,6 +198,23 @@ class Unwind:
         return 4 * (words + (0 if packed_epilog else epilogs) + code_words + has_handler)
 
 
+def read_unwind(image: Image) -> Unwind:
+    read = partial(Unwind, image, image.directory(Directory.EXCEPTIONS))
+    nothing = Unwind(image, range(0))
+    return image.dropped.attempt(UNWIND_TABLE, read, nothing, Loss.CLASSES, Loss.BOUNDARIES)
+
+
+def _stored_table(image: Image, what: str, rva: int, size: int) -> memoryview:
+    """Return its bytes, or none if it has to be dropped since no section holds them."""
+    read = partial(image.view, rva, size, "the table")
+    return image.dropped.attempt(what, read, memoryview(b""), Loss.CLASSES)
+
+
+def base_relocations(image: Image) -> memoryview:
+    place = image.directory(Directory.BASE_RELOCATIONS)
+    return _stored_table(image, RELOCATIONS, place.start, len(place))
+
+
 class DebugRecord(NamedTuple):
     type: int
     rva: int  # 0 if it is not loaded
@@ -204,14 +222,18 @@ class DebugRecord(NamedTuple):
     content: memoryview
 
 
-def debug_records(image: Image) -> list[DebugRecord]:
+def debug_directory(image: Image) -> memoryview:
     place = image.directory(Directory.DEBUG)
     size = len(place) - len(place) % _DEBUG_ENTRY.size
-    table = image.view(place.start, size, "the debug directory")
+    return _stored_table(image, "its debug directory", place.start, size)
+
+
+def debug_records(image: Image) -> list[DebugRecord]:
+    """A record that ends after the file is not dropped: it shows that the file is cut short."""
     records = []
-    for record_type, size, rva, offset in _DEBUG_ENTRY.iter_unpack(table):
+    for record_type, size, rva, offset in _DEBUG_ENTRY.iter_unpack(debug_directory(image)):
         if size and rva:
-            content = image.view(rva, size, "a debug record")
+            content = _stored_table(image, "a debug record", rva, size)
         elif size and offset:
             content = extent(image.coff.data, offset, size, "a debug record")
         else:

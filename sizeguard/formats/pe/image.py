@@ -3,10 +3,11 @@
 import re
 import struct
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 from sizeguard.errors import damaged
+from sizeguard.formats.dropped import Dropped
 from sizeguard.formats.pe.coff import Coff, CoffSection, read_coff
 from sizeguard.formats.records import extent
 
@@ -39,6 +40,7 @@ class Image:
     directories: dict[int, range]  # RVAs
     stored: list[CoffSection]  # the sections with bytes in the file, by address
     stored_addresses: list[int]
+    dropped: Dropped = field(default_factory=Dropped)
 
     def directory(self, which: Directory) -> range:
         return self.directories.get(which, range(0))

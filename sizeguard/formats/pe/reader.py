@@ -16,10 +16,12 @@ from sizeguard.formats.pe.directories import (
     DebugRecord,
     Exports,
     Imports,
-    Unwind,
     architecture,
+    base_relocations,
+    debug_directory,
     debug_records,
     load_config_spans,
+    read_unwind,
 )
 from sizeguard.formats.pe.image import Directory, Image, open_image
 from sizeguard.formats.records import text
@@ -58,17 +60,19 @@ def _read_linked(data: memoryview, *, tables: bool) -> Layout:
     debug_only = _is_debug_only(coff)
     if debug_only:
         image = _without_dropped_directories(image)
-    exports, imports, unwind = Exports(image), Imports(image), Unwind(image)
+    exports, imports, unwind = Exports(image), Imports(image), read_unwind(image)
     debug = debug_records(image)
     debug_spans = [range(r.rva, r.rva + len(r.content)) for r in debug if r.rva]
+    debug_spans += [image.directory(Directory.DEBUG)] if debug_directory(image) else []
+    relocations = [image.directory(Directory.BASE_RELOCATIONS)] if base_relocations(image) else []
     directories = _directory_regions(
         image,
         {
             ByteClass.DYNAMIC_SYMBOLS: exports.spans,
-            ByteClass.RELOCATIONS: [image.directory(Directory.BASE_RELOCATIONS)],
+            ByteClass.RELOCATIONS: relocations,
             ByteClass.UNWIND: unwind.spans,
             ByteClass.LINKAGE: imports.spans + load_config_spans(image),
-            ByteClass.DEBUG: [image.directory(Directory.DEBUG), *debug_spans],
+            ByteClass.DEBUG: debug_spans,
             ByteClass.RESOURCES: [image.directory(Directory.RESOURCES)],
         },
     )
@@ -98,6 +102,7 @@ def _read_linked(data: memoryview, *, tables: bool) -> Layout:
         dwarf_base=image.base,
         debug_only=debug_only,
         tables=decoded,
+        dropped=image.dropped,
     )
 
 

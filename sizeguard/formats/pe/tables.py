@@ -4,6 +4,7 @@ import struct
 from functools import partial
 
 from sizeguard.errors import damaged
+from sizeguard.formats.dropped import RELOCATIONS, UNWIND_TABLE, Loss
 from sizeguard.formats.eh_frame import read_eh_frame
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.pe.classes import EH_FRAME
@@ -16,9 +17,10 @@ from sizeguard.formats.pe.directories import (
     Exports,
     Imports,
     Unwind,
+    base_relocations,
 )
 from sizeguard.formats.pe.handlers import read_handlers
-from sizeguard.formats.pe.image import Directory, Image
+from sizeguard.formats.pe.image import Image
 from sizeguard.formats.pe.symbols import read_symbols
 from sizeguard.formats.pointers import Pointers, Stored
 from sizeguard.formats.records import column, text
@@ -42,16 +44,18 @@ _BASE_RELOCATION_SIZE = 2
 
 
 def read_tables(image: Image, exports: Exports, imports: Imports, unwind: Unwind) -> Tables:
-    relocations = _base_relocations(image)
+    attempt = image.dropped.attempt
+    patched = attempt(RELOCATIONS, partial(_patched_places, image), as_column())
+    read_functions = partial(_functions, image, unwind)
     entries = _exports(image, exports)
     return Tables(
         exports=entries,
         forwards=_forwards(image, exports, entries.names),
         static=read_symbols(image.coff)[0],
-        functions=_functions(image, unwind),
-        relocations=[relocations],
+        functions=attempt(UNWIND_TABLE, read_functions, Functions(), Loss.BOUNDARIES),
+        relocations=[Relocations(patched, _BASE_RELOCATION_SIZE)],
         imports=imports.by_dll,
-        read_pointers=partial(_pointers, image, relocations.addresses, imports),
+        read_pointers=partial(_pointers, image, patched, imports),
         entry_points=[image.entry_point] if image.entry_point else [],
         read_handlers=partial(read_handlers, image, unwind),
         addressing=Addressing.FROM_BASE,
@@ -198,9 +202,8 @@ def _dwarf_functions(image: Image) -> Functions:
     return Functions()
 
 
-def _base_relocations(image: Image) -> Relocations:
-    place = image.directory(Directory.BASE_RELOCATIONS)
-    rest = image.view(place.start, len(place), "the table of base relocations")
+def _patched_places(image: Image) -> Column:
+    rest = base_relocations(image)
     addresses = []
     while len(rest) >= _BLOCK_HEADER.size:
         page, size = _BLOCK_HEADER.unpack_from(rest)
@@ -212,7 +215,7 @@ def _base_relocations(image: Image) -> Relocations:
         # An entry of type 0 only fills up the block.
         addresses += [page + (entry & 0xFFF) for entry in entries if entry >> 12]
         rest = rest[size:]
-    return Relocations(as_column(addresses), _BASE_RELOCATION_SIZE)
+    return as_column(addresses)
 
 
 def _section_relocations(coff: Coff) -> Relocations:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sizeguard.errors import INTERRUPTED, ContentError, cut_short, damaged
+from sizeguard.formats.dropped import Dropped
 from sizeguard.formats.records import extent, uleb128
 from sizeguard.formats.wasm import PREAMBLE
 from sizeguard.formats.wasm.cursor import Cursor
@@ -68,6 +69,7 @@ class Image:
     needed: list[str] = field(default_factory=list)
     memory_size: int | None = None  # recorded only by a module that is linked dynamically
     bits: int = 32
+    dropped: Dropped = field(default_factory=Dropped)
 
     def cursor(self, name: str, *, custom: bool = False) -> Cursor | None:
         for section in self.sections:

@@ -1,6 +1,7 @@
 """One WebAssembly module or object as a layout."""
 
 from collections.abc import Container, Iterator
+from functools import partial
 
 from sizeguard.formats.layout import Layout, Region, SectionBytes
 from sizeguard.formats.wasm import PREAMBLE
@@ -46,6 +47,7 @@ def read(data: memoryview, *, tables: bool) -> Layout:
         toolchain=_toolchain(image),
         dwarf_base=-CODE_BASE,
         tables=decoded,
+        dropped=image.dropped,
     )
 
 
@@ -86,19 +88,27 @@ def _regions(image: Image) -> Iterator[Region]:
 
 
 def _toolchain(image: Image) -> Toolchain:
+    attempt = image.dropped.attempt
+    return Toolchain(
+        compiler=attempt("its producers section", partial(_compiler, image), None),
+        build_id=attempt("its build id", partial(_build_id, image), None),
+        bits=image.bits,
+        byte_order="little",
+    )
+
+
+def _compiler(image: Image) -> str | None:
     tools: set[str] = set()
     if cursor := image.cursor("producers", custom=True):
         for _ in cursor.vector():
             field = cursor.name()
             values = [f"{cursor.name()} {cursor.name()}".strip() for _ in cursor.vector()]
             tools.update(values if field != "language" else ())
-    build_id = ""
-    if cursor := image.cursor("build_id", custom=True):
-        start = cursor.skip(cursor.number())
-        build_id = image.data[start : cursor.position][:_LONGEST_BUILD_ID].hex()
-    return Toolchain(
-        compiler="; ".join(sorted(tools))[:4096] or None,
-        build_id=build_id or None,
-        bits=image.bits,
-        byte_order="little",
-    )
+    return "; ".join(sorted(tools))[:4096] or None
+
+
+def _build_id(image: Image) -> str | None:
+    if not (cursor := image.cursor("build_id", custom=True)):
+        return None
+    start = cursor.skip(cursor.number())
+    return image.data[start : cursor.position][:_LONGEST_BUILD_ID].hex() or None

@@ -2,11 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
+from sizeguard.errors import damaged
+from sizeguard.formats.dropped import Loss
 from sizeguard.formats.wasm.cursor import Cursor
 from sizeguard.formats.wasm.image import Image
 
+_NAME_SECTION = "its name section"
 _FUNCTION_NAMES, _SEGMENT_NAMES = 1, 9
 _SEGMENT_INFO, _SYMBOL_TABLE = 5, 8
 _SYMTAB_FUNCTION, _SYMTAB_DATA, _SYMTAB_SECTION = 0, 1, 3
@@ -23,17 +27,20 @@ class Symbol(NamedTuple):
     extent: tuple[int, int] | None = None  # of data: its offset in the segment, and its size
 
 
-def read_symbols(image: Image) -> list[Symbol]:
-    """A symbol table names data too, so it is preferred."""
+def read_symbols(image: Image) -> list[Symbol] | None:
+    """A symbol table names data too, so it is preferred. None if the name section is dropped."""
     if table := _subsection(image, "linking", _SYMBOL_TABLE):
         return list(_defined(table))
-    names = _name_map(_subsection(image, "name", _FUNCTION_NAMES))
+    read = partial(_names, image, _FUNCTION_NAMES)
+    if (names := image.dropped.attempt(_NAME_SECTION, read, None, Loss.NAMES)) is None:
+        return None
     return [symbol._replace(name=_restored(symbol.name)) for symbol in names]
 
 
 def segment_names(image: Image) -> dict[int, str]:
     if not (info := _subsection(image, "linking", _SEGMENT_INFO)):
-        return {s.number: s.name for s in _name_map(_subsection(image, "name", _SEGMENT_NAMES))}
+        names = image.dropped.attempt(_NAME_SECTION, partial(_names, image, _SEGMENT_NAMES), None)
+        return {symbol.number: symbol.name for symbol in names or ()}
     return {n: (info.name(), info.number(), info.number())[0] for n in info.vector()}
 
 
@@ -45,11 +52,16 @@ def _subsection(image: Image, section: str, wanted: int) -> Cursor | None:
     return dict(cursor.subsections()).get(wanted)
 
 
-def _name_map(cursor: Cursor | None) -> Iterator[Symbol]:
-    for _ in cursor.vector() if cursor else ():
-        assert cursor is not None
+def _names(image: Image, wanted: int) -> list[Symbol]:
+    if not (cursor := _subsection(image, "name", wanted)):
+        return []
+    names = []
+    for _ in cursor.vector():
         start, number, name = cursor.position, cursor.number(), cursor.name()
-        yield Symbol(name, number, cursor.position - start)
+        names.append(Symbol(name, number, cursor.position - start))
+    if cursor.position != cursor.end:
+        raise damaged("a list of names is longer than its entries")
+    return names
 
 
 def _defined(cursor: Cursor) -> Iterator[Symbol]:

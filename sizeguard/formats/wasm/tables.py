@@ -65,10 +65,12 @@ def _static(
     image: Image, targets: Targets, sizes: dict[int, int], exports: SymbolEntries
 ) -> SymbolEntries:
     """The linker demangles the name section but not the exports, whose spelling is kept."""
+    if (symbols := read_symbols(image)) is None:
+        return SymbolEntries(is_dropped=True)
     exported = sorted(zip(exports.names, exports.addresses.tolist(), strict=True), reverse=True)
     mangled = {address: name for name, address in exported if name.startswith(("_Z", "_R"))}
     rows = []
-    for name, number, cost, extent in read_symbols(image):
+    for name, number, cost, extent in symbols:
         if extent is None and (address := targets.function_address(number)) != NO_ADDRESS:
             is_demangled = "(" in name or "::" in name
             name = mangled.get(address, name) if is_demangled else name

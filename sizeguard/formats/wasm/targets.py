@@ -76,6 +76,9 @@ class Targets:
 
     @cached_property
     def _values(self) -> dict[int, int]:
+        return self._image.dropped.attempt("its global section", self._read_values, {})
+
+    def _read_values(self) -> dict[int, int]:
         values = {}
         if cursor := self._image.cursor("global"):
             for index in cursor.vector():
