@@ -8,10 +8,16 @@ from sizeguard.formats.tables import Column, as_column
 from sizeguard.measuring.golang import go_program
 from sizeguard.measuring.image import Image
 from sizeguard.measuring.ranges import NOWHERE, RangeMap, firsts_by
-from sizeguard.measuring.references import References, code_references, pointer_references, uses
+from sizeguard.measuring.references import (
+    References,
+    code_references,
+    joined_references,
+    pointer_references,
+    uses,
+)
 from sizeguard.measuring.table import Reason, SymbolTable, new_rows
 from sizeguard.snapshot.model import ByteClass
-from sizeguard.system.arrays import among, distinct, joined_batches
+from sizeguard.system.arrays import among, distinct
 
 _DEEPEST = 64  # pointers between a user and its data
 _SHORT_TEXT, _LONG_TEXT = 256, 1024
@@ -30,8 +36,8 @@ def all_references(image: Image, owned: RangeMap) -> References:
     def read(image: Image) -> References:
         go = image.once(go_program)
         implied = uses(image, go.users, go.records)
-        batches = [*code_references(image, owned), pointer_references(image), implied]
-        return References._make(joined_batches(batches))
+        parts = [code_references(image, owned), pointer_references(image), implied]
+        return joined_references(parts)
 
     return image.once(read, key=all_references)
 

@@ -28,7 +28,7 @@ def fingerprints(program: Program) -> Column:
         return found
     scanner, places = (
         SCANNERS.get(image.binary.arch),
-        np.sort(program.references.sources, kind="stable"),
+        np.sort(program.found.sources, kind="stable"),
     )
     ranges = np.flatnonzero(program.is_function[owned.owners])
     for batch in np.split(ranges, np.flatnonzero(np.diff(owned.starts[ranges] // _CHUNK)) + 1):

@@ -1,6 +1,5 @@
 """The passes that find functions which have no symbol."""
 
-from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -11,10 +10,9 @@ from sizeguard.measuring.golang import go_program
 from sizeguard.measuring.image import Image
 from sizeguard.measuring.machine_code import CALL, SCANNERS
 from sizeguard.measuring.ranges import NOWHERE, RangeMap
-from sizeguard.measuring.references import BATCH, code_candidates
+from sizeguard.measuring.references import code_scan
 from sizeguard.measuring.table import Reason, SymbolTable, new_rows
 from sizeguard.system.arrays import count_up_to, distinct
-from sizeguard.system.threads import in_threads
 
 _TRAP, _NO_OP, _RETURN, _PUSH_FRAME, _ALIGNMENT = 0xCC, 0x90, 0xC3, 0x55, 16  # of x86
 _JUMP_THROUGH_SLOT = 0x25FF  # an import's thunk, which is not aligned
@@ -43,22 +41,18 @@ def called_functions(image: Image, owned: RangeMap) -> SymbolTable:
     """Functions with no unwind record, such as leaves on Windows, start where they are entered."""
     if not image.tables.read_pointers:
         return new_rows(Reason.ENTRY, owned.starts[:0], owned.starts[:0])
-    places, targets, kinds = code_candidates(image, owned)
-    batches = np.array_split(targets, len(targets) // BATCH + 1)
-    free = np.concatenate(in_threads(partial(_is_free_code, image, owned), batches, image.threads))
-    places, targets = places[free], targets[free]
-    offsets = image.space.locate(targets).offsets
-    entered = (kinds[free] == CALL) | (owned.owners_at(places) != NOWHERE)
+    places, aims, targets, kinds = code_scan(image, owned)
+    offsets, parts, _ = image.space.locate(targets)
+    is_free = image.is_code(parts) & (owned.owners_at(offsets) == NOWHERE)
+    free = np.flatnonzero(is_free[aims])
+    places, aims = places[free], aims[free]
+    targets, offsets = targets[aims], offsets[aims]
+    entered = (kinds[aims] == CALL) | (owned.owners_at(places) != NOWHERE)
     for _ in range(2):  # a jump past the start of another function is a tail call
         addresses, starts, sizes = _entries(image, owned, targets, entered)
         edges = np.sort(np.append(starts, owned.starts))
         entered |= count_up_to(edges, places) != count_up_to(edges, offsets)
     return new_rows(Reason.ENTRY, addresses, _without_traps(image, starts, sizes))
-
-
-def _is_free_code(image: Image, owned: RangeMap, addresses: Column) -> NDArray[np.bool_]:
-    offsets, parts, _ = image.space.locate(addresses)
-    return np.asarray(image.is_code(parts) & (owned.owners_at(offsets) == NOWHERE))
 
 
 def _entries(

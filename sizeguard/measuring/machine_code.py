@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.pointers import unaligned
 from sizeguard.formats.tables import Addressing, Column
 from sizeguard.system.arrays import among
@@ -23,7 +24,7 @@ _LARGEST_FIELD = 15  # offsets up to this are so common in structures that they 
 
 class Candidates(NamedTuple):
     places: Column  # of the four bytes that hold the address, from the start of the code
-    targets: Column
+    targets: Column  # NO_ADDRESS where a closer look found no such instruction
     kinds: NDArray[np.int8]
 
 
@@ -50,9 +51,12 @@ _ONE_BYTE = _immediates(
 )
 _AFTER_0F = _immediates({1: "70 ba c2 c4 c5 c6"}).clip(0)
 _ABSOLUTE = _immediates({0: "03 0b 23 2b 33 38 39 3a 3b 63 88 89 8a 8b 8d ff b6 b7 be bf 10 6f"})
+# By the byte before a relative address.
+_KINDS = np.where(np.arange(256) & 0xC7 == 5, OPERAND, BRANCH).astype(np.int8)
+_KINDS[0xE8] = CALL
 
 
-def _joined(found: list[tuple[Column, Column, int]]) -> Candidates:
+def _joined(found: list[tuple[Column, Column, NDArray[np.int8] | int]]) -> Candidates:
     places = np.concatenate([places for places, _, _ in found])
     order = np.argsort(places, kind="stable")
     kinds = np.concatenate([np.full(len(places), kind, np.int8) for places, _, kind in found])
@@ -62,54 +66,48 @@ def _joined(found: list[tuple[Column, Column, int]]) -> Candidates:
 def _scan_x86(code: Bytes, address: int, addressing: Addressing, *, wide: bool) -> Candidates:
     fields = unaligned(code.data, "i4")
     before = code[: max(len(code) - 4, 0)]  # the byte before each possible field
-
-    def relative(
-        places: Column, kind: int, after: NDArray[np.int8] | int = 0
-    ) -> tuple[Column, Column, int]:
-        return places, places + fields[places] + after + (address + 4), kind
-
-    jumps = np.flatnonzero(before | 1 == 0xE9)
-    escapes = np.flatnonzero(before[:-1] == 0x0F)
-    found = [
-        relative(jumps[code[jumps] == 0xE8] + 1, CALL),
-        relative(jumps[code[jumps] == 0xE9] + 1, BRANCH),
-        relative(escapes[code[escapes + 1] >> 4 == 8] + 2, BRANCH),
-    ]
+    leads = before | 1 == 0xE9  # call and jmp
+    leads[1:] |= (before[:-1] == 0x0F) & (before[1:] & 0xF0 == 0x80)  # conditional jumps
     if wide:
-        modrm = np.flatnonzero(before & 0xC7 == 5)
-        after = _bytes_after(code, modrm)
-        found.append(relative(modrm[after >= 0] + 1, OPERAND, after[after >= 0]))
-    if wide and addressing is not Addressing.RELATIVE:
-        # An indexed table: `[base + index*scale + address]`, where the base may be left out.
-        modrm = np.flatnonzero(before[:-1] & 0x47 == 4)
-        indexed = (code[modrm] >= 0x80) | (code[modrm + 1] & 7 == 5)
-        places = modrm[indexed & (_ABSOLUTE[code[modrm - 1]] == 0)] + 2
-        if addressing is Addressing.FIXED:  # `mov register, address`
-            places = np.append(places, np.flatnonzero(before & 0xF8 == 0xB8) + 1)
-        found.append((places, fields[places].astype(np.int64), OPERAND))
-    return _joined(found)
+        leads |= before & 0xC7 == 5
+    places = np.flatnonzero(leads)
+    kinds = _KINDS.take(code.take(places))
+    operands = np.flatnonzero(kinds == OPERAND)
+    after = _bytes_after(code, places.take(operands))
+    places += 1
+    targets = places + (address + 4)
+    targets += fields[places]
+    targets[operands.compress(after > 0)] += after.compress(after > 0)
+    targets[operands.compress(after < 0)] = NO_ADDRESS
+    if not wide or addressing is Addressing.RELATIVE:
+        return Candidates(places, targets, kinds)
+    # An indexed table: `[base + index*scale + address]`, where the base may be left out.
+    modrm = np.flatnonzero(before[:-1] & 0x47 == 4)
+    indexed = (code[modrm] >= 0x80) | (code[modrm + 1] & 7 == 5)
+    absolute = modrm[indexed & (_ABSOLUTE[code[modrm - 1]] == 0)] + 2
+    if addressing is Addressing.FIXED:  # `mov register, address`
+        absolute = np.append(absolute, np.flatnonzero(before & 0xF8 == 0xB8) + 1)
+    return _joined(
+        [(places, targets, kinds), (absolute, fields[absolute].astype(np.int64), OPERAND)]
+    )
 
 
 def _bytes_after(code: Bytes, modrm: Column) -> NDArray[np.int8]:
     """The length of what follows a RIP-relative address, or -1 if this is no such operand."""
-    opcode, second, third, fourth, fifth = (code[(modrm - n).clip(0)] for n in range(1, 6))
-    after = _ONE_BYTE[opcode]
-    is_test = (opcode | 1 == 0xF7) & (code[modrm] == 5)
-    after[is_test] = np.where(opcode[is_test] == 0xF6, 1, 4)
+    opcode, second, third, fourth, fifth = (code.take(modrm - n, mode="clip") for n in range(1, 6))
+    after = _ONE_BYTE.take(opcode)
+    tests = np.flatnonzero(opcode | 1 == 0xF7)
+    tests = tests[code[modrm[tests]] == 5]
+    after[tests] = np.where(opcode[tests] == 0xF6, 1, 4)
     after[(after == 4) & (second == 0x66)] = 2
     # The opcode map: 1 after 0F, 2 after 0F 38, 3 after 0F 3A, or as a VEX or EVEX prefix says.
-    maps = np.select(
-        [
-            (second == 0x0F) | (third == 0xC5),
-            (third == 0x0F) & (second | 2 == 0x3A),
-            (fourth == 0xC4) & (third & 0x1C == 0),
-            (fifth == 0x62) & (fourth & 0x0C == 0),
-        ],
-        [1, 2 + (second == 0x3A), third & 3, fourth & 3],
-    )
-    return np.asarray(
-        np.select([maps == 1, maps > 1], [_AFTER_0F[opcode], maps == 3], after), np.int8
-    )
+    maps = (fourth & 3) * ((fifth == 0x62) & (fourth & 0x0C == 0))
+    np.copyto(maps, third & 3, where=(fourth == 0xC4) & (third & 0x1C == 0))
+    np.copyto(maps, second >> 1 & 1 | 2, where=(third == 0x0F) & (second | 2 == 0x3A))
+    maps[(second == 0x0F) | (third == 0xC5)] = 1
+    rows = np.flatnonzero(maps > 0)
+    after[rows] = np.where(maps[rows] == 1, _AFTER_0F[opcode[rows]], maps[rows] == 3)
+    return after
 
 
 def _scan_aarch64(code: Bytes, address: int, _addressing: Addressing) -> Candidates:

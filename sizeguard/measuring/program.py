@@ -1,6 +1,6 @@
 """An image after the passes: its rows, and the references between them."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from sizeguard.formats.tables import Column, as_column
 from sizeguard.measuring.data import all_references
 from sizeguard.measuring.image import Image
 from sizeguard.measuring.ranges import NOWHERE, RangeMap
-from sizeguard.measuring.references import BATCH, References
+from sizeguard.measuring.references import BATCH, References, uses
 from sizeguard.measuring.table import Reason, SymbolTable
 from sizeguard.system.arrays import among, distinct, firsts_of, joined_batches
 from sizeguard.system.threads import in_threads
@@ -46,34 +46,37 @@ class Program:
         return self.owned.owners_at(self.image.space.locate(addresses).offsets)
 
     @cached_property
-    def references(self) -> References:
+    def found(self) -> References:
         if not self.image.tables.read_pointers:
-            return References(as_column(), as_column(), np.zeros(0, np.int32))
+            return uses(self.image, as_column(), as_column())
         return all_references(self.image, self.owned)
 
     @cached_property
+    def references(self) -> tuple[Column, Column, NDArray[np.int32]]:
+        """The source, target and import of each."""
+        sources, aims, targets, imports = self.found
+        return sources, targets.take(aims), imports.take(aims)
+
+    @cached_property
     def edges(self) -> Edges:
-        starts = range(0, len(self.references.sources) + 1, BATCH)
-        batches = in_threads(self._edges_from, starts, self.image.threads)
+        found = self.found
+        edges_from = partial(self._edges_from, self.rows_at(found.targets))
+        batches = in_threads(edges_from, range(0, len(found.aims) + 1, BATCH), self.image.threads)
         return Edges._make(joined_batches(batches))
 
-    def _edges_from(self, start: int) -> Edges:
-        places, addresses, imports = References._make(
-            column[start : start + BATCH] for column in self.references
-        )
-        sources, targets = self.owned.owners_at(places), self.rows_at(addresses)
-        kept = (
-            (sources != NOWHERE)
-            & (sources != targets)
-            & ((targets != NOWHERE) | (imports != NOWHERE))
-        )
+    def _edges_from(self, aimed_rows: Column, start: int) -> Edges:
+        found, batch = self.found, slice(start, start + BATCH)
+        sources, aims = self.owned.owners_at(found.sources[batch]), found.aims[batch]
+        targets, imports = aimed_rows.take(aims), found.imports.take(aims)
+        kept = (sources != NOWHERE) & (sources != targets)
+        kept &= (targets != NOWHERE) | (imports != NOWHERE)
         # Most references are a function's further calls of another, and say nothing new.
-        calls = np.flatnonzero(
-            kept & self.has(self.is_function, sources) & self.has(self.is_function, targets)
-        )
-        kept[calls] = False
+        is_call = kept & self.has(self.is_function, sources) & self.has(self.is_function, targets)
+        calls = np.flatnonzero(is_call)
+        kept &= ~is_call
         kept[calls[firsts_of(sources[calls] * self.count + targets[calls])]] = True
-        return Edges(sources[kept], targets[kept], addresses[kept], imports[kept])
+        rows = np.flatnonzero(kept)
+        return Edges(sources[rows], targets[rows], found.targets.take(aims[rows]), imports[rows])
 
     @cached_property
     def calls(self) -> tuple[Column, Column]:
@@ -84,12 +87,12 @@ class Program:
 
     def forget_references(self) -> None:
         """Free what only the graph needs once the edges and fingerprints are made."""
-        del self.references
+        del self.found
         self.image.forget(all_references)
 
     def has(self, mask: NDArray[np.bool_], rows: Column) -> NDArray[np.bool_]:
         """False for NOWHERE."""
-        return np.append(mask, False)[rows]
+        return np.append(mask, False).take(rows)
 
     def functions_using(self, addresses: Column) -> list[list[int]]:
         """For each address, the functions that refer to it."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.tables import LARGEST_SIZE, Column, as_column
 from sizeguard.measuring.parts import Span
-from sizeguard.system.arrays import count_up_to
+from sizeguard.system.arrays import count_up_to, firsts_of
 
 NOWHERE = -1
 _NONE = as_column()
@@ -128,8 +128,9 @@ def expanded(counts: Column) -> tuple[Column, Column]:
     return rows, np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
 
 
-def firsts_by(groups: Column, *keys: Column) -> Column:
-    """In each group, the index of the entry with the least keys."""
-    order = np.lexsort((*reversed(keys), groups))
-    first: Column = order[np.diff(groups[order], prepend=groups.min(initial=0) - 1) != 0]
-    return first
+def firsts_by(groups: Column, keys: Column) -> Column:
+    """In each group, the index of the first entry with the least key. Groups count from 0."""
+    least = np.full(groups.max(initial=0) + 1, _HIGHEST)
+    np.minimum.at(least, groups, keys)
+    rows = np.flatnonzero(keys == least[groups])
+    return rows.take(firsts_of(groups[rows]))

@@ -10,7 +10,7 @@ from sizeguard.system.memory import return_freed_memory
 
 Column = NDArray[np.int64]
 Batch = TypeVar("Batch", bound=tuple[NDArray[Any], ...])
-_MANY = 1 << 14  # searches; fewer do not pay for a table
+_MANY = 1 << 12  # searches; fewer do not pay for a table
 _BUCKETS_PER_KEY, _FEWEST_BUCKETS = 4, 1 << 12
 _STEPS = 2
 
@@ -18,9 +18,7 @@ _STEPS = 2
 def distinct(*columns: Column) -> Column:
     """Sorted. `np.unique` hashes, which takes ten times as long, and imports masked arrays."""
     values = np.sort(np.concatenate(columns, axis=None))
-    is_first = np.ones(len(values), bool)
-    is_first[1:] = values[1:] != values[:-1]
-    return values[is_first]
+    return values.compress(_differs_from_last(values))
 
 
 def joined_batches(batches: list[Batch]) -> Iterator[NDArray[Any]]:
@@ -34,10 +32,35 @@ def joined_batches(batches: list[Batch]) -> Iterator[NDArray[Any]]:
 
 
 def firsts_of(values: Column) -> Column:
-    """The index of one entry for each distinct value. None is negative."""
-    order = np.argsort(values)
-    firsts: Column = order[np.diff(values[order], prepend=-1) != 0]
-    return firsts
+    """The index of the first entry with each distinct value, in order of the values."""
+    order, ordered = _in_order(values)
+    return order.compress(_differs_from_last(ordered))
+
+
+def numbered(values: Column) -> tuple[Column, NDArray[np.int32]]:
+    """The distinct values, sorted, and the index of each entry among them."""
+    order, ordered = _in_order(values)
+    is_first, numbers = _differs_from_last(ordered), np.empty(len(values), np.int32)
+    numbers[order] = np.cumsum(is_first, dtype=np.int32) - 1
+    return ordered.compress(is_first), numbers
+
+
+def _in_order(values: Column) -> tuple[Column, Column]:
+    """The indexes and values of a stable sort. Packed in one number, they sort much quicker."""
+    bits = len(values).bit_length()
+    if values.min(initial=0) < 0 or values.max(initial=0) >> 63 - bits:
+        order = np.argsort(values, kind="stable")
+        return order, values[order]
+    packed = values << bits
+    packed |= np.arange(len(values))
+    packed.sort()
+    return packed & (1 << bits) - 1, packed >> bits
+
+
+def _differs_from_last(values: Column) -> NDArray[np.bool_]:
+    differs = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=differs[1:])
+    return differs
 
 
 def among(values: Column, keys: Column) -> NDArray[np.bool_]:
@@ -51,15 +74,28 @@ def among(values: Column, keys: Column) -> NDArray[np.bool_]:
 def count_up_to(keys: Column, wanted: Column) -> Column:
     """How many of the sorted keys are at most each wanted value.
 
-    A binary search stalls at every step. A table of even buckets leaves a step or two to take.
+    A binary search stalls at every step, so many are made in one of two other ways.
     """
-    buckets = max(_BUCKETS_PER_KEY * len(keys), _FEWEST_BUCKETS)
-    if len(wanted) < max(_MANY, buckets // 8) or not len(keys) or keys[0] < 0 or wanted.ndim > 1:
+    if len(wanted) < _MANY or not len(keys) or wanted.ndim > 1:
         return np.searchsorted(keys, wanted, "right")
+    if (wanted[:-1] <= wanted[1:]).all():
+        first, last = np.searchsorted(keys, wanted[[0, -1]], "right")
+        if last - first > len(wanted):
+            return np.searchsorted(keys, wanted, "right")
+        runs = np.diff(np.searchsorted(wanted, keys[first:last]), prepend=0, append=len(wanted))
+        return np.repeat(np.arange(first, last + 1), runs)
+    buckets = max(_BUCKETS_PER_KEY * len(keys), _FEWEST_BUCKETS)
+    if len(wanted) < buckets // 8 or keys[0] < 0:
+        return np.searchsorted(keys, wanted, "right")
+    return _counted_by_buckets(keys, wanted, buckets)
+
+
+def _counted_by_buckets(keys: Column, wanted: Column, buckets: int) -> Column:
+    """A table of even buckets leaves a step or two of each search to take."""
     last = int(keys[-1])
     shift = (last // buckets).bit_length()
     firsts = np.cumsum(np.bincount((keys >> shift) + 1))
-    counts = firsts.take(wanted >> shift, mode="clip")
+    counts: Column = firsts.take(wanted >> shift, mode="clip")
     rows = np.flatnonzero(keys.take(counts, mode="clip") <= wanted)
     for _ in range(_STEPS):
         counts[rows] += 1
