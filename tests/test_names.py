@@ -14,6 +14,24 @@ OWNERS = [
     ("_ZN1m1fIiEENSt6vectorIT_EEv", "m::f", "m"),
     ("_ZN1m1gIiEEPFT_iEv", "m::g", "m"),
     ("_ZN1m1hIiEEDTcl1xIT_EEEv", "m::h", "m"),
+    # The return type is a class inside a function, as g++ and clang-cl spell it.
+    ("_ZN3lib4makeIZN3app1fEvE5LocalEET_S3_", "lib::make", "lib"),
+    ("_ZN3lib3refIZN3app1fEvE5LocalEERKT_S5_", "lib::ref", "lib"),
+    ("_ZN3lib2fpIZN3app1fEvE5LocalEEPFT_iES3_", "lib::fp", "lib"),
+    ("_ZN3lib4makeIZNKR3app1K1mEiE1LEET_S4_", "lib::make", "lib"),
+    ("_ZN3lib4makeIZN3app1KclEvEUt_EET_S4_", "lib::make", "lib"),
+    ("_ZN3lib3BoxclIZN3app1fEvE5LocalEET_S4_", "lib::Box::operator()", "lib"),
+    ("_ZZN3lib11with_lambdaIZN3app1fEvE5LocalEET_S3_ENKUlvE_clEv", "lib::with_lambda", "lib"),
+    ("??$make@UM@?1??main@@9@@lib@@YA?AUM@?1??main@@9@U1?1??2@9@@Z", "lib::make", "lib"),
+    (
+        "??$make@ULocal@?1??f@app@@YAHXZ@@lib@@YA?AULocal@?1??f@app@@YAHXZ@U1?1??23@YAHXZ@@Z",
+        "lib::make",
+        "lib",
+    ),
+    # The members of such a class stay with the function.
+    ("_ZZN3app1fEvEN5LocalcvPKcEv", "app::f", "app"),
+    ("_ZZN3app1fEvEN5LocalcvT_IiEEv", "app::f", "app"),
+    ("_ZZN3app1fEvENKUlT_iE_clIZNS_1fEvE5LocalEEDaS0_i", "app::f", "app"),
     ("_ZN1m1fB5cxx11Ev", "m::f", "m"),
     ("_ZN1mltIiEEbT_S1_", "m::operator<", "m"),
     ("_ZN1mlsERNS_1AEi", "m::operator<<", "m"),
@@ -80,6 +98,11 @@ def test_the_shortcuts_agree_with_demangling(fixture_bin, name):
 def test_namespaces_that_share_a_long_start_stay_apart():
     names = [f"_ZN41{'a' * 40}{letter}1fEv" for letter in "xy"]
     assert namespaces_of(names) == ["a" * 40 + "x", "a" * 40 + "y"]
+
+
+def test_the_arguments_of_a_local_return_type_do_not_tell_instances_apart():
+    name = "_ZN3lib3getIZN3app1fIiEEvvE1LEET_v"
+    assert family_of(name) == ("lib::get<>", "<void app::f<int>()::L>")
 
 
 def test_a_family_is_the_outermost_template_and_knows_its_instance():

@@ -105,12 +105,16 @@ def _undemangled_owner(name: str) -> Owner:
 
 @cache
 def _balanced(opening: str, closing: str, prefix: str = "") -> re.Pattern[str]:
+    return re.compile(f"({prefix}{_bracketed(opening, closing)})")
+
+
+def _bracketed(opening: str, closing: str) -> str:
     """Match a bracket and its partner. Nesting the pattern keeps the scan in C."""
     plain = f"[^{opening}{closing}]++"
     pattern = f"[{opening}]{plain}[{closing}]"
     for _ in range(40):
         pattern = f"\\{opening}(?:{plain}|{pattern})*+\\{closing}"
-    return re.compile(f"({prefix}{pattern})")
+    return pattern
 
 
 def _collapse(text: str) -> tuple[str, list[str]]:
@@ -142,6 +146,8 @@ def _cpp_owner(text: str, is_msvc: bool) -> Owner:
         text = _ABI_TAG.sub("", text)
     if "decltype" in text:
         text = _balanced("(", ")", "decltype ?").sub(lambda m: _ARGUMENTS * m[0].count("\1"), text)
+    while not is_type and (skipped := _local_return_type(text, is_msvc)):
+        text, arguments = text[skipped:], arguments[text.count(_ARGUMENTS, 0, skipped) :]
 
     parameters = _PARAMETERS.search(text)
     head = text[: parameters.start()] if parameters else text
@@ -164,6 +170,31 @@ def _cpp_owner(text: str, is_msvc: bool) -> Owner:
     if operator and scoped == name[0]:
         path[-1] = operator
     return _owner(path, arguments[head.count(_ARGUMENTS, 0, name.start()) :], is_type)
+
+
+def _local_return_type(text: str, is_msvc: bool) -> int:
+    """The length of `f()::Local ` in `f()::Local g<>()`, which is no part of `f`; or 0."""
+    if is_msvc:
+        found = "`" in text and _msvc_local_type().match(text)
+        return found.end() if found and _ARGUMENTS in text[found.end() :] else 0
+    template = text.rfind(_ARGUMENTS + "(")  # only a template's name has its return type
+    if template < 0 or not (parameters := _PARAMETERS.search(text, 0, template)):
+        return 0
+    found = _local_type().match(text, parameters.start(), template)
+    return found.end() if found and not found[0].endswith("::operator ") else 0
+
+
+@cache
+def _local_type() -> re.Pattern[str]:
+    """Match from a function's parameters to the space after the name of a type inside it."""
+    parameters = _bracketed("(", ")") + "(?:(?: const| volatile| &&?)+(?=::))?"
+    return re.compile(f"(?:{parameters})++::(?:{parameters}|[^ ()])++ ")
+
+
+@cache
+def _msvc_local_type() -> re.Pattern[str]:
+    function = _bracketed("`", "'")
+    return re.compile(f"[^(`]*\\b(?:struct|class|union|enum) (?=`)(?:{function}|[^ `])++ ")
 
 
 def _rust_owner(text: str) -> Owner:
