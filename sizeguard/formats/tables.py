@@ -13,12 +13,15 @@ from numpy.typing import NDArray
 
 from sizeguard.formats.records import ByteOrder, table_names
 from sizeguard.snapshot.model import Forward
+from sizeguard.system.arrays import count_up_to, firsts_of
+from sizeguard.system.limits import Limit
 
 if TYPE_CHECKING:
     from sizeguard.formats.pointers import Pointers
 
 Column = NDArray[np.int64]  # an address of 2**63 or more wraps to a negative number
 LARGEST_SIZE = 1 << 62
+_MOST_STRINGS_PER_NAME = 4
 
 
 def as_column(values: Sequence[int] = ()) -> Column:
@@ -44,18 +47,38 @@ def read_column(
     return items[offset // item.itemsize :: record_size // item.itemsize].astype(np.int64)
 
 
-def read_names(table: memoryview, offsets: list[int]) -> tuple[list[str], Column]:
+def read_names(table: memoryview, offsets: Column) -> tuple[list[str], Column]:
     """Return the names at these offsets of a string table, and the bytes that each one adds.
 
     Linkers store a name that ends another only once. The longest name then has all the bytes.
     """
-    names, terminators = table_names(table, offsets)
-    starts, ends = as_column(offsets), as_column(terminators)
-    by_start = np.argsort(starts, kind="stable")
+    if not (found := _split_names(table, offsets)):
+        listed, terminators = table_names(table, offsets.tolist())
+        found = listed, as_column(terminators)
+    (names, ends), by_start = found, firsts_of(offsets)
     longest = by_start[np.diff(ends[by_start], prepend=-1) != 0]
-    costs = np.zeros_like(starts)
-    costs[longest] = ends[longest] + 1 - starts[longest]
+    costs = np.zeros_like(offsets)
+    costs[longest] = ends[longest] + 1 - offsets[longest]
     return names, costs
+
+
+def _split_names(table: memoryview, offsets: Column) -> tuple[list[str], Column] | None:
+    """As `table_names`, and twice as quick. None unless the table is sound, ASCII and well used."""
+    is_zero = np.frombuffer(table, np.uint8) == 0
+    if not 0 < np.count_nonzero(is_zero) <= _MOST_STRINGS_PER_NAME * len(offsets):
+        return None
+    zeros, strings = np.flatnonzero(is_zero), str(table, "latin-1")
+    if offsets.max() > zeros[-1] or not strings.isascii():
+        return None
+    pieces = count_up_to(zeros, offsets - 1)
+    ends = zeros[pieces]
+    Limit.SYMBOLS.enforce(len(offsets))
+    Limit.NAME_BYTES.enforce(int((ends - offsets).sum()))
+    names: list[str] = np.array(strings.split("\0"), object).take(pieces).tolist()
+    tails = np.flatnonzero(offsets != np.append(0, zeros + 1)[pieces])
+    for row, start, end in np.stack([tails, offsets[tails], ends[tails]], axis=1).tolist():
+        names[row] = strings[start:end]
+    return names, ends
 
 
 class SymbolEntries(Struct, frozen=True):

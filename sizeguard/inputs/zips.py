@@ -15,12 +15,13 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 from sizeguard.errors import INTERRUPTED, ContentError, damaged
 from sizeguard.inputs.members import Content, in_member, read_member
 from sizeguard.snapshot.model import Member
+from sizeguard.system.checksums import crc32
 from sizeguard.system.compression import decompression_errors
 from sizeguard.system.files import CHUNK, reader
 from sizeguard.system.limits import Allowance, Limit
 
 try:
-    from isal import igzip_lib, isal_zlib
+    from isal import igzip_lib
 except ImportError:  # it has no wheel for every machine
     _HAS_ISAL = False
 else:
@@ -267,7 +268,6 @@ class _Unpacking(io.RawIOBase):
     def __init__(self, packed: IO[bytes], entry: zipfile.ZipInfo) -> None:
         self._packed, self._entry = packed, entry
         self._left, self._crc32 = entry.file_size, 0
-        self._checksum = isal_zlib.crc32 if _HAS_ISAL else zlib.crc32
         self._decompressor = _decompressor(entry, packed)
 
     def readable(self) -> bool:
@@ -281,7 +281,7 @@ class _Unpacking(io.RawIOBase):
                 raise EOFError
             content = self._decompressor.decompress(packed, min(len(target), self._left, _STEP))
         self._left -= len(content)
-        self._crc32 = self._checksum(content, self._crc32)
+        self._crc32 = crc32(content, self._crc32)
         if not self._left and self._crc32 != self._entry.CRC:
             raise damaged("its checksum is wrong")
         target[: len(content)] = content

@@ -9,10 +9,11 @@ from sizeguard.measuring.data import used_data
 from sizeguard.measuring.functions import called_functions, go_functions, unnamed_functions
 from sizeguard.measuring.gpu_owners import gpu_code
 from sizeguard.measuring.image import Image
-from sizeguard.measuring.ranges import NOWHERE, AddressSpace, RangeMap
+from sizeguard.measuring.ranges import NOWHERE, AddressSpace, RangeMap, firsts_by
 from sizeguard.measuring.table import SymbolTable, declared_symbols, joined
 from sizeguard.measuring.type_info import type_information
 from sizeguard.symbols.demangle import demangle
+from sizeguard.system.arrays import numbered
 
 # The map holds file offsets, and its owners are rows of all the passes' tables in turn.
 Pass = Callable[[Image, RangeMap], SymbolTable]
@@ -50,6 +51,8 @@ def claim_all(image: Image, passes: Sequence[Pass] = PASSES) -> tuple[SymbolTabl
 
 def claim_rows(owned: RangeMap, space: AddressSpace, table: SymbolTable, first: int) -> RangeMap:
     """The rows of `table` become the owners from `first` on."""
+    if not table.names:
+        return owned
     starts, _, room = space.locate(table.addresses)
     ends = starts + np.minimum(table.sizes, room)
     rows = _first_aliases(table, starts, ends)
@@ -61,15 +64,12 @@ def _first_aliases(table: SymbolTable, starts: Column, ends: Column) -> Column:
 
     The longest wins, then an export, which stripping keeps, and then the first name.
     """
-    order = np.lexsort((~table.exported, -ends, starts))
-    order = order[(starts[order] != NOWHERE) & (ends[order] > starts[order])]
-    is_first = np.diff(starts[order], prepend=NOWHERE) != 0
-    winners: Column = order[is_first]
-    group = np.cumsum(is_first) - 1
+    rows = np.flatnonzero((starts != NOWHERE) & (ends > starts))
+    group, ranks = numbered(starts[rows])[1].astype(np.int64), -2 * ends - table.exported
+    winners: Column = rows[firsts_by(group, ranks[rows])]
     rivals = winners[group]
-    tied = ~is_first & (ends[order] == ends[rivals])
-    tied &= table.exported[order] == table.exported[rivals]
-    for row, index in zip(order[tied].tolist(), group[tied].tolist(), strict=True):
+    tied = (rows != rivals) & (ranks[rows] == ranks[rivals])
+    for row, index in zip(rows[tied].tolist(), group[tied].tolist(), strict=True):
         if _precedes(table.names[row], table.names[winners[index]]):
             winners[index] = row
     return winners

@@ -1,16 +1,17 @@
 """Checksums by which a function is known again in another build, wherever it was placed."""
 
-from zlib import crc32
-
 import numpy as np
 
 from sizeguard.formats.tables import Column, as_column
 from sizeguard.measuring.machine_code import SCANNERS, blank_fields
 from sizeguard.measuring.program import Program, starts_with_text
-from sizeguard.measuring.ranges import NOWHERE, lookup, sums_by
-from sizeguard.system.arrays import distinct
+from sizeguard.measuring.ranges import NOWHERE, sums_by
+from sizeguard.system.arrays import distinct, numbered
+from sizeguard.system.checksums import crc32
 
-_CHUNK = 1 << 22
+_CHUNK, _MOST_TEXTS = 1 << 19, 1 << 15  # at a time, to bound the memory
+_HEAD = np.arange(24)[:, None]  # the bytes of a text that count
+_FACTORS = np.cumprod(np.full(_HEAD.shape, 0x5851F42D4C957F2D), axis=0)  # any odd number would do
 
 
 def fingerprints(program: Program) -> Column:
@@ -51,22 +52,26 @@ def literal_sums(program: Program, prints: Column) -> Column:
     """Of the texts, types and imports that each function uses. This often outlasts an edit."""
     image, (sources, targets, addresses, imports) = program.image, program.edges
     by_import = as_column([crc32(name.encode()) for name in image.pointers.imports])
-    is_text = program.has(program.is_cut, targets)
-    is_text[is_text] = starts_with_text(image.numbers_at(addresses[is_text], 4))
-    texts = distinct(addresses[is_text])
-    values = np.append(by_import, 0).astype(np.uint32)[imports]
-    values[is_text] = _text_sums(program, texts)[lookup(texts, addresses[is_text])]
+    values = np.append(by_import, 0).astype(np.uint32).take(imports)
+    to_cuts = np.flatnonzero(program.has(program.is_cut, targets))
+    cuts, numbers = numbered(addresses[to_cuts])
+    batches = np.array_split(cuts, len(cuts) // _MOST_TEXTS + 1)
+    values[to_cuts] = np.concatenate([_text_sums(program, batch) for batch in batches])[numbers]
     is_type = program.has(~program.is_cut & ~program.is_function & ~program.is_symbol, targets)
     values[is_type] = prints[targets[is_type]]
-    kept = program.is_function[sources] & (values != 0)
-    rows, sums = np.divmod(distinct(sources[kept] << 32 | values[kept]), 1 << 32)
-    return sums_by(rows, sums, program.count) & 0xFFFFFFFF
+    kept = np.flatnonzero(program.is_function.take(sources) & (values != 0))
+    pairs = distinct(sources[kept] << 32 | values[kept])
+    return sums_by(pairs >> 32, pairs & 0xFFFFFFFF, program.count) & 0xFFFFFFFF
 
 
 def _text_sums(program: Program, addresses: Column) -> Column:
-    """Of the first 24 bytes, up to a zero or the next cut."""
-    rows = program.rows_at(addresses)
-    lengths = np.minimum(program.sizes[rows], 24)
-    return as_column(
-        [crc32(text.encode()) for text in program.image.strings_at(addresses, lengths)]
-    )
+    """Of the first bytes, up to a zero or the next cut. 0 for what is no text."""
+    image, sums = program.image, np.zeros(len(addresses), np.int64)
+    rows = np.flatnonzero(starts_with_text(image.numbers_at(addresses, 4)))
+    offsets, _, room = image.space.locate(addresses[rows])
+    lengths = np.minimum(room, program.sizes[program.owned.owners_at(offsets)])
+    heads = image.bytes.take(offsets + _HEAD, mode="clip")
+    heads *= np.logical_and.accumulate((heads != 0) & (lengths > _HEAD))
+    sums[rows] = (heads * _FACTORS).sum(axis=0) >> 32 & 0xFFFFFFFF
+    image.release_pages()
+    return sums

@@ -18,11 +18,11 @@ from sizeguard.formats.tables import Column, Tables, as_column
 from sizeguard.measuring.parts import Span
 from sizeguard.measuring.ranges import NOWHERE, AddressSpace, lookup
 from sizeguard.snapshot.model import Binary, ByteClass
-from sizeguard.system.arrays import among, distinct
+from sizeguard.system.arrays import among, distinct, firsts_of
 from sizeguard.system.files import is_mapped_file
 
 Result = TypeVar("Result")
-_BATCH, _REGION = 4096, 16 << 20
+_BATCH, _REGION = 4096, 32 << 20
 
 
 @dataclass(eq=False)
@@ -72,15 +72,19 @@ class Image:
         """In order of their places, each place once."""
         read = self.tables.read_pointers
         found = self.attempt("its table of pointers", read, Pointers()) if read else Pointers()
-        import_places, first = np.unique(found.import_places, return_index=True)
-        places, rows = np.unique(found.places, return_index=True)
+        first, rows = firsts_of(found.import_places), firsts_of(found.places)
+        import_places, places = found.import_places[first], found.places[rows]
         own = ~among(places, import_places)
         imports = [found.imports[row] for row in first.tolist()]
         return Pointers(places[own], found.targets[rows[own]], import_places, imports)
 
     def pointers_at(self, places: Column) -> Column:
         """NO_ADDRESS where there is no pointer into this image."""
-        return np.append(self.pointers.targets, NO_ADDRESS)[lookup(self.pointers.places, places)]
+        return self._pointer_targets.take(lookup(self.pointers.places, places))
+
+    @cached_property
+    def _pointer_targets(self) -> Column:
+        return np.append(self.pointers.targets, NO_ADDRESS)
 
     def has_pointer(self, places: Column) -> NDArray[np.bool_]:
         is_import = lookup(self.pointers.import_places, places) != NOWHERE
@@ -127,7 +131,10 @@ class Image:
         return names
 
     def is_of(self, parts: Column, *kinds: ByteClass) -> NDArray[np.bool_]:
-        return np.array([*(part.kind in kinds for part in self.binary.parts), False])[parts]
+        def by_part(image: Image) -> NDArray[np.bool_]:
+            return np.array([*(part.kind in kinds for part in image.binary.parts), False])
+
+        return self.once(by_part, key=kinds).take(parts)
 
     def is_code(self, parts: Column) -> NDArray[np.bool_]:
         return self.is_of(parts, ByteClass.CODE)

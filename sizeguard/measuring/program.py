@@ -17,6 +17,7 @@ from sizeguard.system.threads import in_threads
 
 _LONGEST_TEXT = 1024
 _MOST_TEXT_PER_BYTE = 8  # of the file, since many references can point into one text
+_IS_TEXT = np.array([0x20 <= byte < 0x7F or byte in b"\t\n\r" for byte in range(256)])
 
 
 class Edges(NamedTuple):
@@ -38,8 +39,8 @@ class Program:
         self.is_symbol = table.reasons == Reason.SYMBOL
         self.is_cut = table.reasons == Reason.USE
         # The functions that have no name, and so are left to evidence.
-        self.is_nameless = self.is_function & np.isin(
-            table.reasons, (Reason.BOUNDARY, Reason.ENTRY)
+        self.is_nameless = self.is_function & (
+            (table.reasons == Reason.BOUNDARY) | (table.reasons == Reason.ENTRY)
         )
 
     def rows_at(self, addresses: Column) -> Column:
@@ -118,6 +119,5 @@ class Program:
 
 def starts_with_text(words: Column) -> NDArray[np.bool_]:
     """Whether the four bytes of each word are all printable ASCII or white space."""
-    characters = words.astype(np.uint32).view(np.uint8).reshape(-1, 4)
-    is_text = ((characters >= 0x20) & (characters < 0x7F)) | np.isin(characters, (9, 10, 13))
-    return np.asarray(is_text.all(axis=1))
+    characters = words.astype(np.uint32).view(np.uint8)
+    return np.asarray(_IS_TEXT.take(characters).view(np.uint32) == 0x01010101)

@@ -37,11 +37,15 @@ class RangeMap(NamedTuple):
         counts = np.where(ends > starts, np.searchsorted(gap_starts, ends) - first, 0).clip(0)
         claims, within = expanded(counts)
         gaps = first[claims] + within
-        starts = np.append(self.starts, np.maximum(starts[claims], gap_starts[gaps]))
-        ends = np.append(self.ends, np.minimum(ends[claims], gap_ends[gaps]))
+        starts = np.maximum(starts[claims], gap_starts[gaps])
+        ends = np.minimum(ends[claims], gap_ends[gaps])
         kept = np.flatnonzero(ends > starts)
-        kept = kept[np.argsort(starts[kept], kind="stable")]
-        return RangeMap(starts[kept], ends[kept], np.append(self.owners, owners[claims])[kept])
+        if not len(kept):
+            return self
+        added = RangeMap(starts[kept], ends[kept], owners[claims[kept]])
+        columns = [np.concatenate(pair) for pair in zip(self, added, strict=True)]
+        order = np.argsort(columns[0], kind="stable")
+        return RangeMap._make(column.take(order) for column in columns)
 
     def within(self, start: int, end: int) -> "RangeMap":
         """The ranges that touch these places."""
@@ -50,15 +54,20 @@ class RangeMap(NamedTuple):
 
     def owners_at(self, places: Column) -> Column:
         """NOWHERE for a place that is free."""
-        index = count_up_to(self.ends, places)
-        inside = np.append(self.starts, _HIGHEST)[index] <= places
-        return np.where(inside, np.append(self.owners, NOWHERE)[index], NOWHERE)
+        if not len(self.starts):
+            return np.full(places.shape, NOWHERE)
+        index = count_up_to(self.ends[:-1], places)
+        owners = self.owners.take(index)
+        owners[(places < self.starts.take(index)) | (places >= self.ends[-1])] = NOWHERE
+        return owners
 
     def are_together(self, places: Column, others: Column) -> NDArray[np.bool_]:
         """Whether each of `others` lies in the range that holds its place."""
-        index = count_up_to(self.ends, places)
-        starts, ends = np.append(self.starts, _HIGHEST)[index], np.append(self.ends, 0)[index]
-        return (starts <= np.minimum(places, others)) & (others < ends)
+        if not len(self.starts):
+            return np.zeros(len(places), bool)
+        index = count_up_to(self.ends[:-1], places)
+        starts, ends = self.starts.take(index), self.ends.take(index)
+        return (starts <= np.minimum(places, others)) & (np.maximum(places, others) < ends)
 
     def free_bytes_at(self, places: Column) -> Column:
         """The distance to the next owned byte; 0 at one."""
@@ -118,8 +127,10 @@ def sums_by(owners: Column, amounts: Column | int, owner_count: int) -> Column:
 
 def lookup(keys: Column, wanted: Column) -> Column:
     """The index of each wanted value in the sorted and distinct keys, or NOWHERE."""
+    if not len(keys):
+        return np.full(wanted.shape, NOWHERE)
     index = count_up_to(keys, wanted) - 1
-    return np.where(np.append(keys, 0).take(index) == wanted, index, NOWHERE)
+    return np.where(keys.take(index) == wanted, index, NOWHERE)
 
 
 def expanded(counts: Column) -> tuple[Column, Column]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import IntEnum, auto
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -50,8 +51,7 @@ def new_rows(
 
 def joined(tables: Sequence[SymbolTable]) -> SymbolTable:
     names, *columns = zip(*tables, strict=True)
-    flat = [name for listed in names for name in listed]
-    return SymbolTable._make([flat, *map(np.concatenate, columns)])
+    return SymbolTable._make([list(chain.from_iterable(names)), *map(np.concatenate, columns)])
 
 
 def declared_symbols(tables: Tables) -> SymbolTable:

@@ -17,7 +17,7 @@ from sizeguard.snapshot.model import ByteClass
 
 _LONGEST_NAME = 4096
 _ITANIUM_CLASS = re.compile(r"\*?((?:N(?:\d|S[tasiod])|\d+[A-Za-z_]|St\d|Z[N\dZL])[\w$.]*)")
-_STARTS_ITANIUM = list(b"*NSZ123456789")
+_STARTS_ITANIUM = np.array([byte in b"*NSZ123456789" for byte in range(256)])
 _MSVC_CLASS = re.compile(rb"\.\?A[UV][!-\-/-~]{1,4096}?@@\0")  # no dot, so no two overlap
 _MOST_BASES = 16
 _MOST_DISTANCES = 256  # words before a table: one for each virtual base, and each of its functions
@@ -32,6 +32,9 @@ class Types(NamedTuple):
     depths: Column  # of a table of virtual functions, the ancestors of its class; else NOWHERE
 
 
+_NO_TYPES = Types([], as_column(), as_column(), as_column())
+
+
 def type_information(image: Image, owned: RangeMap) -> SymbolTable:
     """The pass. Code refers to the middle of a table, so its start has to be found this way."""
     types = image.once(types_of)
@@ -42,9 +45,8 @@ def type_information(image: Image, owned: RangeMap) -> SymbolTable:
 
 
 def types_of(image: Image) -> Types:
-    nothing = Types([], as_column(), as_column(), as_column())
     found = [
-        image.attempt("its type information", partial(read, image), nothing)
+        image.attempt("its type information", partial(read, image), _NO_TYPES)
         for read in (_itanium, _msvc)
     ]
     names, *columns = zip(*found, strict=True)
@@ -54,9 +56,10 @@ def types_of(image: Image) -> Types:
 def _itanium(image: Image) -> Types:
     """A record is a pointer to a table of the runtime's, then one to the mangled name."""
     word, (places, targets) = image.word_size, (image.pointers.places, image.pointers.targets)
-    rows = np.flatnonzero(np.isin(image.numbers_at(targets, 1), _STARTS_ITANIUM))
+    rows = np.flatnonzero(_STARTS_ITANIUM[image.numbers_at(targets, 1)])
     rows = rows[image.has_pointer(places[rows] - word)]
-    rows = rows[_is_runtime_table(image, places[rows] - word)]
+    if not len(rows := rows[_is_runtime_table(image, places[rows] - word)]):
+        return _NO_TYPES
     matches = map(_ITANIUM_CLASS.fullmatch, image.names_at(targets[rows], _LONGEST_NAME))
     found = [(row, match) for row, match in zip(rows.tolist(), matches, strict=True) if match]
     rows, names = as_column([row for row, _ in found]), [match[1] for _, match in found]
@@ -154,6 +157,8 @@ def _msvc(image: Image) -> Types:
         for span in (image.spans_of(ByteClass.DATA, ByteClass.RODATA) if image.tables.base else ())
         for match in _MSVC_CLASS.finditer(image.data[span.offset :][: span.end - span.start])
     ]
+    if not found:
+        return _NO_TYPES
     descriptors, names = as_column([at for at, _ in found]), [name for _, name in found]
 
     def linked(places: Column) -> Column:

@@ -117,7 +117,7 @@ class _SymbolSection:
         return imports
 
     def _entries(self, wanted: NDArray[np.bool_], entry_cost: int) -> SymbolEntries:
-        names, costs = read_names(self._image.linked(self._section), self._name[wanted].tolist())
+        names, costs = read_names(self._image.linked(self._section), self._name[wanted])
         # The static table spells out symbol versions, and the dynamic one does not.
         names = [name.partition("@")[0] or name if "@" in name else name for name in names]
         addresses, sizes = self._addresses()[wanted], as_sizes(self._size[wanted])

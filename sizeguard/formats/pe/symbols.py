@@ -95,7 +95,7 @@ def _entries(coff: Coff) -> list[_Entry]:
     # A name of over eight bytes is four zeros and its offset in the string table.
     offsets = [int.from_bytes(r[0][4:], "little") for r in records if _is_long(r[0])]
     strings = coff.data[coff.strings.start : coff.strings.stop]
-    names, costs = read_names(strings, offsets)
+    names, costs = read_names(strings, as_column(offsets))
     long_names = zip(names, costs.tolist(), strict=True)
     entries = []
     for raw, value, number, storage_class, auxiliaries in records:

@@ -131,7 +131,7 @@ def _export_names(image: Image, exports: Exports) -> tuple[list[str], list[int]]
     first, last = min(pointers), max(pointers)
     end = last + len(image.string(last, "an export's name")) + 1
     strings = image.view(first, end - first, "the table of export names")
-    names, costs = read_names(strings, [pointer - first for pointer in pointers])
+    names, costs = read_names(strings, as_column(pointers) - first)
     inside = first in exports.place and end <= exports.place.stop
     return names, costs.tolist() if inside else [0] * len(costs)
 

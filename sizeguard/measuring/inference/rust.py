@@ -28,6 +28,8 @@ def panic_locations(program: Program) -> Iterator[Clue]:
     ending = image.numbers_at(targets[kept] + lengths[kept] - 4, 4)
     order = image.binary.toolchain.byte_order or "little"
     kept = kept[(ending >> 8 if order == "little" else ending & 0xFFFFFF) == _SUFFIX[order]]
+    if not len(kept):
+        return
     paths, module = image.strings_at(targets[kept], lengths[kept]), module_name(program)
     if not any(name.startswith(PYTHON_ENTRY) for name in image.tables.exports.names):
         module = module.removeprefix("lib") or module
