@@ -1,7 +1,7 @@
 """What changed between two builds of one binary."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import compress
 
 from msgspec.structs import asdict, replace
@@ -10,6 +10,7 @@ from sizeguard.analysis.changes import (
     BinaryDiff,
     Cause,
     Change,
+    ContentChange,
     Difference,
     GroupChange,
     Row,
@@ -19,6 +20,7 @@ from sizeguard.analysis.changes import (
 )
 from sizeguard.analysis.components import component_changes
 from sizeguard.analysis.configuration import common_ground
+from sizeguard.analysis.depth import Depth
 from sizeguard.analysis.gpu import arch_components, kernel_changes
 from sizeguard.analysis.identity import dependency_key
 from sizeguard.analysis.naming_hints import with_hint
@@ -28,33 +30,57 @@ from sizeguard.snapshot.model import Binary
 from sizeguard.symbols.demangle import demangle
 
 
-def diff_binary(
-    old: Binary | None, new: Binary | None, grouping: Grouping, detailed: int
-) -> BinaryDiff:
-    """The `detailed` largest changes each get that many details."""
+def diff_figures(old: Binary | None, new: Binary | None) -> BinaryDiff:
+    """Only the figures. If those are "unchanged", `diff_binary` may still find a change."""
     latest = new or old
     assert latest is not None
     metrics = changes(own_figures(old) if old else None, own_figures(new) if new else None)
-    groups = _group_changes(old, new, grouping, detailed)
-    exports, dependencies = export_difference(old, new), dependency_difference(old, new)
-    zero_filled = _zero_filled_changes(old, new, detailed)
-    components = arch_components(old, new) if old and new else []
-    components += component_changes(old, new, groups) if old and new and groups else []
-    differs = components or groups or zero_filled or any(item.delta for item in metrics.values())
     return BinaryDiff(
         path=latest.path,
         old_path=old.path if old and old.path != latest.path else None,
         format=latest.format,
         arch=latest.arch,
-        status=status_of(old, new, bool(differs or exports.names or dependencies.names)),
+        status=status_of(old, new, any(item.delta for item in metrics.values())),
         metrics=metrics,
+        groups=[],
+        exports=Difference(),
+        dependencies=Difference(),
+    )
+
+
+def diff_binary(
+    old: Binary | None, new: Binary | None, grouping: Grouping, depth: Depth
+) -> BinaryDiff:
+    figures = diff_figures(old, new)
+    groups = _group_changes(old, new, grouping, depth)
+    exports, dependencies = export_difference(old, new), dependency_difference(old, new)
+    zero_filled = _zero_filled_changes(old, new, depth.details)
+    components = arch_components(old, new) if old and new else []
+    components += component_changes(old, new, groups) if old and new and groups else []
+    differs = components or groups or zero_filled or exports.names or dependencies.names
+    return replace(
+        figures,
+        status=status_of(old, new, bool(differs) or figures.status == "changed"),
         groups=groups,
         exports=exports,
         dependencies=dependencies,
         components=components,
         zero_filled=zero_filled,
-        gpu_kernels=kernel_changes(old, new, detailed),
+        gpu_kernels=kernel_changes(old, new, depth.details),
     )
+
+
+def largest_first(binary: BinaryDiff) -> tuple[float, str, str]:
+    return -abs(binary.metrics["file_size"].delta or 0), binary.path, binary.arch
+
+
+def changed_in_order(
+    binaries: Iterable[BinaryDiff], contents: Iterable[ContentChange]
+) -> list[BinaryDiff]:
+    """Those that changed, in the order of their artifact's contents."""
+    ranks = {row.name: rank for rank, row in enumerate(contents)}
+    changed = (binary for binary in binaries if binary.status != "unchanged")
+    return sorted(changed, key=lambda b: (ranks.get(b.path, len(ranks)), largest_first(b)))
 
 
 def status_of(old: object, new: object, differs: bool) -> Status:
@@ -96,7 +122,7 @@ def dependency_difference(old: Binary | None, new: Binary | None) -> Difference:
 
 
 def _group_changes(
-    old: Binary | None, new: Binary | None, grouping: Grouping, detailed: int
+    old: Binary | None, new: Binary | None, grouping: Grouping, depth: Depth
 ) -> list[GroupChange]:
     if old and new and _content(old) == _content(new):
         return []
@@ -106,12 +132,12 @@ def _group_changes(
 
     comparison = Comparison(old, new, grouping)
     rows = comparison.rows()
-    rows[:detailed] = [replace(r, details=comparison.details(r, detailed)) for r in rows[:detailed]]
-    for index, row in enumerate(rows[:detailed]):
-        if not row.named and not row.details and grouping.by not in ("compileunit", "section"):
-            sections = section_changes(comparison.old, comparison.new, row)
-            rows[index] = replace(row, details=sections[:detailed])
-    rows[:detailed] = map(Origins(comparison).traced, rows[:detailed])
+    origins, opened = Origins(comparison), depth.opened([row.delta for row in rows])
+    for index, row in enumerate(rows[: min(opened, depth.details)]):
+        details = comparison.details(row, depth.details)
+        if not row.named and not details and grouping.by not in ("compileunit", "section"):
+            details = section_changes(comparison.old, comparison.new, row)[: depth.details]
+        rows[index] = origins.traced(replace(row, details=details))
     return with_hint(rows, new) if new else rows
 
 

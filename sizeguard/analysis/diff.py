@@ -3,9 +3,19 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 
-from sizeguard.analysis.binaries import changes, diff_binary, status_of
-from sizeguard.analysis.changes import ArtifactDiff, BinaryDiff, Diff
+from msgspec.structs import replace
+
+from sizeguard.analysis.binaries import (
+    changed_in_order,
+    changes,
+    diff_binary,
+    diff_figures,
+    largest_first,
+    status_of,
+)
+from sizeguard.analysis.changes import ArtifactDiff, BinaryDiff, ContentChange, Diff
 from sizeguard.analysis.compression import compression_cause
 from sizeguard.analysis.configuration import (
     build_differences,
@@ -14,6 +24,7 @@ from sizeguard.analysis.configuration import (
     naming_note,
 )
 from sizeguard.analysis.content_changes import content_changes, member_changes
+from sizeguard.analysis.depth import Depth
 from sizeguard.analysis.optimization import optimization_note
 from sizeguard.analysis.pairing import Pair, measured_once, pair_binaries, pair_given, pair_members
 from sizeguard.analysis.shared_names import share_names
@@ -44,7 +55,13 @@ def diff(
     incomplete snapshot, in which whatever could not be read would look removed.
     """
     return diff_by(
-        lambda works: [work() for _, _, work in works], old, new, by, filter, buckets, details
+        lambda works: [work() for _, _, work in works],
+        old,
+        new,
+        by,
+        filter,
+        buckets,
+        Depth(details),
     )
 
 
@@ -55,7 +72,7 @@ def diff_by(
     by: By,
     filter: str | None,
     buckets: BucketRules | None,
-    details: int,
+    depth: Depth,
 ) -> Diff:
     """As `diff`. The comparisons of binaries are independent, and `run` carries them out."""
     for problem in (*old.errors, *new.errors):
@@ -64,12 +81,15 @@ def diff_by(
     pairs = pair_given(old.artifacts, new.artifacts)
     members = [pair_members(*pair) for pair in pairs]
     binaries = [pair_binaries(*pair, found) for pair, found in zip(pairs, members, strict=True)]
-    compare = partial(_compared, grouping, buckets, details)
-    results = iter(run([_work(pair, compare) for found in binaries for pair in found]))
+    contents = [content_changes(*pair, found) for pair, found in zip(pairs, members, strict=True)]
+    works = (
+        _works(*found, grouping, buckets, depth) for found in zip(binaries, contents, strict=True)
+    )
+    results = iter(run(list(chain.from_iterable(works))))
     warnings: _Warnings = defaultdict(list)
     artifacts = [
-        _diff_artifact(*pair, member_pairs, zip(found, results, strict=False), by, warnings)
-        for pair, member_pairs, found in zip(pairs, members, binaries, strict=True)
+        _diff_artifact(*pair, member_pairs, rows, zip(found, results, strict=False), by, warnings)
+        for pair, member_pairs, rows, found in zip(pairs, members, contents, binaries, strict=True)
     ]
     return Diff(
         by=grouping.by,
@@ -81,23 +101,48 @@ def diff_by(
     )
 
 
-def _work(pair: Pair[Binary], compare: Callable[[Pair[Binary]], BinaryDiff]) -> _Work:
-    present = [binary for binary in pair if binary]
-    return present[-1].path, sum(b.metrics.file_size for b in present), partial(compare, pair)
+def _works(
+    pairs: list[Pair[Binary]],
+    contents: list[ContentChange],
+    grouping: Grouping,
+    rules: BucketRules | None,
+    depth: Depth,
+) -> Iterator[_Work]:
+    """One for each pair. A binary that is not shown is compared only if its figures are equal."""
+    figures = [diff_figures(*_without_buckets(pair)) for pair in pairs]
+    ranked = changed_in_order(figures, contents)
+    hidden = set() if depth.binaries is None else set(map(id, ranked[depth.binaries :]))
+    for pair, found in zip(pairs, figures, strict=True):
+        if id(found) in hidden:
+            yield found.path, 0, partial(diff_figures, *_without_buckets(pair))
+            continue
+        old, new = (binary and binary.symbols for binary in pair)
+        # A renamed symbol can change nothing but the totals of buckets.
+        if depth.bucket_totals or (found.status == "unchanged" and old != new):
+            work = partial(_compared, pair, grouping, rules, depth)
+        else:
+            work = partial(_compared, _without_buckets(pair), grouping, None, depth)
+        yield found.path, sum(binary.metrics.file_size for binary in pair if binary), work
+
+
+def _without_buckets(pair: Pair[Binary]) -> Pair[Binary]:
+    old, new = (binary and replace(binary, buckets={}) for binary in pair)
+    return old, new
 
 
 def _compared(
-    grouping: Grouping, rules: BucketRules | None, details: int, pair: Pair[Binary]
+    pair: Pair[Binary], grouping: Grouping, rules: BucketRules | None, depth: Depth
 ) -> BinaryDiff:
     share_names(*pair)
     old, new = (with_buckets(b, rules) if b and rules is not None else b for b in pair)
-    return diff_binary(old, new, grouping, details)
+    return diff_binary(old, new, grouping, depth)
 
 
 def _diff_artifact(
     old: Artifact | None,
     new: Artifact | None,
     member_pairs: list[Pair[Member]],
+    contents: list[ContentChange],
     compared_pairs: Iterator[tuple[Pair[Binary], BinaryDiff]],
     by: By,
     warnings: _Warnings,
@@ -136,10 +181,8 @@ def _diff_artifact(
         members=members,
         compression=compression_cause(member_pairs),
         kind=latest.kind,
-        contents=content_changes(old, new, member_pairs),
-        binaries=sorted(
-            binaries, key=lambda b: (-abs(b.metrics["file_size"].delta or 0), b.path, b.arch)
-        ),
+        contents=contents,
+        binaries=sorted(binaries, key=largest_first),
     )
 
 

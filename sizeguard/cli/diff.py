@@ -5,13 +5,14 @@ from pathlib import Path
 
 import click
 
+from sizeguard.analysis.depth import Depth
 from sizeguard.analysis.diff import diff_by
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
 from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any, nothing_before
 from sizeguard.measuring.pipeline import units_needed
 from sizeguard.measuring.workers import in_forks
-from sizeguard.output.views.diff import diff_sheet, diff_view
+from sizeguard.output.views.diff import Detail, diff_sheet, diff_view, view_depth
 from sizeguard.snapshot.model import By
 
 
@@ -51,7 +52,11 @@ def diff(
       sizeguard diff old/dist dist --format html -o change.html
     """
     buckets = buckets_of(budgets_if_any(budgets_path))
-    pair = reading.measure_pair(old, [new], graph=True, compile_units=units_needed(by, False))
+    plain: Detail = "shown" if in_full else "left out"
+    longer: Detail = "shown" if in_full else "folded"
+    # Only text and JSON say what pulls a row in.
+    graph = output.format not in ("csv", "html") or bool(output.summary)
+    pair = reading.measure_pair(old, [new], graph=graph, compile_units=units_needed(by, False))
     if problems := [*(pair.old.errors if pair.old else ()), *pair.new.errors]:
         show_problems(problems)
         return 2
@@ -62,17 +67,31 @@ def diff(
 
         return diff_page(before, after, result)
 
-    details = 0 if output.page_only else max(top, 10)
+    depth = _depth(output, top, plain, longer, bool(filter))
     result = diff_by(
-        partial(in_forks, jobs=reading.jobs), before, after, by, filter, buckets, details
+        partial(in_forks, jobs=reading.jobs), before, after, by, filter, buckets, depth
     )
     output.write(
         result,
-        lambda: diff_view(result, top, "shown" if in_full else "left out"),
+        lambda: diff_view(result, top, plain),
         lambda: diff_sheet(result),
         page,
-        lambda: diff_view(result, top, "shown" if in_full else "folded"),
+        lambda: diff_view(result, top, longer),
     )
     for warning in result.warnings if output.format == "csv" else ():
         warn(warning)
     return 0
+
+
+def _depth(output: Output, top: int, plain: Detail, longer: Detail, filtered: bool) -> Depth:
+    """What the format shows, and the summary if there is one."""
+    if output.page_only:
+        return Depth(0, bucket_totals=False)
+    if output.format == "terminal" and not output.summary:
+        return view_depth(top, plain, filtered)
+    shown = view_depth(top, longer, filtered)
+    if output.format in ("terminal", "markdown"):
+        return shown
+    if output.format == "csv" and not output.summary:
+        return Depth(shown.details, opened=lambda _deltas: 0)
+    return Depth(shown.details)

@@ -1,8 +1,10 @@
 """What changed, from the top down: one sentence, the files, then the binaries."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Literal
 
+from sizeguard.analysis.binaries import changed_in_order
 from sizeguard.analysis.changes import (
     ArtifactDiff,
     BinaryDiff,
@@ -13,6 +15,7 @@ from sizeguard.analysis.changes import (
     change,
 )
 from sizeguard.analysis.contents import ZIP_OVERHEAD
+from sizeguard.analysis.depth import Depth
 from sizeguard.output.views import shares
 from sizeguard.output.views.changes import cause_spans, delta, relative, toned_delta
 from sizeguard.output.views.diff_binary import (
@@ -71,6 +74,13 @@ def diff_view(result: Diff, top: int, detail: Detail = "left out") -> list[Block
     for artifact in paired[: None if detail == "shown" else top]:
         blocks += _artifact(artifact, result, top, detail)
     return with_legend(blocks)
+
+
+def view_depth(top: int, detail: Detail, filtered: bool) -> Depth:
+    """All that `diff_view` reads. With a filter, the order of binaries follows from their rows."""
+    binaries = None if filtered or detail == "shown" else 1 + top * (detail == "folded")
+    opened = partial(shares.rows_shown, top=top)
+    return Depth(max(top, shares.USUAL_TOP), opened, binaries, bucket_totals=False)
 
 
 def diff_sheet(result: Diff) -> Sheet:
@@ -149,11 +159,10 @@ def _artifact(artifact: ArtifactDiff, result: Diff, top: int, detail: Detail) ->
 
 def _changed_binaries(artifact: ArtifactDiff, filtered: bool) -> list[BinaryDiff]:
     """In the order of the table of contents, or with a filter by what matches."""
-    binaries = [binary for binary in artifact.binaries if binary.status != "unchanged"]
     if filtered:
-        return sorted((b for b in binaries if b.groups), key=lambda b: -abs(b.groups[0].delta))
-    ranks = {row.name: rank for rank, row in enumerate(artifact.contents)}
-    return sorted(binaries, key=lambda binary: ranks.get(binary.path, len(ranks)))
+        matching = (binary for binary in artifact.binaries if binary.groups)
+        return sorted(matching, key=lambda binary: -abs(binary.groups[0].delta))
+    return changed_in_order(artifact.binaries, artifact.contents)
 
 
 def _binaries(
