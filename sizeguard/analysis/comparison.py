@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property
 from itertools import chain
+from operator import gt
 
 import numpy as np
 from msgspec.structs import replace
@@ -226,10 +227,8 @@ def _label_runs(side: Breakdown, unmatched: Mask) -> None:
         for owner, count in Counter(owners).most_common(1):
             lenders = np.array([n for n, name in zip(direct, owners, strict=True) if name == owner])
             guessed = run[~np.isin(items.bases[run], (_EXACT, _EVIDENCE))]
-            nearest = lenders[np.searchsorted(lenders[:-1], guessed)].tolist()
             if count >= max(2, _CLEAR_MAJORITY * len(direct)):
-                for item, lender in zip(guessed.tolist(), nearest, strict=True):
-                    _lend(side, lender, side, item)
+                _lend(side, lenders[np.searchsorted(lenders[:-1], guessed)], side, guessed)
 
 
 def _forget_data(side: Breakdown, other: Breakdown, unmatched: Mask) -> None:
@@ -248,37 +247,43 @@ def _label_pairs(
     old: Breakdown, new: Breakdown, partners: Column, one_sided: set[str], mostly_new: set[str]
 ) -> None:
     """Both take the better label. Code in both builds has no owner that is only in one."""
-    sides = (old, new)
-    bases = [side.items.bases.tolist() for side in sides]
-    sizes, known = [side.items.own.tolist() for side in sides], [set(side.keys) for side in sides]
-
-    def rank(n: int, item: int) -> tuple[int, str, str]:
-        basis, found = bases[n][item], sides[n].evidence[item]
-        if basis != _EXACT and found and found.owner in one_sided:
-            return _NO_BASIS + 1, sides[n].keys[item], ""
-        return basis or _NO_BASIS, sides[n].keys[item], found.scope if found else ""
-
-    for pair in zip(
-        np.flatnonzero(partners != UNMATCHED).tolist(),
-        partners[partners != UNMATCHED].tolist(),
-        strict=True,
+    before = np.flatnonzero(partners != UNMATCHED)
+    before = before[
+        (old.items.bases[before] != _EXACT) | (new.items.bases[partners[before]] != _EXACT)
+    ]
+    after = partners[before]
+    ranks = _ranks(old, before, one_sided), _ranks(new, after, one_sided)
+    from_new = np.fromiter(map(gt, *ranks), bool, len(before))
+    # A small function that matches by chance must not bring a new row into the other build.
+    unlent = [(mostly_new & one_sided) | mostly_new.difference(side.keys) for side in (new, old)]
+    for lender, sources, side, items, rows in (
+        (old, before[~from_new], new, after[~from_new], unlent[0]),
+        (new, after[from_new], old, before[from_new], unlent[1]),
     ):
-        if not bases[0][pair[0]] == bases[1][pair[1]] == _EXACT:
-            best = int(rank(1, pair[1]) < rank(0, pair[0]))
-            key, is_small = sides[best].keys[pair[best]], sizes[best][pair[best]] < _LEAST_TELLING
-            if not (
-                is_small and key in mostly_new and (key in one_sided or key not in known[1 - best])
-            ):
-                _lend(sides[best], pair[best], sides[1 - best], pair[1 - best])
+        is_unlent = np.array([lender.keys[n] in rows for n in sources.tolist()], bool)
+        kept = ~is_unlent | (lender.items.own[sources] >= _LEAST_TELLING)
+        _lend(lender, sources[kept], side, items[kept])
 
 
-def _lend(lender: Breakdown, source: int, side: Breakdown, item: int) -> None:
-    side.keys[item], side.evidence[item] = lender.keys[source], lender.evidence[source]
-    if lender is side or lender.items.bases[source] != _EXACT:
-        side.items.bases[item] = _NEIGHBOURS if lender is side else lender.items.bases[source]
-    side.chosen[item], side.inferred[item] = lender.chosen[source], lender.inferred[source]
-    if name := lender.items.names[source]:
-        side.lent[item], side.inferred[item] = name, True
+def _ranks(side: Breakdown, items: Column, one_sided: set[str]) -> Iterator[tuple[int, str, str]]:
+    """The better a label, the lower."""
+    for item, basis in zip(items.tolist(), side.items.bases[items].tolist(), strict=True):
+        key, found = side.keys[item], side.evidence[item]
+        if basis != _EXACT and found and found.owner in one_sided:
+            yield _NO_BASIS + 1, key, ""
+        else:
+            yield basis or _NO_BASIS, key, found.scope if found else ""
+
+
+def _lend(lender: Breakdown, sources: Column, side: Breakdown, items: Column) -> None:
+    bases = lender.items.bases[sources]
+    kept = np.where(bases == _EXACT, side.items.bases[items], bases)
+    side.items.bases[items] = _NEIGHBOURS if lender is side else kept
+    side.chosen[items], side.inferred[items] = lender.chosen[sources], lender.inferred[sources]
+    for source, item in zip(sources.tolist(), items.tolist(), strict=True):
+        side.keys[item], side.evidence[item] = lender.keys[source], lender.evidence[source]
+        if name := lender.items.names[source]:
+            side.lent[item], side.inferred[item] = name, True
 
 
 def _noisy_rows(

@@ -12,6 +12,7 @@ from sizeguard.symbols.demangle import demangle, rust_hash
 from sizeguard.symbols.names import RUNTIMES, feature_of
 from sizeguard.symbols.qualified import ANONYMOUS, leading_identifiers, owner_of
 from sizeguard.symbols.versions import without_versions
+from sizeguard.system.grouping import grouped
 
 _Path = tuple[str, ...]
 _REPEATED = 3  # a method that changes alike in this many classes is one cause
@@ -81,7 +82,7 @@ def details_of(
 
     `paths` is `path_of` with a cache, for a caller that has further use for it.
     """
-    if Counter(old) == Counter(new):
+    if len(old) == len(new) and Counter(old) == Counter(new):
         return []
     by_path = _tallies((old, new), paths or cache(path_of))
     scopes = [
@@ -123,37 +124,42 @@ def _tallies(
 ) -> dict[_Path, _Tally]:
     tallies: dict[_Path, _Tally] = defaultdict(_Tally)
     for side, members in enumerate(sides):
-        for member, weight in members:
-            tally = tallies[paths(member)]
-            tally.sizes[side] += weight
-            if isinstance(member, Scope) and member.inferred:
-                tally.inferred[side] += weight
-            if not tally.members[side]:
-                tally.members[side].append(((), []))
-            tally.members[side][0][1].append(member)
+        for path, found in grouped(members, lambda entry: paths(entry[0])).items():
+            tally = tallies[path]
+            tally.members[side].append(((), [member for member, _ in found]))
+            tally.sizes[side] = sum([weight for _, weight in found])
+            tally.inferred[side] = sum([n for m, n in found if isinstance(m, Scope) and m.inferred])
     return tallies
 
 
 def path_of(member: Member) -> _Path:
     """That of `scope_of`. Most Itanium names spell it out, and need no demangling."""
-    return (isinstance(member, str) and _spelled_path(member)) or scope_of(member).path
+    if isinstance(member, str) and member.isascii() and "$" not in member and "17h" not in member:
+        head = _head_matcher()(member)
+        path = (head and _spelled_path(head[0])) or _spelled_path(member)
+        if path and not (path[0] in RUNTIMES and feature_of(member)):
+            return path
+    return scope_of(member).path
 
 
+@cache
+def _head_matcher() -> Callable[[str], re.Match[str] | None]:
+    """Match the identifiers that start a name and the code after them, which many names share."""
+    identifier = "|".join(rf"{length}\D.{{{length - 1}}}" for length in range(1, 100))
+    return re.compile(rf"_Z\D*+(?:L?(?:{identifier}))*+(?:[CD]..|.)").match
+
+
+@lru_cache(1 << 15)
 def _spelled_path(mangled: str) -> _Path | None:
     names, following = leading_identifiers(mangled)
-    if len(names) < 2 or "$" in mangled or "17h" in mangled or not mangled.isascii():
-        return None
-    if names[0] in RUNTIMES and feature_of(mangled):
+    if len(names) < 2:
         return None
     if following in ("C", "D") and _STRUCTOR.match(mangled.partition(names[-1] + following)[2]):
-        return _path_from((*names, "~" * (following == "D") + names[-1]), "")
-    return _path_from(tuple(names), "<>" * (following == "I")) if following in ("E", "I") else None
-
-
-@lru_cache(4096)
-def _path_from(identifiers: _Path, brackets: str) -> _Path:
-    path = [ANONYMOUS if name.startswith("_GLOBAL__N") else name for name in identifiers]
-    return _plain((*path[:-1], path[-1] + brackets))
+        names.append("~" * (following == "D") + names[-1])
+    elif following not in ("E", "I"):
+        return None
+    path = [ANONYMOUS if name.startswith("_GLOBAL__N") else name for name in names]
+    return _plain((*path[:-1], path[-1] + "<>" * (following == "I")))
 
 
 def scope_of(member: Member) -> Scope:
@@ -170,6 +176,7 @@ def scope_of(member: Member) -> Scope:
     return Scope(path, rust_hash(member) or demangle(member))
 
 
+@lru_cache(4096)
 def _plain(path: _Path) -> _Path:
     inner = [name for name in path[1:-1] if name != ANONYMOUS and not _INLINE.fullmatch(name)]
     last = [name for name in path[1:][-1:] if name != ANONYMOUS]

@@ -33,7 +33,7 @@ class Items:
         column = np.zeros(self.count, np.int64)
         for table, start in ((self.symbols, 0), (self.pieces, self.first_piece)):
             values = getattr(table, name, [])
-            column[start : start + len(values)] = values
+            column[start : start + len(values)] = np.fromiter(values, np.int64, len(values))
         return column
 
     def of_class(self, *kinds: str) -> Mask:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from sizeguard.analysis.breakdown import BY_NAME, Breakdown
+from sizeguard.analysis.breakdown import BY_NAME, Breakdown, coded
 from sizeguard.analysis.changes import GroupChange
 from sizeguard.snapshot.model import Basis, Blob, ByteClass
 
@@ -23,8 +23,10 @@ def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[G
         for blob in side.binary.blobs:
             if blob.begins:  # else nothing tells it from another
                 alike[blob.title].append((sign, blob))
-        for key, weight in zip(side.keys, np.add(*side.shares()).tolist(), strict=True):
-            row_deltas[key] += sign * weight
+    for sign, side in sides.items() if alike else ():
+        codes, index = coded(side.keys)
+        totals = np.bincount(codes, sign * np.add(*side.shares())).astype(np.int64).tolist()
+        row_deltas.update(dict(zip(index, totals, strict=True)))
     rows = []
     for title, found in alike.items():
         sizes, counts = Counter[int](), Counter[int]()

@@ -3,90 +3,106 @@
 Every pass treats the two builds alike, and works on what the passes before it left.
 """
 
-from collections.abc import Callable, Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
-from sizeguard.analysis.items import Column, Items
+from sizeguard.analysis.items import Column, Items, Mask
 from sizeguard.snapshot.model import Basis, ByteClass
-from sizeguard.system.grouping import grouped
 
 UNMATCHED = -1
 _MOST_GROWTH = 3  # the factor by which an edited function may differ in size
-_Key = Callable[[int], Hashable]
+
+
+class _Candidates(NamedTuple):
+    """Pairs with equal keys: the first of each build, the second of each, and so on."""
+
+    before: Column
+    after: Column
+    old_count: Column  # of the items with that key
+    new_count: Column
 
 
 def match(old: Items, new: Items) -> tuple[Column, Column]:
     """Return each side's partners in the other."""
-    sides = (old, new)
-    partners = (np.full(old.count, UNMATCHED), np.full(new.count, UNMATCHED))
-    sizes = [side.column("size") for side in sides]
-    lengths: list[list[int]] = [column.tolist() for column in sizes]
-    named = [side.bases == Basis.EXACT for side in sides]
 
-    def pair(rows: Iterable[tuple[int, int]]) -> None:
-        before, after = np.array(list(rows), np.int64).reshape(-1, 2).T
-        partners[0][before], partners[1][after] = after, before
+    def column(name: str) -> Column:
+        return np.append(old.column(name), new.column(name))
 
-    def by_key(keys: list[_Key], kinds: tuple[bool, bool], only_unique: bool = False) -> None:
-        free = [
-            (partners[n] == UNMATCHED) & (named[n] == kinds[n]) & (sizes[n] > 0) for n in (0, 1)
-        ]
-        if free[0].any() and free[1].any():
-            first, second = (grouped(np.flatnonzero(free[n]).tolist(), keys[n]) for n in (0, 1))
-            pair(
-                rows
-                for key in first.keys() & second.keys()
-                if not only_unique or (key and len(first[key]) == len(second[key]) == 1)
-                for rows in zip(first[key], second[key], strict=False)
-                if not only_unique or is_alike(*rows)
-            )
+    # The items of both builds are numbered together, the old ones first.
+    sizes, literals = column("size"), column("literals")
+    partners = np.full(len(sizes), UNMATCHED)
+    is_new = np.arange(len(sizes)) >= old.count
+    is_named = np.append(old.bases, new.bases) == Basis.EXACT
 
-    def is_alike(before: int, after: int) -> bool:
-        small, large = sorted((lengths[0][before], lengths[1][after]))
-        return large <= small * _MOST_GROWTH
+    def candidates(keys: Column, wanted: Mask) -> _Candidates:
+        free = wanted & (partners == UNMATCHED)
+        return _with_equal_keys(keys, np.flatnonzero(free & ~is_new), np.flatnonzero(free & is_new))
 
-    by_key([side.names.__getitem__ for side in sides], (True, True))
+    def pair(found: _Candidates, kept: Mask | slice = slice(None)) -> None:
+        before, after = found.before[kept], found.after[kept]
+        partners[before], partners[after] = after, before
+
+    def are_alike(found: _Candidates) -> Mask:
+        before, after = sizes[found.before], sizes[found.after]
+        return (before <= after * _MOST_GROWTH) & (after <= before * _MOST_GROWTH)
+
+    pair(candidates(_numbered(old.names + new.names), is_named & (sizes > 0)))
+    # Without a name in either build, then with one only in the old, then only in the new.
+    kinds = [(is_named == named) & (sizes > 0) for named in (False, ~is_new, is_new)]
     # Absorbs new addresses, a new order, and a symbol that only one build has.
-    prints = [side.column("fingerprint").tolist() for side in sides]
-    literals = [side.column("literals").tolist() for side in sides]
-    owners = [[found and found.owner for found in side.evidence] for side in sides]
-    for columns in (
-        (lengths, prints, literals, owners),
-        (lengths, prints, literals),
-        (lengths, prints),
-    ):
-        keys = [list(zip(*(c[n] for c in columns), strict=True)).__getitem__ for n in (0, 1)]
-        for kinds in ((False, False), (True, False), (False, True)):
-            by_key([*keys], kinds)
+    by_code = _combined(sizes, column("fingerprint"))
+    by_literals = _combined(by_code, literals)
+    owners = _numbered([found and found.owner for found in old.evidence + new.evidence])
+    for keys in (_combined(by_literals, owners), by_literals, by_code):
+        for kind in kinds:
+            pair(candidates(keys, kind))
     # Absorbs an edit or another compiler, if the function alone uses its texts and imports.
-    for kinds in ((False, False), (True, False), (False, True)):
-        by_key([column.__getitem__ for column in literals], kinds, only_unique=True)
+    for kind in kinds:
+        found = candidates(literals, kind & (literals != 0))
+        pair(found, (found.old_count == 1) & (found.new_count == 1) & are_alike(found))
     # Absorbs an edit of a function whose neighbours were both found.
-    before, after = (
-        _gaps(old, partners[0], np.arange(old.count)),
-        _gaps(new, partners[1], partners[1]),
-    )
-    pair(
-        rows
-        for key in before.keys() & after.keys()
-        if len(before[key]) == len(after[key]) and all(map(is_alike, before[key], after[key]))
-        for rows in zip(before[key], after[key], strict=True)
-    )
-    return partners
+    is_function = np.concatenate([~s.is_symbol & s.of_class(ByteClass.CODE) for s in (old, new)])
+    gaps = _gaps(is_function, partners, is_new)
+    found = candidates(gaps, is_function & ~is_named)
+    is_unlike = np.isin(gaps[found.before], gaps[found.before[~are_alike(found)]])
+    pair(found, (found.old_count == found.new_count) & ~is_unlike)
+    forward, backward = np.split(partners, [old.count])
+    return np.where(forward == UNMATCHED, UNMATCHED, forward - old.count), backward
 
 
-def _gaps(side: Items, partners: Column, as_old: Column) -> dict[tuple[int, int], list[int]]:
-    """The unmatched functions, by the old build's rows of the matched ones on either side."""
-    rows = np.flatnonzero(~side.is_symbol & side.of_class(ByteClass.CODE))
-    found = rows[partners[rows] != UNMATCHED]
-    free = rows[(partners[rows] == UNMATCHED) & (side.bases[rows] != Basis.EXACT)]
-    ends, following = np.append(as_old[found], UNMATCHED), np.searchsorted(found, free)
-    keys = dict(
-        zip(
-            free.tolist(),
-            zip(ends[following - 1].tolist(), ends[following].tolist(), strict=True),
-            strict=True,
-        )
+def _with_equal_keys(keys: Column, old: Column, new: Column) -> _Candidates:
+    old, new = (rows[np.argsort(keys[rows], kind="stable")] for rows in (old, new))
+    old_keys, new_keys = keys[old], keys[new]
+    old_start, new_start = (np.searchsorted(k, old_keys) for k in (old_keys, new_keys))
+    old_end, new_end = (np.searchsorted(k, old_keys, "right") for k in (old_keys, new_keys))
+    places = new_start + np.arange(len(old)) - old_start
+    kept = places < new_end
+    return _Candidates(
+        old[kept], new[places[kept]], (old_end - old_start)[kept], (new_end - new_start)[kept]
     )
-    return grouped(keys, keys.__getitem__)
+
+
+def _gaps(is_function: Mask, partners: Column, is_new: Mask) -> Column:
+    """For each item, a key for the matched functions on either side, as the old build has them."""
+    previous, following = np.zeros((2, len(partners)), np.int64)
+    for side, as_old in ((~is_new, np.arange(len(partners))), (is_new, partners)):
+        is_found = (is_function & (partners != UNMATCHED))[side]
+        ends, passed = np.append(as_old[side][is_found], UNMATCHED), np.cumsum(is_found)
+        previous[side], following[side] = ends[passed - 1], ends[passed]
+    return previous * (len(partners) + 1) + following
+
+
+def _numbered(values: Sequence[Hashable]) -> Column:
+    """Equal values get equal numbers."""
+    numbers: dict[Hashable, int] = defaultdict(count().__next__)
+    return np.fromiter(map(numbers.__getitem__, values), np.int64, len(values))
+
+
+def _combined(keys: Column, words: Column) -> Column:
+    """One key for each pair of a key and a word of 32 bits."""
+    ranks: Column = np.unique(keys, return_inverse=True)[1]
+    return ranks << 32 | words

@@ -1,8 +1,9 @@
 """What stays in a binary for the sake of what: walks over its stored graph of references."""
 
-from collections.abc import Iterable
+from array import array
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import accumulate, compress
+from itertools import compress
 
 import numpy as np
 
@@ -12,17 +13,35 @@ from sizeguard.snapshot.model import Binary, Graph
 UNREACHED, ROOT = -2, -1
 
 
+class Edges:
+    """The neighbours of each node. Plain arrays stay in the cache longer than lists of numbers."""
+
+    def __init__(self, degrees: Column, neighbours: Column) -> None:
+        self._starts = array("q", np.append(0, degrees).cumsum(dtype=np.int64).tobytes())
+        self._neighbours = array("i", neighbours.astype(np.intc).tobytes())
+
+    def of(self, node: int) -> Sequence[int]:
+        return self._neighbours[self._starts[node] : self._starts[node + 1]]
+
+    def reversed(self) -> "Edges":
+        """Each node's neighbours are then in ascending order."""
+        degrees, targets = np.diff(self._starts), np.asarray(self._neighbours)
+        sources = np.repeat(np.arange(len(degrees)), degrees)
+        pairs = np.sort(targets.astype(np.int64) << 32 | sources)
+        return Edges(np.bincount(targets, minlength=len(degrees)), pairs & 0xFFFFFFFF)
+
+
 class Network:
     """A node below `items.count` is that item. The others are nameless data, and imports."""
 
     def __init__(self, binary: Binary, graph: Graph) -> None:
         self.graph, self.items, self.count = graph, Items(binary), len(graph.degrees)
-        self._starts = list(accumulate(graph.degrees, initial=0))
+        self.edges = Edges(
+            *(np.fromiter(c, np.int64, len(c)) for c in (graph.degrees, graph.targets))
+        )
+        self.used_by = self.edges.of
         exported = self.items.symbols.exported
         self.exports = list(compress(range(len(exported)), exported))
-
-    def used_by(self, node: int) -> list[int]:
-        return self.graph.targets[self._starts[node] : self._starts[node + 1]]
 
     @cached_property
     def sizes(self) -> Column:

@@ -124,7 +124,7 @@ def _with_their_data(tracer: Tracer, items: set[int]) -> set[int]:
                 and tracer.network.graph.data_sizes[target - first]
             ):
                 uses[target] += 1
-                if uses[target] == len(tracer.users[target]):
+                if uses[target] == len(tracer.users_of(target)):
                     found.add(target)
                     queue.append(target)
     return found

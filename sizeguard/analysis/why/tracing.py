@@ -28,15 +28,8 @@ class Tracer:
         self.sizes: list[int] = (
             network.sizes + np.array(network.graph.link_sizes, np.int64)
         ).tolist()
+        self.users_of = network.edges.reversed().of
         self._is_code = self.items.of_class(ByteClass.CODE) & (self.items.own > 0)
-
-    @cached_property
-    def users(self) -> list[list[int]]:
-        users: list[list[int]] = [[] for _ in range(self.network.count)]
-        for node in range(self.network.count):
-            for target in self.network.used_by(node):
-                users[target].append(node)
-        return users
 
     @cached_property
     def aliases(self) -> dict[int, int]:
@@ -64,7 +57,7 @@ class Tracer:
         roots = [n for n in network.exports if not self._is_runtime(n)] + network.graph.roots
         reached = [before != UNREACHED for before in network.predecessors(roots)]
         rest = [node for node, found in enumerate(reached) if not found]
-        is_unused = [set(self.users[n]) <= self._aliases_of.get(n, set()) for n in rest]
+        is_unused = [set(self.users_of(n)) <= self._aliases_of.get(n, set()) for n in rest]
         for root in (*compress(rest, is_unused), *network.exports, *rest):
             if not reached[root]:
                 roots.append(root)
@@ -154,7 +147,7 @@ class Tracer:
         """
         between, own, queue = set(matches), set(), list(matches)
         for node in queue:
-            for user in self.users[node]:
+            for user in self.users_of(node):
                 if user in between or user in own:
                     continue
                 if self.is_own(user):
