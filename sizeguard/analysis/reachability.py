@@ -10,8 +10,6 @@ import numpy as np
 from sizeguard.analysis.items import Column, Items, Mask
 from sizeguard.snapshot.model import Binary, Graph
 
-UNREACHED, ROOT = -2, -1
-
 
 class Edges:
     """The neighbours of each node. Plain arrays stay in the cache longer than lists of numbers."""
@@ -51,22 +49,19 @@ class Network:
         np.subtract.at(totals, np.array(self.graph.data_users, np.int64), data)
         return np.append(totals[:-1].clip(0), data) + np.array(self.graph.slot_sizes, np.int64)
 
-    def predecessors(self, roots: Iterable[int]) -> list[int]:
-        """For each node, the one before it on a shortest way from a root; or ROOT or UNREACHED."""
-        before = [UNREACHED] * self.count
-        queue = list(dict.fromkeys(roots))
-        for root in queue:
-            before[root] = ROOT
-        for node in queue:
-            for target in self.used_by(node):
-                if before[target] == UNREACHED:
-                    before[target] = node
-                    queue.append(target)
-        return before
+    def mark(self, roots: Iterable[int], marked: bytearray) -> None:
+        """Mark the roots and all that they reach. The walk stops at what is marked already."""
+        used_by, queue = self.used_by, [roots]
+        while queue:
+            for node in queue.pop():
+                if not marked[node]:
+                    marked[node] = True
+                    queue.append(used_by(node))
 
     def reached_from(self, roots: Iterable[int]) -> Mask:
         """For each node."""
-        return np.not_equal(self.predecessors(roots), UNREACHED)
+        self.mark(roots, reached := bytearray(self.count))
+        return np.frombuffer(reached, bool)
 
     @cached_property
     def unexplained(self) -> list[int]:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+_Neighbours = Callable[[int], Iterable[int]]
+
 
 class Dominators(NamedTuple):
     """A node dominates another if every way from the roots to that one leads through it."""
@@ -19,13 +21,15 @@ class Dominators(NamedTuple):
 
 
 def dominators(
-    count: int, roots: Iterable[int], used_by: Callable[[int], Iterable[int]]
+    count: int, roots: Sequence[int], used_by: _Neighbours, users_of: _Neighbours
 ) -> Dominators:
-    nodes, tree, users = _depth_first(count, roots, used_by)
+    nodes, numbers, tree = _depth_first(count, roots, used_by)
     # From here on a node is its number in that search, and 0 is a root above the roots.
     semi, best = list(range(len(nodes))), list(range(len(nodes)))
     ancestors, nearest = [-1] * len(nodes), [0] * len(nodes)
     waiting: dict[int, list[int]] = {}
+    for root in roots:
+        semi[numbers[root]] = 0
 
     def least_on_path(node: int) -> int:
         path, top = [], node
@@ -40,7 +44,11 @@ def dominators(
         return best[node]
 
     for node in range(len(nodes) - 1, 0, -1):
-        semi[node] = min(semi[least_on_path(user)] for user in users[node])
+        for found in users_of(nodes[node]):
+            if user := numbers[found]:  # else it is not reached
+                candidate = user if user <= node else semi[least_on_path(user)]
+                if candidate < semi[node]:
+                    semi[node] = candidate
         waiting.setdefault(semi[node], []).append(node)
         parent = ancestors[node] = tree[node]
         for other in waiting.pop(parent, ()):
@@ -55,24 +63,20 @@ def dominators(
 
 
 def _depth_first(
-    count: int, roots: Iterable[int], used_by: Callable[[int], Iterable[int]]
-) -> tuple[list[int], list[int], list[list[int]]]:
-    """By number in the search: the node, the one that it was found from, and all that use it."""
+    count: int, roots: Iterable[int], used_by: _Neighbours
+) -> tuple[list[int], list[int], list[int]]:
+    """The nodes in the order of the search, their numbers in it, and by number the finder's."""
     numbers, nodes, tree = [0] * count, [-1], [0]
-    users: list[list[int]] = [[]]
     stack = [(0, iter(roots))]
     while stack:
         number, targets = stack[-1]
         for target in targets:
-            if numbers[target]:
-                users[numbers[target]].append(number)
-                continue
-            numbers[target] = len(nodes)
-            stack.append((len(nodes), iter(used_by(target))))
-            nodes.append(target)
-            tree.append(number)
-            users.append([number])
-            break
+            if not numbers[target]:
+                numbers[target] = len(nodes)
+                stack.append((len(nodes), iter(used_by(target))))
+                nodes.append(target)
+                tree.append(number)
+                break
         else:
             stack.pop()
-    return nodes, tree, users
+    return nodes, numbers, tree

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from heapq import nlargest
 
+import numpy as np
 from msgspec.structs import asdict
 
 from sizeguard.analysis.items import Items
@@ -59,7 +60,7 @@ def _reasons(artifact: str, tracer: Tracer, items: list[int], top: int) -> Binar
     network, sizes, binary = tracer.network, tracer.sizes, tracer.items.binary
     owners = {tracer.aliases.get(item, item) for item in items}
     matches = _with_their_data(tracer, {*items, *owners})
-    tree = dominators(network.count, tracer.roots, network.used_by)
+    tree = dominators(network.count, tracer.roots, network.used_by, tracer.users_of)
     dominated = tree.totals(sizes)
     dominated_matches = tree.totals([size * (n in matches) for n, size in enumerate(sizes)])
 
@@ -132,14 +133,11 @@ def _with_their_data(tracer: Tracer, items: set[int]) -> set[int]:
 
 def _gone_without(tracer: Tracer, removed: Collection[int]) -> set[int]:
     """These, and all that nothing reaches but through one of them."""
-    left = set(range(tracer.network.count)).difference(removed)
-    queue = list(left.intersection(tracer.roots))
-    left.difference_update(queue)
-    for node in queue:
-        found = left.intersection(tracer.network.used_by(node))
-        left -= found
-        queue += found
-    return left.union(removed)
+    marked = bytearray(tracer.network.count)
+    for node in removed:
+        marked[node] = True
+    tracer.network.mark(tracer.roots, marked)
+    return {*removed, *np.flatnonzero(~np.frombuffer(marked, bool)).tolist()}
 
 
 def _blind_spots(binary: Binary) -> list[str]:

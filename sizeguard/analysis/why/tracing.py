@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import compress
 
 import numpy as np
 
-from sizeguard.analysis.reachability import UNREACHED, Network
+from sizeguard.analysis.reachability import Network
 from sizeguard.analysis.why.result import Link
 from sizeguard.snapshot.model import Basis, ByteClass
 from sizeguard.symbols.demangle import demangle, is_rust
@@ -29,6 +29,7 @@ class Tracer:
             network.sizes + np.array(network.graph.link_sizes, np.int64)
         ).tolist()
         self.users_of = network.edges.reversed().of
+        self._namespace_of = cache(namespace_of)  # each traced row asks about the same users
         self._is_code = self.items.of_class(ByteClass.CODE) & (self.items.own > 0)
 
     @cached_property
@@ -55,18 +56,13 @@ class Tracer:
         """
         network = self.network
         roots = [n for n in network.exports if not self._is_runtime(n)] + network.graph.roots
-        reached = [before != UNREACHED for before in network.predecessors(roots)]
+        network.mark(roots, reached := bytearray(network.count))
         rest = [node for node, found in enumerate(reached) if not found]
         is_unused = [set(self.users_of(n)) <= self._aliases_of.get(n, set()) for n in rest]
         for root in (*compress(rest, is_unused), *network.exports, *rest):
             if not reached[root]:
                 roots.append(root)
-                reached[root], queue = True, [root]
-                for node in queue:
-                    found = [target for target in network.used_by(node) if not reached[target]]
-                    for target in found:
-                        reached[target] = True
-                    queue += found
+                network.mark([root], reached)
         return roots
 
     @cached_property
@@ -116,7 +112,7 @@ class Tracer:
     def _owner(self, node: int) -> str | None:
         if found := self.items.evidence[node]:
             return found.owner
-        return namespace_of(self._names[node]) if self._names[node] else None
+        return self._namespace_of(self._names[node]) if self._names[node] else None
 
     def _is_runtime(self, node: int) -> bool:
         return self._owner(node) in _RUNTIMES
