@@ -3,6 +3,6 @@
 try:
     from isal.isal_zlib import crc32
 except ImportError:
-    from zlib import crc32  # type: ignore[assignment]
+    from zlib import crc32
 
 __all__ = ["crc32"]
