@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from msgspec.structs import astuple, replace
@@ -92,6 +93,13 @@ class Breakdown:
         if not found:
             return Scope((self._unnamed_rows[self.items.parts[item]],), "", False)
         return Scope(tuple((found.scope or found.owner).split("::")), name or found.text, not name)
+
+    def is_own_member(self) -> Mask:
+        """The symbols that `member` gives their own name for."""
+        found = self.items.is_symbol.copy()
+        found[[*self._label_users, *self.lent]] = False
+        found[list(compress(range(self.items.first_piece), self.evidence))] = False
+        return found
 
     def has_lent_name(self) -> Mask:
         return np.isin(np.arange(self.items.count), list(self.lent))

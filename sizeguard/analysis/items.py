@@ -5,12 +5,32 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from sizeguard.snapshot.model import NO_SYMBOLS, NO_UNIT, Basis, Binary, ByteClass, Evidence, Pieces
+from sizeguard.snapshot.model import (
+    NO_SYMBOLS,
+    NO_UNIT,
+    Basis,
+    Binary,
+    ByteClass,
+    Evidence,
+    Pieces,
+    Symbols,
+)
 from sizeguard.symbols.names import go_package
 
 Column = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 _NO_PIECES = Pieces([], [], [], [], [], [], [], [], [], [], [])
+
+
+def keep_arrays(symbols: Symbols, columns: dict[str, Column]) -> None:
+    """Spare `symbol_column` making these from the lists. They are neither stored nor compared."""
+    vars(symbols)["arrays"] = columns
+
+
+def symbol_column(symbols: Symbols, name: str) -> Column:
+    """Empty if they lack it. It may be shared, and must not be changed."""
+    kept: Column | None = vars(symbols).get("arrays", {}).get(name)
+    return np.array(getattr(symbols, name, ()), np.int64) if kept is None else kept
 
 
 class Items:
@@ -31,9 +51,9 @@ class Items:
     def column(self, name: str) -> Column:
         """Zeros for the symbols or the pieces, if they lack it."""
         column = np.zeros(self.count, np.int64)
-        for table, start in ((self.symbols, 0), (self.pieces, self.first_piece)):
-            values = getattr(table, name, [])
-            column[start : start + len(values)] = np.fromiter(values, np.int64, len(values))
+        of_symbols = symbol_column(self.symbols, name)
+        for values, start in ((of_symbols, 0), (getattr(self.pieces, name, []), self.first_piece)):
+            column[start : start + len(values)] = values
         return column
 
     def of_class(self, *kinds: str) -> Mask:

@@ -2,18 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import compress
 
 import numpy as np
 
 from sizeguard.analysis.breakdown import UNNAMED_FUNCTIONS, Breakdown, coded, remainder_name
 from sizeguard.analysis.changes import Row, largest_change_first
-from sizeguard.analysis.details import Member, scope_of
+from sizeguard.analysis.details import Member, path_of
 from sizeguard.analysis.items import Column
 from sizeguard.analysis.summary import Grouping
 from sizeguard.snapshot.model import Binary, ByteClass, Group
+from sizeguard.symbols.names import Names, names_of
 from sizeguard.symbols.qualified import scopes_matcher
 
 _NEARLY_ALL = 0.9
+_LIKELY_DOMINANT = 0.3
 _DEEPEST = 4
 
 
@@ -67,15 +70,39 @@ def _scopes(breakdown: Breakdown, name: str) -> tuple[Counter[str], Counter[str]
     """Go down while one scope holds nearly all, as `google::protobuf` does of `google`."""
     weights = np.add(*breakdown.shares()) * breakdown.in_row(name)
     items = np.flatnonzero(weights)
-    members = list(map(breakdown.member, items.tolist()))
     sizes, guessed = weights[items], (weights * breakdown.inferred)[items]
     for depth in range(1 if breakdown.grouping.by == "library" else 2, _DEEPEST + 1):
-        codes, index = coded(_labels(members, depth, name))
+        codes, index = coded(_item_labels(breakdown, items, depth, name))
         totals = _added(index, codes, sizes)
         label, size = max(totals.items(), key=lambda item: item[1], default=("", 0))
         if size <= _NEARLY_ALL * sizes.sum() or "<>" in label:
             break
     return totals, _added(index, codes, guessed)
+
+
+def _item_labels(breakdown: Breakdown, items: Column, depth: int, row: str) -> list[str]:
+    labels = np.empty(breakdown.items.count, object)
+    others = items
+    if breakdown.grouping.by == "namespace" and breakdown.grouping.filter is None:
+        symbols, found = names_of(breakdown.items.symbols).once(_symbol_labels, depth, row)
+        labels[symbols] = found
+        others = items[~breakdown.is_own_member()[items]]
+    labels[others] = _labels(map(breakdown.member, others.tolist()), depth, row)
+    listed: list[str] = labels[items].tolist()
+    return listed
+
+
+def _symbol_labels(names: Names, depth: int, namespace: str) -> tuple[Column, list[str]]:
+    """The symbols of a namespace, and their labels."""
+    inside = [found == namespace for found in names.namespaces]
+    return np.flatnonzero(inside), _labels(compress(names.mangled, inside), depth, namespace)
+
+
+def label_likely_row(names: Names) -> None:
+    """Before sizes are known, the row to open is guessed by its number of symbols."""
+    for namespace, count in Counter(names.namespaces).most_common(1):
+        if count >= _LIKELY_DOMINANT * len(names.mangled):
+            names.once(_symbol_labels, 2, namespace)
 
 
 def _added(labels: Iterable[str], codes: Column, sizes: Column) -> Counter[str]:
@@ -94,7 +121,7 @@ def _labels(members: Iterable[Member], depth: int, row: str) -> list[str]:
         found = spelled(member) if isinstance(member, str) else None
         start = found[0] if found else member
         if (label := known.get(start)) is None:
-            path = scope_of(member).path[:depth]
+            path = path_of(member)[:depth]
             label = "::".join(path) if len(path) == depth or path[:1] != (row,) else ""
             # An anonymous or inline namespace is spelled, and is no part of the path.
             if not found or all(scope.removesuffix("<>") in found[0] for scope in path):

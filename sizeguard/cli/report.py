@@ -1,5 +1,6 @@
 """`sizeguard report`"""
 
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
@@ -24,6 +25,7 @@ from sizeguard.output.views.report import chosen_binaries, report_sheet, report_
 from sizeguard.snapshot.metrics import Family, parse_metric
 from sizeguard.snapshot.model import Artifact, By, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS
+from sizeguard.symbols.names import Names
 
 
 @click.command()
@@ -85,8 +87,13 @@ def report(
         )
         is_brief = output.format == "terminal" and not asks_more
         units = units_needed(by, saved)
+        is_text = output.format in ("terminal", "markdown") and not filter
         snapshot = reading.measure(
-            paths, grouping=grouping, groups_all=not is_brief, compile_units=units
+            paths,
+            grouping=grouping,
+            groups_all=not is_brief,
+            later_work=_work_on_names(by) if is_text else (),
+            compile_units=units,
         )
         if is_brief:
             artifacts = [_with_largest_grouped(item, grouping) for item in snapshot.artifacts]
@@ -121,6 +128,13 @@ def report(
         sheet = partial(report_sheet, snapshot)
         output.write(snapshot, partial(view, False), sheet, treemap, partial(view, True))
     return 2 if snapshot.errors else 0
+
+
+def _work_on_names(by: By) -> tuple[Callable[[Names], object], ...]:
+    from sizeguard.analysis.advice.kinship import kinship_of  # these import numpy
+    from sizeguard.analysis.opening import label_likely_row
+
+    return (kinship_of, label_likely_row) if by == "namespace" else (kinship_of,)
 
 
 def _with_largest_grouped(artifact: Artifact, grouping: Grouping) -> Artifact:

@@ -5,6 +5,7 @@ A check on sizes alone must not import numpy, so readers import this only when a
 
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 Column = NDArray[np.int64]  # an address of 2**63 or more wraps to a negative number
 LARGEST_SIZE = 1 << 62
 _MOST_STRINGS_PER_NAME = 4
+_STEP, _STRINGS_AT_ONCE = 1 << 18, 2048  # small copies stay in the cache
 
 
 def as_column(values: Sequence[int] = ()) -> Column:
@@ -64,20 +66,25 @@ def read_names(table: memoryview, offsets: Column) -> tuple[list[str], Column]:
 
 def _split_names(table: memoryview, offsets: Column) -> tuple[list[str], Column] | None:
     """As `table_names`, and twice as quick. None unless the table is sound, ASCII and well used."""
-    is_zero = np.frombuffer(table, np.uint8) == 0
-    if not 0 < np.count_nonzero(is_zero) <= _MOST_STRINGS_PER_NAME * len(offsets):
+    data, steps = np.frombuffer(table, np.uint8), range(0, len(table), _STEP)
+    count = sum(np.count_nonzero(data[at : at + _STEP] == 0) for at in steps)
+    if not 0 < count <= _MOST_STRINGS_PER_NAME * len(offsets) or data.max() > 0x7F:
         return None
-    zeros, strings = np.flatnonzero(is_zero), str(table, "latin-1")
-    if offsets.max() > zeros[-1] or not strings.isascii():
+    zeros = np.concatenate([np.flatnonzero(data[at : at + _STEP] == 0) + at for at in steps])
+    if offsets.max() > zeros[-1]:
         return None
     pieces = count_up_to(zeros, offsets - 1)
     ends = zeros[pieces]
     Limit.SYMBOLS.enforce(len(offsets))
     Limit.NAME_BYTES.enforce(int((ends - offsets).sum()))
-    names: list[str] = np.array(strings.split("\0"), object).take(pieces).tolist()
-    tails = np.flatnonzero(offsets != np.append(0, zeros + 1)[pieces])
-    for row, start, end in np.stack([tails, offsets[tails], ends[tails]], axis=1).tolist():
-        names[row] = strings[start:end]
+    strings: list[str] = []
+    for before, last in pairwise([-1, *zeros[:-1:_STRINGS_AT_ONCE].tolist(), int(zeros[-1])]):
+        strings += str(table[before + 1 : last], "ascii").split("\0")
+    names = list(map(strings.__getitem__, pieces.tolist()))
+    skipped = offsets - np.append(0, zeros + 1)[pieces]
+    tails = np.flatnonzero(skipped)
+    for row, length in zip(tails.tolist(), skipped[tails].tolist(), strict=True):
+        names[row] = names[row][length:]
     return names, ends
 
 

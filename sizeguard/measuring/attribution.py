@@ -6,6 +6,7 @@ from itertools import accumulate
 import numpy as np
 from msgspec.structs import replace
 
+from sizeguard.analysis.items import keep_arrays
 from sizeguard.formats.tables import Column, CompileUnits, ZeroFilled, as_column
 from sizeguard.measuring.blobs import large_data
 from sizeguard.measuring.claims import claim_all, claim_rows
@@ -86,11 +87,14 @@ def _attributed(image: Image, units: CompileUnits | None, infer: bool, graph: bo
     if linked:
         binary, columns = _with_pieces(binary, program, columns, infer, graph)
         del program.edges  # to make room for the lists below
+    count = int(named.sum())  # the symbols come first
+    columns = {key: column[:count] for key, column in columns.items()}
     symbols = Symbols(
-        name=table.names[: named.sum()],
-        exported=table.exported[named].tolist(),
-        **{key: column[named].tolist() for key, column in columns.items()},
+        name=table.names[:count],
+        exported=table.exported[:count].tolist(),
+        **{key: column.tolist() for key, column in columns.items()},
     )
+    keep_arrays(symbols, columns)
     totals = (unnamed, sizes[unnamed], costs[ByteClass.UNWIND][unnamed])
     return replace(
         with_gpu_details(binary, program),

@@ -1,7 +1,7 @@
 """Measure the images that one file holds: itself, or its slices."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from functools import partial
 from typing import TYPE_CHECKING
@@ -23,7 +23,7 @@ from sizeguard.measuring.parts import OWNABLE, divide
 from sizeguard.measuring.unknowns import with_unknowns
 from sizeguard.snapshot.model import Binary, BinaryMetrics, Part, class_sizes
 from sizeguard.symbols.names import Names, names_of
-from sizeguard.system.threads import meanwhile
+from sizeguard.system.forks import meanwhile
 
 if TYPE_CHECKING:
     from sizeguard.formats.tables import CompileUnits, SymbolEntries
@@ -52,6 +52,7 @@ class Options(Struct, frozen=True, kw_only=True):
     mentions: bool = False  # search the other files of a zip for the names of exports
     debug_images: tuple[DebugSource, ...] = ()
     grouping: Grouping | None = None  # to fill in the derived fields while in the worker
+    later_work: tuple[Callable[[Names], object], ...] = ()  # that a spare core may do ahead
     groups_all: bool = True  # else a zip's binaries are grouped only in its heaviest task
 
 
@@ -121,7 +122,7 @@ def _measured(
 
 
 def _attributed(image: "Image", units: "CompileUnits | None", options: Options) -> Binary:
-    """Following references is numpy's work and parsing names is Python's, so they can overlap."""
+    """Parsing the names takes as long as following the references, and needs none of those."""
     from sizeguard.measuring.attribution import attribute
     from sizeguard.measuring.claims import declared_rows
 
@@ -130,8 +131,16 @@ def _attributed(image: "Image", units: "CompileUnits | None", options: Options) 
     grouping, names = options.grouping, Names(image.once(declared_rows).names)
     if not (options.threads > 1 and grouping) or len(names.mangled) < _MANY_NAMES:
         return attribute(image, units, options.infer, options.graph)
-    with meanwhile(partial(parse_for, names, grouping)):
+
+    def parsed() -> dict[str, object]:
+        parse_for(names, grouping)
+        for work in options.later_work:
+            work(names)
+        return names.known()
+
+    with meanwhile(parsed) as result:
         binary = attribute(image, units, options.infer, options.graph)
+        names.learn(result() or {})
     assert binary.symbols is not None
     names_of(binary.symbols, names)
     return binary

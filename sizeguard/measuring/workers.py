@@ -8,12 +8,13 @@ import pickle
 import signal
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from sizeguard.errors import ContentError, InputError, SizeguardError
+from sizeguard.system.forks import signals_held
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -93,7 +94,7 @@ class Workers:
         while len(self._pool) < self.count:
             if (index := self._next(None, tasks, waiting)) is None:
                 return
-            with _signals_held():  # until the worker is on the list of those to stop
+            with signals_held():
                 pipe, process = _start(list(self._pool))
                 self._pool[pipe] = _Worker(process)
             self._assign(pipe, index, tasks[index])
@@ -177,18 +178,6 @@ def in_forks(works: Sequence[tuple[str, int, Callable[[], Result]]], jobs: int) 
 
 def _inherited_work(index: int, _announce: object) -> Any:
     return _inherited[index]()
-
-
-@contextmanager
-def _signals_held() -> Iterator[None]:
-    if sys.platform != "linux":  # only a forked worker inherits our handlers
-        yield
-        return
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _start(others: "list[Connection]") -> "tuple[Connection, BaseProcess]":

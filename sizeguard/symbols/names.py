@@ -1,8 +1,9 @@
 """The names of one symbol table, parsed once however many queries ask, and their namespaces."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
+from typing import Any, TypeVar
 
 from sizeguard.snapshot.model import Symbols
 from sizeguard.symbols.buckets import BucketRules, bucket_rows
@@ -10,6 +11,7 @@ from sizeguard.symbols.demangle import demangle, is_demangled
 from sizeguard.symbols.qualified import family_of, owner_of
 from sizeguard.symbols.versions import namespace_name
 
+Result = TypeVar("Result")
 # The usual Itanium name spells its namespace right at the start, so it need not be demangled.
 _ITANIUM_START = re.compile(
     r"_Z(?:T[VISTHW]|G[VR]|Th\d*n?\d+_)?Z*(?:(?:N[rVKRO]*)?(S[tsabiod])|N[rVKRO]*(\d{1,3}))"
@@ -35,6 +37,21 @@ class Names:
     def __init__(self, mangled: list[str]) -> None:
         self.mangled = mangled
         self._buckets: tuple[BucketRules, dict[str, list[int]]] | None = None
+        self._results: dict[tuple[object, ...], Any] = {}
+
+    def once(self, work: Callable[..., Result], *arguments: object) -> Result:
+        """`work(self, *arguments)`, for a function of a module."""
+        if (key := (work, *arguments)) not in self._results:
+            self._results[key] = work(self, *arguments)
+        result: Result = self._results[key]
+        return result
+
+    def known(self) -> dict[str, Any]:
+        """All that has been worked out, for another process to `learn`."""
+        return {key: value for key, value in vars(self).items() if key != "mangled"}
+
+    def learn(self, known: dict[str, Any]) -> None:
+        vars(self).update(known)
 
     @cached_property
     def demangled(self) -> list[str]:

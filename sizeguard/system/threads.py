@@ -1,9 +1,6 @@
 """Use spare cores while numpy works, which lets go of the interpreter for large arrays."""
 
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from threading import Thread
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from sizeguard.system.memory import share_one_heap
@@ -11,8 +8,6 @@ from sizeguard.system.memory import share_one_heap
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _FEWEST_ITEMS = 4
-# numpy waits this long for its turn after each call, and makes thousands. The default is 5 ms.
-_SWITCH_SECONDS = 2e-4
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], count: int) -> list[Result]:
@@ -24,22 +19,3 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], count: int
     share_one_heap()
     with ThreadPoolExecutor(count) as pool:
         return list(pool.map(work, items))
-
-
-@contextmanager
-def meanwhile(prepare: Callable[[], object]) -> Iterator[None]:
-    """Run `prepare`, which only fills caches, beside the block. It has ended when the block has."""
-
-    def quietly() -> None:
-        with suppress(Exception):  # which is raised again when the result is asked for
-            prepare()
-
-    share_one_heap()
-    before, thread = sys.getswitchinterval(), Thread(target=quietly, daemon=True)
-    sys.setswitchinterval(_SWITCH_SECONDS)
-    try:
-        thread.start()
-        yield
-        thread.join()
-    finally:
-        sys.setswitchinterval(before)

@@ -1,18 +1,14 @@
 """Rules about code that is there many times over."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
-from itertools import compress
-from operator import mul
-from typing import NamedTuple
 
 from sizeguard.analysis.advice.fixes import folding_fix
+from sizeguard.analysis.advice.kinship import common_methods, heavy_templates, instances_of
 from sizeguard.analysis.advice.result import Advice, Suggestion, total
 from sizeguard.analysis.advice.subject import Subject
-from sizeguard.symbols.demangle import demangle, is_demangled, is_rust
-from sizeguard.symbols.qualified import family_of, head_matcher, owner_of
+from sizeguard.symbols.demangle import demangle
+from sizeguard.symbols.qualified import family_of, owner_of
 from sizeguard.system.wording import counted, short_size
 
 _MANY = 8  # classes, or instances
@@ -23,21 +19,12 @@ _RUNTIMES = ("std::", "__gnu_cxx::", "core::", "alloc::", "hashbrown::")
 _LONE_CLASS = re.compile(r"<(?:class |struct )?(?:\w+::)+(\w+)>")
 
 
-class _Functions(NamedTuple):
-    """Rows of the symbol table."""
-
-    templates: dict[str, list[int]]  # by family
-    methods: dict[str, dict[str, list[int]]]  # by method, then by class
-
-
 def repeated_method(subject: Subject) -> Iterator[Suggestion]:
     """Copies of about one size are boilerplate. Real overrides differ as their classes do."""
     names, sizes = subject.symbols.name, subject.symbols.size
     found = []
-    for classes in _functions(subject).methods.values():
-        if len(classes) < _MANY:
-            continue
-        copies = sorted((sum(sizes[row] for row in rows), rows) for rows in classes.values())
+    for classes in common_methods(subject, _MANY):
+        copies = sorted((sum(sizes[row] for row in rows), rows) for rows in classes)
         median = copies[len(copies) // 2][0]
         alike = [
             rows for size, rows in copies if median <= size * _ALIKE and size <= median * _ALIKE
@@ -70,16 +57,11 @@ def template_copies(subject: Subject) -> Iterator[Suggestion]:
     symbols, recipes = subject.symbols, subject.recipes
     small = recipes.optimize_for_size if recipes else "-Os"
     floor = max(8 << 10, subject.shipped_size // 60)
-    families = _functions(subject).templates.values()
-    weights = ((sum(map(symbols.size.__getitem__, rows)), rows) for rows in families)
-    for own, rows in sorted((item for item in weights if item[0] >= floor), reverse=True)[
-        :_MOST_FAMILIES
-    ]:
+    for own, rows in sorted(heavy_templates(subject, floor), reverse=True)[:_MOST_FAMILIES]:
         family = family_of(symbols.name[rows[0]])[0]
         if family.startswith(_RUNTIMES):
             continue
-        instances = sorted({_instance(symbols.name[row]) for row in rows})
-        count = len(instances)
+        instances, count, is_exact = instances_of([symbols.name[row] for row in rows])
         if count < _MANY or own < _HEAVY_INSTANCE * count:
             continue
         if _specialized_by_hand(subject, family, instances):
@@ -90,7 +72,8 @@ def template_copies(subject: Subject) -> Iterator[Suggestion]:
             subject=family,
             saving=total(claims),
             certainty="upper_bound",
-            evidence=f"{count:,} instances of {short_size(own / count)} on average:",
+            evidence=f"{'About ' * (not is_exact)}{count:,} instances of "
+            f"{short_size(own / count)} on average:",
             names=[family],
             fix="Move what does not depend on the type into a plain function, or take `&dyn Trait`."
             if subject.is_rust
@@ -129,41 +112,8 @@ def identical_code(subject: Subject) -> Iterator[Suggestion]:
 def _specialized_by_hand(subject: Subject, family: str, instances: list[str]) -> bool:
     """Arguments that no other symbol names are tags, each with its own hand-written code."""
     own_name = family.removesuffix("<>").rpartition("::")[2]
-    tags = [_LONE_CLASS.fullmatch(instance) for instance in instances[:: len(instances) // 4]]
+    tags = [_LONE_CLASS.fullmatch(instance) for instance in instances[:: len(instances) // 4 or 1]]
     if not all(tags):
         return False
     others = "\n".join(name for name in subject.symbols.name if own_name not in name)
     return not any(tag[1] in others for tag in tags if tag)
-
-
-def _instance(mangled: str) -> str:
-    """Legacy Rust names hold no arguments, and tell instances apart by a hash."""
-    return family_of(mangled)[1] or mangled
-
-
-@lru_cache(maxsize=1)
-def _functions(subject: Subject) -> _Functions:
-    symbols, code, head = subject.symbols, subject.code_parts, head_matcher()
-    found = _Functions(defaultdict(list), defaultdict(lambda: defaultdict(list)))
-    in_code = map(code.__contains__, symbols.part)
-    for row, name in compress(enumerate(symbols.name), map(mul, symbols.size, in_code)):
-        # Every legacy Rust name ends in a hash of 17 characters.
-        if (match := head(name)) and not (match[2].startswith("17h") and is_rust(name)):
-            path, last, following = match.groups()
-            if following == "I":
-                found.templates[path].append(row)
-            elif len(path) > len(last):
-                found.methods[last][path].append(row)
-        elif name.startswith("?") or is_rust(name) or is_demangled(name):
-            _add_demangled(name, row, found)
-    return found
-
-
-def _add_demangled(name: str, row: int, found: _Functions) -> None:
-    """The slow way, for names that are not Itanium's."""
-    path = owner_of(name).path
-    family, brackets, _ = "::".join(path).partition("<>")
-    if brackets or is_rust(name):
-        found.templates[family].append(row)
-    elif len(path) > 1 and not name.startswith("??"):  # constructors, operators and tables
-        found.methods[path[-1]][family].append(row)
