@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 from msgspec.structs import astuple, replace
@@ -98,7 +97,8 @@ class Breakdown:
         """The symbols that `member` gives their own name for."""
         found = self.items.is_symbol.copy()
         found[[*self._label_users, *self.lent]] = False
-        found[list(compress(range(self.items.first_piece), self.evidence))] = False
+        if any(self.evidence[: self.items.first_piece]):
+            found &= [evidence is None for evidence in self.evidence]
         return found
 
     def has_lent_name(self) -> Mask:
@@ -108,7 +108,7 @@ class Breakdown:
         return np.isin(np.arange(self.items.count), list(self.fixed))
 
     def in_row(self, name: str) -> Mask:
-        return np.fromiter((key == name for key in self.keys), bool, self.items.count)
+        return np.asarray(np.array(self.keys, object) == name, bool)
 
     def shares(self) -> tuple[Column, Column]:
         """Each item's share of the figure: its own, and its overhead."""

@@ -37,7 +37,7 @@ def read_eh_frame(
 
     Records in an encoding that linkers do not use are passed over, and so stay without an owner.
     """
-    edges = as_column(_record_edges(data, order))
+    edges = np.array(_record_edges(data, order), np.int64)
     places, costs = edges[:-1], np.diff(edges)
     backs = unaligned(data, "u4", order)[places + 4].astype(np.int64)
     cies = {
@@ -63,15 +63,11 @@ def read_eh_frame(
 def _record_edges(data: memoryview, order: ByteOrder) -> list[int]:
     """Where each record starts, and where the last one ends."""
     length_at = Struct("<I" if order == "little" else ">I").unpack_from
-    position, end, edges = 0, len(data), [0]
-    while position + 8 <= end:
-        (length,) = length_at(data, position)
-        position += 4 + length
-        if length < 4 or position > end:
-            if length in _NO_LENGTHS:
-                break
-            raise damaged("an unwind record has an impossible length")
-        edges.append(position)
+    position, last, edges = 0, len(data) - 8, [0]
+    while position <= last and 4 <= (length := length_at(data, position)[0]) <= last + 4 - position:
+        edges.append(position := position + 4 + length)
+    if position <= last and length not in _NO_LENGTHS:
+        raise damaged("an unwind record has an impossible length")
     return edges
 
 

@@ -60,7 +60,7 @@ def _entries(
 ) -> tuple[Column, Column, Column]:
     """Address, offset and size. `entered` marks the targets that another function refers to."""
     groups = [image.tables.exports.addresses, image.pointers.targets]
-    groups += [distinct(targets[entered]), distinct(targets[~entered])]
+    groups = list(map(distinct, [*groups, targets[entered], targets[~entered]]))
     addresses = np.concatenate(groups)
     starts, parts, room = image.space.locate(addresses)
     sizes = np.minimum(room, owned.free_bytes_at(starts))

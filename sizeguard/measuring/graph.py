@@ -94,12 +94,12 @@ def _direct_and_caught(program: Program, handlers: Handlers) -> list[_Pairs]:
     image, (places, addresses, _) = program.image, program.references
     functions, types = caught_types(image, handlers)
     is_bare = program.has(program.is_cut, program.rows_at(types)) & image.has_pointer(types)
-    direct = program.edges[:2]
+    direct = [program.edges[:2], program.to_code]
     if is_bare.any():
         kept = ~among(places, image.space.locate(types[is_bare]).offsets)
-        direct = program.owned.owners_at(places[kept]), program.rows_at(addresses[kept])
+        direct = [(program.owned.owners_at(places[kept]), program.rows_at(addresses[kept]))]
     types = np.where(is_bare, image.pointers_at(types), types)
-    return [direct, (program.rows_at(functions), program.rows_at(types))]
+    return [*direct, (program.rows_at(functions), program.rows_at(types))]
 
 
 def _bare_funclets(program: Program, functions: Column, handlers: Column) -> _Pairs:

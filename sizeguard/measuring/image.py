@@ -34,6 +34,7 @@ class Image:
     notes: list[str] = field(default_factory=list)
     keeps_candidates: bool = False  # only the graph needs them again
     threads: int = 1  # for the passes that work in batches
+    has_spare_core: bool = False
     _results: dict[object, Any] = field(default_factory=dict)
 
     def once(self, read: "Callable[[Image], Result]", key: object = None) -> Result:

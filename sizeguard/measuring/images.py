@@ -127,6 +127,7 @@ def _attributed(image: "Image", units: "CompileUnits | None", options: Options) 
     from sizeguard.measuring.claims import declared_rows
 
     image.threads, image.keeps_candidates = options.threads, options.graph
+    image.has_spare_core = options.threads > 1
     image.release_pages()
     grouping, names = options.grouping, Names(image.once(declared_rows).names)
     if not (options.threads > 1 and grouping) or len(names.mangled) < _MANY_NAMES:
@@ -138,6 +139,7 @@ def _attributed(image: "Image", units: "CompileUnits | None", options: Options) 
             work(names)
         return names.known()
 
+    image.threads -= 1
     with meanwhile(parsed) as result:
         binary = attribute(image, units, options.infer, options.graph)
         names.learn(result() or {})

@@ -22,7 +22,7 @@ def label_users(program: Program, ranks: Column) -> dict[int, int]:
     sources, targets, aims, _ = program.edges
     # Code that indexes another table from an offset can seem to point into a label.
     kept = program.has(is_used, targets)
-    kept[kept] = aims[kept] == program.table.addresses[targets[kept]]
+    kept &= aims == program.table.addresses.take(targets)
     users = users_of(sources[kept], targets[kept], is_used, ranks).users[rows]
     functions = program.image.tables.functions.exception_tables
     addresses = program.table.addresses[rows].tolist()

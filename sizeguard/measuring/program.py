@@ -1,7 +1,8 @@
 """An image after the passes: its rows, and the references between them."""
 
-from functools import cached_property, partial
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +13,10 @@ from sizeguard.measuring.image import Image
 from sizeguard.measuring.ranges import NOWHERE, RangeMap
 from sizeguard.measuring.references import BATCH, References, uses
 from sizeguard.measuring.table import Reason, SymbolTable
-from sizeguard.system.arrays import among, distinct, firsts_of, joined_batches
+from sizeguard.system.arrays import among, distinct, joined_batches
 from sizeguard.system.threads import in_threads
 
+Result = TypeVar("Result")
 _LONGEST_TEXT = 1024
 _MOST_TEXT_PER_BYTE = 8  # of the file, since many references can point into one text
 _IS_TEXT = np.array([0x20 <= byte < 0x7F or byte in b"\t\n\r" for byte in range(256)])
@@ -59,36 +61,58 @@ class Program:
         return sources, targets.take(aims), imports.take(aims)
 
     @cached_property
-    def edges(self) -> Edges:
-        found = self.found
-        edges_from = partial(self._edges_from, self.rows_at(found.targets))
-        batches = in_threads(edges_from, range(0, len(found.aims) + 1, BATCH), self.image.threads)
-        return Edges._make(joined_batches(batches))
+    def _aimed_rows(self) -> Column:
+        return self.rows_at(self.found.targets)
 
-    def _edges_from(self, aimed_rows: Column, start: int) -> Edges:
-        found, batch = self.found, slice(start, start + BATCH)
-        sources, aims = self.owned.owners_at(found.sources[batch]), found.aims[batch]
-        targets, imports = aimed_rows.take(aims), found.imports.take(aims)
-        kept = (sources != NOWHERE) & (sources != targets)
-        kept &= (targets != NOWHERE) | (imports != NOWHERE)
-        # Most references are a function's further calls of another, and say nothing new.
-        is_call = kept & self.has(self.is_function, sources) & self.has(self.is_function, targets)
-        calls = np.flatnonzero(is_call)
-        kept &= ~is_call
-        kept[calls[firsts_of(sources[calls] * self.count + targets[calls])]] = True
-        rows = np.flatnonzero(kept)
-        return Edges(sources[rows], targets[rows], found.targets.take(aims[rows]), imports[rows])
+    @cached_property
+    def edges(self) -> Edges:
+        """The references to data and imports."""
+        found, rows = self.found, self._aimed_rows
+        wanted = ~self.has(self.is_function, rows) & (
+            (rows != NOWHERE) | (found.imports != NOWHERE)
+        )
+
+        def edges_from(start: int) -> Edges:
+            sources, aims = self._aiming(wanted, start)
+            return Edges(
+                sources, rows.take(aims), found.targets.take(aims), found.imports.take(aims)
+            )
+
+        return Edges._make(joined_batches(self._in_batches(edges_from)))
+
+    @cached_property
+    def to_code(self) -> tuple[Column, Column]:
+        """Each pair once, of a row and a function that it calls or takes the address of."""
+        wanted = self.has(self.is_function, self._aimed_rows)
+
+        def pairs_from(start: int) -> Column:
+            sources, aims = self._aiming(wanted, start)
+            return distinct(sources * self.count + self._aimed_rows.take(aims))
+
+        return np.divmod(distinct(*self._in_batches(pairs_from)), self.count or 1)
 
     @cached_property
     def calls(self) -> tuple[Column, Column]:
-        """Each pair of functions once, of which the first calls the second or takes its address."""
-        sources, targets = self.edges[:2]
-        kept = self.is_function[sources] & self.has(self.is_function, targets)
-        return np.divmod(distinct(sources[kept] * self.count + targets[kept]), self.count or 1)
+        """Of those, the pairs of functions."""
+        sources, targets = self.to_code
+        return sources[kept := self.is_function[sources]], targets[kept]
+
+    def _in_batches(self, work: Callable[[int], Result]) -> list[Result]:
+        return in_threads(work, range(0, len(self.found.aims) + 1, BATCH), self.image.threads)
+
+    def _aiming(self, wanted: NDArray[np.bool_], start: int) -> tuple[Column, NDArray[np.int32]]:
+        """In one batch, the rows that refer to a wanted target outside themselves, and its aim."""
+        batch = slice(start, start + BATCH)
+        places, aims = self.found.sources[batch], self.found.aims[batch]
+        chosen = np.flatnonzero(wanted.take(aims))
+        sources, aims = self.owned.owners_at(places.take(chosen)), aims.take(chosen)
+        kept = (sources != NOWHERE) & (sources != self._aimed_rows.take(aims))
+        return sources.compress(kept), aims.compress(kept)
 
     def forget_references(self) -> None:
-        """Free what only the graph needs once the edges and fingerprints are made."""
-        del self.found
+        """Free what the edges, the calls and the fingerprints are made from."""
+        for name in ("found", "_aimed_rows"):
+            vars(self).pop(name, None)
         self.image.forget(all_references)
 
     def has(self, mask: NDArray[np.bool_], rows: Column) -> NDArray[np.bool_]:
@@ -107,10 +131,8 @@ class Program:
     @cached_property
     def texts(self) -> list[tuple[str, list[int]]]:
         """Each text that a nameless function refers to, and all the functions that do."""
-        sources, targets, addresses, _ = self.edges
-        addresses = distinct(
-            addresses[self.is_nameless[sources] & ~self.has(self.is_function, targets)]
-        )
+        sources, _, addresses, _ = self.edges
+        addresses = distinct(addresses[self.is_nameless[sources]])
         addresses = addresses[starts_with_text(self.image.numbers_at(addresses, 4))]
         room = _MOST_TEXT_PER_BYTE * len(self.image.data) // max(len(addresses), 1)
         strings = self.image.strings_at(addresses, min(_LONGEST_TEXT, room))

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate
 
-from sizeguard.symbols.qualified import qualified_name
+from sizeguard.symbols.qualified import possible_identifiers, qualified_name
 
 BucketRules = Mapping[str, Sequence[str] | re.Pattern[str]]
 
@@ -80,7 +80,8 @@ def _candidates(names: Sequence[str], phrases: list[list[str]]) -> Iterable[int]
     found: set[int] = set()
     for first in range(0, len(names), _BATCH):
         found.update(first + row for row in _holding(names[first : first + _BATCH], needles))
-    return sorted(found)
+    search = re.compile("|".join(map(re.escape, needles))).search
+    return [row for row in sorted(found) if search(possible_identifiers(names[row]).lower())]
 
 
 def _holding(names: Sequence[str], needles: list[str]) -> Iterator[int]:

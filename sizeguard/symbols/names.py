@@ -97,7 +97,7 @@ def namespace_of(mangled: str) -> str:
 
 
 def _learn(name: str, by_start: dict[str, str]) -> str:
-    if is_demangled(name):
+    if not name.startswith("_Z") and is_demangled(name):
         return namespace_of(name)
     if name[:1].isalpha() and "/" not in name and not name.startswith(_NOT_PLAIN):
         return word[0] if (word := _C_PREFIX.match(name)) else name  # a plain C name

@@ -41,6 +41,8 @@ _PDB_RUST_CLOSURE = re.compile(r"::(?:closure|async_fn|async_block)\$\d[\w:$]*$"
 _ABI_TAG = re.compile(r"\[abi:\w+\]")
 _START = re.compile(r"_Z(?:T[VISTHW]|G[VR]|Th\d*n?\d+_)?Z*(N[rVKRO]*)?(St)?")
 _LENGTH = re.compile(r"L?(\d{1,4})").match
+_MARKED_LENGTH = re.compile(r"[BFL]?(\d{1,4})").match  # also of an ABI tag, or a friend
+_MAYBE_END = re.compile(r"E(?=[BFL]?\d)")
 
 
 class Owner(NamedTuple):
@@ -55,6 +57,23 @@ def qualified_name(mangled: str) -> str:
     if following == "E" and len(path) > 1 and not is_rust(mangled) and "_GLOBAL__N" not in mangled:
         return "::".join(path)
     return "::".join(owner_of(mangled).path).replace("<>", "")
+
+
+def possible_identifiers(mangled: str) -> str:
+    """A text with every identifier of the qualified name, and few of a template's arguments.
+
+    After a template, the name goes on behind the "E" that ends its arguments. It takes demangling
+    to tell which that is, so each counts.
+    """
+    path, following = leading_identifiers(mangled)
+    if following not in ("I", "E") or not path or "cv" in mangled:  # a conversion names any type
+        return mangled
+    for end in _MAYBE_END.finditer(mangled):
+        position = end.end()
+        while length := _MARKED_LENGTH(mangled, position):
+            position = length.end() + int(length[1])
+        path.append(mangled[end.end() : position])
+    return " ".join(path)
 
 
 def family_of(mangled: str) -> tuple[str, str]:

@@ -80,7 +80,8 @@ def _c_runs(program: Program, functions: Column, has_clue: NDArray[np.bool_]) ->
     )
     marked = has_clue.copy()
     marked[sources[is_mangled[imports]]] = True
-    marked[sources[program.has(marked, targets)]] = True
+    callers, callees = program.to_code
+    marked[np.append(sources[program.has(marked, targets)], callers[marked[callees]])] = True
     runs = np.cumsum(marked[functions], dtype=np.int64)
     lengths = sums_by(runs, program.sizes[functions] * ~marked[functions], len(functions) + 1)
     in_run = np.zeros(program.count, bool)
