@@ -1,6 +1,8 @@
 import re
 
 import pytest
+from support import binutils
+from support.real_wheels import download
 
 from sizeguard import measure
 from sizeguard.symbols.buckets import bucket_rows, words_of
@@ -138,6 +140,25 @@ def test_the_wrapper_of_a_cuda_lambda_is_read():
     )
     as_cxxfilt = "__nv_hdl_create_wrapper_t<false, false, int>::__nv_hdl_create_wrapper<float>(int)"
     assert demangle(name).endswith(as_cxxfilt)
+
+
+def test_a_scope_that_is_spelled_as_a_type_reads_as_with_cxxfilt():
+    name = (
+        "_ZN1m4takeIdEENSt9enable_ifIXsrSt17integral_constantIbXsrNS_6TraitsIT_EE4freeEE5valueEbE4type"
+        "EPS4_RKS5_"
+    )
+    assert demangle(name) == binutils.output("c++filt", name).strip()
+    assert qualified_name(name) == "m::take"
+
+
+@pytest.mark.slow
+def test_buckets_pass_over_no_name_that_demangling_would_give_them():
+    wheel = download("pyarrow==18.1.0", "manylinux_2_28_x86_64")
+    names = measure(wheel, jobs=2).artifacts[0].binaries[0].symbols.name
+    spelled = [f" {' '.join(words_of(qualified_name(name)))} " for name in names]
+    for word in ("size", "parse", "type", "visit", "impl"):
+        rows = [row for row, words in enumerate(spelled) if f" {word} " in words]
+        assert bucket_rows(names, {word: [word]}) == {word: rows} != {word: []}
 
 
 def test_a_name_that_cannot_be_demangled_still_has_a_readable_anonymous_namespace():

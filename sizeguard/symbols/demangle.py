@@ -16,8 +16,8 @@ _CLONE_SUFFIXES = re.compile(
 # Symbols that only a counter or a hash tells apart.
 _NUMBERED = re.compile(r"(GCC_except_table|OUTLINED_FUNCTION|anon(?=\.)|\.L|l_(?=anon\.|\.str)).*")
 _LEGACY_RUST = re.compile(r"_ZN(.+)(17h[0-9a-f]{16})E(?:\.|$)")
-_CUDA_SCOPE = "srN27__nv_hdl_helper_trait_outer"
-_CUDA_SCOPE_FOR_LLVM = "sr27__nv_hdl_helper_trait_outer"
+_SCOPE_AS_TYPE = re.compile(r"sr(?=[NST])")
+_ALIGNOF, _ALIGNOF_END = "(alignof (", re.compile(r"\)\)\.(?!\.)")
 _DEMANGLED = re.compile(r"(?![-+]\[|go[:.]|type[:.])(?:`|.*::|[\w~]+[(<[ ])")
 _LENGTH = re.compile(r"\d{1,5}")
 _RUST_ESCAPE = re.compile(r"\$(SP|BP|RF|LT|GT|LP|RP|C|u[0-9a-f]{2,4})\$")
@@ -38,12 +38,7 @@ def demangle(mangled: str) -> str:
         return rust
     if name.startswith("_ZGTt") and not name.startswith("GTt", 5):
         return "transaction clone for " + demangle("_Z" + name[5:])
-    if readable := _by_llvm(name):
-        return readable
-    # nvcc spells the scope in a lambda wrapper's return type in a way that only GNU's reader takes.
-    return (
-        _CUDA_SCOPE in name and _by_llvm(name.replace(_CUDA_SCOPE, _CUDA_SCOPE_FOR_LLVM))
-    ) or name
+    return _by_llvm(name) or _with_scopes_as_types(name) or name
 
 
 def _by_llvm(name: str) -> str | None:
@@ -54,6 +49,18 @@ def _by_llvm(name: str) -> str | None:
     except ValueError:
         return None
     return readable if readable and len(readable) <= LONGEST_EXPANSION else None
+
+
+def _with_scopes_as_types(name: str) -> str | None:
+    """GCC and nvcc can spell the `T` of `T::member` as a type, which LLVM does not expect.
+
+    It does take a type in `alignof(T).member`, so the name is demangled as that and then mended.
+    """
+    respelled, count = _SCOPE_AS_TYPE.subn("dtat", name)
+    if not count or not (readable := _by_llvm(respelled)):
+        return None
+    readable, count = _ALIGNOF_END.subn("::", readable)
+    return readable.replace(_ALIGNOF, "") if readable.count(_ALIGNOF) == count else None
 
 
 def is_demangled(name: str) -> bool:
