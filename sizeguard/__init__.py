@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from sizeguard.analysis.why.result import Why as Why
     from sizeguard.budgets import BudgetFile as BudgetFile
     from sizeguard.budgets import load_budgets as load_budgets
-    from sizeguard.budgets.checking import CheckResult as CheckResult
-    from sizeguard.budgets.checking import Finding as Finding
-    from sizeguard.budgets.checking import check as check
+    from sizeguard.budgets.checking.checking import check as check
+    from sizeguard.budgets.checking.result import CheckResult as CheckResult
+    from sizeguard.budgets.checking.result import Finding as Finding
     from sizeguard.errors import BudgetError as BudgetError
     from sizeguard.errors import InputError as InputError
     from sizeguard.errors import SizeguardError as SizeguardError
@@ -46,7 +46,8 @@ _NAMES_BY_MODULE = {
     "analysis.why.explaining": ("why",),
     "analysis.why.result": ("Why",),
     "budgets": ("BudgetFile", "load_budgets"),
-    "budgets.checking": ("CheckResult", "Finding", "check"),
+    "budgets.checking.checking": ("check",),
+    "budgets.checking.result": ("CheckResult", "Finding"),
     "errors": ("BudgetError", "InputError", "SizeguardError"),
     "measuring.debug_files": ("DebugFiles",),
     "measuring.pipeline": ("measure",),

@@ -102,6 +102,19 @@ def test_template_copies():
     assert not found(instances(specialized), "template-copies")
 
 
+@pytest.mark.parametrize(("count", "methods"), [(3000, 1), (1500, 2), (500, 7), (12, 300)])
+def test_the_instances_of_a_huge_template_are_counted_from_a_sample(count, methods):
+    names = [
+        f"_ZN{'K' * (method % 2)}1m3BoxILi{n}EE4f{method:03}Ev"
+        for n in range(count)
+        for method in range(methods)
+    ]
+    (finding,) = found(build(library(dict.fromkeys(names, 1000))), "template-copies")
+    about, counted, *_ = finding.evidence.split()
+    assert (about, finding.saving) == ("About", 1000 * len(names))
+    assert int(counted.replace(",", "")) == pytest.approx(count, rel=0.2)
+
+
 def test_duplicate_file(tmp_path):
     one, other = ((FIXTURE_BIN / name).read_bytes() for name in ("libsample.so", "libdep.so"))
     copies = measure(make_wheel(tmp_path / "a.whl", {"x.so": one, "x.so.1": one, "x.so.1.2": one}))

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import click
 
-from sizeguard.budgets.checking import CheckResult, check
-from sizeguard.budgets.checking.result import RuleKind, rule_kind
+from sizeguard.budgets.checking.checking import check
+from sizeguard.budgets.checking.result import CheckResult, RuleKind, rule_kind
 from sizeguard.budgets.discovery import find_budgets, locate_budgets
 from sizeguard.budgets.editing import adjusting, starting
 from sizeguard.budgets.editing.document import BudgetText

@@ -8,7 +8,8 @@ import click
 from msgspec.structs import replace
 
 from sizeguard.analysis.counterparts import Hints
-from sizeguard.budgets import checking, load_budgets
+from sizeguard.budgets import load_budgets
+from sizeguard.budgets.checking import checking
 from sizeguard.ci.actions import is_step_summary
 from sizeguard.cli import options
 from sizeguard.cli.ci_reports import CiReports

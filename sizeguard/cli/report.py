@@ -12,7 +12,7 @@ from sizeguard.analysis.advice.result import AdviceResult
 from sizeguard.analysis.contents import places_in
 from sizeguard.analysis.summary import Grouping, summarize
 from sizeguard.budgets import BudgetFile
-from sizeguard.budgets.checking import Finding, check
+from sizeguard.budgets.checking.result import Finding
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems
 from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
@@ -92,6 +92,7 @@ def report(
             paths,
             grouping=grouping,
             groups_all=not is_brief,
+            literals=saved,
             later_work=_work_on_names(by) if is_text else (),
             compile_units=units,
         )
@@ -162,6 +163,8 @@ def _limits(snapshot: Snapshot, budgets: BudgetFile | None) -> tuple[list[Findin
     """What the budget file says of these artifacts, and the buckets that it defines or limits."""
     if not budgets:
         return [], set()
+    from sizeguard.budgets.checking.checking import check
+
     findings = check(snapshot, budgets).findings if budgets.budgets else []
     metrics = [parse_metric(finding.metric) for finding in findings if finding.metric]
     own = {name for name, rule in budgets.buckets.items() if DEFAULT_BUCKETS.get(name) != rule}

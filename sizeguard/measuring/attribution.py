@@ -15,7 +15,6 @@ from sizeguard.measuring.data import users_of
 from sizeguard.measuring.deflating import with_deflated_copies
 from sizeguard.measuring.fingerprints import fingerprinting, literal_sums
 from sizeguard.measuring.gpu_owners import with_gpu_details
-from sizeguard.measuring.graph import reference_graph
 from sizeguard.measuring.identical import identical_code
 from sizeguard.measuring.image import Image
 from sizeguard.measuring.inference import label
@@ -176,10 +175,13 @@ def _with_pieces(
         part_overheads=sums_by(program.parts, charged, len(binary.parts)).tolist(),
         evidence=labels.evidence,
         blobs=large_data(program, used, own_relocations, items),
-        graph=reference_graph(program, items, used.users, own_relocations) if graph else None,
         inference=infer,
         references="code" if reads_code else "relocations",
     )
+    if graph:
+        from sizeguard.measuring.graph import reference_graph
+
+        binary = replace(binary, graph=reference_graph(program, items, used.users, own_relocations))
     return binary, columns
 
 

@@ -70,6 +70,8 @@ def _fingerprints(program: Program) -> Column:
 
 def literal_sums(program: Program, prints: Column) -> Column:
     """Of the texts, types and imports that each function uses. This often outlasts an edit."""
+    if not program.image.sums_literals:
+        return np.zeros(program.count, np.int64)
     image, (sources, targets, addresses, imports) = program.image, program.edges
     by_import = as_column([crc32(name.encode()) for name in image.pointers.imports])
     values = np.append(by_import, 0).astype(np.uint32).take(imports)

@@ -33,6 +33,7 @@ class Image:
     spans: list[Span]
     notes: list[str] = field(default_factory=list)
     keeps_candidates: bool = False  # only the graph needs them again
+    sums_literals: bool = True
     threads: int = 1  # for the passes that work in batches
     has_spare_core: bool = False
     _results: dict[object, Any] = field(default_factory=dict)

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from hashlib import blake2b
 
 import numpy as np
 
@@ -64,6 +63,8 @@ def _beginning_alike(program: Program, ranges: Column) -> list[list[int]]:
 
 def _equal(program: Program, ranges: list[int]) -> Iterator[tuple[list[int], int]]:
     """Yield the ranges of each table's copies, and the size of one."""
+    from hashlib import blake2b  # which loads OpenSSL
+
     data, (starts, ends, owners) = program.image.data, program.owned
     groups = defaultdict(list)
     for index in ranges:

@@ -9,7 +9,7 @@ from sizeguard.analysis.advice.result import AdviceResult
 from sizeguard.analysis.changes import Diff
 from sizeguard.analysis.steps import Steps
 from sizeguard.analysis.why.result import Why
-from sizeguard.budgets.checking import CheckResult
+from sizeguard.budgets.checking.result import CheckResult
 from sizeguard.history.export import History
 from sizeguard.snapshot.model import Snapshot
 

@@ -27,7 +27,6 @@ _PARAMETER = re.compile(r"T[0-9L]*_")
 _PACK_EXPANSION = re.compile(
     r"Dp|sp|f[lrLR](?:a[anNS]|cm|d[svV]|e[oOq]|g[et]|l[esSt]|m[iIlL]|ne|o[orR]|p[lLm]|r[mMsS])"
 )
-_MEMORY_CAP, _SECONDS = 128 << 20, 5
 
 _helpers: "dict[int, Popen[bytes]]" = {}  # by our process id: a forked worker needs its own
 _turn = allocate_lock()
@@ -79,37 +78,16 @@ def _start() -> "Popen[bytes]":
 
     atexit.unregister(_stop)
     atexit.register(_stop)
-    return Popen([sys.executable, "-P", __file__], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+    program = os.path.join(os.path.dirname(__file__), "demangling_process.py")
+    return Popen(
+        [sys.executable, "-P", program, str(LONGEST_EXPANSION)],
+        stdin=PIPE,
+        stdout=PIPE,
+        stderr=DEVNULL,
+    )
 
 
 def _stop() -> None:
     if helper := _helpers.pop(os.getpid(), None):
         with suppress(OSError), helper:
             helper.kill()
-
-
-def _serve() -> None:
-    import signal
-
-    import pycxxfilt
-
-    if sys.platform != "win32":
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        with suppress(ValueError, OSError):  # macOS does not take it; there the alarm has to do
-            resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_CAP, _MEMORY_CAP))
-    alarm = getattr(signal, "alarm", lambda _seconds: 0)  # Windows has none
-    for line in sys.stdin.buffer:
-        readable = ""
-        alarm(_SECONDS)
-        with suppress(ValueError):
-            readable = pycxxfilt.demangle(line[:-1].decode()) or ""
-        alarm(0)
-        answer = readable.encode() if len(readable) <= LONGEST_EXPANSION else b""
-        sys.stdout.buffer.write(answer + b"\n")
-        sys.stdout.buffer.flush()
-
-
-if __name__ == "__main__":
-    _serve()

@@ -7,7 +7,7 @@ from sizeguard.system.memory import share_one_heap
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_FEWEST_ITEMS = 4
+_FEWEST_ITEMS = 8
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], count: int) -> list[Result]:

@@ -4,7 +4,8 @@ from support.paths import FIXTURE_BIN
 from support.snapshots import binary, snapshot, wheel
 
 from sizeguard import measure
-from sizeguard.budgets.checking import CheckResult, check
+from sizeguard.budgets.checking.checking import check
+from sizeguard.budgets.checking.result import CheckResult
 from sizeguard.errors import BudgetError
 from sizeguard.snapshot.model import BucketTotals, Measurement, Problem
 

@@ -1,7 +1,7 @@
 import pytest
 from support.snapshots import binary, snapshot, wheel
 
-from sizeguard.budgets.checking import check
+from sizeguard.budgets.checking.checking import check
 
 TEMPLATE = "_ZN1m3SumIiEET_PKS1_i"  # int m::Sum<int>(int const*, int)
 RETURNS_STD = "_ZN1m4MakeIiEESt6vectorIT_Ev"  # std::vector<int> m::Make<int>()

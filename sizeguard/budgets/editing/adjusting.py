@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
-from sizeguard.budgets.checking import CheckResult
-from sizeguard.budgets.checking.result import Reason, reason_of
+from sizeguard.budgets.checking.result import CheckResult, Reason, reason_of
 from sizeguard.budgets.editing.document import BudgetText, Editor, quoted, toml_value
 from sizeguard.budgets.entry import Entry
 from sizeguard.budgets.lines import KeyPath

@@ -15,7 +15,7 @@ from sizeguard.analysis.identity import (
     project_of,
     without_version,
 )
-from sizeguard.budgets.checking import check
+from sizeguard.budgets.checking.checking import check
 from sizeguard.budgets.checking.inside import nested_targets, selected_artifacts
 from sizeguard.budgets.checking.unread import unopened_in
 from sizeguard.budgets.model import Budget, BudgetFile, Selector, StrippedRule, select
