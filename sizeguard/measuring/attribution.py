@@ -1,6 +1,5 @@
 """Charge each owner its bytes and the overhead that it causes, and store the result."""
 
-from collections.abc import Callable
 from functools import partial
 from itertools import accumulate
 
@@ -13,7 +12,7 @@ from sizeguard.measuring.blobs import large_data
 from sizeguard.measuring.claims import claim_all, claim_rows
 from sizeguard.measuring.data import users_of
 from sizeguard.measuring.deflating import with_deflated_copies
-from sizeguard.measuring.fingerprints import fingerprinting, literal_sums
+from sizeguard.measuring.fingerprints import fingerprints, literal_sums
 from sizeguard.measuring.gpu_owners import with_gpu_details
 from sizeguard.measuring.identical import identical_code
 from sizeguard.measuring.image import Image
@@ -60,18 +59,7 @@ def attribute(image: Image, units: CompileUnits | None, infer: bool, graph: bool
 
 def _attributed(image: Image, units: CompileUnits | None, infer: bool, graph: bool) -> Binary:
     program = Program(image, *claim_all(image))
-    with fingerprinting(program) as prints:
-        return _charged(program, prints, units, infer, graph)
-
-
-def _charged(
-    program: Program,
-    prints: Callable[[], Column],
-    units: CompileUnits | None,
-    infer: bool,
-    graph: bool,
-) -> Binary:
-    image, binary, table, sizes = program.image, program.image.binary, program.table, program.sizes
+    binary, table, sizes = image.binary, program.table, program.sizes
     named, linked = program.is_symbol, image.tables.read_pointers is not None
     unnamed = (table.reasons == Reason.BOUNDARY) & (sizes > 0)
     costs = _fitting(_overheads(program), image)
@@ -96,7 +84,7 @@ def _charged(
                 binary, libraries=libraries, libraries_inferred=units.libraries_inferred
             )
     if linked:
-        binary, columns = _with_pieces(binary, program, prints, columns, infer, graph)
+        binary, columns = _with_pieces(binary, program, columns, infer, graph)
         del program.edges  # to make room for the lists below
     count = int(named.sum())  # the symbols come first
     columns = {key: column[:count] for key, column in columns.items()}
@@ -119,22 +107,17 @@ def _charged(
 
 
 def _with_pieces(
-    binary: Binary,
-    program: Program,
-    fingerprints: Callable[[], Column],
-    columns: dict[str, Column],
-    infer: bool,
-    graph: bool,
+    binary: Binary, program: Program, columns: dict[str, Column], infer: bool, graph: bool
 ) -> tuple[Binary, dict[str, Column]]:
     """Follow the references. Return the columns too, with each row charged for its data."""
-    image, is_cut = program.image, program.is_cut
+    image, prints, is_cut = program.image, fingerprints(program), program.is_cut
     return_freed_memory(len(image.data))
     sources, targets, _, _ = program.edges
     labels = label(program, infer, binary.has_all_names)
     image.release_pages()
-    to_cut, prints = program.has(is_cut, targets), fingerprints()
     if not graph:
         program.forget_references()
+    to_cut = program.has(is_cut, targets)
     used = users_of(sources[to_cut], targets[to_cut], is_cut, prints)
     own_relocations = columns["relocations"]
     columns = columns | {

@@ -36,7 +36,7 @@ def all_references(image: Image, owned: RangeMap) -> References:
     def read(image: Image) -> References:
         go = image.once(go_program)
         implied = uses(image, go.users, go.records)
-        parts = [code_references(image, owned), pointer_references(image), implied]
+        parts = [*code_references(image, owned), pointer_references(image), implied]
         return joined_references(parts)
 
     return image.once(read, key=all_references)

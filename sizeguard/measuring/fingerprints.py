@@ -1,9 +1,5 @@
 """Checksums by which a function is known again in another build, wherever it was placed."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
-
 import numpy as np
 
 from sizeguard.formats.tables import Column, as_column
@@ -12,29 +8,13 @@ from sizeguard.measuring.program import Program, starts_with_text
 from sizeguard.measuring.ranges import NOWHERE, sums_by
 from sizeguard.system.arrays import distinct, numbered
 from sizeguard.system.checksums import crc32
-from sizeguard.system.forks import meanwhile
 
 _CHUNK, _MOST_TEXTS = 1 << 19, 1 << 15  # at a time, to bound the memory
-_MANY_FUNCTIONS = 20_000
 _HEAD = np.arange(24)[:, None]  # the bytes of a text that count
 _FACTORS = np.cumprod(np.full(_HEAD.shape, 0x5851F42D4C957F2D), axis=0)  # any odd number would do
 
 
-@contextmanager
-def fingerprinting(program: Program) -> Iterator[Callable[[], Column]]:
-    """Give a way to the fingerprints. Those of many functions are begun now, on a spare core."""
-    image, work = program.image, partial(_fingerprints, program)
-    is_worth_a_fork = image.has_spare_core and program.is_function.sum() >= _MANY_FUNCTIONS
-    # A format's own reader may leave a note, which a child could not.
-    if not is_worth_a_fork or not image.tables.read_pointers or image.tables.read_fingerprints:
-        yield work
-        return
-    _ = program.found  # or each process would read the references
-    with meanwhile(work) as result:
-        yield lambda: work() if (found := result()) is None else found
-
-
-def _fingerprints(program: Program) -> Column:
+def fingerprints(program: Program) -> Column:
     """Of a function, its code without the addresses in it; of named data, its name."""
     image, owned, names = program.image, program.owned, program.table.names
     found = np.zeros(program.count, np.int64)
@@ -47,16 +27,14 @@ def _fingerprints(program: Program) -> Column:
         rows = program.rows_at(image.tables.functions.addresses)
         found[rows[rows != NOWHERE]] = given[rows != NOWHERE]
         return found
-    scanner, places = (
-        SCANNERS.get(image.binary.arch),
-        np.sort(program.found.sources, kind="stable"),
-    )
+    scanner, runs = SCANNERS.get(image.binary.arch), _sorted_runs(program.found.sources)
     ranges = np.flatnonzero(program.is_function[owned.owners])
     for batch in np.split(ranges, np.flatnonzero(np.diff(owned.starts[ranges] // _CHUNK)) + 1):
         if len(batch):
             first, last = owned.starts[batch[0]], owned.ends[batch[-1]]
             code = memoryview(bytearray(image.data[first:last]))
-            inside = places[slice(*np.searchsorted(places, [first, last - 3]))] - first
+            slices = [run[slice(*np.searchsorted(run, [first, last - 3]))] for run in runs]
+            inside = np.concatenate(slices) - first
             (scanner.mask if scanner else blank_fields)(np.frombuffer(code, np.uint8), inside)
             bounds = zip(
                 (owned.starts[batch] - first).tolist(),
@@ -66,6 +44,12 @@ def _fingerprints(program: Program) -> Column:
             found[owned.owners[batch]] = [crc32(code[start:end]) for start, end in bounds]
             image.release_pages()
     return found
+
+
+def _sorted_runs(places: Column) -> tuple[Column, Column]:
+    """The places in code come first and in order. They are too many to copy."""
+    length = int(np.append(places[1:] < places[:-1], True).argmax()) + 1
+    return places[:length], np.sort(places[length:])
 
 
 def literal_sums(program: Program, prints: Column) -> Column:

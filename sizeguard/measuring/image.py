@@ -35,7 +35,6 @@ class Image:
     keeps_candidates: bool = False  # only the graph needs them again
     sums_literals: bool = True
     threads: int = 1  # for the passes that work in batches
-    has_spare_core: bool = False
     _results: dict[object, Any] = field(default_factory=dict)
 
     def once(self, read: "Callable[[Image], Result]", key: object = None) -> Result:

@@ -128,7 +128,7 @@ def _attributed(image: "Image", units: "CompileUnits | None", options: Options) 
     from sizeguard.measuring.claims import declared_rows
 
     image.threads, image.keeps_candidates = options.threads, options.graph
-    image.has_spare_core, image.sums_literals = options.threads > 1, options.literals
+    image.sums_literals = options.literals
     image.release_pages()
     grouping, names = options.grouping, Names(image.once(declared_rows).names)
     if not (options.threads > 1 and grouping) or len(names.mangled) < _MANY_NAMES:

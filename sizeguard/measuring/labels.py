@@ -20,9 +20,11 @@ def label_users(program: Program, ranks: Column) -> dict[int, int]:
     is_used = program.is_cut.copy()
     is_used[rows] = True
     sources, targets, aims, _ = program.edges
+    leads_on = np.zeros(program.count, bool)
+    leads_on[sources] = leads_on[rows] = True
+    kept = np.flatnonzero(program.has(is_used & leads_on, targets))
     # Code that indexes another table from an offset can seem to point into a label.
-    kept = program.has(is_used, targets)
-    kept &= aims == program.table.addresses.take(targets)
+    kept = kept[aims[kept] == program.table.addresses[targets[kept]]]
     users = users_of(sources[kept], targets[kept], is_used, ranks).users[rows]
     functions = program.image.tables.functions.exception_tables
     addresses = program.table.addresses[rows].tolist()

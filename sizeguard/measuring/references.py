@@ -115,20 +115,23 @@ class _Resolved(NamedTuple):
     imports: NDArray[np.int32]
 
 
-def code_references(image: Image, owned: RangeMap) -> References:
-    """The candidates that leave their function for code, data or an import."""
+def code_references(image: Image, owned: RangeMap) -> list[References]:
+    """The candidates that leave their function for code, data or an import.
+
+    They come in batches for `joined_references`, of which the last has the targets of all.
+    """
     found = code_scan(image, owned)
     if not image.keeps_candidates:
         image.forget(code_scan)
     resolved = _resolved(image, owned, found.targets, found.kinds == OPERAND)
     starts = range(0, len(found.places) + 1, BATCH)
     batches = in_threads(partial(_sifted, owned, found, resolved), starts, image.threads)
-    del found
-    sources, aims = joined_batches(batches)
     is_used = np.zeros(len(resolved.targets), bool)
-    is_used[aims] = True
+    for _, aims in batches:
+        is_used[aims] = True
     resolved.targets[~is_used] = NO_ADDRESS
-    return References(sources, aims, resolved.targets, resolved.imports)
+    last = References(*batches.pop(), resolved.targets, resolved.imports)
+    return [*(References(*batch, as_column(), _no_imports(0)) for batch in batches), last]
 
 
 def _resolved(

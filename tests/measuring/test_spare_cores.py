@@ -61,6 +61,6 @@ def test_the_report_of_a_large_library_is_the_same_on_any_cores(format, tmp_path
         command.run("report", library, "--format", format, "-j", jobs, program=command.after(setup))
         for jobs, setup in ((1, COUNTING_FORKS), (4, COUNTING_FORKS), (2, NO_FORKS))
     )
-    assert (alone.err, spread.err, refused.err) == ("", "fork fork ", "")
+    assert (alone.err, spread.err, refused.err) == ("", "fork ", "")
     assert "arrow" in alone.out
     assert len({alone.out, spread.out, refused.out}) == 1
