@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from sizeguard.measuring.inference.clues import Clue, Rank, choose
-from sizeguard.measuring.inference.cpp import function_names
+from sizeguard.measuring.inference.cpp import function_names, without_rust_literals
 from sizeguard.measuring.inference.rust import crate_of
 from sizeguard.measuring.inference.source_paths import source_paths
 from sizeguard.measuring.inference.spreading import spread
@@ -26,7 +26,8 @@ def program(count, *, size=100, calls=(), texts=(), base=0):
         is_nameless=np.ones(count, bool),
         is_symbol=np.zeros(count, bool),
         table=SimpleNamespace(names=[""] * count),
-        edges=Edges(callers, callees, callees * size, np.full(len(calls), -1)),
+        edges=Edges(*[callers[:0]] * 4),
+        to_code=(callers, callees),
         texts=list(texts),
         image=SimpleNamespace(
             pointers=SimpleNamespace(imports=[]), tables=SimpleNamespace(base=base)
@@ -152,6 +153,22 @@ def test_a_folder_goes_by_its_namespace_but_not_by_a_global_class(scope, owner):
 def test_a_function_name_gives_its_namespace(text, base, owners):
     clues = function_names(program(1, texts=[(text, [0])], base=base))
     assert [found.evidence.owner for found in clues] == owners
+
+
+@pytest.mark.parametrize(
+    ("others", "owners"),
+    [
+        ({"panic location": "app", "type information": "type_info"}, ["db"]),
+        ({"panic location": "app", "type information": "db"}, ["Signer", "db"]),
+        ({"type information": "type_info"}, ["Signer", "db"]),
+    ],
+    ids=["Rust", "Rust and C++", "C++"],
+)
+def test_a_literal_of_rust_is_no_function_name(others, owners):
+    texts = [("Signer::version" * 20, [0]), ("void db::Table::add(int)", [0])]
+    clues = [Clue([], Evidence(*other), Rank.MENTION) for other in others.items()]
+    clues += function_names(program(1, texts=texts, base=1 << 32))
+    assert [found.evidence.owner for found in without_rust_literals(clues) if found.rows] == owners
 
 
 @pytest.mark.parametrize(

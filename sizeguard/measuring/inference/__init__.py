@@ -49,7 +49,7 @@ def label(program: Program, infer: bool, has_all_names: bool) -> Labels:
     if infer and is_named:  # for the versions of its crates
         clues += [clue._replace(rows=()) for clue in _read(program, [rust.panic_locations])]
     elif infer:
-        clues += _read(program, INFERRING_SOURCES)
+        clues += cpp.without_rust_literals(_read(program, INFERRING_SOURCES))
         clues += source_paths(program, clues)  # last, as it learns from the other clues
     index = {evidence: n for n, evidence in enumerate(dict.fromkeys(c.evidence for c in clues))}
     found = choose(program, clues)

@@ -144,6 +144,19 @@ def function_names(program: Program) -> Iterator[Clue]:
                 yield Clue(rows, evidence, Rank.MENTION)
 
 
+def without_rust_literals(clues: list[Clue]) -> list[Clue]:
+    """Rust's macros write texts such as `Type::field`, which look like Microsoft's `__FUNCTION__`.
+
+    Rust has one class of its own there, `type_info`. Any other shows that C++ is linked in.
+    """
+    found = [clue.evidence for clue in clues]
+    has_cpp = any(e.kind == "type information" and e.owner != "type_info" for e in found)
+    if has_cpp or not any(e.kind == "panic location" for e in found):
+        return clues
+    is_bare = (e.kind == "function name" and e.text.startswith(e.owner) for e in found)
+    return [clue for clue, bare in zip(clues, is_bare, strict=True) if not bare]
+
+
 def _without_arguments(text: str) -> str:
     removed = 1
     while removed:
