@@ -128,6 +128,18 @@ def test_unnamed_bytes_open_into_their_sections(sizeguard, tmp_path):
 
 
 @pytest.mark.slow
+def test_unnamed_functions_open_into_their_code_and_the_data_that_they_use(sizeguard, tmp_path):
+    source = """
+    static const char table[300000] = {1, 2, 3};
+    __attribute__((noinline)) static int look_up(int n) { return table[n]; }
+    EXPORT int entry(int n) { return look_up(n) + 1; }"""
+    library = build(tmp_path, "gcc-lld", source, link_flags="-s")
+    rows = rows_of(sizeguard("report", library, "--no-infer").out, "Namespace")
+    assert [row[0] for row in rows[:2]] == ["[unnamed functions]", "↳ their rodata"]
+    assert rows[1][1] == short_size(300000)
+
+
+@pytest.mark.slow
 def test_opening_a_row_agrees_with_demangling_every_name():
     binary = only_binary(download("onnx==1.18.0", "manylinux2014_x86_64"))
     breakdown, expected = Breakdown(binary, Grouping()), Counter()
