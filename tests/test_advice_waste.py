@@ -12,6 +12,7 @@ from support.programs import binary_of
 from support.real_wheels import download
 from support.recipe_projects import CRATE, shell
 from support.toolchains import RUNNABLE, TOOLCHAINS
+from support.wheels import make_wheel
 
 from sizeguard import advise, diff, measure
 
@@ -228,16 +229,28 @@ def test_what_optimizing_saves_is_not_counted_again_for_the_templates(tmp_path):
     assert sum(item.additional for item in both) < sum(item.saving for item in both) * 0.8
 
 
-def test_a_diff_says_when_a_build_became_unoptimized(builds):
+def test_a_diff_says_when_a_build_became_unoptimized_or_optimized(builds):
     good, bad = map(measure, builds)
 
-    def says_so(old, new):
-        return any("become unoptimized" in text for text in diff(old, new).warnings)
+    def says_so(old, new, state="unoptimized"):
+        return any(f"become {state}" in text for text in diff(old, new).warnings)
 
     assert says_so(good, bad)
     assert not says_so(bad, good)
     assert not says_so(bad, bad)
     assert not says_so(measure(builds[0], infer=False), bad)
+    assert says_so(bad, good, "optimized")
+    assert not says_so(bad, measure(builds[0], infer=False), "optimized")
+
+
+def test_a_bundled_library_that_is_unoptimized_is_found_too(builds, tmp_path):
+    def advice(library):
+        members = {"x.libs/libx-1a2b3c4d.so": library.read_bytes()}
+        return finding(make_wheel(tmp_path / "x-1-py3-none-any.whl", members), "unoptimized")
+
+    assert advice(builds[0]) is None
+    assert advice(builds[1]).fix.startswith("It is another project's library")
+    assert quoted(advice(builds[1]))[0] == "-O2"
 
 
 @pytest.mark.parametrize(("growth", "code"), [("1%", 1), ("10 MiB", 0)])

@@ -17,11 +17,12 @@ def looks_unoptimized(binary: Binary) -> bool:
 
 
 def optimization_note(old: Binary, new: Binary) -> str | None:
-    """None unless both were examined, and the new one has much more of such code."""
+    """None unless both were examined, and one has much more of such code."""
     before, after = unoptimized_share(old), unoptimized_share(new)
-    if old.unoptimized is None or after - before < _TELLING_SHARE:
+    if old.unoptimized is None or new.unoptimized is None or abs(after - before) < _TELLING_SHARE:
         return None
+    state, direction = ("unoptimized", "up") if after > before else ("optimized", "down")
     return (
-        f"the build seems to have become unoptimized: an estimated {after:.0%} of its code looks "
-        f"like -O0 or a debug profile, up from {before:.0%}"
+        f"the build seems to have become {state}: an estimated {after:.0%} of its code looks "
+        f"like -O0 or a debug profile, {direction} from {before:.0%}"
     )

@@ -29,7 +29,7 @@ ADVICE_RULES = {
     "identical-code": AdviceRule("code.identical_code", "own_binary"),
     "duplicate-file": AdviceRule("copies.duplicate_files", "files"),
     "duplicate-data": AdviceRule("waste.duplicate_data", "own_binary"),
-    "unoptimized": AdviceRule("waste.unoptimized", "own_binary"),
+    "unoptimized": AdviceRule("waste.unoptimized", "binary"),
     "padding": AdviceRule("packaging.padding", "binary"),
     "thin-dependency": AdviceRule("exports.thin_dependency", "own_binary", needs_saving=False),
     "uncompressed": AdviceRule("uncompressed.uncompressed", "artifact"),

@@ -98,12 +98,17 @@ def _spread(subject: Subject, saving: int) -> Claims:
 
 
 def _optimizing(subject: Subject, recipes: Recipes) -> str:
-    back_end = back_end_of(subject.artifact)
+    back_end = None if subject.is_vendored else back_end_of(subject.artifact)
     if subject.is_rust:
         build = _RUST_RELEASE_BUILD.get(back_end, "Build with `cargo build --release`")
         return f"{build}, and check that the profile does not set `opt-level = 0`."
     flag, replaced = f"`{recipes.optimize}`", f"`{recipes.do_not_optimize}`"
     if subject.is_go:  # only its C code can look so
         return f"Add {flag} to `CGO_CFLAGS` and `CGO_CXXFLAGS`: setting them drops Go's default."
+    if subject.is_vendored:
+        return (
+            f"It is another project's library: bundle a build that was compiled with {flag}. "
+            "A `configure` script drops its own default if `CFLAGS` or `CXXFLAGS` is set."
+        )
     setting = _RELEASE_BUILD.get(back_end, _CMAKE_RELEASE).format(flag=flag)
     return f"Compile with {flag}, and no {replaced} after it. {setting}"
