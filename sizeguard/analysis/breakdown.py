@@ -52,6 +52,7 @@ class Breakdown:
         self.lent: dict[int, str] = {}  # names from the other build
         self.fixed: dict[int, str] = {}  # rows that the linker told, which no inference changes
         self.set_apart: Counter[ByteClass] = Counter()  # bytes that the caller has rows for
+        self.unattributable = 0  # those of them that are to be in that row
         self.inferred = (self.items.bases > Basis.EXACT) & (grouping.by in BY_NAME[:2])
         if grouping.by == "library":
             keys, self.inferred = libraries_of(self.items)
@@ -64,7 +65,8 @@ class Breakdown:
         if self.grouping.by in ("class", "section"):
             rows = self._by_place()
         else:
-            rows = merged([*self._item_rows(), *self.gpu_rows, *self.remainders()])
+            apart = [*self.gpu_rows, _unnamed(NOT_ATTRIBUTABLE, self.unattributable)]
+            rows = merged([*self._item_rows(), *apart, *self.remainders()])
         return sorted((row for row in rows if row.size), key=lambda row: (-row.size, row.name))
 
     def members(self, wanted: Mask) -> Weighted:

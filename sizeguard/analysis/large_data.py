@@ -1,6 +1,7 @@
 """Give a large string or table a row of its own in a comparison, where that says more."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from sizeguard.analysis.changes import GroupChange
 from sizeguard.snapshot.model import Basis, Blob, ByteClass
 
 _LEAST_CHANGE = 1024
+_MOST_STRAY = 16 << 10  # bytes that can pass between a large table and the small ones around it
+_DATA = (ByteClass.RODATA, ByteClass.DATA)
+_Found = list[tuple[int, Blob]]  # each with -1 for the old build, or 1
 
 
 def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[GroupChange]:
@@ -17,7 +21,7 @@ def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[G
     grouping = next(iter(sides.values())).grouping
     if grouping.filter is not None or grouping.by not in BY_NAME:
         return []
-    alike: dict[str, list[tuple[int, Blob]]] = defaultdict(list)
+    alike: dict[str, _Found] = defaultdict(list)
     row_deltas: Counter[str] = Counter()
     for sign, side in sides.items():
         for blob in side.binary.blobs:
@@ -27,7 +31,8 @@ def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[G
         codes, index = coded(side.keys)
         totals = np.bincount(codes, sign * np.add(*side.shares())).astype(np.int64).tolist()
         row_deltas.update(dict(zip(index, totals, strict=True)))
-    rows = []
+    rows, recut = [], set(_recut(alike))
+    growth = sum(sign * side.binary.classes[k] for sign, side in sides.items() for k in _DATA)
     for title, found in alike.items():
         sizes, counts = Counter[int](), Counter[int]()
         for sign, blob in found:
@@ -45,12 +50,18 @@ def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[G
         }
         changes_hands = len(keys) > 1 and all(sizes[sign] for sign in (-1, 1))
         is_most = any(key is None or 2 * abs(delta) >= abs(row_deltas[key]) for key in keys)
-        if changes_hands or (abs(delta) >= _LEAST_CHANGE and is_most):
-            for sign, blob in found:
-                for kind, size in blob.classes.items():
-                    sides[sign].set_apart[kind] += size
-                    if blob.user >= 0:
-                        sides[sign].items.take(blob.user, kind, size)
+        is_false = title in recut or (len(sides) > 1 and _lacks_support(found, delta, growth))
+        if not (is_false or changes_hands or (abs(delta) >= _LEAST_CHANGE and is_most)):
+            continue
+        for sign, blob in found:
+            for kind, size in blob.classes.items():
+                sides[sign].set_apart[kind] += size
+                if blob.user >= 0:
+                    sides[sign].items.take(blob.user, kind, size)
+        if is_false:
+            for sign, side in sides.items():
+                side.unattributable += sizes[sign]
+        else:
             rows.append(
                 GroupChange(
                     name=title,
@@ -65,6 +76,29 @@ def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[G
                 )
             )
     return rows
+
+
+def _recut(alike: dict[str, _Found]) -> Iterator[str]:
+    """The titles that changed mostly by content that the other build has under another title.
+
+    Data is cut where it is referred to, so an index's offset or a false reference moves a cut.
+    """
+
+    def marks(found: _Found, wanted: int) -> set[int]:
+        return {mark for sign, blob in found if sign == wanted for mark in blob.marks}
+
+    everything = [entry for found in alike.values() for entry in found]
+    in_both = marks(everything, -1) & marks(everything, 1)
+    for title, found in alike.items():
+        changed = marks(found, -1) ^ marks(found, 1)
+        if 2 * len(changed & in_both) > len(changed):
+            yield title
+
+
+def _lacks_support(found: _Found, delta: int, growth: int) -> bool:
+    """Small cuts have no marks, so a small change has to show in the `growth` of all data."""
+    is_small = 0 < abs(delta) <= _MOST_STRAY and found[0][1].kind == "bytes"
+    return is_small and 2 * growth * delta < delta * delta
 
 
 def _is_named(side: Breakdown, item: int) -> bool:

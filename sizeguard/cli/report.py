@@ -92,7 +92,7 @@ def report(
             paths,
             grouping=grouping,
             groups_all=not is_brief,
-            literals=saved,
+            compares=saved,
             later_work=_work_on_names(by) if is_text else (),
             compile_units=units,
         )

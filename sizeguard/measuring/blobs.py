@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from sizeguard.formats.pointers import unaligned
 from sizeguard.formats.records import text
 from sizeguard.formats.tables import Column
 from sizeguard.measuring.data import Users
@@ -12,10 +13,13 @@ from sizeguard.measuring.program import Program, starts_with_text
 from sizeguard.measuring.ranges import NOWHERE, sums_by
 from sizeguard.measuring.table import Reason
 from sizeguard.snapshot.model import Blob, ByteClass
-from sizeguard.system.arrays import among
+from sizeguard.system.arrays import among, distinct
 
 _SMALLEST, _MOST = 4096, 200
 _MOST_READ = 1 << 20  # of one, to tell its kind
+_MOST_MARKED = 4 << 20
+_BYTES_PER_MARK, _STRINGS_PER_MARK = 512, 16
+_SCRAMBLER = 0x5851F42D4C957F2D  # any large odd number would do
 _BEGINNING, _FEWEST_STRINGS = 48, 8
 
 
@@ -43,7 +47,8 @@ def large_data(program: Program, used: Users, relocations: Column, items: Column
     sources, targets, addresses, _ = program.edges
     inside = among(heads, largest)[sources] & program.has(program.is_cut, targets)
     inside[inside] = starts_with_text(image.numbers_at(addresses[inside], 4))
-    tables, strings = heads[sources[inside]].tolist(), addresses[inside]
+    holders, strings = heads[sources[inside]], addresses[inside]
+    tables = holders.tolist()
     counts, firsts = Counter(tables), dict(zip(tables[::-1], range(len(tables))[::-1], strict=True))
     blobs = []
     for row in largest.tolist():
@@ -61,9 +66,22 @@ def large_data(program: Program, used: Users, relocations: Column, items: Column
             kind, begins = "pointers", ""  # whose bytes change with every link
         classes = {kind: int(column[row]) for kind, column in shares.items() if column[row]}
         user = int(items[used.users[row]]) if used.users[row] != NOWHERE else NOWHERE
-        blobs.append(Blob(kind, begins, count, classes, user))
+        marks: list[int] = []
+        if program.is_cut[row] and image.compares and kind == "strings":
+            marks = _marks(image.numbers_at(strings[holders == row], 8), _STRINGS_PER_MARK)
+        elif program.is_cut[row] and image.compares and kind != "pointers":
+            marked = image.data[program.offsets[row] :][: min(program.sizes[row], _MOST_MARKED)]
+            marks = _marks(unaligned(marked, "i8"), _BYTES_PER_MARK)
+        blobs.append(Blob(kind, begins, count, classes, user, marks))
         image.release_pages()
     return blobs
+
+
+def _marks(words: Column, one_in: int) -> list[int]:
+    sums = (words + 1) * _SCRAMBLER  # so that zeros, which every table has, are no mark
+    kept = sums[sums.view(np.uint64) < (1 << 64) // one_in]
+    marks: list[int] = distinct(kept >> 24 & 0xFFFFFFFF).tolist()
+    return marks
 
 
 def _first_words(content: bytes) -> Column:

@@ -54,7 +54,7 @@ def _sorted_runs(places: Column) -> tuple[Column, Column]:
 
 def literal_sums(program: Program, prints: Column) -> Column:
     """Of the texts, types and imports that each function uses. This often outlasts an edit."""
-    if not program.image.sums_literals:
+    if not program.image.compares:
         return np.zeros(program.count, np.int64)
     image, (sources, targets, addresses, imports) = program.image, program.edges
     by_import = as_column([crc32(name.encode()) for name in image.pointers.imports])

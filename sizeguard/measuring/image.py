@@ -33,7 +33,7 @@ class Image:
     spans: list[Span]
     notes: list[str] = field(default_factory=list)
     keeps_candidates: bool = False  # only the graph needs them again
-    sums_literals: bool = True
+    compares: bool = True  # whether to make the checksums that only a comparison needs
     threads: int = 1  # for the passes that work in batches
     _results: dict[object, Any] = field(default_factory=dict)
 

@@ -46,7 +46,7 @@ class Options(Struct, frozen=True, kw_only=True):
     symbols: bool = True
     infer: bool = True
     graph: bool = False  # keep the references, which only `why`, causes and advice use
-    literals: bool = True  # sum what each function uses, which only a comparison needs
+    compares: bool = True  # make the checksums that only a comparison of builds needs
     deflate: bool = False  # compress what a zip holds, to predict download savings
     compile_units: Need = Need.NONE
     threads: int = 1  # for one image
@@ -128,7 +128,7 @@ def _attributed(image: "Image", units: "CompileUnits | None", options: Options) 
     from sizeguard.measuring.claims import declared_rows
 
     image.threads, image.keeps_candidates = options.threads, options.graph
-    image.sums_literals = options.literals
+    image.compares = options.compares
     image.release_pages()
     grouping, names = options.grouping, Names(image.once(declared_rows).names)
     if not (options.threads > 1 and grouping) or len(names.mangled) < _MANY_NAMES:

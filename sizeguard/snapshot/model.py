@@ -178,6 +178,8 @@ class Blob(Struct, frozen=True):
     count: Count  # of strings
     classes: dict[ByteClass, Count]
     user: int  # index into the symbols and then the pieces; -1 if nothing was seen to use it
+    # Checksums of samples, which their content chooses, so that a part of it has the same ones.
+    marks: list[Word] = []
 
     @property
     def size(self) -> int:
