@@ -8,7 +8,7 @@ from sizeguard.output.render.inert import printable, render_csv
 from sizeguard.output.render.markdown import render_markdown
 from sizeguard.output.render.terminal import Terminal
 from sizeguard.output.views.document import Bar, Details, Heading, Line, Name, Sheet, Table
-from sizeguard.system.wording import short_size
+from sizeguard.system.wording import percent, short_size
 
 
 def blocks(name):
@@ -78,3 +78,8 @@ def test_colour_is_for_terminals_that_want_it(sizeguard, fixture_bin):
         True,
         False,
     ]
+
+
+def test_a_small_share_does_not_read_as_nothing():
+    shares = [percent(part, 5_000_000) for part in (0, 2_500_000, 5000, 2000, -248, 1)]
+    assert shares == ["0.0%", "50.0%", "0.1%", "0.04%", "-0.005%", "0.00002%"]

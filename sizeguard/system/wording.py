@@ -1,5 +1,7 @@
 """Figures as people read them."""
 
+_MOST_DECIMALS = 8  # enough for one byte in 10 GB
+
 
 def short_size(size: float) -> str:
     """Three significant digits in binary units: `1.06 MiB`."""
@@ -36,10 +38,14 @@ def signed(value: float, text: str) -> str:
 
 
 def percent(part: float, whole: float) -> str:
+    """A small share keeps one digit, so that it does not read as nothing."""
     if not whole:
         return "n/a"
     share = 100 * part / whole
-    return f"{share:.2f}%" if 0 < abs(share) < 0.095 else f"{share:.1f}%"
+    decimals = 1
+    while decimals < _MOST_DECIMALS and 0 < abs(share) < 0.95 / 10**decimals:
+        decimals += 1
+    return f"{share:.{decimals}f}%"
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
