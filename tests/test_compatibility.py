@@ -10,7 +10,7 @@ import pytest
 from support.paths import DEMO_WHEEL, ROOT
 from support.repositories import git
 
-from sizeguard import load_budgets, measure
+from sizeguard import check, load_budgets, measure, why
 from sizeguard.budgets.checking.result import read_results
 from sizeguard.history.provenance import Provenance
 from sizeguard.history.recording import record_build
@@ -19,6 +19,7 @@ from sizeguard.snapshot.validation import read_snapshot
 
 SAVED = ROOT / "tests" / "data" / "schema-1"
 SPLIT = SAVED.with_name("schema-1-split")
+STRIPPED = SAVED.with_name("schema-1-stripped")
 
 
 def holds(read, saved):
@@ -99,3 +100,33 @@ def test_a_check_result_opens_whole_and_makes_a_comment(sizeguard):
 def test_a_budget_file_keeps_its_raises():
     (rule,) = load_budgets(SAVED / "budgets.toml").budgets[0].rules
     assert [(item.old, item.reason) for item in rule.raises][:1] == [(4096, "<b>graphs</b> 2")]
+
+
+def test_a_snapshot_with_inferred_owners_and_a_graph_opens_whole_and_answers(sizeguard):
+    """It also has GPU code, WebAssembly, a linker map, a dropped table and a cut archive."""
+    path = STRIPPED / "snapshot.json"
+    snapshot = read_snapshot(path)
+    assert is_whole(snapshot, path)
+    (reasons,) = why(snapshot, "extra").binaries
+    assert reasons.chains[0].links[0].name == "entry"
+    assert "unoptimized" in sizeguard("advise", path).out
+    for by in ("namespace", "template", "library"):
+        for artifact in measure(path, by=by).artifacts:
+            for binary in artifact.binaries:
+                assert sum(row.size for row in binary.groups) == binary.metrics.file_size
+
+
+def test_a_store_budgets_and_result_of_stripped_builds_open_whole_and_agree(sizeguard):
+    store, path = open_store(str(STRIPPED / "store")), STRIPPED / "result.json"
+    (first, second), problems = store.records()
+    assert problems == []
+    assert store.details(second).artifacts == read_snapshot(STRIPPED / "snapshot.json").artifacts
+    (saved,) = read_results([path])
+    assert is_whole(saved, path)
+    assert "pulled in by `entry`" in sizeguard("comment", path, "--dry-run").out
+    budgets = load_budgets(STRIPPED / "budgets.toml")
+    assert budgets.ignored_advice_paths.keys() == {"test-files"}
+    again = check(store.details(second), budgets, store.details(first))
+    assert [(f.rule, f.status, f.actual) for f in again.findings] == [
+        (f.rule, f.status, f.actual) for f in saved.findings
+    ]
