@@ -126,7 +126,7 @@ def test_a_store_budgets_and_result_of_stripped_builds_open_whole_and_agree(size
     assert "pulled in by `entry`" in sizeguard("comment", path, "--dry-run").out
     budgets = load_budgets(STRIPPED / "budgets.toml")
     assert budgets.ignored_advice_paths.keys() == {"test-files"}
-    again = check(store.details(second), budgets, store.details(first))
+    again = check(store.details(second), budgets, base=store.details(first))
     assert [(f.rule, f.status, f.actual) for f in again.findings] == [
         (f.rule, f.status, f.actual) for f in saved.findings
     ]
