@@ -92,7 +92,8 @@ def test_chained_fixups_link_the_same_symbols_as_opcodes(built, arch):
         program = program_of(path)
         names, (sources, targets, addresses, imports) = program.table.names, program.edges
         imported = program.image.pointers.imports
-        return sorted(
+        to_code = [(names[a], names[b], "code") for a, b in zip(*program.to_code, strict=True)]
+        return sorted(to_code) + sorted(
             (names[source], imported[index], "")
             if index != NOWHERE
             else (names[source], names[target], str(address - program.table.addresses[target]))
@@ -106,7 +107,7 @@ def test_chained_fixups_link_the_same_symbols_as_opcodes(built, arch):
     assert "LC_DYLD_CHAINED_FIXUPS" in llvm.output("llvm-objdump", "--macho", "-p", chained)
     found = between_symbols(chained)
     assert ("handlers", "say", "") in found
-    assert ("_ZTVN6shapes4BothE", "_ZN6shapes4Both4nameEv", "0") in found
+    assert ("_ZTVN6shapes4BothE", "_ZN6shapes4Both4nameEv", "code") in found
     assert found == between_symbols(built(f"macho-{arch}"))
 
 
