@@ -7,6 +7,7 @@ import pytest
 
 from sizeguard.measuring.inference.clues import Clue, Rank, choose
 from sizeguard.measuring.inference.cpp import function_names, without_rust_literals
+from sizeguard.measuring.inference.runtime_names import cython_functions
 from sizeguard.measuring.inference.rust import crate_of
 from sizeguard.measuring.inference.source_paths import source_paths
 from sizeguard.measuring.inference.spreading import spread
@@ -169,6 +170,16 @@ def test_a_literal_of_rust_is_no_function_name(others, owners):
     clues = [Clue([], Evidence(*other), Rank.MENTION) for other in others.items()]
     clues += function_names(program(1, texts=texts, base=1 << 32))
     assert [found.evidence.owner for found in without_rust_literals(clues) if found.rows] == owners
+
+
+def test_what_sets_a_cython_module_up_is_not_named_after_a_function_in_it():
+    texts = [("pkg/demo.pyx", [0, 1, 2]), ("init pkg.demo", [1]), ("pkg.demo.run", [0, 1])]
+    fake = program(3, texts=texts + [(f"Table.method{n}", [2]) for n in range(50)])
+    fake.image.tables.exports = SimpleNamespace(names=["PyInit_demo"])
+    fake.image.binary = SimpleNamespace(path="pkg/demo.so")
+    found = choose(fake, list(cython_functions(fake)))
+    scopes = [found[row].evidence.scope for row in range(3)]
+    assert scopes == ["demo.run", "demo.<module>", "demo.<module>"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Names that a program keeps for its own use at run time: Go's, Python's and Cython's."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,6 +18,7 @@ from sizeguard.symbols.names import STANDARD_LIBRARY, go_package, namespaces_of
 # METH_VARARGS, with keywords, METH_NOARGS, METH_O, METH_FASTCALL, with keywords, and as a method.
 _CONVENTIONS, _BINDING_FLAGS = (0x1, 0x3, 0x4, 0x8, 0x80, 0x82, 0x282), 0x70
 _DOTTED = re.compile(r"[A-Za-z_]\w*(?:\.(?:\w+|<\w+>))+")
+_MOST_INLINED = 32  # functions, in one of Cython's
 _CYTHON_FILES = (".pyx", ".pxd", ".pxi", ".py", "stringsource", "<stringsource>")
 
 
@@ -75,15 +77,24 @@ def cython_functions(program: Program) -> Iterator[Clue]:
     with_file = {
         row for text, rows in program.texts if text.endswith(_CYTHON_FILES) for row in rows
     }
-    for text, rows in program.texts:
-        if _DOTTED.fullmatch(text) and not text.endswith(_CYTHON_FILES):
-            _, inside, name = f".{text}".partition(f".{module}.")
-            evidence = Evidence(
-                "cython function", module, f"{module}.{name}" if inside else text, text
-            )
-            rank = Rank.DEFINITION if inside else Rank.MENTION
-            if users := [row for row in rows if inside or row in with_file]:
-                yield Clue(users, evidence, rank)
+    dotted = [
+        (text, rows)
+        for text, rows in program.texts
+        if _DOTTED.fullmatch(text) and not text.endswith(_CYTHON_FILES)
+    ]
+    # What sets the module up holds the names of many functions, and is none of them.
+    counts = Counter(row for _, rows in dotted for row in rows if row in with_file)
+    setting_up = {row for row, count in counts.items() if count > _MOST_INLINED}
+    is_start = re.compile(rf"init (?:\w+\.)*{re.escape(module)}").fullmatch
+    setting_up.update(row for text, rows in program.texts if is_start(text) for row in rows)
+    if setting_up:
+        evidence = Evidence("cython function", module, f"{module}.<module>", f"init {module}")
+        yield Clue(sorted(setting_up), evidence, Rank.DEFINITION)
+    for text, rows in dotted:
+        _, inside, name = f".{text}".partition(f".{module}.")
+        evidence = Evidence("cython function", module, f"{module}.{name}" if inside else text, text)
+        if users := [row for row in rows if (inside or row in with_file) and row not in setting_up]:
+            yield Clue(users, evidence, Rank.DEFINITION if inside else Rank.MENTION)
 
 
 def _starting_at(program: Program, addresses: Column) -> Column:
