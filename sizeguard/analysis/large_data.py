@@ -50,15 +50,14 @@ def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[G
         }
         changes_hands = len(keys) > 1 and all(sizes[sign] for sign in (-1, 1))
         is_most = any(key is None or 2 * abs(delta) >= abs(row_deltas[key]) for key in keys)
-        is_false = title in recut or (len(sides) > 1 and _lacks_support(found, delta, growth))
-        if not (is_false or changes_hands or (abs(delta) >= _LEAST_CHANGE and is_most)):
+        if not (title in recut or changes_hands or (abs(delta) >= _LEAST_CHANGE and is_most)):
             continue
         for sign, blob in found:
             for kind, size in blob.classes.items():
                 sides[sign].set_apart[kind] += size
                 if blob.user >= 0:
                     sides[sign].items.take(blob.user, kind, size)
-        if is_false:
+        if title in recut or (len(sides) > 1 and _lacks_support(found, delta, growth)):
             for sign, side in sides.items():
                 side.unattributable += sizes[sign]
         else:

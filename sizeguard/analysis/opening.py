@@ -29,10 +29,9 @@ def opened(binary: Binary, row: Group, grouping: Grouping) -> list[Group]:
         return []
     else:
         sizes, inferred = _sections(breakdown, row.name, row.size), Counter()
-        for kind, column in (
-            breakdown.items.overheads.items() if row.name == UNNAMED_FUNCTIONS else ()
-        ):
-            sizes[f"their {kind}"] = int(column[breakdown.in_row(row.name)].sum())
+        if row.name == UNNAMED_FUNCTIONS:
+            inside, overheads = breakdown.in_row(row.name), breakdown.items.overheads
+            sizes.update({f"their {kind}": int(c[inside].sum()) for kind, c in overheads.items()})
     ranked = sorted(sizes.items(), key=lambda item: (-item[1], item[0]))
     return [Group(name, n, row.named, n, 0, 0, inferred[name]) for name, n in ranked if n > 0]
 
