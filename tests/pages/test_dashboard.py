@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect
 from support import in_process
-from support.browser import launched, opened
+from support.browser import go_back, launched, opened, reload
 from support.builds import build
 from support.inferred import AFTER, BEFORE, stripped_library
 from support.trend import (
@@ -190,10 +190,10 @@ def test_jumps_follow_the_choice_which_is_in_the_url_and_needs_no_pointer(shown,
         page.keyboard.press("ArrowRight")
         assert page.inner_text("#build h2") == "Build 3.10.12"
 
-        page.go_back()
+        go_back(page)
         expect(page.locator("#build h2")).to_have_text("Build 3.9.15")
         before = page.inner_text("main")
-        page.reload()
+        reload(page)
         assert page.inner_text("main") == before
         page.select_option("#from", "3.10.12")
         assert jumps() == ["-3,008 bytes"]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
-from support.browser import launched, opened
+from support.browser import go_back, launched, opened, reload
 from support.builds import build, library, mangled
 from support.markup import ODD_NAMES
 from support.real_wheels import download
@@ -191,14 +191,14 @@ def test_columns_sort_and_the_view_is_in_the_url(visit, windows):
         hits, shared = names(page), page.url
         picked = page.locator("#map [aria-current]").get_attribute("aria-label")
 
-        page.reload()
+        reload(page)
         expect(page.locator("#search")).to_have_value("checker")
         expect(page.locator("#map [aria-current]")).to_have_attribute("aria-label", picked)
         assert names(page) == hits
-        page.go_back()
+        go_back(page)
         expect(page.locator("tbody code")).to_have_text(by_name)
         for _ in range(3):
-            page.go_back()
+            go_back(page)
         expect_showing(page, top)
         page.goto(shared)
         expect(page.locator("tbody code")).to_have_text(hits)
@@ -313,6 +313,6 @@ def test_odd_names_stay_text(visit):
             page.fill("#search", name)
             expect(page.locator("#description code")).to_have_text(name)
         page.fill("#search", "a|b#1")
-        page.reload()
+        reload(page)
         expect(page.locator("#description code")).to_have_text("a|b#1")
         assert page.locator("main img, main b, main script, main a:not([href^='#'])").count() == 0

@@ -1,6 +1,7 @@
 """A generated page in headless Chromium, which may load nothing and must log no error."""
 
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -79,3 +80,25 @@ def opened(
             raise
         page.evaluate("() => new Promise(requestAnimationFrame)")  # lets pending events arrive
     assert not problems, problems
+
+
+def reload(page: Page) -> None:
+    _wait_for_history(page)
+    page.reload()
+
+
+def go_back(page: Page) -> None:
+    _wait_for_history(page)
+    page.go_back()
+
+
+def _wait_for_history(page: Page) -> None:
+    """Reload and Back use the browser's history, which hears of a new address after the page."""
+    session = page.context.new_cdp_session(page)
+    deadline = time.monotonic() + _TIMEOUT_MS / 1000
+    while True:
+        history = session.send("Page.getNavigationHistory")
+        if history["entries"][history["currentIndex"]]["url"] == page.evaluate("location.href"):
+            break
+        assert time.monotonic() < deadline, "the page's address never reached the history"
+    session.detach()
