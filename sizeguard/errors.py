@@ -50,3 +50,11 @@ def cut_short(what: str, end: int, size: int) -> ContentError:
 
 def damaged(cause: str) -> ContentError:
     return ContentError(f"is damaged: {cause}", "build or download it again")
+
+
+def cannot_start(what: str, error: OSError) -> SizeguardError:
+    return SizeguardError(
+        f"{what} cannot be started: {error.strerror or error}",
+        "the system is short of processes, open files or memory: raise its limit "
+        "(`ulimit -u`, `ulimit -n`, or the container's), or run less at once",
+    )

@@ -57,7 +57,8 @@ def main() -> None:
     gc.set_threshold(1_000_000)
     # On import numpy starts a thread for each core, for linear algebra that we do not use.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.stdout, sys.stderr = _ignoring_closed_pipe(sys.stdout), _ignoring_closed_pipe(sys.stderr)
+    sys.stdout = _written_by(_PipeWriter, sys.stdout)
+    sys.stderr = _written_by(_MessageWriter, sys.stderr)
     _exit_cleanly_on_signals()
     try:
         status = sizeguard.main(_arguments(), prog_name="sizeguard", standalone_mode=False)
@@ -105,6 +106,16 @@ class _PipeWriter(io.FileIO):
             return len(content)
 
 
+class _MessageWriter(io.FileIO):
+    """Drops whatever stderr does not take, as on a full disk, so that the verdict stands."""
+
+    def write(self, content: Any) -> int:
+        try:
+            return super().write(content) or len(content)  # None from a full non-blocking pipe
+        except OSError:
+            return len(content)
+
+
 def _exit_cleanly_on_signals() -> None:
     """Raise an exception as Ctrl-C does, so that workers and temporary files are removed."""
     for name in ("SIGTERM", "SIGHUP"):
@@ -117,12 +128,12 @@ def _exit(number: int, _frame: object) -> NoReturn:
     raise SystemExit(128 + number)
 
 
-def _ignoring_closed_pipe(stream: TextIO | None) -> TextIO:
+def _written_by(writer: type[io.FileIO], stream: TextIO | None) -> TextIO:
     if stream is None:  # started with it closed
         return open(os.devnull, "w", encoding="utf-8")
     if stream.isatty() or not isinstance(stream, io.TextIOWrapper):
         return stream
-    raw = _PipeWriter(stream.fileno(), "w", closefd=False)
+    raw = writer(stream.fileno(), "w", closefd=False)
     return io.TextIOWrapper(
         io.BufferedWriter(raw), stream.encoding, stream.errors, line_buffering=True
     )

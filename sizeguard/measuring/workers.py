@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
-from sizeguard.errors import ContentError, InputError, SizeguardError
+from sizeguard.errors import ContentError, InputError, SizeguardError, cannot_start
 from sizeguard.system.forks import signals_held
 
 if TYPE_CHECKING:
@@ -94,9 +94,16 @@ class Workers:
         while len(self._pool) < self.count:
             if (index := self._next(None, tasks, waiting)) is None:
                 return
-            with signals_held():
-                pipe, process = _start(list(self._pool))
-                self._pool[pipe] = _Worker(process)
+            try:
+                with signals_held():
+                    pipe, process = _start(list(self._pool))
+                    self._pool[pipe] = _Worker(process)
+            except OSError as error:
+                if not self._pool:
+                    raise cannot_start("a worker process", error) from error
+                self.count = len(self._pool)  # those that there are do it all
+                waiting.append(index)
+                return
             self._assign(pipe, index, tasks[index])
 
     def _next(self, pipe: Any, tasks: Sequence[Task[Result]], waiting: list[int]) -> int | None:

@@ -12,6 +12,8 @@ from contextlib import suppress
 from math import prod
 from typing import TYPE_CHECKING
 
+from sizeguard.errors import cannot_start
+
 if TYPE_CHECKING:
     from subprocess import Popen
 
@@ -79,12 +81,12 @@ def _start() -> "Popen[bytes]":
     atexit.unregister(_stop)
     atexit.register(_stop)
     program = os.path.join(os.path.dirname(__file__), "demangling_process.py")
-    return Popen(
-        [sys.executable, "-P", program, str(LONGEST_EXPANSION)],
-        stdin=PIPE,
-        stdout=PIPE,
-        stderr=DEVNULL,
-    )
+    command = [sys.executable, "-P", program, str(LONGEST_EXPANSION)]
+    try:
+        # In a session of its own, it outlives a Ctrl-C that the caller's program survives.
+        return Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, start_new_session=True)
+    except OSError as error:
+        raise cannot_start("the process that demangles names", error) from error
 
 
 def _stop() -> None:

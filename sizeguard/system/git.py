@@ -3,11 +3,12 @@
 import os
 import re
 import shlex
-import subprocess
 from collections.abc import Mapping, Sequence
+from subprocess import PIPE
 from typing import NamedTuple
 
 from sizeguard.errors import SizeguardError
+from sizeguard.system.processes import running
 
 # Leave FETCH_HEAD, tags, submodules and remote-tracking branches as they are.
 FETCH = (
@@ -45,19 +46,15 @@ class Git(NamedTuple):
 
     def run(self, *arguments: str, stdin: bytes = b"", settings: Sequence[str] = ()) -> bytes:
         options = [word for setting in settings for word in ("-c", setting)]
+        command, env = ["git", *options, *arguments], {**os.environ, **_UNATTENDED, **self.env}
         try:
-            done = subprocess.run(
-                ["git", *options, *arguments],
-                input=stdin,
-                capture_output=True,
-                env={**os.environ, **_UNATTENDED, **self.env},
-                start_new_session=True,  # without a terminal, ssh cannot ask either
-            )
+            with running("git", command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env) as git:
+                stdout, stderr = git.communicate(stdin)
         except OSError as error:
             raise GitError(f"git cannot be run: {error.strerror}", "install git") from error
-        if done.returncode:
-            raise _failure(arguments[0], done.stderr.decode(errors="replace"))
-        return done.stdout
+        if git.returncode:
+            raise _failure(arguments[0], stderr.decode(errors="replace"))
+        return stdout
 
     def text(self, *arguments: str, stdin: bytes = b"") -> str:
         return self.run(*arguments, stdin=stdin).decode(errors="replace").strip()

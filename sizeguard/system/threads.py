@@ -18,4 +18,9 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], count: int
 
     share_one_heap()
     with ThreadPoolExecutor(count) as pool:
-        return list(pool.map(work, items))
+        try:
+            results = pool.map(work, items)
+        except RuntimeError:  # the system refuses a thread
+            pool.shutdown(cancel_futures=True)
+            results = map(work, items)
+        return list(results)

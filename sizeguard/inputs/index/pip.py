@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sizeguard.errors import InputError
+from sizeguard.system.processes import running
 
 _URL = re.compile(r"\b[a-z]+://\S+")
 Progress = Callable[[int, int], None]
@@ -58,7 +59,8 @@ def run(*arguments: str, progress: Progress | None = None) -> Run:
         command = [sys.executable, "-P", "-m", "pip", *arguments, *_OPTIONS, f"--log={log}"]
         with (
             errors.open("wb") as stderr,
-            subprocess.Popen(
+            running(
+                "pip",
                 command,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
@@ -66,10 +68,7 @@ def run(*arguments: str, progress: Progress | None = None) -> Run:
                 env={**os.environ, **_OVERRIDES, "TMPDIR": name},
             ) as process,
         ):
-            try:
-                _wait(process, scratch, progress)
-            finally:
-                process.kill()
+            _wait(process, scratch, progress)
         return Run(process.returncode, _text(log), _text(errors))
 
 
