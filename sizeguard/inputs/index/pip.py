@@ -17,10 +17,22 @@ _URL = re.compile(r"\b[a-z]+://\S+")
 Progress = Callable[[int, int], None]
 
 # Settings for installing must not narrow the choice, or add something that pip would build.
-_OVERRIDES = dict.fromkeys(("PIP_CONSTRAINT", "PIP_REQUIREMENT"), os.devnull) | {
-    "PIP_REQUIRE_HASHES": "0",
-    "PIP_REQUIRE_VIRTUALENV": "0",
-}
+_IGNORED_SETTINGS = (
+    *("constraint", "build-constraint", "requirement", "requirements-from-script", "group"),
+    *("only-deps", "require-hashes", "require-virtualenv", "require-venv", "python"),
+    *("uploaded-prior-to", "pre", "all-releases", "only-final", "no-binary", "only-binary"),
+    *("platform", "abi", "implementation", "python-version"),
+)
+# No value turns `uploaded-prior-to` off again. But pip passes over a setting, from a file or a
+# variable, for which optparse knows no option. Its command line is not looked up this way.
+_PIP = f"""
+import optparse, runpy
+find = optparse.OptionParser.get_option
+optparse.OptionParser.get_option = (
+    lambda parser, name: None if name[2:] in {_IGNORED_SETTINGS} else find(parser, name)
+)
+runpy.run_module("pip", run_name="__main__", alter_sys=True)
+"""
 _OPTIONS = ("--no-input", "--no-cache-dir", "--disable-pip-version-check", "--no-color")
 _POLL_SECONDS = 0.1
 _SIZE = re.compile(r"Downloading \S+\.whl\S* \(([\d.]+) (kB|MB)\)")
@@ -56,7 +68,7 @@ def run(*arguments: str, progress: Progress | None = None) -> Run:
         log, errors = scratch / "log", scratch / "errors"
         log.touch()
         # -P keeps a pip.py in the working directory from being run.
-        command = [sys.executable, "-P", "-m", "pip", *arguments, *_OPTIONS, f"--log={log}"]
+        command = [sys.executable, "-P", "-c", _PIP, *arguments, *_OPTIONS, f"--log={log}"]
         with (
             errors.open("wb") as stderr,
             running(
@@ -65,7 +77,7 @@ def run(*arguments: str, progress: Progress | None = None) -> Run:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=stderr,
-                env={**os.environ, **_OVERRIDES, "TMPDIR": name},
+                env={**os.environ, "TMPDIR": name},
             ) as process,
         ):
             _wait(process, scratch, progress)
