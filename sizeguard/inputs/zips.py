@@ -15,6 +15,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 from sizeguard.errors import INTERRUPTED, ContentError, damaged
 from sizeguard.inputs.members import Content, in_member, read_member
 from sizeguard.snapshot.model import Member
+from sizeguard.system.call_cache import cached
 from sizeguard.system.checksums import crc32
 from sizeguard.system.compression import decompression_errors
 from sizeguard.system.files import CHUNK, reader
@@ -39,7 +40,7 @@ _BYTES_PER_OPENING = 8 << 10  # opening a member takes about as long as inflatin
 _LEAST_FOR_ISAL = 16 << 10  # bytes; for less, setting it up takes longer than it saves
 _STEP = 256 << 10  # unpacked at a time, which stays in the processor's cache
 _MOST_OPEN = 8  # the batches of several zips come in turns
-_open_zips: dict[Path, tuple[int, zipfile.ZipFile]] = {}  # with the process that opened each
+_UTF8_NAME = 0x800  # a flag of an entry
 
 
 class ZipBatch(NamedTuple):
@@ -84,19 +85,32 @@ def deflated_sizes(path: Path, indexes: Sequence[int]) -> dict[str, int]:
 
 
 def _kept_open(path: Path) -> zipfile.ZipFile:
-    """Reading its directory for every batch would take longest of all."""
-    if path not in _open_zips:
-        if len(_open_zips) >= _MOST_OPEN:
-            _open_zips.pop(next(iter(_open_zips)))[1].close()
-        with path.open("rb") as file:
-            _limit_directory(file)
-        _open_zips[path] = os.getpid(), _within_limits(_opened(path))
-    opener, archive = _open_zips[path]
-    if opener != os.getpid() and (inherited := archive.fp):  # whose position others would move
-        archive.fp = path.open("rb")
-        _open_zips[path] = os.getpid(), archive
-        inherited.close()
-    return archive
+    return cached(_OpenZips).get(path)
+
+
+class _OpenZips:
+    """Reading a zip's directory for every batch would take longest of all."""
+
+    def __init__(self) -> None:
+        self._zips: dict[Path, tuple[int, zipfile.ZipFile]] = {}  # with the process that opened it
+
+    def get(self, path: Path) -> zipfile.ZipFile:
+        if path not in self._zips:
+            if len(self._zips) >= _MOST_OPEN:
+                self._zips.pop(next(iter(self._zips)))[1].close()
+            with path.open("rb") as file:
+                _limit_directory(file)
+            self._zips[path] = os.getpid(), _within_limits(_opened(path))
+        opener, archive = self._zips[path]
+        if opener != os.getpid() and (inherited := archive.fp):  # whose position others would move
+            archive.fp = path.open("rb")
+            self._zips[path] = os.getpid(), archive
+            inherited.close()
+        return archive
+
+    def close(self) -> None:
+        while self._zips:
+            self._zips.popitem()[1][1].close()
 
 
 def zip_contents(data: memoryview, allowance: Allowance | None = None) -> Iterator[Content]:
@@ -138,14 +152,14 @@ def zip_streams(path: Path, names: Container[str]) -> Iterator[tuple[str, IO[byt
                     yield _path_of(entry), stream
 
 
-def close_zips() -> None:
-    while _open_zips:
-        _open_zips.popitem()[1][1].close()
-
-
 def _path_of(entry: zipfile.ZipInfo) -> str:
-    """Some Windows tools write backslashes, which zipfile turns into slashes only on Windows."""
-    return entry.filename.replace("\\", "/")
+    name = entry.filename
+    if not (name.isascii() or entry.flag_bits & _UTF8_NAME):
+        # Info-ZIP and macOS write UTF-8 without the flag, which zipfile then takes for CP437.
+        with suppress(UnicodeError):
+            name = name.encode("cp437").decode()
+    # Some Windows tools write backslashes, which zipfile turns into slashes only on Windows.
+    return name.replace("\\", "/")
 
 
 def _is_file(entry: zipfile.ZipInfo) -> bool:

@@ -1,4 +1,4 @@
-"""What a process keeps from one task for a later one: unpacked members, and measured twins."""
+"""What a call keeps from one task for a later one: unpacked members, and measured twins."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import IO
@@ -8,23 +8,32 @@ from msgspec.structs import replace
 from sizeguard.inputs.members import Content
 from sizeguard.measuring.images import Options, measure_images
 from sizeguard.snapshot.model import Binary
+from sizeguard.system.call_cache import cached
 from sizeguard.system.files import is_mapped_file, mapped_file
 
 MOST_IN_MEMORY = 256 << 20  # for all workers together
 _TIMES_MORE_ON_DISK = 16
-_shelves: "list[_Shelf]" = []  # one at most
-_measured: dict[Hashable, tuple[Options, list[Binary]]] = {}
+
+
+class _Kept:
+    def __init__(self) -> None:
+        self.shelf: _Shelf | None = None
+        self.measured: dict[Hashable, tuple[Options, list[Binary]]] = {}
+
+    def close(self) -> None:
+        if self.shelf:
+            self.shelf.close()
 
 
 def unpacked_once(
     key: Hashable, unpack: Callable[[], Iterable[Content]], room: int
 ) -> Iterable[Content]:
     """What `unpack` gives. With `room`, it is kept for the next call with this key."""
-    if room and not _shelves:
-        _shelves.append(_Shelf(room))
-    if not _shelves:
-        return unpack()
-    return _shelves[0].keep(key, unpack()) if room else _shelves[0].take(key, unpack)
+    kept = cached(_Kept)
+    if room:
+        kept.shelf = kept.shelf or _Shelf(room)
+        return kept.shelf.keep(key, unpack())
+    return kept.shelf.take(key, unpack) if kept.shelf else unpack()
 
 
 def measured_or_reused(
@@ -34,18 +43,13 @@ def measured_or_reused(
     from hashlib import sha256
 
     key = sha256(data).digest(), path.rpartition("/")[2].partition(".")[0]
-    if key not in _measured or _measured[key][0] != options:
-        _measured[key] = options, measure_images(data, path, compressed_size, options)
+    measured = cached(_Kept).measured
+    if key not in measured or measured[key][0] != options:
+        measured[key] = options, measure_images(data, path, compressed_size, options)
     return [
         replace(b, path=path, metrics=replace(b.metrics, compressed_size=compressed_size))
-        for b in _measured[key][1]
+        for b in measured[key][1]
     ]
-
-
-def forget() -> None:
-    _measured.clear()
-    while _shelves:
-        _shelves.pop().close()
 
 
 class _Shelf:

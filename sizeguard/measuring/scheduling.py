@@ -1,6 +1,5 @@
 """Share the batches of several builds among the workers, and say how each is to be read."""
 
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,8 +16,9 @@ from sizeguard.inputs.discovery import Source
 from sizeguard.measuring.artifacts import Batch, Manner
 from sizeguard.measuring.images import Options
 from sizeguard.measuring.inside import Found
-from sizeguard.measuring.keeping import MOST_IN_MEMORY, forget
+from sizeguard.measuring.keeping import MOST_IN_MEMORY
 from sizeguard.measuring.workers import Task, Workers
+from sizeguard.system.call_cache import call_cache
 from sizeguard.system.files import shown
 
 _MOST_THREADS = 4  # more would only wait for the interpreter
@@ -35,13 +35,8 @@ class Build(NamedTuple):
 
 @contextmanager
 def workers_for(jobs: int) -> Iterator[Workers]:
-    try:
-        with Workers(jobs) as workers:
-            yield workers
-    finally:  # for the tasks that ran in this process
-        forget()
-        if zips := sys.modules.get("sizeguard.inputs.zips"):
-            zips.close_zips()
+    with call_cache(), Workers(jobs) as workers:
+        yield workers
 
 
 def run_batches(

@@ -4,6 +4,7 @@ The standard pools cannot say that: one dead worker fails every pending task ali
 """
 
 import io
+import os
 import pickle
 import signal
 import sys
@@ -14,7 +15,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from sizeguard.errors import ContentError, InputError, SizeguardError, cannot_start
-from sizeguard.system.forks import signals_held
+from sizeguard.system.call_cache import call_cache
+from sizeguard.system.forks import may_fork, signals_held
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -23,7 +25,12 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 _MEMBER, _OUTCOME = b"m", b"o"  # the first byte of a worker's message
 _WORTH_A_FORK = 1 << 20  # in weight, beside the heaviest work
-_inherited: list[Callable[[], Any]] = []
+_SPAWNED = f"""
+import sys
+sys.path[:] = sys.argv[2:]
+from {__name__} import serve_spawned
+serve_spawned(int(sys.argv[1]))
+"""
 
 
 @dataclass(frozen=True)
@@ -34,9 +41,46 @@ class Task(Generic[Result]):
     family: Hashable = None  # tasks of one family use what the earlier ones left in their process
 
 
+class _Spawned:
+    """A fresh interpreter. Those of multiprocessing would run the caller's script again."""
+
+    def __init__(self, pipe: "Connection") -> None:
+        import subprocess
+
+        handle = pipe.fileno()
+        # Out of the reach of Ctrl-C, since the parent stops its workers.
+        options: dict[str, Any] = {"pass_fds": [handle], "start_new_session": True}
+        if sys.platform == "win32":
+            os.set_handle_inheritable(handle, True)
+            options = {
+                "startupinfo": subprocess.STARTUPINFO(lpAttributeList={"handle_list": [handle]}),
+                "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP,
+            }
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _SPAWNED, str(handle), *map(str, sys.path)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            **options,
+        )
+
+    @property
+    def exitcode(self) -> int | None:
+        return self._process.returncode
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def join(self, timeout: float | None = None) -> None:
+        from subprocess import TimeoutExpired
+
+        with suppress(TimeoutExpired):
+            self._process.wait(timeout)
+
+
 @dataclass
 class _Worker:
-    process: "BaseProcess"
+    process: "BaseProcess | _Spawned"
     task: int | None = None
     member: str = ""
 
@@ -55,13 +99,16 @@ def attempt(task: Task[Result], announce: Callable[[str], None]) -> Result | Siz
 
 
 class Workers:
-    """Processes that are started as tasks need them, and end with the block at the latest."""
+    """Processes that are started as tasks need them, and end with the block at the latest.
 
-    def __init__(self, count: int) -> None:
-        self.count = count
+    With `inherited`, they are forked, and can run only those tasks, which need not be copied.
+    """
+
+    def __init__(self, count: int, inherited: Sequence[Task[Any]] = ()) -> None:
+        self.count, self._inherited = count, inherited
         self._pool: dict[Any, _Worker] = {}  # by pipe
         self._homes: dict[Hashable, Any] = {}  # the pipe of each family's worker
-        self._stopped: list[BaseProcess] = []
+        self._stopped: list[BaseProcess | _Spawned] = []
 
     def __enter__(self) -> Self:
         return self
@@ -96,7 +143,7 @@ class Workers:
                 return
             try:
                 with signals_held():
-                    pipe, process = _start(list(self._pool))
+                    pipe, process = _start(list(self._pool), self._inherited)
                     self._pool[pipe] = _Worker(process)
             except OSError as error:
                 if not self._pool:
@@ -117,7 +164,7 @@ class Workers:
         if task.family is not None:
             self._homes[task.family] = pipe
         with suppress(OSError):  # a worker that has died is noticed when its answer is due
-            pipe.send(task)
+            pipe.send(index if self._inherited else task)
 
     def _hear(
         self, pipe: Any, tasks: Sequence[Task[Result]], waiting: list[int]
@@ -160,47 +207,53 @@ def run_tasks(
 def in_forks(works: Sequence[tuple[str, int, Callable[[], Result]]], jobs: int) -> list[Result]:
     """The results of works that each have a name and a weight, and whose input is large.
 
-    Only a forked worker has that input without a copy, so elsewhere this process does them all.
+    Only a forked worker has that input without a copy, so failing that this process does them all.
     """
     weights = [weight for _, weight, _ in works]
-    if (
-        sys.platform != "linux"
-        or jobs < 2
-        or sum(weights) - max(weights, default=0) < _WORTH_A_FORK
-    ):
+    if jobs < 2 or sum(weights) - max(weights, default=0) < _WORTH_A_FORK or not may_fork():
         return [work() for _, _, work in works]
-    _inherited[:] = [work for _, _, work in works]
-    tasks = [
-        Task(name, size, partial(_inherited_work, n)) for n, (name, size, _) in enumerate(works)
-    ]
-    try:
-        outcomes: dict[int, Any] = dict(run_tasks(tasks, jobs))
-    finally:
-        _inherited.clear()
+    tasks = [Task(name, weight, partial(_unannounced, work)) for name, weight, work in works]
+    with Workers(jobs, inherited=tasks) as pool:
+        outcomes: dict[int, Any] = dict(pool.run(tasks))
     for index in range(len(works)):
         if isinstance(outcomes[index], SizeguardError):
             raise outcomes[index]
     return [outcomes[index] for index in range(len(works))]
 
 
-def _inherited_work(index: int, _announce: object) -> Any:
-    return _inherited[index]()
+def _unannounced(work: Callable[[], Result], _announce: object) -> Result:
+    return work()
 
 
-def _start(others: "list[Connection]") -> "tuple[Connection, BaseProcess]":
+def _start(
+    others: "list[Connection]", inherited: Sequence[Task[Any]]
+) -> "tuple[Connection, BaseProcess | _Spawned]":
     import multiprocessing
 
-    # Forking spares each worker the imports, but is safe only on Linux.
-    context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    ours, theirs = context.Pipe()
-    inherited = [ours, *others] if sys.platform == "linux" else []
-    process = context.Process(target=_serve, args=(theirs, inherited), daemon=True)
-    process.start()
-    theirs.close()
+    pipes: Any = multiprocessing.Pipe()
+    ours, theirs = pipes
+    with theirs:
+        # Forking spares each worker the imports. A pool's worker may have no such children.
+        if not (inherited or (may_fork() and not multiprocessing.current_process().daemon)):
+            return ours, _Spawned(theirs)
+        context: Any = multiprocessing.get_context("fork")
+        arguments = theirs, [ours, *others], inherited
+        process = context.Process(target=_serve, args=arguments, daemon=True)
+        process.start()
     return ours, process
 
 
-def _serve(pipe: "Connection", parents_ends: "list[Connection]") -> None:
+def serve_spawned(handle: int) -> None:
+    from multiprocessing import connection
+
+    kind = getattr(connection, "PipeConnection", connection.Connection)  # which Windows has
+    with call_cache():
+        _serve(kind(handle), [], ())
+
+
+def _serve(
+    pipe: "Connection", parents_ends: "list[Connection]", inherited: Sequence[Task[Any]]
+) -> None:
     for end in parents_ends:
         end.close()  # else a killed parent would leave its workers waiting for ever
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops its workers
@@ -209,7 +262,8 @@ def _serve(pipe: "Connection", parents_ends: "list[Connection]") -> None:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT, signal.SIGTERM})
     try:
         while True:
-            _send(pipe, _OUTCOME, attempt(pipe.recv(), partial(_send, pipe, _MEMBER)))
+            task = inherited[pipe.recv()] if inherited else pipe.recv()
+            _send(pipe, _OUTCOME, attempt(task, partial(_send, pipe, _MEMBER)))
     except (EOFError, OSError):
         return
 

@@ -30,6 +30,7 @@ _PACK_EXPANSION = re.compile(
     r"Dp|sp|f[lrLR](?:a[anNS]|cm|d[svV]|e[oOq]|g[et]|l[esSt]|m[iIlL]|ne|o[orR]|p[lLm]|r[mMsS])"
 )
 
+# Threads take turns with the helper, which remembers nothing from one name to the next.
 _helpers: "dict[int, Popen[bytes]]" = {}  # by our process id: a forked worker needs its own
 _turn = allocate_lock()
 

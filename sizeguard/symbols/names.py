@@ -67,9 +67,10 @@ class Names:
 
     def buckets(self, rules: BucketRules) -> dict[str, list[int]]:
         """The rows in each bucket."""
-        if self._buckets is None or list(self._buckets[0].items()) != list(rules.items()):
-            self._buckets = dict(rules), bucket_rows(self.mangled, rules)
-        return self._buckets[1]
+        last = self._buckets  # read once: another thread may ask with other rules
+        if last is None or list(last[0].items()) != list(rules.items()):
+            last = self._buckets = dict(rules), bucket_rows(self.mangled, rules)
+        return last[1]
 
 
 def names_of(symbols: Symbols, parsed: Names | None = None) -> Names:

@@ -67,5 +67,5 @@ def decompression_errors() -> Iterator[None]:
 def _library_errors() -> tuple[type[Exception], ...]:
     """A library that was never imported has raised nothing."""
     optional = (("lzma", "LZMAError"), (_ZSTD, "ZstdError"))
-    loaded = [getattr(sys.modules[name], error) for name, error in optional if name in sys.modules]
+    loaded = [getattr(import_module(name), kind) for name, kind in optional if name in sys.modules]
     return (zlib.error, OSError, *loaded)

@@ -12,6 +12,17 @@ Result = TypeVar("Result")
 _PR_SET_PDEATHSIG = 1
 
 
+def may_fork() -> bool:
+    """Only on Linux, and without other threads: a lock that one holds would never be released.
+
+    The kernel is asked, since it also knows the threads of native libraries.
+    """
+    try:
+        return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1
+    except OSError:
+        return False
+
+
 @contextmanager
 def signals_held() -> Iterator[None]:
     """Around a fork, until the child is on the list of those to stop."""
@@ -30,9 +41,9 @@ def meanwhile(work: Callable[[], Result]) -> Iterator[Callable[[], Result | None
     """Start `work`, and give a way to wait for its result. The child ends with the block.
 
     The result is None if the work failed or could not start. The caller then does it itself, and
-    so meets any error. Forking is safe only on Linux.
+    so meets any error.
     """
-    if sys.platform != "linux":
+    if sys.platform != "linux" or not may_fork():
         yield lambda: None
         return
     parent, child = os.getpid(), 0
