@@ -18,7 +18,7 @@ def saved(tmp_path, document, encoding="utf-8"):
     return path
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 def test_a_list_reads_the_same_however_it_was_saved(tmp_path, encoding):
     path = saved(tmp_path, [PARSE, {"Name": "durée", "Unit": "µs", "Value": "2"}], encoding)
     assert load_measurements(path) == {

@@ -11,7 +11,7 @@ from sizeguard.budgets.lines import key_lines
 from sizeguard.budgets.model import BudgetFile
 from sizeguard.budgets.parsing import parse_budget_file
 from sizeguard.errors import BudgetError, InputError
-from sizeguard.system.text import read_text
+from sizeguard.system.text import NOT_UNICODE, SAVE_AS_UTF8, STRAY, read_text
 
 _OUR_TABLE = re.compile(r"^[ \t\[]*tool\s*\.\s*sizeguard\b", re.MULTILINE)
 
@@ -78,7 +78,7 @@ def parse_budgets(text: str, file: Path) -> BudgetFile:
             f"{name} has no [tool.sizeguard] table",
             "write each budget as [[tool.sizeguard.budget]]",
         )
-    return parse_budget_file(root)
+    return parse_budget_file(root.readable() if STRAY.search(text) else root)
 
 
 def _decode(text: str, name: str) -> dict[str, object]:
@@ -95,6 +95,8 @@ def _decode(text: str, name: str) -> dict[str, object]:
 
 
 def _syntax_hint(line: str) -> str:
+    if STRAY.search(line):
+        return f"the line {NOT_UNICODE}: {SAVE_AS_UTF8}"
     if re.search("[\u201c\u201d\u2018\u2019]", line):
         return "replace the curly quotes with straight ones"
     if "\u00a0" in line:

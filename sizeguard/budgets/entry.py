@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from sizeguard.budgets.lines import KeyPath
 from sizeguard.errors import BudgetError, ContentError
 from sizeguard.system.globs import require_path_pattern, require_text_pattern
+from sizeguard.system.text import NOT_UNICODE, SAVE_AS_UTF8, STRAY, without_strays
 
 T = TypeVar("T")
 
@@ -65,6 +66,22 @@ class Entry(Struct, frozen=True, kw_only=True):
             replace(self, value=value, path=(*self.path, index))
             for index, value in enumerate(self.value)
         ]
+
+    def readable(self) -> "Entry":
+        """Refuse a stray byte at any depth: a pattern with one would match nothing, and so pass.
+
+        A reason is only shown, so there it is replaced.
+        """
+        value = self.value
+        if isinstance(value, str) and self.path[-1] == "reason" and "labels" not in self.path:
+            value = without_strays(value)
+        if STRAY.search(self.key) or (isinstance(value, str) and STRAY.search(value)):
+            raise self.error(f"{without_strays(self.key)} {NOT_UNICODE}", SAVE_AS_UTF8)
+        if isinstance(value, dict):
+            value = {name: entry.readable().value for name, entry in self.table().items()}
+        elif isinstance(value, list):
+            value = [entry.readable().value for entry in self.items()]
+        return replace(self, value=value)
 
     def text(self) -> str:
         if not isinstance(self.value, str):

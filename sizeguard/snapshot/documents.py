@@ -1,5 +1,6 @@
 """Write and read our JSON documents. Whatever is read is validated, as it may be anybody's."""
 
+import json
 import re
 from pathlib import Path
 from typing import TypeVar
@@ -53,9 +54,8 @@ def from_json(content: bytes | bytearray, kind: type[Document], what: str) -> Do
     """Raise ContentError unless `content` is a `what` of a schema that this version knows."""
     try:
         # PowerShell's `>` writes UTF-16.
-        if content.startswith((b"\xff\xfe", b"\xfe\xff")):
-            content = content.decode("utf-16").encode()
-        content = content.removeprefix(b"\xef\xbb\xbf")
+        if (encoding := json.detect_encoding(content)) != "utf-8":
+            content = content.decode(encoding).encode()
         envelope = msgspec.json.decode(content, type=_Envelope)
         if envelope.split == "snapshot":
             raise ContentError(

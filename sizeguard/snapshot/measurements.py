@@ -8,10 +8,13 @@ from collections.abc import Iterable, Iterator
 
 from sizeguard.errors import ContentError, InputError
 from sizeguard.snapshot.model import Measurement
-from sizeguard.system.text import read_text
+from sizeguard.system.text import NOT_UNICODE, SAVE_AS_UTF8, STRAY, read_text, without_strays
 
 _SHAPE = 'write a JSON list, as [{"name": "parse_ms", "unit": "ms", "value": 1.5}]'
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_STRAY_IN_NAME = re.compile(
+    rf'(?i)"\s*(?:run_|time_)?(name|unit)\s*"\s*:\s*"(?:[^"\\]|\\.)*?{STRAY.pattern}'
+)
 
 
 def load_measurements(path: str | os.PathLike[str]) -> dict[str, Measurement]:
@@ -50,8 +53,11 @@ def merge_measurements(paths: Iterable[str | os.PathLike[str]]) -> dict[str, Mea
 
 
 def _decode(text: str) -> object:
+    if found := _STRAY_IN_NAME.search(text):
+        line = text.count("\n", 0, found.end()) + 1
+        raise ContentError(f"has a {found[1]} on line {line} that {NOT_UNICODE}", SAVE_AS_UTF8)
     try:
-        return json.loads(text)
+        return json.loads(without_strays(text))
     except (ValueError, RecursionError) as error:
         raise ContentError(f"is not valid JSON: {error}", _SHAPE) from None
 

@@ -1,6 +1,6 @@
 """Text files as editors and shells save them."""
 
-import codecs
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -8,27 +8,19 @@ from pathlib import Path
 
 from sizeguard.errors import InputError
 
-# UTF-32 comes first: its little-endian mark starts with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
-# Where the zero bytes fall when a file without a mark starts with a Latin character.
-_ZERO_PATTERNS = (
-    ((False, True, True, True), "utf-32-le"),
-    ((True, True, True, False), "utf-32-be"),
-    ((False, True), "utf-16-le"),
-    ((True, False), "utf-16-be"),
-)
+# What a byte that is not valid in the file's encoding becomes. It is written back as it was.
+STRAY = re.compile("[\ud800-\udfff]")
+NOT_UNICODE = "is not UTF-8 or UTF-16"
+SAVE_AS_UTF8 = "save the file with the encoding UTF-8"
 _DOS_END_OF_FILE = "\x1a"
 _LINE_END = re.compile(r"\r\r\n|\r\n|\r|\n")
 
 
 def read_text(path: str | os.PathLike[str]) -> str:
-    """Return the text with `\\n` line ends and no byte-order mark, or raise `InputError`."""
+    """Return the text with `\\n` line ends and no byte-order mark, or raise `InputError`.
+
+    The caller refuses a `STRAY` where it matters.
+    """
     return decode_text(read_bytes(path), path)
 
 
@@ -42,9 +34,9 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
 
 
 def decode_text(data: bytes, path: str | os.PathLike[str]) -> str:
-    encoding = detect_encoding(data)
+    encoding, errors = _codec(data)
     try:
-        text = data.decode(encoding)
+        text = data.decode(encoding, errors)
     except UnicodeDecodeError as error:
         raise InputError(
             f"{path} is not text: byte {error.start:,} is not valid {encoding}", "save it as UTF-8"
@@ -59,10 +51,10 @@ def decode_text(data: bytes, path: str | os.PathLike[str]) -> str:
 def with_lines(data: bytes, lines: Mapping[int, str | None]) -> bytes:
     """Replace lines, counted from 0, or delete them with None. Every other byte stays.
 
-    Added lines end as most do. Raises `UnicodeEncodeError` if the encoding lacks a character.
+    Added lines end as most do.
     """
-    encoding = detect_encoding(data)
-    raw = data.decode(encoding)
+    codec = _codec(data)
+    raw = data.decode(*codec)
     start, end = len(raw) - len(raw.lstrip("\ufeff")), len(raw.rstrip(_DOS_END_OF_FILE))
     old, ends = _LINE_END.split(raw[start:end]), _LINE_END.findall(raw)
     newline = max(dict.fromkeys(ends), key=ends.count, default="\n")
@@ -71,20 +63,16 @@ def with_lines(data: bytes, lines: Mapping[int, str | None]) -> bytes:
         for number, line_end in enumerate([*ends, ""])
         if (text := lines.get(number, old[number])) is not None
     )
-    return (raw[:start] + body + raw[end:]).encode(encoding)
+    return (raw[:start] + body + raw[end:]).encode(*codec)
 
 
-def detect_encoding(data: bytes) -> str:
-    """Name a codec that decodes a byte-order mark as U+FEFF, so that a rewrite can keep it."""
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    zeros = tuple(byte == 0 for byte in data[:4])
-    for pattern, encoding in _ZERO_PATTERNS:
-        if zeros[: len(pattern)] == pattern:
-            return encoding
-    try:
-        data.decode("utf-8")
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
+def _codec(data: bytes) -> tuple[str, str]:
+    """An encoding and an error handler that give the same bytes back, with any mark."""
+    encoding = json.detect_encoding(data).removesuffix("-sig")
+    if encoding in ("utf-16", "utf-32"):  # which would be written in this machine's byte order
+        encoding += "-le" if data[0] == 0xFF else "-be"
+    return encoding, "surrogateescape" if encoding == "utf-8" else "surrogatepass"
+
+
+def without_strays(text: str) -> str:
+    return STRAY.sub("\ufffd", text)

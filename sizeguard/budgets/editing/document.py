@@ -18,7 +18,7 @@ from sizeguard.budgets.discovery import parse_budgets
 from sizeguard.budgets.lines import KeyPath, Statement, statements_of
 from sizeguard.budgets.model import BudgetFile
 from sizeguard.errors import BudgetError
-from sizeguard.system.text import decode_text, detect_encoding, with_lines
+from sizeguard.system.text import decode_text, with_lines, without_strays
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,6 @@ class BudgetText:
         try:
             new = BudgetText(self.path, with_lines(self.data, lines))
             _ = new.budgets
-        except UnicodeEncodeError as error:
-            raise BudgetError(
-                f"{self.path} is in {detect_encoding(self.data)}, "
-                f"which cannot hold {error.object[error.start]!r}",
-                "save it as UTF-8",
-            ) from None
         except BudgetError as error:
             raise BudgetError(
                 f"nothing was written, as the new text would not load: {error.message}", error.hint
@@ -53,7 +47,9 @@ class BudgetText:
 
     def diff_from(self, old: "BudgetText") -> list[str]:
         name = self.path.as_posix()
-        before, after = (item.text.removesuffix("\n").split("\n") for item in (old, self))
+        before, after = (
+            without_strays(item.text).removesuffix("\n").split("\n") for item in (old, self)
+        )
         return list(difflib.unified_diff(before, after, name, name, lineterm=""))
 
 
