@@ -11,6 +11,7 @@ from typing import Any, NoReturn, TextIO
 import click
 
 from sizeguard import __version__
+from sizeguard.cli.overwriting import guard
 from sizeguard.errors import SizeguardError
 
 # Each command, and the module that holds it.
@@ -28,8 +29,7 @@ class _Commands(click.Group):
         if cmd_name not in COMMANDS:
             return None
         module = importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name)
-        return command
+        return guard(getattr(module, cmd_name))
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -10,6 +10,7 @@ from sizeguard.analysis.advice.exports import export_lists
 from sizeguard.analysis.advice.result import AdviceResult
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
+from sizeguard.cli.overwriting import Written, require_harmless
 from sizeguard.cli.reading import Reading, budgets_if_any
 from sizeguard.output.views.advice import advice_sheet, advice_view
 from sizeguard.system.files import write_atomically
@@ -19,7 +20,7 @@ from sizeguard.system.files import write_atomically
 @options.paths_argument
 @click.option(
     "--write-exports",
-    type=click.Path(path_type=Path, file_okay=False),
+    type=Written("folder"),
     metavar="DIR",
     help="Write a version script, exported-symbols list or .def file for each finding on exports.",
 )
@@ -63,6 +64,7 @@ def advise(
 
 def _write_lists(result: AdviceResult, folder: Path) -> None:
     lists = export_lists(result.findings)
+    require_harmless(folder / name for name in lists)
     for name, text in lists.items():
         write_atomically(folder / name, text.encode())
         print(f"wrote {folder / name}", file=sys.stderr)

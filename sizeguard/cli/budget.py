@@ -18,6 +18,7 @@ from sizeguard.budgets.quantities import parse_percent
 from sizeguard.ci.workflow_step import workflow_step
 from sizeguard.cli import options
 from sizeguard.cli.output import show_problems, to_stdout, warn
+from sizeguard.cli.overwriting import Written
 from sizeguard.cli.reading import Reading, is_published
 from sizeguard.errors import BudgetError, ContentError, InputError
 from sizeguard.output.render.inert import log_safe, printable
@@ -72,7 +73,7 @@ def budget() -> None:
 @click.option(
     "--budgets",
     "budgets_path",
-    type=options.FILE,
+    type=Written("budgets"),
     help="The file to write; a pyproject.toml is added to.  [default: budgets.toml]",
 )
 @_margin_option

@@ -41,6 +41,7 @@ _EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2}
 )
 @click.option(
     "--store",
+    type=options.STORE,
     metavar="STORE",
     help="Count growth from the base commit's record in this directory or git:BRANCH.",
 )
@@ -59,7 +60,7 @@ _EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2}
 @options.rows_option(
     DEFAULT_TOP, "Targets and names shown for each rule. JSON and CSV always have every target."
 )
-@click.option("--junit", type=options.FILE, help="Also write JUnit XML to this file.")
+@click.option("--junit", type=options.OUTPUT, help="Also write JUnit XML to this file.")
 @options.reading_options
 @options.output_options()
 def check(

@@ -29,7 +29,12 @@ from sizeguard.system.wording import counted
 _PUBLISHED = 10  # releases; each is a download
 
 store_option = click.option(
-    "--store", "spec", required=True, metavar="STORE", help="A directory, or git:BRANCH."
+    "--store",
+    "spec",
+    type=options.STORE,
+    required=True,
+    metavar="STORE",
+    help="A directory, or git:BRANCH.",
 )
 branch_option = click.option(
     "--branch", metavar="NAME", help="Leave out what was recorded on other branches."
@@ -195,7 +200,7 @@ def list_command(spec: str, branch: str | None, metric: str, top: int, output: O
 @click.option(
     "--commit", metavar="SHA", help="Only this commit.  [snapshot, other tools: the latest]"
 )
-@click.option("-o", "--output", "file", type=options.FILE, help="Write here.")
+@click.option("-o", "--output", "file", type=options.OUTPUT, help="Write here.")
 def export_command(
     spec: str, branch: str | None, form: str, commit: str | None, file: Path | None
 ) -> None:
@@ -238,7 +243,7 @@ def _chosen(records: list[Record], start: str | None, spec: str) -> str:
 @store_option
 @branch_option
 @click.option("--title", default="Size history", show_default=True, help="The page's heading.")
-@click.option("-o", "--output", "file", type=options.FILE, required=True, help="The HTML file.")
+@click.option("-o", "--output", "file", type=options.OUTPUT, required=True, help="The HTML file.")
 def dashboard(spec: str, branch: str | None, title: str, file: Path) -> None:
     """Write the trends as one HTML file that works offline.
 

@@ -10,6 +10,7 @@ from typing import Any, get_args
 import click
 
 from sizeguard.cli.output import Output
+from sizeguard.cli.overwriting import StoreSpec, Written
 from sizeguard.cli.reading import Reading, is_published
 from sizeguard.snapshot.model import By
 from sizeguard.system.files import shown
@@ -17,6 +18,8 @@ from sizeguard.system.files import shown
 Command = Callable[..., Any]
 FILE = click.Path(path_type=Path, dir_okay=False)
 ANY_PATH = click.Path(path_type=Path, readable=False)
+# These types bring the check that no output lands on an input.
+OUTPUT, STORE = Written(), StoreSpec()
 
 
 def _bundle(
@@ -26,9 +29,7 @@ def _bundle(
         @functools.wraps(command)
         def bundled(**values: Any) -> Any:
             bundle = kind(*(values.pop(field) for field in kind._fields))
-            if isinstance(bundle, Output):
-                _protect_inputs(bundle, _paths_in(values.values()))
-            elif isinstance(bundle, Reading):
+            if isinstance(bundle, Reading):
                 _require_published(bundle, _paths_in(values.values()))
             return command(**values, **{name: bundle})
 
@@ -49,13 +50,6 @@ def _require_published(reading: Reading, paths: Iterable[Path]) -> None:
     """Otherwise --platform would look like a filter on local files, and do nothing."""
     if (reading.platforms or reading.python_version) and not any(map(is_published, paths)):
         raise click.UsageError("--platform and --python-version choose wheels for pypi:NAME only")
-
-
-def _protect_inputs(output: Output, paths: Iterable[Path]) -> None:
-    inputs = list(filter(os.path.isfile, paths))
-    for file in (output.file, output.summary):
-        if file and os.path.isfile(file) and any(map(file.samefile, inputs)):
-            raise click.UsageError(f"{file} is an input, and would be overwritten")
 
 
 def _labels(
@@ -96,7 +90,7 @@ def output_options(*more_formats: str) -> Callable[[Command], Command]:
         Output,
         click.option("--format", type=formats, default="terminal", show_default=True),
         click.option(
-            "-o", "--output", "file", type=FILE, help="Write here; compressed if it ends in .gz."
+            "-o", "--output", "file", type=OUTPUT, help="Write here; compressed if it ends in .gz."
         ),
         summary_option,
     )
@@ -166,4 +160,6 @@ filter_option = click.option(
     help="Only symbols whose demangled name matches.",
 )
 top_option = rows_option(10, "Rows in each table. JSON and CSV always have all.")
-summary_option = click.option("--summary", type=FILE, help="Also append the markdown to this file.")
+summary_option = click.option(
+    "--summary", type=Written("append"), help="Also append the markdown to this file."
+)

@@ -105,11 +105,32 @@ def mapped_file(file: IO[bytes]) -> memoryview:
     return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
+def is_stream(path: Path) -> bool:
+    """A device or a pipe, or a name such as /dev/stdout, whatever the shell has put behind it."""
+    return _descriptor(path) is not None or (
+        os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+    )
+
+
+def _descriptor(path: Path) -> int | None:
+    if sys.platform == "win32":
+        return None
+    if path.parent.as_posix() in ("/dev/fd", "/proc/self/fd") and path.name.isdecimal():
+        return int(path.name)
+    return {"/dev/stdout": 1, "/dev/stderr": 2}.get(path.as_posix())
+
+
+def _opened_to_add(path: Path) -> IO[bytes]:
+    """Opened anew, a redirected stdout would have a second position, and overwrite itself."""
+    number = _descriptor(path)
+    return path.open("ab") if number is None else open(number, "wb", closefd=False)
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace the file in one step, keeping its permissions and any link that leads to it."""
     try:
-        if path.exists() and not path.is_file():  # such as /dev/stdout, which cannot be replaced
-            path.write_bytes(content)
+        if is_stream(path):  # which cannot be replaced
+            append(path, content)
             return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -124,16 +145,16 @@ def write_atomically(path: Path, content: bytes) -> None:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
-    except BrokenPipeError:
-        return  # a reader that stops early does not change the verdict
     except OSError as error:
         raise SizeguardError(f"{path} cannot be written: {error.strerror or error}") from error
 
 
 def append(path: Path, content: bytes) -> None:
     try:
-        with path.open("ab") as file:
+        with _opened_to_add(path) as file:
             file.write(content)
+    except BrokenPipeError:
+        return  # a reader that stops early does not change the verdict
     except OSError as error:
         raise SizeguardError(f"{path} cannot be written: {error.strerror}") from error
 

@@ -48,6 +48,10 @@ def decode_text(data: bytes, path: str | os.PathLike[str]) -> str:
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
+def is_text(start: bytes) -> bool:
+    return "\0" not in start.decode(json.detect_encoding(start), "replace")
+
+
 def with_lines(data: bytes, lines: Mapping[int, str | None]) -> bytes:
     """Replace lines, counted from 0, or delete them with None. Every other byte stays.
 
