@@ -73,7 +73,7 @@ def test_units_with_and_without_aranges_mix_in_one_link(tmp_path, flag):
     output("gcc", "-shared", flag, *tmp_path.glob("*.o"), "-o", library)
     sizes = symbol_sizes(library)
     assert own_bytes(by_unit(library)) == {
-        str(tmp_path / f"{name}.c"): sizes[f"{name}1"] + sizes[f"{name}2"] for name in "ab"
+        f"{name}.c": sizes[f"{name}1"] + sizes[f"{name}2"] for name in "ab"
     }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -24,9 +25,10 @@ MOST_PER_LEVEL = 10
 _TALLIES = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
-def annotations(result: CheckResult) -> list[Annotation]:
+def annotations(result: CheckResult, budgets_path: Path | None = None) -> list[Annotation]:
+    """The result has only the name of a budget file outside the working directory."""
     names = TargetNames(result.findings)
-    file = workspace_path(result.budget_file)
+    file = workspace_path(str(budgets_path or result.budget_file))
     checked = entries([result])
 
     def annotated(worst: Flagged, others: int, why: Sequence[Line]) -> Annotation:

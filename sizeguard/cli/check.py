@@ -13,7 +13,7 @@ from sizeguard.budgets.checking import checking
 from sizeguard.ci.actions import is_step_summary
 from sizeguard.cli import options
 from sizeguard.cli.ci_reports import CiReports
-from sizeguard.cli.output import Output, note, show_problems, warn
+from sizeguard.cli.output import Output, note, shareable, show_problems, warn
 from sizeguard.cli.reading import Reading, locations_of
 from sizeguard.output.views.check import DEFAULT_TOP, check_sheet, check_view
 from sizeguard.snapshot.model import Snapshot
@@ -103,8 +103,8 @@ def check(
         raise click.UsageError("--base and --store both name a baseline; give one of them")
     if is_step_summary(output.summary):
         output = output._replace(summary=None)  # written below, within its size limit
-    ci_reports = CiReports(output, junit, top)
-    with ci_reports.of_errors(budgets_path):
+    ci_reports = CiReports(output, junit, top, budgets_path)
+    with ci_reports.of_errors():
         budgets = load_budgets(budgets_path)
         selected = budgets.select(only)  # a wrong --only is refused before any long work
         judge = partial(
@@ -134,15 +134,16 @@ def check(
                 broken = {f.metric for f in result.findings if f.status == "fail" and f.metric}
                 if broken - {"gpu_size"}:  # whose causes are in the headers
                     result = judge(with_symbols())
+    logged, result = result, shareable(result)
     # On the screen, stderr tells what went wrong. Whatever is saved has to tell it itself.
     saved = output.format != "terminal" or bool(output.file or output.summary)
     if snapshot.artifacts or saved:
         output.write(
             result, lambda: check_view(result, top, problems=saved), lambda: check_sheet(result)
         )
-    for warning in result.warnings:
+    for warning in logged.warnings:
         warn(warning)
-    show_problems(result.errors)
+    show_problems(logged.errors)
     ci_reports.write(result)
     return _EXIT_STATUS[result.status]
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sizeguard.budgets.checking.result import CheckResult
 from sizeguard.budgets.discovery import find_budgets
 from sizeguard.ci import actions
-from sizeguard.cli.output import Output, to_stdout, warn
+from sizeguard.cli.output import Output, shareable, to_stdout, warn
 from sizeguard.errors import BudgetError, SizeguardError
 from sizeguard.output.views.check import check_sheet, check_view
 from sizeguard.snapshot.model import Problem
@@ -24,6 +24,7 @@ class CiReports(NamedTuple):
     output: Output
     junit: Path | None
     top: int
+    budgets_path: Path | None
 
     def write(self, result: CheckResult) -> None:
         if self.junit:
@@ -38,19 +39,19 @@ class CiReports(NamedTuple):
                 warn(error.message)
 
     @contextmanager
-    def of_errors(self, budgets_path: Path | None) -> Iterator[None]:
+    def of_errors(self) -> Iterator[None]:
         """Save an error that ends the check, or an earlier run's files and comment would stand."""
         try:
             yield
         except Exception as error:
             result = CheckResult(
                 status="error",
-                budget_file=(budgets_path or find_budgets() or Path()).as_posix(),
+                budget_file=(self.budgets_path or find_budgets() or Path()).as_posix(),
                 findings=[],
                 errors=[_problem(error)],
             )
             with suppress(SizeguardError):
-                self._save(result)
+                self._save(shareable(result))
             raise
 
     def _save(self, result: CheckResult) -> None:
@@ -68,7 +69,8 @@ class CiReports(NamedTuple):
         from sizeguard.ci.reports import annotations
         from sizeguard.output.render.markdown import render_markdown
 
-        commands = "".join(f"{annotation.command()}\n" for annotation in annotations(result))
+        shown = annotations(result, self.budgets_path)
+        commands = "".join(f"{annotation.command()}\n" for annotation in shown)
         if self.output.format == "terminal" or self.output.file:
             to_stdout(commands.encode())
         else:

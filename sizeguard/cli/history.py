@@ -10,7 +10,7 @@ import click
 from sizeguard.analysis.summary import Grouping
 from sizeguard.budgets.entry import nearest
 from sizeguard.cli import options
-from sizeguard.cli.output import Output, show_problems, to_stdout, warn
+from sizeguard.cli.output import Output, shareable, show_problems, to_stdout, warn
 from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any, is_published
 from sizeguard.errors import InputError, SizeguardError
 from sizeguard.history import export
@@ -253,7 +253,7 @@ def dashboard(spec: str, branch: str | None, title: str, file: Path) -> None:
     """
     require_charts()
     opened = open_store(spec)
-    history = read_history(opened, branch)
+    history = shareable(read_history(opened, branch))
     if not history.records:
         raise SizeguardError(f"{spec} has no records", "add some with `sizeguard history record`")
     view = dashboard_view(history.records, opened, history.errors)

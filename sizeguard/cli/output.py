@@ -6,16 +6,18 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import NamedTuple, TextIO, TypeVar
 
 from msgspec import Struct
 
+from sizeguard.cli.overwriting import given_paths
 from sizeguard.errors import SizeguardError
 from sizeguard.output.render.inert import printable, render_csv
 from sizeguard.output.views.document import Block, Sheet
 from sizeguard.snapshot.model import Problem
 from sizeguard.system.files import append, write_atomically
 
+Result = TypeVar("Result")
 _PIPE_WIDTH = 160
 _PROGRESS_DELAY = 0.4  # seconds
 
@@ -49,7 +51,7 @@ class Output(NamedTuple):
         elif self.format == "json":
             from sizeguard.snapshot.documents import to_json
 
-            self.emit(to_json(document))
+            self.emit(to_json(shareable(document)))
         elif self.format == "csv":
             self.emit(render_csv(sheet()).encode())
         else:
@@ -66,6 +68,13 @@ class Output(NamedTuple):
             write_atomically(self.file, gzip.compress(content, 6, mtime=0))
         else:
             write_atomically(self.file, content)
+
+
+def shareable(result: Result) -> Result:
+    """What is saved may be posted, so its messages lose the paths that stderr shows whole."""
+    from sizeguard.snapshot.documents import with_portable_messages
+
+    return with_portable_messages(result, [path for _, path in given_paths()])
 
 
 def show(blocks: Sequence[Block]) -> None:

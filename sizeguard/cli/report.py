@@ -14,7 +14,7 @@ from sizeguard.analysis.summary import Grouping, summarize
 from sizeguard.budgets import BudgetFile
 from sizeguard.budgets.checking.result import Finding
 from sizeguard.cli import options
-from sizeguard.cli.output import Output, show_problems
+from sizeguard.cli.output import Output, shareable, show_problems
 from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
 from sizeguard.measuring.pipeline import units_needed
 from sizeguard.output.views.advice import best_advice
@@ -109,7 +109,7 @@ def report(
     def treemap() -> str:
         from sizeguard.output.pages.treemap import report_page
 
-        return report_page(snapshot, filter, binary, by)
+        return report_page(shareable(snapshot), filter, binary, by)
 
     show_problems(snapshot.errors)  # first, as they may be why a row or binary is missing
     if snapshot.artifacts and evidence is not None:

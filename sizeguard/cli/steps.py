@@ -12,6 +12,7 @@ from sizeguard.cli.reading import Reading, measure_builds
 from sizeguard.output.views.steps import steps_sheet, steps_view
 from sizeguard.snapshot.model import Snapshot
 from sizeguard.system.files import shown
+from sizeguard.system.portable_paths import distinct_names
 
 
 @click.command()
@@ -56,7 +57,7 @@ def _names(paths: Sequence[Path], snapshots: Sequence[Snapshot]) -> list[str]:
         [artifact.wheel.version if artifact and artifact.wheel else "" for artifact in firsts],
         [shown(path.name) for path in paths],
         [shown(path.parent.name) for path in paths],
-        [shown(path.as_posix()) for path in paths],
+        distinct_names(paths),
     ):
         if all(names) and len(set(names)) == len(names):
             return names

@@ -18,7 +18,7 @@ from sizeguard.measuring.identical import identical_code
 from sizeguard.measuring.image import Image
 from sizeguard.measuring.inference import label
 from sizeguard.measuring.labels import label_users
-from sizeguard.measuring.libraries import stored_libraries
+from sizeguard.measuring.libraries import stored_libraries, stored_names
 from sizeguard.measuring.machine_code import SCANNERS
 from sizeguard.measuring.missing_names import lacks_local_names
 from sizeguard.measuring.optimization import unoptimized_code
@@ -77,7 +77,7 @@ def _attributed(image: Image, units: CompileUnits | None, infer: bool, graph: bo
     columns = {"part": program.parts, "size": sizes} | {kind.value: n for kind, n in costs.items()}
     if units and units.names:
         columns["unit"] = _units_at(image.tables.in_dwarf(table.addresses), units)
-        binary = replace(binary, units=units.names)
+        binary = replace(binary, units=stored_names(units.names))
         if infer or not units.libraries_inferred:
             libraries = stored_libraries(units, binary.path, table.names, columns["unit"])
             binary = replace(

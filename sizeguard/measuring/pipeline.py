@@ -1,7 +1,6 @@
 """Measure paths into a snapshot: find the artifacts, run their tasks, and gather the errors."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -16,11 +15,15 @@ from sizeguard.measuring.artifacts import Batch, assemble, plan
 from sizeguard.measuring.debug_files import DebugFiles
 from sizeguard.measuring.images import Need, Options
 from sizeguard.measuring.inside import Found
+from sizeguard.measuring.libraries import stored_names
 from sizeguard.measuring.scheduling import Build, Progress, run_batches, workers_for
 from sizeguard.measuring.workers import Task, Workers, attempt
+from sizeguard.snapshot.documents import with_portable_messages
 from sizeguard.snapshot.model import Artifact, Binary, By, Measurement, Problem, Snapshot, Unread
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 from sizeguard.system.files import shown
+from sizeguard.system.grouping import grouped
+from sizeguard.system.portable_paths import distinct_names
 
 PathLike = str | os.PathLike[str]
 _Outcome = list[Artifact | Unread | SizeguardError]
@@ -85,7 +88,7 @@ def measure(
         (snapshot,) = run_stages([Build(given, options)], workers, progress, keep_going)
     if debug is not debug_files and not snapshot.errors:  # else its binary may be the unread one
         debug.require_matches(snapshot.artifacts)
-    return described(snapshot, labels or {}, measurements or {})
+    return described(with_portable_messages(snapshot, given), labels or {}, measurements or {})
 
 
 def units_needed(by: By, for_later: bool) -> Need:
@@ -203,7 +206,9 @@ def _outcomes(
     options: Options,
 ) -> dict[Source, _Outcome]:
     """`results` has one for each batch, in their order."""
-    namesakes = Counter(s.name for s, plan in plans.items() if plan and isinstance(plan, list))
+    built = [source for source, plan in plans.items() if plan and isinstance(plan, list)]
+    namesakes = [s for same in grouped(built, lambda s: s.name).values() if same[1:] for s in same]
+    names = dict(zip(namesakes, distinct_names([s.path for s in namesakes]), strict=True))
     outcomes: dict[Source, _Outcome] = {}
     for source, batches in plans.items():
         if isinstance(batches, SizeguardError):
@@ -211,9 +216,10 @@ def _outcomes(
         elif not batches:
             outcomes[source] = _saved(source, options)
         else:
-            name = source.name if namesakes[source.name] == 1 else shown(source.path.as_posix())
             found = [next(results) for _ in batches]
-            outcomes[source] = _outcome(source._replace(name=name), found, options)
+            outcomes[source] = _outcome(
+                source._replace(name=names.get(source, source.name)), found, options
+            )
     return outcomes
 
 
@@ -256,5 +262,6 @@ def _saved(source: Source, options: Options) -> _Outcome:
 
 
 def _as_asked(binary: Binary, options: Options) -> Binary:
+    binary = replace(binary, units=stored_names(binary.units))  # earlier releases kept them whole
     binary = binary if options.infer else without_inference(binary)
     return summarize(binary, options.grouping) if options.grouping else binary

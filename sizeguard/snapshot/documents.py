@@ -2,17 +2,21 @@
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from sizeguard.errors import ContentError, InputError, NewerSchemaError
 from sizeguard.system.files import CHUNK, decompressing, shown, unreadable
 from sizeguard.system.limits import Limit
+from sizeguard.system.portable_paths import without_machine_paths
 
 SCHEMA = 1
 Document = TypeVar("Document")
+_MESSAGES = ("errors", "warnings", "message", "hint", "base", "budget_file")  # fields
 
 
 class _Envelope(msgspec.Struct):
@@ -23,6 +27,23 @@ class _Envelope(msgspec.Struct):
 def to_json(document: msgspec.Struct) -> bytes:
     """Return UTF-8 JSON with one field to a line, and each list of plain values on one line."""
     return escape_log_commands(_laid_out(msgspec.json.encode(document), b"\n")) + b"\n"
+
+
+def with_portable_messages(document: Document, given: Sequence[Path]) -> Document:
+    """For a result that may leave this machine. `given` are the paths that it was made from."""
+
+    def portable(value: Any) -> Any:
+        if isinstance(value, str):
+            return without_machine_paths(value, given)
+        if isinstance(value, list):
+            return list(map(portable, value))
+        fields = [name for name in _MESSAGES if getattr(value, name, None)]
+        return (
+            replace(value, **{n: portable(getattr(value, n)) for n in fields}) if fields else value
+        )
+
+    changed: Document = portable(document)
+    return changed
 
 
 def escape_log_commands(encoded: bytes) -> bytes:

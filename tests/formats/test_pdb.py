@@ -128,8 +128,8 @@ def test_libraries_are_kept_without_being_asked_for():
 
 def test_code_and_data_go_to_their_source_files():
     rows = {group.name: group.size for group in named(DLL, PDB, by="compileunit").groups}
-    assert rows[r"C:\src\main.cpp"] > 1200
-    assert 500 < rows[r"C:\src\pack.c"] < 700
+    assert rows["main.cpp"] > 1200
+    assert 500 < rows["pack.c"] < 700
 
 
 @pytest.mark.parametrize(
