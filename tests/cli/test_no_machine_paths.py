@@ -14,7 +14,7 @@ from support.paths import FIXTURE_BIN
 import sizeguard
 from sizeguard.measuring.libraries import stored_names
 
-MARK = "secret place"
+MARK = "secret_place"
 BUDGETS = """
 [[budget]]
 name = "all"
@@ -56,21 +56,16 @@ CHECKS = [
 
 
 def build(root):
-    for name in (
-        "src/a",
-        "src/b",
-        "src/third_party/zed",
-        "old",
-        "new",
-        "again/new",
-        "debug",
-        "bad",
-    ):
+    for name in ("old", "new", "again/new", "debug", "bad"):
         (root / name).mkdir(parents=True)
     objects = []
     for function, path in (("one", "a/util"), ("two", "b/util"), ("zed", "third_party/zed/z")):
-        source = root / f"src/{path}.c"
-        source.write_text(f"int {function}(int x) {{ return x * 7; }}")
+        source = root / f"app/src/{path}.c"
+        source.parent.mkdir(parents=True)
+        source.write_text(
+            "#include <assert.h>\nstatic void hidden(int x) { assert(x > 7); }\n"
+            f"void {function}(int x) {{ hidden(x); }}"
+        )
         output("gcc", "-g", "-fPIC", "-c", source, "-o", f"{source}.o")
         objects.append(f"{source}.o")
     link = ("gcc", "-shared", "-Wl,--build-id")
@@ -145,6 +140,14 @@ def test_units_stay_apart_and_keep_their_libraries(tmp_path):
     assert "zed" in rows("library")
 
 
+@pytest.mark.slow
+def test_the_paths_of_assertions_keep_only_their_library(tmp_path):
+    build(tmp_path)
+    (artifact,) = sizeguard.measure(tmp_path / "new/libx.so").artifacts
+    paths = {item.text for item in artifact.binaries[0].evidence if item.kind == "source path"}
+    assert paths == {"a/util.c", "b/util.c", "third_party/zed/z.c"}
+
+
 def test_unit_names_lose_only_the_machines_folders():
     names = {
         "/home/me/p/src/main.c": "main.c",
@@ -164,7 +167,7 @@ def test_unit_names_lose_only_the_machines_folders():
 
 
 def test_the_api_names_no_path_either(tmp_path):
-    root = tmp_path / MARK
+    root = tmp_path / MARK / "with a space"
     for name in "ab":
         (root / name).mkdir(parents=True)
         shutil.copy(FIXTURE_BIN / "libdep.so", root / name)

@@ -4,11 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from sizeguard.formats.library_paths import VENDOR_FOLDER
+from sizeguard.formats.library_paths import VENDOR_FOLDER, library_of_source
 from sizeguard.measuring.inference.clues import Clue, Rank
 from sizeguard.measuring.program import Program
 from sizeguard.snapshot.model import Evidence
 from sizeguard.symbols.names import RUNTIMES, namespaces_of
+from sizeguard.system.portable_paths import shortest_ends
 
 # Headers are left out, since their code is inlined into everyone's.
 _SOURCE_FILE = re.compile(r"[\w.:+@/-]*[\w-]\.(?:c|cc|cpp|cxx|cu|mm?)")
@@ -46,15 +47,25 @@ def source_paths(program: Program, others: Sequence[Clue]) -> list[Clue]:
         if count * 2 > counts.total()
     }
     namespaces = set(known.values()) - set(RUNTIMES)
-    clues = []
+    clues, ends = [], shortest_ends(path for path, _ in files)
     for path, rows in files:
         file = path.rpartition("/")[2]
         is_c = file.endswith(".c")
         owner = (not is_c and _namespace(path, majorities, namespaces)) or _library(path)
         # A bare C++ file name says nothing of its namespace, which its neighbours may know.
-        evidence = Evidence("source path", owner or file, file, path)
+        evidence = Evidence("source path", owner or file, file, _stored(path, ends[path]))
         clues.append(Clue(rows if owner or is_c else [], evidence, Rank.PATH))
     return clues
+
+
+def _stored(path: str, end: str) -> str:
+    """Of a path from the build machine's root, only the `end`, or as much as tells its library."""
+    if path.startswith("/") or ":" in path:
+        above = path.removesuffix(end).split("/")[:-1]
+        while above and library_of_source(end) != library_of_source(path):
+            end = f"{above.pop()}/{end}"
+        return end
+    return path
 
 
 def _places(path: str) -> list[str]:
