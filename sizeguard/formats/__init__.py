@@ -1,6 +1,6 @@
 """Readers turn the bytes of an image into a Layout. No parser object leaves this package.
 
-Each format is a folder with the same files:
+Each format of host code is a folder with the same files:
 
 - `__init__`: `TRAITS` and `recognize(head)`. It imports no parser.
 - `image`: `open_image(data)` decodes the headers and checks their extents.
@@ -18,7 +18,14 @@ from sizeguard.formats.layout import Layout
 from sizeguard.formats.traits import Traits
 
 # For each kind of image, the folder that reads it. A new format is registered here.
-_FOLDERS = {"elf": "elf", "macho": "macho", "pe": "pe", "coff": "pe", "wasm": "wasm"}
+_FOLDERS = {
+    "elf": "elf",
+    "macho": "macho",
+    "pe": "pe",
+    "coff": "pe",
+    "wasm": "wasm",
+    "cuda": "cuda",
+}
 
 _PACKAGES = {folder: import_module(f"{__name__}.{folder}") for folder in _FOLDERS.values()}
 FORMATS: dict[str, Traits] = {name: package.TRAITS for name, package in _PACKAGES.items()}

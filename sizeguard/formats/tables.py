@@ -88,6 +88,13 @@ def _split_names(table: memoryview, offsets: Column) -> tuple[list[str], Column]
     return names, ends
 
 
+def lost(what: str) -> str:
+    return (
+        f"{what} has no name, as after `strip -x` on an object file; "
+        "build from objects that were not stripped, or use an 'exports' list on the linked file"
+    )
+
+
 class SymbolEntries(Struct, frozen=True):
     """Defined symbols, in columns of equal length."""
 
@@ -101,8 +108,12 @@ class SymbolEntries(Struct, frozen=True):
     contiguous: bool = False
     # False if no symbol is private to its source file, as after `strip -x` or `-Wl,-x`.
     has_locals: bool = True
-    # True if a debug file is known to leave out some functions.
-    is_partial: bool = False
+    # Whether a map or PDB leaves out some names. None for a table, of which only the image tells.
+    is_partial: bool | None = None
+    loss: str | None = None  # what its reader saw of names that are gone, with the way out
+    # For a map that may be cut: the addresses that it lists, and the first that it would lack.
+    open_end: tuple[Column, int] | None = None
+    runtime: list[range] = []  # addresses of the toolchain's own code, whose locals do not count
     is_dropped: bool = False  # the table is damaged, so these columns are empty
 
     @classmethod

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sizeguard.errors import ContentError, InputError
-from sizeguard.formats.cuda import fatbin
-from sizeguard.inputs.nesting import is_worth_unpacking
+from sizeguard.inputs.nesting import is_worth_unpacking, unpacked_head
 from sizeguard.inputs.sniff import HEAD_SIZE, LINKER_SCRIPT, Kind, describe, sniff, sniff_unpacked
 from sizeguard.inputs.unread import unread_member
 from sizeguard.snapshot.model import Member, Unread
-from sizeguard.system.files import decompressing, shown, unreadable
+from sizeguard.system.compression import is_compressed
+from sizeguard.system.files import mapped, shown, unreadable
 from sizeguard.system.limits import Limit
 
 # In a directory other files are passed over, but one with such a name must be measurable.
@@ -157,18 +157,13 @@ def _identify(path: Path) -> tuple[Kind, bytes]:
         return "conda" if is_conda(path) else kind, head
     if kind != "compressed":
         return kind, head
-    with decompressing(path) as stream:
-        inner = stream.read(HEAD_SIZE)
-    if (kind := sniff_unpacked(inner)) in ("tar", "json"):
+    inner = unpacked_head(mapped(path))
+    # LZ4 is opened only as a compressed file, so a tar under it is a nested one.
+    if (kind := sniff_unpacked(inner)) in ("tar", "json") and is_compressed(head):
         return kind, inner
     return "compressed" if is_worth_unpacking(shown(path.as_posix()), inner) else "other", head
 
 
 def _unusable(path: Path, head: bytes) -> InputError:
-    if head.startswith(fatbin.MAGIC):
-        try:
-            fatbin.end_of(memoryview(head), 0, path.stat().st_size)
-        except ContentError as error:
-            return error.about(shown(path))
     what, hint = describe(head)
     return InputError(f"{shown(path)} is {what}", hint)

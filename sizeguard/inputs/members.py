@@ -12,7 +12,7 @@ from sizeguard.errors import ContentError, damaged
 from sizeguard.formats import FORMATS, IMAGE_KINDS
 from sizeguard.inputs import ar
 from sizeguard.inputs.sniff import ARCHIVE_KINDS, HEAD_SIZE, Kind, sniff
-from sizeguard.inputs.unread import OBJECT_NAME, is_import_stub, unread_member
+from sizeguard.inputs.unread import OBJECT_NAME, is_foreign, is_import_stub, unread_member
 from sizeguard.snapshot.model import Member, Unread
 from sizeguard.system.files import CHUNK, gather
 
@@ -28,14 +28,19 @@ def read_member(stream: IO[bytes], declared: Member, *, is_link: bool = False) -
     """`is_link` is for zip, which stores a symbolic link as a file that holds the target's name."""
     head = stream.read(HEAD_SIZE)
     kind = sniff(head)
+    is_read = kind in (*FORMATS, "fat", *ARCHIVE_KINDS)
+    unread = None if is_link or is_read else unread_member(declared, head)
+    # A zip may follow a script that runs it, and an old tar has no magic number.
+    if unread and unread.kind == "archive" and not is_foreign(head):
+        kind, is_read = "tar" if declared.path.lower().endswith(".tar") else "zip", True
     # COFF objects have no magic number, so data files would be taken for them.
     is_object = kind == "coff" and OBJECT_NAME.search(declared.path)
-    if kind not in (*FORMATS, "fat", *ARCHIVE_KINDS) and not is_object:
+    if not is_read and not is_object:
         size = len(head)
         while chunk := stream.read(CHUNK):
             size += len(chunk)
         _check_size(declared, size)
-        return Content(declared, unread=None if is_link else unread_member(declared, head))
+        return Content(declared, unread=unread)
     data = gather(head, stream, declared.size)
     _check_size(declared, len(data))
     if kind in ("compressed", "coff"):

@@ -3,7 +3,6 @@
 import re
 
 from sizeguard.formats import recognize, wasm
-from sizeguard.formats.cuda import fatbin
 from sizeguard.formats.records import HEAD_SIZE as HEAD_SIZE
 from sizeguard.system.compression import is_compressed
 
@@ -11,6 +10,7 @@ from sizeguard.system.compression import is_compressed
 Kind = str
 
 ARCHIVE_KINDS = ("ar", "deb", "zip", "tar", "compressed")
+LZ4_MAGIC = b"\x04\x22\x4d\x18"
 PDB_MAGIC = b"Microsoft C/C++ MSF"
 LINKER_SCRIPT = "a linker script, not a library"
 
@@ -27,7 +27,7 @@ def sniff(head: bytes) -> Kind:
         return "zip"
     if head[257:262] == b"ustar":
         return "tar"
-    if is_compressed(head):
+    if is_compressed(head) or head.startswith(LZ4_MAGIC):
         return "compressed"
     return "json" if _as_text(head[:64]).startswith(b"{") else "other"
 
@@ -54,16 +54,14 @@ def describe(head: bytes) -> tuple[str, str]:
         return "LLVM bitcode, not machine code", "measure the linked library"
     if head.startswith(wasm.MAGIC):
         return wasm.describe_foreign(head)
-    if head.startswith(fatbin.MAGIC):
-        return "a CUDA fat binary on its own", "measure the library that it is linked into"
     if is_map(head):
         return "a linker map", "measure its library, and pass this as --debug-file"
     if head.startswith(PDB_MAGIC):
         return "a debug-only file (PDB)", "measure its library, and pass this as --debug-file"
     return (
         "not a binary, archive or snapshot",
-        "sizeguard reads ELF, Mach-O, PE and WebAssembly files, wheels, conda and Debian packages, "
-        "zip and tar archives, static libraries and its own JSON reports",
+        "sizeguard reads ELF, Mach-O, PE, WebAssembly and CUDA files, wheels, conda and Debian "
+        "packages, zip and tar archives, static libraries and its own JSON reports",
     )
 
 

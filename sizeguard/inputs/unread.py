@@ -4,7 +4,7 @@ import re
 
 from sizeguard.formats import wasm
 from sizeguard.inputs.sniff import LINKER_SCRIPT, PDB_MAGIC, describe
-from sizeguard.snapshot.model import ARCHIVE_NAME, Member, Unread
+from sizeguard.snapshot.model import ARCHIVE_NAME, GPU_NAME, Member, Unread
 
 OBJECT_NAME = re.compile(r"(?i)\.(o|obj)(#\d+)?$")
 _BINARY_NAME = re.compile(r"(?i)\.(dylib|dll|pyd|exe|so(\.\d+)*)$")
@@ -22,13 +22,16 @@ _FOREIGN: dict[bytes, tuple[str, str, str | None]] = {
             b"\xed\xab\xee\xdb": "RPM",
             b"MSCF\0\0\0\0": "cabinet",
             b"xar!\0": "xar",
-            b"\x04\x22\x4d\x18": "LZ4",
             b"LZIP\1": "lzip",
             b"JM\1\0PK": "JMOD",
         }.items()
     },
 }
 _FOREIGN_MAGICS = tuple(_FOREIGN)
+
+
+def is_foreign(head: bytes) -> bool:
+    return head.startswith(_FOREIGN_MAGICS)
 
 
 def is_import_stub(head: bytes) -> bool:
@@ -40,7 +43,7 @@ def unread_member(member: Member, head: bytes, *, in_library: bool = False) -> U
     path = member.path
     if head.startswith(wasm.MAGIC):
         return Unread(path, "binary", member.size, f"is {describe(head)[0]}", "wasm")
-    if head.startswith(_FOREIGN_MAGICS):
+    if is_foreign(head):
         kind, what, format = next(v for magic, v in _FOREIGN.items() if head.startswith(magic))
         return Unread(path, kind, member.size, f"is {what}", format)
     # Elsewhere bitcode is data: GPU compilers ship their libraries that way.
@@ -50,7 +53,13 @@ def unread_member(member: Member, head: bytes, *, in_library: bool = False) -> U
         kind = "object"
     elif _BINARY_NAME.search(path) and not _MANUAL_PAGE.search(path):
         kind = "binary"
-    elif path.endswith(".a") or (path.endswith(".lib") and not head):  # `.lib` names text files too
+    elif GPU_NAME.search(path):
+        is_data = path.lower().endswith(".ptx") or not head  # `.ptx` names textures too
+        reason = "holds no GPU code" if is_data else "is no cubin or fat binary of a known kind"
+        return Unread(path, "data" if is_data else "gpu", member.size, reason)
+    elif _is_short_text(member, head):  # an empty file too: whatever its name, it holds no other
+        return None
+    elif path.endswith(".a"):
         kind = "static_library"
     elif ARCHIVE_NAME.search(path):
         kind = "archive"
@@ -58,3 +67,7 @@ def unread_member(member: Member, head: bytes, *, in_library: bool = False) -> U
         return None
     what = describe(head)[0]
     return None if what == LINKER_SCRIPT else Unread(path, kind, member.size, f"is {what}")
+
+
+def _is_short_text(member: Member, head: bytes) -> bool:
+    return len(head) >= member.size and b"\0" not in head

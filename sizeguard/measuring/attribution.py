@@ -20,7 +20,7 @@ from sizeguard.measuring.inference import label
 from sizeguard.measuring.labels import label_users
 from sizeguard.measuring.libraries import stored_libraries, stored_names
 from sizeguard.measuring.machine_code import SCANNERS
-from sizeguard.measuring.missing_names import lacks_local_names
+from sizeguard.measuring.missing_names import lacks_local_names, lost_names
 from sizeguard.measuring.optimization import unoptimized_code
 from sizeguard.measuring.parts import Span
 from sizeguard.measuring.program import Program
@@ -63,9 +63,12 @@ def _attributed(image: Image, units: CompileUnits | None, infer: bool, graph: bo
     named, linked = program.is_symbol, image.tables.read_pointers is not None
     unnamed = (table.reasons == Reason.BOUNDARY) & (sizes > 0)
     costs = _fitting(_overheads(program), image)
-    if binary.has_all_names and lacks_local_names(program):
+    if binary.has_all_names and not binary.is_gpu_file and lacks_local_names(program):
         binary = replace(binary, names="exports")
-    if binary.kind != "object":  # until they are linked, calls to different functions look alike
+    if image.binary.has_all_names and not binary.is_gpu_file:
+        binary = replace(binary, lost_names=lost_names(program))
+    # Until they are linked, calls to different functions look alike.
+    if binary.kind != "object" and not binary.is_gpu_file:
         copies, code_ranges = identical_code(
             image, program.owned, program.is_function & (named | unnamed), named
         )

@@ -8,9 +8,13 @@ from msgspec.structs import replace
 
 from sizeguard.errors import ContentError
 from sizeguard.formats.cuda.fatbin import SECTIONS, Entry, find_embedded, read_section
+from sizeguard.formats.cuda.reader import entries_of
 from sizeguard.measuring.parts import Span
 from sizeguard.snapshot.model import Binary, ByteClass, GpuCode, arch_order
 from sizeguard.system.limits import Limit, OverLimitError
+
+# Of HIP, SYCL and OpenMP. PE cuts the name of a section to eight characters.
+_OTHER_GPUS = (".hip_fat", "__CLANG_OFFLOAD_BUNDLE", ".llvm.offloading")
 
 
 class FoundGpuCode(NamedTuple):
@@ -20,6 +24,13 @@ class FoundGpuCode(NamedTuple):
 
 
 def find_gpu_code(binary: Binary, data: memoryview, spans: Sequence[Span]) -> FoundGpuCode:
+    if binary.arch == "amdgpu" or any(s.name.startswith(_OTHER_GPUS) for s in binary.sections):
+        return FoundGpuCode([], [], "only CUDA's GPU code is read; limit file_size instead")
+    if binary.is_gpu_file:
+        try:
+            return FoundGpuCode(entries_of(data), [(0, len(data))] * (binary.format != "elf"), None)
+        except ContentError as error:
+            return FoundGpuCode([], [], f"the GPU code {_with_way_out(error)}")
     entries: list[Entry] = []
     extents, fault = [], None
     for span in spans:
@@ -36,9 +47,12 @@ def find_gpu_code(binary: Binary, data: memoryview, spans: Sequence[Span]) -> Fo
                     entries += fat.entries
             Limit.GPU_ENTRIES.enforce(len(entries))
         except ContentError as error:
-            way_out = f"; {error.hint}" * isinstance(error, OverLimitError)
-            entries, fault = [], fault or f"the GPU code in {part.section} {error}{way_out}"
+            entries, fault = [], fault or f"the GPU code in {part.section} {_with_way_out(error)}"
     return FoundGpuCode([] if fault else entries, extents, fault)
+
+
+def _with_way_out(error: ContentError) -> str:
+    return str(error) + f"; {error.hint}" * isinstance(error, OverLimitError)
 
 
 def with_gpu_sizes(binary: Binary, data: memoryview, spans: Sequence[Span]) -> Binary:

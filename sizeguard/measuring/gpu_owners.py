@@ -8,7 +8,12 @@ from msgspec.structs import replace
 
 from sizeguard.errors import ContentError
 from sizeguard.formats.cuda.fatbin import Entry
-from sizeguard.formats.cuda.kernels import has_readable_kernels, read_kernels, unpacked_size
+from sizeguard.formats.cuda.kernels import (
+    has_readable_kernels,
+    read_kernels,
+    unpacked,
+    unpacked_size,
+)
 from sizeguard.formats.tables import as_column
 from sizeguard.measuring.gpu import FoundGpuCode, find_gpu_code
 from sizeguard.measuring.image import Image
@@ -40,7 +45,8 @@ def with_gpu_details(binary: Binary, program: Program) -> Binary:
     if not binary.gpu:
         return binary
     entries = image.once(_found).entries
-    shares = _shares(program, entries)
+    is_cubin = binary.is_gpu_file and binary.format == "elf"  # whose kernels are its symbols
+    shares = [] if is_cubin else _shares(program, entries)
     holders = {share.symbol for share in shares} - {NOWHERE}
     try:
         kernels = kernels_of(image.data, entries)
@@ -75,15 +81,19 @@ def _shares(program: Program, entries: Sequence[Entry]) -> list[GpuShare]:
 def kernels_of(data: memoryview, entries: Sequence[Entry]) -> GpuKernels:
     """Raise ContentError, with a whole clause, unless every entry that could be read was."""
     readable = list(filter(has_readable_kernels, entries))
-    stored, unpacked = sum(e.end - e.start for e in readable), list(map(unpacked_size, readable))
+    stored = sum(entry.end - entry.start for entry in readable)
+    wholes = {entry.payload.start: unpacked_size(entry) for entry in readable}.values()
     room = min(_ALWAYS_UNPACKED + _MOST_UNPACKED_PER_BYTE * stored, Limit.UNPACKED_BYTES.ceiling)
-    if sum(unpacked) > room or max(unpacked, default=0) > _LARGEST_ENTRY:
-        raise ContentError(f"its {stored:,} bytes of GPU code would unpack to {sum(unpacked):,}")
+    if sum(wholes) > room or max(wholes, default=0) > _LARGEST_ENTRY:
+        raise ContentError(f"its {stored:,} bytes of GPU code would unpack to {sum(wholes):,}")
     sizes: dict[str, Counter[str]] = defaultdict(Counter)
     count = name_bytes = 0
+    payload, content = None, data
     for entry in readable:
         try:
-            for name, size in read_kernels(data, entry):
+            if entry.payload != payload:
+                payload, content = entry.payload, unpacked(data, entry)
+            for name, size in read_kernels(content, entry):
                 if name not in sizes[entry.arch]:
                     count, name_bytes = count + 1, name_bytes + len(name)
                     Limit.GPU_ENTRIES.enforce(count)

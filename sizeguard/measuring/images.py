@@ -21,7 +21,7 @@ from sizeguard.measuring.gpu import with_gpu_sizes
 from sizeguard.measuring.maps import LinkerMap
 from sizeguard.measuring.parts import OWNABLE, divide
 from sizeguard.measuring.unknowns import with_unknowns
-from sizeguard.snapshot.model import Binary, BinaryMetrics, Part, class_sizes
+from sizeguard.snapshot.model import GPU_FILE, Binary, BinaryMetrics, Part, class_sizes
 from sizeguard.symbols.names import Names, names_of
 from sizeguard.system.forks import meanwhile
 
@@ -82,6 +82,8 @@ def _awaits_compiling(layout: Layout, image: memoryview) -> bool:
 
 def _has_names(layout: Layout) -> bool:
     """A stripped object keeps its symbols, unless it has nothing to name."""
+    if layout.arch == GPU_FILE:
+        return True
     if layout.kind != "object":
         return not layout.stripped
     is_empty = not any(s.vm_size for s in layout.sections if s.kind in OWNABLE)
@@ -114,6 +116,9 @@ def _measured(
             if len(static.names) > len(tables.static.names):
                 free = replace(static, costs=static.costs * 0)  # that table is not shipped
                 tables, names = replace(tables, static=free), "debug_file"
+            elif names:  # the exports were all that it could name, but it tells what is missing
+                signs = {key: getattr(static, key) for key in ("is_partial", "loss", "open_end")}
+                tables = replace(tables, static=replace(tables.static, **signs))
             if names and static.is_partial:
                 names = "partial_map" if isinstance(source, LinkerMap) else "partial_debug_file"
         units = _compile_units(layout, image, twins, options.compile_units)

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from sizeguard.errors import ContentError
 from sizeguard.inputs.members import Content, in_member, is_import_library
 from sizeguard.inputs.nesting import contents_in
-from sizeguard.inputs.sniff import ARCHIVE_KINDS
+from sizeguard.inputs.remains import SALVAGED, remains_of
+from sizeguard.inputs.sniff import ARCHIVE_KINDS, Kind
 from sizeguard.measuring.images import Need, Options, measure_images
 from sizeguard.snapshot.model import INSIDE, Binary, Member, Unread
 from sizeguard.system.limits import Allowance, Limit, OverLimitError
@@ -25,6 +26,13 @@ class Found:
     links: list[str] = field(default_factory=list)
     unopened: list[Unread] = field(default_factory=list)
     deflated_sizes: dict[str, int] | None = None
+
+
+def _is_over_limit(error: BaseException | None) -> bool:
+    """Also under the errors that add a member's name."""
+    return error is not None and (
+        isinstance(error, OverLimitError) or _is_over_limit(error.__cause__)
+    )
 
 
 class MemberReader:
@@ -88,14 +96,30 @@ class MemberReader:
                 self._record(member, "data", "is an import library, which holds no code")
             else:
                 Limit.ARCHIVE_DEPTH.enforce(depth)
-                inner = contents_in(member.path, content.kind, data, self._allowance)
-                self.read_nested(inner, member.path + INSIDE, depth + 1)
+                self._open(member, content.kind, data, depth)
         except ContentError as error:
             kind = "archive" if content.kind in ARCHIVE_KINDS else "binary"
             kind = {"ar": "static_library", "coff": "object"}.get(content.kind, kind)
-            hint = f" ({error.hint})" if isinstance(error, OverLimitError) else ""
+            hint = f" ({error.hint})" if _is_over_limit(error) else ""
             self._record(member, kind, error.message + hint)
         return False
+
+    def _open(self, member: Member, kind: Kind, data: memoryview, depth: int) -> None:
+        """A damaged archive hides nothing once all that is left of it has been read."""
+        prefix, first = member.path + INSIDE, len(self.found.nested_members)
+        try:
+            self.read_nested(
+                contents_in(member.path, kind, data, self._allowance), prefix, depth + 1
+            )
+        except ContentError as error:
+            if kind not in SALVAGED or _is_over_limit(error):
+                raise
+            seen = {item.path for item in self.found.nested_members[first:]}
+            rest = remains_of(member.path, kind, data, self._allowance)
+            self.read_nested(
+                (c for c in rest if prefix + c.member.path not in seen), prefix, depth + 1
+            )
+            self._record(member, "damaged", f"{error.message}; what is left of it was read")
 
     def _measure(self, data: memoryview, member: Member, options: Options) -> list[Binary]:
         self._announce(member.path)

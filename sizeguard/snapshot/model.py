@@ -16,7 +16,7 @@ from msgspec.structs import astuple
 Count = Annotated[int, Meta(ge=0)]
 Word = Annotated[int, Meta(ge=0, lt=2**32)]
 BINARY_KINDS = ("library", "executable", "object")
-Format = Annotated[str, Meta(examples=["elf", "macho", "pe", "wasm"])]
+Format = Annotated[str, Meta(examples=["elf", "macho", "pe", "wasm", "cuda"])]
 BinaryKind = Annotated[str, Meta(examples=[*BINARY_KINDS])]
 ArtifactKind = Annotated[
     str,
@@ -31,15 +31,30 @@ NameSource = Annotated[
 MemberKind = Annotated[str, Meta(examples=["binary", "static_library", "debug", "archive", "data"])]
 # What an unread file is, or should be. It decides which rules would have applied.
 UnreadKind = Annotated[
-    str, Meta(examples=["archive", "static_library", "binary", "object", "debug", "data", "link"])
+    str,
+    Meta(
+        examples=[
+            "archive",
+            "static_library",
+            "binary",
+            "object",
+            "debug",
+            "gpu",
+            "damaged",
+            "data",
+            "link",
+        ]
+    ),
 ]
 By = Literal[
     "namespace", "template", "symbol", "bucket", "class", "section", "compileunit", "library"
 ]
 NO_UNIT = -1
+GPU_FILE = "cuda"  # the `arch` of a cubin, PTX or fat binary that is a file of its own
 INSIDE = "!/"  # between an archive and its member, as in "pkg/native.jar!/libx.so"
 # Names that promise an archive of files. A data format may be a zip too, as `.npz` is.
 ARCHIVE_NAME = re.compile(r"(?i)\.(zip|[jwa]ar|whl|egg|conda|deb|tar(\.(gz|bz2|xz|zst))?|t[gx]z)$")
+GPU_NAME = re.compile(r"(?i)\.(cubin|fatbin|ptx)$")
 
 
 class ByteClass(StrEnum):
@@ -338,7 +353,7 @@ class BinaryMetrics(Struct, frozen=True):
 
 
 class Binary(Struct, frozen=True, kw_only=True):
-    """One ELF, Mach-O, PE or WebAssembly image. Each slice of a fat Mach-O file is one."""
+    """One ELF, Mach-O, PE, WebAssembly or CUDA image. Each slice of a fat Mach-O file is one."""
 
     path: str  # inside the artifact; for a lone binary, its file name
     format: Format
@@ -357,6 +372,8 @@ class Binary(Struct, frozen=True, kw_only=True):
     gpu: list[GpuCode] | None = None  # null if it was not measured
     gpu_fault: str | None = None  # why its GPU code could not be read
     unknown: tuple[str, ...] = ()  # values of Unknown; no rule may pass on these
+    # The sign that some code or data has lost its name, although `names` has all of a table's.
+    lost_names: str | None = None
     deflated: Deflated | None = None  # measured only for advice, and only in a zip
     # The rest stays empty when only sizes were asked for, which `symbols` being null tells.
     buckets: dict[str, BucketTotals] = {}
@@ -400,6 +417,17 @@ class Binary(Struct, frozen=True, kw_only=True):
     @property
     def has_all_names(self) -> bool:
         return self.names in ("symbols", "debug_file")
+
+    @property
+    def is_gpu_file(self) -> bool:
+        return self.arch == GPU_FILE
+
+    @property
+    def has_known_gpu_code(self) -> bool:
+        """Version 0.1 saw no code in a cubin, and listed unknown entries as `kind256_0`."""
+        if self.gpu is None or (self.is_gpu_file and self.format == "elf" and not self.gpu):
+            return False
+        return not any(code.arch.startswith("kind") for code in self.gpu)
 
     @property
     def has_exact_libraries(self) -> bool:

@@ -7,6 +7,7 @@ import subprocess
 import tarfile
 import zipfile
 
+import lz4.frame
 import pytest
 from fuzzing.containers import COMPRESSORS, archived, conda, deb, tarred, zipped
 from support.paths import FIXTURE_BIN
@@ -28,6 +29,7 @@ STRIPPED, UNSTRIPPED, DEBUG_FILE, STATIC, IMPORTS = (
 COMPONENT = b"\0asm\x0d\0\1\0"
 BITCODE = b"BC\xc0\xde" + bytes(60)
 PDB = b"Microsoft C/C++ MSF 7.00\r\n" + bytes(60)
+SEVEN_ZIP = b"7z\xbc\xaf\x27\x1c" + bytes(60)
 CUT_ZIP = zipped({"a": b"x"})[:-10]
 SOURCE = """
 static __attribute__((noinline)) int debug_helper(int x) { return x * 7 + 1; }
@@ -36,6 +38,14 @@ int main(int count, char **arguments) { return api(count); }
 """
 NO_PDB, NO_HELPER = 'files.deny = ["*.pdb"]', 'symbols.deny = ["debug_helper"]'
 ANY, MUST_BE_STRIPPED = 'binary = "*"', "stripped = true"
+
+
+def encrypted(name):
+    """Only the flag is set, which is all that a reader without the password sees."""
+    content = bytearray(zipped({name: b"x" * 99}))
+    content[6] |= 1
+    content[content.index(b"PK\1\2") + 8] |= 1
+    return bytes(content)
 
 
 @pytest.fixture
@@ -183,8 +193,7 @@ def test_file_lists_see_inside_archives(wheel, check):
     [
         ("p/_c.so", b"", {"stripped", "limit"}),
         ("p/x.wasm", COMPONENT, {"stripped", "limit"}),
-        ("p/cut.zip", CUT_ZIP, {"stripped", "files"}),
-        ("p/x.7z", b"7z\xbc\xaf\x27\x1c", {"stripped", "files"}),
+        ("p/x.7z", SEVEN_ZIP, {"stripped", "files"}),
         ("p/n.jar", zipped({"libx.so": UNSTRIPPED[:999]}), {"stripped"}),
         ("p/lto.a", archived({"a.o": BITCODE}), {"stripped"}),
         ("p/x.lib", IMPORTS, set()),
@@ -204,6 +213,80 @@ def test_only_the_rules_that_would_have_applied_are_errors(name, content, errors
         result = check(path, *lines)
         assert result.status == ("error" if key in errors else "pass"), key
         assert any(name in warning for warning in result.warnings) == bool(errors)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("empty.whl", b""),
+        ("empty.a", b""),
+        ("note.tar.gz", b"this is no archive"),
+        ("bad.zip", b"PK\3\4 deliberately damaged, and long enough to be more than a header"),
+        ("noise.zip", bytes(range(256))),
+        ("cut.zip", CUT_ZIP),
+        ("cut.tgz", gzip.compress(tarred({"a": STRIPPED.hex().encode()}))[:999]),
+        ("bad.gz", b"\x1f\x8b\x08" + bytes(range(99))),
+        ("words.lz4", lz4.frame.compress(b"words " * 99)),
+        ("cut.lz4", lz4.frame.compress(bytes(range(256)))[:99]),
+        ("secret.zip", encrypted("a.txt")),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_data_that_hides_nothing_is_judged_as_a_plain_file(name, content, wheel, check):
+    path = wheel({f"p/{name}": content})
+    assert check(path, NO_PDB, MUST_BE_STRIPPED).status == "pass"
+    assert f"p/{name}" in offenders(check(path, f'files.deny = ["{name}"]'))
+
+
+HIDDEN = {"a.txt": b"x", f"{'long' * 30}/x.pdb": b"x", "tool": UNSTRIPPED, "z.txt": bytes(9999)}
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("cut.zip", zipped(HIDDEN)[:-30]),
+        ("run.jar", b"#!/bin/sh\nexec java -jar $0\n" + zipped(HIDDEN)),
+        ("bad.tar", tarred(HIDDEN).replace(b"a.txt", b"b.txt")),
+        ("cut.tgz", gzip.compress(tarred(HIDDEN))[:-20]),
+        ("a.tar.lz4", lz4.frame.compress(tarred(HIDDEN))),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_left_of_a_damaged_archive_is_judged(name, content, wheel, check):
+    path = wheel({name: content})
+    assert offenders(check(path, NO_PDB)) == [f"{name}!/{'long' * 30}/x.pdb"]
+    assert having("fail", check(path, MUST_BE_STRIPPED)) == [f"{name}!/tool"]
+
+
+def test_a_binary_under_lz4_is_found_in_a_wheel_and_in_a_directory(wheel, put, check):
+    packed = lz4.frame.compress(UNSTRIPPED)
+    put("dist/words.lz4", lz4.frame.compress(b"words"))
+    for path in (wheel({"tool.lz4": packed}), put("dist/tool.lz4", packed).parent):
+        assert check(path, MUST_BE_STRIPPED).status == "fail"
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("x.7z", SEVEN_ZIP), ("x.zip", encrypted("x.so")), ("_c.so", b""), ("x.a", bytes(99))],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_refusal_names_a_line_that_lifts_it(name, content, wheel, check):
+    path = wheel({f"p/{name}": content})
+    result = check(path, NO_PDB, MUST_BE_STRIPPED, 'files.allow = ["*"]')
+    assert result.status == "error"
+    line = result.findings[0].note.rpartition("budget: ")[2]
+    assert check(path, NO_PDB, MUST_BE_STRIPPED, line).status == "pass"
+
+
+@pytest.mark.parametrize(("size", "status"), [(0, "pass"), (26, "pass"), (999, "error")])
+def test_an_earlier_snapshot_passes_an_archive_too_small_to_hold_a_file(
+    size, status, wheel, put, check
+):
+    document = json.loads(sizeguard.to_json(sizeguard.measure(wheel({"x.whl": b"x" * size}))))
+    unread = {"path": "x.whl", "kind": "archive", "size": size, "reason": "is damaged"}
+    document["artifacts"][0]["unopened"] = [unread]
+    path = put("old.json", json.dumps(document).encode())
+    assert check(path, NO_PDB, MUST_BE_STRIPPED).status == status
 
 
 def test_linker_scripts_links_and_compressed_text_are_plain_data(wheel, check):
@@ -243,7 +326,7 @@ def test_a_directory_is_judged_with_its_other_files(put, check, tmp_path):
 
 
 def test_a_file_of_a_directory_that_cannot_be_opened_is_an_error_where_selected(put, check):
-    put("dist/x.jar", b"")
+    put("dist/x.jar", SEVEN_ZIP)
     dist = put("dist/ok.so", STRIPPED).parent
     limit = 'max.file_size = "1 MiB"'
     assert having("error", check(dist, 'artifact = "*"', limit)) == ["x.jar"]

@@ -31,7 +31,7 @@ ENTRY_POINTS = [
 ]
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", sorted(set(FORMATS) - {"cuda"}))  # which has no sections
 def test_every_format_has_the_same_entry_points(name):
     for module, function in ENTRY_POINTS:
         assert callable(getattr(import_module(f"sizeguard.formats.{name}{module}"), function))

@@ -115,7 +115,7 @@ def _gpu_places(path: Path) -> list[range]:
     found = list(find_embedded(view, 0, len(view)))
     places = [range(fat.start, fat.start + 16) for fat in found]
     for entry in (entry for fat in found for entry in fat.entries):
-        places += [range(entry.start, entry.payload), range(entry.payload, entry.end)]
+        places += [range(entry.start, entry.payload.start), entry.payload]
     return places
 
 

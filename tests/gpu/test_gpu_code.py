@@ -254,12 +254,26 @@ def test_too_many_entries_are_not_read(monkeypatch):
     assert "raise the limit: SIZEGUARD_MAX_GPU_ENTRIES" in binary_of(NEW).gpu_fault
 
 
-def test_a_lone_fat_binary_is_refused_and_a_cut_one_says_so(tmp_path):
-    path = tmp_path / "kernels.fatbin"
-    for end, cause in [(None, "is a CUDA fat binary on its own"), (900, "is cut short")]:
-        path.write_bytes(first_fat_binary()[:end])
-        result = run("report", path)
-        assert (result.code, f"kernels.fatbin {cause}" in result.err) == (2, True)
+def test_a_lone_fat_binary_is_measured_and_a_cut_one_says_so(tmp_path):
+    (path := tmp_path / "k.fatbin").write_bytes(first_fat_binary())
+    assert binary_of(path).metrics.gpu_size == len(first_fat_binary()) - 16
+    path.write_bytes(first_fat_binary()[:900])
+    assert "is cut short" in binary_of(path).gpu_fault
+    assert checked(tmp_path, path, RULES[0]).status == "error"
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_no_rule_passes_on_an_entry_of_an_unknown_kind(tmp_path, rule):
+    path = spoiled(tmp_path, 16, b"\x40")
+    assert "unknown kind 0x40" in binary_of(path).gpu_fault
+    assert checked(tmp_path, path, rule, base=NEW).status == "error"
+
+
+def test_code_for_other_gpus_is_not_taken_for_none(tmp_path):
+    content = NEW.read_bytes().replace(b".nv_fatbin\0", b".hip_fatbi\0")
+    (path := tmp_path / "libhip.so").write_bytes(content)
+    assert checked(tmp_path, path, RULES[0]).status == "error"
+    assert checked(tmp_path, path, 'max.file_size = "1 GiB"').status == "pass"
 
 
 def test_a_snapshot_whose_gpu_figures_disagree_is_refused(tmp_path):

@@ -190,7 +190,10 @@ def assert_dropped(damage, folder, findings):
     assert sum(row.size for row in after.groups) == after.metrics.file_size
     expected, found = findings(sound), findings(spoiled)
     for rule in damage.errors:
-        assert expected.pop(rule).status == "pass"
+        # Even the sound module has data, which its name section does not name.
+        assert expected.pop(rule).status == (
+            "error" if (damage.path, rule) == (STATIC, NAMES) else "pass"
+        )
         assert (found[rule].status, found.pop(rule).reason) == ("error", "table_unreadable")
     if NAMES in expected and expected[NAMES].status == "error":  # stripped, so either reason
         assert found.pop(NAMES).status == expected.pop(NAMES).status
@@ -239,6 +242,7 @@ def test_a_debug_file_makes_up_for_dropped_names_unless_its_own_are_damaged(tmp_
     sound.write_bytes(STATIC.read_bytes() + build_id)
     damaged.write_bytes(damaged.read_bytes() + build_id)
     found = findings(api.measure(damaged, debug_files=[sound]))
+    assert "not its variables" in found.pop(NAMES).note
     assert {finding.status for finding in found.values()} == {"pass"}
     with pytest.raises(InputError, match=r"debug file .* its names cannot be read"):
         api.measure(damaged, debug_files=[damaged])

@@ -19,17 +19,22 @@ _PACKAGES = (
 _HOME = ROOT / ".cache" / "cuda-13.0"
 
 
-def tool(name: str) -> Path:
-    if not _HOME.exists():
-        _HOME.parent.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=_HOME.parent) as scratch:
+def newer_tool(name: str) -> Path:
+    """From a release that has `--concat`."""
+    return tool(name, ROOT / ".cache" / "cuda-13.5", ["nvidia-cuda-nvcc==13.5.79.post1"])
+
+
+def tool(name: str, home=_HOME, packages=_PACKAGES) -> Path:
+    if not home.exists():
+        home.parent.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
             options = ["--quiet", "--no-deps", "--target", f"{scratch}/site"]
             subprocess.run(
-                [sys.executable, "-m", "pip", "install", *options, *_PACKAGES], check=True
+                [sys.executable, "-m", "pip", "install", *options, *packages], check=True
             )
             with suppress(OSError):  # another test worker was first
-                Path(scratch, "site").rename(_HOME)
-    return _HOME / "nvidia" / "cu13" / "bin" / name
+                Path(scratch, "site").rename(home)
+    return home / "nvidia" / "cu13" / "bin" / name
 
 
 def nvcc(*arguments, cwd) -> None:

@@ -6,16 +6,20 @@ from itertools import accumulate
 
 from sizeguard.analysis.identity import asset_formats, target_name
 from sizeguard.budgets.checking.target import Target
-from sizeguard.budgets.model import ListRule, Rule, Selector, StrippedRule, select
+from sizeguard.budgets.model import ListRule, MaxRule, Rule, Selector, StrippedRule, select
 from sizeguard.snapshot.model import ARCHIVE_NAME, INSIDE, Artifact, Nested
 from sizeguard.system.globs import Matcher, path_matcher
 
 
 def sees_inside(rule: Rule) -> bool:
-    """Of the rules on binaries. Limits are about those that an artifact holds itself."""
-    return isinstance(rule, StrippedRule) or (
-        isinstance(rule, ListRule) and rule.subject in ("symbols", "gpu_archs")
-    )
+    """Of the rules on binaries. Other limits are about those that an artifact holds itself."""
+    if isinstance(rule, ListRule):
+        return rule.subject in ("symbols", "gpu_archs")
+    return isinstance(rule, StrippedRule) or (isinstance(rule, MaxRule) and is_on_gpu_code(rule))
+
+
+def is_on_gpu_code(rule: Rule) -> bool:
+    return rule.key.startswith(("gpu_archs.", "max.gpu_size", "max_growth.gpu_size"))
 
 
 def selected_artifacts(selector: Selector, artifacts: Iterable[Artifact]) -> list[Artifact]:

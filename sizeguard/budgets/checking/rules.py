@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from sizeguard.analysis.binaries import export_difference
 from sizeguard.analysis.gpu import archs_of
 from sizeguard.analysis.identity import dependency_key
-from sizeguard.budgets.checking.inside import at_any_level, files_of
+from sizeguard.budgets.checking.inside import at_any_level, files_of, is_on_gpu_code
 from sizeguard.budgets.checking.result import Finding, FindingStatus, Reason, noted
 from sizeguard.budgets.checking.target import Target
 from sizeguard.budgets.model import Budget, ListRule, MaxRule, NoNewRule, Rule, StrippedRule
 from sizeguard.formats import traits_of
 from sizeguard.snapshot.metrics import Family, Metric, parse_metric
-from sizeguard.snapshot.model import Unknown
-from sizeguard.symbols.demangle import demangle
+from sizeguard.snapshot.model import Binary, Unknown
+from sizeguard.symbols.demangle import demangle, is_demangled
 from sizeguard.symbols.patterns import symbol_matcher
 from sizeguard.system.globs import Matcher, path_matcher, text_matcher
 from sizeguard.system.wording import short_size
@@ -32,6 +32,13 @@ def judge(budget: Budget, rule: Rule, target: Target, old: Target | Reason) -> F
     finding = target.blank_finding(budget, rule)
     if isinstance(rule, StrippedRule):
         return _judge_stripped(finding, target)
+    if (
+        is_on_gpu_code(rule)
+        and (it := target.binary)
+        and it.gpu is not None
+        and not it.has_known_gpu_code
+    ):
+        return noted(finding, Reason.GPU_NOT_MEASURED)
     if isinstance(rule, ListRule | NoNewRule) and rule.subject == "gpu_archs":
         return _judge_gpu_archs(finding, rule, target, old)
     if isinstance(rule, ListRule):
@@ -42,6 +49,8 @@ def judge(budget: Budget, rule: Rule, target: Target, old: Target | Reason) -> F
     finding = replace(finding, metric=metric.name, unit=metric.unit(target.artifact))
     if isinstance(old, Target) and metric.unit(old.artifact) == finding.unit:
         finding = replace(finding, baseline=old.figure(metric))
+        if metric == _GPU_SIZE and old.binary and not old.binary.has_known_gpu_code:
+            finding = replace(finding, baseline=None)
     if isinstance(rule, MaxRule):
         finding = replace(
             finding, limit=rule.limit, reference=rule.reference, raises=[*rule.raises]
@@ -123,7 +132,7 @@ def _judge_gpu_archs(
         return noted(finding, old)
     earlier = [old.binary] if old.binary else old.artifact.binaries
     added = set(archs).difference(*map(archs_of, earlier))
-    if added and any(binary.gpu is None for binary in earlier):
+    if added and any(not binary.has_known_gpu_code for binary in earlier):
         return noted(finding, Reason.NO_BASELINE_FIGURE)
     return _with_offenders(finding, [*added])
 
@@ -161,7 +170,21 @@ def _judge_list(finding: Finding, rule: ListRule, target: Target) -> Finding:
     if rule.subject == "symbols" and not binary.has_all_names and not offenders:
         is_damaged = Unknown.NAMES in binary.unknown
         return noted(finding, Reason.TABLE_UNREADABLE if is_damaged else Reason.NAMES_STRIPPED)
+    is_open = rule.subject == "symbols" and not offenders
+    if is_open and (doubt := binary.lost_names or _other_spelling(rule, binary)):
+        return replace(noted(finding, Reason.NAMES_STRIPPED), note=doubt)
     return _with_offenders(finding, [demangle(name) for name in offenders])
+
+
+def _other_spelling(rule: ListRule, binary: Binary) -> str | None:
+    """Maps and modules have some names only demangled, and a PDB has some without parameters."""
+    names = binary.symbols.name if binary.symbols and rule.mode == "deny" else []
+    if any(p.startswith("_Z") for p in rule.patterns) and any(map(is_demangled, names)):
+        return "some of its names are known only demangled; write the patterns demangled"
+    bare = [p.rpartition("(")[0] for p in rule.patterns if binary.format == "pe" and "(" in p]
+    if bare and binary.names == "debug_file" and any(map(text_matcher(bare), names)):
+        return "a local function is known only without parameters; leave them out of the pattern"
+    return None
 
 
 def judge_files(finding: Finding, rule: ListRule, paths: Iterable[str]) -> Finding:

@@ -1,47 +1,84 @@
 """Which rules would have applied to the files that were not read, and what a check says of them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from sizeguard.budgets.checking.inside import sees_inside, selected_artifacts, selects_path
+from sizeguard.budgets.checking.inside import (
+    is_on_gpu_code,
+    sees_inside,
+    selected_artifacts,
+    selects_path,
+)
 from sizeguard.budgets.checking.result import Finding, Reason, noted
 from sizeguard.budgets.checking.rules import judge_files
 from sizeguard.budgets.model import Budget, ListRule, Rule, Selector, StrippedRule, select
-from sizeguard.snapshot.model import ARCHIVE_NAME, INSIDE, Artifact, Snapshot, Unread
+from sizeguard.snapshot.model import ARCHIVE_NAME, GPU_NAME, INSIDE, Artifact, Snapshot, Unread
 from sizeguard.system.globs import path_matcher
 from sizeguard.system.wording import counted, short_size
 
 _FILES_NAMED = 3
 _HARMLESS = ("data", "link")  # a kind from a later version is not
+_READ_IN_PART = "damaged"  # which is worth a warning, and hides nothing from a rule
 _CONTAINERS = ("archive", "static_library")
+_SMALLEST_ARCHIVE = 31  # bytes, for one that names a file: a zip's header and one letter
+_EARLIER = "was not opened by the earlier version that saved this snapshot"
+_TAKE_AS_IT_IS = 'to take it as plain data, name it in this budget: files.allow = ["*", "{}"]'
 
 
 def unread_findings(budget: Budget, rule: Rule, snapshot: Snapshot) -> Iterator[Finding]:
     blank = Finding(budget=budget.name, target="", rule=rule.key, status="error", line=rule.line)
-    selector = budget.selector
+    selector, is_vouched_for = budget.selector, _named_as_data(budget)
     if rule.scope == "artifact":
         artifacts = [item.artifact for item in select(selector, snapshot.artifacts)]
     else:
         artifacts = selected_artifacts(selector, snapshot.artifacts)
     for artifact in artifacts:
         for file in unopened_in(artifact):
-            if _applies_to_member(rule, selector, file):
+            if _applies_to_member(rule, selector, file) and not is_vouched_for(file):
                 finding = replace(blank, target=f"{artifact.name}:{file.path}")
-                yield _judged(replace(finding, artifact=artifact.name, binary=file.path), file)
+                finding = _judged(replace(finding, artifact=artifact.name, binary=file.path), file)
+                if finding.status == "error":
+                    way_out = _TAKE_AS_IT_IS.format(file.path)
+                    finding = replace(finding, note=f"{finding.note}; {way_out}")
+                yield finding
     # Labels describe a whole run, and so its other files too.
     if selected_artifacts(Selector(labels=selector.labels), snapshot.artifacts):
         yield from _on_passed_over(blank, rule, selector, snapshot.passed_over)
 
 
+def _named_as_data(budget: Budget) -> Callable[[Unread], bool]:
+    """A wildcard does not count, since it would also take the next such file unseen."""
+    lists = (r for r in budget.rules if isinstance(r, ListRule) and r.key == "files.allow")
+    is_named = path_matcher(
+        [p for r in lists for p in r.patterns if not re.search(r"[*?]", p)], folders=False
+    )
+    return lambda file: file.kind != "debug" and is_named(file.path)
+
+
 def unopened_in(artifact: Artifact) -> list[Unread]:
+    """Version 0.1 listed even empty archives, and took PTX and fat binaries for data."""
+    files = _recorded_in(artifact)
+    listed = {file.path for file in files}
+    members = [*artifact.members, *(artifact.nested.members if artifact.nested else ())]
+    return [
+        f
+        for f in files
+        if f.kind not in _CONTAINERS or f.size >= _SMALLEST_ARCHIVE or INSIDE in f.path
+    ] + [
+        Unread(m.path, "gpu", m.size, _EARLIER)
+        for m in members
+        if m.kind == "data" and GPU_NAME.search(m.path) and m.path not in listed
+    ]
+
+
+def _recorded_in(artifact: Artifact) -> list[Unread]:
     if artifact.nested is not None:
         return artifact.unopened
-    reason = "was not opened by the earlier version that saved this snapshot"
     kinds = ((m, "archive" if ARCHIVE_NAME.search(m.path) else m.kind) for m in artifact.members)
     return [
-        Unread(member.path, kind, member.size, reason)
+        Unread(member.path, kind, member.size, _EARLIER)
         for member, kind in kinds
         if kind in (*_CONTAINERS, "debug")
     ]
@@ -73,8 +110,11 @@ def _on_passed_over(
     """Each file stands where an artifact would, so the selector is held against its name."""
     is_artifact = path_matcher(selector.artifact or ["*"])
     files = [file for file in files if is_artifact(file.path)]
+    ignored = (*_HARMLESS, "debug", *["gpu"] * (not is_on_gpu_code(rule)))
     for file in files:
-        if file.kind not in (*_HARMLESS, "debug") and _may_select(selector, file):
+        if file.kind == "data" and not file.reason and GPU_NAME.search(file.path):
+            file = replace(file, kind="gpu", reason=_EARLIER)
+        if file.kind not in ignored and _may_select(selector, file):
             yield _judged(replace(blank, target=file.path), file)
     if isinstance(rule, ListRule) and rule.subject == "files" and not selector.narrows_binaries:
         finding = replace(blank, target="other files of the directory")
@@ -83,7 +123,9 @@ def _on_passed_over(
 
 
 def _applies_to_member(rule: Rule, selector: Selector, file: Unread) -> bool:
-    if file.kind in _HARMLESS:
+    if file.kind in (*_HARMLESS, _READ_IN_PART) or (
+        file.kind == "gpu" and not is_on_gpu_code(rule)
+    ):
         return False
     if isinstance(rule, ListRule) and rule.subject == "files":
         is_listed = rule.mode == "deny" or ARCHIVE_NAME.search(file.path) is not None

@@ -16,6 +16,8 @@ _START = re.compile(re.escape(MAGIC + b"\x01\0\x10\0"))  # version 1, and a head
 _NOT_ZERO = re.compile(rb"[^\0]")
 _HEADER = struct.Struct("<8xQ")
 _ENTRY = struct.Struct("<H2xIQI8xI8xQ8xQ")
+_JOINED = struct.Struct("<H2xII16xI8xQ16x")  # the header of one cubin in a concatenated entry
+_JOINED_COUNT = struct.Struct("<I4x")
 _HIGHEST_ARCH = 9999
 
 
@@ -23,6 +25,7 @@ class Kind(IntEnum):
     PTX = 1
     CUBIN = 2
     LTO = 8
+    CONCATENATED = 0x100  # cubins that `nvcc --concat` compressed together
 
 
 class Flag(IntFlag):
@@ -44,16 +47,20 @@ class Entry(NamedTuple):
     kind: int
     flags: int
     start: int
-    payload: int
     end: int
-    packed_size: int  # this and the next are 0 unless it is compressed
-    unpacked_size: int
+    payload: range
+    unpacked_size: int  # 0 unless it is compressed
+    part: slice = slice(None)  # of the unpacked payload, if several entries share that
 
 
 class FatBinary(NamedTuple):
     start: int
     end: int
     entries: list[Entry]
+
+
+class _UnknownKindError(ContentError):
+    """A sound entry of which not even the architecture is sure."""
 
 
 def read_section(data: memoryview, start: int, end: int) -> Iterator[FatBinary]:
@@ -78,8 +85,9 @@ def find_embedded(data: memoryview, start: int, end: int) -> Iterator[FatBinary]
         try:
             fat_end = end_of(data, found.start(), end)
             entries.extend(_entries(data, found.start() + _HEADER.size, fat_end))
-        except ContentError:
-            if entries:  # a sound entry does not come about by chance
+        except ContentError as error:
+            # A sound entry does not come about by chance.
+            if entries or isinstance(error, _UnknownKindError):
                 raise
         Limit.GPU_ENTRIES.enforce(count := count + len(entries))
         if entries:
@@ -112,7 +120,40 @@ def _entries(data: memoryview, start: int, limit: int) -> Iterator[Entry]:
             raise damaged(f"the entry at byte {start:,} has an impossible header")
         if (end := start + header_size + size) > limit:
             raise damaged(f"the entry at byte {start:,} runs past the end of its fat binary")
-        suffix = "".join(letter for flag, letter in _SUFFIXES.items() if flags & flag)
-        arch = f"{_PREFIXES.get(kind, f'kind{kind}')}_{number}{suffix}"
-        yield Entry(arch, kind, flags, start, start + header_size, end, packed, unpacked)
+        first = start + header_size
+        payload = range(first, first + packed if flags & (Flag.LZ4 | Flag.ZSTD) else end)
+        if kind == Kind.CONCATENATED:
+            yield from _separated(data, Entry("", kind, flags, start, end, payload, unpacked))
+        else:
+            yield Entry(
+                _arch(kind, number, flags, start), kind, flags, start, end, payload, unpacked
+            )
         start = end
+
+
+def _arch(kind: int, number: int, flags: int, start: int) -> str:
+    if kind not in _PREFIXES:
+        raise _UnknownKindError(f"has an entry of the unknown kind {kind:#x} at byte {start:,}")
+    suffix = "".join(letter for flag, letter in _SUFFIXES.items() if flags & flag)
+    return f"{_PREFIXES[kind]}_{number}{suffix}"
+
+
+def _separated(data: memoryview, whole: Entry) -> Iterator[Entry]:
+    """Each cubin gets the share of the entry's bytes that it has of the unpacked ones."""
+    table = data[whole.start + _ENTRY.size : whole.payload.start]
+    count = _JOINED_COUNT.unpack_from(table)[0] if len(table) >= _JOINED_COUNT.size else 0
+    total, stored = whole.unpacked_size or len(whole.payload), whole.end - whole.start
+    entries, at, reached = [], _JOINED_COUNT.size, 0
+    while at + _JOINED.size <= len(table):
+        kind, offset, size, number, flags = _JOINED.unpack_from(table, at)
+        # Options of any length may follow a header. The next is that of the next unpacked byte.
+        if offset != reached or not 0 < size <= total - offset or not 0 < number <= _HIGHEST_ARCH:
+            at += 8
+            continue
+        at, reached = at + _JOINED.size, offset + size
+        start, end = (whole.start + stored * edge // total for edge in (offset, reached))
+        arch, part = _arch(kind, number, flags, whole.start), slice(offset, reached)
+        entries.append(whole._replace(arch=arch, kind=kind, start=start, end=end, part=part))
+    if len(entries) != count or reached != total or not entries:
+        raise damaged(f"the entry at byte {whole.start:,} does not list all that it holds")
+    yield from entries

@@ -24,24 +24,23 @@ def has_readable_kernels(entry: Entry) -> bool:
 
 def unpacked_size(entry: Entry) -> int:
     is_packed = entry.flags & (Flag.LZ4 | Flag.ZSTD)
-    return entry.unpacked_size if is_packed else entry.end - entry.payload
+    return entry.unpacked_size if is_packed else len(entry.payload)
 
 
-def read_kernels(data: memoryview, entry: Entry) -> Iterator[tuple[str, int]]:
-    """By mangled name. Raise ContentError for bad bytes."""
-    content = unpacked(data, entry)
-    return _of_ptx(content) if entry.kind == Kind.PTX else _of_cubin(content)
+def read_kernels(content: memoryview, entry: Entry) -> Iterator[tuple[str, int]]:
+    """By mangled name, from the unpacked payload. Raise ContentError for bad bytes."""
+    return (_of_ptx if entry.kind == Kind.PTX else _of_cubin)(content[entry.part])
 
 
 def unpacked(data: memoryview, entry: Entry) -> memoryview:
-    packed = data[entry.payload : entry.payload + entry.packed_size]
+    packed = data[entry.payload.start : entry.payload.stop]
     if entry.flags & Flag.ZSTD:
         with decompression_errors():
             content = zstd().ZstdDecompressor().decompress(packed, entry.unpacked_size)
     elif entry.flags & Flag.LZ4:
         content = _from_lz4(packed, entry.unpacked_size)
     else:
-        return data[entry.payload : entry.end]
+        return packed
     if len(content) != entry.unpacked_size:
         raise damaged(f"it unpacks to {len(content):,} bytes, not {entry.unpacked_size:,}")
     return memoryview(content)

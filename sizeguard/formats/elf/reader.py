@@ -11,7 +11,7 @@ from sizeguard.formats.elf.sectionless import infer_sections
 from sizeguard.formats.elf.strip import removable_sections, stripped_size
 from sizeguard.formats.layout import NO_ADDRESS, Layout, Region, SectionBytes
 from sizeguard.formats.records import c_string, column, extent, text
-from sizeguard.snapshot.model import BinaryKind, ByteClass, Section, Toolchain
+from sizeguard.snapshot.model import GPU_FILE, BinaryKind, ByteClass, Section, Toolchain
 
 _DT_NEEDED, _DT_SONAME, _DT_FLAGS_1, _DF_1_PIE = 1, 14, 0x6FFFFFFB, 0x8000000
 _NT_GNU_BUILD_ID, _NT_GNU_GOLD_VERSION = 3, 4
@@ -35,6 +35,8 @@ def read(data: memoryview, *, tables: bool) -> Layout:
     loads = image.segments_of(elf.PT_LOAD)
     # The linker needs an object's symbols, so only debug information makes it unstripped.
     has_symbols = not image.is_object and image.of_type(elf.SHT_SYMTAB)
+    # No strip tool takes a cubin, and the driver finds its kernels by their symbols.
+    is_cubin = image.arch == GPU_FILE
     return Layout(
         format="elf",
         arch=image.arch,
@@ -44,8 +46,8 @@ def read(data: memoryview, *, tables: bool) -> Layout:
             Section(s.name, section_class(s), s.file_size, s.sh_size * s.loaded) for s in declared
         ],
         regions=headers + _section_regions(image),
-        stripped=not (removable_sections(image) or has_symbols),
-        stripped_size=stripped_size(image),
+        stripped=is_cubin or not (removable_sections(image) or has_symbols),
+        stripped_size=len(data) if is_cubin else stripped_size(image),
         allocated_size=(
             sum(section.sh_size for section in declared if section.loaded)
             if declared

@@ -3,8 +3,11 @@
 Boundaries come from LC_FUNCTION_STARTS, with what each function's unwind records cost.
 """
 
+import re
 from collections import defaultdict
 from functools import partial
+
+from msgspec.structs import replace
 
 from sizeguard.errors import damaged
 from sizeguard.formats.dropped import RELOCATIONS
@@ -16,7 +19,7 @@ from sizeguard.formats.macho.symbols import Nlist, walk_trie
 from sizeguard.formats.macho.unwind import read_functions
 from sizeguard.formats.pointers import Pointers
 from sizeguard.formats.records import column, text, uleb128
-from sizeguard.formats.tables import Relocations, SymbolEntries, Tables, ZeroFilled, as_column
+from sizeguard.formats.tables import Relocations, SymbolEntries, Tables, ZeroFilled, as_column, lost
 from sizeguard.snapshot.model import ByteClass, Forward
 from sizeguard.system.limits import Limit
 
@@ -32,6 +35,8 @@ _EXPORT_KIND_MASK, _EXPORT_KIND_ABSOLUTE, _EXPORT_REEXPORT = 0x3, 0x2, 0x8
     _DO_REBASE_ADD_ADDR_ULEB,
     _DO_REBASE_ULEB_TIMES_SKIPPING_ULEB,
 ) = range(9)
+_RENAMED = re.compile(r"l\d{3,}")  # by Apple's strip, since relocations still need the symbol
+_ALWAYS_NAMED = ("__TEXT,__text", "__DATA,__data", "__DATA,__bss", "__DATA,__thread_vars")
 _R_SCATTERED = 0x80000000
 _MOST_STUB_SECTIONS = 4  # a damaged file could have the same bytes scanned many times
 
@@ -47,7 +52,7 @@ def read_tables(image: Image, symbols: Nlist) -> Tables:
 
     return Tables(
         exports=exports,
-        static=_static(symbols, table_owners),
+        static=replace(_static(symbols, table_owners), loss=_loss(image, symbols)),
         functions=functions,
         # Chained fixups are left out: they are stored in the pointers and cost nothing more.
         relocations=rebases + _section_relocations(image),
@@ -125,6 +130,34 @@ def _static(symbols: Nlist, table_owners: dict[int, int]) -> SymbolEntries:
         if address in table_owners and table_owners[address] in index_at:
             costs[index_at[table_owners[address]]] += cost
     return SymbolEntries.unsized(symbols.names(rows), addresses, costs, contiguous=bool(charged))
+
+
+def _loss(image: Image, symbols: Nlist) -> str | None:
+    """An object's symbols have no sizes, so each seems to own all that follows it."""
+    if image.kind != "object":
+        return None
+    rows = symbols.rows[ByteClass.STATIC_SYMBOLS]
+    real, labels = symbols.placed(rows)
+    if any(map(_RENAMED.fullmatch, symbols.names(real))):
+        return lost("a local symbol")
+    kept = [
+        row
+        for row, name in zip(labels, symbols.names(labels), strict=True)
+        if not name.startswith("ltmp")
+    ]
+    starts, sections = set(symbols.addresses(real + kept)), [s for s in image.sections if s.size]
+    for section in sections:
+        if section.name in _ALWAYS_NAMED and section.address not in starts:
+            return lost(f"the start of {section.name}")
+    # For Arm the assembler labels the start of every section, and only stripping removes that.
+    is_stripped = image.arch == "aarch64" and not labels and set(real) <= set(symbols.exported)
+    if is_stripped and any(s.name.endswith(("__data", "__bss", "__const")) for s in sections):
+        return lost("any local variable")
+    code = [range(s.address, s.address + s.size) for s in sections if s.kind is ByteClass.CODE]
+    functions = sum(any(start in place for place in code) for start in starts)
+    unwind = image.section("__LD,__compact_unwind")
+    records = unwind.size // (3 * image.bounds.pointer_size + 8) if unwind else 0
+    return lost("a function") if records > functions else None
 
 
 def _rebases(image: Image) -> tuple[list[Relocations], list[tuple[int, int, int]]]:

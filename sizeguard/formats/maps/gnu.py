@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from sizeguard.formats.maps.model import (
     NUMBER,
+    THREAD_LOCAL,
     Input,
     LinkMap,
     MapSymbol,
@@ -24,6 +25,7 @@ _SYMBOL = re.compile(rf" {{16}}0x({NUMBER}) {{16}}(\S.*)")
 _STATEMENT = re.compile(r"[\w.$]+ [-+*/|&]?= |(PROVIDE|PROVIDE_HIDDEN|HIDDEN|ASSERT) \(")
 # In the place of a file: the pattern that fills a gap, or data from the linker script.
 _SCRIPT_DATA = re.compile(r"[ 0-9a-f]*$|(BYTE|SHORT|LONG|S?QUAD|FILL|LINKER_VERSION|ASCIZ)\b")
+_OWN_THREAD_LOCAL = re.compile(r"\.t(?:data|bss)\.(.+)")
 _SYMBOL_INDENT = " " * 16 + "0x"
 
 
@@ -34,6 +36,7 @@ def parse(lines: Iterator[str]) -> LinkMap:
     sections: list[OutputSection] = []
     inputs: list[Input] = []
     symbols: list[MapSymbol] = []
+    thread_locals = []
     is_whole, is_loaded, wrapped = False, False, ""
     for line in lines:
         # A long section name has a line of its own, and its numbers are on the next.
@@ -46,9 +49,13 @@ def parse(lines: Iterator[str]) -> LinkMap:
                 is_whole |= body == _GOLD_BODY and name == ".shstrtab"
             elif is_loaded and length and name and file and not _SCRIPT_DATA.match(file):
                 inputs.append(Input(start, length, name, file))
+                if own := _OWN_THREAD_LOCAL.fullmatch(name):
+                    thread_locals.append(own[1])
         elif symbol := _SYMBOL.fullmatch(line):
             if is_loaded and not _STATEMENT.match(symbol[2]):
                 symbols.append(MapSymbol(int(symbol[1], 16), None, symbol[2]))
+                if sections[-1].name in THREAD_LOCAL:
+                    thread_locals.append(symbol[2])
         elif line.startswith("OUTPUT("):
             is_whole = True
         elif line == "Cross Reference Table":
@@ -60,5 +67,10 @@ def parse(lines: Iterator[str]) -> LinkMap:
         last = "OUTPUT line" if body == _GNU_BODY else "section .shstrtab"
         raise ends_early(f"it lacks the {last} that ends such a map")
     return LinkMap(
-        formats=("elf", "pe"), sections=sections, inputs=inputs, symbols=symbols, lists_locals=False
+        formats=("elf", "pe"),
+        sections=sections,
+        inputs=inputs,
+        symbols=symbols,
+        thread_locals=thread_locals,
+        lists_locals=False,
     )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from sizeguard.formats.maps.model import (
     NUMBER,
+    THREAD_LOCAL,
     Input,
     LinkMap,
     MapSymbol,
@@ -25,6 +26,7 @@ def parse(lines: Iterator[str]) -> LinkMap:
     sections: list[OutputSection] = []
     inputs: list[Input] = []
     symbols: list[MapSymbol] = []
+    thread_locals = []
     is_loaded = False
     for line in lines:
         if not (row := pattern.fullmatch(line)):
@@ -38,10 +40,18 @@ def parse(lines: Iterator[str]) -> LinkMap:
                 is_loaded = address != 0 or name == ".text"
         elif is_loaded and indent > _INPUT_INDENT:
             symbols.append(MapSymbol(address, size if is_lld else size or None, name))
+            if sections[-1].name in THREAD_LOCAL:
+                thread_locals.append(name)
         elif is_loaded and size:
             file, found, section = name.rpartition(":(")
             if found and file != "<internal>":
                 inputs.append(Input(address, size, section.removesuffix(")"), file))
     if not any(section.name == ".shstrtab" for section in sections):
         raise ends_early("it lacks the section .shstrtab that ends such a map")
-    return LinkMap(formats=("elf",), sections=sections, inputs=inputs, symbols=symbols)
+    return LinkMap(
+        formats=("elf",),
+        sections=sections,
+        inputs=inputs,
+        symbols=symbols,
+        thread_locals=thread_locals,
+    )

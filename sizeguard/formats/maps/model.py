@@ -7,6 +7,7 @@ from msgspec import Struct
 from sizeguard.errors import ContentError, damaged
 
 NUMBER = "[0-9a-fA-F]{1,16}"
+THREAD_LOCAL = (".tdata", ".tbss")
 _LINE_SHOWN = 60
 
 
@@ -38,6 +39,7 @@ class LinkMap(Struct, frozen=True, kw_only=True):
     sections: list[OutputSection]
     inputs: list[Input]
     symbols: list[MapSymbol]  # in the order of the map
+    thread_locals: list[str] = []  # their names, since their addresses are not those of their bytes
     lists_locals: bool = True
     has_trailer: bool = True  # if not, only the image can show that the last lines are missing
     numbers_sections: bool = False

@@ -23,7 +23,7 @@ _TWO_NAMES = re.compile(rb"([^\0]*)\0([^\0]*)\0")
 _CONTRIBUTION_SIZES = {0xEFFE0000 + 19970605: 28, 0xEFFE0000 + 20140516: 32}  # by version
 _OMAP_FROM_SOURCE, _SECTION_HEADERS = 4, 5  # places in the list of optional streams
 _SECTION_HEADER_SIZE = 40
-_SCN_CNT_CODE, _SCN_LNK_COMDAT = 0x20, 0x1000
+_SCN_CNT_CODE, _SCN_LNK_COMDAT, _SCN_MEM_WRITE = 0x20, 0x1000, 0x80000000
 _MACHINE_X86 = 0x14C
 
 
@@ -55,6 +55,7 @@ class Contributions(NamedTuple):
     modules: Column
     is_code: Mask
     is_comdat: Mask  # it holds one function or variable
+    is_writable: Mask
 
     def rows_at(self, addresses: Column) -> Column:
         """-1 for an address in none."""
@@ -132,5 +133,5 @@ def _contributions(table: memoryview, sections: Sections, module_count: int) -> 
     rows = rows[np.argsort(starts[rows], kind="stable")]
     if (modules[rows] >= module_count).any():
         raise damaged("a section contribution belongs to no module")
-    kinds = (flags[rows] & flag != 0 for flag in (_SCN_CNT_CODE, _SCN_LNK_COMDAT))
+    kinds = (flags[rows] & flag != 0 for flag in (_SCN_CNT_CODE, _SCN_LNK_COMDAT, _SCN_MEM_WRITE))
     return Contributions(starts[rows], starts[rows] + sizes[rows], modules[rows], *kinds)

@@ -26,6 +26,8 @@ _BATCH_SIZE = 4 << 20
 _NOT_AN_OWNER = re.compile(
     r"$|[$\x7f]|\?\?_C@|__(?:real|[xyz]mm|mask)@|__imp_|__(?:NULL_)?(?:DELAY_)?IMPORT_DESCRIPTOR"
 )
+_NO_OBJECT = re.compile(r"(?i)\* |Import:|.*\.(dll|exe|pyd)$")
+_NO_RECORDS = "its PDB lacks the static variables of some objects; compile all with /Zi or /Z7"
 _X86_HANDLER = re.compile(r"__(?:ehhandler|unwindfunclet)\$_?(.+?)(?:\$\d+)?$")
 
 
@@ -57,7 +59,9 @@ def read_symbols(streams: Streams) -> SymbolEntries:
     named = named._replace(values=_sizes(named.addresses, recorded, link, has_records))
     named = _joined([named, _owners([_named_after_parents(cold_parts, named)])])
     costs = np.zeros(len(named.names), np.int64)
-    return SymbolEntries(*named, costs, is_partial=_may_lack_functions(named, link, has_records))
+    is_partial = _may_lack_functions(named, link, has_records)
+    loss = _NO_RECORDS if _may_lack_variables(named, link, has_records) else None
+    return SymbolEntries(*named, costs, is_partial=is_partial, loss=loss)
 
 
 def _rows(
@@ -229,3 +233,10 @@ def _may_lack_functions(named: _Rows, link: Link, has_records: Mask) -> bool:
     is_named = placed.is_comdat & np.isin(placed.starts, named.addresses)
     lacks_names = placed.is_code & (is_object & ~has_records)[placed.modules] & ~is_named
     return bool(lacks_names.any() or not (len(placed.starts) or has_records.any()))
+
+
+def _may_lack_variables(named: _Rows, link: Link, has_records: Mask) -> bool:
+    placed = link.contributions
+    is_object = np.array([not _NO_OBJECT.match(module.name) for module in link.modules], bool)
+    is_named = placed.is_comdat & np.isin(placed.starts, named.addresses)
+    return bool((placed.is_writable & (is_object & ~has_records)[placed.modules] & ~is_named).any())

@@ -9,7 +9,7 @@ from sizeguard.errors import damaged
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.pe.coff import Coff, CoffSection
 from sizeguard.formats.records import text
-from sizeguard.formats.tables import SymbolEntries, as_column, read_names
+from sizeguard.formats.tables import SymbolEntries, as_column, lost, read_names
 from sizeguard.snapshot.model import ByteClass
 from sizeguard.system.limits import Limit
 
@@ -22,6 +22,14 @@ _LABEL = re.compile(r"\$|\.L|_+(\w+_(start|end)\w*__|end__|RUNTIME_PSEUDO_RELOC_
 # The body of a weak symbol, which is itself undefined.
 _WEAK_BODY = re.compile(r"\.weak\.([^.]+)")
 
+_SECTION = re.compile(r"\.(text|r?data|bss|tls|[px]data|debug|llvm|drectve)")
+_ALWAYS_NAMED = re.compile(
+    r"\.(?:text(?:\.(?:startup|exit|hot|unlikely))?+|data|bss|rdata(?=\$(?!zzz|r$|T$)))"
+    r"(?:[.$](?P<name>[^.].*))?"
+)
+_RUNTIME_ANCHOR = re.compile(r"_?__(main|cxa_demangle)")
+_UNWIND_RECORD = 12
+
 
 class _Entry(NamedTuple):
     name: str
@@ -29,6 +37,7 @@ class _Entry(NamedTuple):
     section_number: int
     storage_class: int
     cost: int
+    length: int  # of the input section, if this is the symbol of one
 
 
 def read_symbols(coff: Coff) -> tuple[SymbolEntries, list[str]]:
@@ -42,7 +51,15 @@ def read_symbols(coff: Coff) -> tuple[SymbolEntries, list[str]]:
     defined: list[tuple[str, int, CoffSection, int]] = []
     # Symbols have no size. Each ends at the next, or where the next input section was placed.
     boundaries = {section.address + section.size for section in coff.sections}
-    for name, value, number, storage_class, cost in _entries(coff):
+    entries = _entries(coff)
+    nameless, runtime = _nameless_sections(entries), _runtime_rows(coff, entries)
+    # With -ffunction-sections, a stripped symbol leaves its name on its section.
+    entries += [
+        entries[row]._replace(name=extra + name, storage_class=_EXTERNAL, cost=0, length=0)
+        for row, name in nameless.items()
+        if name
+    ]
+    for name, value, number, storage_class, cost, _ in entries:
         section = sections.get(number)
         if number == 0 and storage_class == _EXTERNAL and value == 0:
             undefined.append(name.removeprefix(extra))
@@ -73,7 +90,66 @@ def read_symbols(coff: Coff) -> tuple[SymbolEntries, list[str]]:
         costs=as_column([cost for _, _, _, cost in defined]),
         contiguous=bool(defined),
         has_locals=has_locals,
+        loss=_loss(
+            coff, entries, [r for r, name in nameless.items() if not name and r not in runtime]
+        ),
+        runtime=[
+            range(start := sections[e.section_number].address + e.value, start + e.length)
+            for e in map(entries.__getitem__, sorted(runtime))
+            if e.name.startswith(".text") and e.length and e.section_number in sections
+        ],
     ), undefined
+
+
+def _nameless_sections(entries: list[_Entry]) -> dict[int, str]:
+    """By row, the input sections that start without a symbol, and the name that each bears."""
+    named = [entry for entry in entries if not _SECTION.match(entry.name)]
+    places, names = {(e.section_number, e.value) for e in named}, {e.name for e in named}
+    return {
+        row: own["name"] or ""
+        for row, entry in enumerate(entries)
+        if entry.length and (own := _ALWAYS_NAMED.fullmatch(entry.name))
+        if (entry.section_number, entry.value) not in places
+        # A function's jump table is in a section that is named for the function.
+        if not (entry.name.startswith(".rdata") and own["name"] in names)
+    }
+
+
+def _runtime_rows(coff: Coff, entries: list[_Entry]) -> set[int]:
+    """Distributions strip MinGW's libraries. They are linked last, but for libstdc++."""
+    if not coff.optional_header:
+        return set()
+    anchors = [e for e in entries if _RUNTIME_ANCHOR.fullmatch(e.name)]
+    rows = [
+        row
+        for row, entry in enumerate(entries)
+        if entry.name == ".text"
+        if any(
+            a.section_number == entry.section_number and 0 <= a.value - entry.value < entry.length
+            for a in anchors
+        )
+    ]
+    return set(range(min(rows, default=len(entries)), len(entries)))
+
+
+def _loss(coff: Coff, entries: list[_Entry], nameless: list[int]) -> str | None:
+    if nameless:
+        return lost(f"the start of a section {entries[nameless[0]].name}")
+    named = [
+        e
+        for e in entries
+        if 0 < e.section_number <= len(coff.sections) and not _SECTION.match(e.name)
+    ]
+    places = {(entry.section_number, entry.value) for entry in named}
+    if (
+        coff.arch != "x86_64"
+        or coff.optional_header
+        or any(e.storage_class == _STATIC for e in named)
+    ):
+        return None
+    records = sum(s.size for s in coff.sections if s.name.startswith(".pdata")) // _UNWIND_RECORD
+    functions = sum(coff.sections[number - 1].kind is ByteClass.CODE for number, _ in places)
+    return lost("a function") if records > functions else None
 
 
 def _entries(coff: Coff) -> list[_Entry]:
@@ -82,13 +158,16 @@ def _entries(coff: Coff) -> list[_Entry]:
     table = coff.data[coff.symbols.start : coff.symbols.stop]
     records = []
     skipped = 0
-    for record in _RECORDS[coff.symbol_size].iter_unpack(table):
+    lengths = []
+    for index, record in enumerate(_RECORDS[coff.symbol_size].iter_unpack(table), 1):
         if skipped:
             skipped -= 1
             continue
         skipped = record[4]
         if record[3] in (_EXTERNAL, _STATIC):
             records.append(record)
+            auxiliary = table[index * coff.symbol_size :][:4] if skipped else b""
+            lengths.append(int.from_bytes(auxiliary, "little"))
     if skipped:
         raise damaged("its symbol table ends in the middle of a symbol")
 
@@ -98,10 +177,12 @@ def _entries(coff: Coff) -> list[_Entry]:
     names, costs = read_names(strings, as_column(offsets))
     long_names = zip(names, costs.tolist(), strict=True)
     entries = []
-    for raw, value, number, storage_class, auxiliaries in records:
+    for (raw, value, number, storage_class, auxiliaries), length in zip(
+        records, lengths, strict=True
+    ):
         name, cost = next(long_names) if _is_long(raw) else (text(raw.partition(b"\0")[0]), 0)
         cost += coff.symbol_size * (1 + auxiliaries)
-        entries.append(_Entry(name, value, number, storage_class, cost))
+        entries.append(_Entry(name, value, number, storage_class, cost, length))
     return entries
 
 

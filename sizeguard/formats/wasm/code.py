@@ -39,6 +39,17 @@ class Code(NamedTuple):
     targets: list[Target]
 
 
+def may_have_variables(image: Image) -> bool:
+    """Zero-filled ones have no segment, and show only as numbers that could be their addresses."""
+    if image.segments or image.memory_size is not None:
+        return bool(image.segments or image.memory_size)
+    return any(
+        (opcode in _CONSTANTS or 0x28 <= opcode <= 0x3E) and value >= _LOWEST_ADDRESS
+        for body in image.bodies
+        for opcode, _, value, _ in _operands(bytes(image.data[body.start : body.end]), bytearray())
+    )
+
+
 def read_code(image: Image, targets: Targets) -> Code:
     found = Code(array("q"), array("q"), [])
     functions, got = targets.functions, targets.got

@@ -6,7 +6,7 @@ import numpy as np
 
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.tables import Column, Functions, SymbolEntries, Tables, as_column, as_sizes
-from sizeguard.formats.wasm.code import Code, read_code
+from sizeguard.formats.wasm.code import Code, may_have_variables, read_code
 from sizeguard.formats.wasm.image import BY_NAME, FUNCTION, TAG, Image
 from sizeguard.formats.wasm.pointers import read_pointers
 from sizeguard.formats.wasm.relocators import own_got
@@ -14,6 +14,10 @@ from sizeguard.formats.wasm.symbols import read_symbols
 from sizeguard.formats.wasm.targets import Targets
 
 _MINIFIED_MODULE = "a"
+_NO_DATA_NAMES = (
+    "a linked module names its functions but not its variables; "
+    "link with -Wl,--emit-relocs, which keeps their names, or use an 'exports' list"
+)
 
 
 def read_tables(image: Image) -> Tables:
@@ -77,8 +81,14 @@ def _static(
             rows.append((name, address, sizes[address], cost))
         elif extent and number < len(image.segments):
             rows.append((name, image.segments[number].address + extent[0], extent[1], cost))
+        elif extent:  # the linker writes no segment for zeros
+            rows.append((name, NO_ADDRESS, 0, cost))
     names, addresses, lengths, costs = zip(*rows, strict=True) if rows else ((), (), (), ())
-    return SymbolEntries(list(names), as_column(addresses), as_sizes(lengths), as_column(costs))
+    lacks_data = (
+        bool(rows) and not image.cursor("linking", custom=True) and may_have_variables(image)
+    )
+    columns = as_column(addresses), as_sizes(lengths), as_column(costs)
+    return SymbolEntries(list(names), *columns, loss=_NO_DATA_NAMES if lacks_data else None)
 
 
 def _imports(image: Image) -> dict[str, list[str]]:

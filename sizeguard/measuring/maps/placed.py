@@ -115,7 +115,7 @@ class Placed:
         """By address. Each is mangled if the map or its section's name spells it so."""
         listed = defaultdict(list)
         for address, (_, _, name) in zip(self.starts, self.link.symbols, strict=True):
-            if name and not _LABEL.match(name) and self.input_at(address):
+            if is_name(name) and self.input_at(address):
                 listed[address].append(self._as_in_symbol_tables(name))
         for address, name in self.section_names.items():
             if self.is_shared(address):
@@ -135,7 +135,7 @@ class Placed:
     @cached_property
     def _entries(self) -> list[int]:
         rows = zip(self.starts, self.link.symbols, strict=True)
-        named = {at for at, symbol in rows if symbol.name and not _LABEL.match(symbol.name)}
+        named = {at for at, symbol in rows if is_name(symbol.name)}
         return sorted(named | self.functions.keys())
 
     @cached_property
@@ -156,6 +156,10 @@ class Placed:
         elif self.link.numbers_sections and self.layout.arch == "x86":
             name = name.removeprefix("_")
         return _CLONE.sub(r"\1\2", name) if " " in name else name
+
+
+def is_name(name: str) -> bool:
+    return bool(name) and not _LABEL.match(name)
 
 
 def prefer_mangled(names: list[str], mangled: list[str]) -> list[str]:

@@ -1,14 +1,27 @@
 """The symbol table that a map stands for."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from itertools import pairwise
 
-from sizeguard.formats.tables import SymbolEntries, as_column, as_sizes
-from sizeguard.measuring.maps.placed import Placed, prefer_mangled
+from sizeguard.formats.layout import NO_ADDRESS
+from sizeguard.formats.maps.model import Input
+from sizeguard.formats.tables import Column, SymbolEntries, as_column, as_sizes, lost
+from sizeguard.measuring.maps.placed import Placed, is_name, prefer_mangled
+from sizeguard.symbols.demangle import demangle, is_demangled
 
 # The C runtime's start files hold a few local names in every program.
 _START_FILE = re.compile(r"(?:.*[/\\])?(?:[Sr]?crt|dllcrt|clang_rt\.crt)[\w.-]*\.o")
-_SHARED_DATA = re.compile(r"\.(bss|data(\.rel(\.ro)?(\.local)?)?)")
+# The toolchain's own libraries, which no project can compile with other flags.
+_RUNTIME = re.compile(
+    r"(?:.*[/\\])?lib(?:gcc(?:_eh)?|s(?:td|up)c\+\+(?:fs|_nonshared)?|c\+\+(?:abi)?|unwind|c(?:_nonshared)?"
+    r"|m(?:-[\d.]+)?|(?:win)?pthread|atomic|ssp|gomp|gfortran|quadmath|clang_rt\.[\w.-]+"
+    r"|mingw(?:32|ex|thrd)|moldname|msvcr[\w-]+|ucrt\w*)\.a\(.*\)"
+)
+_LINKER_MADE = ("linker stubs", "ertr000001.o")
+_VARIABLES = re.compile(r"\.(bss|data)(?!\.rel\.ro|.*\.\.?L)(\..*)?")
+_SHARED_DATA = re.compile(r"\.(t?bss|tdata|data(\.rel(\.ro)?(\.local)?)?)")
 
 
 def read_symbols(placed: Placed) -> SymbolEntries:
@@ -25,10 +38,37 @@ def read_symbols(placed: Placed) -> SymbolEntries:
             names.append(name)
             addresses.append(address)
             sizes.append(size)
-    costs = as_column([0] * len(names))
+    for name in _thread_locals(placed):
+        names.append(name)
+        addresses.append(NO_ADDRESS)
+        sizes.append(0)
     return SymbolEntries(
-        names, as_column(addresses), as_sizes(sizes), costs, is_partial=not _has_locals(placed)
+        names,
+        as_column(addresses),
+        as_sizes(sizes),
+        as_column([0] * len(names)),
+        is_partial=not _has_locals(placed),
+        loss=_loss(placed, export_sizes),
+        open_end=None if placed.link.has_trailer else _open_end(placed),
     )
+
+
+def _thread_locals(placed: Placed) -> list[str]:
+    """Each once, although a section and an export may both spell it mangled."""
+    assert placed.layout.tables is not None
+    listed = sorted(filter(is_name, placed.link.thread_locals), key=is_demangled, reverse=True)
+    found = {demangle(name): name for name in listed}
+    exports = set(map(demangle, placed.layout.tables.exports.names)) if found else set()
+    return [name for readable, name in found.items() if readable not in exports]
+
+
+def _open_end(placed: Placed) -> tuple[Column, int]:
+    """The last list of a map is in address order. From link.exe it is that of static symbols."""
+    starts = placed.starts
+    has_statics = any(first > second for first, second in pairwise(starts))
+    if not starts or (placed.link.numbers_sections and not has_statics):
+        return as_column(starts), max(starts, default=0)
+    return as_column(starts), starts[-1] + (placed.link.symbols[-1].size or 0)
 
 
 def _size(placed: Placed, address: int, edges: list[int]) -> int:
@@ -54,15 +94,64 @@ def _has_locals(placed: Placed) -> bool:
     """False if an object file shows signs of a function or variable that the map does not name."""
     if placed.link.lists_locals:  # link.exe has those only of objects that kept them
         return not (placed.link.numbers_sections and placed.unnamed_functions)
-    unnamed = _unnamed_homes(placed) | {
-        item.file
+    homes = [*filter(None, map(placed.input_at, placed.unnamed_functions))]
+    homes += [
+        item
         for item in placed.inputs
         if item.address not in placed.names
         and (item.section == ".text" or _SHARED_DATA.fullmatch(item.section))
+    ]
+    return all(_is_of_toolchain(item.file) for item in homes)
+
+
+def _is_of_toolchain(file: str) -> bool:
+    return bool(_START_FILE.fullmatch(file) or _RUNTIME.fullmatch(file) or file in _LINKER_MADE)
+
+
+def _loss(placed: Placed, export_sizes: dict[int, int]) -> str | None:
+    """Lesser signs than those of `_has_locals`, which only keep a list of symbols from passing."""
+    if placed.link.lists_locals:
+        homes = filter(None, map(placed.input_at, placed.unnamed_functions))
+        files = (item.file for item in (*homes, *_without_variables(placed)))
+        file = next((file for file in files if not _is_of_toolchain(file)), None)
+        return file and lost(f"code or data of {_base_name(file)}")
+    # Without the flags, a local symbol lies unseen behind a global one of the same section.
+    with_flags = {
+        item.file
+        for item in placed.inputs
+        if item.section.startswith((".text.", ".text$")) and item.address in placed.section_names
     }
-    return all(map(_START_FILE.fullmatch, unnamed))
+    for item in placed.link.inputs:
+        is_constant = item.section in (".rodata", ".rdata") and item.file not in with_flags
+        if (is_constant or _SHARED_DATA.fullmatch(item.section)) and not _is_of_toolchain(
+            item.file
+        ):
+            at = start = item.address - placed.layout.dwarf_base
+            while export_sizes.get(at) and at < start + item.size:
+                at += export_sizes[at]
+            if at < start + item.size:
+                return (
+                    f"its map lacks the local names in {item.section} of {_base_name(item.file)}; "
+                    "compile that with -ffunction-sections -fdata-sections, or link with lld"
+                )
+    return None
 
 
-def _unnamed_homes(placed: Placed) -> set[str]:
-    homes = map(placed.input_at, placed.unnamed_functions)
-    return {home.file for home in homes if home and not _START_FILE.fullmatch(home.file)}
+def _without_variables(placed: Placed) -> Iterator[Input]:
+    """The input sections of variables that have room for one which the map does not list."""
+    starts = sorted(placed.starts)
+    for item in placed.inputs:
+        if _VARIABLES.fullmatch(item.section):
+            end = item.address + item.size
+            reached = item.address
+            for at in (*starts[bisect_left(starts, reached) : bisect_left(starts, end)], end):
+                if at - reached >= (1 if item.address == reached or at == end else at & -at):
+                    yield item
+                    break
+                reached = max(reached, at + (placed.sizes.get(at) or end - at))
+
+
+def _base_name(file: str) -> str:
+    """Without the folders of the machine that built it."""
+    path, bracket, member = file.replace("\\", "/").partition("(")
+    return path.rpartition("/")[2] + bracket + member.rpartition("/")[2]
