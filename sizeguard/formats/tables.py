@@ -111,6 +111,7 @@ class SymbolEntries(Struct, frozen=True):
     # Whether a map or PDB leaves out some names. None for a table, of which only the image tells.
     is_partial: bool | None = None
     loss: str | None = None  # what its reader saw of names that are gone, with the way out
+    loss_unless_literals: dict[range, str] = {}  # the same, by the addresses of some constants
     # For a map that may be cut: the addresses that it lists, and the first that it would lack.
     open_end: tuple[Column, int] | None = None
     runtime: list[range] = []  # addresses of the toolchain's own code, whose locals do not count

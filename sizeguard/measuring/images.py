@@ -117,7 +117,8 @@ def _measured(
                 free = replace(static, costs=static.costs * 0)  # that table is not shipped
                 tables, names = replace(tables, static=free), "debug_file"
             elif names:  # the exports were all that it could name, but it tells what is missing
-                signs = {key: getattr(static, key) for key in ("is_partial", "loss", "open_end")}
+                keys = ("is_partial", "loss", "loss_unless_literals", "open_end")
+                signs = {key: getattr(static, key) for key in keys}
                 tables = replace(tables, static=replace(tables.static, **signs))
             if names and static.is_partial:
                 names = "partial_map" if isinstance(source, LinkerMap) else "partial_debug_file"

@@ -71,6 +71,9 @@ def lost_names(program: Program) -> str | None:
     image, static = program.image, program.image.tables.static
     if static.loss:
         return static.loss
+    for place, loss in static.loss_unless_literals.items():
+        if _is_table(bytes(image.rest(place.start)[: len(place)])):
+            return loss
     if static.open_end and (address := _unlisted_variable(program, *static.open_end)):
         return _CUT.format(address)
     if static.is_partial is not None:  # which its reader told from each object file's share

@@ -154,6 +154,23 @@ def test_the_toolchains_own_libraries_do_not_stop_a_verdict(compiler, build, ver
     assert verdict("a.dll", "a.map") == "error"
 
 
+@pytest.mark.parametrize("compiler", ["gcc -fPIC", MINGW])
+def test_a_map_without_the_flags_tells_texts_from_tables(compiler, build, verdict):
+    link = f"{compiler} -O0 -shared -s a.c -o a.dll -Wl,-Map=a.map"
+    build('const char *api(int x) { return x ? "a rather long text" : "another"; }', link)
+    assert verdict("a.dll", "a.map") == "pass"
+    build(SECRETS["constant"], link)
+    assert verdict("a.dll", "a.map") == "error"
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_the_map_of_a_static_program_is_judged(linker, build, verdict):
+    link = f"gcc -O1 -static -s {SECTIONS} -fuse-ld={linker} a.c -o a.out -Wl,-Map=a.map"
+    build(SECRETS["function"] + "int main(int count) { return api(count); }", link)
+    assert verdict("a.out", "a.map") == "fail"
+    assert verdict("a.out", "a.map", denied="absent") == "pass"
+
+
 @pytest.mark.parametrize("secret", ["variable", "zeros"])
 @pytest.mark.parametrize(
     "commands",

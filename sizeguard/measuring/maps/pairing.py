@@ -148,8 +148,11 @@ def _functions(placed: Placed, data: memoryview) -> Iterator[str]:
             # The record of a signal's trampoline starts a byte early.
             inside = bisect_right(starts, address + 1)
             if inside < len(starts) and starts[inside] < address + size:
-                name = placed.names[starts[inside]][0]
-                yield f"puts {name} at {starts[inside]:#x}, inside another function of the binary"
+                # In assembly a record may start before the padding that aligns its function.
+                lead = placed.bytes_at(data, address, starts[inside] - address)
+                if not layout.arch.startswith("x86") or lead.strip(_X86_FILLER):
+                    name, at = placed.names[starts[inside]][0], starts[inside]
+                    yield f"puts {name} at {at:#x}, inside another function of the binary"
         if not is_exact:
             continue
         room = home.address + home.size - address

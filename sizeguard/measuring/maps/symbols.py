@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from sizeguard.formats.layout import NO_ADDRESS
@@ -49,6 +49,7 @@ def read_symbols(placed: Placed) -> SymbolEntries:
         as_column([0] * len(names)),
         is_partial=not _has_locals(placed),
         loss=_loss(placed, export_sizes),
+        loss_unless_literals=_constants(placed, export_sizes),
         open_end=None if placed.link.has_trailer else _open_end(placed),
     )
 
@@ -115,26 +116,39 @@ def _loss(placed: Placed, export_sizes: dict[int, int]) -> str | None:
         files = (item.file for item in (*homes, *_without_variables(placed)))
         file = next((file for file in files if not _is_of_toolchain(file)), None)
         return file and lost(f"code or data of {_base_name(file)}")
-    # Without the flags, a local symbol lies unseen behind a global one of the same section.
+    shared = (item for item in placed.link.inputs if _SHARED_DATA.fullmatch(item.section))
+    return next(iter(_not_exported(placed, shared, export_sizes).values()), None)
+
+
+def _constants(placed: Placed, export_sizes: dict[int, int]) -> dict[range, str]:
+    """With the flags, only literals stay in the shared section."""
+    if placed.link.lists_locals:
+        return {}
     with_flags = {
         item.file
         for item in placed.inputs
-        if item.section.startswith((".text.", ".text$")) and item.address in placed.section_names
+        if item.section.startswith(".text") and item.address in placed.section_names
     }
-    for item in placed.link.inputs:
-        is_constant = item.section in (".rodata", ".rdata") and item.file not in with_flags
-        if (is_constant or _SHARED_DATA.fullmatch(item.section)) and not _is_of_toolchain(
-            item.file
-        ):
-            at = start = item.address - placed.layout.dwarf_base
-            while export_sizes.get(at) and at < start + item.size:
-                at += export_sizes[at]
-            if at < start + item.size:
-                return (
-                    f"its map lacks the local names in {item.section} of {_base_name(item.file)}; "
-                    "compile that with -ffunction-sections -fdata-sections, or link with lld"
-                )
-    return None
+    shared = (item for item in placed.link.inputs if item.section in (".rodata", ".rdata"))
+    return _not_exported(placed, (i for i in shared if i.file not in with_flags), export_sizes)
+
+
+def _not_exported(
+    placed: Placed, inputs: Iterable[Input], export_sizes: dict[int, int]
+) -> dict[range, str]:
+    """Where a local symbol could lie unseen behind a global one, with the way out."""
+    found = {}
+    for item in (item for item in inputs if not _is_of_toolchain(item.file)):
+        at = item.address - placed.layout.dwarf_base
+        end = at + item.size
+        while export_sizes.get(at) and at < end:
+            at += export_sizes[at]
+        if at < end:
+            found[range(at, end)] = (
+                f"its map lacks the local names in {item.section} of {_base_name(item.file)}; "
+                "compile that with -ffunction-sections -fdata-sections, or link with lld"
+            )
+    return found
 
 
 def _without_variables(placed: Placed) -> Iterator[Input]:
