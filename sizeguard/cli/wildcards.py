@@ -1,34 +1,52 @@
-"""Expand wildcards in paths, which Windows shells leave to the program.
+"""Expand `~`, `*` and `?` in paths, which Windows shells leave to the program.
 
 click would expand every argument, and so turn `--only linux-*` into the names of folders.
+Variables are left alone, since each shell expands its own.
 """
 
 import glob
 import os
+import re
 from collections.abc import Iterator, Sequence
 
 import click
 
+from sizeguard.cli.overwriting import StoreSpec, Written
+
+_HOME = re.compile(r"~(?:$|[/\\])")  # `~name` is a file: Windows has no such way to name a user
+
 
 def with_paths_expanded(command: click.Command, arguments: Sequence[str]) -> list[str]:
     expanded = []
-    for argument, parameter in _with_parameters(command, iter(arguments)):
-        text = os.path.expandvars(os.path.expanduser(argument))
-        is_path = parameter is not None and isinstance(parameter.type, click.Path)
-        matches = []
-        if is_path and not os.path.lexists(text):
-            matches = sorted(glob.glob(text, recursive=True, include_hidden="**" in text))
-        if len(matches) > 1 and isinstance(parameter, click.Option) and parameter.multiple:
-            # Otherwise all but the first would be taken for artifacts.
-            matches = [word for match in matches for word in (parameter.opts[0], match)][1:]
-        expanded += matches or [text]  # a pattern without a match is reported as a missing file
+    for flag, value, parameter in _with_parameters(command, iter(arguments)):
+        # The flag is repeated, or all matches but the first would be taken for artifacts.
+        for text in _values(value, parameter) if parameter else [value]:
+            expanded += [flag, text] if flag else [text]
     return expanded
+
+
+def _values(text: str, parameter: click.Parameter) -> list[str]:
+    is_path = isinstance(parameter.type, click.Path)
+    if (is_path or isinstance(parameter.type, StoreSpec)) and _HOME.match(text):
+        text = os.path.expanduser(text)
+    drive, rest = os.path.splitdrive(text)  # the drive of a long path has a `?`
+    if not is_path or not {"*", "?"} & set(rest):
+        return [text]
+    if isinstance(parameter.type, Written):  # a match would be an existing file to write over
+        raise click.BadParameter(f"{text} has a wildcard; give the name itself", param=parameter)
+    # Brackets are ordinary in the names of Windows.
+    pattern = drive + rest.replace("[", "[[]")
+    matches = sorted(glob.glob(pattern, recursive=True, include_hidden="**" in rest))
+    if len(matches) > 1 and isinstance(parameter, click.Option) and not parameter.multiple:
+        raise click.BadParameter(f"{text} matches {len(matches)} files; name one", param=parameter)
+    paths = [os.path.join(os.curdir, path) if path[0] == "-" else path for path in matches]
+    return paths or [text]  # a pattern without a match is reported as a missing file
 
 
 def _with_parameters(
     command: click.Command, arguments: Iterator[str]
-) -> Iterator[tuple[str, click.Parameter | None]]:
-    """Each argument, with the parameter whose value it is."""
+) -> Iterator[tuple[str | None, str, click.Parameter | None]]:
+    """Each value, with the flag before it and the parameter that takes it, if it has those."""
     options = {
         name: option
         for option in command.params
@@ -40,14 +58,20 @@ def _with_parameters(
     for argument in arguments:
         if takes_options and argument.startswith("-"):
             takes_options = argument != "--"
-            yield argument, None
-            if argument in options and (value := next(arguments, None)) is not None:
-                yield value, options[argument]
+            flag, equals, attached = argument.partition("=")
+            if equals and flag.startswith("--") and flag in options:
+                yield flag, attached, options[flag]
+            elif argument in options and (value := next(arguments, None)) is not None:
+                yield argument, value, options[argument]
+            elif argument[:2] in options and argument[2:]:  # as in -oFILE
+                yield argument[:2], argument[2:], options[argument[:2]]
+            else:
+                yield None, argument, None
         elif isinstance(command, click.Group):
-            yield argument, None
+            yield None, argument, None
             if inner := command.get_command(click.Context(command), argument):
                 yield from _with_parameters(inner, arguments)
         else:
-            yield argument, positional[0] if positional else None
+            yield None, argument, positional[0] if positional else None
             if positional and positional[0].nargs == 1:
                 del positional[0]
