@@ -1,5 +1,6 @@
 """The command line: the only package that prints or exits."""
 
+import errno
 import gc
 import importlib
 import io
@@ -102,8 +103,11 @@ class _PipeWriter(io.FileIO):
     def write(self, content: Any) -> int:
         try:
             return super().write(content)
-        except BrokenPipeError:
-            return len(content)
+        except OSError as error:
+            is_closed_on_windows = sys.platform == "win32" and error.errno == errno.EINVAL
+            if isinstance(error, BrokenPipeError) or is_closed_on_windows:
+                return len(content)
+            raise
 
 
 class _MessageWriter(io.FileIO):
