@@ -67,11 +67,11 @@ class Reading(NamedTuple):
         with _measuring(self, how) as measure:
             if not any(map(is_published, (old, *new))):
                 before, after = measure(_Side(plain, [old]), _Side(self, list(new), graph))
-                return Pair(before, after, shown(old))
+                return Pair(before, after, shown(old.as_posix()))
             if not is_published(old):
                 (before,) = measure(_Side(plain, [old]))
                 (after,) = measure(_Side(self, self.on_disk(new, beside=before), graph))
-                return Pair(before, after, shown(old))
+                return Pair(before, after, shown(old.as_posix()))
             project = self.published(old)  # a misspelt one is refused before any long work
             of_new: list[str] = []
             (after,) = measure(_Side(self, self.on_disk(new, say=of_new.append), graph))
