@@ -14,7 +14,7 @@ GATE_REPORT := build/size-report.md
 # Compiling sizeguard anew on each run would slow every test.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint fuzz fuzz-guided bench bench-history accuracy fixtures ladder wheel gate footprint system-packages ladder-packages
+.PHONY: demo test test-windows quick lint fuzz fuzz-guided bench bench-history accuracy fixtures ladder wheel gate footprint system-packages ladder-packages
 
 demo: $(VENV)/.installed
 	@printf '== Why did it grow? (sizeguard diff)\n'
@@ -26,6 +26,10 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev system-packages
 	$(PYTEST)
+
+test-windows: $(VENV)/.installed-dev
+	@bash .ci/install-system-packages windows
+	bash .ci/test-windows
 
 quick: $(VENV)/.installed-dev system-packages
 	$(PYTEST) -m "not slow"

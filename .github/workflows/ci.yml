@@ -27,6 +27,7 @@ jobs:
       - uses: actions/setup-python@a309ff8b426b58ec0e2a45f0f869d46889d02405 # v6.2.0
         with:
           python-version: ${{ matrix.python }}
+      # The runner has conda, with which `make test-windows` installs micromamba.
       - run: bash .ci/run
 
   platforms:
@@ -58,6 +59,15 @@ jobs:
         run: |
           sizeguard history record "$WHEEL" --store "$RUNNER_TEMP/history"
           sizeguard history list --store "$RUNNER_TEMP/history"
+      # The tests under Wine have no git for Windows. Without a remote, nothing is pushed.
+      - name: Record on a branch
+        run: |
+          wheel=$PWD/$WHEEL
+          git init --quiet "$RUNNER_TEMP/clone"
+          cd "$RUNNER_TEMP/clone"
+          git -c user.name=CI -c user.email=ci@invalid commit --quiet --allow-empty --message Start
+          sizeguard history record "$wheel" --store git:size-history
+          sizeguard history list --store git:size-history
       - name: Check with a wildcard that the shell leaves alone
         if: runner.os == 'Windows'
         shell: cmd

@@ -85,7 +85,7 @@ def test_the_steps_of_our_macos_and_windows_jobs_work(tmp_path):
     (workspace / "fixtures").symlink_to(FIXTURES)
     env = TOOLS | NO_IDENTITY | job["env"] | {"RUNNER_TEMP": tmp_path}
     steps = {step.get("name"): step.get("run") for step in job["steps"]}
-    for name in ("Report", "Check", "Record"):
+    for name in ("Report", "Check", "Record", "Record on a branch"):
         done = run(steps[name], program=BASH, cwd=workspace, env=env)
         assert (done.code, "demo" in done.out) == (0, True), done.out + done.err
 
