@@ -6,7 +6,7 @@ The names in `__all__` are the public API; see docs/api.md.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from sizeguard.analysis.advice.advising import advise as advise

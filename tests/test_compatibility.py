@@ -20,6 +20,7 @@ from sizeguard.snapshot.validation import read_snapshot
 SAVED = ROOT / "tests" / "data" / "schema-1"
 SPLIT = SAVED.with_name("schema-1-split")
 STRIPPED = SAVED.with_name("schema-1-stripped")
+ACCEPTED = SAVED.with_name("schema-1-accepted")
 
 
 def holds(read, saved):
@@ -130,3 +131,17 @@ def test_a_store_budgets_and_result_of_stripped_builds_open_whole_and_agree(size
     assert [(f.rule, f.status, f.actual) for f in again.findings] == [
         (f.rule, f.status, f.actual) for f in saved.findings
     ]
+
+
+def test_accepted_growth_opens_whole_and_still_lapses_by_its_record():
+    """They also have platforms, a limit with a unit, a GPU file and a damaged archive."""
+    store, path = open_store(str(ACCEPTED / "store")), ACCEPTED / "result.json"
+    (first, second), problems = store.records()
+    assert problems == []
+    assert is_whole(store.details(second), ACCEPTED / "snapshot.json")
+    (saved,) = read_results([path])
+    assert is_whole(saved, path)
+    budgets = load_budgets(ACCEPTED / "budgets.toml")
+    again = check(store.details(second), budgets, base=store.details(first))
+    assert (again.status, again.findings) == ("pass", saved.findings)
+    assert second.accepted == [item.id for finding in saved.findings for item in finding.accepted]

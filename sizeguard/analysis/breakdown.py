@@ -122,6 +122,7 @@ class Breakdown:
             for bucket in found if metric.subject == OTHER else found.keys() & {metric.subject}:
                 inside[found[bucket]] = True
             own *= (inside != (metric.subject == OTHER)) & items.is_symbol
+            own *= 1 if metric.counts_all_names else items.column("exported")
         elif metric.name == "text_size":
             text = traits_of(self.binary.format).text_section
             parts = [n for n, part in enumerate(self.binary.parts) if part.section.startswith(text)]

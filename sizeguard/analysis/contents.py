@@ -4,7 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sizeguard.snapshot.model import Artifact, Contents, FileGroup, Member
+from sizeguard.snapshot.model import (
+    Artifact,
+    ArtifactMetrics,
+    Contents,
+    FileGroup,
+    Member,
+    Snapshot,
+)
 from sizeguard.system.grouping import grouped
 
 ZIP_OVERHEAD = "[zip overhead]"
@@ -36,6 +43,19 @@ def places_in(artifact: Artifact) -> list[Place]:
     if (overhead := zip_overhead(artifact)) is not None:
         places.append(Place(ZIP_OVERHEAD, [], 0, overhead))
     return _heaviest_first(places)
+
+
+def other_files(snapshot: Snapshot) -> list[Member]:
+    """Those of the given folders that are neither artifacts nor second names of one."""
+    files = (file for file in snapshot.passed_over if file.kind != "link")
+    return [Member(file.path, "data", file.size, None, None) for file in files]
+
+
+def as_folder(name: str, files: Sequence[Member]) -> Artifact:
+    """Loose files as one artifact, to be limited and compared like those of an archive."""
+    size = sum(file.size for file in files)
+    metrics = ArtifactMetrics(size, size, len(files))
+    return Artifact(name=name, kind="directory", metrics=metrics, binaries=[], members=[*files])
 
 
 def zip_overhead(artifact: Artifact) -> int | None:

@@ -78,7 +78,7 @@ def diff_by(
     for problem in (*old.errors, *new.errors):
         raise InputError(problem.message, problem.hint)
     grouping = Grouping(by, filter, buckets or DEFAULT_BUCKETS)
-    pairs = pair_given(old.artifacts, new.artifacts)
+    pairs = pair_given(old, new)
     members = [pair_members(*pair) for pair in pairs]
     binaries = [pair_binaries(*pair, found) for pair, found in zip(pairs, members, strict=True)]
     contents = [content_changes(*pair, found) for pair, found in zip(pairs, members, strict=True)]

@@ -1,4 +1,4 @@
-"""Names without what changes from one release to the next: versions, ABI tags, repair hashes."""
+"""Names without what changes from one release to the next: versions, ABI tags and hashes."""
 
 import re
 from typing import TYPE_CHECKING
@@ -9,12 +9,21 @@ from sizeguard.snapshot.model import Artifact, Binary
 if TYPE_CHECKING:
     from packaging.version import Version
 
-_VERSIONED_FOLDER = re.compile(r"^([^/]+?)-v?\d+(?:\.[^/]*?)?(\.dist-info|\.data|)(?=/)")
+# A commit id, a content hash or a date. It has a digit, which "defaced" lacks.
+_HASH = r"(?<![a-zA-Z\d])(?!ed25519)[gh]?(?=[a-f]*\d)[\da-f]{7,64}(?![a-zA-Z\d])"
+_DATE = r"\d{4}-\d\d-\d\d"
+_VERSIONED_FOLDER = re.compile(
+    rf"^([^/]+?)-(?:v?\d+(?:\.[^/]*?)?|(?:{_HASH}|{_DATE})[^/]*?)(\.dist-info|\.data|)(?=/)"
+)
 _ABI_TAG = re.compile(r"\.(?:abi3t?|(?:cpython-|cp|pypy|graalpy)\d[\w-]*)(?=\.(?:so|pyd)$)")
 # Each part starts with a digit, as in .so.1.1.1k and .so.3.0.0-beta2; .so.1.debug is no library.
 _SO_VERSION = r"(?:\.\d[\w+~-]*)+(?:\.(?:dev|rc|alpha|beta|git)\d*)?"
 _LIBRARY = re.compile(rf"(?i)\.(?:so(?:{_SO_VERSION})?|dylib|dll|pyd)$")
-_REPAIR_HASH = re.compile(r"-(?:[0-9a-f]{8}|[0-9a-f]{16}|[0-9a-f]{32})(?=[-.])")
+# From a repair tool, from cffi's checksums, or anywhere else in the name, as mypyc puts one first.
+_LIBRARY_HASH = re.compile(
+    r"-(?:[0-9a-f]{8}|[0-9a-f]{16}|[0-9a-f]{32})(?=[-.])"
+    rf"|(?<=^_cffi_)\w*_x?[\da-f]+x[\da-f]+(?=\.)|[-_.]?{_HASH}(?=.*\.(?i:so|dylib|dll|pyd)\b)"
+)
 # A number that is part of a word, as in libpng16 or sha256, names another library.
 _LIBRARY_VERSION = re.compile(
     rf"(?<=\.so){_SO_VERSION}$"
@@ -22,7 +31,13 @@ _LIBRARY_VERSION = re.compile(
     r"|-\d{1,2}(?:_\d{1,2})?(?=(?:-x64|-arm64)?\W?\.dll$)"
     r"|(?:(?<=^python3)|(?<=^libpython3))\d+t?(?=\.dll$)"
 )
-_ARCHIVE_VERSION = re.compile(r"[-_]v?\d+(?:\.\d+)+(?:[-.]?(?:a|b|rc|dev|post)\d+)*(?:\+\w+)?")
+_RELEASE = r"v?\d+(?:\.\d+)+(?:[-.]?(?:a|b|rc|alpha|beta|dev|post)\.?\d+)*"
+# With what git, Debian and conda put after it: `-4-g1a2b3c4-dirty`, `+git1`, `-py312h1a2b3c4_0`.
+_ARCHIVE_VERSION = re.compile(
+    rf"[-_](?:{_RELEASE}|{_HASH}|{_DATE})"
+    rf"(?:(?:-\d+)?[-_.+~]{_HASH}(?:_\d+(?=\.))?|\.d\d{{8}}|[+~][a-zA-Z\d]+|-\d+(?=_)"
+    r"|-py\d+h[\da-f]{7}_\d+|[-_.](?:dirty|dev|alpha|beta|rc|nightly|SNAPSHOT)(?![a-zA-Z\d]))*"
+)
 _PLATFORM = re.compile(
     r"(?:(macosx|musllinux|manylinux|ios|android|pyodide|(?:py)?emscripten)[\d_]*|(linux|win)_?)(.*)"
 )
@@ -33,6 +48,7 @@ _MANYLINUX_ALIASES = {
 }
 _SYSTEMS = {"manylinux": "linux", "macosx": "macos", "win": "windows"}
 _SYSTEMS |= dict.fromkeys(("pyodide", "pyemscripten"), "emscripten")
+_KNOWN_SYSTEMS = (*_SYSTEMS.values(), "musllinux", "android", "ios")
 # One spelling for each architecture, and what the formats and their users also call it.
 _SPELLINGS = {
     "x86_64": ("amd64", "x64", "x86-64"),
@@ -70,11 +86,11 @@ _CANONICAL = {other: name for name, others in _SPELLINGS.items() for other in (n
 
 
 def without_release(path: str, stand_in: str = "") -> str:
-    """Absorb a new `.dist-info` name, ABI tag and repair hash. `stand_in` replaces each."""
+    """Absorb a new `.dist-info` name, ABI tag and hash. `stand_in` replaces each."""
     path = _VERSIONED_FOLDER.sub(lambda match: match[1] + stand_in + match[2], path)
     folder, slash, name = path.rpartition("/")
     if _LIBRARY.search(name):
-        name = _REPAIR_HASH.sub(stand_in, _ABI_TAG.sub(stand_in, name))
+        name = _ABI_TAG.sub(stand_in, _LIBRARY_HASH.sub(stand_in, name))
     return folder + slash + name
 
 
@@ -98,18 +114,14 @@ def dependency_key(name: str) -> str:
     return without_version(name.rpartition("/")[2].lower())
 
 
-def asset_formats(artifact: Artifact) -> set[str]:
-    """The portable formats of an artifact that also holds native code."""
-    formats = {binary.format for binary in artifact.binaries}
-    portable = {name for name in formats if traits_of(name).is_portable}
-    return portable if portable != formats else set()
-
-
 def platform_of(artifact: Artifact) -> str:
     """As `linux-x86_64`, whatever the oldest system that it supports."""
     if not artifact.wheel or not artifact.wheel.tags:
-        assets = asset_formats(artifact)
-        own = (binary for binary in artifact.binaries if binary.format not in assets)
+        # GPU files and WebAssembly modules say nothing of where the native code beside them runs.
+        native = [
+            b for b in artifact.binaries if not (b.is_gpu_file or traits_of(b.format).is_portable)
+        ]
+        own = native or [binary for binary in artifact.binaries if not binary.is_gpu_file]
         systems = {f"{traits_of(b.format).system}-{b.arch}" for b in own}
         return "+".join(sorted(systems))
     return "+".join(sorted({platform_in(tag.rpartition("-")[2]) for tag in artifact.wheel.tags}))
@@ -131,8 +143,8 @@ def version_of(artifact: Artifact) -> "Version | None":
     from packaging.version import InvalidVersion, Version
 
     name = without_release(artifact.name.rpartition("/")[2])
-    found = _ARCHIVE_VERSION.search(name) or _LIBRARY_VERSION.search(name)
-    found = found or _ARCHIVE_VERSION.search(artifact.name.rpartition("/")[0])
+    found = re.search(f"[-_]{_RELEASE}", name) or _LIBRARY_VERSION.search(name)
+    found = found or re.search(f"[-_]{_RELEASE}", artifact.name.rpartition("/")[0])
     in_name = found[0].lstrip("-_.") if found else ""
     try:
         return Version(artifact.wheel.version if artifact.wheel else in_name)
@@ -165,6 +177,20 @@ def platform_in(tag: str) -> str:
         return tag
     system = match[1] or match[2]
     return f"{_SYSTEMS.get(system, system)}-{canonical_arch(match[3]) or match[3]}"
+
+
+def platform_named(text: str) -> str | None:
+    """As `platform_of` spells a platform's tag or name. None if it is no known one."""
+    name = platform_in(as_platform_tag(text))
+    system, _, arch = name.partition("-")
+    is_known = system in _KNOWN_SYSTEMS and arch in (*ARCHITECTURES, "universal2")
+    return name if is_known or name == "any" else None
+
+
+def as_platform_tag(platform: str) -> str:
+    """Reports call "win_amd64" "windows-x86_64"."""
+    tag = re.sub(r"[-.]", "_", platform.lower())
+    return re.sub(r"^macos_", "macosx_", re.sub(r"^windows_", "win_", tag))
 
 
 def target_name(artifact: Artifact, binary: Binary, is_slice: bool) -> str:

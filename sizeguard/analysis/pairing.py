@@ -4,7 +4,8 @@ from collections.abc import Callable, Hashable, Sequence
 from itertools import compress
 from typing import NamedTuple, TypeVar
 
-from sizeguard.analysis.counterparts import Match, described, match_artifacts
+from sizeguard.analysis.contents import as_folder, other_files
+from sizeguard.analysis.counterparts import Match, PlatformFit, described, match_artifacts
 from sizeguard.analysis.identity import (
     major_version_only,
     version_of,
@@ -12,7 +13,7 @@ from sizeguard.analysis.identity import (
     without_version,
 )
 from sizeguard.errors import InputError
-from sizeguard.snapshot.model import Artifact, Binary, ByteClass, Member
+from sizeguard.snapshot.model import Artifact, Binary, ByteClass, Member, Snapshot
 from sizeguard.system.grouping import grouped
 
 Item = TypeVar("Item")
@@ -25,7 +26,10 @@ def pair_artifacts(old: Sequence[Artifact], new: Sequence[Artifact]) -> list[Pai
     """Raise InputError, with the candidates, if a pair is ambiguous."""
     pairs: list[Pair[Artifact]] = []
     while True:
-        matches = match_artifacts(old, new)
+        # Another platform's wheel may stand in for a gate, but a diff shows it as removed.
+        matches = [
+            m for m in match_artifacts(old, new) if m.distance.platform <= PlatformFit.SHARED
+        ]
         rivals = grouped((match for match in matches if match.old), lambda match: id(match.old))
         found = [(group[0].old, _successor(group)) for group in rivals.values()]
         if not found:
@@ -34,28 +38,35 @@ def pair_artifacts(old: Sequence[Artifact], new: Sequence[Artifact]) -> list[Pai
         old, new = _rest(old, [a for a, _ in found]), _rest(new, [b for _, b in found])
     for match in sorted(matches, key=lambda match: match.new.name):
         if match.candidates:
-            names = ", ".join(described(match.candidates))
+            names = ", ".join(sorted(described(item.artifact) for item in match.candidates))
             raise InputError(f"{match.new.name} could continue any of {names}", _HOW_TO_CHOOSE)
     return [*pairs, *((item, None) for item in old), *((None, item) for item in new)]
 
 
 def _successor(rivals: Sequence[Match]) -> Artifact:
     """Of the new artifacts that continue one old one, the nearest. The others count as added."""
-    old = rivals[0].candidates[0]
+    old = rivals[0].candidates[0].artifact
     ranks = grouped(
         rivals,
         lambda m: (m.distance, m.new.name != old.name, version_of(m.new) != version_of(old)),
     )
     nearest = [match.new for match in ranks[min(ranks)]]
     if any(other != nearest[0] for other in nearest[1:]):
-        names = ", ".join(described(nearest))
+        names = ", ".join(sorted(map(described, nearest)))
         raise InputError(f"{old.name} could be continued by any of {names}", _HOW_TO_CHOOSE)
     return nearest[0]
 
 
-def pair_given(old: Sequence[Artifact], new: Sequence[Artifact]) -> list[Pair[Artifact]]:
-    """For inputs that the user set side by side: two lone artifacts pair whatever they are."""
-    return [(old[0], new[0])] if len(old) == len(new) == 1 else pair_artifacts(old, new)
+def pair_given(old: Snapshot, new: Snapshot) -> list[Pair[Artifact]]:
+    """For inputs that the user set side by side: two lone artifacts pair whatever they are.
+
+    If the other files of their folders have changed, those are one more pair.
+    """
+    pairs: list[Pair[Artifact]] = list(zip(old.artifacts, new.artifacts, strict=False))
+    if not len(old.artifacts) == len(new.artifacts) == 1:
+        pairs = pair_artifacts(old.artifacts, new.artifacts)
+    before, after = (as_folder("other files", other_files(side)) for side in (old, new))
+    return pairs + [(before, after)] * (before.metrics != after.metrics)
 
 
 class MemberPairs(NamedTuple):

@@ -1,34 +1,32 @@
 """Choose among a project's published wheels, by their names."""
 
-import re
 import sys
 import sysconfig
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from packaging.tags import Tag, parse_tag, platform_tags
+from packaging.tags import Tag, platform_tags
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from sizeguard.analysis.identity import platform_in, platform_of, spelled_once, version_of
+from sizeguard.analysis import identity
+from sizeguard.analysis.identity import platform_in, spelled_once
+from sizeguard.analysis.nearness import (
+    PURE,
+    UNIVERSAL,
+    Python,
+    Rank,
+    python_rank,
+    pythons_in,
+    stand_ins,
+    tag_rank,
+    version_tiers,
+)
 from sizeguard.snapshot.model import Artifact
 from sizeguard.snapshot.published import PublishedFile
 from sizeguard.system.grouping import grouped
 
-_PURE = "any"
-_UNIVERSAL = "macos-universal2"
-_INTERPRETER = re.compile(r"([a-z]+)(\d)(\d*)")
-
-
-class Python(NamedTuple):
-    implementation: str  # as in a wheel's tag: "cp", "pp", or "py" for any
-    major: int
-    minor: int
-    free_threaded: bool = False
-    and_later: bool = False
-
-    def __str__(self) -> str:
-        return f"{self.implementation}{self.major}{self.minor}" + "t" * self.free_threaded
+_COMMONEST = "linux-x86_64"
 
 
 class Wanted(NamedTuple):
@@ -38,37 +36,32 @@ class Wanted(NamedTuple):
     tags: Sequence[str]  # exact platform tags, the best first
     python: Python
     insists_on_python: bool  # an older release is better than another Python
-    before: Version | None = None
+    version: Version | None = None  # of the build that it is for
+    is_baseline: bool = False  # whatever that build's users had will do, if nothing better does
 
 
 def for_platform(platform: str, python: Python | None) -> Wanted:
     """For a platform's tag or name, or for this machine if that is empty."""
-    tags = [spelled_once(tag) for tag in ([_as_tag(platform)] if platform else platform_tags())]
+    asked = [identity.as_platform_tag(platform)] if platform else platform_tags()
+    tags = list(map(spelled_once, asked))
     # Every Linux takes "linux_x86_64", which must not put glibc's wheels before musl's.
     tags.sort(key=lambda tag: tag.startswith("linux_"))
     names = list(dict.fromkeys(map(platform_in, tags)))
-    names += [_UNIVERSAL] * names[0].startswith("macos-") + [_PURE]
+    names += [UNIVERSAL] * names[0].startswith("macos-") + [PURE]
     return Wanted(names, tags, python or _this_python(), insists_on_python=bool(python))
 
 
-def _as_tag(platform: str) -> str:
-    """Reports call "win_amd64" "windows-x86_64"."""
-    tag = re.sub(r"[-.]", "_", platform.lower())
-    return re.sub(r"^macos_", "macosx_", re.sub(r"^windows_", "win_", tag))
-
-
 def like(artifact: Artifact, project: str, python: Python | None) -> Wanted:
-    """For an earlier release of what the artifact is, or is a part of."""
-    tags = (
-        [tag for text in artifact.wheel.tags for tag in parse_tag(text)] if artifact.wheel else []
-    )
-    own = min(filter(None, map(_python_in, tags)), default=None)
+    """For the release of what the artifact is, or is a part of, that its users have."""
+    own = next(iter(pythons_in(artifact.wheel.tags if artifact.wheel else ())), None)
+    platforms = identity.platform_of(artifact).split("+")
     return Wanted(
-        platforms=platform_of(artifact).split("+"),
-        tags=sorted({spelled_once(tag.platform) for tag in tags}),
+        platforms=[*platforms, *(other for name in platforms for other in stand_ins(name))],
+        tags=sorted(identity.platform_tags(artifact)),
         python=python or own or _this_python(),
         insists_on_python=bool(python or own),
-        before=version_of(artifact) if is_wheel_of(artifact, project) else None,
+        version=identity.version_of(artifact) if is_wheel_of(artifact, project) else None,
+        is_baseline=True,
     )
 
 
@@ -77,75 +70,81 @@ def is_wheel_of(artifact: Artifact, project: str) -> bool:
 
 
 def releases(files: Iterable[PublishedFile], before: Version | None = None) -> list[PublishedFile]:
-    """Without yanked files and pre-releases."""
-    versions = ((file, Version(file.version)) for file in files if not file.yanked)
-    return [f for f, v in versions if not v.is_prerelease and (before is None or v < before)]
+    """Without yanked files, and without pre-releases unless there is nothing else."""
+    offered = [f for f in files if not f.yanked and (before is None or Version(f.version) < before)]
+    return [file for file in offered if not Version(file.version).is_prerelease] or offered
 
 
 def best_of_each(files: Iterable[PublishedFile], wanted: Wanted) -> list[PublishedFile]:
     """The best wheel of each release that has one, the newest first."""
-    by_version = grouped((f for f in files if f.is_wheel), lambda file: Version(file.version))
-    best = (_best(by_version[version], wanted) for version in sorted(by_version, reverse=True))
-    return [wheel for wheel in best if wheel]
+    by_version = grouped(files, lambda file: Version(file.version))
+    found, is_superseded = [], False
+    for version in sorted(by_version, reverse=True):
+        wheel = _best([file for file in by_version[version] if file.is_wheel], wanted)
+        # Where a later release has no wheel, pip builds its sdist, and takes no old pure wheel.
+        if wheel and not (is_superseded and wanted.is_baseline and _is_pure_for(wheel, wanted)):
+            found.append(wheel)
+        is_superseded |= not wheel and not all(file.is_wheel for file in by_version[version])
+    return found
 
 
-def newest(files: Iterable[PublishedFile], wanted: Wanted) -> PublishedFile | None:
+def nearest(files: Iterable[PublishedFile], wanted: Wanted) -> PublishedFile | None:
+    """Yanked files are taken only if no other will do."""
+    files = list(files)
+    for offered in ([file for file in files if not file.yanked], files):
+        for tier in version_tiers((Version(file.version) for file in offered), wanted.version):
+            if wheel := _newest([f for f in offered if Version(f.version) in tier], wanted):
+                return wheel
+    return None
+
+
+def _newest(files: Iterable[PublishedFile], wanted: Wanted) -> PublishedFile | None:
     options = best_of_each(files, wanted)
     if options and wanted.insists_on_python and not runs_on(options[0], wanted.python):
         # A project's first release is often a pure placeholder, which runs on every Python.
-        native = (wheel for wheel in options if platforms_of([wheel]) != [_PURE])
+        native = (wheel for wheel in options if platforms_of([wheel]) != [PURE])
         return next((wheel for wheel in native if runs_on(wheel, wanted.python)), options[0])
     return options[0] if options else None
 
 
 def runs_on(wheel: PublishedFile, python: Python) -> bool:
-    return not _python_distance(wheel, python)[0]
+    return not _python_rank(wheel, python)[0]
 
 
 def platforms_of(files: Iterable[PublishedFile]) -> list[str]:
     return sorted({platform_in(t.platform) for f in files if f.is_wheel for t in _tags(f)})
 
 
+def _is_pure_for(wheel: PublishedFile, wanted: Wanted) -> bool:
+    return platforms_of([wheel]) == [PURE] != [wanted.platforms[0]]
+
+
 def _best(wheels: Sequence[PublishedFile], wanted: Wanted) -> PublishedFile | None:
     def rank(wheel: PublishedFile) -> tuple[object, ...]:
         tags = {spelled_once(tag.platform) for tag in _tags(wheel)}
         places = [place for place, tag in enumerate(wanted.tags) if tag in tags]
-        python = _python_distance(wheel, wanted.python)
-        return python, tags != set(wanted.tags), min(places, default=len(wanted.tags)), wheel.name
+        python, place = _python_rank(wheel, wanted.python), min(places, default=len(wanted.tags))
+        if wanted.is_baseline:
+            return python[0], tag_rank(tags, wanted.tags), python, wheel.name
+        return python, tags != set(wanted.tags), place, wheel.name
 
     # Of two builds with the same tags, pip takes the later.
     by_build = sorted(wheels, key=lambda wheel: parse_wheel_filename(wheel.name)[2])
     wheels = list({_tags(wheel): wheel for wheel in by_build}.values())
-    # A pure wheel beside native ones is a fallback, and says nothing of the missing platform.
-    hides_pure = wanted.platforms[0] != _PURE and platforms_of(wheels) != [_PURE]
-    for platform in wanted.platforms:
-        found = [wheel for wheel in wheels if platform in platforms_of([wheel])]
-        if found and not (platform == _PURE and hides_pure):
+    platforms, offered = list(wanted.platforms), platforms_of(wheels)
+    if wanted.is_baseline and platforms[0] == PURE:  # its users had one of the native wheels
+        platforms += [_COMMONEST, *offered]
+    elif not wanted.is_baseline and PURE not in platforms[:1] and offered != [PURE]:
+        # A pure wheel beside native ones says nothing of the platform that was asked for.
+        platforms = [platform for platform in platforms if platform != PURE]
+    for platform in platforms:
+        if found := [wheel for wheel in wheels if platform in platforms_of([wheel])]:
             return min(found, key=rank)
     return None
 
 
-def _python_distance(wheel: PublishedFile, wanted: Python) -> tuple[int, ...]:
-    """The first part is 0 if the wheel runs there."""
-    pythons = filter(None, map(_python_in, _tags(wheel)))
-    return min((_distance(python, wanted) for python in pythons), default=(2,))
-
-
-def _distance(have: Python, wanted: Python) -> tuple[int, ...]:
-    any_python = "py" in (have.implementation, wanted.implementation)
-    other_kind = not any_python and have.implementation != wanted.implementation
-    other_threads = not any_python and have.free_threaded != wanted.free_threaded
-    gap = (have.major - wanted.major) * 100 + have.minor - wanted.minor
-    covers = gap == 0 or (have.and_later if gap < 0 else wanted.and_later and have.and_later)
-    runs = have.major == wanted.major and covers and not (other_kind or other_threads)
-    return not runs, other_kind, other_threads, have.and_later != wanted.and_later, abs(gap), gap
-
-
-def _python_in(tag: Tag) -> Python | None:
-    if not (found := _INTERPRETER.fullmatch(tag.interpreter)):
-        return None
-    and_later = tag.abi.startswith("abi3") or found[1] == "py"
-    return Python(found[1], int(found[2]), int(found[3] or 0), tag.abi.endswith("t"), and_later)
+def _python_rank(wheel: PublishedFile, wanted: Python) -> Rank:
+    return python_rank(map(str, _tags(wheel)), wanted)
 
 
 def _this_python() -> Python:

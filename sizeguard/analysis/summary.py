@@ -1,7 +1,7 @@
 """The fields of a binary that follow from its symbols: groups, buckets and largest symbols."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from heapq import nlargest
 from itertools import compress
 from typing import NamedTuple
@@ -109,15 +109,20 @@ def with_buckets(binary: Binary, rules: BucketRules) -> Binary:
     symbols = binary.symbols
     if symbols is None:
         return replace(binary, buckets={})
+
+    def totals_of(exported: Sequence[bool], sizes: Sequence[int]) -> BucketTotals:
+        return BucketTotals(sum(exported), sum(sizes), sum(compress(sizes, exported)))
+
     totals = {}
     unmatched = [True] * len(symbols.name)
     for name, rows in names_of(symbols).buckets(rules).items():
-        exports = sum(symbols.exported[row] for row in rows)
-        totals[name] = BucketTotals(exports, sum(symbols.size[row] for row in rows))
+        totals[name] = totals_of(
+            [symbols.exported[n] for n in rows], [symbols.size[n] for n in rows]
+        )
         for row in rows:
             unmatched[row] = False
-    totals[OTHER] = BucketTotals(
-        sum(compress(symbols.exported, unmatched)), sum(compress(symbols.size, unmatched))
+    totals[OTHER] = totals_of(
+        list(compress(symbols.exported, unmatched)), list(compress(symbols.size, unmatched))
     )
     return replace(binary, buckets=totals)
 

@@ -6,14 +6,11 @@ import tomllib
 from decimal import Decimal
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from sizeguard.budgets.entry import Entry
 from sizeguard.budgets.lines import key_lines
 from sizeguard.budgets.model import BudgetFile
 from sizeguard.budgets.parsing import parse_budget_file
 from sizeguard.errors import BudgetError, InputError
-from sizeguard.system.portable_paths import portable
 from sizeguard.system.text import NOT_UNICODE, SAVE_AS_UTF8, STRAY, read_text
 
 _OUR_TABLE = re.compile(r"^[ \t\[]*tool\s*\.\s*sizeguard\b", re.MULTILINE)
@@ -81,8 +78,7 @@ def parse_budgets(text: str, file: Path) -> BudgetFile:
             f"{name} has no [tool.sizeguard] table",
             "write each budget as [[tool.sizeguard.budget]]",
         )
-    budgets = parse_budget_file(root.readable() if STRAY.search(text) else root)
-    return replace(budgets, path=portable(file))  # which is how results name it
+    return parse_budget_file(root.readable() if STRAY.search(text) else root)
 
 
 def _decode(text: str, name: str) -> dict[str, object]:

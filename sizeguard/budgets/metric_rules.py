@@ -1,4 +1,4 @@
-"""Validate the rules that limit a metric: `max`, `max_growth` and the record of raises."""
+"""Validate the rules that limit a metric: `max`, `max_growth` and the records of `accept`."""
 
 import datetime
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -7,13 +7,24 @@ from fractions import Fraction
 from msgspec.structs import replace
 
 from sizeguard.budgets.entry import Entry, nearest
-from sizeguard.budgets.model import GrowthRule, MaxRule, Raise, Rule, Scope, Selector
+from sizeguard.budgets.model import (
+    Accepted,
+    GrowthRule,
+    MaxRule,
+    NoNewRule,
+    Raise,
+    Rule,
+    Scope,
+    Selector,
+)
 from sizeguard.budgets.quantities import (
+    converted,
     is_percent,
     parse_count,
     parse_number,
     parse_percent,
     parse_size,
+    unit_of,
 )
 from sizeguard.snapshot.metrics import Family, Metric, parse_metric
 from sizeguard.snapshot.model import ArtifactMetrics, BinaryMetrics, BucketTotals, ByteClass
@@ -22,6 +33,7 @@ from sizeguard.symbols.buckets import OTHER
 _MARGIN_KEYS = ("reference", "margin")
 _GROWTH_KEYS = ("limit", "floor")
 _RAISE_KEYS = ("rule", "date", "old", "new", "reason")
+_ACCEPTED_KEYS = ("rule", "target", "date", "reason")
 
 
 def metric_names(buckets: Collection[str]) -> list[str]:
@@ -48,6 +60,7 @@ def parse_maxima(table: Entry, selector: Selector, buckets: Collection[str]) -> 
             limit=limit,
             reference=reference,
             path=entry.path,
+            unit=_unit(entry.table()["reference"] if reference is not None else entry, metric),
         )
 
 
@@ -80,6 +93,10 @@ def _amount_parser(metric: Metric) -> Callable[[object], int | Fraction]:
     if metric.is_measurement:
         return parse_number
     return parse_size if metric.is_size else parse_count
+
+
+def _unit(entry: Entry, metric: Metric) -> str:
+    return entry.parsed(unit_of) if metric.is_measurement else ""
 
 
 def _scope_of(metric: Metric, entry: Entry, selector: Selector) -> Scope:
@@ -115,7 +132,11 @@ def parse_limit(entry: Entry, metric: Metric) -> tuple[int | float, int | float 
     reference, margin = Fraction(keys["reference"].parsed(parse)), keys["margin"]
     if is_percent(margin.value):
         return number(reference * (1 + margin.parsed(parse_percent))), number(reference)
-    return number(reference + margin.parsed(parse)), number(reference)
+    unit = _unit(keys["reference"], metric)
+    room = converted(margin.parsed(parse), _unit(margin, metric) or unit, unit)
+    if room is None:
+        raise margin.invalid("is not in the unit of the reference", "give both the same unit")
+    return number(reference + room), number(reference)
 
 
 def _choices_hint(metric: Metric, buckets: Collection[str]) -> str | None:
@@ -144,25 +165,16 @@ def parse_growth(
             metric=metric.name,
             amount=Fraction(amount.parsed(_amount_parser(metric)) if amount else 0),
             share=keys["limit"].parsed(parse_percent) if relative else Fraction(0),
+            unit=_unit(amount, metric) if amount else "",
         )
 
 
 def with_raises(rules: Sequence[Rule], raises: Entry) -> list[Rule]:
-    if not isinstance(raises.value, list):
-        raise raises.invalid("is not a list", "start each with a [[budget.raises]] line")
     maxima = {rule.key: rule for rule in rules if isinstance(rule, MaxRule)}
     records: dict[str, list[Raise]] = {key: [] for key in maxima}
-    for entry in raises.items():
-        keys = entry.table(_RAISE_KEYS)
-        if missing := [key for key in _RAISE_KEYS if key not in keys]:
-            raise entry.error(f"a raise has no {missing[0]}", f"each has {', '.join(_RAISE_KEYS)}")
-        key = keys["rule"].text()
-        if key not in maxima:
-            rename = f", or write '{nearest(key, maxima)}'" if maxima else ""
-            raise keys["rule"].invalid(
-                "is not a max limit of this budget", f"delete the record{rename}"
-            )
-        records[key].append(_parse_raise(keys, maxima[key]))
+    for key, keys in _records(raises, maxima, "a max limit", _RAISE_KEYS):
+        old, new = _rise(keys, maxima[key].metric)
+        records[key].append(Raise(date=_date(keys), old=old, new=new, reason=keys["reason"].text()))
     return [
         replace(rule, raises=tuple(sorted(records[rule.key], key=lambda record: record.date)))
         if isinstance(rule, MaxRule)
@@ -171,13 +183,64 @@ def with_raises(rules: Sequence[Rule], raises: Entry) -> list[Rule]:
     ]
 
 
-def _parse_raise(keys: dict[str, Entry], rule: MaxRule) -> Raise:
+def with_accepted(rules: Sequence[Rule], accepted: Entry) -> list[Rule]:
+    relative = {rule.key: rule for rule in rules if isinstance(rule, GrowthRule | NoNewRule)}
+    further = ("old", "new", "names", "since", "version")
+    for key, keys in _records(accepted, relative, "a rule on growth", _ACCEPTED_KEYS, further):
+        rule = relative[key]
+        needed = ("old", "new") if isinstance(rule, GrowthRule) else ("names",)
+        if missing := [name for name in needed if name not in keys]:
+            raise keys["rule"].error(f"the growth accepted for {key} has no {missing[0]}")
+        old, new = _rise(keys, rule.metric) if isinstance(rule, GrowthRule) else (0, 0)
+        since, version = (keys[n].text() if n in keys else "" for n in ("since", "version"))
+        record = Accepted(
+            target=keys["target"].text(),
+            date=_date(keys),
+            reason=keys["reason"].text(),
+            old=old,
+            new=new,
+            names=keys["names"].texts() if "names" in keys else (),
+            since=since,
+            version=version,
+        )
+        relative[key] = replace(rule, accepted=(*rule.accepted, record))
+    return [relative.get(rule.key, rule) for rule in rules]
+
+
+def _records(
+    tables: Entry,
+    rules: Collection[str],
+    kind: str,
+    required: Sequence[str],
+    further: Sequence[str] = (),
+) -> Iterator[tuple[str, dict[str, Entry]]]:
+    """The keys of each table that `budget accept` wrote, with the rule that it is about."""
+    if not isinstance(tables.value, list):
+        raise tables.invalid("is not a list", f"start each with a [[budget.{tables.key}]] line")
+    for entry in tables.items():
+        keys = entry.table((*required, *further))
+        if missing := [key for key in required if key not in keys]:
+            hint = f"each has {', '.join(required)}"
+            raise entry.error(f"a record in {tables.key} has no {missing[0]}", hint)
+        if (key := keys["rule"].text()) not in rules:
+            rename = f", or write '{nearest(key, rules)}'" if rules else ""
+            raise keys["rule"].invalid(
+                f"is not {kind} of this budget", f"delete the record{rename}"
+            )
+        yield key, keys
+
+
+def _date(keys: dict[str, Entry]) -> datetime.date:
     date = keys["date"].value
     if not isinstance(date, datetime.date) or isinstance(date, datetime.datetime):
         raise keys["date"].invalid("is not a date", "write it as 2025-03-14, without quotes")
-    metric = parse_metric(rule.metric)
+    return date
+
+
+def _rise(keys: dict[str, Entry], metric_name: str) -> tuple[int | float, int | float]:
+    metric = parse_metric(metric_name)
     number = float if metric.is_measurement else int
     old, new = (number(keys[key].parsed(_amount_parser(metric))) for key in ("old", "new"))
     if new <= old:
-        raise keys["new"].invalid("is not above the old limit")
-    return Raise(date=date, old=old, new=new, reason=keys["reason"].text())
+        raise keys["new"].invalid("is not above the old figure")
+    return old, new

@@ -1,6 +1,7 @@
 """A budget file after validation, and which artifacts and binaries each budget is about."""
 
 import datetime
+import zlib
 from collections.abc import Iterable
 from fractions import Fraction
 from typing import Literal
@@ -8,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from sizeguard.analysis.identity import asset_formats
+from sizeguard.analysis.identity import platform_of
 from sizeguard.budgets.lines import KeyPath
 from sizeguard.errors import BudgetError
 from sizeguard.snapshot.metrics import Family, parse_metric
@@ -16,6 +17,7 @@ from sizeguard.snapshot.model import Artifact, Binary
 from sizeguard.symbols.buckets import BucketRules
 from sizeguard.system.globs import path_matcher, text_matcher
 
+OTHER_PLATFORMS = "other"  # as a budget's platform: those that no budget names
 Scope = Literal["artifact", "binary"]
 ListSubject = Literal["dependencies", "exports", "symbols", "files", "gpu_archs"]
 
@@ -27,6 +29,25 @@ class Raise(Struct, frozen=True, kw_only=True):
     old: int | float
     new: int | float
     reason: str
+
+
+class Accepted(Struct, frozen=True, kw_only=True):
+    """Growth that is meant, and that the baseline does not have yet."""
+
+    target: str  # a project, its platform and perhaps a binary
+    date: datetime.date
+    reason: str
+    old: int | float = 0  # the baseline's figure at the time
+    new: int | float = 0
+    names: tuple[str, ...] = ()  # for `allow_new`, in place of figures
+    since: str = ""  # the version of that baseline
+    version: str = ""  # the version of the build that grew
+
+    @property
+    def id(self) -> str:
+        """By which a store's record says that its commit had this growth."""
+        facts = self.target, str(self.date), self.old, self.new, self.names
+        return f"{zlib.crc32(repr(facts).encode()):08x}"
 
 
 class BaseRule(Struct, frozen=True, kw_only=True):
@@ -41,6 +62,7 @@ class MaxRule(BaseRule, frozen=True, kw_only=True):
     reference: int | float | None = None  # when the limit is a reference plus a margin
     raises: tuple[Raise, ...] = ()  # oldest first
     path: KeyPath = ()  # of its value in the file
+    unit: str = ""  # of a measurement's limit, if the file gives one
 
 
 class GrowthRule(BaseRule, frozen=True, kw_only=True):
@@ -49,10 +71,13 @@ class GrowthRule(BaseRule, frozen=True, kw_only=True):
     metric: str
     amount: Fraction
     share: Fraction
+    unit: str = ""  # of a measurement's `amount`, if the file gives one
+    accepted: tuple[Accepted, ...] = ()
 
 
 class NoNewRule(BaseRule, frozen=True, kw_only=True):
     subject: Literal["dependencies", "exports", "gpu_archs"]
+    accepted: tuple[Accepted, ...] = ()
 
 
 class StrippedRule(BaseRule, frozen=True, kw_only=True):
@@ -83,6 +108,8 @@ class Selector(Struct, frozen=True, kw_only=True):
     arch: tuple[str, ...] = ()
     kind: tuple[str, ...] = ()
     labels: dict[str, str] = {}
+    platform: tuple[str, ...] = ()
+    named: tuple[str, ...] = ()  # the platforms that any budget of the file names
 
     @property
     def narrows_binaries(self) -> bool:
@@ -96,10 +123,12 @@ class Selector(Struct, frozen=True, kw_only=True):
             and (not self.kind or binary.kind in self.kind)
         )
 
-    def asks_for(self, asset: Binary) -> bool:
-        """A limit that was set for a package's native code is not held against its assets."""
-        named = [pattern for pattern in self.binary if pattern.endswith(f".{asset.format}")]
-        return bool(self.format or self.arch or (named and path_matcher(named)(asset.path)))
+    def is_for(self, artifact: Artifact) -> bool:
+        """Whether its platform matches. A job of a matrix is not asked for the others' files."""
+        if not self.platform:
+            return True
+        own = platform_of(artifact)
+        return own in self.platform or (OTHER_PLATFORMS in self.platform and own not in self.named)
 
 
 class Budget(Struct, frozen=True, kw_only=True):
@@ -136,6 +165,7 @@ class BudgetFile(Struct, frozen=True, kw_only=True):
     def select(self, only: Iterable[str] = ()) -> "BudgetFile":
         """Keep the budgets whose names match a glob, or all of them when there is no glob.
 
+        Limits from outside, such as an upload cap, stay for whatever they match.
         Raises `BudgetError` for a file without budgets and for a glob that matches none, since
         checking nothing would pass.
         """
@@ -155,7 +185,12 @@ class BudgetFile(Struct, frozen=True, kw_only=True):
                     f"its budgets are {', '.join(names)}",
                 )
         wanted = text_matcher(patterns)
-        return replace(self, budgets=tuple(item for item in self.budgets if wanted(item.name)))
+        kept = (
+            item if wanted(item.name) else replace(item, optional=True)
+            for item in self.budgets
+            if wanted(item.name) or item.keep
+        )
+        return replace(self, budgets=tuple(kept))
 
 
 class Selection(Struct, frozen=True):
@@ -171,15 +206,10 @@ def select(selector: Selector, artifacts: Iterable[Artifact]) -> list[Selection]
     is_binary = path_matcher(selector.binary or ["*"])
     selections = []
     for artifact in artifacts:
-        if not (is_artifact(artifact.name) and _has_labels(artifact, selector.labels)):
+        is_chosen = is_artifact(artifact.name) and _has_labels(artifact, selector.labels)
+        if not (is_chosen and selector.is_for(artifact)):
             continue
-        assets = asset_formats(artifact)
-        binaries = [
-            binary
-            for binary in artifact.binaries
-            if is_binary(binary.path) and selector.admits(binary)
-            if binary.format not in assets or selector.asks_for(binary)
-        ]
+        binaries = [b for b in artifact.binaries if is_binary(b.path) and selector.admits(b)]
         if binaries or not selector.narrows_binaries:
             selections.append(Selection(artifact, binaries))
     return selections
@@ -187,7 +217,7 @@ def select(selector: Selector, artifacts: Iterable[Artifact]) -> list[Selection]
 
 def describe(selector: Selector) -> str:
     """The selector's conditions, as `binary 'libx.so', format 'elf'`."""
-    fields = asdict(selector)
+    fields = asdict(replace(selector, named=()))
     fields |= {f"labels.{name}": (pattern,) for name, pattern in fields.pop("labels").items()}
     return ", ".join(
         f"{key} " + " or ".join(f"'{value}'" for value in values)

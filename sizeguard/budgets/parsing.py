@@ -8,10 +8,17 @@ from typing import get_args
 from msgspec.structs import replace
 
 from sizeguard.analysis.advice import ADVICE_RULES
-from sizeguard.analysis.identity import ARCHITECTURES, canonical_arch
+from sizeguard.analysis.identity import ARCHITECTURES, canonical_arch, platform_named
 from sizeguard.budgets.entry import Entry, nearest
-from sizeguard.budgets.metric_rules import metric_names, parse_growth, parse_maxima, with_raises
+from sizeguard.budgets.metric_rules import (
+    metric_names,
+    parse_growth,
+    parse_maxima,
+    with_accepted,
+    with_raises,
+)
 from sizeguard.budgets.model import (
+    OTHER_PLATFORMS,
     Budget,
     BudgetFile,
     ListRule,
@@ -29,13 +36,14 @@ from sizeguard.symbols.buckets import DEFAULT_BUCKETS, OTHER, BucketRules
 _SUBJECTS: tuple[ListSubject, ...] = get_args(ListSubject)
 BUDGET_KEYS = (
     "name",
-    *Selector.__struct_fields__,
+    *("artifact", "platform", "binary", "format", "arch", "kind", "labels"),
     "optional",
     "max",
     "max_growth",
     "warn_at",
     "keep",
     "raises",
+    "accepted",
     "stripped",
     *_SUBJECTS,
 )
@@ -65,10 +73,16 @@ def parse_budget_file(root: Entry) -> BudgetFile:
                 "give each budget its own name",
             )
         budgets[budget.name] = budget
+    named = tuple(platform for item in budgets.values() for platform in item.selector.platform)
     advice = tables["advice"].table(("ignore", "ignore_paths")) if "advice" in tables else {}
     return BudgetFile(
         path=root.file,
-        budgets=tuple(budgets.values()),
+        budgets=tuple(
+            replace(item, selector=replace(item.selector, named=named))
+            if OTHER_PLATFORMS in item.selector.platform
+            else item
+            for item in budgets.values()
+        ),
         buckets=buckets,
         ignored_advice=_parse_ignored_rules(advice.get("ignore")),
         ignored_advice_paths=_parse_ignored_paths(advice.get("ignore_paths")),
@@ -140,6 +154,8 @@ def _parse_budget(entry: Entry, buckets: Collection[str]) -> Budget:
         raise entry.error("it has no rules", 'add a limit, such as max.file_size = "2 MiB"')
     if "raises" in keys:
         rules = with_raises(rules, keys["raises"])
+    if "accepted" in keys:
+        rules = with_accepted(rules, keys["accepted"])
     return Budget(
         name=keys["name"].text(),
         line=entry.line,
@@ -166,7 +182,17 @@ def _parse_selector(keys: dict[str, Entry]) -> Selector:
         arch=tuple(_arch(item) for item in values("arch")),
         kind=tuple(_choice(item, BINARY_KINDS) for item in values("kind")),
         labels={name: item.pattern() for name, item in labels.items()},
+        platform=tuple(_platform(item) for item in values("platform")),
     )
+
+
+def _platform(entry: Entry) -> str:
+    """A misspelt one would match nothing, and its budget would never be checked."""
+    name = entry.text() if entry.text() == OTHER_PLATFORMS else platform_named(entry.text())
+    if name is None:
+        hint = 'write one such as "linux-x86_64", "musllinux-aarch64", "macos-arm64" or "win_amd64"'
+        raise entry.invalid("is not a known platform", hint)
+    return name
 
 
 def _choice(entry: Entry, choices: Collection[str]) -> str:

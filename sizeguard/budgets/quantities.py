@@ -11,6 +11,19 @@ _BYTE_UNITS = {"": 1, "b": 1, "byte": 1, "bytes": 1}
 for _power, _prefix in enumerate("kmgt", start=1):
     _BYTE_UNITS |= {f"{_prefix}b": 1000**_power, f"{_prefix}ib": 1024**_power}
 
+_SECONDS = {
+    **dict.fromkeys(("s", "sec", "second", "seconds"), Fraction(1)),
+    **dict.fromkeys(("ms", "msec", "millisecond", "milliseconds"), Fraction(1, 10**3)),
+    **dict.fromkeys(("us", "\u00b5s", "\u03bcs", "usec", "microseconds"), Fraction(1, 10**6)),
+    **dict.fromkeys(("ns", "nsec", "nanoseconds"), Fraction(1, 10**9)),
+    **dict.fromkeys(("min", "minutes"), Fraction(60)),
+}
+# Here a small b may be a bit, so only these spellings are converted.
+_BYTES = {
+    unit: Fraction(_BYTE_UNITS[unit.lower()])
+    for unit in ("B", "byte", "bytes", "kB", "KB", "MB", "GB", "KiB", "MiB", "GiB")
+}
+
 _QUANTITY = re.compile(r"(?P<sign>[-+\u2212]?)\s*(?P<number>[0-9.][0-9.,_' ]*)(?P<unit>[^0-9]*)")
 _PLAIN = re.compile(r"([0-9]+(_[0-9]+)*)?(\.[0-9]+)?")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?P<mark>[,' ])[0-9]{3}((?P=mark)[0-9]{3})*(\.[0-9]+)?")
@@ -20,7 +33,7 @@ _MOST_DECIMALS = 100
 
 _SIZE_HINT = 'write bytes as 1_258_291, or a size in quotes: "1.2 MiB", "100 MB", "200 KiB"'
 _COUNT_HINT = "write a whole number without a unit, such as 760"
-_NUMBER_HINT = "write a plain number, such as 12.5, in the measurement's own unit"
+_NUMBER_HINT = 'write a number with its unit, such as "12.5 ms", or a plain one if it has none'
 _PERCENT_HINT = 'write a percentage in quotes, such as "5%"'
 _BINARY_UNITS = (("GiB", 1024**3), ("MiB", 1024**2), ("KiB", 1024))
 _DECIMAL_UNITS = (("GB", 1000**3), ("MB", 1000**2), ("kB", 1000))
@@ -51,10 +64,27 @@ def parse_count(value: object) -> int:
 
 
 def parse_number(value: object) -> Fraction:
+    """A measurement's figure, without its unit."""
     number, unit = _split(value, "a number", _NUMBER_HINT, whole=False)
-    if unit:
-        raise ContentError("is not a plain number: it has a unit", _NUMBER_HINT)
+    if unit == "%":
+        raise ContentError("is a percentage, which only growth and margins can be", _NUMBER_HINT)
     return number
+
+
+def unit_of(value: object) -> str:
+    """Of a measurement's figure; empty for a plain number."""
+    return _split(value, "a number", _NUMBER_HINT, whole=False)[1]
+
+
+def converted(number: float | Fraction, unit: str, to: str) -> Fraction | None:
+    """None unless the units are the same, or both are of time or of bytes.
+
+    Goes through the decimal spelling, so that 0.3 - 0.1 leaves 0.2.
+    """
+    for scale in ({to: Fraction(1)}, _SECONDS, _BYTES):
+        if unit in scale and to in scale:
+            return Fraction(str(number)) * scale[unit] / scale[to]
+    return None
 
 
 def parse_percent(value: object) -> Fraction:

@@ -8,7 +8,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from sizeguard.analysis.identity import platform_of
-from sizeguard.budgets.editing.proposal import artifact_glob
+from sizeguard.budgets.editing.proposal import artifact_glob, project_glob
 from sizeguard.snapshot.model import Artifact
 
 _ACTION = "OWNER/sizeguard/.github/actions/sizeguard@COMMIT"
@@ -25,7 +25,8 @@ def workflow_step(paths: Sequence[Path], budgets: Path, artifacts: Sequence[Arti
     ]
     return [
         "Add this step to your GitHub workflow, after the build. OWNER holds your copy of",
-        "sizeguard, and COMMIT is a commit id in it. To comment, it needs pull-requests: write.",
+        "sizeguard, and COMMIT is a commit id in it. The job needs pull-requests: write to",
+        "comment, and contents: write to record sizes on the branch size-history.",
         "",
         *(f"      {line}" for line in step),
     ]
@@ -41,15 +42,15 @@ def _inputs(paths: Sequence[Path], budgets: Path, artifacts: Sequence[Artifact])
     yield f"budgets: {_scalar(_relative(budgets))}"
     projects = {canonicalize_name(item.wheel.distribution) for item in artifacts if item.wheel}
     if len(projects) == 1:
-        yield f"base: {_scalar(f'pypi:{projects.pop()}')}  # leave out until it is published"
-    else:
-        yield "# To check growth too, add the input `base` (an earlier build) or `store`."
-    if len({platform_of(item) for item in artifacts if item.binaries}) > 1:
+        yield f"base: {_scalar(f'pypi:{projects.pop()}')}  # growth counts from the last release"
+    yield "store: git:size-history  # what is not released counts from the base commit"
+    if len({platform_of(item) for item in artifacts if item.binaries and not item.wheel}) > 1:
         yield "# In a job that builds one platform, list its budgets in the input `only`."
 
 
 def _for_any_release(path: Path) -> str:
-    return _relative(path.with_name(artifact_glob(path.name)) if path.suffix == ".whl" else path)
+    glob = project_glob if path.suffix == ".whl" else artifact_glob
+    return _relative(path.with_name(glob(path.name)) if path.is_file() else path)
 
 
 def _relative(path: Path) -> str:

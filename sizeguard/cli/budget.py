@@ -7,9 +7,12 @@ from fractions import Fraction
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
+from sizeguard.analysis.counterparts import NO_HINTS
 from sizeguard.budgets.checking.checking import check
-from sizeguard.budgets.checking.result import CheckResult, RuleKind, rule_kind
+from sizeguard.budgets.checking.findings import Checker, Judged
+from sizeguard.budgets.checking.result import Finding, Reason, RuleKind, reason_of, rule_kind
 from sizeguard.budgets.discovery import find_budgets, locate_budgets
 from sizeguard.budgets.editing import adjusting, starting
 from sizeguard.budgets.editing.document import BudgetText
@@ -17,6 +20,7 @@ from sizeguard.budgets.editing.proposal import UPLOAD_LIMIT, too_large_to_upload
 from sizeguard.budgets.quantities import parse_percent
 from sizeguard.ci.workflow_step import workflow_step
 from sizeguard.cli import options
+from sizeguard.cli.baselines import Baselines, Compared, baseline_options
 from sizeguard.cli.output import show_problems, to_stdout, warn
 from sizeguard.cli.overwriting import Written
 from sizeguard.cli.reading import Reading, is_published
@@ -64,7 +68,7 @@ def budget() -> None:
     Examples:
       sizeguard budget init dist/
       sizeguard budget tighten dist/
-      sizeguard budget accept dist/ --reason "DLPack support"
+      sizeguard budget accept dist/ --base pypi:mypackage --reason "DLPack support"
     """
 
 
@@ -147,10 +151,10 @@ def tighten(
       sizeguard budget tighten dist/
       sizeguard budget tighten dist/ --only 'linux-*' --margin 2% --dry-run
     """
-    old, result = _checked(budgets_path, paths, only, reading)
-    new, changes = adjusting.tighten(old, result, margin)
-    _conclude(old, new, changes, "lowered", dry_run)
-    if result.status != "pass" and any(item.status == "fail" for item in result.findings):
+    old, judged = _checked(budgets_path, paths, only, reading)
+    new, changes = adjusting.tighten(old, judged, margin)
+    _conclude(old, new, [*map(_limit_line, changes), _tally(changes, "lowered", old)], dry_run)
+    if any(item.finding.status == "fail" for item in judged):
         warn("this build breaks a rule that was there already; see sizeguard check")
     return 0
 
@@ -162,9 +166,7 @@ def tighten(
 )
 @options.budgets_option
 @_only_option
-@click.option(
-    "--base", type=options.ANY_PATH, metavar="OLD", help="To report broken growth limits too."
-)
+@baseline_options
 @_margin_option
 @_dry_run_option
 @options.reading_options
@@ -173,43 +175,53 @@ def accept(
     reason: str,
     budgets_path: Path | None,
     only: tuple[str, ...],
-    base: Path | None,
+    baselines: Baselines,
     margin: Fraction,
     dry_run: bool,
     reading: Reading,
 ) -> int:
-    """Raise the broken limits, and record when and why.
+    """Raise the broken limits, allow for this growth, and record when and why.
+
+    Give the baseline that `check` is given. Accepted growth lapses once the baseline has it.
 
     \b
     Examples:
-      sizeguard budget accept dist/ --reason "DLPack support"
+      sizeguard budget accept dist/ --base pypi:mypackage --reason "DLPack support"
       sizeguard budget accept dist/ --reason "New opset" --margin 0% --dry-run
 
     Exit status: 0 no failure is left, 1 some cannot be accepted, 2 could not measure.
     """
-    old, result = _checked(budgets_path, paths, only, reading, base)
-    new, changes = adjusting.accept(old, result, margin, reason, datetime.date.today())
-    _conclude(old, new, changes, "raised", dry_run)
-    failed = dict.fromkeys((f.budget, f.rule) for f in result.findings if f.status == "fail")
-    raised = {(item.budget.name, item.rule.key) for item in changes}
+    old, judged = _checked(budgets_path, paths, only, reading, baselines)
+    new, raised, grown = adjusting.accept(old, judged, margin, reason, datetime.date.today())
+    lines = [*map(_limit_line, raised), *map(_growth_line, grown), _tally(raised, "raised", old)]
+    if grown:
+        lines[-1] += f", and growth accepted for {counted(len(grown), 'target')}"
+    _conclude(old, new, lines, dry_run)
+    settled = {(item.budget.name, item.rule.key) for item in raised}
+    settled |= {(item.budget.name, item.rule.key) for item in grown}
     kept = {item.name for item in old.budgets.budgets if item.keep}
-    left = [failure for failure in failed if failure not in raised]
-    for name, rule in left:
-        _say(f"Cannot accept {name}  {rule}: {_obstacle(rule_kind(rule), name in kept)}")
-    skipped = {(f.budget, f.rule) for f in result.findings if f.status == "skipped" and f.target}
-    if skipped and not base:
-        warn(f"{counted(len(skipped), 'growth limit')} not checked: pass --base")
+    findings = [item.finding for item in judged]
+    left = {(f.budget, f.rule): f for f in findings if f.status == "fail"}
+    left = {key: finding for key, finding in left.items() if key not in settled}
+    for (name, rule), finding in left.items():
+        _say(f"Cannot accept {name}  {rule}: {_obstacle(finding, name in kept)}")
+    skipped = {(f.budget, f.rule) for f in findings if f.status == "skipped" and f.target}
+    if skipped and not baselines.are_given:
+        warn(f"{counted(len(skipped), 'growth limit')} not checked: pass --base or --store")
     return 1 if left else 0
 
 
-def _obstacle(kind: RuleKind | None, kept: bool) -> str:
+def _obstacle(finding: Finding, kept: bool) -> str:
+    kind = rule_kind(finding.rule)
     if kind is RuleKind.STRIPPED:
         return "strip the binary, or remove the rule"
-    if kind in (RuleKind.GROWTH, RuleKind.NO_NEW):
-        return "it counts from the baseline, and passes once this build is the baseline"
-    if kind is not RuleKind.MAX:
+    if kind in (RuleKind.ALLOW, RuleKind.DENY):
         return "a list has no limit to raise; see sizeguard check for the names, and edit it"
-    return "the budget says keep = true" if kept else "one of its targets lacks the figure"
+    if kept:
+        return "the budget says keep = true"
+    if (reason := reason_of(finding)) is Reason.EXPORTS_ONLY:
+        return f"{reason.note}; {reason.hint}"
+    return "one of its targets lacks the figure"
 
 
 def _complete(snapshot: Snapshot) -> Snapshot:
@@ -226,52 +238,59 @@ def _checked(
     paths: Sequence[Path],
     only: Sequence[str],
     reading: Reading,
-    base: Path | None = None,
-) -> tuple[BudgetText, CheckResult]:
+    baselines: Baselines | None = None,
+) -> tuple[BudgetText, list[Judged]]:
     path = locate_budgets(path)
     file = BudgetText(path, read_bytes(path))
-    budgets = file.budgets
-    symbols = budgets.select(only).needs_symbols
-    if base:
-        pair = reading.measure_pair(base, paths)
-        old, snapshot = pair.old and _complete(pair.old), _complete(pair.new)
+    budgets = file.budgets.select(only)
+    if baselines and baselines.are_given:
+        found = baselines.compare(reading, paths)
     else:
-        old = None
-        snapshot = _complete(reading.measure(paths, symbols=symbols))
-    result = check(snapshot, budgets, only=only, base=old)
-    if not any(finding.target for finding in result.findings):
-        show_problems(result.errors)
+        found = Compared(reading.measure(paths, symbols=budgets.needs_symbols), NO_HINTS, None, "")
+    errors = [*(found.base.errors if found.base else ()), *found.snapshot.errors]
+    snapshot = _complete(replace(found.snapshot, errors=errors))
+    checker = Checker(snapshot, found.base, found.hints, budgets.buckets)
+    judged = [item for budget in budgets.budgets for item in checker.judged(budget)]
+    findings = [item.finding for item in judged]
+    if not any(finding.target for finding in findings):
+        show_problems(check(snapshot, budgets).errors)
         raise BudgetError(f"nothing was written, as no budget of {path} matches the input")
-    if unmatched := [
-        item.budget for item in result.findings if rule_kind(item.rule) is RuleKind.MATCH
-    ]:
+    if unmatched := [f.budget for f in findings if rule_kind(f.rule) is RuleKind.MATCH]:
         _say(f"Left alone, as nothing here matches: {', '.join(unmatched)}")
     unmeasured = [
         f
-        for f in result.findings
-        if f.status == "error" and rule_kind(f.rule) is not RuleKind.MATCH
+        for f in findings
+        if f.status == "error" and rule_kind(f.rule) is not RuleKind.MATCH and not f.candidates
     ]
     for text in dict.fromkeys(f"{f.budget}  {f.rule} not checked: {f.note}" for f in unmeasured):
         warn(text)
-    return file, result
+    return file, judged
 
 
-def _conclude(
-    old: BudgetText,
-    new: BudgetText,
-    changes: Sequence[adjusting.NewLimit],
-    verb: str,
-    dry_run: bool,
-) -> None:
-    if changes and dry_run:
+def _limit_line(new: adjusting.NewLimit) -> str:
+    move = f"{exact(new.rule.limit)} -> {exact(new.limit, new.unit)}"
+    return f"{new.budget.name}  {new.rule.key}  {move}  (now {exact(new.largest, new.unit)})"
+
+
+def _growth_line(new: adjusting.NewGrowth) -> str:
+    record = new.record
+    move = f"{exact(record.old)} -> {exact(record.new, new.unit)}"
+    what = counted(len(record.names), "new name") if record.names else move
+    return f"{new.budget.name}  {new.rule.key}  {what}  ({record.target})"
+
+
+def _tally(changes: Sequence[adjusting.NewLimit], verb: str, file: BudgetText) -> str:
+    return f"{counted(len(changes), 'limit') if changes else 'No limit'} {verb} in {file.path}"
+
+
+def _conclude(old: BudgetText, new: BudgetText, lines: Iterable[str], dry_run: bool) -> None:
+    if new.data != old.data and dry_run:
         _show_text(new.diff_from(old))
         return
-    if changes:
+    if new.data != old.data:
         _write(old, new)
-    for owner, rule, largest, unit, limit, *_ in changes:
-        move = f"{exact(rule.limit)} -> {exact(limit, unit)}"
-        _say(f"{owner.name}  {rule.key}  {move}  (now {exact(largest, unit)})")
-    _say(f"{counted(len(changes), 'limit') if changes else 'No limit'} {verb} in {old.path}")
+    for line in lines:
+        _say(line)
 
 
 def _write(old: BudgetText, new: BudgetText) -> None:

@@ -2,24 +2,19 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
 
-from sizeguard.analysis.counterparts import Hints
 from sizeguard.budgets import load_budgets
 from sizeguard.budgets.checking import checking
 from sizeguard.ci.actions import is_step_summary
 from sizeguard.cli import options
+from sizeguard.cli.baselines import Baselines, baseline_options
 from sizeguard.cli.ci_reports import CiReports
-from sizeguard.cli.output import Output, note, shareable, show_problems, warn
-from sizeguard.cli.reading import Reading, locations_of
+from sizeguard.cli.output import Output, shareable, show_problems, warn
+from sizeguard.cli.reading import Reading
 from sizeguard.output.views.check import DEFAULT_TOP, check_sheet, check_view
-from sizeguard.snapshot.model import Snapshot
-
-if TYPE_CHECKING:
-    from sizeguard.history.baseline import Lookup
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2}
 
@@ -33,24 +28,7 @@ _EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2}
     metavar="GLOB",
     help="Check only the budgets with this name. May be repeated.",
 )
-@click.option(
-    "--base",
-    type=options.ANY_PATH,
-    metavar="OLD",
-    help="The build to count growth from; pypi:NAME is the last release.",
-)
-@click.option(
-    "--store",
-    type=options.STORE,
-    metavar="STORE",
-    help="Count growth from the base commit's record in this directory or git:BRANCH.",
-)
-@click.option(
-    "--pair-with",
-    multiple=True,
-    metavar="GLOB",
-    help="Where the baseline is ambiguous, take the old artifact or binary with this name.",
-)
+@baseline_options
 @click.option("--require-base", is_flag=True, help="A growth limit without a baseline is an error.")
 @click.option(
     "--require-same-config",
@@ -67,9 +45,7 @@ def check(
     paths: tuple[Path, ...],
     budgets_path: Path | None,
     only: tuple[str, ...],
-    base: Path | None,
-    store: str | None,
-    pair_with: tuple[str, ...],
+    baselines: Baselines,
     require_base: bool,
     require_same_config: bool,
     top: int,
@@ -99,8 +75,6 @@ def check(
 
     Exit status: 0 within budget, 1 a budget is broken, 2 could not check.
     """
-    if base and store is not None:
-        raise click.UsageError("--base and --store both name a baseline; give one of them")
     if is_step_summary(output.summary):
         output = output._replace(summary=None)  # written below, within its size limit
     ci_reports = CiReports(output, junit, top, budgets_path)
@@ -111,19 +85,14 @@ def check(
             checking.check,
             budgets=budgets,
             only=only,
-            pair_with=pair_with,
+            pair_with=baselines.pair_with,
             require_base=require_base,
             require_same_config=require_same_config,
         )
-        if base:
-            old, snapshot, name = reading.measure_pair(base, paths, graph=True)
-            locations = locations_of(snapshot, paths)
-            result = judge(snapshot, base=old, base_name=name, locations=locations)
-        elif store is not None:
-            snapshot = reading.measure(paths, graph=True)
-            found = _look_up(store, snapshot, Hints(locations_of(snapshot, paths), pair_with))
-            result = judge(snapshot, base=found.matches, base_name=found.name)
-            result = replace(result, warnings=found.warnings + result.warnings)
+        if baselines.are_given:
+            snapshot, hints, base, name, warnings = baselines.compare(reading, paths, graph=True)
+            result = judge(snapshot, base=base, base_name=name, locations=hints.locations)
+            result = replace(result, warnings=[*warnings, *result.warnings])
         elif selected.needs_symbols:
             snapshot = reading.measure(paths)
             result = judge(snapshot)
@@ -146,14 +115,3 @@ def check(
     show_problems(logged.errors)
     ci_reports.write(result)
     return _EXIT_STATUS[result.status]
-
-
-def _look_up(spec: str, snapshot: Snapshot, hints: Hints) -> "Lookup":
-    from sizeguard.history.baseline import Lookup, find_baseline
-    from sizeguard.history.store import open_store
-
-    if not snapshot.artifacts:
-        return Lookup("", [])
-    found = find_baseline(open_store(spec), snapshot, hints)
-    note(found.note)
-    return found

@@ -22,16 +22,16 @@ ANY_PATH = click.Path(path_type=Path, readable=False)
 OUTPUT, STORE = Written(), StoreSpec()
 
 
-def _bundle(
+def bundle(
     name: str, kind: Any, *options: Callable[[Command], Command]
 ) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def bundled(**values: Any) -> Any:
-            bundle = kind(*(values.pop(field) for field in kind._fields))
-            if isinstance(bundle, Reading):
-                _require_published(bundle, _paths_in(values.values()))
-            return command(**values, **{name: bundle})
+            group = kind(*(values.pop(field) for field in kind._fields))
+            if isinstance(group, Reading):
+                _require_published(group, _paths_in(values.values()))
+            return command(**values, **{name: group})
 
         decorated: Command = bundled
         for option in reversed(options):
@@ -85,7 +85,7 @@ def rows_option(default: int, help: str, least: int = 1) -> Callable[[Command], 
 def output_options(*more_formats: str) -> Callable[[Command], Command]:
     """Pass `output: Output`."""
     formats = click.Choice(["terminal", "markdown", "json", "csv", *more_formats])
-    return _bundle(
+    return bundle(
         "output",
         Output,
         click.option("--format", type=formats, default="terminal", show_default=True),
@@ -96,7 +96,7 @@ def output_options(*more_formats: str) -> Callable[[Command], Command]:
     )
 
 
-reading_options = _bundle(
+reading_options = bundle(
     "reading",
     Reading,
     click.option(

@@ -17,7 +17,7 @@ from sizeguard.system.files import shown
 
 if TYPE_CHECKING:
     from sizeguard.budgets import BudgetFile
-    from sizeguard.measuring.published import Published
+    from sizeguard.measuring.published import Published, Release
     from sizeguard.measuring.workers import Workers
 
 
@@ -25,6 +25,7 @@ class Pair(NamedTuple):
     old: Snapshot | None  # None if the project has no earlier release
     new: Snapshot
     old_name: str
+    releases: "list[list[Release]] | None" = None  # for each new artifact, if `old` is published
 
 
 class Reading(NamedTuple):
@@ -77,10 +78,11 @@ class Reading(NamedTuple):
             (after,) = measure(_Side(self, self.on_disk(new, say=of_new.append), graph))
             if not after.artifacts:
                 return Pair(None, after, "")
-            paths, name, of_old = project.beside(after.artifacts, built_here=not of_new)
-            for line in (*of_old, *of_new):
+            taken = project.beside(after.artifacts, built_here=not of_new)
+            for line in (*taken.notes, *of_new):
                 note(line)
-            return Pair(measure(_Side(plain, paths))[0] if paths else None, after, name)
+            earlier = measure(_Side(plain, taken.paths))[0] if taken.paths else None
+            return Pair(earlier, after, taken.name, taken.wheels)
 
     def on_disk(
         self,

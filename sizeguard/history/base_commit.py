@@ -15,7 +15,7 @@ from sizeguard.history.record import is_commit
 from sizeguard.system.git import FETCH, Git, GitError
 
 DEPTH = 200
-_USUAL_DEFAULTS = ("main", "master", "trunk")
+USUAL_DEFAULTS = ("main", "master", "trunk")
 _HOW_TO_CONNECT = r"^(https?|credential|url|protocol|ssh)\.|^core\.(sshcommand|askpass|gitproxy)$"
 
 
@@ -102,9 +102,9 @@ def _merge_base(git: Git, head: str, branch: str, stated: str | None) -> str | N
 
 def _of_local_work(git: Git, head: str) -> BaseCommit:
     role, remote, shallow = "the merge base with the default branch", git.remote(), git.is_shallow()
-    defaults = [f"refs/remotes/{remote}/{name}" for name in ("HEAD", *_USUAL_DEFAULTS) if remote]
+    defaults = [f"refs/remotes/{remote}/{name}" for name in ("HEAD", *USUAL_DEFAULTS) if remote]
     # A CI checkout may give its one local branch any name.
-    defaults += [f"refs/heads/{name}" for name in _USUAL_DEFAULTS if not (shallow and remote)]
+    defaults += [f"refs/heads/{name}" for name in USUAL_DEFAULTS if not (shallow and remote)]
     for default in defaults:
         if commit := git.ask("merge-base", head, default):
             return BaseCommit(commit, role)
@@ -122,12 +122,12 @@ def _of_local_work(git: Git, head: str) -> BaseCommit:
     if shallow:
         raise NoMergeBaseError(why)
     if len((git.ask("for-each-ref", "--format=%(refname)", "refs/heads") or "").split()) > 1:
-        raise NoMergeBaseError(f"no branch is the default, or named {' or '.join(_USUAL_DEFAULTS)}")
+        raise NoMergeBaseError(f"no branch is the default, or named {' or '.join(USUAL_DEFAULTS)}")
     return BaseCommit(head, "the checked-out commit")  # the only line of work that there is
 
 
 def _default_of(git: Git, remote: str) -> str | None:
-    names = ["HEAD", *(f"refs/heads/{name}" for name in _USUAL_DEFAULTS)]
+    names = ["HEAD", *(f"refs/heads/{name}" for name in USUAL_DEFAULTS)]
     listed = git.text("ls-remote", "--", remote, *names).split()
     return next((name for name in names if name in listed), None)
 

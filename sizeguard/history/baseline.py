@@ -1,24 +1,32 @@
 """Find the stored build to count growth from."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from itertools import compress
+import os
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sizeguard.analysis.counterparts import (
     NO_HINTS,
+    Candidate,
     Distance,
     Hints,
     Match,
-    match_artifacts,
+    PlatformFit,
+    match_loosely,
     preferred,
 )
 from sizeguard.analysis.identity import folder_of, platform_tags, python_of
 from sizeguard.errors import InputError
-from sizeguard.history.base_commit import NoMergeBaseError, ancestors, base_commit, remote_graph
+from sizeguard.history.base_commit import (
+    USUAL_DEFAULTS,
+    NoMergeBaseError,
+    ancestors,
+    base_commit,
+    remote_graph,
+)
 from sizeguard.history.record import Record
 from sizeguard.history.reruns import latest_places
 from sizeguard.history.store import Store
-from sizeguard.snapshot.model import Artifact, Snapshot
+from sizeguard.snapshot.model import Artifact, Problem
 from sizeguard.system.git import Git, GitError
 from sizeguard.system.grouping import grouped
 
@@ -28,116 +36,160 @@ _RECENT = 10
 
 
 class Lookup(NamedTuple):
-    """`note` says which build was chosen, or why there is none."""
+    """One match for each artifact. `notes` say which builds were chosen, or why there are none."""
 
-    note: str
-    warnings: list[str]
-    matches: list[Match] | None = None
+    matches: list[Match]
+    notes: list[str]
     name: str = ""
+    warnings: Sequence[str] = ()
+    errors: Sequence[Problem] = ()
 
 
-class _Found(NamedTuple):
-    match: Match
-    records: Sequence[Record]  # of its commit
+def find_baseline(store: Store, builds: Sequence[Artifact], hints: Hints = NO_HINTS) -> Lookup:
+    """Each artifact takes the nearest commit that recorded its own job, or else the most alike.
 
-
-def find_baseline(store: Store, build: Snapshot, hints: Hints = NO_HINTS) -> Lookup:
-    """Each artifact takes the nearest commit that recorded its own job, or else the most alike."""
+    One that no ancestor of the base commit has takes any other record that has it.
+    """
+    search = _Search(store, builds, hints)
     if store.is_new:
-        return Lookup(f"no baseline yet: nothing is recorded in {store.name}", [])
-    git = Git()
+        return Lookup(search.matches(), [f"no baseline yet: nothing is recorded in {store.name}"])
+    git, base, notes, names = Git(), None, [], []
     try:
         base = base_commit(git)
     except NoMergeBaseError as error:
-        return Lookup("no baseline: the merge base is not known", [error.message])
-    if base is None:
-        return Lookup("no baseline: there is no earlier commit here to compare with", [])
-    warnings = [base.doubt] if base.doubt else []
-    wanted = f"{base.commit[:_SHORT]}, {base.role}"
-    matches = _search(store, _recorded(store, git, base.commit, warnings), build, hints, warnings)
-    commits = list(dict.fromkeys(match.commit for match in matches if match.commit))
-    if not commits:
-        note = f"{store.name} has no such build of {wanted}, or of a recent ancestor"
-        return Lookup(f"no baseline yet: {note}", warnings)
-    name, note = ", ".join(commit[:_SHORT] for commit in commits), wanted
-    if commits != [base.commit]:
-        nearest = "nearest recorded ancestor" + "s" * (len(commits) > 1)
-        note = f"{name}, the {nearest} of {wanted}"
-        name += f" ({nearest} of {base.commit[:_SHORT]})"
-    return Lookup(f"the baseline is {note}", warnings, matches, name)
+        search.warnings.append(error.message)
+    if base:
+        search.warnings += filter(None, [base.doubt])
+        if commits := search.among(_recorded(search, git, base.commit)):
+            wanted = f"{base.commit[:_SHORT]}, {base.role}"
+            nearest = "nearest recorded ancestor" + "s" * (len(commits) > 1)
+            is_base = commits == [base.commit[:_SHORT]]
+            notes.append(wanted if is_base else f"{', '.join(commits)}, the {nearest} of {wanted}")
+            names += commits
+            names[-1] += "" if is_base else f" ({nearest} of {base.commit[:_SHORT]})"
+    for records, role in _others(search, git) if search.is_open else ():
+        if commits := search.among(records):
+            notes.append(f"{', '.join(commits)}, {role}")
+            names += commits
+    notes = [f"the baseline is {note}" for note in notes]
+    if not search.is_open:
+        return Lookup(search.matches(), notes, ", ".join(names), search.warnings + search.messages)
+    notes = notes or [f"no baseline yet: {store.name} has no earlier build for this platform"]
+    return Lookup(search.matches(), notes, ", ".join(names), search.warnings, search.problems)
 
 
-def _search(
-    store: Store,
-    recorded: Iterator[tuple[str, list[Record]]],
-    build: Snapshot,
-    hints: Hints,
-    warnings: list[str],
-) -> list[Match]:
-    """One match for each artifact. Details are read only for those that are chosen."""
-    options: list[list[_Found]] = [[] for _ in build.artifacts]
-    matches: dict[int, Match] = {}
+class _Search:
+    """Details are read only for the artifacts that are chosen."""
 
-    def settle(chosen: dict[int, _Found]) -> None:
-        for places in grouped(chosen, lambda place: chosen[place].match.commit).values():
+    def __init__(self, store: Store, builds: Sequence[Artifact], hints: Hints) -> None:
+        self.store, self._builds, self._hints = store, builds, hints
+        self.warnings: list[str] = []
+        self.problems: list[Problem] = []  # with what may have been a baseline
+        self._found: dict[int, Match] = {}  # by the artifact's place
+        self._places: dict[int, tuple[Record, int]] = {}  # by the summary's identity
+
+    @property
+    def is_open(self) -> bool:
+        return len(self._found) < len(self._builds)
+
+    @property
+    def messages(self) -> list[str]:
+        return list(dict.fromkeys(problem.message for problem in self.problems))
+
+    def matches(self) -> list[Match]:
+        return [self._found.get(place, Match(new)) for place, new in enumerate(self._builds)]
+
+    def among(self, recorded: Iterable[Sequence[Record]]) -> list[str]:
+        """Search these groups of records, the nearest first. Return the commits that were taken."""
+        options: dict[int, list[Match]] = {
+            place: [] for place in range(len(self._builds)) if place not in self._found
+        }
+        for age, records in enumerate(recorded if options else ()):
+            waiting = [place for place in options if place not in self._found]
+            exact = {}
+            for place, match in zip(waiting, self._match(records, waiting), strict=True):
+                if match.candidates and match.distance == Distance():
+                    exact[place] = match
+                elif match.candidates and (
+                    age < _RECENT or match.distance.platform < PlatformFit.PURE
+                ):
+                    # Perhaps another job's build, while this job recorded an earlier commit.
+                    options[place].append(match)
+            self._settle(exact)
+            if not self.is_open:
+                break
+        for left in options.values():
+            left.sort(key=lambda match: match.distance)  # stable, so the nearest commit first
+        while chosen := {
+            place: self._take_best(left)
+            for place, left in options.items()
+            if left and place not in self._found
+        }:
+            self._settle(chosen)
+        taken = (c for p in options if p in self._found for c in self._found[p].candidates)
+        return list(dict.fromkeys(item.commit[:_SHORT] for item in taken if item.commit))
+
+    def _match(self, records: Sequence[Record], places: Sequence[int]) -> list[Match]:
+        """The candidates are the summaries that the records hold."""
+        latest = [(record, n) for record, numbers in latest_places(records) for n in numbers]
+        self._places |= {id(record.artifacts[n]): (record, n) for record, n in latest}
+        old = [record.artifacts[n] for record, n in latest]
+        return match_loosely(old, [self._builds[place] for place in places], self._hints)
+
+    def _take_best(self, options: list[Match]) -> Match:
+        """Remove the best option. Other jobs of recent commits that are just as alike join it."""
+        recent = [item for item in options[:_RECENT] if item.distance == options[0].distance]
+        jobs: dict[Hashable, Candidate] = {}
+        for match in recent:
+            for item in match.candidates:
+                # Labels tell only one commit's jobs apart: a run's number differs in every commit.
+                old, labels = item.artifact, match is recent[0] and match.candidates.index(item)
+                job = platform_tags(old), python_of(old), folder_of(old.name), labels or 0
+                jobs.setdefault(job, item)
+        return options.pop(0)._replace(candidates=preferred(jobs.values(), self._hints))
+
+    def _settle(self, chosen: dict[int, Match]) -> None:
+        """Replace the summaries with the artifacts in their details."""
+        wanted = (c.artifact for match in chosen.values() for c in match.candidates)
+        self.store.prefetch([self._places[id(summary)] for summary in wanted])
+        for place, match in chosen.items():
             try:
-                loaded = _in_full(store, [chosen[place] for place in places])
-                matches.update(zip(places, loaded, strict=True))
+                candidates = [self._in_full(item.artifact) for item in match.candidates]
+                self._found[place] = match._replace(candidates=candidates)
             except InputError as error:
-                warnings.append(error.message)
+                self.problems.append(Problem(error.message, error.hint))
 
-    for commit, records in recorded:
-        exact = {}
-        for place, match in enumerate(match_artifacts(_latest(records), build.artifacts, hints)):
-            if match.candidates and place not in matches:
-                found = _Found(match._replace(commit=commit), records)
-                if match.distance == Distance():
-                    exact[place] = found
-                else:  # perhaps another job's build, while this job recorded an earlier commit
-                    options[place].append(found)
-        settle(exact)
-        if len(matches) == len(options):
-            break
-    for left in options:
-        left.sort(key=lambda found: found.match.distance)  # stable, so the nearest commit first
-    while chosen := {
-        place: _take_best(left, hints)
-        for place, left in enumerate(options)
-        if left and place not in matches
-    }:
-        settle(chosen)
-    return [matches.get(place, Match(new)) for place, new in enumerate(build.artifacts)]
+    def _in_full(self, summary: Artifact) -> Candidate:
+        record, place = self._places[id(summary)]
+        artifact = self.store.details(record, [place]).artifacts[0]
+        return Candidate(artifact, record.commit, record.accepted)
 
 
-def _take_best(options: list[_Found], hints: Hints) -> _Found:
-    """Remove the best option. It is ambiguous if a recent commit has another job just as alike."""
-    recent = [o for o in options[:_RECENT] if o.match.distance == options[0].match.distance]
-    jobs: dict[Hashable, tuple[Artifact, _Found]] = {}
-    for option in recent:
-        for old in option.match.candidates:
-            # Not the labels, as one such as a run's number differs in every commit.
-            job = platform_tags(old), python_of(old), folder_of(old.name)
-            jobs.setdefault(job, (old, option))
-    wanted = preferred([old.name for old, _ in jobs.values()], hints)
-    rivals = list(compress(jobs.values(), wanted))
-    best = rivals[0][1]
-    options[:] = [option for option in options if option is not best]
-    if rivals[1:]:
-        return best._replace(match=best.match._replace(candidates=[old for old, _ in rivals]))
-    return best
-
-
-def _recorded(
-    store: Store, git: Git, start: str, warnings: list[str]
-) -> Iterator[tuple[str, list[Record]]]:
+def _recorded(search: _Search, git: Git, start: str) -> Iterator[list[Record]]:
     seen: set[str] = set()
-    for found in _commits_nearest_first(git, start, warnings):
+    for found in _commits_nearest_first(git, start, search.warnings):
         commits = [commit for commit in found if commit not in seen]
         seen.update(commits)
-        records, problems = store.records_of(commits)
-        warnings += [problem.message for problem in problems]
+        records, problems = search.store.records_of(commits)
+        search.problems += problems
         by_commit = grouped(records, lambda record: record.commit)
-        yield from ((commit, by_commit[commit]) for commit in commits if commit in by_commit)
+        yield from (by_commit[commit] for commit in commits if commit in by_commit)
+
+
+def _others(search: _Search, git: Git) -> Iterator[tuple[Iterable[list[Record]], str]]:
+    """The rest of the store, in falling order of trust. A commit is never its own baseline."""
+    head = git.resolve("HEAD")
+    records = [record for record in search.store.records()[0] if record.commit != head]
+    targets = map(os.environ.get, ("GITHUB_BASE_REF", "CI_DEFAULT_BRANCH"))
+    main = {None, *USUAL_DEFAULTS, *targets}
+
+    def latest_first(on_main: bool) -> Iterable[list[Record]]:
+        chosen = (r for r in records if not r.backfilled and (r.branch in main) == on_main)
+        return reversed(grouped(chosen, lambda record: record.commit).values())
+
+    yield latest_first(True), "the latest record of such a build"
+    yield [[record for record in records if record.backfilled]], "the nearest recorded release"
+    yield latest_first(False), "the latest record of such a build, which is from another branch"
 
 
 def _commits_nearest_first(git: Git, start: str, warnings: list[str]) -> Iterator[list[str]]:
@@ -156,21 +208,3 @@ def _commits_nearest_first(git: Git, start: str, warnings: list[str]) -> Iterato
         )
         found = ancestors(git, start)
     yield found
-
-
-def _latest(records: Sequence[Record]) -> list[Artifact]:
-    return [record.artifacts[n] for record, places in latest_places(records) for n in places]
-
-
-def _in_full(store: Store, chosen: Sequence[_Found]) -> list[Match]:
-    """Replace the summaries that one commit's records hold with the artifacts in their details."""
-    wanted = {id(found.match.old) for found in chosen}
-    places = {
-        id(artifact): (record, place)
-        for record in chosen[0].records
-        for place, artifact in enumerate(record.artifacts)
-        if id(artifact) in wanted
-    }
-    store.prefetch(places.values())
-    full = {key: store.details(record, [n]).artifacts[0] for key, (record, n) in places.items()}
-    return [m._replace(candidates=[full[id(m.old)]]) if m.old else m for m, _ in chosen]

@@ -53,6 +53,7 @@ class Record(Struct, frozen=True, kw_only=True):
     labels: dict[str, str] = {}  # those that all its artifacts share
     artifacts: list[Artifact]
     limits: list[LimitInForce] = []
+    accepted: list[str] = []  # the ids of the growth that its budget file had accepted
     details: str
 
 

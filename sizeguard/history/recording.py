@@ -12,7 +12,8 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion
 
 from sizeguard.budgets.checking.target import targets
-from sizeguard.budgets.model import BudgetFile, MaxRule, select
+from sizeguard.budgets.model import BudgetFile, GrowthRule, MaxRule, NoNewRule, select
+from sizeguard.budgets.quantities import converted
 from sizeguard.errors import ContentError, InputError
 from sizeguard.history.chunks import digest_of
 from sizeguard.history.details import split_snapshot
@@ -21,6 +22,7 @@ from sizeguard.history.provenance import Provenance
 from sizeguard.history.record import LimitInForce, Record, record_folder
 from sizeguard.history.store import Store
 from sizeguard.inputs.discovery import walk
+from sizeguard.snapshot.metrics import parse_metric
 from sizeguard.snapshot.model import Artifact, Binary, Contents, Problem, Snapshot
 from sizeguard.system.files import shown, unreadable
 
@@ -70,6 +72,7 @@ def record_of(
         },
         artifacts=[_figures_only(artifact) for artifact in artifacts],
         limits=list(_limits(budgets, artifacts)) if budgets else [],
+        accepted=list(_accepted(budgets)) if budgets else [],
         details=digest_of(index),
     )
     return record, index, chunks
@@ -90,18 +93,26 @@ def _binary_figures(binary: Binary) -> Binary:
     return Binary(**kept, sections=[], parts=[])
 
 
+def _accepted(budgets: BudgetFile) -> Iterator[str]:
+    for rule in (rule for budget in budgets.budgets for rule in budget.rules):
+        if isinstance(rule, GrowthRule | NoNewRule):
+            yield from (record.id for record in rule.accepted)
+
+
 def _limits(budgets: BudgetFile, artifacts: list[Artifact]) -> Iterator[LimitInForce]:
     for budget in budgets.budgets:
         selections = select(budget.selector, artifacts)
         for rule in (rule for rule in budget.rules if isinstance(rule, MaxRule)):
             for target in targets(selections, rule.scope):
+                unit = parse_metric(rule.metric).unit(target.artifact)
+                limit = converted(rule.limit, rule.unit, unit) if rule.unit else None
                 yield LimitInForce(
                     budget=budget.name,
                     metric=rule.metric,
                     artifact=target.artifact.name,
                     binary=target.binary.path if target.binary else None,
                     arch=target.binary.arch if target.binary else None,
-                    limit=rule.limit,
+                    limit=rule.limit if limit is None else float(limit),
                     raises=list(rule.raises),
                 )
 

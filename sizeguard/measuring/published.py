@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cache as once
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -12,7 +13,8 @@ from packaging.version import InvalidVersion, Version
 
 from sizeguard.analysis import releases
 from sizeguard.analysis.identity import platform_of
-from sizeguard.analysis.releases import Python, Wanted
+from sizeguard.analysis.nearness import Python
+from sizeguard.analysis.releases import Wanted
 from sizeguard.errors import InputError
 from sizeguard.inputs.index import cache, pip
 from sizeguard.inputs.index.listing import list_files
@@ -26,10 +28,21 @@ _VERSIONS_SHOWN = 5
 _listing = once(list_files)
 
 
+class Release(NamedTuple):
+    """One wheel that was taken."""
+
+    path: Path
+    previous: str  # the version that was released before it, if that is known
+
+
 class Taken(NamedTuple):
-    paths: list[Path]
+    wheels: list[list[Release]]  # for each artifact that they were asked for
     name: str  # with the versions that were taken
     notes: list[str]  # which wheels, and why
+
+    @property
+    def paths(self) -> list[Path]:
+        return list(dict.fromkeys(wheel.path for group in self.wheels for wheel in group))
 
 
 class Published:
@@ -56,24 +69,27 @@ class Published:
         self.project = canonicalize_name(found[1])
 
     def alone(self) -> Taken:
-        return self._take(self._asked(), required=True)
+        return self._take([self._asked()])
 
     def beside(self, artifacts: Sequence[Artifact], built_here: bool = True) -> Taken:
-        """The release before each artifact. There are no paths if none has one."""
-        own = [item for item in artifacts if releases.is_wheel_of(item, self.project)]
-        known = own or [item for item in artifacts if platform_of(item)]
-        wanted = [releases.like(item, self.project, self.python) for item in known]
-        if self.platforms or not wanted:
-            model = wanted[0] if wanted else self._asked()[0]
-            wanted = [model._replace(platforms=w.platforms, tags=w.tags) for w in self._asked()]
-        taken = self._take(wanted, required=False)
-        if built_here and not self.pin:
-            same = {item.before for item in wanted if self._has_own_version(item)}
-            taken.notes.extend(
-                f"{version} is published too; to compare with it, write {self.text}=={version}"
-                for version in sorted(filter(None, same))
-            )
-        return taken
+        """The release that each artifact's users have. A published one gets the release before it.
+
+        A project that is not published yet has none, if the artifacts show that its name is right.
+        """
+        is_own = any(releases.is_wheel_of(item, self.project) for item in artifacts)
+        if is_own and not self.pin and _listing(self.project) == ([], []):
+            return Taken([[] for _ in artifacts], "", [f"no baseline: {self.text} has no release"])
+        wanted = [self._wanted_for(item, artifacts) for item in artifacts]
+        return self._take(wanted, earlier_only=not built_here)
+
+    def _wanted_for(self, artifact: Artifact, others: Sequence[Artifact]) -> list[Wanted]:
+        like = releases.like(artifact, self.project, self.python)
+        # An sdist beside the wheels needs no baseline.
+        if platform_of(artifact) and not self.platforms:
+            return [like]
+        if self.platforms or not any(map(platform_of, others)):
+            return [like._replace(platforms=w.platforms, tags=w.tags) for w in self._asked()]
+        return []
 
     def latest(self, count: int) -> Iterator[Path | InputError]:
         """The wheels of that many releases, up to a pinned one. An error stands in for each that
@@ -102,31 +118,54 @@ class Published:
     def _asked(self) -> list[Wanted]:
         return [releases.for_platform(name, self.python) for name in self.platforms or [""]]
 
-    def _take(self, wanted: Sequence[Wanted], required: bool) -> Taken:
-        cached = self._from_cache(wanted, required)
-        chosen = cached or [releases.newest(self._candidates(item), item) for item in wanted]
+    def _take(self, groups: Sequence[Sequence[Wanted]], earlier_only: bool = False) -> Taken:
+        wanted = [item for group in groups for item in group]
+        cached = self._from_cache(wanted)
+        chosen = cached or [
+            releases.nearest(self._candidates(item, earlier_only), item) for item in wanted
+        ]
         pairs = list(zip(wanted, chosen, strict=True))
         for item, wheel in pairs:
-            # A platform that is new has no baseline. A pin that serves none is a mistake.
-            if not wheel and (required or self._is_mistake(item, any(chosen))):
+            # A platform that is new has no baseline, but a pin that has no wheel is a mistake.
+            if not wheel and (
+                not item.is_baseline or (self.pin and not cached and self._is_source())
+            ):
                 self._refuse(item)
-        wheels = list(dict.fromkeys(filter(None, chosen)))
-        paths = [cache.path_of(self.project, w) if cached else self._fetch(w) for w in wheels]
-        versions = sorted({wheel.version for wheel in wheels}, key=Version)
-        name = ", ".join(f"pypi:{self.project}=={version}" for version in versions)
-        return Taken(paths, name, list(dict.fromkeys(self._explained(*pair) for pair in pairs)))
+        taken = {
+            wheel: Release(
+                cache.path_of(self.project, wheel) if cached else self._fetch(wheel),
+                "" if self.pin else self._version_before(wheel),
+            )
+            for wheel in dict.fromkeys(filter(None, chosen))
+        }
+        versions = sorted({wheel.version for wheel in taken}, key=Version)
+        left = iter(chosen)
+        return Taken(
+            [[taken[w] for w in islice(left, len(group)) if w] for group in groups],
+            ", ".join(f"pypi:{self.project}=={version}" for version in versions),
+            list(dict.fromkeys(self._explained(*pair) for pair in pairs)),
+        )
 
-    def _from_cache(self, wanted: Sequence[Wanted], required: bool) -> list[PublishedFile | None]:
+    def _from_cache(self, wanted: Sequence[Wanted]) -> list[PublishedFile | None]:
         """What a pin gave before, if all of that is still here. Else empty."""
         files = cache.remembered(self.project, str(self.pin)) if self.pin else []
-        chosen = [releases.newest(files, item) for item in wanted]
-        if required and not all(chosen):  # the missing one may have been uploaded since
+        chosen = [releases.nearest(files, item) for item in wanted]
+        # A missing one may have been uploaded since.
+        if any(not (wheel or item.is_baseline) for item, wheel in zip(wanted, chosen, strict=True)):
             return []
         found = [wheel for wheel in chosen if wheel]
         return chosen if found and all(cache.holds(self.project, w) for w in found) else []
 
-    def _candidates(self, wanted: Wanted) -> list[PublishedFile]:
-        return self._pinned() if self.pin else releases.releases(self._files(), wanted.before)
+    def _candidates(self, wanted: Wanted, earlier_only: bool = False) -> list[PublishedFile]:
+        if self.pin:
+            return self._pinned()
+        if wanted.is_baseline and not earlier_only:
+            return self._files()
+        return releases.releases(self._files(), wanted.version)
+
+    def _version_before(self, wheel: PublishedFile) -> str:
+        earlier = releases.releases(self._files(), Version(wheel.version))
+        return max((file.version for file in earlier), key=Version, default="")
 
     def _files(self) -> list[PublishedFile]:
         """An index that failed may hold the newest release, so the others do not stand in."""
@@ -148,21 +187,14 @@ class Published:
             raise InputError(f"{self.text}: {self.project} has no release {self.pin}", hint)
         return own
 
-    def _has_own_version(self, wanted: Wanted) -> bool:
-        own = (file for file in self._files() if Version(file.version) == wanted.before)
-        return bool(releases.newest(own, wanted))
-
-    def _is_mistake(self, wanted: Wanted, others_found: bool) -> bool:
-        if self.pin:
-            return not others_found
-        earlier = self._candidates(wanted)
-        return bool(earlier) and not releases.platforms_of(earlier)
+    def _is_source(self) -> bool:
+        return not releases.platforms_of(self._pinned())
 
     def _refuse(self, wanted: Wanted) -> NoReturn:
         files = self._candidates(wanted)
         if not files:
             hint = f"name one, as in pypi:{self.project}=={self._versions()[-1]}"
-            raise InputError(f"{self.text}: every release is yanked or a pre-release", hint)
+            raise InputError(f"{self.text}: every release is yanked", hint)
         if offered := releases.platforms_of(files):
             hint = f"there are wheels for {', '.join(offered)}; choose with --platform"
             raise InputError(f"{self.text} has no wheel for {wanted.platforms[0]}", hint)
@@ -170,14 +202,22 @@ class Published:
         raise InputError(f"{self.text} is published as source only", hint)
 
     def _explained(self, wanted: Wanted, wheel: PublishedFile | None) -> str:
-        before = f" before {wanted.before}" if wanted.before and not self.pin else ""
         if not wheel:
-            return f"no baseline: {self.text} has no wheel for {wanted.platforms[0]}{before}"
+            return f"no baseline: {self.text} has no earlier wheel for {wanted.platforms[0]}"
         text = f"{self.text} is {wheel.name}" + ", which is yanked" * wheel.yanked
+        version = Version(wheel.version)
         if not self.pin:
-            newest = max(Version(file.version) for file in self._candidates(wanted))
-            text += f", the newest release{before}"
-            text += " with such a wheel" * (newest != Version(wheel.version))
+            later = {Version(f.version) for f in releases.releases(self._files())} - {version}
+            if version == wanted.version:
+                text += ", the release with this build's version"
+            elif all(other < version for other in later):
+                text += ", the newest release"
+            elif wanted.version and version < wanted.version <= min(
+                v for v in later if v > version
+            ):
+                text += f", the newest release before {wanted.version}"
+            else:
+                text += ", the nearest release with such a wheel"
         if not releases.runs_on(wheel, wanted.python):
             text += f"; it has the nearest Python to {wanted.python}"
         return text

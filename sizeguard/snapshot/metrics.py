@@ -36,6 +36,11 @@ class Metric(NamedTuple):
         return not (self.is_count or self.is_measurement)
 
     @property
+    def counts_all_names(self) -> bool:
+        """Whether it takes the names that stripping removes."""
+        return self.family is Family.BUCKET and self.name.endswith(".bytes")
+
+    @property
     def of_artifacts(self) -> bool:
         return self.is_measurement or self.name in ArtifactMetrics.__struct_fields__
 
@@ -83,6 +88,7 @@ def own_figures(binary: Binary) -> dict[str, Figure]:
     for name, totals in binary.buckets.items():
         figures[f"buckets.{name}.exports"] = totals.exports
         figures[f"buckets.{name}.bytes"] = totals.bytes
+        figures[f"buckets.{name}.export_bytes"] = totals.export_bytes
     return figures
 
 

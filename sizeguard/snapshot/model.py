@@ -24,7 +24,8 @@ ArtifactKind = Annotated[
         examples=["wheel", "zip", "tar", "conda", "deb", "compressed", "static_library", "binary"]
     ),
 ]
-NOT_PACKED = ("binary", "static_library")  # kinds of artifact with no download size of their own
+# Kinds of artifact with no download size of their own.
+NOT_PACKED = ("binary", "static_library", "directory")
 NameSource = Annotated[
     str, Meta(examples=["symbols", "debug_file", "partial_debug_file", "partial_map", "exports"])
 ]
@@ -320,7 +321,8 @@ class LargeSymbol(Struct, frozen=True):
 
 class BucketTotals(Struct, frozen=True):
     exports: Count
-    bytes: Count
+    bytes: Count  # of the symbols that have names, so in a stripped binary only a part
+    export_bytes: Count | None = None
 
 
 class Forward(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """Which artifact and binary growth is counted from, and what happens when that is not clear."""
 
+import random
 from fractions import Fraction
 from itertools import permutations
 from pathlib import Path
@@ -94,10 +95,139 @@ def test_a_new_tag_is_not_counted_from_whichever_job_recorded_last(work):
     commit(work, "Only the other job records")
     git(work, "push", "origin", "main")
     record(wheel("b", "1.0", M14, BIG))
-    arguments = (wheel("new", "1.1", M12, GROWN), "--store", "../store")
-    code, finding = checked(*arguments)
-    assert (code, len(finding["candidates"])) == (2, 2)
-    assert checked(*arguments, "--pair-with", "*macosx_11*")[0] == 1
+    new = wheel("new", "1.1", M12, GROWN)
+    assert counted_from(new, "--store", "../store") == (1, f"p-1.0-cp312-cp312-{M11}.whl")
+
+
+@pytest.mark.parametrize("base", [("--base", "old"), ("--store", "../store")])
+def test_equally_near_baselines_are_ambiguous_only_if_they_disagree(base, work):
+    for tag, padding in (("manylinux_2_17_x86_64", GROWN), ("manylinux_2_28_x86_64", 2 * BIG)):
+        record(wheel("old", "1.0", tag, padding))
+        commit(work, "Each job records another commit")
+    git(work, "push", "origin", "main")
+
+    def code(padding, *more):
+        return checked(wheel("new", "1.1", "linux_x86_64", padding), *base, *more)[0]
+
+    assert [code(GROWN), code(9 * BIG), code(BIG)] == [0, 1, 2]
+    assert [code(BIG, "--pair-with", f"*_2_{n}_*") for n in (17, 28)] == [1, 0]
+    assert run("budget", "accept", "new", *base, "--reason", "Tables", "-j1").code == 0
+    assert code(BIG) == 0
+
+
+@pytest.mark.parametrize("base", [("--base", "old"), ("--store", "../store")])
+@pytest.mark.parametrize("beside", [[], ["cp312"], ["cp312", "cp313"]])
+def test_a_new_python_is_counted_from_the_nearest_whatever_is_beside_it(base, beside):
+    sizes = {"cp312": BIG, "cp313": SMALL}
+    for python, padding in sizes.items():
+        record(wheel("old", "1.0", M11, padding, python))
+    for python in beside:
+        wheel("new", "1.1", M11, sizes[python], python)
+    wheel("new", "1.1", M11, SMALL, "cp314")
+    assert checked("new", *base)[0] == 0
+    wheel("new", "1.1", M11, GROWN, "cp314")
+    assert counted_from("new", *base) == (1, f"p-1.0-cp313-cp313-{M11}.whl")
+
+
+@pytest.mark.parametrize("base", [("--base", "old"), ("--store", "../store")])
+@pytest.mark.parametrize("rule", [BUDGET, BUDGET.replace("binary", "artifact")])
+@pytest.mark.parametrize(
+    ("old", "has_library"),
+    [
+        ("p-1.0-py3-none-any.whl", False),
+        ("p-1.0-cp312-cp312-macosx_10_9_universal2.whl", True),
+        (f"p_nightly-1.0-cp312-cp312-{M11}.whl", True),
+        (f"renamed-1.0-cp312-cp312-{M11}.whl", True),
+    ],
+)
+def test_a_wheel_is_counted_from_what_its_users_had(base, rule, old, has_library):
+    Path("budgets.toml").write_text(rule)
+    record(make_wheel(Path("old", old), {"p/libx.so": LIBRARY} if has_library else {"p/a": b""}))
+    noise = random.Random(0).randbytes(BIG)
+    make_wheel(Path("new", f"p-1.1-cp312-cp312-{M11}.whl"), {"p/libx.so": LIBRARY + noise})
+    assert counted_from("new", *base) == (1, old)
+
+
+def test_another_project_and_another_platform_are_no_baseline():
+    wheel("old", "1.0", M11, SMALL)
+    wheel("new", "1.1", "win_amd64", BIG)
+    other = make_wheel(Path("new", f"q-1-cp312-cp312-{M11}.whl"), {"q/y.so": LIBRARY + bytes(BIG)})
+    done = run("check", "new", "--base", "old", "-j1")
+    assert (done.code, done.out.startswith("PASS: growth was not checked;")) == (0, True)
+    assert checked(other, "--base", "old", "--pair-with", "p-*")[0] == 1
+
+
+def test_a_library_that_is_new_in_its_wheel_has_grown_from_nothing():
+    old = wheel("old", "1.0", M11, SMALL)
+    members = {"p/libx.so": LIBRARY, "p/libmore.so": (FIXTURE_BIN / "libsample.so").read_bytes()}
+    code, finding = checked(make_wheel(Path("new", old.name), members), "--base", old)
+    assert (code, finding["binary"], finding["baseline"]) == (1, "p/libmore.so", 0)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("tool-1.2.3-linux.zip", "tool-1.2.3-4-g1a2b3c4-linux.zip"),
+        ("tool-v1.2.3-4-g1a2b3c4.zip", "tool-v1.2.3-17-g0ffee12-dirty.zip"),
+        ("tool-1.3.dev4+g1a2b3c4.d20260101.zip", "tool-1.3.dev5+g9f8e7d6.zip"),
+        ("tool-1a2b3c4.zip", "tool-9f8e7d6.zip"),
+        ("tool-2026-01-31.zip", "tool-2026-02-01.zip"),
+        ("tool-2.0.0-rc.1.zip", "tool-2.0.0.zip"),
+    ],
+)
+@pytest.mark.parametrize(
+    "modules",
+    [
+        ("81d243bd2c585b0f4821__mypyc.cp312-win_amd64.pyd", "0a1b2c3d4e5f60718293__mypyc.pyd"),
+        ("_core_3f9a1c2b.abi3.so", "_core_77aa01cd.abi3.so"),
+    ],
+)
+def test_names_that_vary_with_the_build_pair_and_are_not_pinned(old, new, modules):
+    def pack(folder, name, module, padding):
+        members = {f"{name[:-4]}/{module}": LIBRARY + bytes(padding)}
+        make_wheel(Path(folder, name), members, compression=0)
+        make_wheel(Path(folder, "docs.zip"), {"index": b""})
+
+    pack("old", old, modules[0], SMALL)
+    assert run("budget", "init", "old", "--force", "-j1").code == 0
+    pack("same", new, modules[1], SMALL)
+    assert checked("same", "--base", "old", "--require-base")[0] == 0
+    Path("budgets.toml").write_text(BUDGET)
+    pack("grown", new, modules[1], GROWN)
+    code, finding = checked("grown", "--base", "old")
+    assert (code, finding["baseline_binary"]) == (1, f"{old[:-4]}/{modules[0]}")
+
+
+def test_a_store_without_an_ancestors_record_still_gives_a_baseline(work):
+    old = wheel("old", "1.0", M11, SMALL)
+    assert run("history", "backfill", "old", "--store", "../store", "-j1").code == 0
+    new = wheel("new", "0.1.dev1+g1a2b3c4", M11, GROWN)
+    assert checked(new, "--store", "../store")[1]["baseline_commit"] == "1.0"
+    record(old, "--commit", "ab" * 20)  # as after history was rewritten
+    code, finding = checked(new, "--store", "../store")
+    assert (code, finding["baseline_commit"]) == (1, "ab" * 20)
+
+
+def test_a_baseline_that_does_not_open_is_an_error_until_it_is_recorded_again():
+    record(old := wheel("old", "1.0", M11, SMALL))
+    for file in Path("../store/pieces").rglob("*.gz"):
+        file.unlink()
+    new = wheel("new", "1.1", M11, GROWN)
+    done = run("check", new, "--store", "../store", "-j1")
+    assert (done.code, "record that commit again" in done.err) == (2, True)
+    record(old)
+    assert checked(new, "--store", "../store")[0] == 1
+
+
+def test_the_store_serves_what_the_base_lacks():
+    wheel("old", "1.0", M11, SMALL)
+    record(wheel("main", "1.1", M11, BIG), wheel("main", "1.1", "win_amd64", SMALL))
+    wheel("new", "1.2", M11, GROWN), wheel("new", "1.2", "win_amd64", GROWN)
+    result = run("check", "new", "--base", "old", "--store", "../store", "--format=json", "-j1")
+    assert {(f["baseline_artifact"], f["status"]) for f in result.json["findings"]} == {
+        (f"p-1.0-cp312-cp312-{M11}.whl", "fail"),
+        ("p-1.1-cp312-cp312-win_amd64.whl", "fail"),
+    }
 
 
 def test_separate_runs_for_other_folders_and_major_versions_are_no_reruns():
@@ -180,11 +310,12 @@ def literal(*binaries):
 
 
 def test_a_binary_that_may_be_renamed_cannot_grow_unseen():
-    def status(size, **how):
-        new, old = literal(("b.so", size)), literal(("a.so", 100))
-        return check(new, load_budgets(), base=old, **how).status
+    def status(size, *old, **how):
+        return check(literal(("b.so", size)), load_budgets(), base=literal(*old), **how).status
 
-    assert [status(100), status(500), status(500, pair_with=["a.so"])] == ["pass", "error", "fail"]
+    assert [status(size, ("a.so", 100)) for size in (100, 500)] == ["pass", "fail"]
+    gone = ("a.so", 100), ("c.so", 900)
+    assert [status(500, *gone), status(500, *gone, pair_with=["c.so"])] == ["error", "pass"]
 
 
 @pytest.mark.parametrize(
@@ -200,9 +331,8 @@ def test_members_with_one_name_do_not_pair_by_order(old, new, status):
         for after in permutations(zip(new, (500, 400), strict=True)):
             result = check(literal(*after), load_budgets(), base=literal(*before))
             assert result.status == status
-            assert all(
-                f.baseline_binary in (None, old[new.index(f.binary)]) for f in result.findings
-            )
+            settled = [finding for finding in result.findings if not finding.candidates]
+            assert all(f.baseline_binary == old[new.index(f.binary)] for f in settled)
 
 
 @pytest.mark.parametrize(
@@ -241,7 +371,7 @@ def test_a_shallow_feature_branch_is_never_its_own_baseline(work, monkeypatch):
     assert (code, finding["baseline_commit"]) == (1, fork)
 
     git(clone, "remote", "set-url", "origin", work.parent / "gone")
-    assert checked("libx.so", "--store", "../store")[1]["status"] == "skipped"
+    assert checked("libx.so", "--store", "../store")[1]["baseline_commit"] == fork
 
 
 def test_two_wheels_of_one_platform_are_two_series(work):

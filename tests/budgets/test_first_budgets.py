@@ -99,15 +99,36 @@ def test_a_wheel_over_the_upload_limit_is_named_and_left_out(over):
     result = run("budget", "init", "saved.json")
     assert (f"{LINUX} gets no upload limit" in result.err) == bool(over)
     assert ("# No upload limit" in Path("budgets.toml").read_text()) == bool(over)
-    assert len(load_budgets().budgets[-1].selector.artifact) == 2 - over
+    covered = ("my_pkg-*-win_amd64.whl",) if over else ("*.whl",)
+    assert load_budgets().budgets[-1].selector.artifact == covered
     assert run("check", "saved.json").code == 0
 
 
-def test_a_new_platform_is_still_reported_as_not_covered():
+@pytest.mark.parametrize("only", [(), ("--only", "my-pkg-linux*")])
+@pytest.mark.parametrize("name", [LINUX, WINDOWS])
+def test_the_upload_limit_covers_every_wheel(only, name):
     run("budget", "init", wheel(LINUX, BARE))
-    wheel(WINDOWS, "sample.dll")
-    warnings = run("check", "dist", "--format", "json").json["warnings"]
-    assert f"no budget covers {WINDOWS}" in warnings
+    saved = run("report", wheel(name, BARE), "--format", "json").json
+    saved["artifacts"][0]["metrics"]["file_size"] = UPLOAD_LIMIT + 1
+    Path("saved.json").write_text(json.dumps(saved))
+    findings = run("check", "saved.json", *only, "--format", "json").json["findings"]
+    assert ("upload-limit", "fail") in {(item["budget"], item["status"]) for item in findings}
+
+
+def test_each_job_of_a_matrix_is_checked_by_the_budgets_of_its_platform():
+    linux, windows = wheel(LINUX, BARE), wheel(WINDOWS, "sample.dll")
+    run("budget", "init", "dist")
+    mac = wheel(LINUX.replace("manylinux2014_x86_64", "macosx_11_0_arm64"), "libsample.dylib")
+    for job, budget in ((linux, "my-pkg-linux"), (windows, "my-pkg-win"), (mac, "other-platforms")):
+        result = run("check", job, "--base", job, "--format", "json")
+        growth = [f for f in result.json["findings"] if f["rule"] == "max_growth.file_size"]
+        assert (result.code, [f["budget"].startswith(budget) for f in growth]) == (0, [True])
+    assert run("check", wheel(LINUX, FULL)).code == 2  # its own library has gone
+
+
+def test_a_misspelt_platform_is_refused():
+    Path("budgets.toml").write_text('[[budget]]\nname = "b"\nplatform = "linus-x86_64"\n')
+    assert "is not a known platform" in run("check", "dist").err
 
 
 def test_the_step_names_the_action_the_paths_and_the_last_release():
@@ -115,9 +136,10 @@ def test_the_step_names_the_action_the_paths_and_the_last_release():
     step = step_in(run("budget", "init", *paths, "--budgets", "size: #1.toml").out)
     assert f"- uses: {step['uses']}\n" in (ROOT / "docs" / "ci.md").read_text("utf-8")
     assert step["with"] == {
-        "paths": "dist/my_pkg-*-manylinux*_x86_64.whl\ndist/my_pkg-*-win_amd64.whl\n",
+        "paths": "dist/my_pkg-*.whl",
         "budgets": "size: #1.toml",
         "base": "pypi:my-pkg",
+        "store": "git:size-history",
     }
 
 
@@ -126,6 +148,10 @@ def test_a_dry_run_prints_only_the_file_on_stdout(folder):
     Path(folder).mkdir()
     Path(folder, BARE).write_bytes((FIXTURE_BIN / BARE).read_bytes())
     result = run("budget", "init", folder, "--dry-run")
-    assert step_in(result.err)["with"] == {"paths": folder, "budgets": "budgets.toml"}
+    assert step_in(result.err)["with"] == {
+        "paths": folder,
+        "budgets": "budgets.toml",
+        "store": "git:size-history",
+    }
     run("budget", "init", folder)
     assert result.out == Path("budgets.toml").read_text()

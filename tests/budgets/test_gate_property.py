@@ -1,7 +1,9 @@
 """The gate as a whole: whatever the wheels are called, growth fails and no change passes."""
 
 import io
+import os
 import random
+import shutil
 import zipfile
 from itertools import product
 from pathlib import Path
@@ -14,6 +16,9 @@ from support.repositories import commit, git
 from support.wheels import make_wheel
 
 from sizeguard import check, load_budgets, measure
+from sizeguard.inputs.index.listing import Listing
+from sizeguard.measuring import published
+from sizeguard.snapshot.published import PublishedFile
 
 LIBRARY = (FIXTURE_BIN / "libdep.so").read_bytes()
 # Two tags of each platform, and what the first becomes when its oldest system is dropped.
@@ -117,5 +122,82 @@ def test_growth_always_fails_and_no_change_always_passes(seed, tmp_path, monkeyp
 
     same, grown = verdicts("same", rng), verdicts("grown", rng)
     assert same == dict.fromkeys(same, 0)
-    assert 0 not in grown.values(), grown
-    assert bump or grown == dict.fromkeys(grown, 1)
+    assert grown == dict.fromkeys(grown, 1)
+
+
+# What is released, and the version of a build that follows it. The last release is its baseline.
+HISTORIES = [
+    (["1.9", "1.10"], ["1.10", "1.11", "1.10.1.dev3+g1a2b3c4", "2.0rc1", "0.1.dev1+g1a2b3c4"]),
+    (["0.0.1", "0.1", "3.0"], ["0.1.dev1+g1a2b3c4", "0.0.0", "0+untagged.1.g1a2b3c4", "3.0.dev0"]),
+    (["1.0a1", "1.0b1"], ["1.0b1", "1.0b2", "1.0", "0.1.dev1+g1a2b3c4"]),
+]
+# A released tag, and those whose users would have installed it.
+SUCCESSORS = {
+    "manylinux2014_x86_64": ["manylinux_2_17_x86_64", "manylinux_2_28_x86_64", "linux_x86_64"],
+    "musllinux_1_1_x86_64": ["musllinux_1_1_x86_64", "musllinux_1_2_x86_64"],
+    "macosx_10_9_universal2": ["macosx_10_13_universal2", "macosx_11_0_arm64"],
+    "win_amd64": ["win_amd64"],
+}
+# The Python of a build, and the released one that is nearest.
+PYTHONS = {"cp311": "cp312", "cp312": "cp312", "cp313": "cp313", "cp314": "cp313", "cp315": "cp313"}
+
+
+@pytest.fixture
+def index(monkeypatch, tmp_path):
+    """The folder `index` answers for `pypi:`, as pip would take a second for each call."""
+
+    def listing(project):
+        wheels = Path("index").glob(f"{project}-*.whl")
+        return Listing([PublishedFile(w.name, w.name.split("-")[1], False, "") for w in wheels], [])
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(published, "_listing", listing)
+    monkeypatch.setattr(published.Published, "_fetch", lambda _, file: Path("index", file.name))
+
+
+@pytest.mark.usefixtures("index")
+@pytest.mark.parametrize("seed", range(24))
+def test_whatever_the_version_python_platform_and_neighbours(seed, tmp_path):
+    rng = random.Random(seed)
+    releases, versions = rng.choice(HISTORIES)
+    tags = rng.sample(list(SUCCESSORS), 2)
+    # Each differs from any other by more than a build grows, so only the right baseline will do.
+    kinds = list(product(releases, ["cp312", "cp313"], tags))
+    sizes = {kind: place * STEP for place, kind in enumerate(rng.sample(kinds, len(kinds)))}
+
+    def write(folder, version, python, tag, size, project="p"):
+        members = {f"{project}/_c.so": LIBRARY + bytes(size)}
+        return make_wheel(Path(folder, f"{project}-{version}-{python}-{python}-{tag}.whl"), members)
+
+    for kind, size in sizes.items():
+        write("index", *kind, size)
+    git(tmp_path, "init", "-b", "main")
+    commit(tmp_path, "Start")
+    if rng.random() < 0.5:
+        record(*Path("index").glob(f"p-{releases[-1]}-*"))
+    else:
+        assert run("history", "backfill", "index", "--store", "store", "-j1").code == 0
+    selector, rule = rng.choice([('binary = "*"', "file_size"), ("", "installed_size")])
+    Path("budgets.toml").write_text(f'[[budget]]\nname="b"\n{selector}\nmax_growth.{rule}={LIMIT}')
+
+    version, grown = rng.choice(versions), []
+    builds = rng.sample(list(product(PYTHONS, tags)), rng.randint(1, 4))
+    for number, (python, tag) in enumerate(builds):
+        size, own = sizes[releases[-1], PYTHONS[python], tag], rng.choice(SUCCESSORS[tag])
+        write("same", version, python, own, size)
+        grown.append(write("grown", version, python, own, size + GROWTH * (number == 0)))
+    for folder in ("same", "grown"):
+        for stray in rng.sample(["another project", "a new platform", "an old build"], seed % 4):
+            if stray == "an old build":
+                shutil.copy(next(Path("index").glob(f"p-{releases[0]}-*")), folder)
+            else:
+                is_other = stray == "another project"
+                tag = tags[0] if is_other else "win_arm64"
+                write(folder, version, "cp312", tag, 99 * STEP, "q" if is_other else "p")
+
+    for baseline in (("--base", "pypi:p"), ("--base", "index"), ("--store", "store")):
+        for folder, expected in (("same", set()), ("grown", {grown[0].name})):
+            result = run("check", folder, *baseline, "--format=json", "-j1").json
+            stale = {name for name in os.listdir(folder) if name.startswith(f"p-{releases[0]}-")}
+            failed = {f["artifact"] for f in result["findings"] if f["status"] == "fail"}
+            assert (failed - stale, result["errors"]) == (expected, []), (baseline, folder)

@@ -36,23 +36,35 @@ def test_growth_up_to_the_limit_passes_and_one_byte_more_fails(budget, limit, ol
     assert statuses == ["pass", "pass", "fail"]
 
 
-def test_a_measurement_may_grow_by_a_share_and_is_not_compared_across_units(budget):
-    budgets = budget('max_growth.measurements.t = "10%"')
+@pytest.mark.parametrize(
+    ("rule", "old", "new", "status"),
+    [
+        ('max_growth.measurements.t = "10%"', "1 ms", "1.1 ms", "pass"),
+        ('max_growth.measurements.t = "10%"', "1 ms", "1.11 ms", "fail"),
+        ('max_growth.measurements.t = "10%"', "8 ms", "2 s", "fail"),
+        ('max_growth.measurements.t = "10%"', "2 s", "2200000 us", "pass"),
+        ('max_growth.measurements.t = "10%"', "1 MiB", "2 GB", "fail"),
+        ('max_growth.measurements.t = "10%"', "8 ms", "2 ticks", "error"),
+        ("max_growth.measurements.t = 5", "8 ms", "2 s", "error"),
+        ('max_growth.measurements.t = "5 ms"', "8 ms", "0.013 s", "pass"),
+        ('max_growth.measurements.t = "5 ms"', "8 ms", "0.014 s", "fail"),
+        ("max.measurements.t = 10", "8 ms", "2 s", "error"),
+        ("max.measurements.t = 10", "8 us", "9 \u00b5s", "pass"),
+        ('max.measurements.t = "10 ms"', None, "2 s", "fail"),
+        ('max.measurements.t = "10 ms"', "2 s", "9000 us", "pass"),
+        ('max.measurements.t = "10 ms"', None, "2 MB", "error"),
+        ('max.measurements.t = { reference = "1 s", margin = "5 ms" }', None, "1006 ms", "fail"),
+    ],
+)
+def test_a_measurement_in_another_unit_is_converted_or_refused(budget, rule, old, new, status):
+    def measured(text):
+        value, unit = text.split()
+        return sized(1, measurements={"t": Measurement(float(value), unit)})
 
-    def finding(value, unit):
-        base = sized(1, measurements={"t": Measurement(1.0, "ms")})
-        return check(
-            sized(1, measurements={"t": Measurement(value, unit)}), budgets, base=base
-        ).findings[0]
-
-    assert [finding(*f).status for f in ((1.1, "ms"), (1.11, "ms"), (1, "s"))] == [
-        "pass",
-        "fail",
-        "skipped",
-    ]
+    assert check(measured(new), budget(rule), base=old and measured(old)).status == status
 
 
-@pytest.mark.parametrize("base", [None, build(library({"f": 1}, path="libother.so"))])
+@pytest.mark.parametrize("base", [None, build(library({"f": 1}, arch="aarch64"))])
 def test_without_a_baseline_growth_is_not_checked_unless_required(budget, base):
     budgets = budget("max_growth.text_size = 0\nmax_growth.exports = 0")
     result = check(sized(5), budgets, base=base)
@@ -91,7 +103,8 @@ def test_a_failure_names_what_grew_or_else_what_is_largest(budget):
 @pytest.mark.parametrize(
     "metric",
     "file_size compressed_size stripped_size allocated_size text_size exports dependencies "  # noqa: SIM905
-    "classes.unwind classes.code classes.headers buckets.parse.bytes buckets.other.exports".split(),
+    "classes.unwind classes.code classes.headers buckets.parse.bytes "
+    "buckets.parse.export_bytes buckets.other.exports".split(),
 )
 def test_a_broken_limit_on_any_metric_has_a_cause(sizeguard, budget, metric):
     path = budget(f"max.{metric} = 0", 'binary = "libsample.so"').path
@@ -137,12 +150,46 @@ def test_a_library_that_is_new_in_its_wheel_cannot_bring_new_dependencies_unseen
     assert [f.offenders for f in result.findings if f.status == "fail"] == [["b"], ["libssl.so.3"]]
 
 
-def test_a_check_that_could_apply_no_rule_says_so(sizeguard, budget):
-    path = budget("max_growth.text_size = 0").path
-    assert "no rule could be applied" in sizeguard("check", DEMO_WHEEL, "--budgets", path).out
+@pytest.mark.parametrize("more", ["", 'max.file_size = "1 MiB"'])
+def test_the_first_line_says_that_growth_was_not_checked(sizeguard, budget, more, tmp_path):
+    arguments = ("check", DEMO_WHEEL, "--budgets", budget(f"max_growth.text_size = 0\n{more}").path)
+    assert sizeguard(*arguments).out.startswith("PASS: growth was not checked")
+    sizeguard(*arguments, "--format=json", "-o", tmp_path / "result.json")
+    heading = sizeguard("comment", tmp_path / "result.json", "--dry-run").out.splitlines()[2]
+    assert heading.startswith("### ⚠️ Growth was not checked")
 
 
-def test_bucket_bytes_of_a_stripped_binary_come_with_a_warning(budget):
-    budgets = budget("max.buckets.parse.bytes = 10")
-    assert "only its exports" in check(build(library({"f": 1}, stripped=True)), budgets).warnings[0]
-    assert check(build(library({"f": 1})), budgets).warnings == []
+def parser(exported, hidden, *, stripped):
+    functions = {"parse_a": exported} | ({} if stripped else {"parse_b": hidden})
+    return build(library(functions, exports=["parse_a"], stripped=stripped))
+
+
+@pytest.mark.parametrize(
+    ("rule", "statuses"),
+    [
+        ("bytes = 1000", ["pass", "error"]),
+        ("bytes = 500", ["fail", "error"]),
+        ("bytes = 50", ["fail", "fail"]),
+        ("export_bytes = 100", ["pass", "pass"]),
+        ("export_bytes = 99", ["fail", "fail"]),
+    ],
+)
+def test_the_bytes_of_a_stripped_bucket_never_pass(budget, rule, statuses):
+    budgets = budget(f"max.buckets.parse.{rule}")
+    results = [check(parser(100, 900, stripped=s), budgets) for s in (False, True)]
+    assert [result.status for result in results] == statuses
+    assert all("export_bytes" in error.hint for error in results[1].errors)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status"),
+    [
+        (parser(100, 900, stripped=True), parser(100, 9000, stripped=True), "error"),
+        (parser(100, 900, stripped=False), parser(100, 9000, stripped=True), "error"),
+        (parser(100, 900, stripped=False), parser(9000, 0, stripped=True), "fail"),
+        (parser(100, 900, stripped=True), parser(100, 900, stripped=False), "error"),
+        (parser(100, 5, stripped=True), parser(100, 5, stripped=False), "pass"),
+    ],
+)
+def test_the_growth_of_a_stripped_bucket_is_judged_only_if_it_is_certain(budget, old, new, status):
+    assert check(new, budget("max_growth.buckets.parse.bytes = 10"), base=old).status == status

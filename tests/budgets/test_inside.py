@@ -437,3 +437,14 @@ def test_dwarf_compressed_with_zstandard_gives_the_same_compile_units(compiled):
 
     plain = units(compiled("-g"))
     assert units(compiled("-g", then=["objcopy", "--compress-debug-sections=zstd"])) == plain
+
+
+@pytest.mark.parametrize("rule", ["max.file_size = 1_000_000", 'dependencies.deny = ["libm.*"]'])
+def test_a_library_that_a_limit_does_not_reach_is_named(tmp_path, one_budget, rule):
+    library = (FIXTURE_BIN / "libdep.so").read_bytes()
+    members = {"p/_c.so": library, "p/big.so.gz": gzip.compress(library)}
+    (tmp_path / "p.zip").write_bytes(zipped(members))
+    built = sizeguard.measure(tmp_path / "p.zip")
+    (warning,) = sizeguard.check(built, one_budget('binary = "*"', rule)).warnings
+    assert warning.startswith(f"p.zip:p/big.so.gz!/big.so not covered by {rule.split()[0]}")
+    assert sizeguard.check(built, one_budget('binary = "_c.so"', rule)).warnings == []

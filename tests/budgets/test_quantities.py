@@ -64,7 +64,7 @@ def test_doubtful_sizes_are_refused(value, cause):
         (parse_count, Decimal("2.5")),
         (parse_percent, 5),
         (parse_percent, "2,5%"),
-        (parse_number, "12 ms"),
+        (parse_number, "12%"),
         (parse_number, "1,250"),
     ],
 )

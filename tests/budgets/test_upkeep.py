@@ -12,8 +12,10 @@ from support.paths import FIXTURE_BIN
 from support.snapshots import snapshot, wheel
 from support.wheels import make_wheel
 
-from sizeguard import check, measure
+from sizeguard import measure
+from sizeguard.analysis.counterparts import NO_HINTS
 from sizeguard.budgets import load_budgets
+from sizeguard.budgets.checking.findings import Checker
 from sizeguard.budgets.editing.adjusting import accept, tighten
 from sizeguard.budgets.editing.document import BudgetText, Editor
 from sizeguard.budgets.editing.proposal import library_glob
@@ -36,6 +38,11 @@ LAYOUTS = [
     "budget.name = 'b'\nbudget.max.file_size = LIMIT\nbuckets.x = ['y']\n",
     "[tool.sizeguard.budget]\nname = 'b'\nmax.file_size = LIMIT\n[tool.other]\nx = 1\n",
 ]
+
+
+def judged(built, budgets):
+    checker = Checker(built, None, NO_HINTS, budgets.buckets)
+    return [item for budget in budgets.budgets for item in checker.judged(budget)]
 
 
 @pytest.fixture
@@ -243,14 +250,14 @@ def test_tighten_replaces_a_limit_that_spans_lines(run, file):
 def test_tighten_leaves_bucket_bytes_that_count_only_exports(file, name, moves):
     limits = "max.buckets.parse.exports = 900\nmax.buckets.parse.bytes = 90_000\n"
     text = BudgetText(file, f"{HEAD}binary = '*'\n{limits}".encode())
-    _, lowered = tighten(text, check(measure(FIXTURE_BIN / name), text.budgets), Fraction(0))
+    _, lowered = tighten(text, judged(measure(FIXTURE_BIN / name), text.budgets), Fraction(0))
     assert [new.unit for new in lowered] == ["count", "bytes"][:moves]
 
 
 def test_accept_parses_the_file_a_few_times_however_many_limits_it_raises(file, monkeypatch):
     budgets = "".join(f"[[budget]]\nname = 'b{n}'\nmax.file_size = 1\n" for n in range(500))
     text = BudgetText(file, budgets.encode())
-    result = check(snapshot(wheel()), text.budgets)
+    result = judged(snapshot(wheel()), text.budgets)
     parsed = []
 
     def counting(parse):
@@ -260,6 +267,6 @@ def test_accept_parses_the_file_a_few_times_however_many_limits_it_raises(file, 
 
     monkeypatch.setattr(tomllib, "loads", counting(tomllib.loads))
     monkeypatch.setattr(tomlkit, "parse", counting(tomlkit.parse))
-    _, raised = accept(text, result, Fraction(0), "r", datetime.date(2025, 3, 14))
+    _, raised, _ = accept(text, result, Fraction(0), "r", datetime.date(2025, 3, 14))
     assert len(raised) == 500
     assert 500 <= sum(parsed) <= 20 * 500  # limits read, over all parses

@@ -1,15 +1,14 @@
-"""The composite action's own shell steps, run in order as a runner would."""
+"""The action's inputs, outputs and steps."""
 
 import json
-import re
 import shutil
 import sys
 import sysconfig
 from pathlib import Path
 
 import pytest
-import yaml
 from support import command
+from support.action import ACTION, ACTION_PATH, BASH, STEPS, Job
 from support.forge import HEAD, PULL, REPOSITORY, TOKEN, Forge
 from support.index import Index, isolated, release
 from support.paths import DEMO_WHEEL, FIXTURE_BIN, ROOT
@@ -17,70 +16,23 @@ from support.repositories import NO_IDENTITY, commit, git, project
 
 from sizeguard.history.store import open_store
 
-ACTION_PATH = ROOT / ".github" / "actions" / "sizeguard"
-ACTION = yaml.safe_load((ACTION_PATH / "action.yml").read_text())
-STEPS = ACTION["runs"]["steps"]
-BASH = ("bash", "--noprofile", "--norc", "-eo", "pipefail", "-c")
 BUDGET = '[[budget]]\nname = "core lib"\nbinary = "libsample.so"\nmax.file_size = "{}"\n'
 
 
-class Job:
+class DemoJob(Job):
     def __init__(self, folder):
-        self.temp, self.workspace = folder / "runner temp", folder / "work space"
-        self.temp.mkdir()
+        super().__init__(folder)
         (self.workspace / "my dist").mkdir(parents=True)
         shutil.copy(DEMO_WHEEL, self.workspace / "my dist")
-        self.env = {
-            "GITHUB_ACTIONS": "true",
-            "GITHUB_ACTION_PATH": ACTION_PATH,
-            "GITHUB_API_URL": "http://127.0.0.1:0",  # nothing can listen there
-            "GITHUB_EVENT_NAME": "push",
-            "GITHUB_REF": "refs/heads/main",
-            "GITHUB_STEP_SUMMARY": self.temp / "summary",
-            "GITHUB_WORKSPACE": self.workspace,
-            "RUNNER_TEMP": self.temp,
-        }
-        self.context = {
-            "github.token": TOKEN,
-            "github.event.repository.default_branch": "main",
-            "steps.install.outputs.program": str(Path(sys.executable).with_name("sizeguard")),
-            "steps.install.outputs.folder": str(self.temp),
-        }
-        self.log = ""
 
-    def run(self, limit, steps=STEPS[1:], **inputs):
-        """Return the exit status and the outputs. By default the tests' sizeguard is used."""
+    def run(self, limit, **inputs):
         (self.workspace / "my budgets.toml").write_text(BUDGET.format(limit))
-        inputs = {"paths": "my dist", "budgets": "my budgets.toml"} | inputs
-        for name, declared in ACTION["inputs"].items():
-            default = self._expand(declared.get("default", ""))
-            self.context[f"inputs.{name}"] = inputs.get(name, default)
-        code = next(filter(None, map(self._step, steps)), 0)
-        return code, {name: self._expand(out["value"]) for name, out in ACTION["outputs"].items()}
-
-    def _step(self, step):
-        output = self.temp / "output"
-        output.write_text("")
-        env = {name: self._expand(value) for name, value in step["env"].items()}
-        env = self.env | env | {"GITHUB_OUTPUT": output}
-        result = command.run(step["run"], program=BASH, cwd=self.workspace, env=env)
-        self.log += result.out + result.err
-        for line in output.read_text().splitlines():
-            name, _, value = line.partition("=")
-            self.context[f"steps.{step['id']}.outputs.{name}"] = value
-        return result.code
-
-    def _expand(self, text):
-        def value(match):
-            assert match[1] in self.context, f"{match[1]} is not set:\n{self.log}"
-            return self.context[match[1]]
-
-        return re.sub(r"\$\{\{ (\S+) \}\}", value, text)
+        return self.play(**{"paths": "my dist", "budgets": "my budgets.toml"} | inputs)
 
 
 @pytest.fixture
 def job(tmp_path):
-    return Job(tmp_path)
+    return DemoJob(tmp_path)
 
 
 @pytest.fixture
@@ -141,6 +93,27 @@ def test_the_base_can_be_the_last_release(job, tmp_path):
         code, outputs = job.run("1 MiB", base="pypi:demo")
     assert code == 0, job.log
     assert json.loads(Path(outputs["report"]).read_text())["base"] == "pypi:demo==0.9"
+
+
+@pytest.mark.parametrize(
+    ("inputs", "status"),
+    [
+        ({}, "error"),
+        ({"pair-with": "*_2_17_*"}, "fail"),
+        ({"pair-with": "none\n*_2_28_*"}, "pass"),
+        ({"base": ""}, "pass"),
+        ({"base": "", "require-base": "true"}, "error"),
+    ],
+)
+def test_the_choice_of_a_baseline_and_a_record_whatever_the_verdict(job, inputs, status):
+    project(job.workspace)
+    for tag, padding in (("2_17", 0), ("2_28", 900_000)):
+        release(job.workspace / "old", "0.9", f"py3-none-manylinux_{tag}_x86_64", padding)
+    release(job.workspace / "new", "1.0", "py3-none-linux_x86_64", 100_000)
+    (job.workspace / "g.toml").write_text('[[budget]]\nname = "g"\nmax_growth.file_size = 1000\n')
+    inputs = {"paths": "new", "budgets": "g.toml", "base": "old", "store": "sizes"} | inputs
+    assert job.play(**inputs)[1]["status"] == status, job.log
+    assert len(open_store(str(job.workspace / "sizes")).records()[0]) == 1
 
 
 def test_only_a_push_to_the_default_branch_is_recorded_and_becomes_the_baseline(job):

@@ -334,14 +334,14 @@ def test_a_pyodide_wheel_keeps_its_budgets_and_history_on_a_new_abi(tmp_path, si
     assert table.count("emscripten-wasm32") == 1
 
 
-def test_a_limit_for_native_code_is_not_held_against_a_module_beside_it(tmp_path, check):
+def test_a_module_beside_native_code_is_selected_like_any_binary(tmp_path, check):
     path = make_wheel(tmp_path / "p.zip", {"p/_c.so": NATIVE, "p/ui.wasm": LARGE})
     limit = f"max.file_size = {len(NATIVE)}"
     assert len(LARGE) > len(NATIVE)
-    assert check(path, 'binary = "*"', limit).status == "pass"
+    assert check(path, 'binary = "*"', limit).status == "fail"
+    assert check(path, 'binary = "*"', 'format = "elf"', limit).status == "pass"
     for selector in ('format = "wasm"', 'arch = "wasm32"'):
         assert check(path, 'binary = "*"', selector, limit).status == "fail"
-    assert check(path, 'binary = ["*", "*.wasm"]', limit).status == "fail"
     for selector in ('binary = "*"', 'format = "wasm"'):
         findings = check(path, selector, "stripped = true").findings
         assert [f.binary for f in findings if f.status == "fail"] == ["p/ui.wasm"]

@@ -9,6 +9,7 @@ import pytest
 from support.command import after, measure_binary, run
 from support.paths import FIXTURE_BIN, FIXTURES
 from support.schemas import validate
+from support.wheels import make_wheel
 
 import sizeguard
 from sizeguard.analysis.causes import binary_causes
@@ -296,3 +297,16 @@ def test_a_fat_binary_in_an_array_is_found_and_stays_in_its_bucket(tmp_path):
     assert binary["buckets"]["other"]["bytes"] >= sum(map(len, arrays.values()))
     assert {row["name"]: row["own"] for row in binary["groups"]}["image"] == 5016
     assert sum(row["size"] for row in binary["groups"]) == binary["metrics"]["file_size"]
+
+
+@pytest.mark.parametrize("rule", ["max_growth.gpu_size = 0", "gpu_archs.allow_new = false"])
+def test_growth_is_seen_in_nested_archives(tmp_path, rule):
+    def wheel(version, library):
+        jar = make_wheel(tmp_path / "k.jar", {"libgpu.so": library.read_bytes()}).read_bytes()
+        return make_wheel(tmp_path / f"p-{version}.zip", {f"k-{version}.jar": jar})
+
+    old, new = wheel("1.0", OLD), wheel("1.1", NEW)
+    assert [checked(tmp_path, path, rule, base=old).status for path in (old, new)] == [
+        "pass",
+        "fail",
+    ]

@@ -125,11 +125,6 @@ def test_buckets_follow_the_current_budget_file(work):
     assert check(work, built=DEMO_WHEEL)[0] > 0
 
 
-def test_base_and_store_exclude_each_other(work):
-    result = command.run("check", DEMO_WHEEL, *STORE, "--base", DEMO_WHEEL, cwd=work)
-    assert (result.code, "--base and --store" in result.err) == (2, True)
-
-
 def test_a_record_of_a_stripped_build_gives_the_same_causes_as_the_build(work):
     old, new = (
         make_wheel(

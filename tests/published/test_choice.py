@@ -3,11 +3,11 @@
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 from packaging.tags import parse_tag
-from packaging.version import Version
 
 from sizeguard.analysis import releases
-from sizeguard.analysis.releases import Python
+from sizeguard.analysis.nearness import Python
 from sizeguard.snapshot.published import PublishedFile
 
 CP312 = Python("cp", 3, 12)
@@ -21,10 +21,7 @@ def files(*names):
 
 def chosen(names, wanted):
     """The same in either order of the listing."""
-    first, second = (
-        releases.newest(releases.releases(files(*order), wanted.before), wanted)
-        for order in (names, names[::-1])
-    )
+    first, second = (releases.nearest(files(*order), wanted) for order in (names, names[::-1]))
     assert first == second
     return first and first.name.removeprefix("p-").removesuffix(".whl")
 
@@ -68,15 +65,15 @@ def test_the_same_python_is_best_and_then_the_nearest(own, best, others):
         ("macosx_11_0_universal2", "macosx_10_9_universal2", ["macosx_11_0_arm64"]),
         ("win32", "win32", ["win_amd64"]),
         (MUSL, None, [LINUX]),
-        (
-            "macosx_11_0_arm64",
-            None,
-            ["macosx_11_0_universal2"],
-        ),  # half of it would look like a gain
-        ("win_arm64", None, ["win_amd64", "any"]),
+        ("win_arm64", None, ["win_amd64"]),
+        ("win_arm64", "any", ["win_amd64"]),
+        ("macosx_11_0_arm64", "macosx_11_0_universal2", ["macosx_11_0_x86_64", "any"]),
+        ("macosx_11_0_universal2", "macosx_11_0_arm64", ["any"]),
+        ("macosx_13_0_arm64", "macosx_12_0_arm64", ["macosx_11_0_arm64", "macosx_14_0_arm64"]),
+        ("any", LINUX, ["macosx_11_0_arm64"]),
     ],
 )
-def test_a_baseline_is_for_the_same_platform(own, best, others):
+def test_a_baseline_is_what_a_user_of_the_platform_would_have_installed(own, best, others):
     names = [f"1-cp312-cp312-{platform}" for platform in (best, *others) if platform]
     assert chosen(names, beside(f"cp312-cp312-{own}")) == (best and names[0])
 
@@ -111,15 +108,52 @@ def test_the_later_build_of_a_wheel_is_taken():
     assert chosen(names, beside(f"cp312-cp312-{LINUX}")) == names[0]
 
 
+RELEASES = "0.0.1 0.1 1.9 1.10 2.0rc1 2.0 2.1b1"
+
+
 @pytest.mark.parametrize(
-    ("own", "earlier"),
-    [("1.10", "1.9"), ("1.10.1.dev3+g1a2b", "1.10"), ("2.0rc2", "1.10"), ("1.9", None)],
+    ("own", "published", "baseline"),
+    [
+        ("1.10", RELEASES, "1.10"),
+        ("1.10+g1a2b", RELEASES, "1.10"),
+        ("1.10.1.dev3+g1a2b", RELEASES, "1.10"),
+        ("1.9.1", RELEASES, "1.9"),
+        ("2.1", RELEASES, "2.0"),
+        ("2.1.dev4", RELEASES, "2.0"),
+        ("2.0.dev0", RELEASES, "2.0"),
+        ("2.1b1", RELEASES, "2.1b1"),
+        ("2.1b2", RELEASES, "2.1b1"),
+        ("0.1", RELEASES, "0.1"),
+        ("0.1.dev1+g1a2b", RELEASES, "2.0"),
+        ("0.0.1.dev1", RELEASES, "2.0"),
+        ("0.0.post1.dev1", RELEASES, "2.0"),
+        ("0+untagged.1.g1a2b", RELEASES, "2.0"),
+        ("0.0.0", RELEASES, "2.0"),
+        ("0.5", "1.0 2.0", "2.0"),
+        ("1.0b2", "1.0a1 1.0b1", "1.0b1"),
+        ("1.1.dev1", "1.0a1 1.0b1", "1.0b1"),
+        ("0.1.dev1", "1.0a1 1.0b1", "1.0b1"),
+    ],
 )
-def test_a_baseline_is_strictly_earlier_and_no_pre_release(own, earlier):
-    names = [f"{version}-py3-none-any" for version in ("1.9", "1.10", "2.0rc1", "2.0")]
-    wanted = beside("py3-none-any", own)
-    assert wanted.before == Version(own)
-    assert chosen(names, wanted) == (earlier and f"{earlier}-py3-none-any")
+def test_a_baseline_is_the_release_that_the_build_follows(own, published, baseline):
+    names = [f"{version}-py3-none-any" for version in published.split()]
+    assert chosen(names, beside("py3-none-any", own)) == f"{baseline}-py3-none-any"
+
+
+def test_a_yanked_release_is_a_last_resort():
+    old, new = files("1-py3-none-any", "2-py3-none-any")
+    new = replace(new, yanked=True)
+    wanted = beside("py3-none-any")
+    assert [releases.nearest(found, wanted) for found in ([old, new], [new])] == [old, new]
+
+
+def test_a_new_platform_is_not_counted_from_a_pure_wheel_that_an_sdist_has_replaced():
+    published = files("0.0.1-py3-none-any", f"2-cp312-cp312-{LINUX}")
+    wanted = beside("cp312-cp312-win_amd64")
+    assert releases.nearest(published, wanted) == published[0]
+    assert (
+        releases.nearest([*published, PublishedFile("p-2.tar.gz", "2", False, "")], wanted) is None
+    )
 
 
 def test_an_older_release_is_better_than_another_python_only_if_one_was_named():

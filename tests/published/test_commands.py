@@ -9,32 +9,49 @@ def notes(result):
     return [line.removeprefix("note: ") for line in lines if "downloading" not in line]
 
 
-def test_each_wheel_is_held_against_the_release_before_it(run, work):
-    release(work / "dist", "2.0", padding=900)
-    release(work / "dist", "2.0", WINDOWS, padding=1100)
-    release(work / "dist", "2.0", "cp39-abi3-macosx_11_0_arm64")
+@pytest.mark.parametrize(
+    ("version", "which"),
+    [
+        ("2.0", "the release with this build's version"),
+        ("2.1.dev3+g1a2b3c4", "the newest release"),
+        ("0.1.dev1+g1a2b3c4", "the newest release"),
+    ],
+)
+def test_each_wheel_is_held_against_the_release_that_it_follows(run, work, version, which):
+    release(work / "dist", version, padding=5000)
+    release(work / "dist", version, WINDOWS, padding=6100)
+    release(work / "dist", version, "cp39-abi3-macosx_11_0_arm64")
     result = run("check dist --base pypi:demo --format json")
-    assert (result.code, result.json["base"]) == (1, "pypi:demo==1.0"), result.err
-    assert {(f["baseline_artifact"], f["status"]) for f in result.json["findings"]} >= {
-        (f"demo-1.0-{WINDOWS}.whl", "fail"),
+    assert (result.code, result.json["base"]) == (1, "pypi:demo==2.0"), result.err
+    assert {(f["baseline_artifact"], f["status"]) for f in result.json["findings"]} == {
+        (f"demo-2.0-{HERE}.whl", "pass"),
+        (f"demo-2.0-{WINDOWS}.whl", "fail"),
         (None, "skipped"),
     }
     assert notes(result) == [
-        f"pypi:demo is demo-1.0-{HERE}.whl, the newest release before 2.0",
-        f"pypi:demo is demo-1.0-{WINDOWS}.whl, the newest release before 2.0",
-        "no baseline: pypi:demo has no wheel for macos-aarch64 before 2.0",
-        "2.0 is published too; to compare with it, write pypi:demo==2.0",
+        f"pypi:demo is demo-2.0-{HERE}.whl, {which}",
+        f"pypi:demo is demo-2.0-{WINDOWS}.whl, {which}",
+        "no baseline: pypi:demo has no earlier wheel for macos-aarch64",
     ]
 
 
-def test_a_first_release_has_no_baseline(run, index, work):
+def test_a_nightly_build_is_held_against_the_project(run, work):
+    built = release(work / "dist", "2.1.dev20261231", padding=9000)
+    built.rename(built.with_name(built.name.replace("demo", "demo_nightly")))
+    assert run("check dist --base pypi:demo").code == 1
+
+
+@pytest.mark.parametrize("has_sdist", [False, True])
+def test_a_first_release_has_no_baseline(run, index, work, has_sdist):
     release(work / "dist", "0.1")
-    release(index.folder, "0.1", WINDOWS)
+    for wheel in index.folder.iterdir():
+        wheel.unlink()
+    if has_sdist:
+        (index.folder / "demo-0.0.1.tar.gz").write_bytes(b"")
     result = run("check dist --base pypi:demo")
-    assert result.code == 0, result.err
+    assert (result.code, result.out.startswith("PASS: growth was not checked")) == (0, True)
     (note,) = notes(result)
-    assert note.startswith("no baseline: pypi:demo has no wheel")
-    assert "--base" not in result.out + result.err
+    assert note.startswith("no baseline: pypi:demo has no")
     required = run("check dist --base pypi:demo --require-base")
     assert required.code == 2
     assert "there is no baseline" in required.err
@@ -44,11 +61,26 @@ def test_a_first_release_has_no_baseline(run, index, work):
     assert index.downloads == []
 
 
-def test_a_pinned_baseline_without_the_platform_is_an_error(run, work):
+def test_a_misspelt_project_is_no_first_release(run, work):
+    release(work / "dist", "0.1")
+    result = run("check dist --base pypi:dmeo")
+    assert (result.code, "no index has a project named dmeo" in result.err) == (2, True)
+
+
+def test_a_platform_that_a_pinned_baseline_lacks_is_new(run, work):
     release(work / "dist", "3.0", "cp39-abi3-macosx_11_0_arm64")
     result = run("check dist --base pypi:demo==2.0")
-    assert result.code == 2
-    assert "pypi:demo==2.0 has no wheel for macos-aarch64" in result.err
+    assert (result.code, "growth was not checked" in result.out) == (0, True)
+
+
+def test_accepted_growth_outlasts_one_release_that_lacks_it(run, index, work):
+    release(work / "dist", "0.1.dev1", padding=50_000)
+    assert run("budget accept dist --base pypi:demo --reason Tables").code == 0
+    codes = []
+    for version in ("2.1", "2.2"):
+        release(index.folder, version, padding=5000)
+        codes.append(run("check dist --base pypi:demo").code)
+    assert codes == [0, 1]
 
 
 def test_a_project_against_itself_is_its_last_two_releases(run):

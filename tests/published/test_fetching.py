@@ -52,12 +52,13 @@ def test_a_pin_takes_a_yanked_file_or_a_pre_release(run, index):
     assert f"is {NEW}, which is yanked" in result.err
 
 
-def test_with_no_ordinary_release_the_newest_is_suggested(run, index):
-    release(index.folder, "10.0rc1")
+def test_with_no_ordinary_release_a_pre_release_is_taken_and_a_yanked_one_suggested(run, index):
     index.yanked = {"1.0": "no", "2.0": "no"}
     error = refusal(run("report pypi:demo"))
-    assert "every release is yanked or a pre-release" in error
-    assert "pypi:demo==10.0rc1" in error
+    assert "every release is yanked" in error
+    assert "pypi:demo==2.0" in error
+    candidate = release(index.folder, "10.0rc1")
+    assert taken(run("report pypi:demo --format json")) == [candidate.name]
 
 
 def test_a_find_links_folder_serves_other_platforms_and_pythons(run, index):

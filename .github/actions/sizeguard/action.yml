@@ -10,7 +10,12 @@ inputs:
   base:
     description: The build or saved snapshot to count growth from, or pypi:NAME for the last release.
   store:
-    description: Where history is kept, as a directory or git:BRANCH.
+    description: Where history is kept, as a directory or git:BRANCH. It is the baseline for what base lacks.
+  require-base:
+    description: Whether a growth limit without a baseline is an error.
+    default: "false"
+  pair-with:
+    description: The old artifact or binary to take where the baseline is ambiguous; one glob a line.
   only:
     description: Check only the budgets with these names; one glob a line.
   labels:
@@ -95,12 +100,17 @@ runs:
         INPUT_MEASUREMENTS: ${{ inputs.measurements }}
         INPUT_DEBUG_FILES: ${{ inputs.debug-files }}
         INPUT_BASE: ${{ inputs.base }}
+        INPUT_REQUIRE_BASE: ${{ inputs.require-base }}
+        INPUT_PAIR_WITH: ${{ inputs.pair-with }}
         INPUT_ONLY: ${{ inputs.only }}
         INPUT_JUNIT: ${{ inputs.junit }}
       run: |
         source "$GITHUB_ACTION_PATH/trust-workspace.sh"
         source "$GITHUB_ACTION_PATH/arguments.sh"
         add_option --base "$INPUT_BASE"
+        # Any value but false asks for it, so that a misspelling does not loosen the gate.
+        [[ ${INPUT_REQUIRE_BASE:-false} == [Ff]alse ]] || options+=(--require-base)
+        add_option --pair-with "$INPUT_PAIR_WITH"
         add_option --only "$INPUT_ONLY"
         add_option --junit "$INPUT_JUNIT"
         code=0
@@ -134,7 +144,6 @@ runs:
       shell: bash
       env:
         SIZEGUARD: ${{ steps.install.outputs.program }}
-        STATUS: ${{ steps.check.outputs.status }}
         DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
         INPUT_PATHS: ${{ inputs.paths }}
         INPUT_BUDGETS: ${{ inputs.budgets }}
@@ -144,8 +153,9 @@ runs:
         INPUT_DEBUG_FILES: ${{ inputs.debug-files }}
       run: |
         [[ $GITHUB_EVENT_NAME == push && $GITHUB_REF == "refs/heads/$DEFAULT_BRANCH" ]] || exit 0
-        # A build over budget is still the next pull request's baseline.
-        [[ -n $INPUT_STORE && $STATUS != error ]] || exit 0
+        # Whatever the verdict, this build is the next one's baseline. Without its record, an
+        # error that comes from the baseline would never clear.
+        [[ -n $INPUT_STORE ]] || exit 0
         source "$GITHUB_ACTION_PATH/trust-workspace.sh"
         source "$GITHUB_ACTION_PATH/arguments.sh"
         "$SIZEGUARD" history record "${options[@]}" -- "${paths[@]}"

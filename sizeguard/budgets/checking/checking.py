@@ -3,51 +3,33 @@
 import difflib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.causes import artifact_causes, binary_causes
-from sizeguard.analysis.changes import Cause
-from sizeguard.analysis.counterparts import Hints, Match, described, match_given
-from sizeguard.analysis.overview import overview
-from sizeguard.analysis.summary import with_buckets
-from sizeguard.budgets.checking.inside import nested_targets, sees_inside
+from sizeguard.analysis.counterparts import Hints, described, match_given
+from sizeguard.analysis.identity import platform_of
+from sizeguard.analysis.overview import Overview, overview
+from sizeguard.budgets.checking.baseline import Matched
+from sizeguard.budgets.checking.findings import Checker, Judged
 from sizeguard.budgets.checking.result import (
     BASELINE_REASONS,
     SEVERITY,
     CheckResult,
     Finding,
-    FindingStatus,
     Reason,
-    RuleKind,
     Verdict,
-    noted,
     reason_of,
 )
-from sizeguard.budgets.checking.rules import judge
-from sizeguard.budgets.checking.target import Baseline, Counterpart, Target, targets
-from sizeguard.budgets.checking.unread import unread_findings, unread_warnings
-from sizeguard.budgets.model import (
-    Budget,
-    BudgetFile,
-    MaxRule,
-    NoNewRule,
-    Rule,
-    Selector,
-    describe,
-    limits_a_bucket,
-    select,
-)
-from sizeguard.snapshot.metrics import parse_metric
+from sizeguard.budgets.checking.target import Target
+from sizeguard.budgets.checking.unread import unread_warnings
+from sizeguard.budgets.model import Budget, BudgetFile, Selector, describe, select
 from sizeguard.snapshot.model import Artifact, Problem, Snapshot
-from sizeguard.symbols.buckets import BucketRules
+from sizeguard.system.portable_paths import portable
 from sizeguard.system.wording import counted
 
 _NAMES_SHOWN = 3
-_UNUSED_SHARE = 1 / 3
-# Less is not worth an edit.
-_LEAST_UNUSED = {"bytes": 16 * 1024, "count": 10}
+_MOST_OFFENDERS = 100
 
 
 def check(
@@ -55,7 +37,7 @@ def check(
     budgets: BudgetFile,
     *,
     only: Iterable[str] = (),
-    base: Snapshot | list[Match] | None = None,
+    base: Snapshot | Matched | None = None,
     base_name: str = "the baseline",
     require_base: bool = False,
     require_same_config: bool = False,
@@ -66,147 +48,96 @@ def check(
 
     Growth is counted from `base`. A rule that lacks its baseline is skipped with a warning, or with
     `require_base` is an error. So is, with `require_same_config`, a baseline built another way.
-    A rule whose baseline is ambiguous is always an error. Globs in `pair_with` choose among the
-    candidates, and so do the folders in `locations`, which has each artifact's path by its name.
-    A store's look-up passes the pairs that it made as `base`.
+    A rule is an error if equally near baselines give different verdicts. Globs in `pair_with`
+    choose among them, and so do the folders in `locations`, which has each artifact's path by its
+    name. The commands pass the matches that they found in a store or an index as `base`.
 
     What could not be measured makes the status "error". Raises `BudgetError` only when there is
     no budget to check.
     """
-    chosen = budgets.select(only)
-    findings: list[Finding] = []
+    chosen, file = budgets.select(only), portable(Path(budgets.path))
     errors = list(snapshot.errors)
     hints = Hints(locations or {}, [pair_with] if isinstance(pair_with, str) else [*pair_with])
     if isinstance(base, Snapshot):
-        errors += base.errors
-        base = None if base.errors else match_given(base.artifacts, snapshot.artifacts, hints)
-    baseline = None if base is None else Baseline(base, hints)
-    checker = _Checker(snapshot, baseline, budgets.buckets, require_base)
+        base = Matched(match_given(base.artifacts, snapshot.artifacts, hints), base, base.errors)
+    if base and base.errors:
+        errors, base = [*errors, *base.errors], None
+    checker = Checker(snapshot, base, hints, budgets.buckets, require_base)
+    judged: list[Judged] = []
     for budget in chosen.budgets:
-        found = list(checker.findings(budget))
-        findings += found
-        errors += _problems(budget, found, snapshot, budgets.path)
-    if not snapshot.artifacts and not errors:
-        errors.append(Problem("there is nothing to check: the input holds no artifacts"))
-    warnings = list(dict.fromkeys(baseline.inferred_differences)) if baseline else []
-    warnings += _warnings(findings) + list(_not_compared(base or [], findings))
-    warnings += unread_warnings(snapshot)
-    for difference in baseline.differences if baseline else ():
+        found = list(checker.judged(budget))
+        judged += found
+        errors += _problems(budget, [item.finding for item in found], snapshot, file)
+    findings = [_in_brief(checker.explained(item)) for item in judged]
+    if not errors and not (snapshot.artifacts and findings):
+        errors.append(_nothing_checked(snapshot.artifacts, file))
+    pairings = [item for found in checker.pairings.values() for item in found]
+    warnings = list(dict.fromkeys(t for item in pairings for t in item.inferred_differences))
+    warnings += [*_skipped(findings), *_not_compared(checker, judged)]
+    warnings += unread_warnings(snapshot, chosen.budgets)
+    for difference in dict.fromkeys(text for item in pairings for text in item.differences):
         if require_same_config:
-            hint = "build the baseline as this build is made"
+            hint = "build the baseline as this build is made, or leave --require-same-config out"
             errors.append(Problem(f"{base_name} is of another configuration: {difference}", hint))
         else:
             warnings.append(difference)
     findings.sort(key=lambda f: SEVERITY.index(f.status))
     status: Verdict = "fail" if any(finding.status == "fail" for finding in findings) else "pass"
-    left_some_out = len(chosen.budgets) < len(budgets.budgets)
     return CheckResult(
         status="error" if errors else status,
-        budget_file=budgets.path,
-        base=base_name if baseline else None,
-        artifacts=[
-            overview(match.old, match.new, budgets.buckets, match.commit)
-            for match in (baseline.matches.values() if baseline else map(Match, snapshot.artifacts))
-        ],
+        budget_file=file,
+        base=base_name if base else None,
+        artifacts=list(_overviews(checker, judged)),
         findings=findings,
         errors=errors,
-        warnings=warnings
-        + ([] if left_some_out or errors else _uncovered(snapshot.artifacts, findings)),
+        warnings=warnings + ([] if errors else _uncovered(snapshot.artifacts, findings, budgets)),
     )
 
 
-@dataclass
-class _Checker:
-    snapshot: Snapshot
-    base: Baseline | None
-    buckets: BucketRules
-    require_base: bool
+def _in_brief(finding: Finding) -> Finding:
+    return replace(finding, offenders=finding.offenders[:_MOST_OFFENDERS])
 
-    def findings(self, budget: Budget) -> Iterator[Finding]:
-        selections = select(budget.selector, self.snapshot.artifacts)
-        further = [list(self._further(budget, rule)) for rule in budget.rules]
-        if not selections and not any(further):
-            conditions = describe(budget.selector)
-            note = f"nothing matches {conditions}" if conditions else "there are no artifacts"
-            yield replace(_unmatched(budget, RuleKind.MATCH.value, budget.line), note=note)
+
+def _overviews(checker: Checker, judged: Sequence[Judged]) -> Iterator[Overview]:
+    """Of several baselines, the one that a rule was counted from."""
+    used = {item.finding.artifact: item.base.source for item in judged if item.is_compared}
+    for artifact in checker.snapshot.artifacts:
+        pairings = checker.pairings.get(id(artifact), [])
+        found = [p for p in pairings if not pairings[1:] or p.source is used.get(artifact.name)]
+        old, commit = (found[0].old, found[0].source.commit) if found else (None, None)
+        yield overview(old, artifact, checker.buckets, commit)
+    for item in judged:
+        if item.target and item.target.artifact.kind == "directory":
+            before = item.base.old.artifact if isinstance(item.base.old, Target) else None
+            yield overview(before, item.target.artifact, checker.buckets)
             return
-        for rule, others in zip(budget.rules, further, strict=True):
-            found = [self._judge(budget, rule, item) for item in targets(selections, rule.scope)]
-            found += others
-            if not found:
-                yield noted(_unmatched(budget, rule.key, rule.line), Reason.NO_BINARIES)
-            slack = None if budget.keep else _slack(rule, found)
-            for finding in found:
-                yield replace(finding, slack=finding is slack)
-
-    def _further(self, budget: Budget, rule: Rule) -> Iterator[Finding]:
-        """Findings on nested binaries, and on files that were not read."""
-        if sees_inside(rule):
-            for target in nested_targets(budget.selector, self.snapshot.artifacts):
-                yield judge(budget, rule, target, Reason.NO_BASELINE)
-        yield from unread_findings(budget, rule, self.snapshot)
-
-    def _judge(self, budget: Budget, rule: Rule, target: Target) -> Finding:
-        found = Counterpart(Reason.NO_BASELINE)
-        if self.base:
-            found = self.base.counterpart(target, or_artifact=isinstance(rule, NoNewRule))
-        finding = self._against(budget, rule, target, found.old)
-        reason = reason_of(finding)
-        if reason is Reason.NOT_IN_BASELINE and any(
-            self._against(budget, rule, target, old).status == "fail" for old in found.vanished
-        ):
-            finding = noted(replace(finding, status="error"), Reason.PERHAPS_RENAMED)
-            paths = sorted(old.binary.path for old in found.vanished if old.binary)
-            finding = replace(finding, candidates=paths)
-        elif reason is found.old:
-            finding = replace(finding, candidates=[*found.candidates])
-        elif isinstance(old := found.old, Target):
-            finding = replace(
-                finding,
-                baseline_artifact=old.artifact.name,
-                baseline_binary=old.binary.path if old.binary else None,
-                baseline_commit=found.commit,
-            )
-        return finding
-
-    def _against(self, budget: Budget, rule: Rule, target: Target, old: Target | Reason) -> Finding:
-        if limits_a_bucket(rule):
-            target = self._with_buckets(target)
-            old = self._with_buckets(old) if isinstance(old, Target) else old
-        finding = judge(budget, rule, target, old)
-        if self.require_base and reason_of(finding) in BASELINE_REASONS:
-            finding = replace(finding, status="error")
-        return _explained(finding, target, old, self.buckets)
-
-    def _with_buckets(self, target: Target) -> Target:
-        """The snapshot's totals may follow other rules than those of the budget file."""
-        binary = target.binary
-        if binary is None or binary.symbols is None:
-            return target
-        return replace(target, binary=with_buckets(binary, self.buckets))
 
 
-def _unmatched(budget: Budget, rule: str, line: int) -> Finding:
-    status: FindingStatus = "skipped" if budget.optional else "error"
-    return Finding(budget=budget.name, target="", rule=rule, status=status, line=line)
-
-
-def _warnings(findings: Sequence[Finding]) -> list[str]:
+def _skipped(findings: Sequence[Finding]) -> list[str]:
     skipped = Counter(reason_of(finding) for finding in findings if finding.status == "skipped")
     return [
         f"{counted(count, 'growth limit')} not checked: {reason.note}"
         for reason, count in skipped.items()
         if reason in BASELINE_REASONS
-    ] + [Reason.EXPORTS_ONLY.note] * (Reason.EXPORTS_ONLY in map(reason_of, findings))
+    ]
 
 
-def _not_compared(matches: Iterable[Match], findings: Iterable[Finding]) -> Iterator[str]:
+def _not_compared(checker: Checker, judged: Sequence[Judged]) -> Iterator[str]:
     """An ambiguous pair that no rule needed still leaves the report without changes."""
-    told = {finding.artifact for finding in findings if finding.candidates}
-    for match in matches:
-        if match.candidates[1:] and match.new.name not in told:
-            names = ", ".join(described(match.candidates))
-            yield f"{match.new.name} is not compared, as it could continue any of {names}"
+    used = {item.finding.artifact for item in judged if item.is_compared}
+    for artifact in checker.snapshot.artifacts:
+        pairings = checker.pairings.get(id(artifact), [])
+        if pairings[1:] and artifact.name not in used:
+            names = ", ".join(sorted(described(item.old) for item in pairings))
+            yield f"{artifact.name} is not compared, as it could continue any of {names}"
+
+
+def _nothing_checked(artifacts: Sequence[Artifact], file: str) -> Problem:
+    if not artifacts:
+        return Problem("there is nothing to check: the input holds no artifacts")
+    platforms = sorted({platform_of(artifact) or "any" for artifact in artifacts})
+    hint = 'add a budget for it, or one with platform = "other"'
+    return Problem(f"{file} has no budget for {_some(platforms)}", hint)
 
 
 def _problems(
@@ -224,7 +155,8 @@ def _problems(
         where = f"{file}:{line}: budget '{budget.name}'"
         if reason:
             on = f" on {_some([finding.target for finding in group])}" if group[0].target else ""
-            why = reason.note + f"; it could continue {candidates}" * bool(candidates)
+            why = reason.note + f" ({group[0].note})" * (group[0].note != reason.note)
+            why += f"; it could continue {candidates}" * bool(candidates)
             yield Problem(f"{where}: cannot check {rule}{on}: {why}", reason.hint, line)
         else:
             wanted = describe(budget.selector) or group[0].note
@@ -256,8 +188,13 @@ def _match_hint(selector: Selector, artifacts: Sequence[Artifact]) -> str:
     return f"the input has {there}; mend the selector, set optional = true, or use --only"
 
 
-def _uncovered(artifacts: Iterable[Artifact], findings: Iterable[Finding]) -> list[str]:
+def _uncovered(
+    artifacts: Sequence[Artifact], findings: Iterable[Finding], budgets: BudgetFile
+) -> list[str]:
+    """A budget that `only` leaves out may be checked by another job."""
     covered = {finding.artifact for finding in findings}
+    for budget in budgets.budgets:
+        covered |= {item.artifact.name for item in select(budget.selector, artifacts)}
     names = [artifact.name for artifact in artifacts if artifact.name not in covered]
     return [f"no budget covers {_some(names)}"] if names else []
 
@@ -265,33 +202,3 @@ def _uncovered(artifacts: Iterable[Artifact], findings: Iterable[Finding]) -> li
 def _some(names: Sequence[str]) -> str:
     rest = len(names) - _NAMES_SHOWN
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {counted(rest, 'other')}" if rest > 0 else "")
-
-
-def _explained(finding: Finding, new: Target, old: Target | Reason, rules: BucketRules) -> Finding:
-    """Name the top changes; if nothing grew or nothing is known, the largest contributors."""
-    if finding.status != "fail" or finding.metric is None:
-        return finding
-    metric = parse_metric(finding.metric)
-
-    def causes_since(old: Target | None) -> list[Cause]:
-        if new.binary:
-            return binary_causes(old.binary if old else None, new.binary, metric, rules)
-        return artifact_causes(old.artifact if old else None, new.artifact, metric, rules)
-
-    grew = finding.baseline is not None and (new.figure(metric) or 0) > finding.baseline
-    if isinstance(old, Target) and grew and (causes := causes_since(old)):
-        return replace(finding, causes=causes, causes_are_changes=True)
-    return replace(finding, causes=causes_since(None))
-
-
-def _slack(rule: Rule, findings: Sequence[Finding]) -> Finding | None:
-    """The largest target of a limit, if even that leaves so much unused that it guards nothing."""
-    if not isinstance(rule, MaxRule) or {item.status for item in findings} != {"pass"}:
-        return None
-    if parse_metric(rule.metric).is_measurement:
-        return None  # the room is there for noise
-    largest = max(findings, key=lambda finding: finding.actual or 0)
-    if rule.reference is not None and (largest.actual or 0) >= rule.reference:
-        return None  # the room is the margin that the file asks for
-    least = max(_LEAST_UNUSED[largest.unit], rule.limit * _UNUSED_SHARE)
-    return largest if (largest.headroom or 0) >= least else None

@@ -4,18 +4,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
-from sizeguard.analysis.identity import asset_formats, target_name
+from msgspec.structs import replace
+
+from sizeguard.analysis.identity import target_name
 from sizeguard.budgets.checking.target import Target
-from sizeguard.budgets.model import ListRule, MaxRule, Rule, Selector, StrippedRule, select
+from sizeguard.budgets.model import ListRule, Rule, Selector, StrippedRule, select
 from sizeguard.snapshot.model import ARCHIVE_NAME, INSIDE, Artifact, Nested
 from sizeguard.system.globs import Matcher, path_matcher
 
 
 def sees_inside(rule: Rule) -> bool:
     """Of the rules on binaries. Other limits are about those that an artifact holds itself."""
-    if isinstance(rule, ListRule):
-        return rule.subject in ("symbols", "gpu_archs")
-    return isinstance(rule, StrippedRule) or (isinstance(rule, MaxRule) and is_on_gpu_code(rule))
+    return isinstance(rule, StrippedRule) or rule.key.startswith("symbols.") or is_on_gpu_code(rule)
 
 
 def is_on_gpu_code(rule: Rule) -> bool:
@@ -23,8 +23,8 @@ def is_on_gpu_code(rule: Rule) -> bool:
 
 
 def selected_artifacts(selector: Selector, artifacts: Iterable[Artifact]) -> list[Artifact]:
-    """By name and labels alone, whatever binaries they hold."""
-    wide = Selector(artifact=selector.artifact, labels=selector.labels)
+    """By name, labels and platform alone, whatever binaries they hold."""
+    wide = replace(selector, binary=(), format=(), arch=(), kind=())
     return [item.artifact for item in select(wide, artifacts)]
 
 
@@ -35,12 +35,9 @@ def selects_path(selector: Selector) -> Matcher:
 
 
 def nested_targets(selector: Selector, artifacts: Iterable[Artifact]) -> Iterator[Target]:
-    """With the assets that `select` leaves out."""
     is_selected = selects_path(selector)
     for artifact in selected_artifacts(selector, artifacts):
-        assets = asset_formats(artifact)
-        binaries = [b for b in artifact.binaries if b.format in assets and not selector.asks_for(b)]
-        binaries += (artifact.nested or Nested()).binaries
+        binaries = (artifact.nested or Nested()).binaries
         slices = Counter(binary.path for binary in binaries)
         for binary in binaries:
             if is_selected(binary.path) and selector.admits(binary):

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.changes import Cause
 from sizeguard.analysis.overview import Overview
-from sizeguard.budgets.model import Raise
+from sizeguard.budgets.model import Accepted, Raise
 from sizeguard.errors import InputError, damaged
 from sizeguard.snapshot.documents import is_in_range, read_document
 from sizeguard.snapshot.model import Problem
@@ -25,8 +25,11 @@ FindingStatus = Literal["pass", "warn", "fail", "error", "skipped"]
 SEVERITY: tuple[FindingStatus, ...] = ("fail", "error", "warn", "pass", "skipped")
 _LARGEST_NUMBER = 2**64
 _BASE = "pass a baseline that has it, or leave --require-base out"
-_CHOOSE_ARTIFACT = "choose one with --pair-with GLOB or --label, or give only that one as --base"
-_CHOOSE_BINARY = "choose one with --pair-with GLOB, or leave this binary out of the budget"
+_CHOOSE = "choose one with --pair-with GLOB (the action's pair-with), or run budget accept"
+_EXPORT_BYTES = "pass its map or unstripped twin as --debug-file, or limit export_bytes instead"
+_LIMIT_UNIT = 'write the limit with its unit, as in "10 ms"'
+_SAME_UNIT = "give it in the unit of the limit and the baseline, or give it a new name"
+_PACK = "pass the old folder as --base, or check a zip or tar of the folder"
 _DAMAGED = "build or download it again"
 _DEBUG_FILE = "pass its unstripped twin as --debug-file, or use an 'exports' list"
 _MEASUREMENTS = "pass it with --measurements FILE, or check its name"
@@ -84,6 +87,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     causes: list[Cause] = []  # of a broken limit
     causes_are_changes: bool = False  # since the baseline; else they are the largest contributors
     raises: list[Raise] = []  # of a `max` limit, oldest first
+    accepted: list[Accepted] = []  # the growth that `limit` or `offenders` allows for
     slack: bool = False  # this is the limit's largest target, and still far below it
 
 
@@ -144,14 +148,17 @@ def _fault(result: CheckResult) -> str | None:
 class Reason(Enum):
     NO_BASELINE = "there is no baseline", _BASE
     NOT_IN_BASELINE = "it is not in the baseline", _BASE
-    NO_BASELINE_FIGURE = "the baseline lacks this figure or unit", _BASE
-    AMBIGUOUS_ARTIFACT = "its baseline is ambiguous", _CHOOSE_ARTIFACT
-    AMBIGUOUS_BINARY = "its baseline within the artifact is ambiguous", _CHOOSE_BINARY
-    PERHAPS_RENAMED = "it is over the limit if it is a renamed binary", _CHOOSE_BINARY
+    NO_BASELINE_FIGURE = "the baseline lacks this figure", _BASE
+    AMBIGUOUS_ARTIFACT = "the verdict depends on which build is its baseline", _CHOOSE
+    AMBIGUOUS_BINARY = "the verdict depends on which old binary it continues", _CHOOSE
+    FOLDER_NOT_RECORDED = "the baseline does not have the folder's other files", _PACK
+    OTHER_UNIT = "its unit cannot be converted to that of the limit or the baseline", _SAME_UNIT
+    LIMIT_WITHOUT_UNIT = "its unit has changed, and the limit does not say its own", _LIMIT_UNIT
     NO_MEASUREMENT = "no such measurement was given", _MEASUREMENTS
     NO_SYMBOLS = "the snapshot was made without symbols"
     NO_SYMBOLS_TO_MATCH = "the snapshot was made without symbols", _DEBUG_FILE
     NAMES_STRIPPED = "a stripped binary has lost the names of its internal symbols", _DEBUG_FILE
+    NAMES_LOST = "some of its names cannot be matched", "mend that, or use an 'exports' list"
     NO_BUCKET = "the snapshot was made without this bucket"
     NOT_COMPRESSED = "only a member of a wheel or zip has a compressed size"
     NOT_RECORDED = "the file does not record it"
@@ -160,13 +167,18 @@ class Reason(Enum):
     OBJECT_EXPORTS = "an object file has no exports"
     NOT_COMPILED = "an LTO object has no machine code yet", "check the linked library instead"
     GPU_NOT_MEASURED = "the snapshot was made before GPU code was read", "measure the file again"
-    GPU_UNREADABLE = "its GPU code could not be read", _DAMAGED
+    GPU_UNREADABLE = (
+        "its GPU code could not be read",
+        f"if it is damaged, {_DAMAGED}; else limit file_size",
+    )
     TABLE_UNREADABLE = "a table that it depends on could not be read", _DAMAGED
     BASELINE_UNREADABLE = "a table of the baseline could not be read", "pass a sound one as --base"
     NOT_OPENED = "it was not opened", "mend or remove the file, or narrow the budget's selectors"
     NO_BINARIES = "its artifacts hold no binaries", "check that the build made any"
-    EXPORTS_ONLY = (
-        "bucket bytes of a stripped binary count only its exports; --debug-file adds the rest"
+    EXPORTS_ONLY = "without all its names, only part of a bucket can be counted", _EXPORT_BYTES
+    BASELINE_EXPORTS_ONLY = (
+        "the baseline lacks names, so only part of its bucket can be counted",
+        "count from a store or snapshot that was made with --debug-file, or limit export_bytes",
     )
 
     def __init__(self, note: str, hint: str = _OTHER_INPUT) -> None:
@@ -180,6 +192,10 @@ def noted(finding: Finding, reason: Reason) -> Finding:
     """Only a missing baseline skips a rule. Otherwise the finding keeps its status."""
     status = "skipped" if reason in BASELINE_REASONS else finding.status
     return replace(finding, status=status, note=reason.note, reason=reason.name.lower())
+
+
+def lacks_baseline(finding: Finding) -> bool:
+    return finding.status == "skipped" and reason_of(finding) in BASELINE_REASONS
 
 
 def reason_of(finding: Finding) -> Reason | None:

@@ -1,7 +1,7 @@
 """Hold one rule against one target, and against its counterpart in the baseline."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from itertools import compress
 
@@ -10,80 +10,147 @@ from msgspec.structs import replace
 from sizeguard.analysis.binaries import export_difference
 from sizeguard.analysis.gpu import archs_of
 from sizeguard.analysis.identity import dependency_key
-from sizeguard.budgets.checking.inside import at_any_level, files_of, is_on_gpu_code
+from sizeguard.budgets.checking.accepted import starting_point
+from sizeguard.budgets.checking.inside import at_any_level, files_of
 from sizeguard.budgets.checking.result import Finding, FindingStatus, Reason, noted
 from sizeguard.budgets.checking.target import Target
-from sizeguard.budgets.model import Budget, ListRule, MaxRule, NoNewRule, Rule, StrippedRule
+from sizeguard.budgets.model import (
+    Accepted,
+    Budget,
+    GrowthRule,
+    ListRule,
+    MaxRule,
+    NoNewRule,
+    Rule,
+    StrippedRule,
+)
+from sizeguard.budgets.quantities import converted
 from sizeguard.formats import traits_of
-from sizeguard.snapshot.metrics import Family, Metric, parse_metric
+from sizeguard.snapshot.metrics import Metric, parse_metric
 from sizeguard.snapshot.model import Binary, Unknown
 from sizeguard.symbols.demangle import demangle, is_demangled
 from sizeguard.symbols.patterns import symbol_matcher
 from sizeguard.system.globs import Matcher, path_matcher, text_matcher
 from sizeguard.system.wording import short_size
 
-_MOST_OFFENDERS = 100
 _GPU_SIZE = parse_metric("gpu_size")
 _OBJECT_LACKS = {"dependencies": Reason.OBJECT_DEPENDENCIES, "exports": Reason.OBJECT_EXPORTS}
 
 
-def judge(budget: Budget, rule: Rule, target: Target, old: Target | Reason) -> Finding:
+def judge(
+    budget: Budget,
+    rule: Rule,
+    target: Target,
+    old: Target | Reason,
+    accepted: Sequence[Accepted] = (),
+) -> Finding:
     """`old` is the target in the baseline, or the reason why there is none."""
     finding = target.blank_finding(budget, rule)
     if isinstance(rule, StrippedRule):
         return _judge_stripped(finding, target)
-    if (
-        is_on_gpu_code(rule)
-        and (it := target.binary)
-        and it.gpu is not None
-        and not it.has_known_gpu_code
-    ):
-        return noted(finding, Reason.GPU_NOT_MEASURED)
-    if isinstance(rule, ListRule | NoNewRule) and rule.subject == "gpu_archs":
-        return _judge_gpu_archs(finding, rule, target, old)
-    if isinstance(rule, ListRule):
-        return _judge_list(finding, rule, target)
-    if isinstance(rule, NoNewRule):
-        return _judge_no_new(finding, rule, target, old)
+    if isinstance(rule, ListRule | NoNewRule):
+        if rule.subject == "gpu_archs":
+            finding = _judge_gpu_archs(finding, rule, target, old)
+        elif isinstance(rule, ListRule):
+            finding = _judge_list(finding, rule, target)
+        else:
+            finding = _judge_no_new(finding, rule, target, old)
+        return _without_accepted(finding, accepted)
     metric = parse_metric(rule.metric)
-    finding = replace(finding, metric=metric.name, unit=metric.unit(target.artifact))
-    if isinstance(old, Target) and metric.unit(old.artifact) == finding.unit:
-        finding = replace(finding, baseline=old.figure(metric))
-        if metric == _GPU_SIZE and old.binary and not old.binary.has_known_gpu_code:
-            finding = replace(finding, baseline=None)
+    finding = replace(finding, metric=metric.name, unit=rule.unit or metric.unit(target.artifact))
     if isinstance(rule, MaxRule):
-        finding = replace(
-            finding, limit=rule.limit, reference=rule.reference, raises=[*rule.raises]
-        )
-    elif isinstance(old, Reason) and not (metric == _GPU_SIZE and target.figure(metric) is None):
+        return _judge_max(finding, budget, rule, target, old)
+    return _judge_growth(finding, budget, rule, target, old, accepted)
+
+
+def _judge_max(
+    finding: Finding, budget: Budget, rule: MaxRule, target: Target, old: Target | Reason
+) -> Finding:
+    metric = parse_metric(rule.metric)
+    finding = replace(finding, limit=rule.limit, reference=rule.reference, raises=[*rule.raises])
+    if isinstance(actual := _figure(target, metric, finding.unit), Reason):
+        return noted(finding, actual)
+    if isinstance(old, Target) and bool(old.binary) == bool(target.binary):
+        if not isinstance(was := _figure(old, metric, finding.unit), Reason):
+            finding = replace(finding, baseline=_number(was, metric))
+        if not rule.unit and _changed_unit(metric, old, target):
+            return noted(finding, Reason.LIMIT_WITHOUT_UNIT)
+    judged = _compared(finding, metric, Fraction(str(rule.limit)), actual, budget.warn_at)
+    if target.has_only_part_of(metric):  # which can show that the limit is broken, and no more
+        return noted(judged if judged.status == "fail" else finding, Reason.EXPORTS_ONLY)
+    return judged
+
+
+def _judge_growth(
+    finding: Finding,
+    budget: Budget,
+    rule: GrowthRule,
+    target: Target,
+    old: Target | Reason,
+    accepted: Sequence[Accepted],
+) -> Finding:
+    metric = parse_metric(rule.metric)
+    actual = _figure(target, metric, finding.unit)
+    if isinstance(old, Reason) and not (metric == _GPU_SIZE and isinstance(actual, Reason)):
         return noted(finding, old)
-    if (figure := target.figure(metric)) is None:
-        return noted(finding, target.why_unmeasured(metric))
-    actual = _as_written(figure)
-    if isinstance(rule, MaxRule):
-        finding = _compared(finding, metric, _as_written(rule.limit), actual, budget.warn_at)
-        counts_names = metric.family is Family.BUCKET and metric.is_size
-        if counts_names and target.binary and not target.binary.has_all_names:
-            return noted(finding, Reason.EXPORTS_ONLY)
-        return finding
-    if isinstance(old, Target) and old.lacks_table_for(metric):
+    if isinstance(actual, Reason):
+        return noted(finding, actual)
+    assert isinstance(old, Target)
+    if old.lacks_table_for(metric):
         return noted(finding, Reason.BASELINE_UNREADABLE)
-    if finding.baseline is None:
-        return noted(finding, Reason.NO_BASELINE_FIGURE)
-    was = _as_written(finding.baseline)
-    allowed = max(rule.amount, rule.share * abs(was))
-    return _compared(finding, metric, allowed, actual - was, budget.warn_at)
+    is_new = target.binary and not old.binary and not metric.is_measurement
+    was = Fraction(0) if is_new else _figure(old, metric, finding.unit)
+    if isinstance(was, Reason):
+        return noted(finding, was if was is Reason.OTHER_UNIT else Reason.NO_BASELINE_FIGURE)
+    if rule.amount and not rule.unit and _changed_unit(metric, old, target):
+        return noted(finding, Reason.LIMIT_WITHOUT_UNIT)
+    start = starting_point(accepted, was)
+    used = [record for record in accepted if starting_point([record], was) == start > was]
+    finding = replace(finding, baseline=_number(was, metric), accepted=used[:1])
+    allowed = start - was + max(rule.amount, rule.share * abs(start))
+    judged = _compared(finding, metric, allowed, actual - was, budget.warn_at)
+    if used and judged.status == "warn" and actual <= start:
+        judged = replace(judged, status="pass")
+    # Lost names can only hide growth of the build, and only invent it for the baseline.
+    may_be_invented = old.has_only_part_of(metric) and judged.status == "fail"
+    if target.has_only_part_of(metric) and (judged.status != "fail" or may_be_invented):
+        return noted(finding, Reason.EXPORTS_ONLY)
+    if may_be_invented:
+        return noted(finding, Reason.BASELINE_EXPORTS_ONLY)
+    return judged
 
 
-def _as_written(number: float) -> Fraction:
-    """Go through the decimal spelling, so that 0.3 - 0.1 leaves 0.2."""
-    return Fraction(str(number))
+def _figure(target: Target, metric: Metric, unit: str) -> Fraction | Reason:
+    if (figure := target.figure(metric)) is None:
+        return target.why_unmeasured(metric)
+    exact = converted(figure, metric.unit(target.artifact), unit)
+    return Reason.OTHER_UNIT if exact is None else exact
+
+
+def _changed_unit(metric: Metric, old: Target, new: Target) -> bool:
+    units = (metric.unit(side.artifact) for side in (old, new))
+    return old.figure(metric) is not None and converted(1, *units) != 1
+
+
+def _number(figure: Fraction, metric: Metric) -> int | float:
+    return float(figure) if metric.is_measurement else int(figure)
+
+
+def _without_accepted(finding: Finding, accepted: Sequence[Accepted]) -> Finding:
+    """A library's version is no part of its name."""
+    key = dependency_key if finding.rule.startswith("dependencies.") else str
+    offenders = set(map(key, finding.offenders))
+    used = [record for record in accepted if not offenders.isdisjoint(map(key, record.names))]
+    if not used:
+        return finding
+    known = {key(name) for record in used for name in record.names}
+    left = [name for name in finding.offenders if key(name) not in known]
+    return _with_offenders(replace(finding, accepted=used), left)
 
 
 def _compared(
     finding: Finding, metric: Metric, limit: Fraction, used: Fraction, warn_at: Fraction | None
 ) -> Finding:
-    number = float if metric.is_measurement else int
     limit = limit if metric.is_measurement else Fraction(math.floor(limit))
     status: FindingStatus = "pass"
     if used > limit:
@@ -93,9 +160,9 @@ def _compared(
     return replace(
         finding,
         status=status,
-        limit=number(limit),
-        actual=number(used),
-        headroom=number(limit - used),
+        limit=_number(limit, metric),
+        actual=_number(used, metric),
+        headroom=_number(limit - used, metric),
     )
 
 
@@ -130,7 +197,7 @@ def _judge_gpu_archs(
         return _with_offenders(finding, _offenders(rule, archs, text_matcher(rule.patterns)))
     if isinstance(old, Reason):
         return noted(finding, old)
-    earlier = [old.binary] if old.binary else old.artifact.binaries
+    earlier = [old.binary] if old.binary else old.artifact.all_binaries
     added = set(archs).difference(*map(archs_of, earlier))
     if added and any(not binary.has_known_gpu_code for binary in earlier):
         return noted(finding, Reason.NO_BASELINE_FIGURE)
@@ -172,7 +239,7 @@ def _judge_list(finding: Finding, rule: ListRule, target: Target) -> Finding:
         return noted(finding, Reason.TABLE_UNREADABLE if is_damaged else Reason.NAMES_STRIPPED)
     is_open = rule.subject == "symbols" and not offenders
     if is_open and (doubt := binary.lost_names or _other_spelling(rule, binary)):
-        return replace(noted(finding, Reason.NAMES_STRIPPED), note=doubt)
+        return replace(noted(finding, Reason.NAMES_LOST), note=doubt)
     return _with_offenders(finding, [demangle(name) for name in offenders])
 
 
@@ -209,6 +276,6 @@ def _offenders(rule: ListRule, names: Iterable[str], matches: Matcher) -> list[s
 
 def _with_offenders(finding: Finding, names: list[str]) -> Finding:
     # Constructor variants are several symbols with one demangled name.
-    finding = replace(finding, offenders=sorted(set(names))[:_MOST_OFFENDERS])
+    finding = replace(finding, offenders=sorted(set(names)))
     status = "fail" if names else "pass"
     return replace(finding, status=status, actual=len(names), headroom=-len(names))

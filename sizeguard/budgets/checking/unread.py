@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sizeguard.budgets.checking.inside import (
     is_on_gpu_code,
+    nested_targets,
     sees_inside,
     selected_artifacts,
     selects_path,
@@ -84,7 +85,7 @@ def _recorded_in(artifact: Artifact) -> list[Unread]:
     ]
 
 
-def unread_warnings(snapshot: Snapshot) -> list[str]:
+def unread_warnings(snapshot: Snapshot, budgets: Sequence[Budget]) -> list[str]:
     """One line for each artifact, and one for all the directories, however many files they have."""
     warnings = [
         f"{counted(len(files), 'file')} of {artifact.name} not opened: {_summary(files)}"
@@ -94,7 +95,19 @@ def unread_warnings(snapshot: Snapshot) -> list[str]:
     if files := [file for file in snapshot.passed_over if file.kind != "link" or file.reason]:
         size = short_size(sum(file.size for file in files))
         warnings.append(f"{counted(len(files), 'file')} ({size}) passed over: {_summary(files)}")
-    return warnings
+    return warnings + [text for budget in budgets for text in _not_covered(budget, snapshot)]
+
+
+def _not_covered(budget: Budget, snapshot: Snapshot) -> Iterator[str]:
+    """The libraries and programs in archives, to which the budget's limits do not reach."""
+    rules = [rule.key for rule in budget.rules if rule.scope == "binary" and not sees_inside(rule)]
+    inside = nested_targets(budget.selector, snapshot.artifacts) if rules else ()
+    if names := [item.name for item in inside if item.binary and item.binary.kind != "object"]:
+        rest = f" and {counted(len(names) - 1, 'other')}" * bool(names[1:])
+        yield (
+            f"{names[0]}{rest} not covered by {', '.join(rules)} of budget '{budget.name}': "
+            "binaries in an archive or a compressed file count only in the artifact's size"
+        )
 
 
 def _summary(files: Sequence[Unread]) -> str:

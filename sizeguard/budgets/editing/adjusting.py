@@ -1,17 +1,21 @@
-"""Move `max` limits to today's figures: down to tighten them, up to accept growth."""
+"""Move `max` limits to today's figures, and record the growth that is meant."""
 
 import datetime
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
-from sizeguard.budgets.checking.result import CheckResult, Reason, reason_of
+from sizeguard.analysis.identity import version_of
+from sizeguard.budgets.checking.accepted import starting_point, target_key
+from sizeguard.budgets.checking.findings import Judged
+from sizeguard.budgets.checking.result import Reason, reason_of
 from sizeguard.budgets.editing.document import BudgetText, Editor, quoted, toml_value
 from sizeguard.budgets.entry import Entry
 from sizeguard.budgets.lines import KeyPath
 from sizeguard.budgets.metric_rules import parse_limit
-from sizeguard.budgets.model import Budget, MaxRule
+from sizeguard.budgets.model import Accepted, Budget, GrowthRule, MaxRule, NoNewRule, Rule
 from sizeguard.budgets.quantities import spell_measurement, spell_number, spell_size
 from sizeguard.snapshot.metrics import parse_metric
 from sizeguard.system.grouping import grouped
@@ -27,11 +31,18 @@ class NewLimit(NamedTuple):
     source: str  # that value as TOML
 
 
+class NewGrowth(NamedTuple):
+    budget: Budget
+    rule: GrowthRule | NoNewRule
+    unit: str
+    record: Accepted
+
+
 def tighten(
-    file: BudgetText, result: CheckResult, margin: Fraction
+    file: BudgetText, judged: Sequence[Judged], margin: Fraction
 ) -> tuple[BudgetText, list[NewLimit]]:
     editor = Editor(file)
-    proposed = _proposed(file, editor, result, margin, broken=False)
+    proposed = _proposed(file, editor, judged, margin, broken=False)
     lowered = [new for new in proposed if new.limit < new.rule.limit]
     for new in lowered:
         editor.set(new.path, new.source)
@@ -39,11 +50,11 @@ def tighten(
 
 
 def accept(
-    file: BudgetText, result: CheckResult, margin: Fraction, reason: str, date: datetime.date
-) -> tuple[BudgetText, list[NewLimit]]:
-    """Raise the broken limits, and record why."""
+    file: BudgetText, judged: Sequence[Judged], margin: Fraction, reason: str, date: datetime.date
+) -> tuple[BudgetText, list[NewLimit], list[NewGrowth]]:
+    """Raise the broken limits, allow for the growth that broke a rule, and record why."""
     editor = Editor(file)
-    raised = list(_proposed(file, editor, result, margin, broken=True))
+    raised = list(_proposed(file, editor, judged, margin, broken=True))
     for new in raised:
         editor.set(new.path, new.source)
         pairs = [
@@ -54,41 +65,100 @@ def accept(
             f"reason = {quoted(reason)}",
         ]
         editor.append_table((*new.budget.path, "raises"), pairs)
-    return editor.finish(), raised
+    grown = [
+        NewGrowth(budget, rule, found[0].finding.unit, record)
+        for budget, rule, found in _by_rule(file, judged)
+        if isinstance(rule, GrowthRule | NoNewRule)
+        for record in _records(found, reason, date)
+    ]
+    for item in grown:
+        editor.append_table((*item.budget.path, "accepted"), list(_pairs(item)))
+    return editor.finish(), raised, grown
+
+
+def _by_rule(
+    file: BudgetText, judged: Iterable[Judged]
+) -> Iterator[tuple[Budget, Rule, list[Judged]]]:
+    """Without the budgets that are kept, and the rules that match nothing."""
+    groups = grouped(judged, lambda item: (item.finding.budget, item.finding.rule))
+    for budget in file.budgets.budgets:
+        for rule in budget.rules:
+            if not budget.keep and (found := groups.get((budget.name, rule.key))):
+                yield budget, rule, found
+
+
+def _records(found: Iterable[Judged], reason: str, date: datetime.date) -> list[Accepted]:
+    """The largest growth first, as its record often serves the other Pythons too."""
+    records: list[Accepted] = []
+    for finding, target, base in sorted(found, key=lambda item: item.finding.headroom or 0):
+        # Growth that passes against the strictest of several baselines passes against all.
+        if not (target and base.source and (finding.status == "fail" or finding.candidates)):
+            continue
+        key = target_key(target)
+        earlier = [record for record in records if record.target == key]
+        old, growth = (Fraction(str(n or 0)) for n in (finding.baseline, finding.actual))
+        names = sorted(set(finding.offenders).difference(*(record.names for record in earlier)))
+        if not names and (finding.offenders or starting_point(earlier, old) >= old + growth):
+            continue
+        since, version = (version_of(side) for side in (base.source.artifact, target.artifact))
+        record = Accepted(
+            target=key,
+            date=date,
+            reason=reason,
+            old=finding.baseline or 0,
+            new=type(finding.actual or 0)(old + growth) if finding.metric else 0,
+            names=tuple(names),
+            since=str(since) if since and version else "",
+            version=str(version) if since and version else "",
+        )
+        records.append(record)
+    return records
+
+
+def _pairs(growth: NewGrowth) -> Iterator[str]:
+    record = growth.record
+    yield f"rule = {quoted(growth.rule.key)}"
+    yield f"target = {quoted(record.target)}"
+    yield f"date = {record.date.isoformat()}"
+    if record.names:
+        yield f"names = [{', '.join(map(quoted, record.names))}]"
+    else:
+        yield from (f"old = {spell_number(record.old)}", f"new = {spell_number(record.new)}")
+    if record.since:
+        yield from (f"since = {quoted(record.since)}", f"version = {quoted(record.version)}")
+    yield f"reason = {quoted(record.reason)}"
 
 
 def _proposed(
-    file: BudgetText, editor: Editor, result: CheckResult, margin: Fraction, *, broken: bool
+    file: BudgetText, editor: Editor, judged: Sequence[Judged], margin: Fraction, *, broken: bool
 ) -> Iterator[NewLimit]:
     """Put each limit at its largest target plus the margin, or plus its own if it has one.
 
-    Limits that are kept, match nothing or lack a figure are left out. So is lowering a limit to
-    the bytes of the exports alone, which the unstripped build would break.
+    A limit is left out if a target lacks the figure, or has only a part of it.
     """
-    findings = grouped(result.findings, lambda finding: (finding.budget, finding.rule))
-    for budget in file.budgets.budgets:
-        for rule in budget.rules:
-            found = findings.get((budget.name, rule.key), [])
-            figures = [finding.actual for finding in found if finding.actual is not None]
-            measured = found and len(figures) == len(found)
-            if budget.keep or not isinstance(rule, MaxRule) or not measured:
-                continue
-            largest = max(0, *figures)
+    for budget, rule, items in _by_rule(file, judged):
+        found = [item.finding for item in items]
+        figures = [f.actual for f in found if reason_of(f) is not Reason.EXPORTS_ONLY]
+        if isinstance(rule, MaxRule) and len(figures) == len(found) and None not in figures:
+            largest = max(0, *(figure or 0 for figure in figures))
             if (largest > rule.limit) != broken:
-                continue
-            if not broken and Reason.EXPORTS_ONLY in map(reason_of, found):
                 continue
             old = editor.get(rule.path)
             if rule.reference is None:
                 path, source = rule.path, _spelled(budget, rule, largest, margin, like=str(old))
+                source = _with_unit(source, rule)
                 value = toml_value(source)
             else:
-                path, source = (*rule.path, "reference"), spell_number(largest)
+                path, source = (*rule.path, "reference"), _with_unit(spell_number(largest), rule)
                 value = old | {"reference": toml_value(source)}
             # Reading the value back gives the limit as it is after rounding.
             entry = Entry(value=value, file=file.budgets.path, lines={(): rule.line}, key=rule.key)
             limit, _ = parse_limit(entry, parse_metric(rule.metric))
             yield NewLimit(budget, rule, largest, found[0].unit, limit, path, source)
+
+
+def _with_unit(number: str, rule: MaxRule) -> str:
+    return quoted(f"{Decimal(number):f} {rule.unit}") if rule.unit else number
 
 
 def _spelled(budget: Budget, rule: MaxRule, figure: float, margin: Fraction, like: str) -> str:

@@ -11,6 +11,7 @@ from sizeguard.analysis.gpu import archs_of
 from sizeguard.analysis.identity import (
     ARCHITECTURES,
     archive_without_version,
+    platform_named,
     platform_of,
     project_of,
     without_version,
@@ -18,9 +19,16 @@ from sizeguard.analysis.identity import (
 from sizeguard.budgets.checking.checking import check
 from sizeguard.budgets.checking.inside import nested_targets, selected_artifacts
 from sizeguard.budgets.checking.unread import unopened_in
-from sizeguard.budgets.model import Budget, BudgetFile, Selector, StrippedRule, select
+from sizeguard.budgets.model import (
+    OTHER_PLATFORMS,
+    Budget,
+    BudgetFile,
+    Selector,
+    StrippedRule,
+    select,
+)
 from sizeguard.formats import traits_of
-from sizeguard.snapshot.model import Artifact, Snapshot, arch_order
+from sizeguard.snapshot.model import Artifact, Binary, Snapshot, arch_order
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS
 from sizeguard.system.globs import path_matcher
 
@@ -51,10 +59,14 @@ def propose(artifacts: Sequence[Artifact]) -> list[Proposal]:
         if artifact.kind == "binary":
             loose.setdefault(platform_of(artifact), []).append(artifact)
             continue
-        glob = artifact_glob(artifact.name)
-        name = "-".join(filter(None, (project_of(artifact), platform_of(artifact))))
-        selector = Selector(artifact=(glob,))
-        packages[name, glob] = selector if artifact.wheel else _on_platform(selector, artifact)
+        platform = platform_of(artifact)
+        name = "-".join(filter(None, (project_of(artifact), platform)))
+        if artifact.wheel and platform_named(platform) == platform:
+            selector = Selector(artifact=(project_glob(artifact.name),), platform=(platform,))
+        else:
+            selector = Selector(artifact=(artifact_glob(artifact.name),))
+            selector = selector if artifact.wheel else _on_platform(selector, artifact)
+        packages[name, selector.artifact[0]] = selector
     proposals = []
     for (name, _), selector in sorted(packages.items()):
         whole = _whole(name, selector, artifacts)
@@ -69,6 +81,9 @@ def propose(artifacts: Sequence[Artifact]) -> list[Proposal]:
         if len(globs) == 1 and len(largest) == 1:
             whole = largest.pop()._replace(dependencies=whole.dependencies, limits_growth=True)
         proposals += _with_stripped(whole, largest, artifacts)
+    if any(proposal.selector.platform for proposal in proposals):
+        selector = Selector(artifact=("*.whl",), platform=(OTHER_PLATFORMS,))
+        proposals.append(Proposal("other-platforms", selector, {}, limits_growth=True))
     return list(_named_apart([*proposals, *_upload_limit(artifacts)]))
 
 
@@ -77,9 +92,9 @@ def too_large_to_upload(artifacts: Iterable[Artifact]) -> list[Artifact]:
 
 
 def _upload_limit(artifacts: Sequence[Artifact]) -> Iterator[Proposal]:
-    """`*.whl` would hide the warning that no budget covers a new platform's wheel."""
+    """It covers every wheel, also of platforms to come, unless the project is over it already."""
     over = [item.name for item in too_large_to_upload(artifacts)]
-    globs = sorted({artifact_glob(item.name) for item in artifacts if item.wheel})
+    globs = sorted({artifact_glob(i.name) if over else "*.whl" for i in artifacts if i.wheel})
     if fitting := tuple(glob for glob in globs if not any(map(path_matcher([glob]), over))):
         yield Proposal("upload-limit", Selector(artifact=fitting), {}, is_upload_limit=True)
 
@@ -158,22 +173,20 @@ def _largest(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> It
         exports = [item.exports for item in metrics if item.exports is not None]
         if len(exports) == len(metrics) and any(exports):
             figures["exports"] = max(exports)
-        gpu_sizes = [item.gpu_size for item in metrics if item.gpu_size is not None]
-        if has_gpu_code := len(gpu_sizes) == len(metrics) and any(gpu_sizes):
-            figures["gpu_size"] = max(gpu_sizes)
+        has_gpu_code = any(item.gpu_size for item in metrics)
+        if known := _with_known_gpu_code(own, artifacts) if has_gpu_code else []:
+            figures["gpu_size"] = max(binary.metrics.gpu_size or 0 for binary in known)
         stem = without_version(path).rpartition("/")[2].partition(".")[0]
-        archs = _gpu_archs(own, artifacts) if has_gpu_code else None
+        archs = sorted({arch for binary in known for arch in archs_of(binary)}, key=arch_order)
         yield Proposal(f"{name}-{stem}", own, figures, gpu_archs=archs)
 
 
-def _gpu_archs(selector: Selector, artifacts: Sequence[Artifact]) -> list[str] | None:
-    """None if the list could not be checked on all that it would apply to."""
+def _with_known_gpu_code(selector: Selector, artifacts: Sequence[Artifact]) -> list[Binary]:
+    """The binaries that a rule on GPU code would apply to; none if it could not be checked."""
     targets = [target.binary for target in nested_targets(selector, artifacts) if target.binary]
     targets += (binary for item in select(selector, artifacts) for binary in item.binaries)
     is_unread = any(map(unopened_in, selected_artifacts(selector, artifacts)))
-    if is_unread or any(binary.gpu is None for binary in targets):
-        return None
-    return sorted({arch for binary in targets for arch in archs_of(binary)}, key=arch_order)
+    return [] if is_unread or not all(binary.has_known_gpu_code for binary in targets) else targets
 
 
 def _named_apart(proposals: Sequence[Proposal]) -> Iterator[Proposal]:
@@ -204,6 +217,12 @@ def dependency_glob(name: str, *, ignore_case: bool) -> str:
     name = name.lower() if ignore_case else name
     # The parts of the Windows C runtime come and go with the functions that are called.
     return "api-ms-win-crt-*.dll" if name.startswith("api-ms-win-crt-") else library_glob(name)
+
+
+def project_glob(name: str) -> str:
+    """Every wheel of the project that this one is of."""
+    project, *rest = name.rpartition("/")[2].split("-")
+    return _escaped(f"{project}-{_GAP}.whl") if rest[3:] else artifact_glob(name)
 
 
 def artifact_glob(name: str) -> str:

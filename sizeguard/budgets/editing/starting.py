@@ -15,10 +15,10 @@ from sizeguard.snapshot.model import Artifact
 from sizeguard.system.wording import exact, short_size
 
 _PREAMBLE = """\
-# Size budgets. A job that builds one platform checks it with --only 'NAME*'.
-#   sizeguard check dist/
-#   sizeguard budget tighten dist/               after shrinking
-#   sizeguard budget accept dist/ --reason WHY   to raise a broken limit
+# Size budgets. Those for a platform apply in the jobs that build it.
+#   sizeguard check dist/ --base OLD
+#   sizeguard budget tighten dist/                          after shrinking
+#   sizeguard budget accept dist/ --base OLD --reason WHY   when growth is meant
 """
 _GROWTH = '{ limit = "5%", floor = "16 KiB" }'
 _WIDTH = 88
@@ -62,7 +62,7 @@ def _budget_lines(text: str, key: tuple[str, ...]) -> set[int]:
 def _lines(proposal: Proposal, key: tuple[str, ...], margin: Fraction) -> Iterator[str]:
     yield f"[[{'.'.join(key)}]]"
     yield f"name = {quoted(proposal.name)}"
-    for field in ("artifact", "binary", "format", "arch", "kind"):
+    for field in ("artifact", "platform", "binary", "format", "arch", "kind"):
         if values := getattr(proposal.selector, field):
             yield _list(field, values) if values[1:] else f"{field} = {quoted(values[0])}"
     for metric, figure in proposal.figures.items():
@@ -74,7 +74,7 @@ def _lines(proposal: Proposal, key: tuple[str, ...], margin: Fraction) -> Iterat
         yield f"# No upload limit: it is over PyPI's default of {short_size(UPLOAD_LIMIT)} already."
     if proposal.is_upload_limit:
         yield f"max.file_size = {spell_number(UPLOAD_LIMIT)}  # PyPI's default for one file"
-        yield "keep = true  # tighten and accept leave it alone"
+        yield "keep = true  # always checked; tighten and accept leave it alone"
     if proposal.limits_growth:
         yield "# Growth since the baseline (--base or --store). Up to the floor always passes."
         yield f"max_growth.file_size = {_GROWTH}"

@@ -8,10 +8,11 @@ import msgspec
 from msgspec import Struct
 
 from sizeguard.analysis.changes import BinaryDiff, Diff
+from sizeguard.analysis.pairing import pair_given
 from sizeguard.output.pages.shell import page
 from sizeguard.output.views.tiles import Tile
 from sizeguard.output.views.treemap import diff_tree, report_tree
-from sizeguard.snapshot.model import By, Snapshot
+from sizeguard.snapshot.model import Artifact, By, Snapshot
 from sizeguard.symbols.names import RUNTIMES
 from sizeguard.system.wording import counted, percent, short_size, signed
 
@@ -30,7 +31,7 @@ class _Treemap(Struct, frozen=True, rename="camel", kw_only=True):
 def report_page(
     snapshot: Snapshot, filter: str | None, binary_glob: str | None, by: By = "namespace"
 ) -> str:
-    download, installed = _totals(snapshot)
+    download, installed = _totals(snapshot.artifacts)
     size = short_size(download)
     if installed != download:
         size += f" to download and {short_size(installed)} installed"
@@ -47,7 +48,8 @@ def report_page(
 
 
 def diff_page(old: Snapshot, new: Snapshot, result: Diff) -> str:
-    download, installed = zip(_totals(old), _totals(new), strict=True)
+    sides = ([item for item in side if item] for side in zip(*pair_given(old, new), strict=True))
+    download, installed = zip(*map(_totals, sides), strict=True)
     change, totals = _change(*download), [_span("Size", *download)]
     if is_packed := installed != download:
         verb = change.partition(" by ")[0]
@@ -79,8 +81,8 @@ def _subject(snapshot: Snapshot) -> str:
     return " ".join(name.split("-")[:2]) if name.endswith(".whl") else name
 
 
-def _totals(snapshot: Snapshot) -> tuple[int, int]:
-    metrics = [artifact.metrics for artifact in snapshot.artifacts]
+def _totals(artifacts: list[Artifact]) -> tuple[int, int]:
+    metrics = [artifact.metrics for artifact in artifacts]
     return sum(m.file_size for m in metrics), sum(m.installed_size for m in metrics)
 
 

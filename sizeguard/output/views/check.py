@@ -9,6 +9,7 @@ from sizeguard.budgets.checking.result import (
     Finding,
     FindingStatus,
     RuleKind,
+    lacks_baseline,
     rule_kind,
 )
 from sizeguard.output.views.causes import changes_of, incidents, names_hint
@@ -28,6 +29,7 @@ from sizeguard.output.views.document import (
 from sizeguard.output.views.entries import Entry, Flagged, entries, with_status
 from sizeguard.output.views.findings import (
     TargetNames,
+    accepted_growth,
     counted_from,
     drift,
     figures,
@@ -37,7 +39,7 @@ from sizeguard.output.views.findings import (
 )
 from sizeguard.output.views.marks import with_legend
 from sizeguard.output.views.notes import prose
-from sizeguard.output.views.verdict import what_happened
+from sizeguard.output.views.verdict import growth_not_checked, way_out, what_happened
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, percent
 
@@ -69,7 +71,7 @@ def check_view(
     if result.base:
         blocks.append(Line((Toned("Compared with ", "dim"), Name(result.base))))
     if any(finding.status == "fail" for finding in result.findings):
-        blocks += _failures(checked, names, top)
+        blocks += [*_failures(checked, names, top), *way_out([result])]
     elif changes := changes_of(checked):
         blocks += [Heading(changes.title("What changed")), *changes.lines(top)]
         blocks += names_hint([changes])
@@ -119,11 +121,16 @@ def _verdict(result: CheckResult, checked: Sequence[Entry]) -> Inline:
     if result.errors:
         parts = ["could not check everything", *parts] if was_any_made else ["could not check"]
     elif not was_any_made:
-        parts = ["no rule could be applied"]
+        parts = []
+    unchecked = growth_not_checked(result.findings)
+    parts = [*[unchecked] * bool(unchecked), *parts] if result.status == "pass" else parts
+    parts = parts or ["no budget is for these files"]
     if counts["warn"]:
         parts.append(f"{counts['warn']:,} near the limit")
-    if counts["skipped"]:
-        parts.append(f"{counts['skipped']:,} not checked")
+    if result.status != "pass" and unchecked:
+        parts.append(unchecked)
+    if others := sum(f.status == "skipped" and not lacks_baseline(f) for f in result.findings):
+        parts.append(f"{others:,} not checked")
     verdict = Toned(result.status.upper(), _TONES[result.status])
     why = what_happened(checked, [problem.message for problem in result.errors])
     return (verdict, ": " + ", ".join(parts), *(("; ", *why) if why else ()), ".")
@@ -195,7 +202,7 @@ def _budget(
     yield Heading((Name(name), ": ", *about))
     names = TargetNames(ranked)
     rows = []
-    remarks = []
+    remarks: list[Line] = []
     for group in sorted(grouped(ranked, lambda finding: finding.rule).values(), key=_place):
         shown: list[tuple[Finding, Span]] = [(f, Name(names.short(f))) for f in group[:top]]
         # Without figures to compare, rows that all pass would all read the same.
@@ -205,6 +212,7 @@ def _budget(
             remarks.append(_left_out(group[top:]))
         if group[0].raises:
             remarks.append(Line((Name(subject_of(group[0])), ": ", Toned(drift(group[0]), "warn"))))
+        remarks += accepted_growth(group)
         for finding, target in shown:
             who = [target] if several else []
             rule_name = subjects.get(id(finding), Name(subject_of(finding)))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from sizeguard.analysis.changes import Change
@@ -23,10 +23,10 @@ from sizeguard.output.views.document import (
     message,
 )
 from sizeguard.output.views.entries import Entry, Flagged, entries, with_status
-from sizeguard.output.views.findings import counted_from, drift, figures
+from sizeguard.output.views.findings import accepted_growth, counted_from, drift, figures
 from sizeguard.output.views.marks import with_legend
 from sizeguard.output.views.notes import prose
-from sizeguard.output.views.verdict import tightest, what_happened
+from sizeguard.output.views.verdict import growth_not_checked, tightest, way_out, what_happened
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, percent, short_size, signed
 
@@ -78,6 +78,9 @@ def comment_view(results: Sequence[CheckResult], room: Room) -> list[Block]:
         blocks += [Line(Toned("Nearly reached:", "warn")), *_limits(near, len(checked) > 1)]
     if len(checked) > 1:
         blocks += _artifacts(notable, room.artifacts)
+    if room.failures:
+        accepted = accepted_growth(f for result in results for f in result.findings)
+        blocks += [*islice(accepted, _FEW), *way_out(results)]
     blocks.append(Line(_footer(results, checked, notable)))
     warnings = list(dict.fromkeys(text for result in results for text in result.warnings))
     if not any(result.base for result in results):  # which the footer says
@@ -97,11 +100,13 @@ def _verdict(results: Sequence[CheckResult]) -> str:
         return f"❌ {counted(counts['fail'], 'size limit')} broken{more}"
     if "error" in statuses:
         return "❌ Size could not be checked"
-    if counts.keys() <= {"skipped"}:
-        return "⚠️ No size rule could be applied"
-    if counts["warn"]:
-        return f"⚠️ Size is within budget, with {counted(counts['warn'], 'limit')} nearly reached"
-    return "✅ Size is within budget"
+    near = f", with {counted(counts['warn'], 'limit')} nearly reached" * bool(counts["warn"])
+    is_idle = counts.keys() <= {"skipped"}
+    if unchecked := growth_not_checked([f for result in results for f in result.findings]):
+        return f"⚠️ {unchecked.capitalize()}" + f"; size is within budget{near}" * (not is_idle)
+    if is_idle:
+        return "⚠️ No size budget is for these files"
+    return f"{'⚠️' if near else '✅'} Size is within budget{near}"
 
 
 def _failures(found: Sequence[Incident], several: bool, most: int) -> Iterator[Block]:

@@ -146,7 +146,7 @@ def _is_offered(track: Track, name: str) -> bool:
     metric = parse_metric(name)
     if name == "file_size" or name in track.limits or metric.is_measurement:
         return True
-    is_bucket = metric.family is Family.BUCKET and metric.is_size and metric.subject != "other"
+    is_bucket = metric.counts_all_names and metric.subject != "other"
     return (is_bucket or name in _ALWAYS_OFFERED) and any(track.figures[name])
 
 

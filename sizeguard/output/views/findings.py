@@ -1,6 +1,6 @@
 """One finding in words: its target, its figures, and what is wrong with it."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 
 from sizeguard.budgets.checking.result import Finding, RuleKind, rule_kind
@@ -61,6 +61,12 @@ def drift(finding: Finding) -> str:
         return f"raised {times}, from 0 since {since}"
     share = 100 * change / first.old
     return f"raised {times}, {share:+,.{1 if abs(share) < 1 else 0}f}% since {since}"
+
+
+def accepted_growth(findings: Iterable[Finding]) -> Iterator[Line]:
+    """Each reason once, as it explains why a rule allows more than the file says."""
+    for date, reason in dict.fromkeys((a.date, a.reason) for f in findings for a in f.accepted):
+        yield Line((Toned(f"Growth accepted on {date.isoformat()}:", "warn"), " ", Name(reason)))
 
 
 def counted_from(finding: Finding, indent: int = 1) -> Iterator[Line]:

@@ -82,7 +82,8 @@ def metric_words(metric: str, artifact: Artifact, track: Track) -> str:
     if parsed.family is Family.CLASS:
         return f"size of class {parsed.subject}"
     if parsed.family is Family.BUCKET:
-        return f"{'export count' if parsed.is_count else 'size'} of bucket {parsed.subject}"
+        size = "size" if parsed.counts_all_names else "size of the exports"
+        return f"{'export count' if parsed.is_count else size} of bucket {parsed.subject}"
     if metric == "file_size" and artifact.kind in NOT_PACKED:
         return "file size"
     if metric == "file_size" and not track.name:

@@ -40,7 +40,7 @@ def report_tree(
 def diff_tree(
     old: Snapshot, new: Snapshot, filter: str | None = None, by: By = "namespace"
 ) -> Tile:
-    return _tree(pair_given(old.artifacts, new.artifacts), _Query(by, filter, None, True))
+    return _tree(pair_given(old, new), _Query(by, filter, None, True))
 
 
 def _tree(pairs: Sequence[Pair[Artifact]], query: _Query) -> Tile:

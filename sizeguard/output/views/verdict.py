@@ -1,11 +1,17 @@
 """The sentence that opens a check or a comment, after its verdict: what, how much and why."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from sizeguard.analysis.changes import Cause, Change, Row
-from sizeguard.budgets.checking.result import Finding, RuleKind, rule_kind
+from sizeguard.budgets.checking.result import (
+    CheckResult,
+    Finding,
+    RuleKind,
+    lacks_baseline,
+    rule_kind,
+)
 from sizeguard.output.views.cause_tree import Sighting, amount, file_key
 from sizeguard.output.views.causes import (
     Incident,
@@ -15,9 +21,9 @@ from sizeguard.output.views.causes import (
     unpacked,
 )
 from sizeguard.output.views.changes import relative, row_name
-from sizeguard.output.views.document import Name, Words, listed, message
+from sizeguard.output.views.document import Line, Name, Toned, Words, listed, message
 from sizeguard.output.views.entries import DOWNLOAD, INSTALLED, Entry, Flagged
-from sizeguard.output.views.findings import own, room_left, tells_room
+from sizeguard.output.views.findings import is_about_growth, own, room_left, tells_room
 from sizeguard.system.wording import counted, percent, readable, short_size, signed
 
 _AFTER_A_SIZE = {DOWNLOAD: " to download", INSTALLED: " installed", "": ""}
@@ -34,6 +40,22 @@ def what_happened(checked: Sequence[Entry], errors: Sequence[str]) -> Words:
     if new := [entry for entry in checked if entry.overview.file_size_delta is None]:
         return _standing(new, len(new) < len(checked))
     return ("nothing changed",) if checked else ()
+
+
+def growth_not_checked(findings: Sequence[Finding]) -> str:
+    """Empty if every rule on growth had a baseline."""
+    lacking = {finding.artifact for finding in findings if lacks_baseline(finding)}
+    if not any(is_about_growth(finding) and finding.actual is not None for finding in findings):
+        return "growth was not checked" * bool(lacking)
+    return f"growth was not checked for {counted(len(lacking), 'artifact')}" * bool(lacking)
+
+
+def way_out(results: Sequence[CheckResult]) -> Iterator[Line]:
+    """For failures that `budget accept` can settle."""
+    failed = [f for result in results for f in result.findings if f.status == "fail"]
+    if any(map(is_about_growth, failed)):
+        how = (Name("sizeguard budget accept --reason WHY"), " with the same files and baseline")
+        yield Line((Toned("If this growth is meant, run", "dim"), " ", *how, "."))
 
 
 def what_broke(incident: Incident) -> Words:

@@ -1,0 +1,58 @@
+"""Growth that was accepted: which records apply to a target, and when they lapse."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from fractions import Fraction
+
+from sizeguard.analysis.counterparts import Candidate
+from sizeguard.analysis.identity import platform_of, project_of, version_of, without_version
+from sizeguard.budgets.checking.target import Target
+from sizeguard.budgets.model import Accepted
+
+
+def target_key(target: Target) -> str:
+    """The same for every version and Python, so that one record serves a whole platform."""
+    artifact, binary = target.artifact, target.binary
+    parts = [project_of(artifact), platform_of(artifact)]
+    if binary and artifact.kind != "binary":
+        parts.append(without_version(binary.path, "*"))
+    return " ".join(filter(None, parts))
+
+
+def in_force(records: Iterable[Accepted], target: Target, source: Candidate) -> list[Accepted]:
+    """Without those that the baseline has passed, or growth could come back after a clean-up."""
+    key = target_key(target)
+    return [
+        record
+        for record in records
+        if record.target == key and record.id not in source.accepted
+        if not _is_released(record, source)
+    ]
+
+
+def _is_released(record: Accepted, source: Candidate) -> bool:
+    from packaging.version import InvalidVersion, Version
+
+    # A version from git rises with each commit, whether or not that has the growth.
+    version = version_of(source.artifact)
+    if version and not (version.is_devrelease or version.local):
+        with suppress(InvalidVersion):
+            since = Version(record.since)
+            # The very next release may have been made while the change was still in review.
+            is_next = bool(source.previous) and Version(source.previous) <= since
+            return since < version >= Version(record.version) and not is_next
+    return False
+
+
+def starting_point(records: Sequence[Accepted], baseline: Fraction) -> Fraction:
+    """The figure that growth is counted from: the accepted one, until the baseline reaches it.
+
+    A baseline may have moved since, or be another Python's. One that is far smaller than the
+    record's is another kind of build, such as the release build beside a debug one.
+    """
+    start = baseline
+    for record in records:
+        old, new = Fraction(str(record.old)), Fraction(str(record.new))
+        if baseline >= old - (new - old):
+            start = max(start, min(new, baseline + new - old))
+    return start

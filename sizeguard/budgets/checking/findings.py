@@ -1,0 +1,235 @@
+"""The findings of one budget: each rule on each target, counted from its baseline and explained."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sizeguard.analysis.causes import artifact_causes, binary_causes
+from sizeguard.analysis.changes import Cause
+from sizeguard.analysis.contents import as_folder, other_files
+from sizeguard.analysis.counterparts import Candidate, Hints
+from sizeguard.analysis.summary import with_buckets
+from sizeguard.budgets.checking.accepted import in_force
+from sizeguard.budgets.checking.baseline import Counterpart, Matched, Pairing, counterparts
+from sizeguard.budgets.checking.inside import nested_targets, sees_inside
+from sizeguard.budgets.checking.result import (
+    BASELINE_REASONS,
+    SEVERITY,
+    Finding,
+    FindingStatus,
+    Reason,
+    RuleKind,
+    noted,
+    reason_of,
+)
+from sizeguard.budgets.checking.rules import judge
+from sizeguard.budgets.checking.target import Target, targets
+from sizeguard.budgets.checking.unread import unread_findings
+from sizeguard.budgets.model import (
+    Budget,
+    GrowthRule,
+    MaxRule,
+    NoNewRule,
+    Rule,
+    Selector,
+    describe,
+    limits_a_bucket,
+    select,
+)
+from sizeguard.snapshot.metrics import parse_metric
+from sizeguard.snapshot.model import Snapshot
+from sizeguard.symbols.buckets import BucketRules
+from sizeguard.system.globs import path_matcher
+
+_FOLDER = "the folder"
+_NO_BASELINE = Counterpart(Reason.NO_BASELINE)
+_UNUSED_SHARE = 1 / 3
+# Less is not worth an edit.
+_LEAST_UNUSED = {"bytes": 16 * 1024, "count": 10}
+
+
+class Judged(NamedTuple):
+    """A finding without its causes, and what it is about."""
+
+    finding: Finding
+    target: Target | None = None
+    base: Counterpart = _NO_BASELINE
+
+    @property
+    def is_compared(self) -> bool:
+        return isinstance(self.base.old, Target)
+
+
+class Checker:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        base: Matched | None,
+        hints: Hints,
+        buckets: BucketRules,
+        require_base: bool = False,
+    ) -> None:
+        self.snapshot, self.buckets = snapshot, buckets
+        self._base, self._require_base = base, require_base
+        # By the new artifact's identity. Old ones without a successor are left out, as one job of
+        # a matrix builds only some.
+        self.pairings = {
+            id(match.new): [Pairing(old, match.new, hints) for old in match.candidates]
+            for match in (base.matches if base else ())
+        }
+
+    def judged(self, budget: Budget) -> Iterator[Judged]:
+        artifacts = self.snapshot.artifacts
+        if budget.selector.platform and not any(map(budget.selector.is_for, artifacts)):
+            return
+        selections = select(budget.selector, artifacts)
+        further = [list(self._further(budget, rule)) for rule in budget.rules]
+        if not selections and not any(further):
+            conditions = describe(budget.selector)
+            note = f"nothing matches {conditions}" if conditions else "there are no artifacts"
+            yield Judged(replace(_unmatched(budget, RuleKind.MATCH.value, budget.line), note=note))
+            return
+        for rule, others in zip(budget.rules, further, strict=True):
+            found = [self._judge(budget, rule, item) for item in targets(selections, rule.scope)]
+            found += others
+            if not found:
+                yield Judged(noted(_unmatched(budget, rule.key, rule.line), Reason.NO_BINARIES))
+            slack = None if budget.keep else _slack(rule, [item.finding for item in found])
+            for item in found:
+                yield item._replace(finding=replace(item.finding, slack=item.finding is slack))
+
+    def explained(self, item: Judged) -> Finding:
+        """Name the top changes; if nothing grew or nothing is known, the largest contributors."""
+        finding, new, old = item.finding, item.target, item.base.old
+        if finding.status != "fail" or finding.metric is None or new is None:
+            return finding
+        metric = parse_metric(finding.metric)
+
+        def causes_since(old: Target | None) -> list[Cause]:
+            if new.binary:
+                return binary_causes(old.binary if old else None, new.binary, metric, self.buckets)
+            return artifact_causes(
+                old.artifact if old else None, new.artifact, metric, self.buckets
+            )
+
+        grew = finding.baseline is not None and (new.figure(metric) or 0) > finding.baseline
+        if isinstance(old, Target) and grew and (causes := causes_since(old)):
+            return replace(finding, causes=causes, causes_are_changes=True)
+        return replace(finding, causes=causes_since(None))
+
+    def _further(self, budget: Budget, rule: Rule) -> Iterator[Judged]:
+        """Findings on nested binaries, on a folder as a whole, and on files that were not read."""
+        if sees_inside(rule):
+            for target in nested_targets(budget.selector, self.snapshot.artifacts):
+                yield self._judge(budget, rule, target)
+        if _counts_files(rule) and (folder := _folder(self.snapshot, budget.selector)):
+            yield self._against(budget, rule, folder, self._old_folder(budget.selector))
+        yield from map(Judged, unread_findings(budget, rule, self.snapshot))
+
+    def _old_folder(self, selector: Selector) -> Counterpart:
+        if self._base is None:
+            return _NO_BASELINE
+        if self._base.given is None:
+            return Counterpart(Reason.FOLDER_NOT_RECORDED)
+        old = _loose_files(self._base.given, selector)
+        return Counterpart(old, Candidate(old.artifact))
+
+    def _judge(self, budget: Budget, rule: Rule, target: Target) -> Judged:
+        """Equally near baselines settle a rule if they agree. The strictest one is reported."""
+        options = [_NO_BASELINE]
+        if self._base:
+            pairings = self.pairings[id(target.artifact)]
+            options = counterparts(pairings, target, renamed=isinstance(rule, GrowthRule))
+        if options[1:] and not isinstance(rule, GrowthRule | NoNewRule):
+            options = [_NO_BASELINE]
+        found = [self._against(budget, rule, target, option) for option in options]
+        strictest = min(found, key=lambda j: (SEVERITY.index(j.finding.status), _room(j.finding)))
+        if strictest.finding.status != "fail" or not any(map(_passes, found)):
+            return strictest
+        are_artifacts = len({id(option.source) for option in options}) > 1
+        reason = Reason.AMBIGUOUS_ARTIFACT if are_artifacts else Reason.AMBIGUOUS_BINARY
+        names = sorted({option.name for option in options})
+        finding = replace(strictest.finding, status="error", candidates=names)
+        return strictest._replace(finding=noted(finding, reason))
+
+    def _against(self, budget: Budget, rule: Rule, target: Target, base: Counterpart) -> Judged:
+        old = base.old
+        if limits_a_bucket(rule):
+            target = self._with_buckets(target)
+            old = self._with_buckets(old) if isinstance(old, Target) else old
+        records = rule.accepted if isinstance(rule, GrowthRule | NoNewRule) else ()
+        accepted = in_force(records, target, base.source) if records and base.source else []
+        finding = judge(budget, rule, target, old, accepted)
+        if self._require_base and reason_of(finding) in BASELINE_REASONS:
+            finding = replace(finding, status="error")
+        if isinstance(old, Target) and base.source:
+            finding = replace(
+                finding,
+                baseline_artifact=old.artifact.name,
+                baseline_binary=old.binary.path if old.binary else None,
+                baseline_commit=base.source.commit,
+            )
+        return Judged(finding, target, base._replace(old=old))
+
+    def _with_buckets(self, target: Target) -> Target:
+        """The snapshot's totals may follow other rules than those of the budget file."""
+        binary = target.binary
+        if binary is None or binary.symbols is None:
+            return target
+        return replace(target, binary=with_buckets(binary, self.buckets))
+
+
+def _passes(item: Judged) -> bool:
+    return item.finding.status in ("pass", "warn")
+
+
+def _room(finding: Finding) -> float:
+    return finding.headroom or 0
+
+
+def _unmatched(budget: Budget, rule: str, line: int) -> Finding:
+    status: FindingStatus = "skipped" if budget.optional else "error"
+    return Finding(budget=budget.name, target="", rule=rule, status=status, line=line)
+
+
+def _counts_files(rule: Rule) -> bool:
+    return isinstance(rule, MaxRule | GrowthRule) and not parse_metric(rule.metric).of_binaries
+
+
+def _folder(snapshot: Snapshot, selector: Selector) -> Target | None:
+    """An unpacked tree, whose data would escape a limit that saw only its libraries.
+
+    A folder of wheels is no such tree, whatever checksums or logs lie beside them.
+    """
+    is_chosen = path_matcher(selector.artifact or ["*"])
+    has_data = any(is_chosen(file.path) for file in other_files(snapshot))
+    is_tree = any(item.kind == "binary" for item in snapshot.artifacts) or not any(
+        item.wheel for item in snapshot.artifacts
+    )
+    if has_data and is_tree and select(selector, snapshot.artifacts):
+        return _loose_files(snapshot, selector)
+    return None
+
+
+def _loose_files(snapshot: Snapshot, selector: Selector) -> Target:
+    is_chosen = path_matcher(selector.artifact or ["*"])
+    files = other_files(snapshot) + [
+        replace(item.members[0], path=item.name)
+        for item in snapshot.artifacts
+        if item.kind == "binary" and item.members
+    ]
+    return Target(_FOLDER, as_folder(_FOLDER, [file for file in files if is_chosen(file.path)]))
+
+
+def _slack(rule: Rule, findings: Sequence[Finding]) -> Finding | None:
+    """The largest target of a limit, if even that leaves so much unused that it guards nothing."""
+    if not isinstance(rule, MaxRule) or {item.status for item in findings} != {"pass"}:
+        return None
+    if parse_metric(rule.metric).is_measurement:
+        return None  # the room is there for noise
+    largest = max(findings, key=lambda finding: finding.actual or 0)
+    if rule.reference is not None and (largest.actual or 0) >= rule.reference:
+        return None  # the room is the margin that the file asks for
+    least = max(_LEAST_UNUSED[largest.unit], rule.limit * _UNUSED_SHARE)
+    return largest if (largest.headroom or 0) >= least else None

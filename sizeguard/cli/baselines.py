@@ -1,0 +1,105 @@
+"""Measure a build, and find what its growth is counted from, as --base and --store say."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from sizeguard.analysis.counterparts import Hints, Match, match_given, match_loosely
+from sizeguard.budgets.checking.baseline import Matched
+from sizeguard.cli import options
+from sizeguard.cli.output import note
+from sizeguard.cli.reading import Pair, Reading, locations_of
+from sizeguard.snapshot.model import Snapshot
+
+
+class Compared(NamedTuple):
+    snapshot: Snapshot
+    hints: Hints
+    base: Matched | None  # None if no artifact has anything to compare with
+    base_name: str
+    warnings: Sequence[str] = ()
+
+
+class Baselines(NamedTuple):
+    """The user's --base, --store and --pair-with."""
+
+    base: Path | None
+    store: str | None
+    pair_with: tuple[str, ...]
+
+    @property
+    def are_given(self) -> bool:
+        return self.base is not None or self.store is not None
+
+    def compare(self, reading: Reading, paths: Sequence[Path], graph: bool = False) -> Compared:
+        """The store serves the artifacts that --base does not have."""
+        if self.base:
+            pair = reading.measure_pair(self.base, paths, graph=graph)
+        else:
+            pair = Pair(None, reading.measure(paths, graph=graph), "")
+        new = pair.new.artifacts
+        hints = Hints(locations_of(pair.new, paths), self.pair_with)
+        matches = _matches(pair, hints)
+        given = pair.old if pair.releases is None else None
+        errors, names, warnings = [*(pair.old.errors if pair.old else ())], [pair.old_name], []
+        if self.store is not None and not errors and not all(m.candidates for m in matches):
+            from sizeguard.history.baseline import find_baseline
+            from sizeguard.history.store import open_store
+
+            missing = [
+                item for item, match in zip(new, matches, strict=True) if not match.candidates
+            ]
+            found = find_baseline(open_store(self.store), missing, hints)
+            for line in found.notes:
+                note(line)
+            stored = iter(found.matches)
+            matches = [match if match.candidates else next(stored) for match in matches]
+            errors, warnings = [*found.errors], [*found.warnings]
+            names.append(found.name)
+        name = " and ".join(filter(None, names))
+        base = Matched(matches, given, errors) if name or errors else None
+        return Compared(pair.new, hints, base, name, warnings)
+
+
+def _matches(pair: Pair, hints: Hints) -> list[Match]:
+    new = pair.new.artifacts
+    if pair.old is None:
+        return [Match(item) for item in new]
+    if pair.releases is None:
+        return match_given(pair.old.artifacts, new, hints)
+    # Each keeps to the release that was chosen for it, whatever the others have brought.
+    matches = []
+    for item, releases in zip(new, pair.releases, strict=True):
+        previous = {release.path.name: release.previous for release in releases}
+        own = [old for old in pair.old.artifacts if old.name in previous]
+        (match,) = match_loosely(own, [item], hints)
+        candidates = [c._replace(previous=previous[c.artifact.name]) for c in match.candidates]
+        matches.append(match._replace(candidates=candidates))
+    return matches
+
+
+baseline_options = options.bundle(
+    "baselines",
+    Baselines,
+    click.option(
+        "--base",
+        type=options.ANY_PATH,
+        metavar="OLD",
+        help="The build to count growth from; pypi:NAME is the last release.",
+    ),
+    click.option(
+        "--store",
+        type=options.STORE,
+        metavar="STORE",
+        help="Count growth from the base commit's record in this directory or git:BRANCH. "
+        "With --base, only for what that lacks.",
+    ),
+    click.option(
+        "--pair-with",
+        multiple=True,
+        metavar="GLOB",
+        help="Where the baseline is ambiguous, take the old artifact or binary with this name.",
+    ),
+)
