@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from benchmarks.timing import SIZEGUARD, take_turns
 from sizeguard import Binary, Snapshot, measure
-from sizeguard.analysis.summary import Grouping, summarize
+from sizeguard.analysis.breakdown.summary import Grouping, summarize
 from sizeguard.history.provenance import provenance_of
 from sizeguard.history.recording import record_build
 from sizeguard.history.store import open_store

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from sizeguard.analysis.advice.advising import advise as advise
     from sizeguard.analysis.advice.result import Advice as Advice
     from sizeguard.analysis.advice.result import AdviceResult as AdviceResult
-    from sizeguard.analysis.changes import Diff as Diff
-    from sizeguard.analysis.diff import diff as diff
+    from sizeguard.analysis.compare.diff import diff as diff
+    from sizeguard.analysis.compare.result import Diff as Diff
     from sizeguard.analysis.steps import Steps as Steps
     from sizeguard.analysis.steps import steps as steps
     from sizeguard.analysis.why.explaining import why as why
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from sizeguard.errors import BudgetError as BudgetError
     from sizeguard.errors import InputError as InputError
     from sizeguard.errors import SizeguardError as SizeguardError
-    from sizeguard.measuring.debug_files import DebugFiles as DebugFiles
-    from sizeguard.measuring.pipeline import measure as measure
+    from sizeguard.measuring.debug.files import DebugFiles as DebugFiles
+    from sizeguard.measuring.run.pipeline import measure as measure
     from sizeguard.snapshot.documents import to_json as to_json
     from sizeguard.snapshot.measurements import load_measurements as load_measurements
     from sizeguard.snapshot.model import Artifact as Artifact
@@ -40,8 +40,8 @@ if TYPE_CHECKING:
 _NAMES_BY_MODULE = {
     "analysis.advice.advising": ("advise",),
     "analysis.advice.result": ("Advice", "AdviceResult"),
-    "analysis.changes": ("Diff",),
-    "analysis.diff": ("diff",),
+    "analysis.compare.result": ("Diff",),
+    "analysis.compare.diff": ("diff",),
     "analysis.steps": ("Steps", "steps"),
     "analysis.why.explaining": ("why",),
     "analysis.why.result": ("Why",),
@@ -49,8 +49,8 @@ _NAMES_BY_MODULE = {
     "budgets.checking.checking": ("check",),
     "budgets.checking.result": ("CheckResult", "Finding"),
     "errors": ("BudgetError", "InputError", "SizeguardError"),
-    "measuring.debug_files": ("DebugFiles",),
-    "measuring.pipeline": ("measure",),
+    "measuring.debug.files": ("DebugFiles",),
+    "measuring.run.pipeline": ("measure",),
     "snapshot.documents": ("to_json",),
     "snapshot.measurements": ("load_measurements",),
     "snapshot.model": ("Artifact", "Binary", "Group", "Measurement", "Snapshot"),

@@ -15,8 +15,8 @@ import numpy as np
 from sizeguard import Binary, measure
 from sizeguard.measuring import attribution
 from sizeguard.measuring.inference import Labels, label
-from sizeguard.measuring.program import Program
-from sizeguard.measuring.ranges import NOWHERE
+from sizeguard.measuring.program.program import Program
+from sizeguard.measuring.program.ranges import NOWHERE
 from sizeguard.snapshot.model import Basis
 from sizeguard.symbols.names import RUNTIMES, namespaces_of
 

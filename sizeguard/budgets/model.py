@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from sizeguard.analysis.identity import platform_of
+from sizeguard.analysis.pairing.names import platform_of
 from sizeguard.budgets.lines import KeyPath
 from sizeguard.errors import BudgetError
 from sizeguard.snapshot.metrics import Family, parse_metric

@@ -8,7 +8,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from sizeguard.analysis.advice import ADVICE_RULES
-from sizeguard.analysis.identity import ARCHITECTURES, canonical_arch, platform_named
+from sizeguard.analysis.pairing.names import ARCHITECTURES, canonical_arch, platform_named
 from sizeguard.budgets.entry import Entry, nearest
 from sizeguard.budgets.metric_rules import (
     metric_names,

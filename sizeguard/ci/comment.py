@@ -7,7 +7,7 @@ from sizeguard.budgets.checking.result import CheckResult
 from sizeguard.ci.destination import Host
 from sizeguard.errors import SizeguardError
 from sizeguard.output.render.markdown import render_markdown
-from sizeguard.output.views.comment import Room, comment_view
+from sizeguard.output.views.check.comment import Room, comment_view
 
 # In UTF-8 bytes, because neither service says how it counts characters.
 BODY_LIMITS: dict[Host, int] = {"github": 65_535, "gitlab": 999_999}

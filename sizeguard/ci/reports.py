@@ -9,13 +9,13 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from sizeguard.budgets.checking.result import CheckResult, Finding
 from sizeguard.ci.actions import Annotation, workspace_path
 from sizeguard.output.render.inert import printable
-from sizeguard.output.views.causes import Incident, incidents, names_hint
-from sizeguard.output.views.check import DEFAULT_TOP, alerts
-from sizeguard.output.views.document import Bar, Line, Name, spans
-from sizeguard.output.views.entries import Flagged, entries, with_status
-from sizeguard.output.views.findings import TargetNames
-from sizeguard.output.views.marks import with_legend
-from sizeguard.output.views.verdict import what_broke
+from sizeguard.output.views.check.entries import Flagged, entries, with_status
+from sizeguard.output.views.check.findings import TargetNames
+from sizeguard.output.views.check.incidents import Incident, incidents, names_hint
+from sizeguard.output.views.check.screen import DEFAULT_TOP, alerts
+from sizeguard.output.views.check.verdict import what_broke
+from sizeguard.output.views.common.document import Bar, Line, Name, spans
+from sizeguard.output.views.common.marks import with_legend
 from sizeguard.snapshot.model import Problem
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted

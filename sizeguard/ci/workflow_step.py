@@ -7,7 +7,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from sizeguard.analysis.identity import platform_of
+from sizeguard.analysis.pairing.names import platform_of
 from sizeguard.budgets.editing.proposal import artifact_glob, project_glob
 from sizeguard.snapshot.model import Artifact
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import click
 
-from sizeguard.analysis.counterparts import Hints, Match, match_given, match_loosely
+from sizeguard.analysis.pairing.artifacts import Hints, Match, match_given, match_loosely
 from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.cli import options
 from sizeguard.cli.output import note

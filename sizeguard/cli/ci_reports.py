@@ -13,7 +13,7 @@ from sizeguard.budgets.discovery import find_budgets
 from sizeguard.ci import actions
 from sizeguard.cli.output import Output, shareable, to_stdout, warn
 from sizeguard.errors import BudgetError, SizeguardError
-from sizeguard.output.views.check import check_sheet, check_view
+from sizeguard.output.views.check.screen import check_sheet, check_view
 from sizeguard.snapshot.model import Problem
 from sizeguard.system.files import write_atomically
 

@@ -13,7 +13,7 @@ from msgspec import Struct
 from sizeguard.cli.overwriting import given_paths
 from sizeguard.errors import SizeguardError
 from sizeguard.output.render.inert import printable, render_csv
-from sizeguard.output.views.document import Block, Sheet
+from sizeguard.output.views.common.document import Block, Sheet
 from sizeguard.snapshot.model import Problem
 from sizeguard.system.files import append, write_atomically
 

@@ -17,8 +17,8 @@ from sizeguard.system.files import shown
 
 if TYPE_CHECKING:
     from sizeguard.budgets import BudgetFile
-    from sizeguard.measuring.published import Published, Release
-    from sizeguard.measuring.workers import Workers
+    from sizeguard.measuring.run.published import Published, Release
+    from sizeguard.measuring.run.workers import Workers
 
 
 class Pair(NamedTuple):
@@ -48,7 +48,7 @@ class Reading(NamedTuple):
         self, paths: Sequence[Path]
     ) -> Iterator[tuple[Snapshot, Callable[[], Snapshot]]]:
         """A snapshot without symbols, and a way to one with them that unpacks nothing again."""
-        from sizeguard.measuring.scheduling import workers_for
+        from sizeguard.measuring.run.scheduling import workers_for
 
         side = _Side(self, self.on_disk(paths))
 
@@ -105,7 +105,7 @@ class Reading(NamedTuple):
         return found
 
     def published(self, path: Path) -> "Published":
-        from sizeguard.measuring.published import Published
+        from sizeguard.measuring.run.published import Published
 
         return Published(path, self.platforms, self.python_version, _downloading)
 
@@ -154,10 +154,10 @@ def _measuring(
     shared: Reading, how: dict[str, Any], lasting: "Workers | None" = None
 ) -> Iterator[Callable[..., list[Snapshot]]]:
     """The builds share their debug files, each of which has to match only one of them."""
-    from sizeguard.measuring.debug_files import DebugFiles
-    from sizeguard.measuring.images import Options
-    from sizeguard.measuring.pipeline import described, run_stages
-    from sizeguard.measuring.scheduling import Build, workers_for
+    from sizeguard.measuring.binary import Options
+    from sizeguard.measuring.debug.files import DebugFiles
+    from sizeguard.measuring.run.pipeline import described, run_stages
+    from sizeguard.measuring.run.scheduling import Build, workers_for
 
     debug_files = DebugFiles(shared.debug_files, shared.jobs)
     options = Options(debug_images=debug_files.images, infer=not shared.no_infer, **how)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sizeguard.analysis.counterparts import (
+from sizeguard.analysis.pairing.artifacts import (
     NO_HINTS,
     Candidate,
     Distance,
@@ -14,7 +14,7 @@ from sizeguard.analysis.counterparts import (
     match_loosely,
     preferred,
 )
-from sizeguard.analysis.identity import folder_of, platform_tags, python_of
+from sizeguard.analysis.pairing.names import folder_of, platform_tags, python_of
 from sizeguard.errors import InputError
 from sizeguard.history.base_commit import (
     USUAL_DEFAULTS,

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 from packaging.version import Version
 
-from sizeguard.analysis.identity import project_of
+from sizeguard.analysis.pairing.names import project_of
 from sizeguard.history.record import Record
 from sizeguard.history.reruns import run_time
 from sizeguard.system.grouping import grouped

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.identity import folder_of, major_version_only, platform_of, project_of
+from sizeguard.analysis.pairing.names import folder_of, major_version_only, platform_of, project_of
 from sizeguard.history.record import Record
 from sizeguard.snapshot.model import Artifact
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from sizeguard.analysis.changes import change
-from sizeguard.analysis.identity import (
+from sizeguard.analysis.causes.overview import title_of
+from sizeguard.analysis.compare.result import change
+from sizeguard.analysis.pairing.names import (
     folder_of,
     platform_of,
     platform_tags,
@@ -17,7 +18,6 @@ from sizeguard.analysis.identity import (
     without_release,
     without_version,
 )
-from sizeguard.analysis.overview import title_of
 from sizeguard.budgets.model import Raise
 from sizeguard.history.record import Record
 from sizeguard.snapshot.metrics import Figure, artifact_figures, own_figures, parse_metric

@@ -6,27 +6,27 @@ from itertools import accumulate
 import numpy as np
 from msgspec.structs import replace
 
-from sizeguard.analysis.items import keep_arrays
+from sizeguard.analysis.breakdown.items import keep_arrays
 from sizeguard.formats.tables import Column, CompileUnits, ZeroFilled, as_column
-from sizeguard.measuring.blobs import large_data
-from sizeguard.measuring.claims import claim_all, claim_rows
-from sizeguard.measuring.data import users_of
-from sizeguard.measuring.deflating import with_deflated_copies
-from sizeguard.measuring.fingerprints import fingerprints, literal_sums
-from sizeguard.measuring.gpu_owners import with_gpu_details
-from sizeguard.measuring.identical import identical_code
-from sizeguard.measuring.image import Image
+from sizeguard.measuring.debug.units import stored_libraries, stored_names
 from sizeguard.measuring.inference import label
-from sizeguard.measuring.labels import label_users
-from sizeguard.measuring.libraries import stored_libraries, stored_names
-from sizeguard.measuring.machine_code import SCANNERS
 from sizeguard.measuring.missing_names import lacks_local_names, lost_names
-from sizeguard.measuring.optimization import unoptimized_code
 from sizeguard.measuring.parts import Span
-from sizeguard.measuring.program import Program
-from sizeguard.measuring.ranges import NOWHERE, AddressSpace, RangeMap, sums_by
-from sizeguard.measuring.repeated_data import repeated_data
-from sizeguard.measuring.table import Reason, SymbolTable
+from sizeguard.measuring.passes.claims import claim_all, claim_rows
+from sizeguard.measuring.passes.data import users_of
+from sizeguard.measuring.passes.gpu_owners import with_gpu_details
+from sizeguard.measuring.passes.labels import label_users
+from sizeguard.measuring.program.fingerprints import fingerprints, literal_sums
+from sizeguard.measuring.program.image import Image
+from sizeguard.measuring.program.machine_code import SCANNERS
+from sizeguard.measuring.program.program import Program
+from sizeguard.measuring.program.ranges import NOWHERE, AddressSpace, RangeMap, sums_by
+from sizeguard.measuring.program.table import Reason, SymbolTable
+from sizeguard.measuring.waste.blobs import large_data
+from sizeguard.measuring.waste.deflating import with_deflated_copies
+from sizeguard.measuring.waste.identical import identical_code
+from sizeguard.measuring.waste.optimization import unoptimized_code
+from sizeguard.measuring.waste.repeated_data import repeated_data
 from sizeguard.snapshot.model import (
     Binary,
     ByteClass,
@@ -165,7 +165,7 @@ def _with_pieces(
         references="code" if reads_code else "relocations",
     )
     if graph:
-        from sizeguard.measuring.graph import reference_graph
+        from sizeguard.measuring.program.graph import reference_graph
 
         binary = replace(binary, graph=reference_graph(program, items, used.users, own_relocations))
     return binary, columns

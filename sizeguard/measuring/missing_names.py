@@ -8,12 +8,12 @@ import numpy as np
 
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.tables import Column, as_column, lost
-from sizeguard.measuring.image import Image
-from sizeguard.measuring.machine_code import CALL, OPERAND
-from sizeguard.measuring.program import Program
-from sizeguard.measuring.ranges import NOWHERE, RangeMap
-from sizeguard.measuring.references import code_scan
-from sizeguard.measuring.table import Reason
+from sizeguard.measuring.program.image import Image
+from sizeguard.measuring.program.machine_code import CALL, OPERAND
+from sizeguard.measuring.program.program import Program
+from sizeguard.measuring.program.ranges import NOWHERE, RangeMap
+from sizeguard.measuring.program.references import code_scan
+from sizeguard.measuring.program.table import Reason
 from sizeguard.snapshot.model import ByteClass
 from sizeguard.system.arrays import among
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from sizeguard.analysis.advice.result import AdviceResult
-from sizeguard.analysis.changes import Diff
+from sizeguard.analysis.compare.result import Diff
 from sizeguard.analysis.steps import Steps
 from sizeguard.analysis.why.result import Why
 from sizeguard.budgets.checking.result import CheckResult

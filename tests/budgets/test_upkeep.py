@@ -13,7 +13,7 @@ from support.snapshots import snapshot, wheel
 from support.wheels import make_wheel
 
 from sizeguard import measure
-from sizeguard.analysis.counterparts import NO_HINTS
+from sizeguard.analysis.pairing.artifacts import NO_HINTS
 from sizeguard.budgets import load_budgets
 from sizeguard.budgets.checking.findings import Checker
 from sizeguard.budgets.editing.adjusting import accept, tighten

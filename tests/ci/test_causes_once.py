@@ -14,12 +14,12 @@ from support.real_wheels import download
 from support.snapshots import snapshot, wheel
 
 from sizeguard import check, load_budgets, measure
-from sizeguard.analysis.changes import Origin
+from sizeguard.analysis.compare.result import Origin
 from sizeguard.budgets.checking.result import Reason, read_results
 from sizeguard.ci.comment import comment_markdown
 from sizeguard.ci.reports import annotations
 from sizeguard.output.render.terminal import Terminal
-from sizeguard.output.views.check import check_view
+from sizeguard.output.views.check.screen import check_view
 from sizeguard.snapshot.model import Nested, Problem, Unread
 from sizeguard.system.wording import short_size
 

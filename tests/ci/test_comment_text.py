@@ -8,7 +8,7 @@ from sizeguard import InputError, check, load_budgets, to_json
 from sizeguard.budgets.checking.result import read_results
 from sizeguard.ci.comment import comment_markdown
 from sizeguard.output.render.inert import printable
-from sizeguard.output.views.comment import has_news
+from sizeguard.output.views.check.comment import has_news
 
 LIMIT = 65_536
 OLD = {mangled("m::f"): 900}

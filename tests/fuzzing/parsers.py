@@ -25,13 +25,13 @@ from sizeguard.formats.maps import read_map
 from sizeguard.formats.pdb import compile_units, streams, symbols
 from sizeguard.inputs.members import slices_of
 from sizeguard.inputs.sniff import sniff
-from sizeguard.measuring import claims, functions, golang, gpu_owners, type_info
 from sizeguard.measuring.attribution import REFERENCES
-from sizeguard.measuring.image import Image
-from sizeguard.measuring.images import Options, measure_images, sizes_only
-from sizeguard.measuring.maps import pairing, placed, units
-from sizeguard.measuring.maps import symbols as map_symbols
+from sizeguard.measuring.binary import Options, measure_images, sizes_only
+from sizeguard.measuring.debug.maps import pairing, placed, units
+from sizeguard.measuring.debug.maps import symbols as map_symbols
 from sizeguard.measuring.parts import divide
+from sizeguard.measuring.passes import claims, functions, golang, gpu_owners, type_info
+from sizeguard.measuring.program.image import Image
 from sizeguard.snapshot.model import Binary, ByteClass
 from sizeguard.snapshot.validation import inconsistency
 

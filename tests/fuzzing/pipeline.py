@@ -15,11 +15,11 @@ from sizeguard.budgets.checking.result import read_results
 from sizeguard.budgets.discovery import parse_budgets
 from sizeguard.output.render.markdown import render_markdown
 from sizeguard.output.views.advice import advice_view
-from sizeguard.output.views.binary import Page
-from sizeguard.output.views.check import check_view
-from sizeguard.output.views.comment import Room, comment_view
-from sizeguard.output.views.diff import diff_view
-from sizeguard.output.views.report import report_view
+from sizeguard.output.views.check.comment import Room, comment_view
+from sizeguard.output.views.check.screen import check_view
+from sizeguard.output.views.diff.artifacts import diff_view
+from sizeguard.output.views.report.artifacts import report_view
+from sizeguard.output.views.report.binary import Page
 from sizeguard.output.views.why import why_view
 from sizeguard.snapshot.documents import from_json
 

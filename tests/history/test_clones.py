@@ -15,7 +15,7 @@ from sizeguard.history.provenance import Provenance, provenance_of
 from sizeguard.history.record import MARKER, details_path, record_folder
 from sizeguard.history.recording import record_build, record_of
 from sizeguard.history.store import open_store
-from sizeguard.output.views.dashboard import dashboard_view
+from sizeguard.output.views.history.dashboard import dashboard_view
 from sizeguard.snapshot.documents import to_json
 from sizeguard.system.git import GitError
 

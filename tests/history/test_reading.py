@@ -10,7 +10,7 @@ from support.trend import COMMITS, LIBRARIES, record_trend
 
 from sizeguard.history.record import Record
 from sizeguard.history.series import absence, series_of
-from sizeguard.output.views.history import sparkline
+from sizeguard.output.views.history.listing import sparkline
 
 SIZES = [library.stat().st_size for library in LIBRARIES]
 

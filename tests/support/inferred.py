@@ -2,7 +2,7 @@
 
 from zlib import crc32
 
-from sizeguard.analysis.summary import Grouping, summarize
+from sizeguard.analysis.breakdown.summary import Grouping, summarize
 from sizeguard.snapshot.model import Basis, Blob, ByteClass, Evidence, Part, Pieces
 from support import snapshots
 

@@ -3,10 +3,10 @@
 from sizeguard import measure
 from sizeguard.formats import read_image
 from sizeguard.inputs.members import slices_of
-from sizeguard.measuring.claims import claim_all
-from sizeguard.measuring.image import Image
 from sizeguard.measuring.parts import divide
-from sizeguard.measuring.program import Program
+from sizeguard.measuring.passes.claims import claim_all
+from sizeguard.measuring.program.image import Image
+from sizeguard.measuring.program.program import Program
 
 
 def binary_of(path, **options):

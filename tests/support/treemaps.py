@@ -7,7 +7,7 @@ import zlib
 
 import msgspec
 
-from sizeguard.output.views.tiles import Tile
+from sizeguard.output.views.treemap.tiles import Tile
 
 
 def embedded(page):

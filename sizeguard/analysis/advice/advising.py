@@ -10,9 +10,9 @@ from sizeguard.analysis.advice import ADVICE_RULES, Scope
 from sizeguard.analysis.advice.counting import counted_once, priced
 from sizeguard.analysis.advice.download import Prices
 from sizeguard.analysis.advice.result import Advice, AdviceResult, Suggestion
+from sizeguard.analysis.advice.rules.upload_limit import with_plan
 from sizeguard.analysis.advice.subject import Subject
-from sizeguard.analysis.advice.upload_limit import with_plan
-from sizeguard.analysis.identity import target_name
+from sizeguard.analysis.pairing.names import target_name
 from sizeguard.errors import SizeguardError
 from sizeguard.snapshot.model import Artifact, Snapshot
 from sizeguard.system.globs import Matcher, path_matcher

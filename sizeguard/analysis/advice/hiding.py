@@ -36,7 +36,7 @@ def hide(subject: Subject, tooling: Tooling, rows: Collection[int]) -> Hiding:
     # Where code is not decoded, a function that is only called would look unused.
     if not rows or not binary.graph or binary.references != "code":
         return Hiding(tables, None)
-    from sizeguard.analysis.reachability import Network  # which imports numpy
+    from sizeguard.analysis.why.reachability import Network  # which imports numpy
 
     network, symbols, slots = (
         Network(binary, binary.graph),

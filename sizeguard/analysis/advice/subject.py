@@ -7,8 +7,8 @@ from functools import cached_property
 from itertools import compress
 
 from sizeguard.analysis.advice.back_ends import back_end_of
-from sizeguard.analysis.identity import dependency_key
 from sizeguard.analysis.language import Language, language_of
+from sizeguard.analysis.pairing.names import dependency_key
 from sizeguard.formats import traits_of
 from sizeguard.formats.traits import Recipes, Tooling
 from sizeguard.snapshot.model import NO_SYMBOLS, Artifact, Binary, ByteClass, Symbols

@@ -7,11 +7,11 @@ from heapq import nlargest
 import numpy as np
 from msgspec.structs import asdict
 
-from sizeguard.analysis.items import Items
-from sizeguard.analysis.reachability import network_of
+from sizeguard.analysis.breakdown.items import Items
 from sizeguard.analysis.why.chains import shortest_chains
 from sizeguard.analysis.why.dominators import dominators
 from sizeguard.analysis.why.matching import matching_items
+from sizeguard.analysis.why.reachability import network_of
 from sizeguard.analysis.why.result import BinaryReasons, Match, Puller, Why
 from sizeguard.analysis.why.tracing import Tracer
 from sizeguard.errors import InputError

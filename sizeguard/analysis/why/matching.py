@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from sizeguard.analysis.items import Items
+from sizeguard.analysis.breakdown.items import Items
 from sizeguard.snapshot.model import Basis, Evidence
 from sizeguard.symbols.names import RUNTIMES, feature_of, names_of
 from sizeguard.symbols.patterns import symbol_matcher

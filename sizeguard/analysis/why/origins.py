@@ -5,9 +5,9 @@ from functools import cached_property
 import numpy as np
 from msgspec.structs import replace
 
-from sizeguard.analysis.changes import GroupChange, Origin, Row
-from sizeguard.analysis.comparison import Comparison
-from sizeguard.analysis.reachability import network_of
+from sizeguard.analysis.compare.reconcile import Comparison
+from sizeguard.analysis.compare.result import GroupChange, Origin, Row
+from sizeguard.analysis.why.reachability import network_of
 from sizeguard.analysis.why.tracing import Tracer
 
 _LARGE = 8192  # bytes

@@ -8,7 +8,7 @@ from itertools import compress
 
 import numpy as np
 
-from sizeguard.analysis.reachability import Network
+from sizeguard.analysis.why.reachability import Network
 from sizeguard.analysis.why.result import Link
 from sizeguard.snapshot.model import Basis, ByteClass
 from sizeguard.symbols.demangle import demangle, is_rust

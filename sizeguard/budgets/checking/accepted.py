@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 
-from sizeguard.analysis.counterparts import Candidate
-from sizeguard.analysis.identity import platform_of, project_of, version_of, without_version
+from sizeguard.analysis.pairing.artifacts import Candidate
+from sizeguard.analysis.pairing.names import platform_of, project_of, version_of, without_version
 from sizeguard.budgets.checking.target import Target
 from sizeguard.budgets.model import Accepted
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.configuration import build_differences, label_differences
-from sizeguard.analysis.counterparts import Candidate, Hints, Match, described
-from sizeguard.analysis.identity import archive_without_version
-from sizeguard.analysis.optimization import optimization_note
-from sizeguard.analysis.pairing import match_members, measured_once, pair_binaries
+from sizeguard.analysis.compare.builds import build_differences, label_differences
+from sizeguard.analysis.compare.optimization import optimization_note
+from sizeguard.analysis.pairing.artifacts import Candidate, Hints, Match, described
+from sizeguard.analysis.pairing.members import match_members, measured_once, pair_binaries
+from sizeguard.analysis.pairing.names import archive_without_version
 from sizeguard.budgets.checking.result import Reason
 from sizeguard.budgets.checking.target import Target
 from sizeguard.snapshot.model import INSIDE, Artifact, ArtifactMetrics, Binary, Problem, Snapshot

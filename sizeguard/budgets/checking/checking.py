@@ -7,9 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.counterparts import Hints, described, match_given
-from sizeguard.analysis.identity import platform_of
-from sizeguard.analysis.overview import Overview, overview
+from sizeguard.analysis.causes.overview import Overview, overview
+from sizeguard.analysis.pairing.artifacts import Hints, described, match_given
+from sizeguard.analysis.pairing.names import platform_of
 from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.budgets.checking.findings import Checker, Judged
 from sizeguard.budgets.checking.result import (

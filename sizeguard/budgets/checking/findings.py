@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.causes import artifact_causes, binary_causes
-from sizeguard.analysis.changes import Cause
-from sizeguard.analysis.contents import as_folder, other_files
-from sizeguard.analysis.counterparts import Candidate, Hints
-from sizeguard.analysis.summary import with_buckets
+from sizeguard.analysis.breakdown.files import as_folder, other_files
+from sizeguard.analysis.breakdown.summary import with_buckets
+from sizeguard.analysis.causes.tree import artifact_causes, binary_causes
+from sizeguard.analysis.compare.result import Cause
+from sizeguard.analysis.pairing.artifacts import Candidate, Hints
 from sizeguard.budgets.checking.accepted import in_force
 from sizeguard.budgets.checking.baseline import Counterpart, Matched, Pairing, counterparts
-from sizeguard.budgets.checking.inside import nested_targets, sees_inside
+from sizeguard.budgets.checking.nested import nested_targets, sees_inside
 from sizeguard.budgets.checking.result import (
     BASELINE_REASONS,
     SEVERITY,

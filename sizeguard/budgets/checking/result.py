@@ -10,8 +10,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sizeguard.analysis.changes import Cause
-from sizeguard.analysis.overview import Overview
+from sizeguard.analysis.causes.overview import Overview
+from sizeguard.analysis.compare.result import Cause
 from sizeguard.budgets.model import Accepted, Raise
 from sizeguard.errors import InputError, damaged
 from sizeguard.snapshot.documents import is_in_range, read_document

@@ -7,11 +7,11 @@ from itertools import compress
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.binaries import export_difference
-from sizeguard.analysis.gpu import archs_of
-from sizeguard.analysis.identity import dependency_key
+from sizeguard.analysis.breakdown.gpu import archs_of
+from sizeguard.analysis.compare.binaries import export_difference
+from sizeguard.analysis.pairing.names import dependency_key
 from sizeguard.budgets.checking.accepted import starting_point
-from sizeguard.budgets.checking.inside import at_any_level, files_of
+from sizeguard.budgets.checking.nested import at_any_level, files_of
 from sizeguard.budgets.checking.result import Finding, FindingStatus, Reason, noted
 from sizeguard.budgets.checking.target import Target
 from sizeguard.budgets.model import (

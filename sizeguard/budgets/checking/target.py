@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from sizeguard.analysis.identity import target_name
+from sizeguard.analysis.pairing.names import target_name
 from sizeguard.budgets.checking.result import Finding, Reason
 from sizeguard.budgets.model import Budget, Rule, Scope, Selection
 from sizeguard.snapshot.metrics import Family, Figure, Metric, artifact_figures, binary_figures

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from sizeguard.budgets.checking.inside import (
+from sizeguard.budgets.checking.nested import (
     is_on_gpu_code,
     nested_targets,
     sees_inside,

@@ -7,7 +7,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
-from sizeguard.analysis.identity import version_of
+from sizeguard.analysis.pairing.names import version_of
 from sizeguard.budgets.checking.accepted import starting_point, target_key
 from sizeguard.budgets.checking.findings import Judged
 from sizeguard.budgets.checking.result import Reason, reason_of

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.gpu import archs_of
-from sizeguard.analysis.identity import (
+from sizeguard.analysis.breakdown.gpu import archs_of
+from sizeguard.analysis.pairing.names import (
     ARCHITECTURES,
     archive_without_version,
     platform_named,
@@ -17,7 +17,7 @@ from sizeguard.analysis.identity import (
     without_version,
 )
 from sizeguard.budgets.checking.checking import check
-from sizeguard.budgets.checking.inside import nested_targets, selected_artifacts
+from sizeguard.budgets.checking.nested import nested_targets, selected_artifacts
 from sizeguard.budgets.checking.unread import unopened_in
 from sizeguard.budgets.model import (
     OTHER_PLATFORMS,

@@ -11,8 +11,8 @@ from sizeguard.measuring.inference import cpp, runtime_names, rust
 from sizeguard.measuring.inference.clues import Clue, choose
 from sizeguard.measuring.inference.source_paths import source_paths
 from sizeguard.measuring.inference.spreading import spread
-from sizeguard.measuring.program import Program
-from sizeguard.measuring.ranges import NOWHERE
+from sizeguard.measuring.program.program import Program
+from sizeguard.measuring.program.ranges import NOWHERE
 from sizeguard.snapshot.model import Basis, Evidence
 
 Source = Callable[[Program], Iterator[Clue]]

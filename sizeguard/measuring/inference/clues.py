@@ -7,7 +7,7 @@ from enum import IntEnum, auto
 from math import fsum
 from typing import NamedTuple
 
-from sizeguard.measuring.program import Program
+from sizeguard.measuring.program.program import Program
 from sizeguard.snapshot.model import Evidence
 
 PYTHON_ENTRY = "PyInit_"

@@ -8,11 +8,11 @@ from zlib import crc32
 
 import numpy as np
 
-from sizeguard.measuring.image import Image
 from sizeguard.measuring.inference.clues import LAMBDA, Clue, Rank
-from sizeguard.measuring.program import Program
-from sizeguard.measuring.ranges import NOWHERE, expanded
-from sizeguard.measuring.type_info import types_of
+from sizeguard.measuring.passes.type_info import types_of
+from sizeguard.measuring.program.image import Image
+from sizeguard.measuring.program.program import Program
+from sizeguard.measuring.program.ranges import NOWHERE, expanded
 from sizeguard.snapshot.model import Evidence
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import RUNTIMES, STANDARD_LIBRARY, feature_of

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from sizeguard.formats.tables import Column
-from sizeguard.measuring.golang import go_program
 from sizeguard.measuring.inference.clues import Clue, Rank, module_name
-from sizeguard.measuring.program import Program
-from sizeguard.measuring.ranges import NOWHERE
-from sizeguard.measuring.table import Reason
+from sizeguard.measuring.passes.golang import go_program
+from sizeguard.measuring.program.program import Program
+from sizeguard.measuring.program.ranges import NOWHERE
+from sizeguard.measuring.program.table import Reason
 from sizeguard.snapshot.model import Evidence
 from sizeguard.symbols.names import STANDARD_LIBRARY, go_package, namespaces_of
 

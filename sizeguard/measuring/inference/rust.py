@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sizeguard.measuring.inference.clues import PYTHON_ENTRY, Clue, Rank, module_name
-from sizeguard.measuring.program import Program
+from sizeguard.measuring.program.program import Program
 from sizeguard.snapshot.model import Evidence
 from sizeguard.symbols.names import RUNTIMES
 

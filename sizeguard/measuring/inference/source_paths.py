@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from sizeguard.formats.library_paths import VENDOR_FOLDER, library_of_source
 from sizeguard.measuring.inference.clues import Clue, Rank
-from sizeguard.measuring.program import Program
+from sizeguard.measuring.program.program import Program
 from sizeguard.snapshot.model import Evidence
 from sizeguard.symbols.names import RUNTIMES, namespaces_of
 from sizeguard.system.portable_paths import shortest_ends

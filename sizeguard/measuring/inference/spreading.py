@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from sizeguard.formats.tables import Column, as_column
 from sizeguard.measuring.inference.clues import LAMBDA, PYTHON_ENTRY, module_name
-from sizeguard.measuring.program import Program
-from sizeguard.measuring.ranges import NOWHERE, sums_by
+from sizeguard.measuring.program.program import Program
+from sizeguard.measuring.program.ranges import NOWHERE, sums_by
 from sizeguard.snapshot.model import Basis, Evidence
 from sizeguard.symbols.names import RUNTIMES, feature_of, namespaces_of
 from sizeguard.system.arrays import among, distinct

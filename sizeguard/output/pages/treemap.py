@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from msgspec import Struct
 
-from sizeguard.analysis.changes import BinaryDiff, Diff
-from sizeguard.analysis.pairing import pair_given
+from sizeguard.analysis.compare.result import BinaryDiff, Diff
+from sizeguard.analysis.pairing.members import pair_given
 from sizeguard.output.pages.shell import page
-from sizeguard.output.views.tiles import Tile
-from sizeguard.output.views.treemap import diff_tree, report_tree
+from sizeguard.output.views.treemap.artifacts import diff_tree, report_tree
+from sizeguard.output.views.treemap.tiles import Tile
 from sizeguard.snapshot.model import Artifact, By, Snapshot
 from sizeguard.symbols.names import RUNTIMES
 from sizeguard.system.wording import counted, percent, short_size, signed

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from sizeguard.output.render.inert import printable, shortened
-from sizeguard.output.views.document import (
+from sizeguard.output.views.common.document import (
     Bar,
     Block,
     Details,

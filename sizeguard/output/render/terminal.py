@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from sizeguard.output.render.inert import log_safe, printable, shortened
-from sizeguard.output.views.document import (
+from sizeguard.output.views.common.document import (
     Bar,
     Block,
     Details,

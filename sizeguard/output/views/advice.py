@@ -4,7 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from sizeguard.analysis.advice import ADVICE_RULES
 from sizeguard.analysis.advice.result import Advice, AdviceResult
-from sizeguard.output.views.document import Block, Heading, Line, Name, Sheet, Span, Toned, listed
+from sizeguard.output.views.common.document import (
+    Block,
+    Heading,
+    Line,
+    Name,
+    Sheet,
+    Span,
+    Toned,
+    listed,
+)
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, short_size
 

@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from sizeguard.analysis.steps import Step, Steps
-from sizeguard.output.views.document import Block, Heading, Inline, Line, Name, Sheet, Table, listed
+from sizeguard.output.views.common.document import (
+    Block,
+    Heading,
+    Inline,
+    Line,
+    Name,
+    Sheet,
+    Table,
+    listed,
+)
 from sizeguard.system.wording import counted, exact, percent, readable, short_size, signed
 
 _FIGURES = ("file_size", "gain", "total_gain", "text_size", "symbol_tables", "unwind", "exports")

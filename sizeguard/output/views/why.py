@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from sizeguard.analysis.why.result import BinaryReasons, Chain, Link, Match, Puller, Why
-from sizeguard.output.views.document import (
+from sizeguard.output.views.common.document import (
     Block,
     Heading,
     Inline,
@@ -14,7 +14,7 @@ from sizeguard.output.views.document import (
     Table,
     Toned,
 )
-from sizeguard.output.views.marks import MARK, with_legend
+from sizeguard.output.views.common.marks import MARK, with_legend
 from sizeguard.system.wording import counted, exact, short_size
 
 _CHAINS_SHOWN, _LINKS_AT_EACH_END, _LONGEST_NAME = 3, 5, 100

@@ -1,0 +1,1 @@
+"""The rules of `advise`. docs/advice.md describes each."""

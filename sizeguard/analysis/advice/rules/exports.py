@@ -1,0 +1,302 @@
+"""Rules about unneeded exports and thin dependencies, and the linker's lists of exports to keep."""
+
+import re
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
+from typing import NamedTuple
+
+from sizeguard.analysis.advice.fixes import linking_with
+from sizeguard.analysis.advice.hiding import Hiding, hide, table_entries
+from sizeguard.analysis.advice.result import Advice, Suggestion, total
+from sizeguard.analysis.advice.subject import Subject
+from sizeguard.analysis.pairing.names import dependency_key
+from sizeguard.errors import SizeguardError
+from sizeguard.formats import traits_of
+from sizeguard.formats.traits import ExportList, Tooling
+from sizeguard.snapshot.model import Forward
+from sizeguard.symbols.demangle import demangle
+from sizeguard.symbols.names import namespaces_of
+from sizeguard.system.wording import counted, exact, short_size
+
+# Looked up by name at run time, so no import shows them.
+_ENTRY_POINT = re.compile(
+    r"PyInitU?_|PyModExportU?_|_cffi_pypyinit_|HPyInit|JNI_On|Java_|R_init_|luaopen_|napi_register_"
+    r"|Init_|Dll(Main|GetClassObject|CanUnloadNow|(Unr|R)egisterServer)|main$|ordinal#"
+)
+_FROM_THE_LINKER = re.compile(
+    r"(_init|_fini|_end|_edata|__bss_(start|end)_*|__end__|_bss_end__)$|__pyx_module_is_main"
+    r"|__wasm_|__dso_handle$|__em_(js|lib_deps)_|__(start|stop)_em_|_cgo_dummy_export$"
+)
+_PYTHON_ENTRY = ("PyInit", "PyModExport")
+_THE_LIST = "the list that `sizeguard advise --write-exports DIR` writes"
+_RUST_MARK = "Take `#[no_mangle]` off the functions and statics that are {}"
+_GO_MARK = "Take the `//export` comment off the functions that are {}"
+# Both put a user's linker flags after the libraries, too late for `--as-needed`.
+_UNLINKING = {
+    "rust": "Take it out of the `#[link]` attribute, build script or `RUSTFLAGS` that names it.",
+    "go": "Take it out of `#cgo LDFLAGS` or `CGO_LDFLAGS`.",
+}
+_SAFE_NAME = re.compile(r'[^\s"\\;#*\[\]]+(\.#\d+)?')  # a forwarder may end in an ordinal
+
+
+_FEW = 3
+# Every program has these anyway.
+_RUNTIME = re.compile(
+    r"(?i)(ld|ld64|ld-.*|lib(c|m|dl|rt|util|pthread|gcc_s|stdc\+\+|c\+\+|System|python|c\.musl|gomp|omp)[\d.]*)[.-]"
+    r"|(msvcp|vcruntime|vcomp|python|ucrtbase|api-ms-)"
+)
+_OPTIONAL_OR_PYTHON = ("__gmon_start__", "_ITM_", "_Jv_", "__cxa_finalize", "Py", "_Py")
+
+
+class _Review(NamedTuple):
+    imported: int  # how many exports
+    keep: list[str]
+    unused: list[int]  # rows
+
+
+def unused_exports(subject: Subject) -> Iterator[Suggestion]:
+    binary, tooling = subject.binary, subject.tooling
+    if not tooling or binary.kind != "library" or _is_extension(subject):
+        return
+    mark = tooling.shared_library_section
+    if mark and not any(section.name.startswith(mark) for section in binary.sections):
+        return
+    if (review := _review(subject)) is None:
+        return
+    if not _users(subject):
+        yield from _unknown_api(subject, tooling, review)
+        return
+    hiding = hide(subject, tooling, review.unused)
+    floor = max(1024, subject.shipped_size // 100, subject.artifact.metrics.installed_size // 500)
+    if hiding.saving < floor:
+        return
+    caveat = _unseen(subject)
+    if any(member.path.endswith((".h", ".hpp")) for member in subject.artifact.members):
+        caveat += " The shipped headers suggest outside users: what they need has to stay too."
+    advice = Advice(
+        rule="unused-exports",
+        subject=binary.path,
+        saving=hiding.saving,
+        certainty="estimate",
+        evidence=f"The other binaries import {exact(review.imported)} of its "
+        f"{exact(binary.metrics.exports)} exports. {_gain(hiding)}",
+        fix=_fix(subject, tooling),
+        caveat=caveat,
+        keep=review.keep,
+    )
+    yield Suggestion(advice, hiding.claims)
+
+
+def _unknown_api(subject: Subject, tooling: Tooling, review: _Review) -> Iterator[Suggestion]:
+    """Any export may be needed, so unusually large tables are reported and no saving is claimed."""
+    cost = total(table_entries(subject, tooling, review.unused))
+    installed = subject.artifact.metrics.installed_size
+    if cost >= max(32 << 10, subject.shipped_size // 25, installed // 500):
+        how = _unmarking(subject, "outside the API") or tooling.hide_exports
+        advice = Advice(
+            rule="unused-exports",
+            subject=subject.binary.path,
+            saving=0,
+            certainty="estimate",
+            evidence=f"The tables of its {exact(subject.binary.metrics.exports)} exports take "
+            f"{short_size(cost)}. No given binary links to it, so its API and the saving are "
+            "unknown.",
+            fix=f"{how}.",
+            caveat="Pass its users too, for a figure and an export list.",
+        )
+        yield Suggestion(advice, {})
+
+
+def leaked_exports(subject: Subject) -> Iterator[Suggestion]:
+    tooling = subject.tooling
+    if not tooling or not _is_extension(subject) or (review := _review(subject)) is None:
+        return
+    leaked = [subject.symbols.name[row] for row in review.unused]
+    # A few plain C names are an extension's own helpers, often meant for ctypes.
+    if len(leaked) < 8 and not any(name.startswith(("_Z", "?")) for name in leaked):
+        return
+    owners = [name for name, _ in Counter(namespaces_of(leaked)).most_common(3)]
+    hiding = hide(subject, tooling, review.unused)
+    fix = f"{_fix(subject, tooling)} {tooling.extension_exports}".rstrip()
+    if tooling.has_visibility and not subject.is_go and not _is_cdylib(subject):
+        fix += " Hidden visibility alone leaves `std` and static libraries exported."
+    advice = Advice(
+        rule="leaked-exports",
+        subject=", ".join(owners),
+        saving=hiding.saving,
+        certainty="estimate",
+        evidence=f"It exports {counted(len(leaked), 'symbol')} beside its entry point, which can "
+        f"clash with those of other extensions. {_gain(hiding)}",
+        names=owners,
+        fix=fix,
+        caveat=_unseen(subject),
+        keep=review.keep,
+    )
+    yield Suggestion(advice, hiding.claims)
+
+
+def _gain(hiding: Hiding) -> str:
+    if hiding.dropped is None:
+        return "Only table entries are counted here; code that the linker can drop comes on top."
+    if dropped := total(hiding.dropped):
+        return f"Hiding lets the linker drop {short_size(dropped)} of code and data."
+    return "Hiding saves only table entries."
+
+
+def _fix(subject: Subject, tooling: Tooling) -> str:
+    use = tooling.recipes(subject.binary).list_use
+    steps = use.steps
+    if subject.is_go and use.flag:  # which also hides what cgo exports, and keeps C callers working
+        steps = linking_with(subject, use.flag)
+    elif unmarking := _unmarking(subject, f"missing from {_THE_LIST}"):
+        return f"{unmarking}."
+    return f"{steps}, where FILE is {_THE_LIST}."
+
+
+def _unmarking(subject: Subject, which: str) -> str | None:
+    """None unless the compiler exports just what the source marks."""
+    if subject.is_go:
+        return _GO_MARK.format(which)
+    return _RUST_MARK.format(which) if _is_cdylib(subject) else None
+
+
+def _unseen(subject: Subject) -> str:
+    if (mentioned := subject.binary.mentioned) is None:
+        return "Users outside the given files, and look-ups with `dlsym` or ctypes, are not seen."
+    note = "Users outside the given files, and names put together at run time, are not seen."
+    if not all(map(_ENTRY_POINT.match, mentioned)):
+        note += " Exports that other files of the archive name are kept."
+    return note
+
+
+def _is_extension(subject: Subject) -> bool:
+    return any(name.startswith(_PYTHON_ENTRY) for name in subject.exports)
+
+
+def _is_cdylib(subject: Subject) -> bool:
+    """rustc gives the linker its own list. Mangled exports show that another driver linked it."""
+    return subject.is_rust and not any(n.startswith(("_Z", "_R", "?")) for n in subject.exports)
+
+
+def _forwards(user: Subject, keys: Container[str]) -> list[Forward]:
+    return [item for item in user.binary.forwards if dependency_key(item.library) in keys]
+
+
+def _users(subject: Subject) -> list[Subject]:
+    """A DLL does not list as a dependency the one that it forwards to."""
+    return [p for p in subject.peers if p.needs & subject.keys or _forwards(p, subject.keys)]
+
+
+def _review(subject: Subject) -> _Review | None:
+    """None if a user may need any export."""
+    symbols, exports, users = subject.symbols, subject.exports, _users(subject)
+    forwarded = {item.target for user in users for item in _forwards(user, subject.keys)}
+    asked = forwarded.union(
+        *(
+            names
+            for user in users
+            for library, names in user.binary.imports.items()
+            if dependency_key(library) in subject.keys
+        )
+    )
+    # The ordinal of a named export is not stored, and a list would number the exports anew.
+    by_ordinal = any(name.startswith("ordinal#") for name in asked)
+    if "" in forwarded or by_ordinal or not all(user.binary.symbols for user in users):
+        return None
+    # Python loads extensions apart, so only what links to one can bind to it.
+    peers = users if _is_extension(subject) else subject.peers
+    imported = {name for peer in peers for name in exports.keys() & peer.imports}
+    imported |= exports.keys() & forwarded
+    # Type info and static data that two libraries define must stay one object.
+    related = users + [peer for peer in subject.peers if peer.keys & subject.needs]
+    both = {name for peer in related for name in exports.keys() & peer.exports.keys()}
+    keep = imported | {
+        name for name in both if symbols.part[exports[name]] not in subject.code_parts
+    }
+    keep |= set(filter(_ENTRY_POINT.match, exports))
+    keep |= exports.keys() & subject.imports  # a side module finds these through the loader
+    keep |= exports.keys() & (subject.binary.mentioned or ())
+    own_forwards = {item.name: item for item in subject.binary.forwards}
+    keep |= exports.keys() & own_forwards.keys()
+    unused = [
+        row
+        for name, row in exports.items()
+        if name not in keep and not _FROM_THE_LINKER.match(name)
+    ]
+    spell = subject.tooling.export_list.forward if subject.tooling else None
+    listed = (
+        spell(own_forwards[name]) if spell and name in own_forwards else name
+        for name in keep
+        if not _FROM_THE_LINKER.match(name)
+    )
+    return _Review(len(imported), sorted(listed), unused)
+
+
+def export_lists(findings: Iterable[Advice]) -> dict[str, str]:
+    """Return texts by file name. Builds of one library, such as slices, share one list."""
+    kept: dict[tuple[str, ExportList], set[str]] = {}
+    for finding in findings:
+        tooling = traits_of(finding.format).tooling if finding.format else None
+        if finding.keep is not None and finding.binary and tooling:
+            # A member's name must not choose where the file goes.
+            stem = re.sub(r"[^\w.+-]", "_", finding.binary).lstrip(".")[-200:]
+            kept.setdefault((stem, tooling.export_list), set()).update(finding.keep)
+    texts = {}
+    for (stem, kind), names in kept.items():
+        if unsafe := [name for name in names if not _SAFE_NAME.fullmatch(name)]:
+            raise SizeguardError(
+                f"{stem} has an export that no linker list can spell: {min(unsafe)}"
+            )
+        texts[f"{stem}.{kind.suffix}"] = kind.text(sorted(names))
+    return texts
+
+
+def thin_dependency(subject: Subject) -> Iterator[Suggestion]:
+    binary, tooling = subject.binary, subject.tooling
+    if not tooling or not binary.symbols:
+        return
+    for dependency in binary.dependencies:
+        if _RUNTIME.match(dependency.rpartition("/")[2]):
+            continue
+        key = dependency_key(dependency)
+        if _forwards(subject, {key}):
+            continue  # it is linked for the sake of this binary's users
+        library = next((peer for peer in subject.peers if key in peer.keys), None)
+        used = _used(subject, dependency, library)
+        if used is None or len(used) > _FEW:
+            continue
+        bundled = library if library and library.artifact is subject.artifact else None
+        if bundled and any(
+            u is not subject and u.artifact is subject.artifact for u in _users(bundled)
+        ):
+            continue  # it would be shipped all the same
+        is_system = tooling.unbundled_is_system or dependency.startswith(("/usr/lib/", "/System/"))
+        if is_system and not bundled:
+            continue
+        saving = bundled.binary.metrics.file_size if bundled else 0
+        advice = Advice(
+            rule="thin-dependency",
+            subject=dependency,
+            saving=saving,
+            certainty="upper_bound" if bundled else "exact",
+            evidence="It needs this library for "
+            f"{counted(len(used), 'symbol') if used else 'no symbol'}:",
+            names=[dependency, *sorted(map(demangle, used))],
+            fix="Link the library statically, so that only what is used stays, or do without it."
+            if used
+            else _UNLINKING.get(subject.language, tooling.drop_dependency),
+            caveat=None if used else "A library that is linked only to be loaded has to stay.",
+        )
+        removed = [bundled.binary.path] if bundled else []
+        yield Suggestion(advice, {f"file {path}": {0: saving} for path in removed}, removed)
+
+
+def _used(subject: Subject, dependency: str, library: Subject | None) -> set[str] | None:
+    """The symbols that come from it; None where the format does not tell."""
+    imports = subject.binary.imports
+    named = set(imports.get(dependency, ()))
+    unbound = {name for name in imports.get("", ()) if not name.startswith(_OPTIONAL_OR_PYTHON)}
+    if library and library.binary.symbols:
+        # In ELF, a symbol may also come from one of that library's own dependencies.
+        return named | (unbound & library.exports.keys())
+    return None if unbound and not named else named

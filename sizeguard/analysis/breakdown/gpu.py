@@ -1,0 +1,146 @@
+"""GPU code as rows, and what changed in it. Nothing here imports numpy."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+from msgspec.structs import replace
+
+from sizeguard.analysis.breakdown.scopes import Weighted, details_of
+from sizeguard.analysis.compare.result import (
+    Cause,
+    Component,
+    Difference,
+    Row,
+    largest_change_first,
+)
+from sizeguard.snapshot.model import Binary, GpuShare, Group, arch_order
+from sizeguard.symbols.qualified import family_of
+
+
+def gpu_row_name(arch: str) -> str:
+    return f"GPU {arch}" + " (PTX)" * _is_ptx(arch)
+
+
+def _is_ptx(arch: str) -> bool:
+    return arch.startswith("compute_")
+
+
+def archs_of(binary: Binary | None) -> list[str]:
+    return [code.arch for code in (binary.gpu or () if binary else ())]
+
+
+def kernel_count(binary: Binary, arch: str) -> int:
+    """0 if their names were not read."""
+    sizes = binary.gpu_kernels.sizes.get(arch, []) if binary.gpu_kernels else []
+    return len(sizes) - sizes.count(0)
+
+
+def gpu_rows(binary: Binary, shares: Iterable[GpuShare]) -> list[Group]:
+    sizes: Counter[str] = Counter()
+    for share in shares:
+        sizes[share.arch] += share.size
+    return [
+        Group(gpu_row_name(arch), size, True, size, 0, kernel_count(binary, arch) or 1)
+        for arch, size in sizes.items()
+    ]
+
+
+def arch_difference(old: Binary | None, new: Binary | None) -> Difference:
+    """Empty if either was not measured."""
+    if any(binary and binary.gpu is None for binary in (old, new)):
+        return Difference()
+    before, after = set(archs_of(old)), set(archs_of(new))
+    return Difference(
+        sorted(after - before, key=arch_order), sorted(before - after, key=arch_order)
+    )
+
+
+def arch_components(old: Binary, new: Binary) -> list[Component]:
+    archs, kind = arch_difference(old, new), "GPU architecture"
+    added = [Component(kind, arch, None, "") for arch in archs.added]
+    return added + [Component(kind, arch, "", None) for arch in archs.removed]
+
+
+def gpu_causes(old: Binary | None, new: Binary) -> list[Cause]:
+    """The change of `gpu_size`, by architecture."""
+    before, after = ({c.arch: c.size for c in (b.gpu or () if b else ())} for b in (old, new))
+    return [
+        Cause(
+            name=gpu_row_name(arch),
+            old=before.get(arch, 0),
+            new=after.get(arch, 0),
+            delta=after.get(arch, 0) - before.get(arch, 0),
+            old_count=int(arch in before),
+            new_count=int(arch in after),
+        )
+        for arch in before | after
+    ]
+
+
+def kernel_notes(old: Binary | None, new: Binary, rows: Iterable[Row]) -> dict[str, str]:
+    """By row: the kernel that changed most, for each architecture that both builds have."""
+    shared, wanted = set(archs_of(old)) & set(archs_of(new)), {row.name for row in rows}
+    return {
+        gpu_row_name(arch): f"most in {row.name}"
+        for arch in shared
+        if gpu_row_name(arch) in wanted
+        for row in _kernel_changes(old, new, [arch], 1)
+    }
+
+
+def kernel_changes(old: Binary | None, new: Binary | None, most: int) -> list[Row]:
+    """In unpacked bytes. A new architecture adds to every kernel, so it is left out."""
+    if old and new and (shared := set(archs_of(old)) & set(archs_of(new))):
+        return _kernel_changes(old, new, _machine_code_first(shared), most)
+    if archs_of(old) and archs_of(new):
+        return []
+    return _kernel_changes(old, new, _machine_code_first(archs_of(old) + archs_of(new)), most)
+
+
+def largest_kernels(binary: Binary) -> list[Row]:
+    """By template, in unpacked bytes over all architectures."""
+    sizes: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
+    for name, size in _weights(binary, _machine_code_first(archs_of(binary))).items():
+        family = family_of(name)[0]
+        sizes[family] += size
+        counts[family] += 1
+    rows = (Row(name=k, old=0, new=n, delta=n, new_count=counts[k]) for k, n in sizes.items())
+    return sorted(rows, key=largest_change_first)
+
+
+def _machine_code_first(archs: Collection[str]) -> list[str]:
+    """PTX is text, whose length says little beside machine code."""
+    return [arch for arch in archs if arch.startswith("sm_")] or [*archs]
+
+
+def _kernel_changes(
+    old: Binary | None, new: Binary | None, archs: Collection[str], most: int
+) -> list[Row]:
+    if any(b and b.gpu != [] and not b.gpu_kernels for b in (old, new)):
+        return []
+    before: Weighted = [*_weights(old, archs).items()]
+    return details_of(before, [*_weights(new, archs).items()], most)
+
+
+def _weights(binary: Binary | None, archs: Collection[str]) -> dict[str, int]:
+    if not (binary and (kernels := binary.gpu_kernels)):
+        return {}
+    columns = [sizes for arch, sizes in kernels.sizes.items() if arch in archs]
+    totals = map(sum, zip(*columns, strict=True))
+    return {name: size for name, size in zip(kernels.name, totals, strict=False) if size}
+
+
+def gpu_in_common(old: Binary, new: Binary) -> tuple[Binary, Binary]:
+    """Where GPU code was not measured it may have been lent to functions, so no data counts."""
+    if (old.gpu is None and new.gpu) or (new.gpu is None and old.gpu):
+        return _without_lent_data(old), _without_lent_data(new)
+    return old, new
+
+
+def _without_lent_data(binary: Binary) -> Binary:
+    symbols, pieces = binary.symbols, binary.pieces
+    if symbols and pieces:
+        symbols = replace(symbols, rodata=[0] * len(symbols.name), data=[0] * len(symbols.name))
+        pieces = replace(pieces, rodata=[0] * len(pieces.name), data=[0] * len(pieces.name))
+    return replace(binary, symbols=symbols, pieces=pieces, blobs=[], gpu_shares=[])

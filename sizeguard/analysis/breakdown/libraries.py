@@ -1,0 +1,78 @@
+"""The static library, Rust crate or Go module of each symbol and piece."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from sizeguard.analysis.breakdown.items import Items, Mask
+from sizeguard.analysis.compare.result import OWN_OBJECTS, UNKNOWN_LIBRARY
+from sizeguard.formats.library_paths import library_of_archive, library_of_source
+from sizeguard.snapshot.model import Evidence
+from sizeguard.symbols.demangle import demangle, is_rust
+from sizeguard.symbols.names import RUNTIMES, names_of
+
+_PATH_START = re.compile(r"(?<![\w:])(\w+)::")
+
+
+def linked_from(items: Items) -> list[str]:
+    """The archive that the linker took each item from, or "".
+
+    A Rust symbol has none: its name tells the crate, also after LTO has merged the objects.
+    """
+    if not items.binary.has_exact_libraries:
+        return [""] * items.count
+    archives = [*map(library_of_archive, items.binary.libraries), ""]
+    units = zip(items.units, items.names, strict=True)
+    return [archives[unit] and ("" if is_rust(name) else archives[unit]) for unit, name in units]
+
+
+def libraries_of(items: Items) -> tuple[list[str], Mask]:
+    """Each item's row, and whether that is inferred. The first source that knows it wins."""
+    binary = items.binary
+    by_unit = [name or OWN_OBJECTS for name in binary.libraries] or [""] * len(binary.units)
+    by_unit.append("")  # for unit -1
+    by_owner = _vendored_owners(binary.evidence)
+    namespaces = names_of(items.symbols).namespaces + [""] * len(items.pieces.name)
+
+    def library(item: int, archive: str, found: Evidence | None) -> tuple[str, bool]:
+        if archive:
+            return archive, False
+        if item < items.first_piece and is_rust(items.names[item]):
+            return _crate(items.names[item], namespaces[item]), False
+        if found and found.kind == "go package":
+            return found.owner, item >= items.first_piece and not items.names[item]
+        if name := by_unit[items.units[item]]:
+            return name, binary.libraries_inferred
+        if found and found.kind == "panic location":
+            return found.owner, True
+        name = by_owner.get(found.owner if found else namespaces[item], "")
+        return name or UNKNOWN_LIBRARY, bool(name)
+
+    rows = list(map(library, range(items.count), linked_from(items), items.evidence))
+    return [name for name, _ in rows], np.array([inferred for _, inferred in rows], bool)
+
+
+def _crate(mangled: str, namespace: str) -> str:
+    """A method of a built-in type, as `<u64>::pow`, has that type for its namespace."""
+    if not mangled.startswith("_R") and "$LT$" not in mangled:
+        return namespace
+    found = _PATH_START.search(text := demangle(mangled))
+    return namespace if text == mangled else found[1] if found else "core"
+
+
+def _vendored_owners(evidence: Sequence[Evidence]) -> dict[str, str]:
+    """The library of each inferred owner that is a crate, or has most source paths in one."""
+    votes: dict[str, Counter[str]] = defaultdict(Counter)
+    for found in evidence:
+        if found.kind == "source path" and found.owner not in RUNTIMES:
+            votes[found.owner][library_of_source(found.text)] += 1
+        elif found.kind == "panic location":
+            votes[found.owner][found.owner] += 1
+    return {
+        owner: name
+        for owner, counts in votes.items()
+        for name, count in counts.most_common(1)
+        if 2 * count > counts.total()
+    }

@@ -1,0 +1,358 @@
+"""From facts to rows: the one query behind reports, diffs, causes and treemaps."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+
+import numpy as np
+from msgspec.structs import astuple, replace
+
+from sizeguard.analysis.breakdown.gpu import gpu_rows
+from sizeguard.analysis.breakdown.items import Column, Items, Mask
+from sizeguard.analysis.breakdown.libraries import libraries_of
+from sizeguard.analysis.breakdown.scopes import Member, Scope, Weighted, scope_of
+from sizeguard.analysis.breakdown.summary import Grouping
+from sizeguard.analysis.compare.result import NOT_ATTRIBUTABLE, UNKNOWN_LIBRARY
+from sizeguard.errors import SizeguardError
+from sizeguard.formats import traits_of
+from sizeguard.snapshot.metrics import FILE_SIZE, Family, Metric, own_figures
+from sizeguard.snapshot.model import Basis, Binary, ByteClass, Evidence, Group
+from sizeguard.symbols.buckets import OTHER
+from sizeguard.symbols.demangle import demangle
+from sizeguard.symbols.names import Names, feature_of, names_of
+
+UNNAMED_FUNCTIONS = "[unnamed functions]"
+NO_COMPILE_UNIT = "[no compile unit]"
+BY_NAME = ("namespace", "template", "symbol")
+BY_OWNER = ("namespace", "template", "library")  # these show inferred owners
+_UNOWNED = {kind: f"[unnamed {kind}]" for kind in ("code", "rodata", "data")}
+_NO_SYMBOL = "[no symbol]"
+_OWNERLESS = {
+    UNNAMED_FUNCTIONS,
+    NO_COMPILE_UNIT,
+    UNKNOWN_LIBRARY,
+    NOT_ATTRIBUTABLE,
+    _NO_SYMBOL,
+    *_UNOWNED.values(),
+}
+_WHOLE_FILE = ("file_size", "compressed_size", "stripped_size")
+
+
+class Breakdown:
+    """One figure of a binary, divided among rows. Without a filter, they add up to it.
+
+    A comparison may change `items`, `keys`, `evidence`, `lent`, `fixed` and `inferred` first.
+    """
+
+    def __init__(self, binary: Binary, grouping: Grouping, metric: Metric = FILE_SIZE) -> None:
+        self.binary, self.grouping, self.metric = binary, grouping, metric
+        self.items = Items(binary)
+        self.evidence = list(self.items.evidence)
+        self.lent: dict[int, str] = {}  # names from the other build
+        self.fixed: dict[int, str] = {}  # rows that the linker told, which no inference changes
+        self.set_apart: Counter[ByteClass] = Counter()  # bytes that the caller has rows for
+        self.unattributable = 0  # those of them that are to be in that row
+        self.inferred = (self.items.bases > Basis.EXACT) & (grouping.by in BY_NAME[:2])
+        if grouping.by == "library":
+            keys, self.inferred = libraries_of(self.items)
+            self.keys = self._with_labels_moved(keys)
+        self.chosen = self._matching()
+        self.gpu_rows = self._set_gpu_code_apart()
+
+    def rows(self) -> list[Group]:
+        """Every row that is not empty, largest first."""
+        if self.grouping.by in ("class", "section"):
+            rows = self._by_place()
+        else:
+            apart = [*self.gpu_rows, _unnamed(NOT_ATTRIBUTABLE, self.unattributable)]
+            rows = merged([*self._item_rows(), *apart, *self.remainders()])
+        return sorted((row for row in rows if row.size), key=lambda row: (-row.size, row.name))
+
+    def members(self, wanted: Mask) -> Weighted:
+        """These items, with their shares of the figure."""
+        weights = np.add(*self.shares()) * wanted
+        members = {n: self.member(n) for n in np.flatnonzero(weights).tolist()}
+        for n in members.keys() & self.lent.keys():
+            members[n] = scope_of(members[n])._replace(inferred=True)
+        return [(member, int(weights[n])) for n, member in members.items()]
+
+    def member(self, item: int) -> Member:
+        item = self._label_users.get(item, item)
+        name, found = self.lent.get(item) or self.items.names[item], self.evidence[item]
+        if name and not (found and found.scope):
+            return name
+        if not name and item in self.fixed and self.grouping.by != "compileunit":
+            unit = self.items.units[item]
+            if archive := self.binary.libraries[unit]:  # its object file is exact, unlike evidence
+                path = self.binary.units[unit]
+                inside = path.removeprefix(f"{archive}(")
+                return Scope((path if inside == path else inside.removesuffix(")"),), "", False)
+        # A neighbour tells the owner fairly well, but hardly the class or the file.
+        if found and int(self.items.bases[item]) > Basis.EVIDENCE and not feature_of(found.scope):
+            return Scope((found.owner,), "", True)
+        if not found:
+            return Scope((self._unnamed_rows[self.items.parts[item]],), "", False)
+        return Scope(tuple((found.scope or found.owner).split("::")), name or found.text, not name)
+
+    def is_own_member(self) -> Mask:
+        """The symbols that `member` gives their own name for."""
+        found = self.items.is_symbol.copy()
+        found[[*self._label_users, *self.lent]] = False
+        if any(self.evidence[: self.items.first_piece]):
+            found &= [evidence is None for evidence in self.evidence]
+        return found
+
+    def has_lent_name(self) -> Mask:
+        return np.isin(np.arange(self.items.count), list(self.lent))
+
+    def is_fixed(self) -> Mask:
+        return np.isin(np.arange(self.items.count), list(self.fixed))
+
+    def in_row(self, name: str) -> Mask:
+        return np.asarray(np.array(self.keys, object) == name, bool)
+
+    def shares(self) -> tuple[Column, Column]:
+        """Each item's share of the figure: its own, and its overhead."""
+        items, metric = self.items, self.metric
+        own = (items.column("exported") if metric.is_count else items.own) * self.chosen
+        if metric.family is Family.BUCKET:
+            found = names_of(items.symbols).buckets(self.grouping.buckets)
+            inside = np.zeros(items.count, bool)
+            for bucket in found if metric.subject == OTHER else found.keys() & {metric.subject}:
+                inside[found[bucket]] = True
+            own *= (inside != (metric.subject == OTHER)) & items.is_symbol
+            own *= 1 if metric.counts_all_names else items.column("exported")
+        elif metric.name == "text_size":
+            text = traits_of(self.binary.format).text_section
+            parts = [n for n, part in enumerate(self.binary.parts) if part.section.startswith(text)]
+            own *= np.isin(items.parts, parts)
+        elif metric.family is Family.CLASS:
+            own *= items.of_class(metric.subject)
+        counted = (column for kind, column in items.overheads.items() if self.counts(kind))
+        return own, sum(counted, start=own * 0) * self.chosen
+
+    def counts(self, kind: ByteClass) -> bool:
+        """Whether overhead in this class is part of the figure."""
+        if self.metric.family is Family.CLASS:
+            return kind == self.metric.subject
+        if self.metric.name in ("stripped_size", "allocated_size"):
+            return kind not in (ByteClass.STATIC_SYMBOLS, ByteClass.DEBUG)
+        return self.metric.name in _WHOLE_FILE
+
+    def remainders(self) -> list[Group]:
+        """What the items leave of the figure."""
+        binary, metric = self.binary, self.metric
+        if self.grouping.filter is not None:
+            return []
+        if metric.name in _WHOLE_FILE:
+            left = Counter(binary.classes)
+            left.subtract(self.set_apart + Counter(self.items.class_totals()))
+            rows = []
+            if binary.pieces is None:  # saved before there were any, with only their totals
+                count, size, unwind = astuple(binary.unnamed_functions)
+                left.subtract({ByteClass.CODE: size, ByteClass.UNWIND: unwind})
+                rows.append(Group(UNNAMED_FUNCTIONS, size + unwind, False, size, unwind, count))
+            kinds = filter(self.counts, left)
+            return rows + [_unnamed(remainder_name(kind), left[kind]) for kind in kinds]
+        rest = int(own_figures(binary).get(metric.name) or 0) - int(np.add(*self.shares()).sum())
+        rest -= sum(size for kind, size in self.set_apart.items() if self.counts(kind))
+        if metric.name == "allocated_size":
+            rows = [Group(s.name, s.size, True, s.size, 0, 1) for s in binary.zero_filled or ()]
+            zeroed = sum(section.zero_filled_size for section in binary.sections)
+            unnamed = _unnamed("[zero-filled]", zeroed - sum(row.size for row in rows))
+            return [*rows, unnamed, _unnamed(_NO_SYMBOL, rest - zeroed)]
+        if metric.subject in ("code", "text_size"):
+            return [_unnamed(_UNOWNED["code"], rest)]
+        is_plain = metric.subject in ("padding", "debug", "headers")
+        return [_unnamed(f"[{metric.subject}]" if is_plain else _NO_SYMBOL, rest)]
+
+    @cached_property
+    def keys(self) -> list[str]:
+        """The name of each item's row."""
+        items, by = self.items, self.grouping.by
+        keys = self._symbol_keys()
+        if by == "namespace" and any(self.evidence[: items.first_piece]):
+            keys = [e.owner if e else key for key, e in zip(keys, self.evidence, strict=False)]
+        unnamed = self._unnamed_rows
+        pieces = zip(
+            items.pieces.name, self.evidence[items.first_piece :], items.pieces.part, strict=True
+        )
+        keys = keys + [_piece_key(name, e, by) or unnamed[part] for name, e, part in pieces]
+        if by == "compileunit":
+            units = zip(items.units, keys, strict=True)
+            return [self.binary.units[unit] if unit >= 0 else key for unit, key in units]
+        return self._with_labels_moved(keys)
+
+    @cached_property
+    def _label_users(self) -> dict[int, int]:
+        """A filter chooses symbols by their own names."""
+        is_moved = self.grouping.by in BY_OWNER and self.grouping.filter is None
+        return self.binary.label_users if is_moved else {}
+
+    def _with_labels_moved(self, keys: list[str]) -> list[str]:
+        for label, user in self._label_users.items():
+            keys[label] = keys[user]
+        return keys
+
+    @cached_property
+    def _unnamed_rows(self) -> list[str]:
+        """By part: the row of a piece that has no owner."""
+        names = [_UNOWNED.get(part.kind, _NO_SYMBOL) for part in self.binary.parts]
+        return [UNNAMED_FUNCTIONS if name == _UNOWNED["code"] else name for name in names]
+
+    @cached_property
+    def _names(self) -> Names:
+        """With a filter, only the names that match are worth parsing."""
+        names = names_of(self.items.symbols)
+        if self.grouping.filter is None:
+            return names
+        return Names(
+            [name * kept for name, kept in zip(names.mangled, self.chosen.tolist(), strict=False)]
+        )
+
+    def _symbol_keys(self) -> list[str]:
+        names, by = self._names, self.grouping.by
+        if by == "namespace":
+            return names.namespaces
+        if by == "template":
+            return [family for family, _ in names.families]
+        if by == "compileunit":
+            return [NO_COMPILE_UNIT] * len(names.mangled)
+        if by == "bucket":
+            # Buckets overlap, and rows must not: a symbol in two buckets has a row named for both.
+            keys = [OTHER] * len(names.mangled)
+            for bucket, rows in names.buckets(self.grouping.buckets).items():
+                for row in rows:
+                    keys[row] = bucket if keys[row] == OTHER else f"{keys[row]} + {bucket}"
+            return keys
+        return names.demangled
+
+    def _set_gpu_code_apart(self) -> list[Group]:
+        if self.grouping.filter is not None:
+            return []
+        shares = [share for share in self.binary.gpu_shares if self.counts(share.kind)]
+        for share in shares:
+            self.set_apart[share.kind] += share.size
+            if share.symbol >= 0:
+                self.items.take(share.symbol, share.kind, share.size)
+        return gpu_rows(self.binary, shares)
+
+    def _matching(self) -> Mask:
+        items, pattern = self.items, self.grouping.filter
+        if pattern is None:
+            return np.ones(items.count, bool)
+        try:
+            search = re.compile(pattern).search
+        except re.error as error:
+            raise SizeguardError(
+                f"the filter {pattern} is not a regular expression: {error}"
+            ) from None
+        pieces = [
+            demangle(name) or (found.scope or found.owner if found and inferred else None)
+            for name, found, inferred in zip(
+                items.pieces.name,
+                self.evidence[items.first_piece :],
+                self.inferred[items.first_piece :],
+                strict=True,
+            )
+        ]
+        texts = [*names_of(items.symbols).demangled, *pieces]
+        return np.array([text is not None and bool(search(text)) for text in texts], bool)
+
+    def _item_rows(self) -> list[Group]:
+        (codes, index), (own, overhead) = coded(self.keys), self.shares()
+        # An alias adds to the tables, but is no further function.
+        counted = (own + overhead > 0) & (self.metric.is_count | (self.items.own > 0))
+        counted &= self.items.is_symbol | self.items.of_class(ByteClass.CODE)
+        counted[list(self._label_users)] = False
+        counted_codes = codes[counted]
+        if self.grouping.by == "template":
+            instances = [instance for _, instance in self._names.families]
+            instances += [
+                found.text if found else str(n)
+                for n, found in enumerate(self.evidence[len(instances) :])
+            ]
+            distinct = {(codes[n], instances[n]) for n in np.flatnonzero(counted).tolist()}
+            counted_codes = np.array([code for code, _ in distinct], np.int64)
+        columns = (own, overhead, (own + overhead) * self.inferred)
+        sums = (np.bincount(codes, column).astype(np.int64).tolist() for column in columns)
+        counts = np.bincount(counted_codes, minlength=len(index)).tolist()
+        return [
+            Group(key, size + extra, key not in _OWNERLESS, size, extra, count, inferred)
+            for key, size, extra, inferred, count in zip(index, *sums, counts, strict=True)
+        ]
+
+    def _by_place(self) -> list[Group]:
+        places = [(part.section, part.kind, part.size) for part in self.binary.parts]
+        if self.grouping.filter is not None:
+            own = np.bincount(self.items.parts + 1, self.items.own * self.chosen)[1:].tolist()
+            places = [(*place[:2], int(size)) for place, size in zip(places, own, strict=False)]
+            places += [
+                (f"[{k}]", k, int(c[self.chosen].sum())) for k, c in self.items.overheads.items()
+            ]
+        sizes: Counter[str] = Counter()
+        for section, kind, size in places:
+            sizes[kind.value if self.grouping.by == "class" else section] += size
+        unnamed = (ByteClass.PADDING, ByteClass.HEADERS, ByteClass.OTHER)
+        return [
+            Group(name, size, not name.startswith("[") and name not in unnamed, size, 0, 0)
+            for name, size in sizes.items()
+        ]
+
+    def lone_names(self) -> dict[str, str | None]:
+        """By row: the name of its one plain C symbol, or None if it holds more or another kind."""
+        codes, index = coded(self.keys)
+        weighty = np.flatnonzero(np.add(*self.shares()))
+        lone: dict[str, str | None] = {
+            self.keys[n]: None for n in weighty[np.unique(codes[weighty], return_index=True)[1]]
+        }
+        for item in weighty[
+            np.bincount(codes[weighty], minlength=len(index))[codes[weighty]] == 1
+        ].tolist():
+            name = self.lent.get(item) or self.items.names[item]
+            if self.grouping.by == "namespace" and (plain := demangle(name)).isidentifier():
+                lone[self.keys[item]] = plain
+        return lone
+
+
+def groups_of(binary: Binary, grouping: Grouping) -> list[Group]:
+    """The rows of a report. A prefix that only one symbol has gives way to its name."""
+    breakdown = Breakdown(binary, grouping)
+    lone = breakdown.lone_names() if grouping.by == "namespace" else {}
+    rows = merged(replace(row, name=lone.get(row.name) or row.name) for row in breakdown.rows())
+    return sorted(rows, key=lambda row: (-row.size, row.name))
+
+
+def remainder_name(kind: ByteClass) -> str:
+    """The row of the bytes in this class that have no owner."""
+    return _UNOWNED.get(kind, f"[{kind}]")
+
+
+def coded(keys: list[str]) -> tuple[Column, dict[str, int]]:
+    """The number of each key, and those numbers by key."""
+    index = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+    return np.fromiter(map(index.__getitem__, keys), np.int64, len(keys)), index
+
+
+def merged(rows: Iterable[Group]) -> list[Group]:
+    """Add up the rows of one name."""
+    named: dict[str, Group] = {}
+    for row in rows:
+        if same := named.get(row.name):
+            fields = ("size", "own", "overhead", "count", "inferred")
+            row = replace(row, **{f: getattr(row, f) + getattr(same, f) for f in fields})
+        named[row.name] = row
+    return list(named.values())
+
+
+def _piece_key(name: str, found: Evidence | None, by: str) -> str:
+    if name and by != "namespace":
+        return demangle(name) if by in BY_NAME else _NO_SYMBOL
+    if found and by in BY_NAME[:2]:
+        return found.scope if by == "template" and found.scope else found.owner
+    return ""
+
+
+def _unnamed(name: str, size: int) -> Group:
+    return Group(name, size, False, size, 0, 0)

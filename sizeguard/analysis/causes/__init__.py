@@ -1,0 +1,1 @@
+"""Why a figure is what it is, or why it changed."""

@@ -1,0 +1,168 @@
+"""What changed between two builds of one binary."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import compress
+
+from msgspec.structs import asdict, replace
+
+from sizeguard.analysis.breakdown.gpu import arch_components, kernel_changes
+from sizeguard.analysis.breakdown.summary import Grouping
+from sizeguard.analysis.causes.hints import with_hint
+from sizeguard.analysis.compare.builds import common_ground
+from sizeguard.analysis.compare.components import component_changes
+from sizeguard.analysis.compare.depth import Depth
+from sizeguard.analysis.compare.result import (
+    BinaryDiff,
+    Cause,
+    Change,
+    ContentChange,
+    Difference,
+    GroupChange,
+    Row,
+    Status,
+    change,
+    largest_change_first,
+)
+from sizeguard.analysis.pairing.names import dependency_key
+from sizeguard.snapshot.metrics import Figure, own_figures
+from sizeguard.snapshot.model import Binary
+from sizeguard.symbols.demangle import demangle
+
+
+def diff_figures(old: Binary | None, new: Binary | None) -> BinaryDiff:
+    """Only the figures. If those are "unchanged", `diff_binary` may still find a change."""
+    latest = new or old
+    assert latest is not None
+    metrics = changes(own_figures(old) if old else None, own_figures(new) if new else None)
+    return BinaryDiff(
+        path=latest.path,
+        old_path=old.path if old and old.path != latest.path else None,
+        format=latest.format,
+        arch=latest.arch,
+        status=status_of(old, new, any(item.delta for item in metrics.values())),
+        metrics=metrics,
+        groups=[],
+        exports=Difference(),
+        dependencies=Difference(),
+    )
+
+
+def diff_binary(
+    old: Binary | None, new: Binary | None, grouping: Grouping, depth: Depth
+) -> BinaryDiff:
+    figures = diff_figures(old, new)
+    groups = _group_changes(old, new, grouping, depth)
+    exports, dependencies = export_difference(old, new), dependency_difference(old, new)
+    zero_filled = _zero_filled_changes(old, new, depth.details)
+    components = arch_components(old, new) if old and new else []
+    components += component_changes(old, new, groups) if old and new and groups else []
+    differs = components or groups or zero_filled or exports.names or dependencies.names
+    return replace(
+        figures,
+        status=status_of(old, new, bool(differs) or figures.status == "changed"),
+        groups=groups,
+        exports=exports,
+        dependencies=dependencies,
+        components=components,
+        zero_filled=zero_filled,
+        gpu_kernels=kernel_changes(old, new, depth.details),
+    )
+
+
+def largest_first(binary: BinaryDiff) -> tuple[float, str, str]:
+    return -abs(binary.metrics["file_size"].delta or 0), binary.path, binary.arch
+
+
+def changed_in_order(
+    binaries: Iterable[BinaryDiff], contents: Iterable[ContentChange]
+) -> list[BinaryDiff]:
+    """Those that changed, in the order of their artifact's contents."""
+    ranks = {row.name: rank for rank, row in enumerate(contents)}
+    changed = (binary for binary in binaries if binary.status != "unchanged")
+    return sorted(changed, key=lambda b: (ranks.get(b.path, len(ranks)), largest_first(b)))
+
+
+def status_of(old: object, new: object, differs: bool) -> Status:
+    if old is None or new is None:
+        return "added" if old is None else "removed"
+    return "changed" if differs else "unchanged"
+
+
+def changes(
+    old: Mapping[str, Figure] | None, new: Mapping[str, Figure] | None
+) -> dict[str, Change]:
+    return {
+        name: change(0 if old is None else old.get(name), 0 if new is None else new.get(name))
+        for name in {**(new or {}), **(old or {})}
+    }
+
+
+def export_difference(old: Binary | None, new: Binary | None) -> Difference:
+    """Names are compared as written, so a new Rust hash is no new export."""
+    if any(binary and binary.symbols is None for binary in (old, new)):
+        return Difference()
+    before, after = (
+        set(compress(b.symbols.name, b.symbols.exported)) if b and b.symbols else set()
+        for b in (old, new)
+    )
+    added, removed = set(map(demangle, after - before)), set(map(demangle, before - after))
+    return Difference(sorted(added - removed), sorted(removed - added))
+
+
+def dependency_difference(old: Binary | None, new: Binary | None) -> Difference:
+    """A new version of a library is the same dependency."""
+    before, after = (
+        {dependency_key(n): n for n in (b.dependencies if b else ())} for b in (old, new)
+    )
+    return Difference(
+        sorted(name for key, name in after.items() if key not in before),
+        sorted(name for key, name in before.items() if key not in after),
+    )
+
+
+def _group_changes(
+    old: Binary | None, new: Binary | None, grouping: Grouping, depth: Depth
+) -> list[GroupChange]:
+    if old and new and _content(old) == _content(new):
+        return []
+    from sizeguard.analysis.breakdown.parts_of_row import section_changes
+    from sizeguard.analysis.compare.reconcile import Comparison  # which imports numpy
+    from sizeguard.analysis.why.origins import Origins
+
+    comparison = Comparison(old, new, grouping)
+    rows = comparison.rows()
+    origins, opened = Origins(comparison), depth.opened([row.delta for row in rows])
+    for index, row in enumerate(rows[: min(opened, depth.details)]):
+        details = comparison.details(row, depth.details)
+        if not row.named and not details and grouping.by not in ("compileunit", "section"):
+            details = section_changes(comparison.old, comparison.new, row)[: depth.details]
+        rows[index] = origins.traced(replace(row, details=details))
+    return with_hint(rows, new) if new else rows
+
+
+def _zero_filled_changes(old: Binary | None, new: Binary | None, detailed: int) -> list[Cause]:
+    if old and new and old.sections == new.sections:
+        return []
+    sides = common_ground(old, new) if old and new else (old, new)
+    sections: dict[str, list[int]] = defaultdict(lambda: [0, 0])
+    symbols: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(lambda: [0, 0]))
+    for side, binary in enumerate(sides):
+        for section in binary.sections if binary else ():
+            sections[section.name][side] += section.zero_filled_size
+        for symbol in (binary.zero_filled or ()) if binary else ():
+            symbols[symbol.section][symbol.name][side] += symbol.size
+
+    def changed(sizes: dict[str, list[int]]) -> list[Row]:
+        rows = (Row(name=name, old=a, new=b, delta=b - a) for name, (a, b) in sizes.items())
+        return sorted((row for row in rows if row.delta), key=largest_change_first)
+
+    return [
+        Cause(**asdict(row), details=changed(symbols[row.name])[:detailed])
+        for row in changed(sections)
+    ]
+
+
+def _content(binary: Binary) -> tuple[object, ...]:
+    tables = binary.symbols, binary.pieces, binary.units, binary.libraries, binary.gpu_shares
+    return binary.parts, binary.unnamed_functions, *tables

@@ -1,0 +1,108 @@
+"""Whether two builds were made the same way, and what both know if they were not."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from sizeguard.analysis.breakdown.gpu import gpu_in_common
+from sizeguard.analysis.breakdown.summary import without_inference, without_libraries
+from sizeguard.formats import traits_of
+from sizeguard.snapshot.model import Artifact, Binary, Symbols, UnnamedFunctions
+
+
+def label_differences(old: Artifact, new: Artifact) -> Iterator[str]:
+    """A build without any label, such as an old wheel, says nothing either way."""
+    for key in sorted(old.labels | new.labels) if old.labels and new.labels else ():
+        yield from _differs(f"the label {key}", old.labels.get(key), new.labels.get(key))
+
+
+def build_differences(old: Binary, new: Binary) -> Iterator[str]:
+    yield from _differs("the target", f"{old.format} {old.arch}", f"{new.format} {new.arch}")
+    yield from _differs("the compiler", old.toolchain.compiler, new.toolchain.compiler)
+    yield from _differs("the linker", old.toolchain.linker, new.toolchain.linker)
+    if old.stripped != new.stripped:
+        yield f"only the {'old' if old.stripped else 'new'} build is stripped"
+
+
+def naming_note(old: Binary, new: Binary) -> str | None:
+    """Say what the comparison cannot see, and how to get names."""
+    if old.symbols is None or new.symbols is None:
+        return "a snapshot was saved without symbols, so only classes are compared"
+    if (old.has_all_names and new.has_all_names) or (old.inference and new.inference):
+        return None
+    if "partial_map" in (old.names, new.names):
+        return "a linker map lacks some local names, so not every function is compared by name"
+    if "partial_debug_file" in (old.names, new.names):
+        return "a PDB lacks some local names; for those, compile every object with /Zi or /Z7"
+    remedy = "; for names, pass unstripped twins or PDBs as --debug-file"
+    remedy *= traits_of(new.format).takes_debug_file
+    if old.names == new.names:
+        return f"both builds are stripped, so only exports are compared by name{remedy}"
+    return None if old.pieces and new.pieces else f"only exports are compared by name{remedy}"
+
+
+def library_note(old: Binary, new: Binary) -> str | None:
+    before, after = _library_source(old), _library_source(new)
+    if before == after:
+        return None
+    return f"static libraries are not compared: the old build has {before}, and the new one {after}"
+
+
+def _library_source(binary: Binary) -> str:
+    if binary.has_exact_libraries:
+        return "a map or PDB"
+    return "only DWARF" if binary.libraries else "no map, PDB or DWARF"
+
+
+def common_ground(old: Binary, new: Binary) -> tuple[Binary, Binary]:
+    """Forget what only one side knows, or stripping would look like every function shrinking."""
+    old, new = gpu_in_common(old, new)
+    before, after = old.symbols, new.symbols
+    if before is None or after is None:
+        return old, new
+    if old.has_all_names != new.has_all_names or None in (old.zero_filled, new.zero_filled):
+        old, new = replace(old, zero_filled=None), replace(new, zero_filled=None)
+    if _library_source(old) != _library_source(new):
+        old, new = without_libraries(old), without_libraries(new)
+    if old.inference != new.inference:
+        old, new = without_inference(old), without_inference(new)
+    if bool(old.pieces) != bool(new.pieces):  # one was saved before references were followed
+        before, after = (
+            replace(s, rodata=[], data=[], relocations=[0] * len(s.name)) for s in (before, after)
+        )
+        old, new = (
+            replace(b, pieces=None, label_users={}, evidence=[], blobs=[], graph=None)
+            for b in (old, new)
+        )
+    if old.has_all_names != new.has_all_names and not new.pieces:
+        before, after = before.select(before.exported), after.select(after.exported)
+        if any(share.symbol >= 0 for b in (old, new) for share in b.gpu_shares):
+            old, new = (replace(b, gpu_shares=[]) for b in (old, new))  # the symbols have moved
+        if not traits_of((new if old.has_all_names else old).format).sized_exports:
+            before, after = _sized_in_both(before, after), _sized_in_both(after, before)
+        old, new = (replace(b, unnamed_functions=UnnamedFunctions()) for b in (old, new))
+    if old.stripped != new.stripped:
+        before, after = (replace(s, static_symbols=[0] * len(s.name)) for s in (before, after))
+    return replace(old, symbols=before), replace(new, symbols=after)
+
+
+def _sized_in_both(symbols: Symbols, other: Symbols) -> Symbols:
+    unsized = {name for name, size in zip(other.name, other.size, strict=True) if not size}
+
+    def kept(column: list[int]) -> list[int]:
+        return [0 if name in unsized else n for name, n in zip(symbols.name, column, strict=True)]
+
+    return replace(
+        symbols,
+        size=kept(symbols.size),
+        unwind=kept(symbols.unwind),
+        relocations=kept(symbols.relocations),
+    )
+
+
+def _differs(what: str, old: str | None, new: str | None) -> Iterator[str]:
+    """A binary lists every compiler that had a part in it; only those that changed are shown."""
+    if old != new:
+        before, after = (set((text or "not recorded").split("; ")) for text in (old, new))
+        shown = ("; ".join(sorted(a - b or a)) for a, b in ((before, after), (after, before)))
+        yield f"{what} differs: {' -> '.join(shown)}"

@@ -1,0 +1,1 @@
+"""Which old release, artifact, file or slice each new one continues."""

@@ -1,0 +1,81 @@
+"""What the rules see inside an artifact's own archives and static libraries."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+
+from msgspec.structs import replace
+
+from sizeguard.analysis.pairing.names import target_name
+from sizeguard.budgets.checking.target import Target
+from sizeguard.budgets.model import ListRule, Rule, Selector, StrippedRule, select
+from sizeguard.snapshot.model import ARCHIVE_NAME, INSIDE, Artifact, Nested
+from sizeguard.system.globs import Matcher, path_matcher
+
+
+def sees_inside(rule: Rule) -> bool:
+    """Of the rules on binaries. Other limits are about those that an artifact holds itself."""
+    return isinstance(rule, StrippedRule) or rule.key.startswith("symbols.") or is_on_gpu_code(rule)
+
+
+def is_on_gpu_code(rule: Rule) -> bool:
+    return rule.key.startswith(("gpu_archs.", "max.gpu_size", "max_growth.gpu_size"))
+
+
+def selected_artifacts(selector: Selector, artifacts: Iterable[Artifact]) -> list[Artifact]:
+    """By name, labels and platform alone, whatever binaries they hold."""
+    wide = replace(selector, binary=(), format=(), arch=(), kind=())
+    return [item.artifact for item in select(wide, artifacts)]
+
+
+def selects_path(selector: Selector) -> Matcher:
+    """Selecting an archive selects the binaries in it."""
+    matches = path_matcher(selector.binary or ["*"])
+    return lambda path: any(map(matches, accumulate(path.split(INSIDE), _joined)))
+
+
+def nested_targets(selector: Selector, artifacts: Iterable[Artifact]) -> Iterator[Target]:
+    is_selected = selects_path(selector)
+    for artifact in selected_artifacts(selector, artifacts):
+        binaries = (artifact.nested or Nested()).binaries
+        slices = Counter(binary.path for binary in binaries)
+        for binary in binaries:
+            if is_selected(binary.path) and selector.admits(binary):
+                name = target_name(artifact, binary, slices[binary.path] > 1)
+                yield Target(name, artifact, binary)
+
+
+def files_of(artifact: Artifact, rule: ListRule) -> list[str]:
+    """A deny list sees every name. An allow list need not spell out the parts of a static library,
+    of a data file that happens to be a zip, or of a package's own metadata.
+    """
+    own = [member.path for member in artifact.members]
+    further = [member.path for member in (artifact.nested or Nested()).members]
+    if rule.mode == "deny":
+        # In a directory, such an artifact is one of the files, under the path that it has there.
+        if artifact.kind == "binary":
+            return [artifact.name]
+        is_lone = artifact.kind in ("static_library", "compressed")
+        return [*own, *further, *artifact.links, *[artifact.name] * is_lone]
+    known = set(own)
+
+    def is_listed(path: str) -> bool:
+        *archives, _ = path.split(INSIDE)
+        return bool(archives) and archives[0] in known and all(map(ARCHIVE_NAME.search, archives))
+
+    links = [path for path in artifact.links if INSIDE not in path or is_listed(path)]
+    return [*own, *links, *filter(is_listed, further)]
+
+
+def at_any_level(matches: Matcher) -> Matcher:
+    """A nested file has a path in the artifact, and one in each archive around it."""
+
+    def matches_somewhere(path: str) -> bool:
+        parts = path.split(INSIDE)
+        return any(matches(INSIDE.join(parts[start:])) for start in range(len(parts)))
+
+    return matches_somewhere
+
+
+def _joined(archive: str, member: str) -> str:
+    return archive + INSIDE + member

@@ -1,0 +1,117 @@
+"""`sizeguard check`"""
+
+from functools import partial
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from sizeguard.budgets import load_budgets
+from sizeguard.budgets.checking import checking
+from sizeguard.ci.actions import is_step_summary
+from sizeguard.cli import options
+from sizeguard.cli.baselines import Baselines, baseline_options
+from sizeguard.cli.ci_reports import CiReports
+from sizeguard.cli.output import Output, shareable, show_problems, warn
+from sizeguard.cli.reading import Reading
+from sizeguard.output.views.check.screen import DEFAULT_TOP, check_sheet, check_view
+
+_EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2}
+
+
+@click.command()
+@options.paths_argument
+@options.budgets_option
+@click.option(
+    "--only",
+    multiple=True,
+    metavar="GLOB",
+    help="Check only the budgets with this name. May be repeated.",
+)
+@baseline_options
+@click.option("--require-base", is_flag=True, help="A growth limit without a baseline is an error.")
+@click.option(
+    "--require-same-config",
+    is_flag=True,
+    help="Refuse a baseline with another toolchain, label or stripped state.",
+)
+@options.rows_option(
+    DEFAULT_TOP, "Targets and names shown for each rule. JSON and CSV always have every target."
+)
+@click.option("--junit", type=options.OUTPUT, help="Also write JUnit XML to this file.")
+@options.reading_options
+@options.output_options()
+def check(
+    paths: tuple[Path, ...],
+    budgets_path: Path | None,
+    only: tuple[str, ...],
+    baselines: Baselines,
+    require_base: bool,
+    require_same_config: bool,
+    top: int,
+    junit: Path | None,
+    reading: Reading,
+    output: Output,
+) -> int:
+    """Hold artifacts against their budgets.
+
+    \b
+    Examples:
+      sizeguard check dist/
+      sizeguard check dist/ --base pypi:mypackage
+      sizeguard check dist/ --base main.json.gz
+      sizeguard check dist/ --store git:size-history
+      sizeguard check dist/ --only 'linux-*' --summary "$GITHUB_STEP_SUMMARY"
+      sizeguard check libproto.so --budgets ci/budgets.toml --format json -o result.json
+
+    \b
+    A budgets.toml to start from:
+      [[budget]]
+      name = "wheels"
+      artifact = "*.whl"
+      max.file_size = "20 MiB"
+
+    In GitHub Actions it also writes the step summary, annotations and step outputs.
+
+    Exit status: 0 within budget, 1 a budget is broken, 2 could not check.
+    """
+    if is_step_summary(output.summary):
+        output = output._replace(summary=None)  # written below, within its size limit
+    ci_reports = CiReports(output, junit, top, budgets_path)
+    with ci_reports.of_errors():
+        budgets = load_budgets(budgets_path)
+        selected = budgets.select(only)  # a wrong --only is refused before any long work
+        judge = partial(
+            checking.check,
+            budgets=budgets,
+            only=only,
+            pair_with=baselines.pair_with,
+            require_base=require_base,
+            require_same_config=require_same_config,
+        )
+        if baselines.are_given:
+            snapshot, hints, base, name, warnings = baselines.compare(reading, paths, graph=True)
+            result = judge(snapshot, base=base, base_name=name, locations=hints.locations)
+            result = replace(result, warnings=[*warnings, *result.warnings])
+        elif selected.needs_symbols:
+            snapshot = reading.measure(paths)
+            result = judge(snapshot)
+        else:
+            # Symbols are the slow part, so they are read only when there is something to explain.
+            with reading.sizes_first(paths) as (snapshot, with_symbols):
+                result = judge(snapshot)
+                broken = {f.metric for f in result.findings if f.status == "fail" and f.metric}
+                if broken - {"gpu_size"}:  # whose causes are in the headers
+                    result = judge(with_symbols())
+    logged, result = result, shareable(result)
+    # On the screen, stderr tells what went wrong. Whatever is saved has to tell it itself.
+    saved = output.format != "terminal" or bool(output.file or output.summary)
+    if snapshot.artifacts or saved:
+        output.write(
+            result, lambda: check_view(result, top, problems=saved), lambda: check_sheet(result)
+        )
+    for warning in logged.warnings:
+        warn(warning)
+    show_problems(logged.errors)
+    ci_reports.write(result)
+    return _EXIT_STATUS[result.status]

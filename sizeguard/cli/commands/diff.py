@@ -1,0 +1,97 @@
+"""`sizeguard diff`"""
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from sizeguard.analysis.compare.depth import Depth
+from sizeguard.analysis.compare.diff import diff_by
+from sizeguard.cli import options
+from sizeguard.cli.output import Output, show_problems, warn
+from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any, nothing_before
+from sizeguard.measuring.run.pipeline import units_needed
+from sizeguard.measuring.run.workers import in_forks
+from sizeguard.output.views.diff.artifacts import Detail, diff_sheet, diff_view, view_depth
+from sizeguard.snapshot.model import By
+
+
+@click.command()
+@click.argument("old", type=options.ANY_PATH)
+@click.argument("new", type=options.ANY_PATH)
+@options.by_option
+@options.filter_option
+@click.option(
+    "--all", "in_full", is_flag=True, help="Show every changed binary, and every changed export."
+)
+@options.top_option
+@options.budgets_option
+@options.reading_options
+@options.output_options("html")
+def diff(
+    old: Path,
+    new: Path,
+    by: By,
+    filter: str | None,
+    in_full: bool,
+    top: int,
+    budgets_path: Path | None,
+    reading: Reading,
+    output: Output,
+) -> int:
+    """Say what changed between two builds, and why.
+
+    OLD and NEW are binaries, wheels, archives, directories, snapshots or published wheels. --label
+    and --measurements describe NEW; a snapshot brings its own.
+
+    \b
+    Examples:
+      sizeguard diff pypi:onnx==1.17.0 pypi:onnx==1.18.0
+      sizeguard diff pypi:mypackage dist
+      sizeguard diff main.json.gz build/libproto.so --by template --filter '^std::'
+      sizeguard diff old/dist dist --format html -o change.html
+    """
+    buckets = buckets_of(budgets_if_any(budgets_path))
+    plain: Detail = "shown" if in_full else "left out"
+    longer: Detail = "shown" if in_full else "folded"
+    # Only text and JSON say what pulls a row in.
+    graph = output.format not in ("csv", "html") or bool(output.summary)
+    pair = reading.measure_pair(old, [new], graph=graph, compile_units=units_needed(by, False))
+    if problems := [*(pair.old.errors if pair.old else ()), *pair.new.errors]:
+        show_problems(problems)
+        return 2
+    before, after = pair.old or nothing_before(old), pair.new
+
+    def page() -> str:
+        from sizeguard.output.pages.treemap import diff_page
+
+        return diff_page(before, after, result)
+
+    depth = _depth(output, top, plain, longer, bool(filter))
+    result = diff_by(
+        partial(in_forks, jobs=reading.jobs), before, after, by, filter, buckets, depth
+    )
+    output.write(
+        result,
+        lambda: diff_view(result, top, plain),
+        lambda: diff_sheet(result),
+        page,
+        lambda: diff_view(result, top, longer),
+    )
+    for warning in result.warnings if output.format == "csv" else ():
+        warn(warning)
+    return 0
+
+
+def _depth(output: Output, top: int, plain: Detail, longer: Detail, filtered: bool) -> Depth:
+    """What the format shows, and the summary if there is one."""
+    if output.page_only:
+        return Depth(0, bucket_totals=False)
+    if output.format == "terminal" and not output.summary:
+        return view_depth(top, plain, filtered)
+    shown = view_depth(top, longer, filtered)
+    if output.format in ("terminal", "markdown"):
+        return shown
+    if output.format == "csv" and not output.summary:
+        return Depth(shown.details, opened=lambda _deltas: 0)
+    return Depth(shown.details)

@@ -1,0 +1,179 @@
+"""`sizeguard report`"""
+
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from sizeguard.analysis.advice.advising import advise
+from sizeguard.analysis.advice.result import AdviceResult
+from sizeguard.analysis.breakdown.files import places_in
+from sizeguard.analysis.breakdown.summary import Grouping, summarize
+from sizeguard.budgets import BudgetFile
+from sizeguard.budgets.checking.result import Finding
+from sizeguard.cli import options
+from sizeguard.cli.output import Output, shareable, show_problems
+from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
+from sizeguard.measuring.run.pipeline import units_needed
+from sizeguard.output.views.advice import best_advice
+from sizeguard.output.views.common.document import Block
+from sizeguard.output.views.report.artifacts import chosen_binaries, report_sheet, report_view
+from sizeguard.output.views.report.binary import Page
+from sizeguard.output.views.report.buckets import bucket_sheet, bucket_view, listings
+from sizeguard.snapshot.metrics import Family, parse_metric
+from sizeguard.snapshot.model import Artifact, By, Snapshot
+from sizeguard.symbols.buckets import DEFAULT_BUCKETS
+from sizeguard.symbols.names import Names
+
+
+@click.command()
+@options.paths_argument
+@options.by_option
+@options.filter_option
+@click.option(
+    "--binary", metavar="GLOB", help="Show these binaries in detail.  [default: the largest]"
+)
+@click.option(
+    "--evidence", metavar="ROW", help="Show how the bytes of this row got their owner, instead."
+)
+@click.option("--bucket", metavar="NAME", help="List this bucket's demangled exports, instead.")
+@click.option(
+    "--all",
+    "in_full",
+    is_flag=True,
+    help="Add limits, buckets, sections and symbols, as markdown does.",
+)
+@options.top_option
+@options.budgets_option
+@options.reading_options
+@options.output_options("html")
+def report(
+    paths: tuple[Path, ...],
+    by: By,
+    filter: str | None,
+    binary: str | None,
+    evidence: str | None,
+    bucket: str | None,
+    in_full: bool,
+    top: int,
+    budgets_path: Path | None,
+    reading: Reading,
+    output: Output,
+) -> int:
+    """Show what is in binaries, wheels, archives or directories.
+
+    \b
+    Examples:
+      sizeguard report dist/
+      sizeguard report libproto.so --by template --filter '^std::'
+      sizeguard report libproto.so --evidence absl
+      sizeguard report libproto.so --bucket parse
+      sizeguard report libproto.so --budgets budgets.toml --format markdown
+      sizeguard report dist/ --format json -o snapshot.json.gz
+      sizeguard report dist/ --format html -o treemap.html
+    """
+    _require_text_format(output, by, evidence, bucket, filter)
+    budgets = budgets_if_any(budgets_path)
+    grouping = Grouping(by, filter, buckets_of(budgets))
+    if output.page_only:
+        drawn: By = "library" if by == "library" else "namespace"
+        snapshot = reading.measure(paths, compile_units=units_needed(drawn, False))
+    else:
+        saved = output.format == "json"  # a snapshot may later be grouped in any way
+        asks_more = (
+            output.summary or filter or binary or in_full or (evidence, bucket) != (None, None)
+        )
+        is_brief = output.format == "terminal" and not asks_more
+        units = units_needed(by, saved)
+        is_text = output.format in ("terminal", "markdown") and not filter
+        snapshot = reading.measure(
+            paths,
+            grouping=grouping,
+            groups_all=not is_brief,
+            compares=saved,
+            later_work=_work_on_names(by) if is_text else (),
+            compile_units=units,
+        )
+        if is_brief:
+            artifacts = [_with_largest_grouped(item, grouping) for item in snapshot.artifacts]
+            snapshot = replace(snapshot, artifacts=artifacts)
+
+    @cache
+    def view(folds: bool) -> list[Block]:
+        page = Page(top, grouping, in_full or folds or bool(binary), *_limits(snapshot, budgets))
+        advice = [] if filter or binary else best_advice(_advice(snapshot, budgets))
+        return report_view(snapshot, page, binary) + advice
+
+    def treemap() -> str:
+        from sizeguard.output.pages.treemap import report_page
+
+        return report_page(shareable(snapshot), filter, binary, by)
+
+    show_problems(snapshot.errors)  # first, as they may be why a row or binary is missing
+    if snapshot.artifacts and evidence is not None:
+        from sizeguard.analysis.breakdown.evidence import row_evidence  # which imports numpy
+        from sizeguard.output.views.report.evidence import evidence_sheet, evidence_view
+
+        found = row_evidence(snapshot, evidence, grouping, binary)
+        output.write(snapshot, lambda: evidence_view(found, top), lambda: evidence_sheet(found))
+    elif snapshot.artifacts and bucket is not None:
+        listed = listings(chosen_binaries(snapshot, binary), grouping.buckets, bucket)
+        blocks, sheet = (
+            partial(bucket_view, listed, bucket, in_full),
+            partial(bucket_sheet, listed, bucket),
+        )
+        output.write(snapshot, blocks, sheet)
+    elif snapshot.artifacts:
+        sheet = partial(report_sheet, snapshot)
+        output.write(snapshot, partial(view, False), sheet, treemap, partial(view, True))
+    return 2 if snapshot.errors else 0
+
+
+def _work_on_names(by: By) -> tuple[Callable[[Names], object], ...]:
+    from sizeguard.analysis.advice.similar_functions import kinship_of  # these import numpy
+    from sizeguard.analysis.breakdown.parts_of_row import label_likely_row
+
+    return (kinship_of, label_likely_row) if by == "namespace" else (kinship_of,)
+
+
+def _with_largest_grouped(artifact: Artifact, grouping: Grouping) -> Artifact:
+    """A brief report has the rows of the largest binary, and names an owner of the heaviest."""
+    shown = {b.path for b in artifact.binaries[:1]} | {p.name for p in places_in(artifact)[:1]}
+    binaries = [
+        summarize(b, grouping) if b.path in shown and not b.groups else b for b in artifact.binaries
+    ]
+    return replace(artifact, binaries=binaries)
+
+
+def _require_text_format(
+    output: Output, by: By, evidence: str | None, bucket: str | None, pattern: str | None
+) -> None:
+    for name, value in (("--evidence", evidence), ("--bucket", bucket)):
+        if value is not None and output.format in ("json", "html"):
+            raise click.UsageError(f"{name} needs --format terminal, markdown or csv")
+    if bucket is not None and (evidence is not None or pattern):
+        raise click.UsageError("--bucket goes with neither --evidence nor --filter")
+    if evidence is not None and by not in ("namespace", "template", "library"):
+        raise click.UsageError("--evidence needs --by namespace, template or library")
+
+
+def _limits(snapshot: Snapshot, budgets: BudgetFile | None) -> tuple[list[Finding], set[str]]:
+    """What the budget file says of these artifacts, and the buckets that it defines or limits."""
+    if not budgets:
+        return [], set()
+    from sizeguard.budgets.checking.checking import check
+
+    findings = check(snapshot, budgets).findings if budgets.budgets else []
+    metrics = [parse_metric(finding.metric) for finding in findings if finding.metric]
+    own = {name for name, rule in budgets.buckets.items() if DEFAULT_BUCKETS.get(name) != rule}
+    return findings, own | {metric.subject for metric in metrics if metric.family is Family.BUCKET}
+
+
+def _advice(snapshot: Snapshot, budgets: BudgetFile | None) -> AdviceResult:
+    return advise(
+        snapshot,
+        ignore=budgets.ignored_advice if budgets else (),
+        ignore_paths=budgets.ignored_advice_paths if budgets else None,
+    )

@@ -1,0 +1,255 @@
+"""Measure the images that one file holds: itself, or its slices."""
+
+import re
+from collections.abc import Callable, Sequence
+from enum import Enum, auto
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sizeguard.analysis.breakdown.summary import Grouping, parse_for, summarize
+from sizeguard.errors import ContentError, SizeguardError, damaged
+from sizeguard.formats import IMAGE_KINDS, read_image
+from sizeguard.formats.dwarf import has_dwarf, read_compile_units
+from sizeguard.formats.layout import Layout
+from sizeguard.inputs.members import slices_of
+from sizeguard.measuring.debug.maps import LinkerMap
+from sizeguard.measuring.debug.sources import DebugSource, has_symbol_table, reading
+from sizeguard.measuring.parts import OWNABLE, divide
+from sizeguard.measuring.passes.gpu import with_gpu_sizes
+from sizeguard.measuring.unknowns import with_unknowns
+from sizeguard.measuring.waste.deflating import deflated
+from sizeguard.snapshot.model import GPU_FILE, Binary, BinaryMetrics, Part, class_sizes
+from sizeguard.symbols.names import Names, names_of
+from sizeguard.system.forks import meanwhile
+
+if TYPE_CHECKING:
+    from sizeguard.formats.tables import CompileUnits, SymbolEntries
+    from sizeguard.measuring.program.image import Image
+
+_MANY_NAMES = 10_000
+_SLIM_MARK = re.compile(rb"__gnu_lto_slim\0")
+
+
+class Need(Enum):
+    NONE = auto()
+    IF_READABLE = auto()
+    FOR_LIBRARIES = auto()  # DWARF may be absent, but not damaged
+    REQUIRED = auto()
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    """What to read."""
+
+    symbols: bool = True
+    infer: bool = True
+    graph: bool = False  # keep the references, which only `why`, causes and advice use
+    compares: bool = True  # make the checksums that only a comparison of builds needs
+    deflate: bool = False  # compress what a zip holds, to predict download savings
+    compile_units: Need = Need.NONE
+    threads: int = 1  # for one image
+    mentions: bool = False  # search the other files of a zip for the names of exports
+    debug_images: tuple[DebugSource, ...] = ()
+    grouping: Grouping | None = None  # to fill in the derived fields while in the worker
+    later_work: tuple[Callable[[Names], object], ...] = ()  # that a spare core may do ahead
+    groups_all: bool = True  # else a zip's binaries are grouped only in its heaviest task
+
+
+def measure_images(
+    data: memoryview, path: str, compressed_size: int | None, options: Options
+) -> list[Binary]:
+    """Return one binary for each slice, and none for a debug-only file."""
+    binaries = []
+    for kind, image in slices_of(data):
+        if kind not in IMAGE_KINDS:
+            raise ContentError("is damaged: one of its slices is not a Mach-O image")
+        layout = read_image(kind, image, tables=options.symbols)
+        if _awaits_compiling(layout, image):
+            layout = replace(layout, text_size=None, allocated_size=None)
+        if not layout.debug_only:
+            binary = _measured(layout, image, path, compressed_size, options)
+            binaries.append(summarize(binary, options.grouping) if options.grouping else binary)
+    return binaries
+
+
+def _awaits_compiling(layout: Layout, image: memoryview) -> bool:
+    """GCC marks an LTO object that has no machine code beside its own form of the program."""
+    is_lto = any(section.name.startswith(".gnu.lto_") for section in layout.sections)
+    return is_lto and layout.kind == "object" and _SLIM_MARK.search(image) is not None
+
+
+def _has_names(layout: Layout) -> bool:
+    """A stripped object keeps its symbols, unless it has nothing to name."""
+    if layout.arch == GPU_FILE:
+        return True
+    if layout.kind != "object":
+        return not layout.stripped
+    is_empty = not any(s.vm_size for s in layout.sections if s.kind in OWNABLE)
+    return is_empty or has_symbol_table(layout)
+
+
+def _measured(
+    layout: Layout, image: memoryview, path: str, compressed_size: int | None, options: Options
+) -> Binary:
+    """Debug files make up for what the image lacks: a symbol table, DWARF, or both."""
+    parts, spans = divide(layout, image)
+    binary = with_gpu_sizes(sizes_only(layout, parts, path, compressed_size), image, spans)
+    if options.deflate and compressed_size is not None:
+        binary = replace(binary, deflated=deflated(binary, layout, image, spans))
+    twins = [twin for twin in options.debug_images if twin.belongs_to(layout)]
+    if objections := _objections(twins, layout, image):
+        binary = replace(binary, linker_maps=objections)
+        maps = [t for t in twins if isinstance(t, LinkerMap) and not objections[t.fingerprint]]
+        twins = [twin for twin in twins if not isinstance(twin, LinkerMap)] + [*maps[:1]]
+    has_own = has_symbol_table(layout)
+    names = "debug_file" if not has_own and any(t.has_symbols for t in twins) else None
+    if tables := layout.tables:
+        from sizeguard.measuring.program.image import Image  # which imports numpy
+
+        # A map adds nothing to a whole symbol table.
+        is_whole = has_own and tables.static.has_locals
+        useful = [t for t in twins if t.has_symbols and not (is_whole and isinstance(t, LinkerMap))]
+        if useful:
+            source, static = _fullest(useful, layout)
+            if len(static.names) > len(tables.static.names):
+                free = replace(static, costs=static.costs * 0)  # that table is not shipped
+                tables, names = replace(tables, static=free), "debug_file"
+            elif names:  # the exports were all that it could name, but it tells what is missing
+                keys = ("is_partial", "loss", "loss_unless_literals", "open_end")
+                signs = {key: getattr(static, key) for key in keys}
+                tables = replace(tables, static=replace(tables.static, **signs))
+            if names and static.is_partial:
+                names = "partial_map" if isinstance(source, LinkerMap) else "partial_debug_file"
+        units = _compile_units(layout, image, twins, options.compile_units)
+        binary = replace(binary, names=names or binary.names)  # which decides what is inferred
+        binary = _attributed(Image(binary, image, tables, spans), units, options)
+    return with_unknowns(replace(binary, names=names) if names else binary, layout)
+
+
+def _attributed(image: "Image", units: "CompileUnits | None", options: Options) -> Binary:
+    """Parsing the names takes as long as following the references, and needs none of those."""
+    from sizeguard.measuring.attribution import attribute
+    from sizeguard.measuring.passes.claims import declared_rows
+
+    image.threads, image.keeps_candidates = options.threads, options.graph
+    image.compares = options.compares
+    image.release_pages()
+    grouping, names = options.grouping, Names(image.once(declared_rows).names)
+    if not (options.threads > 1 and grouping) or len(names.mangled) < _MANY_NAMES:
+        return attribute(image, units, options.infer, options.graph)
+
+    def parsed() -> dict[str, object]:
+        parse_for(names, grouping)
+        for work in options.later_work:
+            work(names)
+        return names.known()
+
+    image.threads -= 1
+    with meanwhile(parsed) as result:
+        binary = attribute(image, units, options.infer, options.graph)
+        names.learn(result() or {})
+    assert binary.symbols is not None
+    names_of(binary.symbols, names)
+    return binary
+
+
+def _objections(
+    twins: Sequence[DebugSource], layout: Layout, image: memoryview
+) -> dict[str, str | None]:
+    """Why each linker map is not this image's. It takes the tables to tell, even for sizes."""
+    objections = {}
+    for twin in twins:
+        if isinstance(twin, LinkerMap):
+            layout = layout if layout.tables else read_image(layout.format, image, tables=True)
+            with reading(twin.path):
+                objections[twin.fingerprint] = twin.objection(layout, image)
+    return objections
+
+
+def _fullest(sources: Sequence[DebugSource], layout: Layout) -> "tuple[DebugSource, SymbolEntries]":
+    """The first that lacks no names, or else the one that has the most."""
+    partial_tables = []
+    for source in sources:
+        if not (static := _symbols(source, layout)).is_partial:
+            return source, static
+        partial_tables.append((source, static))
+    return max(partial_tables, key=lambda pair: len(pair[1].names))
+
+
+def sizes_only(layout: Layout, parts: list[Part], path: str, compressed: int | None) -> Binary:
+    return Binary(
+        path=path,
+        format=layout.format,
+        arch=layout.arch,
+        kind=layout.kind,
+        stripped=layout.stripped,
+        names="symbols" if _has_names(layout) else "exports",
+        metrics=BinaryMetrics(
+            file_size=layout.file_size,
+            compressed_size=compressed,
+            stripped_size=layout.stripped_size,
+            allocated_size=layout.allocated_size,
+            text_size=layout.text_size,
+            exports=layout.export_count,
+            dependencies=None if layout.dependencies is None else len(layout.dependencies),
+        ),
+        dependencies=sorted(layout.dependencies or ()),
+        classes=class_sizes(parts),
+        sections=layout.sections,
+        parts=parts,
+        toolchain=layout.toolchain,
+        soname=layout.soname,
+        page_size=layout.page_size,
+    )
+
+
+def _compile_units(
+    layout: Layout, image: memoryview, twins: Sequence[DebugSource], need: Need
+) -> "CompileUnits | None":
+    link_map = next((t for t in twins if isinstance(t, LinkerMap) and t.has_units), None)
+    if link_map is None:
+        return _source_files(layout, image, twins, need)
+    from sizeguard.measuring.debug.merging import with_map
+
+    objects = _units(link_map, layout)
+    others = [twin for twin in twins if twin is not link_map]
+    need = Need.IF_READABLE if need is Need.FOR_LIBRARIES else need
+    sources = _source_files(layout, image, others, need)
+    return with_map(sources, objects) if sources else objects
+
+
+def _source_files(
+    layout: Layout, image: memoryview, twins: Sequence[DebugSource], need: Need
+) -> "CompileUnits | None":
+    """Those that tell the libraries are always read, since causes name them."""
+    for twin in twins:
+        if twin.has_units and twin.has_libraries:
+            return _units(twin, layout)
+    if need is Need.NONE:
+        return None
+    readers = [partial(_units, twin, layout) for twin in twins if twin.has_units]
+    if has_dwarf(layout):
+        readers.insert(0, partial(read_compile_units, layout, image))
+    failures = []
+    for read in readers:
+        try:
+            return read()
+        except SizeguardError as error:
+            failures.append(error)
+    if need is not Need.IF_READABLE and failures:
+        raise failures[0]
+    return None
+
+
+def _symbols(source: DebugSource, layout: Layout) -> "SymbolEntries":
+    with reading(source.path):
+        if (symbols := source.symbols(layout)).is_dropped:
+            raise damaged("its names cannot be read")
+        return symbols
+
+
+def _units(source: DebugSource, layout: Layout) -> "CompileUnits":
+    with reading(source.path):
+        return source.compile_units(layout)

@@ -1,0 +1,1 @@
+"""What debug files, linker maps and PDBs say of an image."""

@@ -1,0 +1,102 @@
+"""A linker map as a debug file."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sizeguard.formats.layout import Layout
+from sizeguard.formats.maps import is_map, read_map
+from sizeguard.formats.maps.model import LinkMap, OutputSection
+from sizeguard.measuring.debug.maps.pairing import (
+    content_difference,
+    size_difference,
+    timestamp_difference,
+)
+from sizeguard.measuring.debug.maps.placed import Placed
+from sizeguard.measuring.debug.sources import DebugSource
+from sizeguard.snapshot.model import Binary
+from sizeguard.system.files import mapped
+
+if TYPE_CHECKING:
+    from sizeguard.formats.tables import CompileUnits, SymbolEntries
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkerMap(DebugSource):
+    """Pairing takes two steps: `belongs_to` compares sizes, and `objection` the rest."""
+
+    fingerprint: str  # of its addresses and names, without the paths that change by the build
+    checksum: int  # of the whole file
+    formats: tuple[str, ...]
+    sections: tuple[OutputSection, ...]
+    numbers_sections: bool
+    timestamp: int | None
+
+    def belongs_to(self, image: Layout | Binary) -> bool:
+        return self._difference(image) is None
+
+    def objection(self, layout: Layout, data: memoryview) -> str | None:
+        """Why it is not the map of this image, which has its tables."""
+        cause = timestamp_difference(self.timestamp, data)
+        return cause or content_difference(_parsed(self.path, self.checksum), layout, data)
+
+    def symbols(self, layout: Layout) -> "SymbolEntries":
+        from sizeguard.measuring.debug.maps.symbols import read_symbols
+
+        return read_symbols(Placed(_parsed(self.path, self.checksum), layout))
+
+    def compile_units(self, layout: Layout) -> "CompileUnits":
+        from sizeguard.measuring.debug.maps.units import read_units
+
+        return read_units(Placed(_parsed(self.path, self.checksum), layout))
+
+    def has_served(self, binary: Binary) -> bool:
+        return self.fingerprint in binary.linker_maps or binary.has_all_names
+
+    def identity(self, binary: Binary | None) -> str:
+        return (binary and self._difference(binary)) or "is a linker map"
+
+    def identity_of(self, binary: Binary) -> str:
+        return "has another layout"
+
+    def mismatch_hint(self, binary: Binary | None) -> str:
+        return "take the whole map from the link that made the binary"
+
+    def _difference(self, image: Layout | Binary) -> str | None:
+        if image.format not in self.formats or image.kind == "object":
+            return "is the map of another kind of file"
+        cause = size_difference(self.sections, self.numbers_sections, image)
+        refused = image.linker_maps.get(self.fingerprint) if isinstance(image, Binary) else None
+        return cause or refused
+
+
+def linker_maps(path: Path, head: bytes) -> Iterator[LinkerMap]:
+    if not is_map(head):
+        return
+    checksum = zlib.crc32(mapped(path))
+    link = _parsed(path, checksum)
+    fingerprint = zlib.crc32(repr((link.sections, link.timestamp)).encode())
+    for address, size, name in link.symbols:
+        fingerprint = zlib.crc32(f"{address} {size} {name}".encode(), fingerprint)
+    for address, size, section, _ in link.inputs:
+        fingerprint = zlib.crc32(f"{address} {size} {section}".encode(), fingerprint)
+    yield LinkerMap(
+        path=path,
+        has_symbols=True,
+        has_units=bool(link.inputs),
+        fingerprint=f"{fingerprint:08x}",
+        checksum=checksum,
+        formats=link.formats,
+        sections=tuple(link.sections),
+        numbers_sections=link.numbers_sections,
+        timestamp=link.timestamp,
+    )
+
+
+@lru_cache(maxsize=1)
+def _parsed(path: Path, _checksum: int) -> LinkMap:
+    """The checksum keeps the cache from answering for a file that was written again."""
+    return read_map(mapped(path))

@@ -1,0 +1,1 @@
+"""Who owns each byte. Each pass claims what the earlier ones have left."""

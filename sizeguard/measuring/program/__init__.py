@@ -1,0 +1,1 @@
+"""What an image holds at which address, and what refers to what."""

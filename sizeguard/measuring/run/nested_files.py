@@ -1,0 +1,132 @@
+"""Measure an artifact's members, and whatever its own archives and static libraries hold."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from sizeguard.errors import ContentError
+from sizeguard.inputs.members import Content, in_member, is_import_library
+from sizeguard.inputs.nesting import contents_in
+from sizeguard.inputs.remains import SALVAGED, remains_of
+from sizeguard.inputs.sniff import ARCHIVE_KINDS, Kind
+from sizeguard.measuring.binary import Need, Options, measure_images
+from sizeguard.snapshot.model import INSIDE, Binary, Member, Unread
+from sizeguard.system.limits import Allowance, Limit, OverLimitError
+
+
+@dataclass
+class Found:
+    """What one task found in an artifact."""
+
+    members: list[Member] = field(default_factory=list)
+    binaries: list[Binary] = field(default_factory=list)
+    nested_members: list[Member] = field(default_factory=list)
+    nested_binaries: list[Binary] = field(default_factory=list)
+    links: list[str] = field(default_factory=list)
+    unopened: list[Unread] = field(default_factory=list)
+    deflated_sizes: dict[str, int] | None = None
+
+
+def _is_over_limit(error: BaseException | None) -> bool:
+    """Also under the errors that add a member's name."""
+    return error is not None and (
+        isinstance(error, OverLimitError) or _is_over_limit(error.__cause__)
+    )
+
+
+class MemberReader:
+    """Damage in an artifact's own binary raises ContentError. Further in it is only recorded,
+    since sound packages ship damaged archives as test data.
+    """
+
+    def __init__(
+        self,
+        options: Options,
+        allowance: Allowance,
+        announce: Callable[[str], None],
+        measure: Callable[[memoryview, str, int | None, Options], list[Binary]] = measure_images,
+    ) -> None:
+        self.found, self._measure_images = Found(), measure
+        self._options, self._allowance, self._announce = options, allowance, announce
+        # No report shows the rows of a nested binary.
+        self._nested_options = replace(
+            options, grouping=None, deflate=False, compile_units=Need.NONE
+        )
+
+    def read(self, contents: Iterable[Content], *, coff_counts: bool = False) -> None:
+        """COFF objects have no magic number, so only in a static library are they sure to be."""
+        for content in contents:
+            member = content.member
+            if content.kind == "link":
+                self.found.links.append(member.path)
+                continue
+            is_own = content.kind not in ARCHIVE_KINDS and (coff_counts or content.kind != "coff")
+            if content.data is not None and is_own:
+                with in_member(member.path):
+                    binaries = self._measure(content.data, member, self._options)
+                self.found.binaries += binaries
+                member = replace(member, kind="binary") if binaries else member
+            else:
+                self._look_into(content, member, 1)
+            self.found.members.append(member)
+
+    def read_nested(self, contents: Iterable[Content], prefix: str = "", depth: int = 1) -> None:
+        for content in contents:
+            member = replace(content.member, path=prefix + content.member.path)
+            if content.kind == "link":
+                self.found.links.append(member.path)
+            elif self._look_into(content, member, depth):
+                self.found.nested_members.append(replace(member, kind="binary"))
+            else:
+                self.found.nested_members.append(member)
+
+    def _look_into(self, content: Content, member: Member, depth: int) -> bool:
+        """Return whether it is a binary. `member` has the whole path."""
+        if content.unread:
+            self.found.unopened.append(replace(content.unread, path=member.path))
+        if (data := content.data) is None:
+            return False
+        try:
+            if content.kind not in ARCHIVE_KINDS:
+                binaries = self._measure(data, member, self._nested_options)
+                self.found.nested_binaries += binaries
+                return bool(binaries)
+            if content.kind == "ar" and is_import_library(data):
+                self._record(member, "data", "is an import library, which holds no code")
+            else:
+                Limit.ARCHIVE_DEPTH.enforce(depth)
+                self._open(member, content.kind, data, depth)
+        except ContentError as error:
+            kind = "archive" if content.kind in ARCHIVE_KINDS else "binary"
+            kind = {"ar": "static_library", "coff": "object"}.get(content.kind, kind)
+            hint = f" ({error.hint})" if _is_over_limit(error) else ""
+            self._record(member, kind, error.message + hint)
+        return False
+
+    def _open(self, member: Member, kind: Kind, data: memoryview, depth: int) -> None:
+        """A damaged archive hides nothing once all that is left of it has been read."""
+        prefix, first = member.path + INSIDE, len(self.found.nested_members)
+        try:
+            self.read_nested(
+                contents_in(member.path, kind, data, self._allowance), prefix, depth + 1
+            )
+        except ContentError as error:
+            if kind not in SALVAGED or _is_over_limit(error):
+                raise
+            seen = {item.path for item in self.found.nested_members[first:]}
+            rest = remains_of(member.path, kind, data, self._allowance)
+            self.read_nested(
+                (c for c in rest if prefix + c.member.path not in seen), prefix, depth + 1
+            )
+            self._record(member, "damaged", f"{error.message}; what is left of it was read")
+
+    def _measure(self, data: memoryview, member: Member, options: Options) -> list[Binary]:
+        self._announce(member.path)
+        binaries = self._measure_images(data, member.path, member.compressed_size, options)
+        if not binaries:
+            self._record(member, "debug", "is a debug-only file")
+        return binaries
+
+    def _record(self, member: Member, kind: str, reason: str) -> None:
+        self.found.unopened.append(Unread(member.path, kind, member.size, reason))

@@ -1,0 +1,267 @@
+"""Measure paths into a snapshot: find the artifacts, run their tasks, and gather the errors."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from sizeguard.analysis.breakdown.summary import Grouping, summarize, without_inference
+from sizeguard.errors import InputError, SizeguardError
+from sizeguard.formats import traits_of
+from sizeguard.inputs.discovery import Discovered, Source, discover, nothing_in
+from sizeguard.measuring.binary import Need, Options
+from sizeguard.measuring.debug.files import DebugFiles
+from sizeguard.measuring.debug.units import stored_names
+from sizeguard.measuring.run.artifacts import Batch, assemble, plan
+from sizeguard.measuring.run.nested_files import Found
+from sizeguard.measuring.run.scheduling import Build, Progress, run_batches, workers_for
+from sizeguard.measuring.run.workers import Task, Workers, attempt
+from sizeguard.snapshot.documents import with_portable_messages
+from sizeguard.snapshot.model import Artifact, Binary, By, Measurement, Problem, Snapshot, Unread
+from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
+from sizeguard.system.files import shown
+from sizeguard.system.grouping import grouped
+from sizeguard.system.portable_paths import distinct_names
+
+PathLike = str | os.PathLike[str]
+_Outcome = list[Artifact | Unread | SizeguardError]
+
+
+def measure(
+    paths: PathLike | Iterable[PathLike],
+    *,
+    by: By = "namespace",
+    filter: str | None = None,
+    symbols: bool = True,
+    compile_units: bool = False,
+    infer: bool = True,
+    graph: bool = False,
+    deflate: bool = False,
+    debug_files: PathLike | Iterable[PathLike] | DebugFiles = (),
+    mentions: bool = False,
+    buckets: BucketRules | None = None,
+    labels: Mapping[str, str] | None = None,
+    measurements: Mapping[str, Measurement] | None = None,
+    jobs: int | None = None,
+    keep_going: bool = False,
+    progress: Progress | None = None,
+) -> Snapshot:
+    """Measure binaries, archives, directories and saved snapshots.
+
+    `by` and `filter` shape each binary's `groups`. `symbols=False` reads only sizes, classes and
+    dependencies, which is much quicker. With `jobs`, that many worker processes do the reading;
+    without, this one does. `progress` is called with the work done and the work in all.
+
+    With `infer=False`, code that has no name gets no inferred owner. `graph` keeps the references
+    between symbols, which `why` and the advice on exports follow.
+    `deflate` compresses what a zip holds, so that `advise` predicts download savings closely.
+
+    `compile_units` reads them even when `by` does not need them, so that the snapshot can be
+    grouped that way later. `debug_files` lend their names to the binaries with the same build id;
+    one that matches none raises InputError. To share them between calls, pass one `DebugFiles`,
+    and call its `require_matches` on all the artifacts.
+
+    `mentions` searches a wheel's other files for the names of its exports, which advice then keeps.
+
+    Raises InputError for the first input that cannot be measured, unless `keep_going` is set,
+    which lists them all in the snapshot's `errors`.
+    """
+    given = _listed(paths)
+    debug = (
+        debug_files
+        if isinstance(debug_files, DebugFiles)
+        else DebugFiles(_listed(debug_files), jobs)
+    )
+    options = Options(
+        symbols=symbols,
+        infer=infer,
+        graph=graph,
+        deflate=deflate,
+        compile_units=units_needed(by, compile_units),
+        debug_images=debug.images,
+        mentions=mentions,
+        grouping=Grouping(by, filter, DEFAULT_BUCKETS if buckets is None else buckets),
+    )
+    with workers_for(jobs or 0) as workers:
+        (snapshot,) = run_stages([Build(given, options)], workers, progress, keep_going)
+    if debug is not debug_files and not snapshot.errors:  # else its binary may be the unread one
+        debug.require_matches(snapshot.artifacts)
+    return described(with_portable_messages(snapshot, given), labels or {}, measurements or {})
+
+
+def units_needed(by: By, for_later: bool) -> Need:
+    if by == "compileunit":
+        return Need.REQUIRED
+    if by == "library":
+        return Need.FOR_LIBRARIES
+    return Need.IF_READABLE if for_later else Need.NONE
+
+
+def described(
+    snapshot: Snapshot, labels: Mapping[str, str], measurements: Mapping[str, Measurement]
+) -> Snapshot:
+    artifacts = [
+        replace(
+            item,
+            labels={**item.labels, **labels},
+            measurements={**item.measurements, **measurements},
+        )
+        for item in snapshot.artifacts
+    ]
+    return replace(snapshot, artifacts=artifacts)
+
+
+def run_stages(
+    builds: Sequence[Build], workers: Workers, progress: Progress | None, keep_going: bool
+) -> list[Snapshot]:
+    """The tasks of all the builds share the workers."""
+    found = [{path: discover(path) for path in build.paths} for build in builds]
+    plans = [_plans(discovered.values()) for discovered in found]
+    work = [
+        (build, source, batch)
+        for build, planned in zip(builds, plans, strict=True)
+        for source, batches in planned.items()
+        if isinstance(batches, list)
+        for batch in batches
+    ]
+    results = iter(run_batches(work, workers, progress))
+    return [
+        _snapshot(build, discovered, _outcomes(planned, results, build.options), keep_going)
+        for build, discovered, planned in zip(builds, found, plans, strict=True)
+    ]
+
+
+def _snapshot(
+    build: Build, found: dict[Path, Discovered], outcomes: dict[Source, _Outcome], keep_going: bool
+) -> Snapshot:
+    given, options = build.paths, build.options
+    artifacts, errors = [], []
+    passed_over: list[Unread] = []
+    for path, (items, others) in found.items():
+        repeated = any(isinstance(item, Source) and item not in outcomes for item in items)
+        results = [
+            r for i in items for r in (outcomes.get(i, []) if isinstance(i, Source) else [i])
+        ]
+        if not repeated and all(isinstance(result, Unread) for result in results):
+            results.append(nothing_in(path))
+        for result in (*results, *others):
+            if isinstance(result, Artifact):
+                artifacts.append(result)
+            elif isinstance(result, Unread):
+                passed_over.append(result)
+            elif keep_going:
+                errors.append(Problem(result.message, result.hint))
+            else:
+                raise result
+    if options.symbols and options.compile_units is Need.REQUIRED and not errors:
+        _require_units(given, artifacts)
+    grouping = options.grouping or Grouping()
+    return Snapshot(
+        by=grouping.by,
+        filter=grouping.filter,
+        artifacts=artifacts,
+        errors=errors,
+        passed_over=sorted(set(passed_over), key=lambda file: (file.path, file.size)),
+    )
+
+
+def _listed(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def _require_units(given: list[Path], artifacts: list[Artifact]) -> None:
+    binaries = [binary for artifact in artifacts for binary in artifact.binaries]
+    if not any(binary.units for binary in binaries):
+        hints = {traits_of(binary.format).dwarf_hint for binary in binaries}
+        raise InputError(
+            f"no linked binary in {', '.join(map(shown, given))} has DWARF, "
+            "so there are no compile units to group by",
+            "; ".join(sorted(hints)) or None,
+        )
+
+
+def _each_once(sources: Iterable[Source]) -> list[Source]:
+    """`lib/*.so*` names one library three times. Keep its real name, if that was given."""
+    by_file: dict[Path, Source] = {}
+    for source in sorted(sources, key=lambda source: source.path.is_symlink()):
+        by_file.setdefault(source.path.resolve(), source)
+    return list(by_file.values())
+
+
+def _plans(found: Iterable[Discovered]) -> dict[Source, list[Batch] | SizeguardError]:
+    """A saved snapshot has no batches."""
+
+    def batches(source: Source, _announce: object) -> list[Batch]:
+        return [] if source.kind == "json" else plan(source)
+
+    sources = _each_once(item for items, _ in found for item in items if isinstance(item, Source))
+    return {s: attempt(Task(shown(s.path), 0, partial(batches, s)), print) for s in sources}
+
+
+def _outcomes(
+    plans: dict[Source, list[Batch] | SizeguardError],
+    results: Iterator[Found | SizeguardError],
+    options: Options,
+) -> dict[Source, _Outcome]:
+    """`results` has one for each batch, in their order."""
+    built = [source for source, plan in plans.items() if plan and isinstance(plan, list)]
+    namesakes = [s for same in grouped(built, lambda s: s.name).values() if same[1:] for s in same]
+    names = dict(zip(namesakes, distinct_names([s.path for s in namesakes]), strict=True))
+    outcomes: dict[Source, _Outcome] = {}
+    for source, batches in plans.items():
+        if isinstance(batches, SizeguardError):
+            outcomes[source] = [batches]
+        elif not batches:
+            outcomes[source] = _saved(source, options)
+        else:
+            found = [next(results) for _ in batches]
+            outcomes[source] = _outcome(
+                source._replace(name=names.get(source, source.name)), found, options
+            )
+    return outcomes
+
+
+def _outcome(source: Source, results: list[Found | SizeguardError], options: Options) -> _Outcome:
+    for result in results:
+        if isinstance(result, SizeguardError):
+            return [result]
+    artifact = assemble(source, [result for result in results if isinstance(result, Found)])
+    if options.mentions and source.kind == "zip":
+        from sizeguard.measuring.waste.mentions import with_mentions
+
+        artifact = with_mentions(artifact, source.path)
+    if artifact.kind != "binary" or artifact.binaries:
+        return [artifact]
+    if source.in_directory:
+        return [Unread(source.name, "debug", artifact.metrics.file_size, "is a debug-only file")]
+    return [
+        InputError(
+            f"{shown(source.path)} is a debug-only file: it has names but no code",
+            "measure the library that it belongs to, and pass this one as --debug-file",
+        )
+    ]
+
+
+def _saved(source: Source, options: Options) -> _Outcome:
+    """A snapshot of a failed measurement stays a failure."""
+    from sizeguard.snapshot.validation import read_snapshot
+
+    try:
+        snapshot = read_snapshot(source.path)
+        outcome: _Outcome = [
+            replace(artifact, binaries=[_as_asked(binary, options) for binary in artifact.binaries])
+            for artifact in snapshot.artifacts
+        ]
+    except SizeguardError as error:
+        return [error]
+    where = f"{shown(source.path)} is incomplete"
+    outcome += [InputError(f"{where}: {error.message}", error.hint) for error in snapshot.errors]
+    return [*(outcome or [InputError(f"{where}: it holds no artifact")]), *snapshot.passed_over]
+
+
+def _as_asked(binary: Binary, options: Options) -> Binary:
+    binary = replace(binary, units=stored_names(binary.units))  # earlier releases kept them whole
+    binary = binary if options.infer else without_inference(binary)
+    return summarize(binary, options.grouping) if options.grouping else binary

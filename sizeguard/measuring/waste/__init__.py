@@ -1,0 +1,1 @@
+"""Which bytes are large, repeated or unoptimized, and what they take once deflated."""

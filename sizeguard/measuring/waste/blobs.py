@@ -1,0 +1,98 @@
+"""Large strings and tables: how big each is with all that it points at, and how it begins."""
+
+from collections import Counter
+
+import numpy as np
+
+from sizeguard.formats.pointers import unaligned
+from sizeguard.formats.records import text
+from sizeguard.formats.tables import Column
+from sizeguard.measuring.passes.data import Users
+from sizeguard.measuring.passes.golang import go_program
+from sizeguard.measuring.program.program import Program, starts_with_text
+from sizeguard.measuring.program.ranges import NOWHERE, sums_by
+from sizeguard.measuring.program.table import Reason
+from sizeguard.snapshot.model import Blob, ByteClass
+from sizeguard.system.arrays import among, distinct
+
+_SMALLEST, _MOST = 4096, 200
+_MOST_READ = 1 << 20  # of one, to tell its kind
+_MOST_MARKED = 4 << 20
+_BYTES_PER_MARK, _STRINGS_PER_MARK = 512, 16
+_SCRAMBLER = 0x5851F42D4C957F2D  # any large odd number would do
+_BEGINNING, _FEWEST_STRINGS = 48, 8
+
+
+def large_data(program: Program, used: Users, relocations: Column, items: Column) -> list[Blob]:
+    """`items` has each row's place among the stored symbols and pieces."""
+    rows, image = np.arange(program.count), program.image
+    is_variable = program.is_symbol & ~program.is_function
+    heads = np.where(program.has(is_variable, used.users), used.users, used.heads)
+    heads = np.where(heads == NOWHERE, rows, heads)
+    heads[~(program.is_cut | is_variable)] = NOWHERE
+    # Go's records of a function are no data of the program's.
+    heads[
+        program.has(program.table.reasons == Reason.GO_TABLE, used.users)
+        & program.has(among(program.table.addresses, image.once(go_program).records), heads)
+    ] = NOWHERE
+    shares = {
+        kind: sums_by(heads, program.sizes * image.is_of(program.parts, kind), program.count)
+        for kind in (ByteClass.RODATA, ByteClass.DATA)
+    }
+    shares[ByteClass.RELOCATIONS] = sums_by(
+        heads, relocations * (used.users != NOWHERE), program.count
+    )
+    totals = sum(shares.values(), start=rows * 0)
+    largest = np.argsort(-totals, kind="stable")[: min(_MOST, int((totals >= _SMALLEST).sum()))]
+    sources, targets, addresses, _ = program.edges
+    inside = among(heads, largest)[sources] & program.has(program.is_cut, targets)
+    inside[inside] = starts_with_text(image.numbers_at(addresses[inside], 4))
+    holders, strings = heads[sources[inside]], addresses[inside]
+    tables = holders.tolist()
+    counts, firsts = Counter(tables), dict(zip(tables[::-1], range(len(tables))[::-1], strict=True))
+    blobs = []
+    for row in largest.tolist():
+        content = image.data[program.offsets[row] :][
+            : min(program.sizes[row], _MOST_READ)
+        ].tobytes()
+        kind, begins, count = "bytes", content.lstrip(b"\0")[: _BEGINNING // 3].hex(" "), 1
+        if counts[row] >= _FEWEST_STRINGS:
+            first = strings[firsts[row] :][:1]
+            length = np.minimum(program.sizes[program.rows_at(first)], _BEGINNING)
+            kind, begins, count = "strings", image.strings_at(first, length)[0], counts[row]
+        elif _is_text(content[:_SMALLEST].rstrip(b"\0")):
+            kind, begins = "text", text(content[:_BEGINNING].partition(b"\0")[0])
+        elif image.has_pointer(program.table.addresses[row] + _first_words(content)).any():
+            kind, begins = "pointers", ""  # whose bytes change with every link
+        classes = {kind: int(column[row]) for kind, column in shares.items() if column[row]}
+        user = int(items[used.users[row]]) if used.users[row] != NOWHERE else NOWHERE
+        marks: list[int] = []
+        if program.is_cut[row] and image.compares and kind == "strings":
+            marks = _marks(image.numbers_at(strings[holders == row], 8), _STRINGS_PER_MARK)
+        elif program.is_cut[row] and image.compares and kind != "pointers":
+            marked = image.data[program.offsets[row] :][: min(program.sizes[row], _MOST_MARKED)]
+            marks = _marks(unaligned(marked, "i8"), _BYTES_PER_MARK)
+        blobs.append(Blob(kind, begins, count, classes, user, marks))
+        image.release_pages()
+    return blobs
+
+
+def _marks(words: Column, one_in: int) -> list[int]:
+    sums = (words + 1) * _SCRAMBLER  # so that zeros, which every table has, are no mark
+    kept = sums[sums.view(np.uint64) < (1 << 64) // one_in]
+    marks: list[int] = distinct(kept >> 24 & 0xFFFFFFFF).tolist()
+    return marks
+
+
+def _first_words(content: bytes) -> Column:
+    """Their offsets: from the start, and from the end of any empty entries that come first."""
+    zeros = (len(content) - len(content.lstrip(b"\0"))) & ~3 if any(content) else 0
+    return np.add.outer([0, zeros], np.arange(0, 64, 4)).ravel()
+
+
+def _is_text(content: bytes) -> bool:
+    controls = len(content) - len(
+        content.translate(None, bytes(range(1, 9)) + bytes(range(14, 32)))
+    )
+    printable = len(content.translate(None, bytes(range(9)) + bytes(range(128, 256))))
+    return len(content) >= 16 and content[0] > 0 and not controls and printable * 2 > len(content)

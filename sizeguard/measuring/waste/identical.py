@@ -1,0 +1,58 @@
+"""Find functions whose bytes are the same as an earlier one's."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sizeguard.formats.pointers import unaligned
+from sizeguard.formats.tables import Column
+from sizeguard.measuring.program.image import Image
+from sizeguard.measuring.program.ranges import RangeMap
+from sizeguard.snapshot.model import IdenticalCode
+
+_SMALLEST = 8  # below this, alignment takes back what folding saves
+_BATCH = 10_000
+
+
+def identical_code(
+    image: Image, owned: RangeMap, is_code: NDArray[np.bool_], named: NDArray[np.bool_]
+) -> tuple[IdenticalCode, list[tuple[int, int]]]:
+    """Return the copies, and where they lie in the file. Each mask has an entry for each owner."""
+    sizes = owned.ends - owned.starts
+    code, has_name = is_code[owned.owners] & (sizes >= _SMALLEST), named[owned.owners]
+    repeats, unnamed = (
+        _repeats(image, owned, np.flatnonzero(code & kind)) for kind in (has_name, ~has_name)
+    )
+    found = IdenticalCode(owned.owners[repeats].tolist(), len(unnamed), int(sizes[unnamed].sum()))
+    copies = repeats + unnamed
+    return found, list(zip(owned.starts[copies].tolist(), owned.ends[copies].tolist(), strict=True))
+
+
+def _repeats(image: Image, owned: RangeMap, ranges: Column) -> list[int]:
+    if not len(ranges):
+        return []
+    data = image.data
+    # Most functions differ in their size or in two sampled words, which spares reading the rest.
+    words = unaligned(data, "i8")
+    samples = []
+    for batch in _batches(ranges, image):
+        starts, last = owned.starts[batch], owned.ends[batch] - 8
+        samples.append((words[last] * 31 + words[(starts + last) // 2]) * 31 + last - starts)
+    _, group, counts = np.unique(np.concatenate(samples), return_inverse=True, return_counts=True)
+    seen: set[tuple[int, int]] = set()
+    repeats = []
+    for batch in _batches(ranges[counts[group] > 1], image):
+        columns = (batch.tolist(), owned.starts[batch].tolist(), owned.ends[batch].tolist())
+        for index, start, end in zip(*columns, strict=True):
+            key = (end - start, hash(data[start:end].tobytes()))  # so that no body need be kept
+            if key in seen:
+                repeats.append(index)
+            seen.add(key)
+    return repeats
+
+
+def _batches(ranges: Column, image: Image) -> Iterator[Column]:
+    for start in range(0, len(ranges), _BATCH):
+        image.release_pages()
+        yield ranges[start : start + _BATCH]

@@ -1,0 +1,260 @@
+"""What changed, from the top down: one sentence, the files, then the binaries."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Literal
+
+from sizeguard.analysis.breakdown.files import ZIP_OVERHEAD
+from sizeguard.analysis.compare.binaries import changed_in_order
+from sizeguard.analysis.compare.depth import Depth
+from sizeguard.analysis.compare.result import (
+    ArtifactDiff,
+    BinaryDiff,
+    Change,
+    ContentChange,
+    Diff,
+    Sizes,
+    change,
+)
+from sizeguard.output.views.common import shares
+from sizeguard.output.views.common.changes import cause_spans, delta, relative, toned_delta
+from sizeguard.output.views.common.document import (
+    Block,
+    Details,
+    Heading,
+    Inline,
+    Line,
+    Name,
+    Sheet,
+    Span,
+    Table,
+    Toned,
+    message,
+    padded,
+)
+from sizeguard.output.views.common.marks import with_legend
+from sizeguard.output.views.diff.binary import (
+    binary_changes,
+    binary_title,
+    export_lists,
+    export_summary,
+    figure_line,
+    renamed,
+)
+from sizeguard.output.views.diff.sentence import (
+    artifact_sentence,
+    is_lone,
+    is_package,
+    is_slice,
+    overall_sentence,
+)
+from sizeguard.system.wording import counted, readable
+
+# What becomes of further binaries and the lists of exports.
+Detail = Literal["left out", "folded", "shown"]
+_BINARIES_FILTERED = 3
+_EXPORTS_FOLDED = 100
+_MOSTLY = 2 / 3
+
+
+def diff_view(result: Diff, top: int, detail: Detail = "left out") -> list[Block]:
+    changed = [artifact for artifact in result.artifacts if artifact.status != "unchanged"]
+    warnings = [Line((Toned("Warning: ", "warn"), message(w))) for w in result.warnings]
+    if not changed:
+        return [Heading("No change in size, exports or dependencies.", 1), *warnings]
+    if len(result.artifacts) == 1 and changed[0].status == "changed":
+        sentence, *support = _artifact(changed[0], result, top, detail)
+        return with_legend([sentence, *warnings, *support])
+    blocks: list[Block] = [
+        Heading(overall_sentence(result.artifacts, changed), 1),
+        *warnings,
+        _overview(changed),
+    ]
+    paired = [artifact for artifact in changed if artifact.status == "changed"]
+    for artifact in paired[: None if detail == "shown" else top]:
+        blocks += _artifact(artifact, result, top, detail)
+    return with_legend(blocks)
+
+
+def view_depth(top: int, detail: Detail, filtered: bool) -> Depth:
+    """All that `diff_view` reads. With a filter, the order of binaries follows from their rows."""
+    binaries = None if filtered or detail == "shown" else 1 + top * (detail == "folded")
+    opened = partial(shares.rows_shown, top=top)
+    return Depth(max(top, shares.USUAL_TOP), opened, binaries, bucket_totals=False)
+
+
+def diff_sheet(result: Diff) -> Sheet:
+    rows: list[Sequence[str | float | None]] = []
+    for artifact in result.artifacts:
+        whole = (artifact.name, "", "")
+        rows += [(*whole, *row) for row in _metric_rows(artifact.metrics)]
+        if cause := artifact.compression:
+            rows.append((*whole, "compression", cause.name, cause.old, cause.new, cause.delta))
+        rows += [(*whole, "member", m.path, m.old, m.new, m.delta) for m in artifact.members]
+        for place in artifact.contents:
+            for kind, sizes in (("download", place.download), ("installed", place.installed)):
+                if sizes and sizes.delta:
+                    rows.append((*whole, kind, place.name, sizes.old, sizes.new, sizes.delta))
+        for binary in artifact.binaries:
+            where = (artifact.name, binary.path, binary.arch)
+            rows += [(*where, *row) for row in _metric_rows(binary.metrics)]
+            rows += [
+                (*where, result.by, g.name, g.old, g.new, g.delta, g.inferred)
+                for g in binary.groups
+            ]
+            zeroed = [row for cause in binary.zero_filled for row in (cause, *cause.details)]
+            rows += [(*where, "zero_filled", r.name, r.old, r.new, r.delta) for r in zeroed]
+            rows += [
+                (*where, "gpu_kernel", r.name, r.old, r.new, r.delta) for r in binary.gpu_kernels
+            ]
+            for kind, names in (("export", binary.exports), ("dependency", binary.dependencies)):
+                rows += [(*where, kind, name, 0, 1, 1) for name in names.added]
+                rows += [(*where, kind, name, 1, 0, -1) for name in names.removed]
+            for item in binary.components:
+                for version, figures in ((item.new, (0, 1, 1)), (item.old, (1, 0, -1))):
+                    if version is not None:
+                        kind, name = (
+                            item.kind.replace(" ", "_").lower(),
+                            f"{item.name} {version}".strip(),
+                        )
+                        rows.append((*where, kind, name, *figures))
+    headers = ("artifact", "binary", "arch", "kind", "name", "old", "new", "delta", "inferred")
+    return padded(headers, rows)
+
+
+def _metric_rows(metrics: dict[str, Change]) -> list[Sequence[str | float | None]]:
+    return [("metric", name, c.old, c.new, c.delta) for name, c in metrics.items() if c.delta]
+
+
+def _overview(artifacts: Sequence[ArtifactDiff]) -> Table:
+    rows: list[Sequence[Inline]] = []
+    for artifact in artifacts:
+        size = artifact.metrics["file_size"]
+        said = relative(size).strip(" ()") if artifact.status == "changed" else artifact.status
+        sizes = readable(size.old, "bytes"), readable(size.new, "bytes")
+        rows.append((Name(artifact.name), *sizes, toned_delta(size.delta), said))
+    noun = "download" if all(map(is_package, artifacts)) else "size"
+    return Table(("Artifact", f"Old {noun}", f"New {noun}", "Delta", ""), "lrrrl", rows)
+
+
+def _artifact(artifact: ArtifactDiff, result: Diff, top: int, detail: Detail) -> Iterator[Block]:
+    binaries = _changed_binaries(artifact, bool(result.filter))
+    yield Heading(artifact_sentence(artifact, next(iter(binaries), None), bool(result.filter)), 1)
+    if artifact.old_name or is_package(artifact):
+        yield Line(renamed(artifact.old_name, artifact.name))
+    if not (is_lone(artifact) and binaries):
+        label = "Download " * is_package(artifact)
+        yield figure_line(
+            label, artifact.metrics, ("installed_size", "file_count") if label else ()
+        )
+    if artifact.compression:
+        yield Line(("Of the download: ", *cause_spans(artifact.compression, compared=True)))
+    if artifact.contents and artifact.kind != "binary":
+        yield _contents(artifact.contents, top)
+    if result.filter and not binaries:
+        yield Line(("No changed symbol in ", Name(artifact.name), " matches ", Name(result.filter)))
+    yield from _binaries(artifact, binaries, result, top, detail)
+    yield from _measurements(artifact)
+
+
+def _changed_binaries(artifact: ArtifactDiff, filtered: bool) -> list[BinaryDiff]:
+    """In the order of the table of contents, or with a filter by what matches."""
+    if filtered:
+        matching = (binary for binary in artifact.binaries if binary.groups)
+        return sorted(matching, key=lambda binary: -abs(binary.groups[0].delta))
+    return changed_in_order(artifact.binaries, artifact.contents)
+
+
+def _binaries(
+    artifact: ArtifactDiff, binaries: Sequence[BinaryDiff], result: Diff, top: int, detail: Detail
+) -> Iterator[Block]:
+    def blocks(binary: BinaryDiff) -> Iterator[Block]:
+        if not is_lone(artifact):
+            yield binary_title(binary, is_slice(binary, artifact))
+        yield from binary_changes(binary, result, top, "Installed " * is_package(artifact))
+        if result.filter or not binary.exports.names:
+            return
+        yield from export_lists(binary, None) if detail == "shown" else export_summary(binary)
+
+    most = len(binaries) if detail == "shown" else _BINARIES_FILTERED if result.filter else 1
+    shown, rest = binaries[:most], binaries[most:]
+    for binary in shown:
+        yield from blocks(binary)
+    exporting = [binary for binary in shown if binary.exports.names and not result.filter]
+    more = counted(len(rest), "more changed binary", "more changed binaries")
+    if detail == "folded":
+        for binary in exporting:
+            yield Details("Changed exports", list(export_lists(binary, _EXPORTS_FOLDED)))
+        if rest:
+            beyond = [Line(Toned(f"--all adds the other {len(rest[top:]):,}.", "dim"))]
+            folded = [block for binary in rest[:top] for block in blocks(binary)]
+            yield Details(more, [*folded, *beyond * bool(rest[top:])])
+    elif detail == "left out" and (rest or exporting):
+        adds = [more] * bool(rest) + ["every changed export"] * bool(exporting)
+        yield Line(Toned(f"--all adds {' and '.join(adds)}.", "dim"))
+
+
+def _contents(places: Sequence[ContentChange], top: int) -> Table:
+    """The rows add up to the change in download, if the archive tells it, and in installed size."""
+    total = sum(abs(place.weight.delta) for place in places)
+    count = shares.rows_shown([place.weight.delta for place in places], top)
+    # What the zip itself takes is never folded away, since no file accounts for it.
+    shown = [*places[:count], *(place for place in places[count:] if place.name == ZIP_OVERHEAD)]
+    rest = [place for place in places[count:] if place.name != ZIP_OVERHEAD]
+    rows: list[Sequence[Inline]] = []
+    for place in shown:
+        types = [t for t in place.types if shares.is_noticeable(t.weight.delta, total)]
+        opened = shares.dominates(place.weight.delta, total) and len(types) > 1
+        said = _file_count(place.files), "" if opened else _main_type(place)
+        remarks = ", ".join(filter(None, said))
+        rows.append((Name(place.name), *_cells(place), Name(remarks) if said[1] else remarks))
+        rows += [
+            ((shares.PART, Name(t.name)), *_cells(t, dim=True), _file_count(t.files))
+            for t in types[: shares.PARTS_SHOWN * opened]
+        ]
+    columns = ("Download", "", "Installed", "") if places[0].download else ("Installed", "")
+    if rest:
+        sums = [sum(p.weight.delta for p in rest), sum(p.installed.delta for p in rest)]
+        cells = [cell for size in sums for cell in (Toned(delta(size), "dim"), "")]
+        rows.append((shares.more(len(rest)), *cells[: len(columns)], ""))
+    return Table(("Change in", *columns, ""), "l" + "r" * len(columns) + "l", rows)
+
+
+def _cells(place: ContentChange, dim: bool = False) -> Iterator[Span]:
+    """Each delta, and its share of all that was there."""
+    for sizes in filter(None, (place.download, place.installed)):
+        amount = Toned(delta(sizes.delta), "dim") if dim else toned_delta(sizes.delta)
+        yield amount if sizes.old or sizes.new else ""
+        yield Toned(relative(change(sizes.old, sizes.new)).strip(" ()") * bool(sizes.new), "dim")
+
+
+def _file_count(files: Sizes) -> str:
+    if not files.delta:
+        return ""
+    if files.old and files.new:
+        return ("+" if files.delta > 0 else "-") + counted(abs(files.delta), "file")
+    count = abs(files.delta)
+    return ("new" if files.new else "gone") + f", {counted(count, 'file')}" * (count > 1)
+
+
+def _main_type(place: ContentChange) -> str:
+    """As `*.c`, if files of one type make up most of the change."""
+    weights = [abs(alike.weight.delta) for alike in place.types]
+    if not weights or weights[0] <= _MOSTLY * sum(weights) or place.types[0].name[0] != ".":
+        return ""
+    return "mostly " * (len(weights) > 1) + f"*{place.types[0].name}"
+
+
+def _measurements(artifact: ArtifactDiff) -> Iterator[Table]:
+    measured: list[Sequence[Inline]] = [
+        (
+            Name(name),
+            *(readable(v, "") for v in (c.old, c.new)),
+            relative(c).strip(" ()"),
+            Name(unit),
+        )
+        for name, unit in artifact.units.items()
+        if (c := artifact.metrics.get(f"measurements.{name}")) and c.delta
+    ]
+    if measured:
+        yield Table(("Measurement", "Old", "New", "Change", "Unit"), "lrrrl", measured)

@@ -1,0 +1,1 @@
+"""What `history list` and the dashboard show."""

@@ -1,0 +1,270 @@
+"""One binary in detail: its sizes, who owns its bytes, and what built it."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from sizeguard.analysis.breakdown.gpu import archs_of, largest_kernels
+from sizeguard.analysis.breakdown.summary import Grouping
+from sizeguard.analysis.causes.hints import map_hint
+from sizeguard.analysis.compare.components import versions_of
+from sizeguard.analysis.compare.result import UNKNOWN_LIBRARY
+from sizeguard.budgets.checking.result import Finding
+from sizeguard.formats import traits_of
+from sizeguard.output.views.common import shares
+from sizeguard.output.views.common.changes import row_name
+from sizeguard.output.views.common.document import (
+    Bar,
+    Block,
+    Details,
+    Heading,
+    Inline,
+    Line,
+    Name,
+    Span,
+    Table,
+    Toned,
+    listed,
+)
+from sizeguard.output.views.common.marks import MARK, mark
+from sizeguard.output.views.report.anatomy import anatomy
+from sizeguard.output.views.report.buckets import (
+    bucket_blocks,
+    bucket_line,
+    buckets_worth_showing,
+    how_buckets_count,
+)
+from sizeguard.output.views.report.limits import limit_table
+from sizeguard.snapshot.model import Artifact, Basis, Binary, Group
+from sizeguard.symbols.demangle import demangle
+from sizeguard.system.wording import exact, percent, readable, short_size
+
+ROW_TITLES: dict[str, str] = {
+    "namespace": "Namespace",
+    "template": "Template",
+    "symbol": "Symbol",
+    "bucket": "Bucket",
+    "class": "Class",
+    "section": "Section",
+    "compileunit": "Compile unit",
+    "library": "Library",
+}
+_NOTICEABLE = 0.002  # of the file
+_MUCH = 0.1
+_LARGE_DATA = 0.05  # of the file; less is left for the details
+
+
+class Page(NamedTuple):
+    """What every part of one report shares."""
+
+    top: int
+    grouping: Grouping = Grouping()
+    in_full: bool = False
+    findings: Sequence[Finding] = ()  # of the budget file, if there is one
+    named_buckets: Collection[str] = ()  # those that it defines or limits
+
+
+def binary_blocks(binary: Binary, artifact: Artifact, page: Page, level: int) -> Iterator[Block]:
+    by, pattern, top = page.grouping.by, page.grouping.filter, page.top
+    name = artifact.name if level == 1 else binary.path
+    parts = _parts_of_first(binary, page.grouping)
+    yield Heading((Name(name), *_sentence(binary, page.grouping, level)), level)
+    yield Line(_figures(binary))
+    if binary.gpu_fault:
+        yield Line((Toned("Not measured: ", "bad"), Name(binary.gpu_fault)))
+    if archs := archs_of(binary):
+        yield Line((Toned("GPU architectures: ", "dim"), *listed(archs, max(top, 30))))
+    limits = findings_on(binary, artifact, page.findings)
+    if page.in_full:
+        yield from limit_table(limits, top)
+    if binary.groups:
+        yield _group_table(binary, by, top, parts)
+    if pattern:
+        return
+    yield from _library_coverage(binary) if by == "library" else _coverage(binary)
+    buckets = buckets_worth_showing(binary, page.named_buckets)
+    if not page.in_full and by != "bucket":
+        yield from bucket_line(binary, buckets)
+    yield from _kernels(binary, top)
+    yield from _large_data(binary, top, page.in_full)
+    if page.in_full:
+        yield from bucket_blocks(binary, buckets, page.grouping.buckets, limits, max(top // 2, 1))
+        yield from [how_buckets_count(binary, by)] if buckets else ()
+        title = "Sections, dynamic symbols, largest symbols and build"
+        yield Details(title, list(anatomy(binary, by, top)))
+
+
+def findings_on(binary: Binary, artifact: Artifact, findings: Sequence[Finding]) -> list[Finding]:
+    place = artifact.name, binary.path, binary.arch
+    return [f for f in findings if (f.artifact, f.binary, f.arch) == place]
+
+
+def main_owner(binary: Binary, grouping: Grouping) -> Group | None:
+    """The row that holds over half of it."""
+    first = binary.groups[0] if binary.groups and not grouping.filter else None
+    return first if first and first.named and 2 * first.size > binary.metrics.file_size else None
+
+
+def _sentence(binary: Binary, grouping: Grouping, level: int) -> tuple[Span, ...]:
+    total = binary.metrics.file_size
+    size = f" is {short_size(total)}" + " installed" * (level > 1)
+    if grouping.filter:
+        matched = sum(group.size for group in binary.groups)
+        share = f"{short_size(matched)}, {percent(matched, total)} of the file"
+        return f"{size}; symbols that match ", Name(grouping.filter), f" take {share}."
+    if not binary.groups:
+        return (f"{size}.",)
+    first = binary.groups[0]
+    share = mark(first) + percent(first.size, total)
+    if 2 * first.size > total:
+        return f"{size}, and {share} of that is ", row_name(first.name), "."
+    return f"{size}; its largest part is ", row_name(first.name), f", with {share}."
+
+
+def _figures(binary: Binary) -> Inline:
+    metrics = binary.metrics
+    state = "stripped" if binary.stripped else "not stripped"
+    facts = [f"{traits_of(binary.format).title} {binary.arch} {binary.kind}, {state}"]
+    facts += [f"{exact(metrics.file_size)} bytes"]
+    facts += [
+        f"{label} {readable(value, unit)}"
+        for label, value, unit in (
+            ("download", metrics.compressed_size, "bytes"),
+            ("if stripped", None if binary.stripped else metrics.stripped_size, "bytes"),
+            ("allocated", metrics.allocated_size, "bytes"),
+            ("text", metrics.text_size, "bytes"),
+            ("GPU", metrics.gpu_size or None, "bytes"),
+            ("exports", metrics.exports, "count"),
+        )
+        if value is not None
+    ]
+    return Toned(" · ".join(facts), "dim")
+
+
+def _parts_of_first(binary: Binary, grouping: Grouping) -> list[Group]:
+    """What the largest row opens into, if it dominates the table."""
+    total = sum(group.size for group in binary.groups)
+    if not binary.groups or not shares.dominates(binary.groups[0].size, total):
+        return []
+    from sizeguard.analysis.breakdown.parts_of_row import opened  # which imports numpy
+
+    first = binary.groups[0]
+    parts = opened(binary, first, grouping)[: shares.PARTS_SHOWN]
+    return [p for p in parts if shares.is_noticeable(p.size, total) and p.name != first.name]
+
+
+def _library_coverage(binary: Binary) -> Iterator[Line]:
+    unknown = sum(group.size for group in binary.groups if group.name == UNKNOWN_LIBRARY)
+    is_rough = binary.libraries_inferred or unknown >= _MUCH * binary.metrics.file_size
+    if is_rough and (hint := map_hint(binary)):
+        yield Line((Toned("For exact libraries, ", "dim"), Name(hint)))
+
+
+def _coverage(binary: Binary) -> Iterator[Line]:
+    if binary.named_size is None:
+        return
+    total = binary.metrics.file_size
+    note = f"{percent(binary.named_size, total)} of the bytes have a named owner"
+    if binary.inferred_size:
+        note += f", and {percent(binary.inferred_size, total)} an inferred one"
+    note += "."
+    if binary.names == "exports" and (traits := traits_of(binary.format)).takes_debug_file:
+        note += f" For more names, pass {traits.usual_debug_file} as --debug-file"
+        note += "; a linker map works too" * bool(map_hint(binary)) + "."
+    if binary.names == "partial_map":
+        note += " The map lacks some local names"
+        note += "; -ffunction-sections -fdata-sections adds them" * (binary.format == "elf") + "."
+    if binary.names == "partial_debug_file":
+        note += " The PDB lacks the local names of objects that were compiled without /Zi or /Z7."
+    yield Line(Toned(note, "dim"))
+    if binary.references == "relocations":
+        note = "Only relocations were followed: references in this machine's code are not read."
+        yield Line(Toned(note, "dim"))
+
+
+def _kernels(binary: Binary, top: int) -> Iterator[Table]:
+    """Compressed bytes cannot be divided among kernels, so these are no part of any row."""
+    rows: list[Sequence[Inline]] = [
+        (short_size(row.new), Name(row.name), exact(row.new_count))
+        for row in largest_kernels(binary)[: top if top > shares.USUAL_TOP else max(top // 2, 1)]
+    ]
+    if rows:
+        yield Table(("Unpacked", "Largest GPU kernels", "Instances"), "rlr", rows)
+
+
+def _large_data(binary: Binary, top: int, in_full: bool) -> Iterator[Table]:
+    """Their bytes are in their users' rows already."""
+    blobs = sorted(binary.blobs, key=lambda blob: -blob.size)
+    if top <= shares.USUAL_TOP:
+        least = (_NOTICEABLE if in_full else _LARGE_DATA) * binary.metrics.file_size
+        blobs = [blob for blob in blobs[: max(top // 2, 1)] if blob.size >= least]
+    rows: list[Sequence[Inline]] = [
+        (
+            short_size(blob.size),
+            (Name(blob.title), Toned(f" {blob.count:,} strings" * (blob.kind == "strings"), "dim")),
+            _user(binary, blob.user),
+        )
+        for blob in blobs[:top]
+    ]
+    if rows:
+        yield Table(("Size", "Large strings and data", "Used by"), "rll", rows)
+
+
+def _user(binary: Binary, item: int) -> Inline:
+    """`item` counts the symbols and then the pieces."""
+    names, pieces = binary.symbols.name if binary.symbols else [], binary.pieces
+    item = binary.label_users.get(item, item)
+    if 0 <= item < len(names):
+        return Name(demangle(names[item]))
+    piece = item - len(names)
+    if item >= 0 and pieces and pieces.name[piece]:
+        return Name(demangle(pieces.name[piece]))
+    if item < 0 or not pieces or pieces.evidence[piece] < 0:
+        return Toned("unknown", "dim")
+    found, basis = binary.evidence[pieces.evidence[piece]], pieces.basis[piece]
+    # A neighbour tells the owner fairly well, but hardly the class or the file.
+    name = found.owner if basis > Basis.EVIDENCE else found.scope or found.owner
+    return MARK * (basis != Basis.EXACT), Name(name)
+
+
+def _group_table(binary: Binary, by: str, top: int, parts: Sequence[Group]) -> Table:
+    groups, total = binary.groups, binary.metrics.file_size
+    versions = versions_of(binary) if by in ("namespace", "library") else {}
+
+    def named(group: Group) -> Inline:
+        version = versions.get(group.name)
+        return (Name(group.name), " ", Name(version, 40)) if version else Name(group.name)
+
+    count = shares.rows_shown([group.size for group in groups], top)
+    rows = [(named(group), group) for group in groups[:count]]
+    rows[1:1] = [((shares.PART, Name(part.name, 80)), part) for part in parts]
+    if rest := groups[count:]:
+        others = Group(
+            name="",
+            size=sum(g.size for g in rest),
+            named=False,
+            own=sum(g.own for g in rest if g.count),
+            overhead=sum(g.overhead for g in rest),
+            count=sum(g.count for g in rest),
+            inferred=sum(g.inferred for g in rest),
+        )
+        rows.append((shares.more(len(rest)), others))
+    counts = "Instances" if by == "template" else "Symbols" if binary.has_all_names else "Count"
+    extra = () if by in ("class", "section") else ("Own", "Overhead", counts)
+    return Table(
+        (ROW_TITLES[by], "Size", "Share", "", *extra),
+        "lrrl" + "r" * len(extra),
+        [
+            (
+                label,
+                mark(group) + short_size(group.size),
+                percent(group.size, total),
+                Bar(group.size / total),
+                *(
+                    short_size(group.own) if group.count else "",
+                    short_size(group.overhead) if group.overhead else "",
+                    exact(group.count) if group.count else "",
+                )[: len(extra)],
+            )
+            for label, group in rows
+        ],
+    )

@@ -1,0 +1,89 @@
+"""A report's figures beside the limits that the budget file sets on them."""
+
+from collections.abc import Iterator, Sequence
+
+from sizeguard.budgets.checking.result import BASELINE_REASONS, SEVERITY, Finding, reason_of
+from sizeguard.output.views.check.findings import (
+    TargetNames,
+    figures,
+    room_left,
+    subject_of,
+    tells_room,
+)
+from sizeguard.output.views.common.document import (
+    Block,
+    Inline,
+    Line,
+    Name,
+    Span,
+    Table,
+    Toned,
+    listed,
+    spans,
+)
+from sizeguard.output.views.common.shares import more
+from sizeguard.system.grouping import grouped
+from sizeguard.system.wording import counted, percent
+
+_STATES: dict[str, Span] = {
+    "fail": Toned("broken", "bad"),
+    "error": Toned("not measured", "bad"),
+    "warn": Toned("near", "warn"),
+}
+
+
+def limit_table(findings: Sequence[Finding], top: int) -> Iterator[Block]:
+    """`top` bounds the targets of each rule. Rules without a figure get a row only if they fail."""
+    by_line = sorted(findings, key=lambda finding: finding.line)
+    tabled = [finding for finding in by_line if finding.metric or finding.status != "pass"]
+    names, several = TargetNames(tabled), len({finding.target for finding in tabled}) > 1
+    rows: list[Sequence[Inline]] = []
+    for group in grouped(tabled, lambda finding: (finding.budget, finding.rule)).values():
+        group.sort(key=lambda finding: (SEVERITY.index(finding.status), finding.headroom or 0))
+        for finding in group[:top]:
+            limit, actual, headroom = figures(finding)
+            cells = (actual, limit, headroom, Name(finding.budget), _state(finding))
+            target = [Name(names.short(finding))] * several
+            rows.append((Name(subject_of(finding)), *target, *cells))
+        if group[top:]:
+            rows.append((more(len(group) - top), *[""] * (5 + several)))
+    if rows:
+        headers = ("Figure", *["Of"] * several, "Actual", "Limit", "Headroom", "Budget", "")
+        yield Table(headers, "l" * (1 + several) + "rrrll", rows)
+    failing = {finding.rule for finding in tabled}
+    if held := [rule for rule in dict.fromkeys(f.rule for f in by_line) if rule not in failing]:
+        yield Line((Toned("Rules that hold: ", "dim"), *listed(held, len(held))))
+
+
+def limit_summary(findings: Sequence[Finding]) -> Iterator[Block]:
+    """One line in place of the tables."""
+    label = Toned("Limits: ", "dim")
+    for status, tone in (("fail", "broken"), ("error", "not measured")):
+        if subjects := list(dict.fromkeys(subject_of(f) for f in findings if f.status == status)):
+            state = Toned(f"{len(subjects):,} {tone}", "bad")
+            yield Line((label, state, " (", *listed(subjects, 3), "); see sizeguard check."))
+            return
+    held = [finding for finding in findings if finding.status != "skipped"]
+    tightest: tuple[Span, ...] = ()
+    if least := min(filter(tells_room, held), key=room_left, default=None):
+        share = percent(room_left(least), 1)
+        tightest = (f"; the least headroom is {share}, on ", Name(subject_of(least)))
+    if held:
+        yield Line((label, counted(len(held), "check passes", "checks pass"), *tightest, "."))
+
+
+def beside(findings: Sequence[Finding], metric: str) -> tuple[Span, ...]:
+    """As ` (limit 12, headroom 5)`, for the tightest limit on a figure."""
+    limits = [f for f in findings if f.rule == f"max.{metric}" and f.headroom is not None]
+    if not limits:
+        return ()
+    tightest = min(limits, key=lambda finding: finding.headroom or 0)
+    limit, _, headroom = figures(tightest)
+    left = headroom[0] if isinstance(headroom, tuple) else headroom
+    return (" (limit ", *spans(limit), ", headroom ", left, ")")
+
+
+def _state(finding: Finding) -> Span:
+    if reason_of(finding) in BASELINE_REASONS:
+        return Toned("needs a baseline", "dim")
+    return _STATES.get(finding.status, "")

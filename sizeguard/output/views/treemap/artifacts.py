@@ -1,0 +1,156 @@
+"""Artifacts as a tree of tiles. A report is the change from nothing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sizeguard.analysis.breakdown.summary import Grouping
+from sizeguard.analysis.compare.reconcile import Comparison
+from sizeguard.analysis.compare.row_parts import Part, builds_with, large_data_by_user, row_parts
+from sizeguard.analysis.pairing.members import (
+    Pair,
+    measured_once,
+    pair_binaries,
+    pair_given,
+    pair_members,
+)
+from sizeguard.errors import InputError
+from sizeguard.output.views.treemap.tiles import (
+    DEEPEST,
+    Kind,
+    Tile,
+    leaf,
+    parent,
+    row_tile,
+    with_data,
+)
+from sizeguard.snapshot.model import Artifact, Binary, By, Member, Snapshot
+from sizeguard.system.globs import path_matcher
+
+
+class _Query(NamedTuple):
+    by: By  # a treemap's rows are libraries, or else namespaces
+    filter: str | None
+    glob: str | None
+    is_diff: bool
+
+
+def report_tree(
+    snapshot: Snapshot,
+    filter: str | None = None,
+    binary_glob: str | None = None,
+    by: By = "namespace",
+) -> Tile:
+    """Without a filter or a glob, each artifact's tile has its installed size."""
+    binaries = (binary for artifact in snapshot.artifacts for binary in artifact.binaries)
+    if binary_glob and not any(map(path_matcher([binary_glob]), (b.path for b in binaries))):
+        raise InputError(f"no binary matches {binary_glob}", "leave --binary out to list them")
+    pairs = [(None, item) for item in snapshot.artifacts]
+    return _tree(pairs, _Query(by, filter, binary_glob, False))
+
+
+def diff_tree(
+    old: Snapshot, new: Snapshot, filter: str | None = None, by: By = "namespace"
+) -> Tile:
+    return _tree(pair_given(old, new), _Query(by, filter, None, True))
+
+
+def _tree(pairs: Sequence[Pair[Artifact]], query: _Query) -> Tile:
+    tiles = [_artifact_tile(old, new, query) for old, new in pairs]
+    return tiles[0] if len(tiles) == 1 else parent("All artifacts", "all", tiles)
+
+
+def _artifact_tile(old: Artifact | None, new: Artifact | None, query: _Query) -> Tile:
+    latest = new or old
+    assert latest is not None
+    is_chosen = path_matcher([query.glob]) if query.glob else None
+    tiles = []
+    members = pair_members(old, new)
+    slices = pair_binaries(old, new, members)
+    paths = Counter(binary.path for before, after in slices if (binary := after or before))
+    for before, after in slices:
+        binary = after or before
+        assert binary is not None
+        if is_chosen is None or is_chosen(binary.path):
+            name = f"{binary.path} ({binary.arch})" if paths[binary.path] > 1 else binary.path
+            rows = _row_tiles(before, after, query)
+            tiles.append(parent(name, "binary", rows, builds_with(before, after)))
+    rest = [] if query.filter or query.glob else list(_files(old, new, members, paths))
+    files = parent("Other files", "directory", _file_tiles(rest))
+    if latest.kind == "binary" and len(tiles) == 1 and not files.area:
+        return tiles[0]
+    return parent(latest.name, "artifact", [*tiles, files], builds_with(old, new))
+
+
+def _row_tiles(old: Binary | None, new: Binary | None, query: _Query) -> list[Tile]:
+    """The rows of the text report or diff."""
+    grouping = Grouping("library" if query.by == "library" else "namespace", query.filter)
+    comparison = Comparison(old, new, grouping, libraries=query.is_diff)
+    if not comparison.has_symbols:
+        classes = [] if query.filter else comparison.rows()
+        return [leaf(f"[{row.name}]", "unnamed", Part(row.delta)) for row in classes]
+    rows = comparison.rows()
+    kind: Kind = "library" if query.by == "library" else "namespace"
+    archives = {row.name for row in rows if row.library}
+    tiles = [
+        row_tile(row, "library" if row.name in archives else kind)
+        for row in row_parts(comparison, rows)
+    ]
+    tiles += [leaf(row.name, "unnamed", Part(row.delta)) for row in rows if not row.named]
+    if query.is_diff:
+        return tiles + [
+            leaf(row.name, "data", Part(row.delta, builds_with(row.old, row.new)))
+            for row in comparison.large_data
+        ]
+    data = large_data_by_user(comparison)
+    tiles = [with_data(tile, data.pop(tile.name)) if tile.name in data else tile for tile in tiles]
+    return tiles + [  # the rows that hold nothing else
+        with_data(leaf(name, "unnamed" if name.startswith("[") else kind, Part(0)), parts)
+        for name, parts in data.items()
+    ]
+
+
+def _files(
+    old: Artifact | None,
+    new: Artifact | None,
+    members: Sequence[Pair[Member]],
+    binaries: Container[str],
+) -> Iterator[tuple[str, Part]]:
+    as_files = measured_once(old, new, members)
+    old_rest, new_rest = _outside_binaries(old, as_files), _outside_binaries(new, as_files)
+    for was, now in members:
+        # Taken out, since an archive can hold a path twice.
+        before = old_rest.pop(was.path, 0) if was else 0
+        after = new_rest.pop(now.path, 0) if now else 0
+        if member := now or was:
+            name = member.path + " [container]" * (member.path in binaries)
+            yield name, Part(after - before, builds_with(was, now))
+
+
+def _outside_binaries(artifact: Artifact | None, as_files: Container[str]) -> Counter[str]:
+    """By path: all of a data file, and the header and padding around a fat file's slices."""
+    sizes: Counter[str] = Counter()
+    for member in artifact.members if artifact else ():
+        sizes[member.path] += member.size
+    for binary in artifact.binaries if artifact else ():
+        if binary.path not in as_files:
+            sizes[binary.path] -= binary.metrics.file_size
+    return sizes
+
+
+def _file_tiles(files: Sequence[tuple[str, Part]], depth: int = 0) -> Iterator[Tile]:
+    directories = defaultdict(list)
+    for path, part in files:
+        first, slash, rest = path.partition("/")
+        if slash and depth < DEEPEST:
+            directories[first + slash].append((rest, part))
+        else:
+            yield leaf(path, "file", part)
+    for name, inside in directories.items():
+        tile = parent(name, "directory", _file_tiles(inside, depth + 1))
+        if len(tile.children) == 1:  # a chain is one tile
+            (only,) = tile.children
+            tile = replace(only, name=name + only.name)
+        yield tile

@@ -1,0 +1,75 @@
+"""Every fix and hint is for the language and the style of flags that built the binary."""
+
+import pytest
+from msgspec.structs import replace
+from support.builds import build, library
+from support.inferred import APP, LOG
+from support.real_wheels import download
+
+from sizeguard import advise, measure
+from sizeguard.analysis.causes.hints import map_hint
+from sizeguard.analysis.language import language_of
+from sizeguard.snapshot.model import ByteClass, Toolchain, UnoptimizedCode
+
+RUSTC = Toolchain("GCC: 12.2.0; rustc version 1.83.0")
+LLD = Toolchain(linker="linker 14.0")
+RUST_NAME = "_ZN3app4main17h0123456789abcdefE"
+
+
+def fixes(binary, artifact=None):
+    """As if it were unoptimized. Without an artifact, it is a lone file."""
+    slow_code = UnoptimizedCode(count=1000, size=binary.classes[ByteClass.CODE], overhead=0)
+    snapshot = build(binary := replace(binary, unoptimized=slow_code))
+    if artifact:
+        snapshot = replace(snapshot, artifacts=[replace(artifact, binaries=[binary])])
+    return {item.rule: item.fix for item in advise(snapshot).findings}
+
+
+@pytest.mark.parametrize(
+    ("export", "fields", "language"),
+    [
+        ("f", {}, "c"),
+        ("f", {"toolchain": RUSTC}, "rust"),
+        ("f", {"format": "macho", "evidence": [APP]}, "rust"),
+        (RUST_NAME, {}, "rust"),
+        ("_ZN3app1fEv", {"toolchain": RUSTC, "evidence": [APP]}, "c"),
+        ("?f@app@@YAXXZ", {"format": "pe", "evidence": [APP]}, "c"),
+        ("f", {"format": "pe", "evidence": [LOG, APP]}, "go"),
+    ],
+)
+def test_the_hint_and_the_fix_agree_on_the_language(export, fields, language):
+    binary = replace(library({export: 50_000}, exports=[export]), **fields)
+    assert language_of(binary) == language
+    hint, fix = map_hint(binary), fixes(binary)["unoptimized"]
+    assert ("-Clink-arg" in (hint or "")) == ("cargo" in fix) == (language == "rust")
+    assert (hint is None) == ("CGO_CFLAGS" in fix) == (language == "go")
+
+
+@pytest.mark.parametrize(
+    ("needs", "optimize", "map_flag"),
+    [("libc++.dll", "`-O2`", "-Wl,-Map=FILE"), ("VCRUNTIME140.dll", "`/O2`", "/MAP")],
+)
+def test_a_dll_from_lld_gets_the_flags_of_its_runtime(needs, optimize, map_flag):
+    binary = library({"f": 50_000}, format="pe", toolchain=LLD, dependencies=[needs])
+    assert optimize in fixes(binary)["unoptimized"]
+    assert map_hint(binary).endswith(f" {map_flag}")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("requirement", "platform"),
+    [("tiktoken==0.8.0", "win_amd64"), ("pydantic-core==2.27.2", "macosx_11_0_arm64")],
+)
+def test_a_stripped_rust_wheel_is_known_as_rust(requirement, platform):
+    (binary,) = measure(download(requirement, platform)).artifacts[0].binaries
+    assert not binary.has_all_names
+    assert "-Clink-arg=" in map_hint(binary)
+    assert "cargo build --release" in fixes(binary)["unoptimized"]
+
+
+@pytest.mark.slow
+def test_rust_without_panic_locations_is_known_by_its_back_end():
+    (artifact,) = measure(download("orjson==3.10.15", "win_amd64")).artifacts
+    (binary,) = artifact.binaries
+    assert language_of(binary) == "c"
+    assert "maturin build --release" in fixes(binary, artifact)["unoptimized"]
