@@ -8,7 +8,7 @@ Scope = Literal["files", "artifact", "binary", "own_binary"]
 
 
 class AdviceRule(NamedTuple):
-    # "module.function" in this package. The budget file needs the ids without loading the rules.
+    # "module.function" in `rules`. The budget file needs the ids without loading the rules.
     function: str
     scope: Scope  # the function takes an Artifact or a Subject, and yields Suggestions
     needs_saving: bool = True  # reported only if it saves a noticeable share of the artifact

@@ -110,7 +110,7 @@ def _run_rules(scope: Scope, examined: Artifact | Subject, rules: _Rules) -> Ite
         if rule.scope != scope:
             continue
         module, function = rule.function.split(".")
-        run = getattr(import_module(f"{__package__}.{module}"), function)
+        run = getattr(import_module(f"{__package__}.rules.{module}"), function)
         if scope == "files":
             yield from run(examined, is_silenced)
         elif not isinstance(examined, Subject):
