@@ -4,9 +4,6 @@ import pytest
 from support import command
 from support.paths import FIXTURE_BIN
 
-# As the command does. Beside numpy's threads, workers cannot be forked, and start more slowly.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-
 
 @pytest.fixture(scope="session")
 def sizeguard():

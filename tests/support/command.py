@@ -1,10 +1,19 @@
 """Run sizeguard as a user does."""
 
+import io
 import json
 import os
 import subprocess
 import sys
 from dataclasses import dataclass
+
+from support.fork_server import ForkServer
+
+# As the command does. Beside numpy's threads, workers cannot be forked, and start more slowly.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+FRESH = (sys.executable, "-m", "sizeguard")
+TIMEOUT = 600
 
 # The host's CI system and terminal must not change what a test sees.
 HOST_PREFIXES = ("GITHUB_", "GITLAB_", "CI_")
@@ -52,19 +61,32 @@ resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
 """
 
 
-def run(*args, cwd=None, env=None, program=(sys.executable, "-m", "sizeguard")) -> Result:
-    """Run the command. `env` is added to the environment. A hang fails the test."""
-    done = subprocess.run(
-        [*program, *map(str, args)],
-        cwd=cwd,
-        env=environment(env),
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="surrogateescape",
-        timeout=600,
-    )
-    return Result(done.returncode, done.stdout, done.stderr)
+_server = ForkServer(environment())
+
+
+def _text(content: bytes) -> str:
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8", "surrogateescape").read()
+
+
+def run(*args, cwd=None, env=None, program=None) -> Result:
+    """Run the command. `env` is added to the environment. A hang fails the test.
+
+    Its process is forked from one that has done the imports. It is a new Python if `program` is
+    given, such as `FRESH`, or if `env` changes how Python starts.
+    """
+    args, env = list(map(str, args)), environment(env)
+    if program or not (ended := _server.run(args, cwd, env, TIMEOUT)):
+        done = subprocess.run(
+            [*(program or FRESH), *args],
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=TIMEOUT,
+        )
+        ended = done.returncode, done.stdout, done.stderr
+    code, out, err = ended
+    return Result(code, _text(out), _text(err))
 
 
 def measure(*args, **options) -> list[dict]:
