@@ -6,13 +6,7 @@ from collections.abc import Collection, Iterable
 from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.scopes import Weighted, details_of
-from sizeguard.analysis.compare.result import (
-    Cause,
-    Component,
-    Difference,
-    Row,
-    largest_change_first,
-)
+from sizeguard.analysis.compare.result import Cause, Component, Difference, largest_change_first
 from sizeguard.snapshot.model import Binary, GpuShare, Group, arch_order
 from sizeguard.symbols.qualified import family_of
 
@@ -77,7 +71,7 @@ def gpu_causes(old: Binary | None, new: Binary) -> list[Cause]:
     ]
 
 
-def kernel_notes(old: Binary | None, new: Binary, rows: Iterable[Row]) -> dict[str, str]:
+def kernel_notes(old: Binary | None, new: Binary, rows: Iterable[Cause]) -> dict[str, str]:
     """By row: the kernel that changed most, for each architecture that both builds have."""
     shared, wanted = set(archs_of(old)) & set(archs_of(new)), {row.name for row in rows}
     return {
@@ -88,7 +82,7 @@ def kernel_notes(old: Binary | None, new: Binary, rows: Iterable[Row]) -> dict[s
     }
 
 
-def kernel_changes(old: Binary | None, new: Binary | None, most: int) -> list[Row]:
+def kernel_changes(old: Binary | None, new: Binary | None, most: int) -> list[Cause]:
     """In unpacked bytes. A new architecture adds to every kernel, so it is left out."""
     if old and new and (shared := set(archs_of(old)) & set(archs_of(new))):
         return _kernel_changes(old, new, _machine_code_first(shared), most)
@@ -97,7 +91,7 @@ def kernel_changes(old: Binary | None, new: Binary | None, most: int) -> list[Ro
     return _kernel_changes(old, new, _machine_code_first(archs_of(old) + archs_of(new)), most)
 
 
-def largest_kernels(binary: Binary) -> list[Row]:
+def largest_kernels(binary: Binary) -> list[Cause]:
     """By template, in unpacked bytes over all architectures."""
     sizes: Counter[str] = Counter()
     counts: Counter[str] = Counter()
@@ -105,7 +99,7 @@ def largest_kernels(binary: Binary) -> list[Row]:
         family = family_of(name)[0]
         sizes[family] += size
         counts[family] += 1
-    rows = (Row(name=k, old=0, new=n, delta=n, new_count=counts[k]) for k, n in sizes.items())
+    rows = (Cause(name=k, old=0, new=n, delta=n, new_count=counts[k]) for k, n in sizes.items())
     return sorted(rows, key=largest_change_first)
 
 
@@ -116,7 +110,7 @@ def _machine_code_first(archs: Collection[str]) -> list[str]:
 
 def _kernel_changes(
     old: Binary | None, new: Binary | None, archs: Collection[str], most: int
-) -> list[Row]:
+) -> list[Cause]:
     if any(b and b.gpu != [] and not b.gpu_kernels for b in (old, new)):
         return []
     before: Weighted = [*_weights(old, archs).items()]

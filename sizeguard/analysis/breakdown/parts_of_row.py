@@ -10,7 +10,7 @@ from sizeguard.analysis.breakdown.items import Column
 from sizeguard.analysis.breakdown.rows import UNNAMED_FUNCTIONS, Breakdown, coded, remainder_name
 from sizeguard.analysis.breakdown.scopes import Member, path_of
 from sizeguard.analysis.breakdown.summary import Grouping
-from sizeguard.analysis.compare.result import Row, largest_change_first
+from sizeguard.analysis.compare.result import Cause, largest_change_first
 from sizeguard.snapshot.model import Binary, ByteClass, Group
 from sizeguard.symbols.names import Names, names_of
 from sizeguard.symbols.qualified import scopes_matcher
@@ -36,7 +36,7 @@ def opened(binary: Binary, row: Group, grouping: Grouping) -> list[Group]:
     return [Group(name, n, row.named, n, 0, 0, inferred[name]) for name, n in ranked if n > 0]
 
 
-def section_changes(old: Breakdown | None, new: Breakdown | None, row: Row) -> list[Row]:
+def section_changes(old: Breakdown | None, new: Breakdown | None, row: Cause) -> list[Cause]:
     """Of a row without an owner. Empty unless both builds can divide it among several sections."""
     before, after = (
         +_sections(side, row.name, size) if side else Counter[str]()
@@ -45,7 +45,7 @@ def section_changes(old: Breakdown | None, new: Breakdown | None, row: Row) -> l
     if (row.old and not before) or (row.new and not after) or len(before | after) < 2:
         return []
     rows = (
-        Row(name=name, old=before[name], new=after[name], delta=after[name] - before[name])
+        Cause(name=name, old=before[name], new=after[name], delta=after[name] - before[name])
         for name in before | after
     )
     return sorted((row for row in rows if row.delta), key=largest_change_first)

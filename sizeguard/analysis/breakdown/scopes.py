@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from heapq import nlargest
 from typing import NamedTuple
 
-from sizeguard.analysis.compare.result import Row, largest_change_first
+from sizeguard.analysis.compare.result import Cause, largest_change_first
 from sizeguard.symbols.demangle import demangle, rust_hash
 from sizeguard.symbols.names import RUNTIMES, feature_of
 from sizeguard.symbols.qualified import ANONYMOUS, leading_identifiers, owner_of
@@ -51,7 +51,7 @@ class _Tally:
     def change(self) -> int:
         return abs(self.sizes[1] - self.sizes[0])
 
-    def row(self, scope: _Path, instance_of: Callable[[Member], str]) -> Row:
+    def row(self, scope: _Path, instance_of: Callable[[Member], str]) -> Cause:
         items = [
             {(path, instance_of(member)) for path, found in side for member in found}
             for side in self.members
@@ -60,7 +60,7 @@ class _Tally:
         is_generic = any(len(found) > 1 and all(map(_is_hash, found)) for found in items)
         old, new = self.sizes
         old_count, new_count = map(len, items)
-        return Row(
+        return Cause(
             name="::".join(scope) + "<>" * is_generic,
             old=old,
             new=new,
@@ -77,7 +77,7 @@ def _is_hash(item: tuple[_Path, str]) -> bool:
 
 def details_of(
     old: Weighted, new: Weighted, most: int, paths: Callable[[Member], _Path] | None = None
-) -> list[Row]:
+) -> list[Cause]:
     """Name a changed group's parts as a maintainer would: a new scope, a template, a method.
 
     `paths` is `path_of` with a cache, for a caller that has further use for it.
@@ -97,7 +97,7 @@ def details_of(
     shared = _shared_scope([(path, sum(tally.sizes)) for path, tally in by_path.items()])
     instance_of = cache(lambda member: scope_of(member).instance)
 
-    def tallied(by_scope: bool) -> list[Row]:
+    def tallied(by_scope: bool) -> list[Cause]:
         tallies: dict[_Path, _Tally] = defaultdict(_Tally)
         for path, tally in by_path.items():
             # A path that both sides have lies in no scope that either lacks.

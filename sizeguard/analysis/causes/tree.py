@@ -1,7 +1,7 @@
 """Why a figure is what it is: its top changes, or with nothing to compare its top contributors."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -13,7 +13,7 @@ from sizeguard.analysis.compare.binaries import dependency_difference
 from sizeguard.analysis.compare.components import component_changes
 from sizeguard.analysis.compare.compression import compression_cause, compression_deltas
 from sizeguard.analysis.compare.files import by_place, member_changes
-from sizeguard.analysis.compare.result import Cause, MemberChange, Row, largest_change_first
+from sizeguard.analysis.compare.result import Cause, MemberChange, largest_change_first
 from sizeguard.analysis.pairing.members import Pair, pair_binaries, pair_members
 from sizeguard.snapshot.metrics import FILE_SIZE, Metric, parse_metric
 from sizeguard.snapshot.model import Artifact, Binary, Member
@@ -23,7 +23,7 @@ from sizeguard.system.grouping import grouped
 _MOST = 3
 _MOSTLY = 2 / 3
 _INSTALLED_SIZE = parse_metric("installed_size")
-_AnyRow = TypeVar("_AnyRow", bound=Row)
+_AnyRow = TypeVar("_AnyRow", bound=Cause)
 
 
 def binary_causes(
@@ -47,15 +47,7 @@ def binary_causes(
     origins = Origins(comparison)
     rows = [origins.traced(replace(row, details=comparison.details(row, _MOST))) for row in rows]
     notes = _notes(old, new) | kernel_notes(old, new, rows)
-    causes = [
-        Cause(
-            **_fields(row if row.named else replace(row, old_count=0, new_count=0)),
-            counts=row.counts,
-            note=notes.get(row.name),
-            details=row.details,
-        )
-        for row in rows
-    ]
+    causes = [replace(row, note=notes.get(row.name)) for row in rows]
     return with_hint(causes, new)
 
 
@@ -148,14 +140,14 @@ def member_rows(members: Sequence[MemberChange], metric: Metric = _INSTALLED_SIZ
     ]
 
 
-def _as_detail(cause: Cause) -> Row:
+def _as_detail(cause: Cause) -> Cause:
     """A detail does not say what it counts, so any count but of symbols is only kept as 0 or 1."""
     if cause.counts != "symbol":
         cause = replace(cause, old_count=min(cause.old_count, 1), new_count=min(cause.new_count, 1))
     for part in cause.details[:1]:  # which is dropped here, but may be most of the cause
         if not cause.pulled_in_by and part.delta > _MOSTLY * cause.delta:
             cause = replace(cause, pulled_in_by=part.pulled_in_by)
-    return Row(**_fields(cause))
+    return replace(cause, details=[], note=None, hint=None)
 
 
 def _main_type(files: Sequence[MemberChange], delta: Callable[[MemberChange], int]) -> str | None:
@@ -168,10 +160,6 @@ def _main_type(files: Sequence[MemberChange], delta: Callable[[MemberChange], in
     if not main.startswith(".") or weights[main] <= _MOSTLY * sum(weights.values()):
         return None
     return f"*{main}" if len(by_type) == 1 else f"mostly *{main}"
-
-
-def _fields(row: Row) -> dict[str, Any]:
-    return {name: getattr(row, name) for name in Row.__struct_fields__}
 
 
 def _leading(rows: Sequence[_AnyRow], sign: int = 1) -> list[_AnyRow]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import compress
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.gpu import arch_components, kernel_changes
 from sizeguard.analysis.breakdown.summary import Grouping
@@ -18,8 +18,6 @@ from sizeguard.analysis.compare.result import (
     Change,
     ContentChange,
     Difference,
-    GroupChange,
-    Row,
     Status,
     change,
     largest_change_first,
@@ -123,7 +121,7 @@ def dependency_difference(old: Binary | None, new: Binary | None) -> Difference:
 
 def _group_changes(
     old: Binary | None, new: Binary | None, grouping: Grouping, depth: Depth
-) -> list[GroupChange]:
+) -> list[Cause]:
     if old and new and _content(old) == _content(new):
         return []
     from sizeguard.analysis.breakdown.parts_of_row import section_changes
@@ -153,13 +151,12 @@ def _zero_filled_changes(old: Binary | None, new: Binary | None, detailed: int) 
         for symbol in (binary.zero_filled or ()) if binary else ():
             symbols[symbol.section][symbol.name][side] += symbol.size
 
-    def changed(sizes: dict[str, list[int]]) -> list[Row]:
-        rows = (Row(name=name, old=a, new=b, delta=b - a) for name, (a, b) in sizes.items())
+    def changed(sizes: dict[str, list[int]]) -> list[Cause]:
+        rows = (Cause(name=name, old=a, new=b, delta=b - a) for name, (a, b) in sizes.items())
         return sorted((row for row in rows if row.delta), key=largest_change_first)
 
     return [
-        Cause(**asdict(row), details=changed(symbols[row.name])[:detailed])
-        for row in changed(sections)
+        replace(row, details=changed(symbols[row.name])[:detailed]) for row in changed(sections)
     ]
 
 

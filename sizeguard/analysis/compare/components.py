@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sizeguard.analysis.compare.result import Component, Row
+from sizeguard.analysis.compare.result import Cause, Component
 from sizeguard.snapshot.model import Binary
 from sizeguard.symbols.names import RUNTIMES, names_of
 
@@ -15,7 +15,7 @@ _KINDS = {
 }
 
 
-def component_changes(old: Binary, new: Binary, rows: Sequence[Row] = ()) -> list[Component]:
+def component_changes(old: Binary, new: Binary, rows: Sequence[Cause] = ()) -> list[Component]:
     """Those with the largest of `rows` first."""
     if not (old.pieces and new.pieces) or old.inference != new.inference:
         return []

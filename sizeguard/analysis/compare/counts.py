@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.rows import Breakdown
-from sizeguard.analysis.compare.result import GroupChange
+from sizeguard.analysis.compare.result import Cause
 
 
 def with_true_counts(
-    rows: Mapping[str, GroupChange], old: Breakdown | None, new: Breakdown | None
-) -> Iterator[GroupChange]:
+    rows: Mapping[str, Cause], old: Breakdown | None, new: Breakdown | None
+) -> Iterator[Cause]:
     """`rows` is by key. One without counts is never called new or gone."""
     with_symbols = {k for side in (old, new) if side for k in side.keys[: side.items.first_piece]}
     before, after = (

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sizeguard.analysis.breakdown.rows import BY_NAME, Breakdown, coded
-from sizeguard.analysis.compare.result import GroupChange
+from sizeguard.analysis.compare.result import Cause
 from sizeguard.snapshot.model import Basis, Blob, ByteClass
 
 _LEAST_CHANGE = 1024
@@ -15,7 +15,7 @@ _DATA = (ByteClass.RODATA, ByteClass.DATA)
 _Found = list[tuple[int, Blob]]  # each with -1 for the old build, or 1
 
 
-def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[GroupChange]:
+def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[Cause]:
     """Take such data from its user, unless it has a name or is a small part of its row's change."""
     sides = {sign: side for sign, side in ((-1, old), (1, new)) if side}
     grouping = next(iter(sides.values())).grouping
@@ -62,7 +62,7 @@ def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[G
                 side.unattributable += sizes[sign]
         else:
             rows.append(
-                GroupChange(
+                Cause(
                     name=title,
                     old=sizes[-1],
                     new=sizes[1],

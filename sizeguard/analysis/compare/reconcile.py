@@ -22,12 +22,7 @@ from sizeguard.analysis.compare.builds import common_ground
 from sizeguard.analysis.compare.counts import with_true_counts
 from sizeguard.analysis.compare.functions import UNMATCHED, match
 from sizeguard.analysis.compare.large_data import set_large_data_apart
-from sizeguard.analysis.compare.result import (
-    NOT_ATTRIBUTABLE,
-    GroupChange,
-    Row,
-    largest_change_first,
-)
+from sizeguard.analysis.compare.result import NOT_ATTRIBUTABLE, Cause, largest_change_first
 from sizeguard.snapshot.metrics import FILE_SIZE, Family, Metric
 from sizeguard.snapshot.model import Basis, Binary, ByteClass, Group
 from sizeguard.symbols.names import names_of
@@ -73,7 +68,7 @@ class Comparison:
         self.old, self.new = (Breakdown(b, grouping, metric) if b else None for b in (old, new))
         self.sides = [side for side in (self.old, self.new) if side]
         self.path_of = cache(path_of)
-        self.large_data: list[GroupChange] = []
+        self.large_data: list[Cause] = []
         self.unchanged = [np.zeros(side.items.count, bool) for side in self.sides]
         follows_bytes = not metric.is_count and metric.family is not Family.BUCKET
         if grouping.by != "namespace" or libraries:
@@ -137,7 +132,7 @@ class Comparison:
         """By name, for the rows that are not named by their key."""
         return {name: key for key, name in self._shown.items()}
 
-    def rows(self) -> list[GroupChange]:
+    def rows(self) -> list[Cause]:
         """All that changed, the largest change first."""
         before, after = ({r.name: r for r in s.rows()} if s else {} for s in (self.old, self.new))
         rows = {
@@ -155,7 +150,7 @@ class Comparison:
             rest = rows.get(NOT_ATTRIBUTABLE) or _change(NOT_ATTRIBUTABLE, _ABSENT, _ABSENT)
             old = rest.old - sum(min(row.delta, 0) for row in slight)
             new = rest.new + sum(max(row.delta, 0) for row in slight)
-            own = rest.own_delta + sum(row.own_delta for row in slight)
+            own = sum(row.own_delta or 0 for row in (rest, *slight))
             rows = {name: row for name, row in rows.items() if row not in slight}
             rows[NOT_ATTRIBUTABLE] = replace(rest, old=old, new=new, delta=new - old, own_delta=own)
         counted = with_true_counts(rows, self.old, self.new)
@@ -165,7 +160,7 @@ class Comparison:
         changed = (row for row in (*counted, *self.large_data) if row.delta or row.own_delta)
         return sorted(changed, key=largest_change_first)
 
-    def details(self, row: GroupChange, most: int) -> list[Row]:
+    def details(self, row: Cause, most: int) -> list[Cause]:
         if row in self.large_data:
             return row.details
         if not row.named or self.grouping.by not in _WITH_DETAILS:
@@ -326,8 +321,8 @@ def _noisy_rows(
                 yield name
 
 
-def _change(name: str, old: Group, new: Group) -> GroupChange:
-    return GroupChange(
+def _change(name: str, old: Group, new: Group) -> Cause:
+    return Cause(
         name=name,
         old=old.size,
         new=new.size,

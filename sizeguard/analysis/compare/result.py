@@ -7,6 +7,9 @@ from msgspec import Struct
 from sizeguard.snapshot.model import ArtifactKind, By, Format, MemberKind, Problem
 
 Status = Literal["changed", "unchanged", "added", "removed"]
+# A part is anything inside a binary. What a zip itself takes is told among its files.
+Kind = Literal["artifact", "files", "binary", "slice", "part"]
+DOWNLOAD, INSTALLED = "download", "installed"
 NOT_ATTRIBUTABLE = "[not attributable]"
 OWN_OBJECTS, UNKNOWN_LIBRARY = "(own objects)", "[unknown library]"
 
@@ -27,30 +30,41 @@ class Origin(Struct, frozen=True, kw_only=True):
     shared: bool = False  # others pull most of it in too
 
 
-class Row(Struct, frozen=True, kw_only=True):
-    """A named amount on both sides, with the number of symbols, instances or files behind it."""
-
-    name: str
+class Sizes(Struct, frozen=True):
     old: int
     new: int
     delta: int
+
+
+class Cause(Struct, frozen=True, kw_only=True):
+    """A named amount in two builds, and what it is made of: an artifact, down to a function."""
+
+    name: str
+    kind: Kind = "part"
+    unit: str = INSTALLED  # or "download", "memory", "unpacked" or the name of a metric
+    old: int
+    new: int
+    delta: int
+    installed: Sizes | None = None  # of files that are counted in download bytes
     old_count: int = 0
     new_count: int = 0
-    inferred: int = 0  # the bytes whose owner is inferred, on the side that has more of them
-    pulled_in_by: Origin | None = None  # only of a large new row
-
-
-class Cause(Row, frozen=True, kw_only=True):
     counts: str = "symbol"  # or "function", "file", "string" or "kernel"
-    note: str | None = None  # what is certain about it, such as its versions
-    details: list[Row] = []  # its largest parts, which need not add up
-    hint: str | None = None  # how to get names for it
-
-
-class GroupChange(Cause, frozen=True, kw_only=True):
-    named: bool
-    own_delta: int  # the rest of `delta` is overhead
+    inferred: int = 0  # the bytes whose owner is inferred, on the side that has more of them
+    named: bool = True  # else it holds bytes that have no owner
     library: bool = False  # a static library, from a map or PDB
+    own_delta: int | None = None  # of a binary's row; the rest of `delta` is overhead
+    pulled_in_by: Origin | None = None  # only of a large new row
+    note: str | None = None  # what is certain about it, such as its versions
+    hint: str | None = None  # how to get names for it
+    details: "list[Cause]" = []  # its largest parts, which need not add up
+
+    @property
+    def status(self) -> Status:
+        if self.named and not self.old and not self.old_count and self.new_count:
+            return "added"
+        if self.named and not self.new and not self.new_count and self.old_count:
+            return "removed"
+        return "changed"
 
 
 class MemberChange(Struct, frozen=True, kw_only=True):
@@ -63,12 +77,6 @@ class MemberChange(Struct, frozen=True, kw_only=True):
     delta: int
     compressed_delta: int | None
     new_compressed: int | None = None
-
-
-class Sizes(Struct, frozen=True):
-    old: int
-    new: int
-    delta: int
 
 
 class ContentChange(Struct, frozen=True, kw_only=True):
@@ -110,12 +118,12 @@ class BinaryDiff(Struct, frozen=True, kw_only=True):
     arch: str
     status: Status
     metrics: dict[str, Change]  # by dotted name: sizes, classes and buckets
-    groups: list[GroupChange]  # all that changed, largest change first; they add up to the delta
+    groups: list[Cause]  # all that changed, largest change first; they add up to the delta
     exports: Difference
     dependencies: Difference
     components: list[Component] = []
     zero_filled: list[Cause] = []  # by section, with its symbols; this memory is not in the file
-    gpu_kernels: list[Row] = []  # the largest changes, in unpacked bytes
+    gpu_kernels: list[Cause] = []  # the largest changes, in unpacked bytes
 
 
 class ArtifactDiff(Struct, frozen=True, kw_only=True):
@@ -148,5 +156,5 @@ def change(old: float | None, new: float | None) -> Change:
     return Change(old, new, float(f"{delta:.12g}") if isinstance(delta, float) else delta)
 
 
-def largest_change_first(row: Row) -> tuple[int, str]:
+def largest_change_first(row: Cause) -> tuple[int, str]:
     return -abs(row.delta), row.name

@@ -10,7 +10,7 @@ import numpy as np
 from sizeguard.analysis.breakdown.rows import remainder_name
 from sizeguard.analysis.breakdown.scopes import Member
 from sizeguard.analysis.compare.reconcile import Comparison
-from sizeguard.analysis.compare.result import GroupChange
+from sizeguard.analysis.compare.result import Cause
 
 OLD, NEW, BOTH = 1, 2, 3  # the builds that have a part, as bits
 
@@ -46,7 +46,7 @@ def builds_with(old: object, new: object) -> int:
     return OLD * bool(old) | NEW * bool(new)
 
 
-def row_parts(comparison: Comparison, rows: Sequence[GroupChange]) -> Iterator[RowParts]:
+def row_parts(comparison: Comparison, rows: Sequence[Cause]) -> Iterator[RowParts]:
     """Of the comparison's `rows` that have an owner, and of those whose changes cancel."""
     members = _members(comparison)
     large = {row.name for row in comparison.large_data}

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from sizeguard.analysis.compare.reconcile import Comparison
-from sizeguard.analysis.compare.result import GroupChange, Origin, Row
+from sizeguard.analysis.compare.result import Cause, Origin
 from sizeguard.analysis.why.reachability import network_of
 from sizeguard.analysis.why.tracing import Tracer
 
@@ -32,7 +32,7 @@ class Origins:
         network = network_of(new.binary)
         return Tracer(network) if network else None
 
-    def traced(self, row: GroupChange) -> GroupChange:
+    def traced(self, row: Cause) -> Cause:
         """With `pulled_in_by` on the row, or on those of its details that say more."""
         comparison, side = self._comparison, self._comparison.new
         wanted = row.named and any(map(_is_large_and_new, (row, *row.details)))
@@ -77,5 +77,5 @@ class Origins:
         return Origin(name=links[0].name, inferred=links[0].inferred, shared=shared)
 
 
-def _is_large_and_new(row: Row) -> bool:
+def _is_large_and_new(row: Cause) -> bool:
     return row.delta >= _LARGE and row.new >= _TIMES_LARGER * row.old

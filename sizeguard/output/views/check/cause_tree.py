@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sizeguard.analysis.compare.result import Cause, Row
+from sizeguard.analysis.compare.result import Cause
 from sizeguard.output.views.check.entries import DOWNLOAD, INSTALLED, Entry
 from sizeguard.output.views.common.changes import (
     detail_name,
@@ -34,7 +34,7 @@ class Sighting(NamedTuple):
     """A cause's figure in one artifact."""
 
     entry: Entry
-    row: Row
+    row: Cause
     measure: str  # download, installed or a metric; empty for the size of a lone file
 
 
@@ -137,7 +137,7 @@ class CauseTree:
     def _differ(self, sightings: Sequence[Sighting], about: list[Span]) -> bool:
         return any(list(self._about(sighting.row)) != about for sighting in sightings)
 
-    def _about(self, row: Row) -> Iterator[Span]:
+    def _about(self, row: Cause) -> Iterator[Span]:
         cause = row if isinstance(row, Cause) else None
         said = remark(row, cause.counts if cause else "symbol") if self.compared else ""
         if cause and cause.note:

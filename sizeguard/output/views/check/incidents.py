@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.files import ZIP_OVERHEAD
 from sizeguard.analysis.compare.compression import COMPRESSION
-from sizeguard.analysis.compare.result import Cause, Row
+from sizeguard.analysis.compare.result import Cause
 from sizeguard.output.views.check.cause_tree import CauseTree, Node, Sighting, file_key
 from sizeguard.output.views.check.entries import DOWNLOAD, INSTALLED, Entry, Flagged, with_status
 from sizeguard.output.views.common.document import Line, Span, Toned, listed
@@ -116,7 +116,9 @@ def _add_file(tree: CauseTree, entry: Entry, cause: Cause, measure: str) -> None
     tree.hints += filter(None, [cause.hint])
 
 
-def _add_parts(tree: CauseTree, path: str, entry: Entry, rows: Sequence[Row], measure: str) -> None:
+def _add_parts(
+    tree: CauseTree, path: str, entry: Entry, rows: Sequence[Cause], measure: str
+) -> None:
     for row in rows:
         tree.file(path, entry).within(row.name).add(Sighting(entry, row, measure))
         if isinstance(row, Cause) and row.hint:
@@ -143,7 +145,7 @@ def _add_overview(tree: CauseTree, entry: Entry) -> None:
     for binary in item.binaries:
         _add_parts(tree, binary.path, entry, binary.causes, measure)
         if binary.delta and not (entry.is_lone_binary and binary.causes):
-            row = Row(name=binary.path, old=0, new=0, delta=binary.delta)
+            row = Cause(name=binary.path, old=0, new=0, delta=binary.delta)
             tree.file(binary.path, entry).add(Sighting(entry, row, measure))
         if needs := [name for name in binary.new_dependencies if name not in denied]:
             node = tree.file(binary.path, entry)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.compare.result import Cause, Change, Row
+from sizeguard.analysis.compare.result import Cause, Change
 from sizeguard.budgets.checking.result import (
     CheckResult,
     Finding,
@@ -115,7 +115,7 @@ def _why(
     is_comparable = measure != INSTALLED or binary or not entry.is_archive
     whole = abs(moved) if is_comparable else abs(entry.overview.installed_size_delta or 0)
     is_most = 2 * abs(cause.delta) > whole
-    row: Row = cause
+    row: Cause = cause
     for part in [] if binary else cause.details[:1]:
         grown = cause.new - cause.old
         if part.delta * grown > 0 and 2 * abs(part.delta) > abs(grown) and part.name[:1] != "[":

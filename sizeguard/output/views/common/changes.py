@@ -1,6 +1,6 @@
 """Changes in words and figures, for diffs, checks and comments."""
 
-from sizeguard.analysis.compare.result import Cause, Change, Row
+from sizeguard.analysis.compare.result import Cause, Change
 from sizeguard.output.views.common.document import Name, Span, Toned
 from sizeguard.output.views.common.marks import MARK, mark
 from sizeguard.system.wording import counted, exact, percent, signed
@@ -42,7 +42,7 @@ def row_name(name: str) -> Span:
     return _WORDS.get(name) or Name(name)
 
 
-def remark(row: Row, noun: str = "symbol") -> str:
+def remark(row: Cause, noun: str = "symbol") -> str:
     """What happened to the things behind a row, as `new, 14 symbols` or `10 → 30 instances`."""
     noun = "instance" if row.name.endswith("<>") else noun if noun in _NOUNS else "symbol"
     if row.old_count == row.new_count:
@@ -59,20 +59,20 @@ def remark(row: Row, noun: str = "symbol") -> str:
     return ", ".join(filter(None, (word, counted(count, noun) if count > 1 else "")))
 
 
-def detail_name(row: Row, cause: Cause) -> Span:
+def detail_name(row: Cause, cause: Cause) -> Span:
     """A Go package does not repeat its module's path."""
     inside = row.name.removeprefix(f"{cause.name}/")
     return row_name(row.name) if inside == row.name else Name(f"./{inside}")
 
 
-def detail_remark(row: Row, cause: Cause) -> str:
+def detail_remark(row: Cause, cause: Cause) -> str:
     """Clues come and go while the code stays, so of inferred parts only instances are counted."""
     if row.inferred and not row.name.endswith("<>"):
         return ""
     return remark(row, "function" if cause.counts == "function" else "symbol")
 
 
-def origin_spans(row: Row) -> tuple[Span, ...]:
+def origin_spans(row: Cause) -> tuple[Span, ...]:
     """As `, pulled in by config::expand`."""
     if not (origin := row.pulled_in_by):
         return ()

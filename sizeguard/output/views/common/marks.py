@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sizeguard.analysis.compare.result import Row
+from sizeguard.analysis.compare.result import Cause
 from sizeguard.output.views.common.document import Block, Details, Line, Table, Toned, spans
 from sizeguard.snapshot.model import Group
 
@@ -10,7 +10,7 @@ MARK = "~"
 LEGEND = f"{MARK} marks bytes whose owner is inferred. sizeguard report --evidence ROW shows how."
 
 
-def mark(row: Row | Group) -> str:
+def mark(row: Cause | Group) -> str:
     """Stands before a figure of which any part is inferred."""
     return MARK if row.inferred else ""
 

@@ -6,11 +6,11 @@ from itertools import accumulate
 from sizeguard.analysis.compare.result import (
     NOT_ATTRIBUTABLE,
     BinaryDiff,
+    Cause,
     Change,
     Component,
     Diff,
     Difference,
-    Row,
     largest_change_first,
 )
 from sizeguard.output.views.common import shares
@@ -174,16 +174,16 @@ def _causes(binary: BinaryDiff, result: Diff, top: int) -> Iterator[Block]:
     yield from (Line((Toned("For names, ", "dim"), Name(g.hint))) for g in shown if g.hint)
 
 
-def _rest(rows: Sequence[Row], blanks: int) -> list[Sequence[Inline]]:
+def _rest(rows: Sequence[Cause], blanks: int) -> list[Sequence[Inline]]:
     if not rows:
         return []
     old, new = sum(row.old for row in rows), sum(row.new for row in rows)
     inferred = sum(row.inferred for row in rows)
-    sizes = _sizes(Row(name="", old=old, new=new, delta=new - old, inferred=inferred), dim=True)
+    sizes = _sizes(Cause(name="", old=old, new=new, delta=new - old, inferred=inferred), dim=True)
     return [(shares.more(len(rows)), *sizes, *[""] * blanks)]
 
 
-def _sizes(row: Row, dim: bool = False) -> tuple[Span, ...]:
+def _sizes(row: Cause, dim: bool = False) -> tuple[Span, ...]:
     text = mark(row) + delta(row.delta)
     amount = (
         Toned(text, "dim" if dim else "warn" if row.delta > 0 else "good") if row.delta else text

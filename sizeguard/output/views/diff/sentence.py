@@ -8,9 +8,9 @@ from sizeguard.analysis.causes.hints import UNNAMED
 from sizeguard.analysis.compare.result import (
     ArtifactDiff,
     BinaryDiff,
+    Cause,
     Change,
     ContentChange,
-    GroupChange,
     change,
 )
 from sizeguard.output.views.common.changes import relative, remark, row_name
@@ -133,7 +133,7 @@ def _binary_why(binary: BinaryDiff) -> Words:
     return _why([*known, _Part((_UNKNOWN,), unknown)])
 
 
-def _group_part(group: GroupChange) -> _Part:
+def _group_part(group: Cause) -> _Part:
     name = row_name(group.name)
     said = remark(group) if group.named else ""
     state = "new " if said.startswith("new") else "removed " if said.startswith("gone") else ""
