@@ -14,14 +14,14 @@ _SAMPLED_NAMES = 50
 
 def language_of(binary: Binary) -> Language:
     # A stripped Mach-O or PE file names no compiler, but keeps what its runtime needs.
-    kinds = {found.kind for found in binary.evidence}
-    if "go package" in kinds or _has_go_sections(binary):
+    shown = {found.traits.language for found in binary.evidence}
+    if "go" in shown or _has_go_sections(binary):
         return "go"
     symbols = binary.symbols or NO_SYMBOLS
     sample = symbols.name[:: len(symbols.name) // _SAMPLED_NAMES + 1]
     if sum(map(is_rust, sample)) * 2 > len(sample):
         return "rust"
-    if "panic location" not in kinds and "rustc" not in (binary.toolchain.compiler or ""):
+    if "rust" not in shown and "rustc" not in (binary.toolchain.compiler or ""):
         return "c"
     # rustc exports no C++, so a library that does has only linked some Rust in.
     exports = compress(symbols.name, symbols.exported)

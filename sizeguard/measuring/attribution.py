@@ -6,7 +6,6 @@ from itertools import accumulate
 import numpy as np
 from msgspec.structs import replace
 
-from sizeguard.analysis.breakdown.items import keep_arrays
 from sizeguard.formats.tables import Column, CompileUnits, ZeroFilled, as_column
 from sizeguard.measuring.debug.units import stored_libraries, stored_names
 from sizeguard.measuring.inference import label
@@ -96,7 +95,7 @@ def _attributed(image: Image, units: CompileUnits | None, infer: bool, graph: bo
         exported=table.exported[:count].tolist(),
         **{key: column.tolist() for key, column in columns.items()},
     )
-    keep_arrays(symbols, columns)
+    symbols.arrays.update(columns)
     totals = (unnamed, sizes[unnamed], costs[ByteClass.UNWIND][unnamed])
     return replace(
         with_gpu_details(binary, program),

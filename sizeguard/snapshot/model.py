@@ -7,11 +7,14 @@ an unknown key is ignored, and an unknown value is kept and equals none of the k
 import re
 from collections.abc import Iterable, Sequence
 from enum import IntEnum, StrEnum
+from functools import cached_property
 from itertools import compress
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 from msgspec.structs import astuple
+
+from sizeguard.snapshot.evidence import Kind, kind_named
 
 Count = Annotated[int, Meta(ge=0)]
 Word = Annotated[int, Meta(ge=0, lt=2**32)]
@@ -136,6 +139,11 @@ class Symbols(Struct, frozen=True, dict=True):
     def overheads(self) -> dict[ByteClass, list[int]]:
         return _overheads(self)
 
+    @cached_property
+    def arrays(self) -> dict[str, Any]:
+        """The columns that measuring still had as numpy arrays. Neither stored nor compared."""
+        return {}
+
     def select(self, wanted: Sequence[bool]) -> "Symbols":
         return Symbols(*(list(compress(column, wanted)) for column in astuple(self)))
 
@@ -161,6 +169,10 @@ class Evidence(Struct, frozen=True):
     scope: str = ""  # the class, function, file or package within that
     text: str = ""  # what was found, if `scope` does not say it all
     version: str = ""  # of a crate or module
+
+    @property
+    def traits(self) -> Kind:
+        return kind_named(self.kind)
 
 
 class Pieces(Struct, frozen=True):
@@ -425,13 +437,6 @@ class Binary(Struct, frozen=True, kw_only=True):
         return self.arch == GPU_FILE
 
     @property
-    def has_known_gpu_code(self) -> bool:
-        """Version 0.1 saw no code in a cubin, and listed unknown entries as `kind256_0`."""
-        if self.gpu is None or (self.is_gpu_file and self.format == "elf" and not self.gpu):
-            return False
-        return not any(code.arch.startswith("kind") for code in self.gpu)
-
-    @property
     def has_exact_libraries(self) -> bool:
         return bool(self.libraries) and not self.libraries_inferred
 
@@ -555,6 +560,12 @@ def arch_order(arch: str) -> tuple[bool, str, int, str]:
     """For GPU architectures: machine code first, and the oldest first."""
     prefix, _, version = arch.partition("_")
     return prefix != "sm", prefix, len(version.rstrip("af")), version
+
+
+def stand_ins(evidence: Iterable[Evidence]) -> list[Evidence]:
+    """What is kept of inferred evidence without inference: no owner, and only the language."""
+    kinds = dict.fromkeys(found.traits.stand_in for found in evidence)
+    return [Evidence(kind.name, "") for kind in kinds if kind]
 
 
 def class_sizes(parts: Iterable[Part]) -> dict[ByteClass, int]:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.scopes import Weighted, details_of
 from sizeguard.analysis.compare.result import Cause, Component, Difference, largest_change_first
+from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.model import Binary, GpuShare, Group, arch_order
 from sizeguard.symbols.qualified import family_of
 
@@ -41,7 +42,7 @@ def gpu_rows(binary: Binary, shares: Iterable[GpuShare]) -> list[Group]:
 
 def arch_difference(old: Binary | None, new: Binary | None) -> Difference:
     """Empty if either was not measured."""
-    if any(binary and binary.gpu is None for binary in (old, new)):
+    if not knows(old, new).gpu_shares:
         return Difference()
     before, after = set(archs_of(old)), set(archs_of(new))
     return Difference(
@@ -127,7 +128,7 @@ def _weights(binary: Binary | None, archs: Collection[str]) -> dict[str, int]:
 
 def gpu_in_common(old: Binary, new: Binary) -> tuple[Binary, Binary]:
     """Where GPU code was not measured it may have been lent to functions, so no data counts."""
-    if (old.gpu is None and new.gpu) or (new.gpu is None and old.gpu):
+    if (old.gpu or new.gpu) and not knows(old, new).gpu_shares:
         return _without_lent_data(old), _without_lent_data(new)
     return old, new
 

@@ -22,14 +22,9 @@ Mask = NDArray[np.bool_]
 _NO_PIECES = Pieces([], [], [], [], [], [], [], [], [], [], [])
 
 
-def keep_arrays(symbols: Symbols, columns: dict[str, Column]) -> None:
-    """Spare `symbol_column` making these from the lists. They are neither stored nor compared."""
-    vars(symbols)["arrays"] = columns
-
-
 def symbol_column(symbols: Symbols, name: str) -> Column:
     """Empty if they lack it. It may be shared, and must not be changed."""
-    kept: Column | None = vars(symbols).get("arrays", {}).get(name)
+    kept: Column | None = symbols.arrays.get(name)
     return np.array(getattr(symbols, name, ()), np.int64) if kept is None else kept
 
 
@@ -63,7 +58,7 @@ class Items:
     def evidence(self) -> list[Evidence | None]:
         """Of each item. Go's symbols have that of their package, to be grouped as if stripped."""
         listed: list[Evidence | None] = [*self.binary.evidence, None]
-        packages = {e.scope: e for e in self.binary.evidence if e.kind == "go package"}
+        packages = {e.scope: e for e in self.binary.evidence if e.traits.is_package}
         of_symbols = [packages.get(go_package(name)) for name in self.symbols.name if packages]
         return (of_symbols or [None] * self.first_piece) + [listed[n] for n in self.pieces.evidence]
 

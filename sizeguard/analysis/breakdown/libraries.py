@@ -41,11 +41,11 @@ def libraries_of(items: Items) -> tuple[list[str], Mask]:
             return archive, False
         if item < items.first_piece and is_rust(items.names[item]):
             return _crate(items.names[item], namespaces[item]), False
-        if found and found.kind == "go package":
+        if found and found.traits.is_library and found.traits.is_exact:
             return found.owner, item >= items.first_piece and not items.names[item]
         if name := by_unit[items.units[item]]:
             return name, binary.libraries_inferred
-        if found and found.kind == "panic location":
+        if found and found.traits.is_library:
             return found.owner, True
         name = by_owner.get(found.owner if found else namespaces[item], "")
         return name or UNKNOWN_LIBRARY, bool(name)
@@ -66,9 +66,9 @@ def _vendored_owners(evidence: Sequence[Evidence]) -> dict[str, str]:
     """The library of each inferred owner that is a crate, or has most source paths in one."""
     votes: dict[str, Counter[str]] = defaultdict(Counter)
     for found in evidence:
-        if found.kind == "source path" and found.owner not in RUNTIMES:
+        if found.traits.is_file and found.owner not in RUNTIMES:
             votes[found.owner][library_of_source(found.text)] += 1
-        elif found.kind == "panic location":
+        elif found.traits.is_library and not found.traits.is_exact:
             votes[found.owner][found.owner] += 1
     return {
         owner: name

@@ -16,6 +16,7 @@ from sizeguard.analysis.breakdown.summary import Grouping
 from sizeguard.analysis.compare.result import NOT_ATTRIBUTABLE, UNKNOWN_LIBRARY
 from sizeguard.errors import SizeguardError
 from sizeguard.formats import traits_of
+from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.metrics import FILE_SIZE, Family, Metric, own_figures
 from sizeguard.snapshot.model import Basis, Binary, ByteClass, Evidence, Group
 from sizeguard.symbols.buckets import OTHER
@@ -149,7 +150,7 @@ class Breakdown:
             left = Counter(binary.classes)
             left.subtract(self.set_apart + Counter(self.items.class_totals()))
             rows = []
-            if binary.pieces is None:  # saved before there were any, with only their totals
+            if not knows(binary).references:  # it has only the totals of its unnamed functions
                 count, size, unwind = astuple(binary.unnamed_functions)
                 left.subtract({ByteClass.CODE: size, ByteClass.UNWIND: unwind})
                 rows.append(Group(UNNAMED_FUNCTIONS, size + unwind, False, size, unwind, count))

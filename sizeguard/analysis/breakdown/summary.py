@@ -17,6 +17,7 @@ from sizeguard.snapshot.model import (
     By,
     LargeSymbol,
     Pieces,
+    stand_ins,
 )
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, OTHER, BucketRules
 from sizeguard.symbols.demangle import demangle
@@ -85,7 +86,7 @@ def without_inference(binary: Binary) -> Binary:
         return binary
     exact = [basis == Basis.EXACT for basis in pieces.basis]
     used = set(compress(pieces.evidence, exact))
-    kept = [n for n, found in enumerate(binary.evidence) if n in used or found.kind == "go package"]
+    kept = [n for n, found in enumerate(binary.evidence) if n in used or found.traits.is_package]
     renumbered = {old: new for new, old in enumerate(kept)}
     pieces = replace(
         pieces,
@@ -95,9 +96,8 @@ def without_inference(binary: Binary) -> Binary:
         ],
         basis=[Basis.EXACT.value * is_exact for is_exact in exact],
     )
-    return replace(
-        binary, pieces=pieces, evidence=[binary.evidence[n] for n in kept], inference=False
-    )
+    evidence = [binary.evidence[n] for n in kept] + stand_ins(binary.evidence)
+    return replace(binary, pieces=pieces, evidence=evidence, inference=False)
 
 
 def without_libraries(binary: Binary) -> Binary:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from sizeguard.analysis.breakdown.gpu import gpu_in_common
 from sizeguard.analysis.breakdown.summary import without_inference, without_libraries
 from sizeguard.formats import traits_of
+from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.model import Artifact, Binary, Symbols, UnnamedFunctions
 
 
@@ -38,7 +39,7 @@ def naming_note(old: Binary, new: Binary) -> str | None:
     remedy *= traits_of(new.format).takes_debug_file
     if old.names == new.names:
         return f"both builds are stripped, so only exports are compared by name{remedy}"
-    return None if old.pieces and new.pieces else f"only exports are compared by name{remedy}"
+    return None if knows(old, new).references else f"only exports are compared by name{remedy}"
 
 
 def library_note(old: Binary, new: Binary) -> str | None:
@@ -60,13 +61,13 @@ def common_ground(old: Binary, new: Binary) -> tuple[Binary, Binary]:
     before, after = old.symbols, new.symbols
     if before is None or after is None:
         return old, new
-    if old.has_all_names != new.has_all_names or None in (old.zero_filled, new.zero_filled):
+    if old.has_all_names != new.has_all_names or not knows(old, new).zero_filled:
         old, new = replace(old, zero_filled=None), replace(new, zero_filled=None)
     if _library_source(old) != _library_source(new):
         old, new = without_libraries(old), without_libraries(new)
     if old.inference != new.inference:
         old, new = without_inference(old), without_inference(new)
-    if bool(old.pieces) != bool(new.pieces):  # one was saved before references were followed
+    if knows(old).references != knows(new).references:
         before, after = (
             replace(s, rodata=[], data=[], relocations=[0] * len(s.name)) for s in (before, after)
         )
@@ -74,7 +75,7 @@ def common_ground(old: Binary, new: Binary) -> tuple[Binary, Binary]:
             replace(b, pieces=None, label_users={}, evidence=[], blobs=[], graph=None)
             for b in (old, new)
         )
-    if old.has_all_names != new.has_all_names and not new.pieces:
+    if old.has_all_names != new.has_all_names and not knows(new).references:
         before, after = before.select(before.exported), after.select(after.exported)
         if any(share.symbol >= 0 for b in (old, new) for share in b.gpu_shares):
             old, new = (replace(b, gpu_shares=[]) for b in (old, new))  # the symbols have moved

@@ -4,20 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from sizeguard.analysis.compare.result import Cause, Component
+from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.model import Binary
 from sizeguard.symbols.names import RUNTIMES, names_of
-
-_KINDS = {
-    "panic location": "crate",
-    "go package": "module",
-    "type information": "namespace",
-    "function name": "namespace",
-}
 
 
 def component_changes(old: Binary, new: Binary, rows: Sequence[Cause] = ()) -> list[Component]:
     """Those with the largest of `rows` first."""
-    if not (old.pieces and new.pieces) or old.inference != new.inference:
+    if not knows(old, new).references or old.inference != new.inference:
         return []
     before, after = (
         _components(binary, not (old.has_all_names or new.has_all_names)) for binary in (old, new)
@@ -47,10 +41,12 @@ def _components(binary: Binary, with_files: bool) -> dict[tuple[str, str], str]:
     """The versions of each. Source files are looked for only where there are no symbols."""
     versions: dict[tuple[str, str], set[str]] = defaultdict(set)
     for found in binary.evidence:
-        if found.kind == "source path" and with_files:
-            versions["source file", found.scope].add("")
-        elif found.kind in _KINDS and (found.version or found.owner not in RUNTIMES):
-            versions[_KINDS[found.kind], found.owner].add(found.version)
+        kind = found.traits
+        if kind.is_file:
+            if with_files:
+                versions[kind.component, found.scope].add("")
+        elif kind.component and (found.version or found.owner not in RUNTIMES):
+            versions[kind.component, found.owner].add(found.version)
     return {key: " and ".join(sorted(filter(None, found))) for key, found in versions.items()}
 
 

@@ -23,6 +23,8 @@ from sizeguard.analysis.compare.counts import with_true_counts
 from sizeguard.analysis.compare.functions import UNMATCHED, match
 from sizeguard.analysis.compare.large_data import set_large_data_apart
 from sizeguard.analysis.compare.result import NOT_ATTRIBUTABLE, Cause, largest_change_first
+from sizeguard.snapshot.evidence import SYMBOL
+from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.metrics import FILE_SIZE, Family, Metric
 from sizeguard.snapshot.model import Basis, Binary, ByteClass, Group
 from sizeguard.symbols.names import names_of
@@ -81,7 +83,7 @@ class Comparison:
 
     def _reconcile(self) -> None:
         sides = self.sides
-        if not all(side.binary.pieces for side in sides):
+        if not knows(*(side.binary for side in sides)).references:
             return
         is_complete = [side.binary.has_all_names for side in sides]
         if len(sides) < 2 or all(is_complete):
@@ -204,7 +206,7 @@ def _only_in(side: Breakdown, other: Breakdown) -> set[str]:
 
 def _owners(binary: Binary, with_symbols: bool) -> set[str]:
     namespaces = names_of(binary.symbols).namespaces if binary.symbols and with_symbols else ()
-    kept = (found for found in binary.evidence if with_symbols or found.kind != "symbol")
+    kept = (found for found in binary.evidence if with_symbols or found.traits is not SYMBOL)
     return {*namespaces, *(found.owner for found in kept)}
 
 

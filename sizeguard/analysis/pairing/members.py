@@ -13,6 +13,7 @@ from sizeguard.analysis.pairing.names import (
     without_version,
 )
 from sizeguard.errors import InputError
+from sizeguard.snapshot.knowledge import measured_once
 from sizeguard.snapshot.model import Artifact, Binary, ByteClass, Member, Snapshot
 from sizeguard.system.grouping import grouped
 
@@ -169,19 +170,6 @@ def _renamed(old: list[_Content], new: list[_Content]) -> list[Pair[Member]]:
     alike = [(a, b) for a, x in old for b, y in new if 2 * len(x & y) > max(len(x), len(y))]
     uses = grouped((member for pair in alike for member in pair), id)
     return [(a, b) for a, b in alike if len(uses[id(a)]) == len(uses[id(b)]) == 1]
-
-
-def measured_once(
-    old: Artifact | None, new: Artifact | None, members: Sequence[Pair[Member]]
-) -> set[str]:
-    """The modules that the other side has as plain data: earlier versions read no WebAssembly."""
-    binaries = (binary for side in (old, new) if side for binary in side.binaries)
-    modules = {binary.path for binary in binaries if binary.format == "wasm"}
-    return modules & {
-        a.path if a.kind == "binary" else b.path
-        for a, b in members
-        if a and b and {a.kind, b.kind} == {"data", "binary"}
-    }
 
 
 def pair_binaries(

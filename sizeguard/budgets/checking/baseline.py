@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from sizeguard.analysis.compare.builds import build_differences, label_differences
 from sizeguard.analysis.compare.optimization import optimization_note
 from sizeguard.analysis.pairing.artifacts import Candidate, Hints, Match, described
-from sizeguard.analysis.pairing.members import match_members, measured_once, pair_binaries
+from sizeguard.analysis.pairing.members import match_members, pair_binaries
 from sizeguard.analysis.pairing.names import archive_without_version
 from sizeguard.budgets.checking.result import Reason
 from sizeguard.budgets.checking.target import Target
+from sizeguard.snapshot.knowledge import knows_nested, measured_once, nested_in
 from sizeguard.snapshot.model import INSIDE, Artifact, ArtifactMetrics, Binary, Problem, Snapshot
 from sizeguard.system.globs import path_matcher
 
@@ -54,7 +55,7 @@ class Pairing:
         self._unmeasured = measured_once(old, new, members.pairs)  # the baseline took it for data
         self._continued: dict[int, list[Binary]] = {}  # by the new binary's identity
         self._vanished: dict[int, list[Binary]] = {}
-        self._nested = {_nested_key(b): b for b in (old.nested.binaries if old.nested else ())}
+        self._nested = {_nested_key(b): b for b in nested_in(old).binaries}
         differences = list(label_differences(old, new))
         self.inferred_differences: list[str] = []  # which never decide a verdict
         gone = [before for before, after in pairs if before and not after]
@@ -84,7 +85,7 @@ class Pairing:
         old, new = self.old, target.binary
         if new is None:
             return [Target(target.name, old)]
-        if INSIDE in new.path and old.nested and old.kind != "binary":
+        if INSIDE in new.path and knows_nested(old) and old.kind != "binary":
             return [Target(target.name, old, self._nested.get(_nested_key(new)))]
         if new.path in self._unmeasured or INSIDE in new.path:
             return [Reason.NO_BASELINE_FIGURE]

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from sizeguard.analysis.pairing.names import target_name
 from sizeguard.budgets.checking.target import Target
 from sizeguard.budgets.model import ListRule, Rule, Selector, StrippedRule, select
-from sizeguard.snapshot.model import ARCHIVE_NAME, INSIDE, Artifact, Nested
+from sizeguard.snapshot.knowledge import nested_in
+from sizeguard.snapshot.model import ARCHIVE_NAME, INSIDE, Artifact
 from sizeguard.system.globs import Matcher, path_matcher
 
 
@@ -37,7 +38,7 @@ def selects_path(selector: Selector) -> Matcher:
 def nested_targets(selector: Selector, artifacts: Iterable[Artifact]) -> Iterator[Target]:
     is_selected = selects_path(selector)
     for artifact in selected_artifacts(selector, artifacts):
-        binaries = (artifact.nested or Nested()).binaries
+        binaries = nested_in(artifact).binaries
         slices = Counter(binary.path for binary in binaries)
         for binary in binaries:
             if is_selected(binary.path) and selector.admits(binary):
@@ -50,7 +51,7 @@ def files_of(artifact: Artifact, rule: ListRule) -> list[str]:
     of a data file that happens to be a zip, or of a package's own metadata.
     """
     own = [member.path for member in artifact.members]
-    further = [member.path for member in (artifact.nested or Nested()).members]
+    further = [member.path for member in nested_in(artifact).members]
     if rule.mode == "deny":
         # In a directory, such an artifact is one of the files, under the path that it has there.
         if artifact.kind == "binary":

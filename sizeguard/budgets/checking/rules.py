@@ -26,6 +26,7 @@ from sizeguard.budgets.model import (
 )
 from sizeguard.budgets.quantities import converted
 from sizeguard.formats import traits_of
+from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.metrics import Metric, parse_metric
 from sizeguard.snapshot.model import Binary, Unknown
 from sizeguard.symbols.demangle import demangle, is_demangled
@@ -199,7 +200,7 @@ def _judge_gpu_archs(
         return noted(finding, old)
     earlier = [old.binary] if old.binary else old.artifact.all_binaries
     added = set(archs).difference(*map(archs_of, earlier))
-    if added and any(not binary.has_known_gpu_code for binary in earlier):
+    if added and not knows(*earlier).gpu_code:
         return noted(finding, Reason.NO_BASELINE_FIGURE)
     return _with_offenders(finding, [*added])
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from sizeguard.analysis.pairing.names import target_name
 from sizeguard.budgets.checking.result import Finding, Reason
 from sizeguard.budgets.model import Budget, Rule, Scope, Selection
+from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.metrics import Family, Figure, Metric, artifact_figures, binary_figures
 from sizeguard.snapshot.model import Artifact, Binary, Unknown
 
@@ -24,7 +25,7 @@ class Target(Struct, frozen=True):
             return None
         if self.lacks_table_for(metric):
             return None
-        if binary and metric.name == "gpu_size" and not binary.has_known_gpu_code:
+        if metric.name == "gpu_size" and not knows(binary).gpu_code:
             return None
         figures = binary_figures(binary, artifact) if binary else artifact_figures(artifact)
         # The classes add up to the file size, so one that is not listed has no bytes.

@@ -15,16 +15,14 @@ from sizeguard.budgets.checking.nested import (
 from sizeguard.budgets.checking.result import Finding, Reason, noted
 from sizeguard.budgets.checking.rules import judge_files
 from sizeguard.budgets.model import Budget, ListRule, Rule, Selector, StrippedRule, select
-from sizeguard.snapshot.model import ARCHIVE_NAME, GPU_NAME, INSIDE, Artifact, Snapshot, Unread
+from sizeguard.snapshot.knowledge import CONTAINERS, unopened_in, with_current_kind
+from sizeguard.snapshot.model import ARCHIVE_NAME, INSIDE, Snapshot, Unread
 from sizeguard.system.globs import path_matcher
 from sizeguard.system.wording import counted, short_size
 
 _FILES_NAMED = 3
 _HARMLESS = ("data", "link")  # a kind from a later version is not
 _READ_IN_PART = "damaged"  # which is worth a warning, and hides nothing from a rule
-_CONTAINERS = ("archive", "static_library")
-_SMALLEST_ARCHIVE = 31  # bytes, for one that names a file: a zip's header and one letter
-_EARLIER = "was not opened by the earlier version that saved this snapshot"
 _TAKE_AS_IT_IS = 'to take it as plain data, name it in this budget: files.allow = ["*", "{}"]'
 
 
@@ -56,33 +54,6 @@ def _named_as_data(budget: Budget) -> Callable[[Unread], bool]:
         [p for r in lists for p in r.patterns if not re.search(r"[*?]", p)], folders=False
     )
     return lambda file: file.kind != "debug" and is_named(file.path)
-
-
-def unopened_in(artifact: Artifact) -> list[Unread]:
-    """Version 0.1 listed even empty archives, and took PTX and fat binaries for data."""
-    files = _recorded_in(artifact)
-    listed = {file.path for file in files}
-    members = [*artifact.members, *(artifact.nested.members if artifact.nested else ())]
-    return [
-        f
-        for f in files
-        if f.kind not in _CONTAINERS or f.size >= _SMALLEST_ARCHIVE or INSIDE in f.path
-    ] + [
-        Unread(m.path, "gpu", m.size, _EARLIER)
-        for m in members
-        if m.kind == "data" and GPU_NAME.search(m.path) and m.path not in listed
-    ]
-
-
-def _recorded_in(artifact: Artifact) -> list[Unread]:
-    if artifact.nested is not None:
-        return artifact.unopened
-    kinds = ((m, "archive" if ARCHIVE_NAME.search(m.path) else m.kind) for m in artifact.members)
-    return [
-        Unread(member.path, kind, member.size, _EARLIER)
-        for member, kind in kinds
-        if kind in (*_CONTAINERS, "debug")
-    ]
 
 
 def unread_warnings(snapshot: Snapshot, budgets: Sequence[Budget]) -> list[str]:
@@ -124,9 +95,7 @@ def _on_passed_over(
     is_artifact = path_matcher(selector.artifact or ["*"])
     files = [file for file in files if is_artifact(file.path)]
     ignored = (*_HARMLESS, "debug", *["gpu"] * (not is_on_gpu_code(rule)))
-    for file in files:
-        if file.kind == "data" and not file.reason and GPU_NAME.search(file.path):
-            file = replace(file, kind="gpu", reason=_EARLIER)
+    for file in map(with_current_kind, files):
         if file.kind not in ignored and _may_select(selector, file):
             yield _judged(replace(blank, target=file.path), file)
     if isinstance(rule, ListRule) and rule.subject == "files" and not selector.narrows_binaries:
@@ -147,7 +116,7 @@ def _applies_to_member(rule: Rule, selector: Selector, file: Unread) -> bool:
         return False
     if file.kind == "debug":
         return isinstance(rule, StrippedRule)
-    return sees_inside(rule) or (file.kind not in _CONTAINERS and INSIDE not in file.path)
+    return sees_inside(rule) or (file.kind not in CONTAINERS and INSIDE not in file.path)
 
 
 def _may_select(selector: Selector, file: Unread) -> bool:

@@ -18,7 +18,6 @@ from sizeguard.analysis.pairing.names import (
 )
 from sizeguard.budgets.checking.checking import check
 from sizeguard.budgets.checking.nested import nested_targets, selected_artifacts
-from sizeguard.budgets.checking.unread import unopened_in
 from sizeguard.budgets.model import (
     OTHER_PLATFORMS,
     Budget,
@@ -28,6 +27,7 @@ from sizeguard.budgets.model import (
     select,
 )
 from sizeguard.formats import traits_of
+from sizeguard.snapshot.knowledge import knows, unopened_in
 from sizeguard.snapshot.model import Artifact, Binary, Snapshot, arch_order
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS
 from sizeguard.system.globs import path_matcher
@@ -186,7 +186,7 @@ def _with_known_gpu_code(selector: Selector, artifacts: Sequence[Artifact]) -> l
     targets = [target.binary for target in nested_targets(selector, artifacts) if target.binary]
     targets += (binary for item in select(selector, artifacts) for binary in item.binaries)
     is_unread = any(map(unopened_in, selected_artifacts(selector, artifacts)))
-    return [] if is_unread or not all(binary.has_known_gpu_code for binary in targets) else targets
+    return [] if is_unread or not knows(*targets).gpu_code else targets
 
 
 def _named_apart(proposals: Sequence[Proposal]) -> Iterator[Proposal]:

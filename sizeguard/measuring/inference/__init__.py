@@ -1,34 +1,22 @@
 """Find owners for code that has no symbol. docs/stripped.md describes the method."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
 
 from sizeguard.formats.tables import Column
-from sizeguard.measuring.inference import cpp, runtime_names, rust
+from sizeguard.measuring.inference import cpp
 from sizeguard.measuring.inference.clues import Clue, choose
 from sizeguard.measuring.inference.source_paths import source_paths
 from sizeguard.measuring.inference.spreading import spread
 from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import NOWHERE
-from sizeguard.snapshot.model import Basis, Evidence
+from sizeguard.snapshot.evidence import KINDS, Kind, Rank
+from sizeguard.snapshot.model import Basis, Evidence, stand_ins
 
-Source = Callable[[Program], Iterator[Clue]]
-EXACT_SOURCES: tuple[Source, ...] = (
-    runtime_names.sizeless_exports,
-    runtime_names.go_packages,
-    runtime_names.python_methods,
-)
-INFERRING_SOURCES: tuple[Source, ...] = (
-    cpp.virtual_functions,
-    cpp.users_of_types,
-    cpp.function_names,
-    cpp.library_features,
-    runtime_names.cython_functions,
-    rust.panic_locations,
-)
 _FEW = 0.01
 
 
@@ -45,11 +33,16 @@ def label(program: Program, infer: bool, has_all_names: bool) -> Labels:
     """Beside a whole symbol table, a few nameless stubs are not worth marking its rows inferred."""
     code = program.sizes[program.is_function].sum()
     is_named = has_all_names and program.sizes[program.is_nameless].sum() <= _FEW * code
-    clues = _read(program, EXACT_SOURCES)
-    if infer and is_named:  # for the versions of its crates
-        clues += [clue._replace(rows=()) for clue in _read(program, [rust.panic_locations])]
-    elif infer:
-        clues += cpp.without_rust_literals(_read(program, INFERRING_SOURCES))
+    inferred = [kind for kind in KINDS.values() if not kind.is_exact]
+    clues = _read(program, (kind for kind in KINDS.values() if kind.is_exact))
+    if not infer:
+        telling = _read(program, (kind for kind in inferred if kind.stand_in))
+        clues += [Clue((), found, Rank.EXACT) for found in stand_ins(c.evidence for c in telling)]
+    elif is_named:  # for the versions of its libraries
+        versioned = _read(program, (kind for kind in inferred if kind.is_library))
+        clues += [clue._replace(rows=()) for clue in versioned]
+    else:
+        clues += cpp.without_rust_literals(_read(program, inferred))
         clues += source_paths(program, clues)  # last, as it learns from the other clues
     index = {evidence: n for n, evidence in enumerate(dict.fromkeys(c.evidence for c in clues))}
     found = choose(program, clues)
@@ -67,9 +60,10 @@ def label(program: Program, infer: bool, has_all_names: bool) -> Labels:
     return labels
 
 
-def _read(program: Program, sources: Iterable[Source]) -> list[Clue]:
+def _read(program: Program, kinds: Iterable[Kind]) -> list[Clue]:
     clues: list[Clue] = []
-    for source in sources:
-        what = f"the evidence of {source.__name__.replace('_', ' ')}"
-        program.image.attempt(what, partial(clues.extend, source(program)), None)
+    for module, function in (source.split(".") for kind in kinds for source in kind.sources):
+        found = getattr(import_module(f"{__name__}.{module}"), function)(program)
+        what = f"the evidence of {function.replace('_', ' ')}"
+        program.image.attempt(what, partial(clues.extend, found), None)
     return clues

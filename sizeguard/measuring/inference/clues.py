@@ -3,29 +3,17 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from enum import IntEnum, auto
 from math import fsum
 from typing import NamedTuple
 
 from sizeguard.measuring.program.program import Program
+from sizeguard.snapshot.evidence import Rank
 from sizeguard.snapshot.model import Evidence
 
 PYTHON_ENTRY = "PyInit_"
 LAMBDA = re.compile(r"['<{]lambda|::\$_\d")  # in a type's name, as each ABI spells it
 _CLEAR_MAJORITY = 0.75
 _MOST_FOREIGN = 0.1  # the share of its uses in other owners' functions that evidence may have
-
-
-class Rank(IntEnum):
-    """Of a function's clues, only those of the first rank count."""
-
-    EXACT = auto()
-    DEFINITION = auto()  # it says what the function is
-    MENTION = auto()  # the function holds its own name or place
-    PATH = auto()
-    USE = auto()  # the function uses something of that owner's
-    FEATURE = auto()  # as USE, of a large part of the standard library
-    RUNTIME = auto()  # as USE, of the rest of it
 
 
 class Clue(NamedTuple):

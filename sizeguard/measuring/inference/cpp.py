@@ -8,11 +8,19 @@ from zlib import crc32
 
 import numpy as np
 
-from sizeguard.measuring.inference.clues import LAMBDA, Clue, Rank
+from sizeguard.measuring.inference.clues import LAMBDA, Clue
 from sizeguard.measuring.passes.type_info import types_of
 from sizeguard.measuring.program.image import Image
 from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import NOWHERE, expanded
+from sizeguard.snapshot.evidence import (
+    FUNCTION_NAME,
+    IMPORT,
+    PANIC_LOCATION,
+    TYPE_INFORMATION,
+    Kind,
+    Rank,
+)
 from sizeguard.snapshot.model import Evidence
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import RUNTIMES, STANDARD_LIBRARY, feature_of
@@ -34,7 +42,7 @@ _END = re.compile(r"(?:\)(?: const)?(?: &+)?|::[\w~]+|>)$")
 _HEAD = re.compile(r"(?:[\w:*&]+ ){0,5}[*&]*\w+(?:::[\w~]+)+")
 
 
-def _evidence(kind: str, owner: Owner, text: str) -> Evidence | None:
+def _evidence(kind: Kind, owner: Owner, text: str) -> Evidence | None:
     path = [name for name in owner.path if name != ANONYMOUS]
     if not path or (len(path) == 1 and not owner.is_type):
         return None
@@ -43,7 +51,7 @@ def _evidence(kind: str, owner: Owner, text: str) -> Evidence | None:
     if not first:  # a lambda outside any function
         return None
     feature = feature_of(text) if first in RUNTIMES else None
-    return Evidence(kind, first, feature or family + brackets, _shortened(text))
+    return Evidence(kind.name, first, feature or family + brackets, _shortened(text))
 
 
 def _shortened(text: str) -> str:
@@ -60,7 +68,7 @@ def _classes(program: Program) -> list[Evidence | None]:
     def of_class(name: str) -> Evidence | None:
         owner = owner_of(name)
         return _evidence(
-            "type information",
+            TYPE_INFORMATION,
             owner._replace(is_type=True),
             _TYPE_WORDS.sub("", demangle(name)),
         )
@@ -89,7 +97,7 @@ def virtual_functions(program: Program) -> Iterator[Clue]:
     types, classes = image.once(types_of), _classes(program)
     for row, evidence in zip(program.rows_at(types.addresses).tolist(), classes, strict=True):
         if evidence:
-            yield Clue([row] * (row != NOWHERE), evidence, Rank.DEFINITION)
+            yield Clue([row] * (row != NOWHERE), evidence, TYPE_INFORMATION.rank)
     tables, within = expanded(np.where(types.depths == NOWHERE, 0, types.sizes // image.word_size))
     rows = program.rows_at(image.pointers_at(types.addresses[tables] + within * image.word_size))
     wanted = program.has(program.is_nameless, rows)
@@ -101,7 +109,7 @@ def virtual_functions(program: Program) -> Iterator[Clue]:
         least = min(depth for depth, _ in found)
         roots = {evidence for depth, evidence in found if depth == least}
         if len({evidence.owner for evidence in roots}) == 1:
-            yield Clue([row], min(roots, key=lambda evidence: evidence.text), Rank.DEFINITION)
+            yield Clue([row], min(roots, key=lambda evidence: evidence.text), TYPE_INFORMATION.rank)
 
 
 def users_of_types(program: Program) -> Iterator[Clue]:
@@ -139,9 +147,9 @@ def function_names(program: Program) -> Iterator[Clue]:
         is_whole = " " in head if bracket else program.image.tables.base and " " not in head
         if is_whole and _END.search(spelled) and _HEAD.fullmatch(head):
             path = head.rpartition(" ")[2].lstrip("*&").split("::")
-            evidence = _evidence("function name", Owner(tuple(path)), text)
+            evidence = _evidence(FUNCTION_NAME, Owner(tuple(path)), text)
             if evidence and evidence.owner not in RUNTIMES:
-                yield Clue(rows, evidence, Rank.MENTION)
+                yield Clue(rows, evidence, FUNCTION_NAME.rank)
 
 
 def without_rust_literals(clues: list[Clue]) -> list[Clue]:
@@ -150,10 +158,10 @@ def without_rust_literals(clues: list[Clue]) -> list[Clue]:
     Rust has one class of its own there, `type_info`. Any other shows that C++ is linked in.
     """
     found = [clue.evidence for clue in clues]
-    has_cpp = any(e.kind == "type information" and e.owner != "type_info" for e in found)
-    if has_cpp or not any(e.kind == "panic location" for e in found):
+    has_cpp = any(e.traits is TYPE_INFORMATION and e.owner != "type_info" for e in found)
+    if has_cpp or not any(e.traits is PANIC_LOCATION for e in found):
         return clues
-    is_bare = (e.kind == "function name" and e.text.startswith(e.owner) for e in found)
+    is_bare = (e.traits is FUNCTION_NAME and e.text.startswith(e.owner) for e in found)
     return [clue for clue, bare in zip(clues, is_bare, strict=True) if not bare]
 
 
@@ -173,5 +181,5 @@ def library_features(program: Program) -> Iterator[Clue]:
     ends = np.searchsorted(imports, np.arange(len(program.image.pointers.imports) + 1))
     for index, name in enumerate(program.image.pointers.imports):
         if feature := feature_of(name):
-            evidence = Evidence("import", STANDARD_LIBRARY, feature, _shortened(demangle(name)))
-            yield Clue(users[ends[index] : ends[index + 1]].tolist(), evidence, Rank.FEATURE)
+            evidence = Evidence(IMPORT.name, STANDARD_LIBRARY, feature, _shortened(demangle(name)))
+            yield Clue(users[ends[index] : ends[index + 1]].tolist(), evidence, IMPORT.rank)

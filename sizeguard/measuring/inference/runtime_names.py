@@ -7,11 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from sizeguard.formats.tables import Column
-from sizeguard.measuring.inference.clues import Clue, Rank, module_name
+from sizeguard.measuring.inference.clues import Clue, module_name
 from sizeguard.measuring.passes.golang import go_program
 from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import NOWHERE
 from sizeguard.measuring.program.table import Reason
+from sizeguard.snapshot.evidence import CYTHON_FUNCTION, EXPORT, GO_PACKAGE, PYTHON_METHOD, Rank
 from sizeguard.snapshot.model import Evidence
 from sizeguard.symbols.names import STANDARD_LIBRARY, go_package, namespaces_of
 
@@ -33,11 +34,11 @@ def go_packages(program: Program) -> Iterator[Clue]:
         is_standard = not module and package != "main" and "." not in package.partition("/")[0]
         owner = STANDARD_LIBRARY if is_standard else module or package
         version = go.version if is_standard else go.modules.get(module, "")
-        packages[package] = Evidence("go package", owner, package, version=version)
-        yield Clue([], packages[package], Rank.EXACT)
+        packages[package] = Evidence(GO_PACKAGE.name, owner, package, version=version)
+        yield Clue([], packages[package], GO_PACKAGE.rank)
     for row in np.flatnonzero(program.table.reasons == Reason.GO_TABLE).tolist():
         name = program.table.names[row]
-        yield Clue([row], packages[go_package(name)], Rank.EXACT, name=name)
+        yield Clue([row], packages[go_package(name)], GO_PACKAGE.rank, name=name)
 
 
 def python_methods(program: Program) -> Iterator[Clue]:
@@ -55,7 +56,8 @@ def python_methods(program: Program) -> Iterator[Clue]:
     for row, name in sorted(zip(rows.tolist(), names, strict=True)):
         if row != NOWHERE and name.isidentifier():
             dotted = f"{module}.{name}"
-            yield Clue([row], Evidence("python method", module, dotted), Rank.EXACT, name=dotted)
+            evidence = Evidence(PYTHON_METHOD.name, module, dotted)
+            yield Clue([row], evidence, PYTHON_METHOD.rank, name=dotted)
 
 
 def sizeless_exports(program: Program) -> Iterator[Clue]:
@@ -66,14 +68,14 @@ def sizeless_exports(program: Program) -> Iterator[Clue]:
         (name, row) for name, row in zip(exports.names, rows, strict=True) if row != NOWHERE
     )
     for (name, row), owner in zip(found, namespaces_of(name for name, _ in found), strict=True):
-        yield Clue([row], Evidence("export", owner), Rank.EXACT, name)
+        yield Clue([row], Evidence(EXPORT.name, owner), EXPORT.rank, name)
 
 
 def cython_functions(program: Program) -> Iterator[Clue]:
     """Each hands its dotted name and its file to the helper that adds to a traceback."""
     if not any(text.endswith(_CYTHON_FILES[:2]) for text, _ in program.texts):
         return
-    module = module_name(program)
+    module, kind = module_name(program), CYTHON_FUNCTION
     with_file = {
         row for text, rows in program.texts if text.endswith(_CYTHON_FILES) for row in rows
     }
@@ -88,13 +90,13 @@ def cython_functions(program: Program) -> Iterator[Clue]:
     is_start = re.compile(rf"init (?:\w+\.)*{re.escape(module)}").fullmatch
     setting_up.update(row for text, rows in program.texts if is_start(text) for row in rows)
     if setting_up:
-        evidence = Evidence("cython function", module, f"{module}.<module>", f"init {module}")
-        yield Clue(sorted(setting_up), evidence, Rank.DEFINITION)
+        evidence = Evidence(kind.name, module, f"{module}.<module>", f"init {module}")
+        yield Clue(sorted(setting_up), evidence, kind.rank)
     for text, rows in dotted:
         _, inside, name = f".{text}".partition(f".{module}.")
-        evidence = Evidence("cython function", module, f"{module}.{name}" if inside else text, text)
+        evidence = Evidence(kind.name, module, f"{module}.{name}" if inside else text, text)
         if users := [row for row in rows if (inside or row in with_file) and row not in setting_up]:
-            yield Clue(users, evidence, Rank.DEFINITION if inside else Rank.MENTION)
+            yield Clue(users, evidence, kind.rank if inside else Rank.MENTION)
 
 
 def _starting_at(program: Program, addresses: Column) -> Column:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sizeguard.measuring.inference.clues import PYTHON_ENTRY, Clue, Rank, module_name
+from sizeguard.measuring.inference.clues import PYTHON_ENTRY, Clue, module_name
 from sizeguard.measuring.program.program import Program
+from sizeguard.snapshot.evidence import PANIC_LOCATION, Rank
 from sizeguard.snapshot.model import Evidence
 from sizeguard.symbols.names import RUNTIMES
 
@@ -35,7 +36,7 @@ def panic_locations(program: Program) -> Iterator[Clue]:
         module = module.removeprefix("lib") or module
     crates = {path: crate_of(path, module) for path in paths}
     for path, rows in zip(paths, program.functions_using(places[kept]), strict=True):
-        rank = Rank.RUNTIME if crates[path].owner in RUNTIMES else Rank.MENTION
+        rank = Rank.RUNTIME if crates[path].owner in RUNTIMES else PANIC_LOCATION.rank
         # Dependencies are inlined into the crate that was built, and seldom the other way round.
         is_built = crates[path].owner == module and not crates[path].version
         yield Clue(rows, crates[path], rank, can_be_inlined=not is_built)
@@ -58,5 +59,5 @@ def crate_of(found: str, module: str) -> Evidence:
     crate = crate.replace("-", "_")
     scope = re.sub(r"^src/|(/mod|/lib|/main)?\.rs$", "", file).replace("/", "::")
     return Evidence(
-        "panic location", crate, f"{crate}::{scope}".removesuffix("::lib"), file, version
+        PANIC_LOCATION.name, crate, f"{crate}::{scope}".removesuffix("::lib"), file, version
     )

@@ -5,8 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from sizeguard.formats.library_paths import VENDOR_FOLDER, library_of_source
-from sizeguard.measuring.inference.clues import Clue, Rank
+from sizeguard.measuring.inference.clues import Clue
 from sizeguard.measuring.program.program import Program
+from sizeguard.snapshot.evidence import SOURCE_PATH, Rank
 from sizeguard.snapshot.model import Evidence
 from sizeguard.symbols.names import RUNTIMES, namespaces_of
 from sizeguard.system.portable_paths import shortest_ends
@@ -53,8 +54,8 @@ def source_paths(program: Program, others: Sequence[Clue]) -> list[Clue]:
         is_c = file.endswith(".c")
         owner = (not is_c and _namespace(path, majorities, namespaces)) or _library(path)
         # A bare C++ file name says nothing of its namespace, which its neighbours may know.
-        evidence = Evidence("source path", owner or file, file, _stored(path, ends[path]))
-        clues.append(Clue(rows if owner or is_c else [], evidence, Rank.PATH))
+        evidence = Evidence(SOURCE_PATH.name, owner or file, file, _stored(path, ends[path]))
+        clues.append(Clue(rows if owner or is_c else [], evidence, SOURCE_PATH.rank))
     return clues
 
 

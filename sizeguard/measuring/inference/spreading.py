@@ -7,13 +7,13 @@ from sizeguard.formats.tables import Column, as_column
 from sizeguard.measuring.inference.clues import LAMBDA, PYTHON_ENTRY, module_name
 from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import NOWHERE, sums_by
+from sizeguard.snapshot.evidence import SYMBOL
 from sizeguard.snapshot.model import Basis, Evidence
 from sizeguard.symbols.names import RUNTIMES, feature_of, namespaces_of
 from sizeguard.system.arrays import among, distinct
 
 _LEAST_RELIABLE, _FEWEST_TRIALS = 0.8, 30
 _SHORTEST_C_RUN = 16 << 10
-_C_KINDS = ("export", "python method", "cython function")
 _MANGLED = ("_Z", "?", "_R", "__cxa_", "__gxx_", "_Cxx", "__Cxx")
 
 
@@ -66,8 +66,9 @@ def _lend_symbols(program: Program, evidence: list[Evidence], chosen: Column) ->
     ]
     keys = list(zip(owners, (not n.startswith(_MANGLED) for n in names), strict=True))
     index = {key: len(evidence) + n for n, key in enumerate(dict.fromkeys(keys))}
-    is_c = [e.text.endswith(".c") or e.kind in _C_KINDS for e in evidence] + [c for _, c in index]
-    evidence += [Evidence("symbol", owner) for owner, _ in index]
+    is_c = [e.text.endswith(".c") or e.traits.language == "c" for e in evidence]
+    is_c += [c for _, c in index]
+    evidence += [Evidence(SYMBOL.name, owner) for owner, _ in index]
     chosen[named] = [index[key] for key in keys]
     return np.array([*is_c, False])
 

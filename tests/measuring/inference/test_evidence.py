@@ -5,13 +5,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from sizeguard.measuring.inference.clues import Clue, Rank, choose
+from sizeguard.measuring.inference.clues import Clue, choose
 from sizeguard.measuring.inference.cpp import function_names, without_rust_literals
 from sizeguard.measuring.inference.runtime_names import cython_functions
 from sizeguard.measuring.inference.rust import crate_of
 from sizeguard.measuring.inference.source_paths import source_paths
 from sizeguard.measuring.inference.spreading import spread
 from sizeguard.measuring.program.program import Edges, Program
+from sizeguard.snapshot.evidence import Rank
 from sizeguard.snapshot.model import Evidence
 
 

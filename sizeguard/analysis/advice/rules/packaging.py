@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from sizeguard.analysis.advice.fixes import Fix, padding_fix, strip_fix
 from sizeguard.analysis.advice.result import Advice, Claims, Suggestion, total
 from sizeguard.analysis.advice.subject import Subject
+from sizeguard.snapshot.knowledge import nested_in
 from sizeguard.snapshot.model import INSIDE, Artifact, ByteClass
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import percent, short_size
@@ -34,8 +35,9 @@ def unstripped(subject: Subject) -> Iterator[Suggestion]:
 
 def unstripped_archives(artifact: Artifact) -> Iterator[Suggestion]:
     """Only static libraries: in a compressed archive, the saving in installed bytes is unknown."""
-    nested = artifact.nested.binaries if artifact.nested else []
-    by_archive = grouped(nested, lambda binary: binary.path.partition(INSIDE)[0])
+    by_archive = grouped(
+        nested_in(artifact).binaries, lambda binary: binary.path.partition(INSIDE)[0]
+    )
     for member in artifact.members:
         objects = by_archive.get(member.path, []) if member.kind == "static_library" else []
         saving = sum(item.classes[ByteClass.DEBUG] for item in objects if not item.stripped)

@@ -9,13 +9,7 @@ from msgspec.structs import replace
 from sizeguard.analysis.breakdown.summary import Grouping
 from sizeguard.analysis.compare.reconcile import Comparison
 from sizeguard.analysis.compare.row_parts import Part, builds_with, large_data_by_user, row_parts
-from sizeguard.analysis.pairing.members import (
-    Pair,
-    measured_once,
-    pair_binaries,
-    pair_given,
-    pair_members,
-)
+from sizeguard.analysis.pairing.members import Pair, pair_binaries, pair_given, pair_members
 from sizeguard.errors import InputError
 from sizeguard.output.views.treemap.tiles import (
     DEEPEST,
@@ -26,6 +20,7 @@ from sizeguard.output.views.treemap.tiles import (
     row_tile,
     with_data,
 )
+from sizeguard.snapshot.knowledge import measured_once
 from sizeguard.snapshot.model import Artifact, Binary, By, Member, Snapshot
 from sizeguard.system.globs import path_matcher
 
