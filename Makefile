@@ -14,7 +14,7 @@ GATE_REPORT := build/size-report.md
 # Compiling sizeguard anew on each run would slow every test.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-windows quick lint fuzz fuzz-guided bench bench-history accuracy fixtures ladder wheel gate footprint system-packages ladder-packages
+.PHONY: demo test test-windows quick screens lint fuzz fuzz-guided bench bench-history accuracy fixtures ladder wheel gate footprint system-packages ladder-packages
 
 demo: $(VENV)/.installed
 	@printf '== Why did it grow? (sizeguard diff)\n'
@@ -33,6 +33,9 @@ test-windows: $(VENV)/.installed-dev
 
 quick: $(VENV)/.installed-dev system-packages
 	$(PYTEST) -m "not slow"
+
+screens: $(VENV)/.installed-dev
+	$(BIN)/pytest --quiet tests/output/test_screens.py --write-screens
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

@@ -32,3 +32,9 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_make_collect_report():
     return fail_if_skipped((yield))
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--write-screens", action="store_true", help="write tests/output/screens again"
+    )

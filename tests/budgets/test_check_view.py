@@ -24,12 +24,11 @@ def text_of(blocks):
 def test_the_verdict_comes_first_and_then_the_failure_with_exact_figures(one_budget):
     budgets = one_budget('binary = "*"', "max.exports = 5", "max.text_size = 953_706")
     lines = text_of(check_view(check(snapshot(wheel(binary(size=953_709))), budgets)))
-    assert lines[:2] == [
-        "FAIL: 1 of 2 checks failed; libx.so is 3 B over its limit on text_size.",
-        "FAIL b  libx.so  text_size 953,709 > 953,706  (over by 3 bytes)",
-    ]
-    assert lines[3].split()[:5] == ["FAIL", "text_size", "953,706", "953,709", "-3"]
-    assert lines[4].split() == ["pass", "exports", "5", "0", "5", "(100.0%)"]
+    assert lines[0] == "FAIL: 1 of 2 checks failed; libx.so is 3 B over its limit on text_size."
+    assert "FAIL b  libx.so  text_size 953,709 > 953,706  (over by 3 bytes)" in lines
+    rows = [line.split() for line in lines]
+    assert ["FAIL", "text_size", "953,706", "953,709", "-3"] in [row[:5] for row in rows]
+    assert ["pass", "exports", "5", "0", "5", "(100.0%)"] in rows
 
 
 def test_many_binaries_show_the_tightest_and_count_the_rest(one_budget):
@@ -37,8 +36,8 @@ def test_many_binaries_show_the_tightest_and_count_the_rest(one_budget):
     result = check(snapshot(artifact), one_budget('binary = "*"', "max.file_size = 110"))
     lines = text_of(check_view(result))
     assert len(lines) < 16
-    assert "m117.so" in lines[1]
-    assert lines[-1] == "file_size: 113 more targets not shown (2 fail, 111 pass)"
+    assert "m117.so" in next(line for line in lines if line.startswith("FAIL b "))
+    assert "file_size: 113 more targets not shown (2 fail, 111 pass)" in lines
     assert len(text_of(check_view(result, top=118))) > 118
     assert len(check_sheet(result).rows) == 118
 

@@ -1,5 +1,6 @@
 import pytest
 from support.builds import build, library, mangled
+from support.markup import headline
 from support.paths import DEMO_WHEEL, FIXTURE_BIN
 from support.schemas import validate
 
@@ -155,8 +156,8 @@ def test_the_first_line_says_that_growth_was_not_checked(sizeguard, budget, more
     arguments = ("check", DEMO_WHEEL, "--budgets", budget(f"max_growth.text_size = 0\n{more}").path)
     assert sizeguard(*arguments).out.startswith("PASS: growth was not checked")
     sizeguard(*arguments, "--format=json", "-o", tmp_path / "result.json")
-    heading = sizeguard("comment", tmp_path / "result.json", "--dry-run").out.splitlines()[2]
-    assert heading.startswith("### ⚠️ Growth was not checked")
+    comment = sizeguard("comment", tmp_path / "result.json", "--dry-run").out
+    assert headline(comment).startswith("### ⚠️ Growth was not checked")
 
 
 def parser(exported, hidden, *, stripped):

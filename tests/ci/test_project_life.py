@@ -16,6 +16,7 @@ from support import command
 from support.action import Job
 from support.forge import PULL, REPOSITORY, Forge
 from support.index import Index, isolated
+from support.markup import headline
 from support.paths import FIXTURE_BIN
 from support.repositories import NO_IDENTITY, commit, git, project, shallow_clone
 
@@ -124,7 +125,7 @@ class Life:
     @property
     def headline(self):
         (comment,) = self.forge.comments
-        return comment["body"].splitlines()[2]
+        return headline(comment["body"])
 
 
 @pytest.mark.slow

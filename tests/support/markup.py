@@ -52,3 +52,8 @@ class Rendered(HTMLParser):
             self.code.append(data)
         else:
             self.prose += data
+
+
+def headline(comment: str) -> str:
+    """The first line that a reader sees, below the hidden marker."""
+    return next(line for line in comment.splitlines() if line and not line.startswith("<!--"))

@@ -163,9 +163,8 @@ def test_bytes_that_two_rules_would_save_count_once():
 
 
 def test_a_report_ends_with_advice_unless_the_rule_is_switched_off(sizeguard, tmp_path):
-    assert "unstripped" in "".join(
-        sizeguard("report", DEMO_WHEEL, cwd=tmp_path).out.splitlines()[-6:]
-    )
+    *_, last_paragraph = sizeguard("report", DEMO_WHEEL, cwd=tmp_path).out.split("\n\n")
+    assert "unstripped" in last_paragraph
     validate(sizeguard("advise", DEMO_WHEEL, "--format", "json").json, "advise")
     (tmp_path / "budgets.toml").write_text('[advice]\nignore = ["unstripped"]')
     for command in ("report", "advise"):

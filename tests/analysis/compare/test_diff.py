@@ -80,7 +80,8 @@ def test_stripping_changes_no_named_row(sizeguard, suffix):
     groups = result.artifacts[0].binaries[0].groups
     assert "[static_symbols]" in [row.name for row in groups[:2]]  # the dylib has stabs too
     assert not [row for row in groups if row.named]
-    assert "only the new build is stripped" in sizeguard("diff", *paths).out.splitlines()[1]
+    first_paragraph, *_ = sizeguard("diff", *paths).out.split("\n\n")
+    assert "only the new build is stripped" in first_paragraph
 
 
 def test_a_debug_file_serves_the_stripped_side(sizeguard):

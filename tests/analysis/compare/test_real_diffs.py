@@ -29,7 +29,7 @@ def test_duckdb_is_more_to_download_and_less_installed(sizeguard):
     lines = sizeguard("diff", *wheels).out.splitlines()
     assert lines[0].startswith("The download grew by 58.6 KiB (+0.3%), mostly duckdb.cpython")
     assert "installed, that binary shrank by 471 KiB (-0.8%), led by the removed TPCDS" in lines[0]
-    assert lines[5].split()[1:] == ["+37,377", "+0.2%", "-482,552", "-0.8%"]
+    assert ["+37,377", "+0.2%", "-482,552", "-0.8%"] in [line.split()[1:] for line in lines]
     assert len(lines) <= 50
 
 
