@@ -2,9 +2,8 @@
 
 Each format of host code is a folder with the same files:
 
-- `__init__`: `TRAITS` and `recognize(head)`. It imports no parser.
+- `__init__`: `recognize(head)`. It imports no parser.
 - `image`: `open_image(data)` decodes the headers and checks their extents.
-- `classes`: `section_class` tells what a section holds.
 - `reader`: `read(data, tables=)` returns the Layout; `find_sections(data, names)` serves DWARF.
 - `tables`: `read_tables` decodes symbols, functions and relocations. It imports numpy.
 """
@@ -15,9 +14,9 @@ from types import ModuleType
 
 from sizeguard.errors import damaged
 from sizeguard.formats.layout import Layout
-from sizeguard.formats.traits import Traits
+from sizeguard.formats.traits import TRAITS, Traits
 
-# For each kind of image, the folder that reads it. A new format is registered here.
+# For each kind of image, the folder that reads it. A new format is registered here and in TRAITS.
 _FOLDERS = {
     "elf": "elf",
     "macho": "macho",
@@ -28,7 +27,7 @@ _FOLDERS = {
 }
 
 _PACKAGES = {folder: import_module(f"{__name__}.{folder}") for folder in _FOLDERS.values()}
-FORMATS: dict[str, Traits] = {name: package.TRAITS for name, package in _PACKAGES.items()}
+FORMATS: dict[str, Traits] = {traits.name: traits for traits in TRAITS}
 IMAGE_KINDS = tuple(_FOLDERS)
 
 

@@ -11,6 +11,7 @@ from sizeguard.system.grouping import grouped
 
 _PATH_START = r"(?<![\w./\\:~*-])"
 _FOLDERS = re.compile(_PATH_START + r"""((?:[A-Za-z]:)?[/\\](?:[^\s/\\'"]+[/\\])+)(?=[^\s/\\])""")
+_DEEPEST = 32
 _SEPARATOR = re.compile(r"[/\\]+")
 
 
@@ -25,6 +26,12 @@ def distinct_names(paths: Sequence[Path]) -> list[str]:
     spelled = [shown((r or path).as_posix()) for r, path in zip(relative, paths, strict=True)]
     ends = shortest_ends(spelled)
     return [name if r else ends[name] for r, name in zip(relative, spelled, strict=True)]
+
+
+def folders_of(path: str) -> list[str]:
+    """Of an archive's member, from the outermost, each with its final slash."""
+    parts = path.split("/", _DEEPEST)
+    return ["/".join(parts[:depth]) + "/" for depth in range(1, len(parts))]
 
 
 def shortest_ends(paths: Iterable[str]) -> dict[str, str]:

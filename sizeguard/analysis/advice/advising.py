@@ -98,7 +98,7 @@ def _suggestions(
             continue
         target = target_name(artifact, binary, slices[binary.path] > 1)
         where = {"binary": binary.path, "format": binary.format, "arch": binary.arch}
-        own = () if subject.is_vendored else _run_rules("own_binary", subject, rules)
+        own = () if subject.tools.is_vendored else _run_rules("own_binary", subject, rules)
         for found in (*_run_rules("binary", subject, rules), *own):
             advice = replace(found.advice, target=target, artifact=artifact.name, **where)
             yield found._replace(advice=advice)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from sizeguard.analysis.advice.result import Claims, total
 from sizeguard.analysis.advice.subject import Subject
-from sizeguard.formats.traits import Tooling
+from sizeguard.toolchains.linkers import Linker
 
 _STUB_SECTIONS, _STUB_SIZE = (".plt", ".plt.sec"), 16
+_VERSION_ENTRY_SIZE = 2
 
 
 class Hiding(NamedTuple):
@@ -23,36 +24,32 @@ class Hiding(NamedTuple):
         return total(self.claims)
 
 
-def table_entries(subject: Subject, tooling: Tooling, rows: Collection[int]) -> Claims:
+def table_entries(subject: Subject, rows: Collection[int]) -> Claims:
     claims = {"export": {row: subject.symbols.dynamic_symbols[row] for row in rows}}
     if any(section.name == ".gnu.version" for section in subject.binary.sections):
-        claims["version"] = dict.fromkeys(rows, tooling.version_entry_size)
+        claims["version"] = dict.fromkeys(rows, _VERSION_ENTRY_SIZE)
     return claims
 
 
-def hide(subject: Subject, tooling: Tooling, rows: Collection[int]) -> Hiding:
+def hide(subject: Subject, linker: Linker, rows: Collection[int]) -> Hiding:
     """Static symbols are left to the `unstripped` rule."""
-    binary, tables = subject.binary, table_entries(subject, tooling, rows)
+    binary, tables = subject.binary, table_entries(subject, rows)
     # Where code is not decoded, a function that is only called would look unused.
     if not rows or not binary.graph or binary.references != "code":
         return Hiding(tables, None)
     from sizeguard.analysis.why.reachability import Network  # which imports numpy
 
-    network, symbols, slots = (
-        Network(binary, binary.graph),
-        subject.symbols,
-        binary.graph.slot_sizes,
-    )
+    network = Network(binary, binary.graph)
+    symbols, slots = subject.symbols, binary.graph.slot_sizes
     # The library reaches its own exports through slots and stubs, and hidden symbols directly.
     linkage = {row: slots[row] for row in rows if slots[row]}
     stubs = sum(part.size for part in binary.parts if part.section in _STUB_SECTIONS) // _STUB_SIZE
     for row in [row for row in linkage if symbols.part[row] in subject.code_parts][:stubs]:
         linkage[row] += _STUB_SIZE
     tables = {**tables, "plt": linkage}
-    use = tooling.recipes(binary).list_use
-    if subject.is_go:  # its code reaches the system's linker in one piece
-        return Hiding(tables, {} if use.flag else None)
-    if not use.drops_code:
+    if subject.tools.language.is_one_object:
+        return Hiding(tables, {} if linker.list_flag else None)
+    if not linker.drops_hidden_code:
         return Hiding(tables, {})
 
     roots = [*set(network.exports).difference(rows), *binary.graph.roots, *network.unexplained]

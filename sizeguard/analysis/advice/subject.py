@@ -1,23 +1,13 @@
 """What a rule looks at: a binary, and the others that could be loaded with it."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
 
-from sizeguard.analysis.advice.back_ends import back_end_of
-from sizeguard.analysis.language import Language, language_of
 from sizeguard.analysis.pairing.names import dependency_key
-from sizeguard.formats import traits_of
-from sizeguard.formats.traits import Recipes, Tooling
 from sizeguard.snapshot.model import NO_SYMBOLS, Artifact, Binary, ByteClass, Symbols
-
-# Where auditwheel, delocate and delvewheel put other projects' libraries; and compilers' runtimes.
-_VENDORED = re.compile(
-    r"(?i)(^|/)([^/]*\.(dy)?libs/|(msvcp|vcruntime|vcomp|concrt)\d"
-    r"|lib(stdc\+\+|c\+\+|gcc_s|gfortran|quadmath|[gi]?omp5?)[-.])"
-)
+from sizeguard.toolchains import Tools, tools_of
 
 
 @dataclass(eq=False)
@@ -30,19 +20,9 @@ class Subject:
     def symbols(self) -> Symbols:
         return self.binary.symbols or NO_SYMBOLS
 
-    @property
-    def tooling(self) -> Tooling | None:
-        """None for a format that this version does not know."""
-        return traits_of(self.binary.format).tooling
-
-    @property
-    def recipes(self) -> Recipes | None:
-        return self.tooling.recipes(self.binary) if self.tooling else None
-
-    @property
-    def is_vendored(self) -> bool:
-        """Whoever ships it cannot change how it is compiled."""
-        return bool(_VENDORED.search(self.binary.path))
+    @cached_property
+    def tools(self) -> Tools:
+        return tools_of(self.binary, self.artifact)
 
     @property
     def is_patched(self) -> bool:
@@ -56,21 +36,6 @@ class Subject:
                 for peer in bundled
             )
         )
-
-    @cached_property
-    def language(self) -> Language:
-        """maturin builds only Rust, which the binary itself may not show."""
-        found = language_of(self.binary)
-        by_maturin = back_end_of(self.artifact) == "maturin" and not self.is_vendored
-        return "rust" if found == "c" and by_maturin else found
-
-    @property
-    def is_go(self) -> bool:
-        return self.language == "go"
-
-    @property
-    def is_rust(self) -> bool:
-        return self.language == "rust"
 
     @property
     def shipped_size(self) -> int:

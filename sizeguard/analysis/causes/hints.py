@@ -6,9 +6,8 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from sizeguard.analysis.compare.result import NOT_ATTRIBUTABLE, UNKNOWN_LIBRARY, Cause
-from sizeguard.analysis.language import language_of
-from sizeguard.formats import traits_of
 from sizeguard.snapshot.model import Binary
+from sizeguard.toolchains import tools_of
 
 _AnyCause = TypeVar("_AnyCause", bound=Cause)
 UNNAMED = ("[unnamed ", NOT_ATTRIBUTABLE, UNKNOWN_LIBRARY)
@@ -17,15 +16,9 @@ _WORTH_NAMING = 0.25  # of all that changed
 
 def map_hint(binary: Binary) -> str | None:
     """None if a map or PDB was given, or would not help."""
-    tooling = traits_of(binary.format).tooling
-    flag = tooling.recipes(binary).map_flag if tooling else None
+    flag = tools_of(binary).map_flag
     if not flag or binary.has_exact_libraries or binary.kind == "object":
         return None
-    language = language_of(binary)
-    if language == "go":  # its linker writes no map
-        return None
-    if language == "rust":
-        flag = f"-Clink-arg={flag}"
     return f"pass --debug-file the map from linking with {flag}"
 
 

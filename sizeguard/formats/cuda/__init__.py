@@ -6,9 +6,6 @@ NVIDIA does not publish the layout. The tests hold this reading of it against cu
 import re
 
 from sizeguard.formats.cuda.fatbin import MAGIC
-from sizeguard.formats.traits import Traits
-
-TRAITS = Traits(name="cuda", title="CUDA", system="gpu", dwarf_hint="GPU code has none")
 
 _BLANK = rb"(?:\s|//[^\n]*+|/\*.*?\*/)*+"
 PTX_START = re.compile(

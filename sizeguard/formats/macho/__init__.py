@@ -9,35 +9,7 @@ ours first.
   776 ms, and starts 130 against 624.
 """
 
-from collections.abc import Sequence
-
-from sizeguard.formats.macho.recipes import recipes_for
 from sizeguard.formats.records import ByteOrder
-from sizeguard.formats.traits import ExportList, Tooling, Traits
-
-
-def _symbols_list(names: Sequence[str]) -> str:
-    return "".join(f"_{name}\n" for name in names)
-
-
-TRAITS = Traits(
-    name="macho",
-    title="Mach-O",
-    system="macos",
-    spellings=("mach-o", "mach_o"),
-    takes_debug_file=True,
-    text_section="__TEXT,__text",
-    native_parser=True,
-    tooling=Tooling(
-        recipes=recipes_for,
-        drop_dependency="Link with `-Wl,-dead_strip_dylibs`, or take it out of "
-        "`target_link_libraries`.",
-        hide_exports="Compile with `-fvisibility=hidden` (CMake: `CXX_VISIBILITY_PRESET hidden`) "
-        "and mark the API",
-        export_list=ExportList("exports", _symbols_list),
-        usual_padding=lambda page_size, sections: 64 << 10,
-    ),
-)
 
 # By magic: the byte order and the size of a pointer.
 MAGICS: dict[bytes, tuple[ByteOrder, int]] = {

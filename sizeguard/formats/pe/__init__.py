@@ -10,44 +10,7 @@ We decode these tables although lief can. Times are for pyarrow 18.1.0's `arrow.
   a debug record outside it.
 """
 
-from collections.abc import Sequence
-
-from sizeguard.formats.pe.recipes import recipes_for
 from sizeguard.formats.records import HEAD_SIZE
-from sizeguard.formats.traits import ExportList, Tooling, Traits
-from sizeguard.snapshot.model import Forward
-
-
-def _module_definition(names: Sequence[str]) -> str:
-    return "EXPORTS\n" + "".join(f"    {name}\n" for name in names)
-
-
-def _forwarder(forward: Forward) -> str:
-    library = forward.library.removesuffix(".dll")
-    return f"{forward.name}={library}.{forward.target.replace('ordinal#', '#')}"
-
-
-TRAITS = Traits(
-    name="pe",
-    title="PE",
-    system="windows",
-    spellings=("coff",),
-    ignores_case=True,
-    takes_debug_file=True,
-    usual_debug_file="the PDB, or MinGW's unstripped build,",
-    dwarf_hint="pass this very link's PDB as --debug-file; with MinGW, build with -g",
-    native_parser=True,
-    tooling=Tooling(
-        recipes=recipes_for,
-        drop_dependency="Take it out of `target_link_libraries`.",
-        hide_exports="Turn `WINDOWS_EXPORT_ALL_SYMBOLS` off and mark only the API "
-        "`__declspec(dllexport)`",
-        export_list=ExportList("def", _module_definition, _forwarder),
-        has_visibility=False,
-        usual_padding=lambda page_size, sections: 4096 * sections,
-        unbundled_is_system=True,
-    ),
-)
 
 _COFF_MACHINES = (b"\x4c\x01", b"\x64\x86", b"\x64\xaa", b"\xc4\x01", b"\x41\xa6")
 

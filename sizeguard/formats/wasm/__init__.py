@@ -1,38 +1,7 @@
 """WebAssembly modules and objects: browsers, WASI and Pyodide."""
 
-from collections.abc import Sequence
-
-from sizeguard.formats.traits import ExportList, Tooling, Traits
-from sizeguard.formats.wasm.recipes import recipes_for
-
 MAGIC = b"\0asm"
 PREAMBLE = MAGIC + b"\1\0\0\0"
-
-
-def _linker_arguments(names: Sequence[str]) -> str:
-    return "--no-export-dynamic\n" + "".join(f"--export={name}\n" for name in names)
-
-
-TRAITS = Traits(
-    name="wasm",
-    title="WebAssembly",
-    system="wasm",
-    sized_exports=True,
-    takes_debug_file=True,
-    dwarf_hint="build with -g, or pass this very link's unstripped module as --debug-file",
-    text_section="code",
-    is_portable=True,
-    tooling=Tooling(
-        recipes=recipes_for,
-        drop_dependency="Take it out of `target_link_libraries`.",
-        hide_exports="Compile with `-fvisibility=hidden` and mark the API",
-        export_list=ExportList("rsp", _linker_arguments),
-        extension_exports="With pyodide-build, pass `--exports pyinit` instead.",
-        shared_library_section="dylink",
-        usual_padding=lambda page_size, sections: 0,
-        unbundled_is_system=True,
-    ),
-)
 
 
 def recognize(head: bytes) -> str | None:

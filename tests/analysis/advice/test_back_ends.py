@@ -4,7 +4,7 @@ import pytest
 from support.wheels import make_wheel
 
 from sizeguard import measure
-from sizeguard.analysis.advice.back_ends import back_end_of
+from sizeguard.toolchains.back_ends import back_end_of
 
 
 @pytest.mark.parametrize("name", ["p-1-py3-none-any.whl", "renamed.zip"])
@@ -21,4 +21,4 @@ from sizeguard.analysis.advice.back_ends import back_end_of
 def test_the_back_end_is_read_from_the_metadata(tmp_path, name, line, expected):
     members = {"p-1.dist-info/WHEEL": b"Wheel-Version: 1.0\r\n" + line + b"\r\n"}
     (artifact,) = measure(make_wheel(tmp_path / name, members)).artifacts
-    assert back_end_of(artifact) == expected
+    assert back_end_of(artifact).name == expected

@@ -8,8 +8,8 @@ from support.real_wheels import download
 
 from sizeguard import advise, measure
 from sizeguard.analysis.causes.hints import map_hint
-from sizeguard.analysis.language import language_of
 from sizeguard.snapshot.model import ByteClass, Toolchain, UnoptimizedCode
+from sizeguard.toolchains.languages import language_of
 
 RUSTC = Toolchain("GCC: 12.2.0; rustc version 1.83.0")
 LLD = Toolchain(linker="linker 14.0")
@@ -39,7 +39,7 @@ def fixes(binary, artifact=None):
 )
 def test_the_hint_and_the_fix_agree_on_the_language(export, fields, language):
     binary = replace(library({export: 50_000}, exports=[export]), **fields)
-    assert language_of(binary) == language
+    assert language_of(binary).name == language
     hint, fix = map_hint(binary), fixes(binary)["unoptimized"]
     assert ("-Clink-arg" in (hint or "")) == ("cargo" in fix) == (language == "rust")
     assert (hint is None) == ("CGO_CFLAGS" in fix) == (language == "go")
@@ -71,5 +71,5 @@ def test_a_stripped_rust_wheel_is_known_as_rust(requirement, platform):
 def test_rust_without_panic_locations_is_known_by_its_back_end():
     (artifact,) = measure(download("orjson==3.10.15", "win_amd64")).artifacts
     (binary,) = artifact.binaries
-    assert language_of(binary) == "c"
+    assert language_of(binary).name == "c"
     assert "maturin build --release" in fixes(binary, artifact)["unoptimized"]

@@ -18,7 +18,7 @@ from support.toolchains import call
 from support.wheels import unpacked
 
 from sizeguard import advise, measure
-from sizeguard.analysis.advice.back_ends import back_end_of
+from sizeguard.toolchains.back_ends import back_end_of
 
 pytestmark = pytest.mark.slow
 
@@ -178,7 +178,7 @@ def test_the_printed_settings_leave_out_those_files_and_no_others(tmp_path, back
     write_package(tmp_path, back_end, files)
     old = build(tmp_path, back_end, "before")
     before = measure(old)
-    assert back_end_of(before.artifacts[0]) == back_end
+    assert back_end_of(before.artifacts[0]).name == back_end
     found = findings(before, rules)
     assert {f.rule: f.saving for f in found} == {
         rule: sum(map(len, LEAVING[rule].values())) for rule in rules

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sizeguard.analysis.advice.fixes import folding_fix
+from sizeguard.analysis.advice.download import GPU_CLAIM
 from sizeguard.analysis.advice.result import Advice, Suggestion, total
 from sizeguard.analysis.advice.similar_functions import (
     common_methods,
@@ -13,7 +13,10 @@ from sizeguard.analysis.advice.similar_functions import (
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.qualified import family_of, owner_of
+from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, short_size
+from sizeguard.toolchains import Tools
+from sizeguard.toolchains.linkers import Folding
 
 _MANY = 8  # classes, or instances
 _SMALLEST_METHOD, _HEAVY_INSTANCE, _MOST_FAMILIES = 48, 512, 3
@@ -21,6 +24,10 @@ _ALIKE = 2  # the factor by which copies of one method may differ from their med
 # Their templates are the same in every program, and not the reader's to change.
 _RUNTIMES = ("std::", "__gnu_cxx::", "core::", "alloc::", "hashbrown::")
 _LONE_CLASS = re.compile(r"<(?:class |struct )?(?:\w+::)+(\w+)>")
+# Code with a suffix, as for sm_90a, uses instructions that other GPUs lack.
+_PLAIN_ARCH = re.compile(r"sm_([1-9][0-9]{1,3})")
+_TEGRA = (32, 53, 62, 72, 87, 101, 110)  # these run only code that was built for them
+_ALIKE_ARCH = 1.5  # code that is larger by more than this has kernels of its own
 
 
 def repeated_method(subject: Subject) -> Iterator[Suggestion]:
@@ -58,8 +65,7 @@ def repeated_method(subject: Subject) -> Iterator[Suggestion]:
 
 
 def template_copies(subject: Subject) -> Iterator[Suggestion]:
-    symbols, recipes = subject.symbols, subject.recipes
-    small = recipes.optimize_for_size if recipes else "-Os"
+    symbols, tools = subject.symbols, subject.tools
     floor = max(8 << 10, subject.shipped_size // 60)
     for own, rows in sorted(heavy_templates(subject, floor), reverse=True)[:_MOST_FAMILIES]:
         family = family_of(symbols.name[rows[0]])[0]
@@ -79,26 +85,23 @@ def template_copies(subject: Subject) -> Iterator[Suggestion]:
             evidence=f"{'About ' * (not is_exact)}{count:,} instances of "
             f"{short_size(own / count)} on average:",
             names=[family],
-            fix="Move what does not depend on the type into a plain function, or take `&dyn Trait`."
-            if subject.is_rust
-            else "Move what does not depend on the arguments into a plain function, or instantiate "
-            f"for fewer types; `{small}` on these files helps too.",
+            fix=tools.language.share_instances.format(small=tools.optimize_for_size),
             caveat="Shared code can be slower: measure it.",
         )
         yield Suggestion(advice, claims)
 
 
 def identical_code(subject: Subject) -> Iterator[Suggestion]:
-    copies, symbols, recipes = subject.binary.identical_code, subject.symbols, subject.recipes
-    if not recipes or subject.is_go:  # Go's linker cannot fold
+    copies, symbols, tools = subject.binary.identical_code, subject.symbols, subject.tools
+    if not tools.linker or not tools.language.can_fold:
         return
-    rows = [r for r in copies.rows if not (recipes.folding.by_compiler and symbols.exported[r])]
+    folding = tools.linker.folding(subject.binary.toolchain)
+    rows = [row for row in copies.rows if not (folding.by_compiler and symbols.exported[row])]
     claims = {"body": subject.removal(rows)["body"], "unnamed": {0: copies.unnamed_size}}
     if total(claims) < max(1024, subject.shipped_size // 100):
         return
     largest = sorted(rows, key=lambda row: -symbols.size[row])[:3]
     count = len(rows) + copies.unnamed_count
-    fix = folding_fix(subject, recipes)
     advice = Advice(
         rule="identical-code",
         subject=subject.binary.path,
@@ -107,8 +110,50 @@ def identical_code(subject: Subject) -> Iterator[Suggestion]:
         evidence=f"{counted(count, 'function has', 'functions have')} the very bytes of another; "
         "in C++, a linker often folds three times as much.",
         names=list(dict.fromkeys(demangle(symbols.name[row]) for row in largest)),
-        fix=fix.text,
-        caveat=fix.caveat,
+        fix=_folding_fix(tools, folding),
+        caveat=folding.caveat,
+    )
+    yield Suggestion(advice, claims)
+
+
+def _folding_fix(tools: Tools, folding: Folding) -> str:
+    if folding.command:
+        return f"Run `{folding.command}` on it."
+    if folding.compile and tools.language.takes_c_flags:
+        return f"Compile with `{folding.compile}` and link with `{folding.link}`."
+    setting = tools.setting("fold") if folding.by_compiler else ""
+    return setting or f"{tools.language.linking_with(folding.link)}."
+
+
+def gpu_architectures(subject: Subject) -> Iterator[Suggestion]:
+    """A GPU runs machine code of its own major version and any minor version up to its own."""
+    gpu = subject.binary.gpu or []
+    sizes = {
+        int(match[1]): code.size for code in gpu if (match := _PLAIN_ARCH.fullmatch(code.arch))
+    }
+    majors = grouped(sorted(sizes.keys() - _TEGRA), lambda number: number // 10)
+    covered = {
+        number: oldest
+        for oldest, *later in majors.values()
+        for number in later
+        if sizes[number] <= _ALIKE_ARCH * sizes[oldest]
+    }
+    claims = {f"{GPU_CLAIM}sm_{number}": {0: sizes[number]} for number in covered}
+    if total(claims) < max(1024, subject.shipped_size // 100):
+        return
+    pairs = ", ".join(f"sm_{number} by sm_{oldest}" for number, oldest in covered.items())
+    flags = ", ".join(f"`code=sm_{number}`" for number in covered)
+    advice = Advice(
+        rule="gpu-architectures",
+        subject=", ".join(f"sm_{number}" for number in covered),
+        saving=total(claims),
+        certainty="estimate",
+        evidence=f"It holds {short_size(sum(code.size for code in gpu))} of GPU code for "
+        f"{counted(len(gpu), 'architecture')}, of which some are covered by an older one: {pairs}.",
+        fix=f"Drop nvcc's `-gencode` options with {flags}, or those numbers from "
+        "`CMAKE_CUDA_ARCHITECTURES` or `TORCH_CUDA_ARCH_LIST`.",
+        caveat="Those GPUs then run the older code, which can be slower. Keep an architecture "
+        "whose own instructions you use, such as FP8 on sm_89.",
     )
     yield Suggestion(advice, claims)
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Hashable, Iterator
 
-from sizeguard.analysis.advice.back_ends import back_end_of
 from sizeguard.analysis.advice.exclusion import exclusion_fix
 from sizeguard.analysis.advice.result import Advice, Suggestion
 from sizeguard.analysis.advice.rules.foreign import is_for_another, pythons_of
@@ -12,6 +11,7 @@ from sizeguard.analysis.pairing.names import without_version
 from sizeguard.snapshot.model import Artifact, Member
 from sizeguard.system.globs import Matcher
 from sizeguard.system.grouping import grouped
+from sizeguard.toolchains.back_ends import back_end_of
 
 _BUNDLED = re.compile(r"\.(dy)?libs/")
 
@@ -91,7 +91,8 @@ def _fix(artifact: Artifact, kept: Member, copies: list[Member], needed: set[str
         return "Its version links were packed as copies. Keep them as links, as `cp -a` and tar do."
     cause = "A wheel cannot hold links, so each version link became a copy."
     back_end = back_end_of(artifact)
-    if back_end in (None, "scikit-build-core") or any(_name(c.path) in needed for c in copies):
+    is_needed = any(_name(copy.path) in needed for copy in copies)
+    if is_needed or back_end.uses_cmake or not back_end.exclude:
         return f"{cause} Build it without a version: in CMake, drop `VERSION` and `SOVERSION`."
     return f"{cause} {exclusion_fix(artifact, paths[1:], paths[1:])}"
 

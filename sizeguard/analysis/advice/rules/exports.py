@@ -5,18 +5,16 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
-from sizeguard.analysis.advice.fixes import linking_with
 from sizeguard.analysis.advice.hiding import Hiding, hide, table_entries
 from sizeguard.analysis.advice.result import Advice, Suggestion, total
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.analysis.pairing.names import dependency_key
 from sizeguard.errors import SizeguardError
-from sizeguard.formats import traits_of
-from sizeguard.formats.traits import ExportList, Tooling
 from sizeguard.snapshot.model import Forward
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import namespaces_of
 from sizeguard.system.wording import counted, exact, short_size
+from sizeguard.toolchains.linkers import EXPORT_LISTS, ExportList, Linker
 
 # Looked up by name at run time, so no import shows them.
 _ENTRY_POINT = re.compile(
@@ -29,16 +27,7 @@ _FROM_THE_LINKER = re.compile(
 )
 _PYTHON_ENTRY = ("PyInit", "PyModExport")
 _THE_LIST = "the list that `sizeguard advise --write-exports DIR` writes"
-_RUST_MARK = "Take `#[no_mangle]` off the functions and statics that are {}"
-_GO_MARK = "Take the `//export` comment off the functions that are {}"
-# Both put a user's linker flags after the libraries, too late for `--as-needed`.
-_UNLINKING = {
-    "rust": "Take it out of the `#[link]` attribute, build script or `RUSTFLAGS` that names it.",
-    "go": "Take it out of `#cgo LDFLAGS` or `CGO_LDFLAGS`.",
-}
 _SAFE_NAME = re.compile(r'[^\s"\\;#*\[\]]+(\.#\d+)?')  # a forwarder may end in an ordinal
-
-
 _FEW = 3
 # Every program has these anyway.
 _RUNTIME = re.compile(
@@ -55,18 +44,18 @@ class _Review(NamedTuple):
 
 
 def unused_exports(subject: Subject) -> Iterator[Suggestion]:
-    binary, tooling = subject.binary, subject.tooling
-    if not tooling or binary.kind != "library" or _is_extension(subject):
+    binary, linker = subject.binary, subject.tools.linker
+    if not linker or binary.kind != "library" or _is_extension(subject):
         return
-    mark = tooling.shared_library_section
+    mark = linker.shared_library_section
     if mark and not any(section.name.startswith(mark) for section in binary.sections):
         return
-    if (review := _review(subject)) is None:
+    if (review := _review(subject, linker)) is None:
         return
     if not _users(subject):
-        yield from _unknown_api(subject, tooling, review)
+        yield from _unknown_api(subject, linker, review)
         return
-    hiding = hide(subject, tooling, review.unused)
+    hiding = hide(subject, linker, review.unused)
     floor = max(1024, subject.shipped_size // 100, subject.artifact.metrics.installed_size // 500)
     if hiding.saving < floor:
         return
@@ -80,19 +69,19 @@ def unused_exports(subject: Subject) -> Iterator[Suggestion]:
         certainty="estimate",
         evidence=f"The other binaries import {exact(review.imported)} of its "
         f"{exact(binary.metrics.exports)} exports. {_gain(hiding)}",
-        fix=_fix(subject, tooling),
+        fix=_fix(subject, linker),
         caveat=caveat,
         keep=review.keep,
     )
     yield Suggestion(advice, hiding.claims)
 
 
-def _unknown_api(subject: Subject, tooling: Tooling, review: _Review) -> Iterator[Suggestion]:
+def _unknown_api(subject: Subject, linker: Linker, review: _Review) -> Iterator[Suggestion]:
     """Any export may be needed, so unusually large tables are reported and no saving is claimed."""
-    cost = total(table_entries(subject, tooling, review.unused))
+    cost = total(table_entries(subject, review.unused))
     installed = subject.artifact.metrics.installed_size
     if cost >= max(32 << 10, subject.shipped_size // 25, installed // 500):
-        how = _unmarking(subject, "outside the API") or tooling.hide_exports
+        how = _unmarking(subject).format("outside the API") or linker.hide_exports
         advice = Advice(
             rule="unused-exports",
             subject=subject.binary.path,
@@ -108,17 +97,17 @@ def _unknown_api(subject: Subject, tooling: Tooling, review: _Review) -> Iterato
 
 
 def leaked_exports(subject: Subject) -> Iterator[Suggestion]:
-    tooling = subject.tooling
-    if not tooling or not _is_extension(subject) or (review := _review(subject)) is None:
+    linker = subject.tools.linker
+    if not linker or not _is_extension(subject) or (review := _review(subject, linker)) is None:
         return
     leaked = [subject.symbols.name[row] for row in review.unused]
     # A few plain C names are an extension's own helpers, often meant for ctypes.
     if len(leaked) < 8 and not any(name.startswith(("_Z", "?")) for name in leaked):
         return
     owners = [name for name, _ in Counter(namespaces_of(leaked)).most_common(3)]
-    hiding = hide(subject, tooling, review.unused)
-    fix = f"{_fix(subject, tooling)} {tooling.extension_exports}".rstrip()
-    if tooling.has_visibility and not subject.is_go and not _is_cdylib(subject):
+    hiding = hide(subject, linker, review.unused)
+    fix = f"{_fix(subject, linker)} {linker.extension_exports}".rstrip()
+    if linker.has_visibility and not _unmarking(subject):
         fix += " Hidden visibility alone leaves `std` and static libraries exported."
     advice = Advice(
         rule="leaked-exports",
@@ -143,21 +132,21 @@ def _gain(hiding: Hiding) -> str:
     return "Hiding saves only table entries."
 
 
-def _fix(subject: Subject, tooling: Tooling) -> str:
-    use = tooling.recipes(subject.binary).list_use
-    steps = use.steps
-    if subject.is_go and use.flag:  # which also hides what cgo exports, and keeps C callers working
-        steps = linking_with(subject, use.flag)
-    elif unmarking := _unmarking(subject, f"missing from {_THE_LIST}"):
-        return f"{unmarking}."
+def _fix(subject: Subject, linker: Linker) -> str:
+    steps, language = linker.list_steps, subject.tools.language
+    if language.is_one_object and linker.list_flag:
+        # This also hides what cgo exports, and keeps C callers working.
+        steps = language.linking_with(linker.list_flag)
+    elif unmarking := _unmarking(subject):
+        return unmarking.format(f"missing from {_THE_LIST}") + "."
     return f"{steps}, where FILE is {_THE_LIST}."
 
 
-def _unmarking(subject: Subject, which: str) -> str | None:
-    """None unless the compiler exports just what the source marks."""
-    if subject.is_go:
-        return _GO_MARK.format(which)
-    return _RUST_MARK.format(which) if _is_cdylib(subject) else None
+def _unmarking(subject: Subject) -> str:
+    """Empty unless the compiler exports just what the source marks."""
+    language = subject.tools.language
+    has_others = any(name.startswith(language.unmarked_exports) for name in subject.exports)
+    return "" if has_others else language.unmark
 
 
 def _unseen(subject: Subject) -> str:
@@ -173,11 +162,6 @@ def _is_extension(subject: Subject) -> bool:
     return any(name.startswith(_PYTHON_ENTRY) for name in subject.exports)
 
 
-def _is_cdylib(subject: Subject) -> bool:
-    """rustc gives the linker its own list. Mangled exports show that another driver linked it."""
-    return subject.is_rust and not any(n.startswith(("_Z", "_R", "?")) for n in subject.exports)
-
-
 def _forwards(user: Subject, keys: Container[str]) -> list[Forward]:
     return [item for item in user.binary.forwards if dependency_key(item.library) in keys]
 
@@ -187,7 +171,7 @@ def _users(subject: Subject) -> list[Subject]:
     return [p for p in subject.peers if p.needs & subject.keys or _forwards(p, subject.keys)]
 
 
-def _review(subject: Subject) -> _Review | None:
+def _review(subject: Subject, linker: Linker) -> _Review | None:
     """None if a user may need any export."""
     symbols, exports, users = subject.symbols, subject.exports, _users(subject)
     forwarded = {item.target for user in users for item in _forwards(user, subject.keys)}
@@ -223,9 +207,9 @@ def _review(subject: Subject) -> _Review | None:
         for name, row in exports.items()
         if name not in keep and not _FROM_THE_LINKER.match(name)
     ]
-    spell = subject.tooling.export_list.forward if subject.tooling else None
+    spell = linker.export_list.forward
     listed = (
-        spell(own_forwards[name]) if spell and name in own_forwards else name
+        spell(own_forwards[name]) if name in own_forwards else name
         for name in keep
         if not _FROM_THE_LINKER.match(name)
     )
@@ -236,11 +220,11 @@ def export_lists(findings: Iterable[Advice]) -> dict[str, str]:
     """Return texts by file name. Builds of one library, such as slices, share one list."""
     kept: dict[tuple[str, ExportList], set[str]] = {}
     for finding in findings:
-        tooling = traits_of(finding.format).tooling if finding.format else None
-        if finding.keep is not None and finding.binary and tooling:
+        kind = EXPORT_LISTS.get(finding.format or "")
+        if finding.keep is not None and finding.binary and kind:
             # A member's name must not choose where the file goes.
             stem = re.sub(r"[^\w.+-]", "_", finding.binary).lstrip(".")[-200:]
-            kept.setdefault((stem, tooling.export_list), set()).update(finding.keep)
+            kept.setdefault((stem, kind), set()).update(finding.keep)
     texts = {}
     for (stem, kind), names in kept.items():
         if unsafe := [name for name in names if not _SAFE_NAME.fullmatch(name)]:
@@ -252,8 +236,8 @@ def export_lists(findings: Iterable[Advice]) -> dict[str, str]:
 
 
 def thin_dependency(subject: Subject) -> Iterator[Suggestion]:
-    binary, tooling = subject.binary, subject.tooling
-    if not tooling or not binary.symbols:
+    binary, linker = subject.binary, subject.tools.linker
+    if not linker or not binary.symbols:
         return
     for dependency in binary.dependencies:
         if _RUNTIME.match(dependency.rpartition("/")[2]):
@@ -270,7 +254,7 @@ def thin_dependency(subject: Subject) -> Iterator[Suggestion]:
             u is not subject and u.artifact is subject.artifact for u in _users(bundled)
         ):
             continue  # it would be shipped all the same
-        is_system = tooling.unbundled_is_system or dependency.startswith(("/usr/lib/", "/System/"))
+        is_system = linker.unbundled_is_system or dependency.startswith(("/usr/lib/", "/System/"))
         if is_system and not bundled:
             continue
         saving = bundled.binary.metrics.file_size if bundled else 0
@@ -284,7 +268,7 @@ def thin_dependency(subject: Subject) -> Iterator[Suggestion]:
             names=[dependency, *sorted(map(demangle, used))],
             fix="Link the library statically, so that only what is used stays, or do without it."
             if used
-            else _UNLINKING.get(subject.language, tooling.drop_dependency),
+            else subject.tools.language.drop_dependency or linker.drop_dependency,
             caveat=None if used else "A library that is linked only to be loaded has to stay.",
         )
         removed = [bundled.binary.path] if bundled else []

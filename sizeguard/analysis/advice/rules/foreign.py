@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from sizeguard.analysis.advice.back_ends import back_end_of
 from sizeguard.analysis.advice.result import Advice, Suggestion
 from sizeguard.analysis.advice.rules.shipping import file_claims, leaving_out
 from sizeguard.analysis.pairing.names import platform_of
 from sizeguard.snapshot.model import Artifact, Binary, ByteClass, Member
 from sizeguard.system.globs import Matcher
 from sizeguard.system.grouping import grouped
+from sizeguard.toolchains.back_ends import back_end_of
 
 # The implementation, its version, and "t" if it is free-threaded.
 _EXTENSION = re.compile(r"\.(cpython-|cp|pypy)(\d+)(t?)[\w-]{0,80}\.(?:so|pyd)$")
@@ -58,10 +58,7 @@ def _foreign_slices(
     if not own or not foreign:
         return
     saving = member.size - own[0].metrics.file_size
-    build = {
-        "scikit-build-core": f"`-DCMAKE_OSX_ARCHITECTURES={apple_name}`",
-        "maturin": f"`--target {arch}-apple-darwin`",
-    }.get(back_end_of(artifact) or "", f'`ARCHFLAGS="-arch {apple_name}"`')
+    build = back_end_of(artifact).one_architecture.format(apple=apple_name, arch=arch)
     share = 1 - _content_size(own[0]) / max(sum(map(_content_size, slices)), 1)
     advice = Advice(
         rule="foreign-binary",
@@ -72,7 +69,7 @@ def _foreign_slices(
         certainty="estimate",
         evidence=f"The wheel is for {apple_name}, but this file has slices for other machines:",
         names=[member.path, *foreign],
-        fix=f"Build with {build}, or run `lipo FILE -thin {apple_name} -output FILE` before "
+        fix=f"Build with `{build}`, or run `lipo FILE -thin {apple_name} -output FILE` before "
         "packing.",
         caveat="Keep them if the file is loaded into other processes than Python's.",
     )

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
-from sizeguard.analysis.advice.fixes import Fix, padding_fix, strip_fix
 from sizeguard.analysis.advice.result import Advice, Claims, Suggestion, total
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.snapshot.knowledge import nested_in
 from sizeguard.snapshot.model import INSIDE, Artifact, ByteClass
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import percent, short_size
+from sizeguard.toolchains.linkers import Linker, linker_of
 
 _LARGE_PAGES = ("aarch64", "arm", "ppc64", "ppc64le", "loongarch64", "mips", "mips64")
+_KEEP_NAMES = "Keep the unstripped file, for crash reports and `--debug-file`."
 
 
 def unstripped(subject: Subject) -> Iterator[Suggestion]:
-    binary, recipes = subject.binary, subject.recipes
+    binary, linker = subject.binary, subject.tools.linker
     size, classes = binary.metrics.file_size, binary.classes
     saving = size - subject.shipped_size
     tables = {
@@ -24,13 +25,37 @@ def unstripped(subject: Subject) -> Iterator[Suggestion]:
     gaps = max(0, saving - sum(tables.values()))  # strip also closes patchelf's gaps
     if subject.is_patched:  # it has to be stripped first, and patchelf then opens them again
         saving, gaps = saving - gaps, 0
-    if not recipes or binary.stripped or saving < max(256, size // 100):
+    if not linker or binary.stripped or saving < max(256, size // 100):
         return
     amounts = (tables | {"gaps": gaps}).items()
     held = " and ".join(f"{short_size(n)} of {what}" for what, n in amounts if n * 20 > saving)
     evidence = f"It holds {held} that the loader never reads."
     claims = {"static": {0: saving - gaps}, "padding": {0: gaps}}
-    yield _estimate("unstripped", binary.path, claims, evidence, strip_fix(subject, recipes))
+    yield _estimate("unstripped", binary.path, claims, evidence, *_strip_fix(subject, linker))
+
+
+def _strip_fix(subject: Subject, linker: Linker) -> tuple[str, str]:
+    """Return the fix and its caveat."""
+    tools, language = subject.tools, subject.tools.language
+    if not linker.strip:
+        how = (
+            tools.setting("strip_in_link") or f"Link with `{linker.strip_flag}`{linker.strip_note}."
+        )
+        return how, "Link once more with names, for crash reports and `--debug-file`."
+    run = f"Run `{linker.strip}` on"
+    order = " Stripping a file that patchelf has changed can break it." * subject.is_patched
+    if tools.is_vendored:
+        when = "the wheel is repaired" if subject.artifact.wheel else "it is bundled"
+        return f"{run} the original library, before {when}.", _KEEP_NAMES + order
+    how, caveat = f"{run} {language.file_to_strip}", _KEEP_NAMES
+    if subject.is_patched:
+        how += " before the wheel is repaired"
+    if setting := tools.setting("strip", linker.strip_flag):
+        how += f", {setting}"
+    if tools.map_flag and tools.back_end.has_link_flags:
+        flags = language.link_arguments.format(tools.map_flag)
+        caveat += f" {language.stripping_link} leaves none: then write a map with `{flags}`."
+    return f"{how}.", caveat + order
 
 
 def unstripped_archives(artifact: Artifact) -> Iterator[Suggestion]:
@@ -41,37 +66,46 @@ def unstripped_archives(artifact: Artifact) -> Iterator[Suggestion]:
     for member in artifact.members:
         objects = by_archive.get(member.path, []) if member.kind == "static_library" else []
         saving = sum(item.classes[ByteClass.DEBUG] for item in objects if not item.stripped)
-        if saving and (recipes := Subject(artifact, objects[0]).recipes):
+        if saving and (linker := linker_of(objects[0])):
             evidence = f"A static library holds {short_size(saving)} of debug information:"
-            fix = Fix(
-                f"Run `{recipes.strip_archive}` on it, or compile without debug information.",
-                "A full strip removes the symbols that linking against it needs.",
-            )
+            fix = f"Run `{linker.strip_archive}` on it, or compile without debug information."
+            caveat = "A full strip removes the symbols that linking against it needs."
             claims = {f"debug {member.path}": {0: saving}}
-            yield _estimate("unstripped-archive", member.path, claims, evidence, fix, [member.path])
+            yield _estimate(
+                "unstripped-archive", member.path, claims, evidence, fix, caveat, [member.path]
+            )
 
 
 def padding(subject: Subject) -> Iterator[Suggestion]:
     """Padding beyond what it takes to align a few segments to the system's page size."""
-    binary, tooling = subject.binary, subject.tooling
-    if not tooling:
+    binary, linker = subject.binary, subject.tools.linker
+    if not linker:
         return
     found = binary.classes[ByteClass.PADDING]
     page = 64 << 10 if binary.arch in _LARGE_PAGES else 4 << 10
-    saving = found - tooling.usual_padding(page, len(binary.sections))
+    saving = found - linker.usual_padding(page, len(binary.sections))
     if saving < max(64 << 10, binary.metrics.file_size // 25):
         return
     share = percent(found, binary.metrics.file_size)
     evidence = f"{short_size(found)}, {share} of the file, is filler."
-    fix = Fix(
-        padding_fix(subject, tooling.recipes(binary), page),
-        "Filler compresses well, so the download shrinks little.",
-    )
-    yield _estimate("padding", binary.path, {"padding": {0: saving}}, evidence, fix)
+    fix, usual = linker.other_padding, linker.usual_alignment or page
+    if linker.alignment_flag and (binary.page_size or 0) > usual:
+        flag = f"{linker.alignment_flag}{usual}"
+        fix = f"{subject.tools.language.linking_with(flag)}."
+        if subject.tools.is_vendored:
+            fix = f"It is another project's library: bundle a build that was linked with `{flag}`."
+    caveat = "Filler compresses well, so the download shrinks little."
+    yield _estimate("padding", binary.path, {"padding": {0: saving}}, evidence, fix, caveat)
 
 
 def _estimate(
-    rule: str, path: str, claims: Claims, evidence: str, fix: Fix, names: Sequence[str] = ()
+    rule: str,
+    path: str,
+    claims: Claims,
+    evidence: str,
+    fix: str,
+    caveat: str,
+    names: Sequence[str] = (),
 ) -> Suggestion:
     advice = Advice(
         rule=rule,
@@ -80,7 +114,7 @@ def _estimate(
         certainty="estimate",
         evidence=evidence,
         names=list(names),
-        fix=fix.text,
-        caveat=fix.caveat,
+        fix=fix,
+        caveat=caveat,
     )
     return Suggestion(advice, claims)

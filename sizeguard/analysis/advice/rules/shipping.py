@@ -4,11 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from sizeguard.analysis.advice.exclusion import exclusion_fix, folders_of
+from sizeguard.analysis.advice.exclusion import exclusion_fix
 from sizeguard.analysis.advice.result import Advice, Suggestion
 from sizeguard.snapshot.model import Artifact, Member
 from sizeguard.system.globs import Matcher
 from sizeguard.system.grouping import grouped
+from sizeguard.system.portable_paths import folders_of
 from sizeguard.system.wording import counted, percent
 
 _TEST_FOLDER = re.compile(r"(?i)(^|/)_?(unit_?)?(tests?|test[-_]?data)/$")
