@@ -3,22 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import Struct, field
 
 from sizeguard.errors import damaged
 from sizeguard.formats.records import ByteOrder
-from sizeguard.formats.tables import Column, as_column, read_column
+from sizeguard.formats.tables import Column, Pointers, as_column, read_column
 
 LONGEST_IMPORT = 4096  # a name is repeated for each pointer to it, so longer ones are cut
-
-
-class Pointers(Struct, frozen=True):
-    """Two pairs of columns: pointers into this image, and pointers to imports."""
-
-    places: Column = field(default_factory=as_column)
-    targets: Column = field(default_factory=as_column)
-    import_places: Column = field(default_factory=as_column)
-    imports: list[str] = []  # mangled
 
 
 def joined_pointers(parts: Sequence[Pointers]) -> Pointers:

@@ -6,7 +6,6 @@ A check on sizes alone must not import numpy, so readers import this only when a
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import Struct, field
@@ -16,9 +15,6 @@ from sizeguard.formats.records import ByteOrder, table_names
 from sizeguard.snapshot.model import Forward
 from sizeguard.system.arrays import count_up_to, firsts_of
 from sizeguard.system.limits import Limit
-
-if TYPE_CHECKING:
-    from sizeguard.formats.pointers import Pointers
 
 Column = NDArray[np.int64]  # an address of 2**63 or more wraps to a negative number
 LARGEST_SIZE = 1 << 62
@@ -73,15 +69,15 @@ def _split_names(table: memoryview, offsets: Column) -> tuple[list[str], Column]
     zeros = np.concatenate([np.flatnonzero(data[at : at + _STEP] == 0) + at for at in steps])
     if offsets.max() > zeros[-1]:
         return None
-    pieces = count_up_to(zeros, offsets - 1)
-    ends = zeros[pieces]
+    indexes = count_up_to(zeros, offsets - 1)
+    ends = zeros[indexes]
     Limit.SYMBOLS.enforce(len(offsets))
     Limit.NAME_BYTES.enforce(int((ends - offsets).sum()))
     strings: list[str] = []
     for before, last in pairwise([-1, *zeros[:-1:_STRINGS_AT_ONCE].tolist(), int(zeros[-1])]):
         strings += str(table[before + 1 : last], "ascii").split("\0")
-    names = list(map(strings.__getitem__, pieces.tolist()))
-    skipped = offsets - np.append(0, zeros + 1)[pieces]
+    names = list(map(strings.__getitem__, indexes.tolist()))
+    skipped = offsets - np.append(0, zeros + 1)[indexes]
     tails = np.flatnonzero(skipped)
     for row, length in zip(tails.tolist(), skipped[tails].tolist(), strict=True):
         names[row] = names[row][length:]
@@ -145,6 +141,15 @@ class Functions(Struct, frozen=True):
         return cls(as_column(addresses), as_sizes(sizes), as_column(costs), exception_tables or {})
 
 
+class Pointers(Struct, frozen=True):
+    """Two pairs of columns: pointers into this image, and pointers to imports."""
+
+    places: Column = field(default_factory=as_column)
+    targets: Column = field(default_factory=as_column)
+    import_places: Column = field(default_factory=as_column)
+    imports: list[str] = []  # mangled
+
+
 class Handlers(Struct, frozen=True):
     """What Windows exception tables name for each function. All numbers are addresses."""
 
@@ -198,7 +203,7 @@ class Tables(Struct, frozen=True, kw_only=True):
     forwards: list[Forward] = []
     zero_filled: list[ZeroFilled] = []
     # The rest is for following references, and is left out for an object file.
-    read_pointers: "Callable[[], Pointers] | None" = None  # a debug file's are never needed
+    read_pointers: Callable[[], Pointers] | None = None  # a debug file's are never needed
     stubs: list[tuple[int, memoryview]] = []  # the address and code of each table of them
     exception_sections: list[tuple[int, memoryview]] = []  # address and content
     entry_points: list[int] = []

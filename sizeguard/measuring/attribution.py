@@ -6,15 +6,14 @@ from itertools import accumulate
 import numpy as np
 from msgspec.structs import replace
 
+from sizeguard.formats.library_paths import stored_libraries, stored_names
 from sizeguard.formats.tables import Column, CompileUnits, ZeroFilled, as_column
-from sizeguard.measuring.debug.units import stored_libraries, stored_names
 from sizeguard.measuring.inference import label
 from sizeguard.measuring.missing_names import lacks_local_names, lost_names
 from sizeguard.measuring.parts import Span
 from sizeguard.measuring.passes.claims import claim_all, claim_rows
 from sizeguard.measuring.passes.data import users_of
 from sizeguard.measuring.passes.gpu_owners import with_gpu_details
-from sizeguard.measuring.passes.labels import label_users
 from sizeguard.measuring.program.fingerprints import fingerprints, literal_sums
 from sizeguard.measuring.program.image import Image
 from sizeguard.measuring.program.machine_code import SCANNERS
@@ -40,6 +39,8 @@ from sizeguard.system.memory import return_freed_memory
 REFERENCES = "the graph of its references"
 _SMALLEST_ZERO_FILLED = 256  # most are flags and guards, of which there are thousands
 _LARGEST_SECTION = 1 << 44
+# Symbols that a compiler makes up for constants and exception tables.
+_LABELS = ("anon.", "l_anon.", "l_.str", ".L", "CSWTCH.", "GCC_except_table")
 
 
 def attribute(image: Image, units: CompileUnits | None, infer: bool, graph: bool = False) -> Binary:
@@ -62,10 +63,9 @@ def _attributed(image: Image, units: CompileUnits | None, infer: bool, graph: bo
     named, linked = program.is_symbol, image.tables.read_pointers is not None
     unnamed = (table.reasons == Reason.BOUNDARY) & (sizes > 0)
     costs = _fitting(_overheads(program), image)
-    if binary.has_all_names and not binary.is_gpu_file and lacks_local_names(program):
-        binary = replace(binary, names="exports")
-    if image.binary.has_all_names and not binary.is_gpu_file:
-        binary = replace(binary, lost_names=lost_names(program))
+    if binary.has_all_names and not binary.is_gpu_file:
+        names = "exports" if lacks_local_names(program) else binary.names
+        binary = replace(binary, names=names, lost_names=lost_names(program))
     # Until they are linked, calls to different functions look alike.
     if binary.kind != "object" and not binary.is_gpu_file:
         copies, code_ranges = identical_code(
@@ -148,15 +148,13 @@ def _with_pieces(
     )
     items = np.where(program.is_symbol, np.arange(program.count), NOWHERE)
     items[rows] = program.is_symbol.sum() + np.arange(len(rows))
-    is_data = is_cut & (
-        image.is_of(program.parts, ByteClass.RODATA) | image.is_of(program.parts, ByteClass.DATA)
-    )
+    is_data = is_cut & image.is_data(program.parts)
     charged = program.sizes * (is_data & program.has(items != NOWHERE, used.users))
     reads_code = binary.arch in SCANNERS or image.tables.read_fingerprints
     binary = replace(
         binary,
         pieces=pieces,
-        label_users=label_users(program, prints),
+        label_users=_label_users(program, prints),
         part_overheads=sums_by(program.parts, charged, len(binary.parts)).tolist(),
         evidence=labels.evidence,
         blobs=large_data(program, used, own_relocations, items),
@@ -217,3 +215,29 @@ def _units_at(addresses: Column, units: CompileUnits) -> Column:
     ranges = sorted(units.ranges)
     starts, ends, indexes = (as_column([item[field] for item in ranges]) for field in range(3))
     return RangeMap().claim(starts, ends, indexes).owners_at(addresses)
+
+
+def _label_users(program: Program, ranks: Column) -> dict[int, int]:
+    """By row: the symbol that a compiler's label serves, whose bytes it would be if stripped."""
+    names = program.table.names
+    data = np.flatnonzero(program.is_symbol & ~program.is_function).tolist()
+    rows = as_column([row for row in data if names[row].startswith(_LABELS)])
+    if not len(rows):
+        return {}
+    is_used = program.is_cut.copy()
+    is_used[rows] = True
+    sources, targets, aims, _ = program.edges
+    leads_on = np.zeros(program.count, bool)
+    leads_on[sources] = leads_on[rows] = True
+    kept = np.flatnonzero(program.has(is_used & leads_on, targets))
+    # Code that indexes another table from an offset can seem to point into a label.
+    kept = kept[aims[kept] == program.table.addresses[targets[kept]]]
+    users = users_of(sources[kept], targets[kept], is_used, ranks).users[rows]
+    functions = program.image.tables.functions.exception_tables
+    addresses = program.table.addresses[rows].tolist()
+    is_table = np.array([address in functions for address in addresses], bool)
+    users[is_table] = program.rows_at(
+        as_column([functions[a] for a in addresses if a in functions])
+    )
+    is_named = program.has(program.is_symbol & ~is_used, users)
+    return dict(zip(rows[is_named].tolist(), users[is_named].tolist(), strict=True))

@@ -211,7 +211,7 @@ def _compile_units(
     link_map = next((t for t in twins if isinstance(t, LinkerMap) and t.has_units), None)
     if link_map is None:
         return _source_files(layout, image, twins, need)
-    from sizeguard.measuring.debug.merging import with_map
+    from sizeguard.measuring.debug.maps.units import with_map
 
     objects = _units(link_map, layout)
     others = [twin for twin in twins if twin is not link_map]

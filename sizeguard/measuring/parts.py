@@ -28,7 +28,7 @@ def divide(layout: Layout, data: memoryview) -> tuple[list[Part], list[Span]]:
     indexes: dict[tuple[str, ByteClass], int] = {}
     sizes: dict[int, int] = {}
     spans = []
-    for start, end, region in _pieces(layout):
+    for start, end, region in _ranges(layout):
         key = (region.section, region.kind) if region else _gap(data[start:end])
         part = indexes.setdefault(key, len(indexes))
         sizes[part] = sizes.get(part, 0) + end - start
@@ -40,11 +40,11 @@ def divide(layout: Layout, data: memoryview) -> tuple[list[Part], list[Span]]:
 
 def class_ranges(layout: Layout, data: memoryview) -> Iterator[tuple[int, int, ByteClass]]:
     """The start, end and class of every range of the file, in order."""
-    for start, end, region in _pieces(layout):
+    for start, end, region in _ranges(layout):
         yield start, end, region.kind if region else _gap(data[start:end])[1]
 
 
-def _pieces(layout: Layout) -> Iterator[tuple[int, int, Region | None]]:
+def _ranges(layout: Layout) -> Iterator[tuple[int, int, Region | None]]:
     regions = layout.regions
     edges = {0, layout.file_size}
     edges.update(edge for r in regions for edge in (r.offset, r.offset + r.size))

@@ -4,8 +4,7 @@ from itertools import compress
 
 from msgspec.structs import replace
 
-from sizeguard.formats.dropped import Loss
-from sizeguard.formats.layout import Layout
+from sizeguard.formats.layout import Layout, Loss
 from sizeguard.snapshot.model import Binary, ByteClass, Unknown
 
 

@@ -12,7 +12,7 @@ from support.in_process import run
 from support.paths import FIXTURE_BIN
 
 import sizeguard
-from sizeguard.measuring.debug.units import stored_names
+from sizeguard.formats.library_paths import stored_names
 
 MARK = "secret_place"
 BUDGETS = """

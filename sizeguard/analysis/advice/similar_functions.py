@@ -18,8 +18,8 @@ _SAMPLES, _FEWEST_CHANGES = 400, 10
 _STRIDE = 2_654_435_761  # a prime, so that samples fall in step with no period of the names
 
 
-class Kinship(NamedTuple):
-    """For each symbol, numbers that it shares with its kin; 0 if it is no such function."""
+class Similarity(NamedTuple):
+    """For each symbol, numbers that it shares with those like it; 0 if it is no such function."""
 
     templates: Column
     methods: Column
@@ -32,13 +32,13 @@ class Instances(NamedTuple):
     is_exact: bool
 
 
-def kinship_of(names: Names) -> Kinship:
-    return names.once(_kinship)
+def similarity_of(names: Names) -> Similarity:
+    return names.once(_similarity)
 
 
 def heavy_templates(subject: Subject, floor: int) -> Iterator[tuple[int, list[int]]]:
     """The bytes and the rows of each template that has at least `floor` bytes of code."""
-    templates, sizes = kinship_of(names_of(subject.symbols)).templates, _code_sizes(subject)
+    templates, sizes = similarity_of(names_of(subject.symbols)).templates, _code_sizes(subject)
     totals = np.bincount(templates, sizes)
     for number in np.flatnonzero(totals[1:] >= floor) + 1:
         yield int(totals[number]), np.flatnonzero((templates == number) & (sizes > 0)).tolist()
@@ -46,7 +46,7 @@ def heavy_templates(subject: Subject, floor: int) -> Iterator[tuple[int, list[in
 
 def common_methods(subject: Subject, fewest: int) -> Iterator[list[list[int]]]:
     """For each method that so many classes have, the rows of each class."""
-    _, methods, classes = kinship_of(names_of(subject.symbols))
+    _, methods, classes = similarity_of(names_of(subject.symbols))
     rows = np.flatnonzero(methods * _code_sizes(subject))
     counts = np.bincount(distinct(methods[rows] << 32 | classes[rows]) >> 32)
     rows = rows[counts[methods[rows]] >= fewest]
@@ -86,7 +86,7 @@ def _code_sizes(subject: Subject) -> Column:
     return symbol_column(subject.symbols, "size") * is_code[symbol_column(subject.symbols, "part")]
 
 
-def _kinship(names: Names) -> Kinship:
+def _similarity(names: Names) -> Similarity:
     head, numbers = head_matcher(), {"": 0}
     templates, methods, classes = ([0] * len(names.mangled) for _ in range(3))
     for row, name in enumerate(names.mangled):
@@ -99,16 +99,16 @@ def _kinship(names: Names) -> Kinship:
         elif name.startswith("_Z") and "17h" not in name:
             continue
         elif name.startswith("?") or is_rust(name) or is_demangled(name):
-            scope, method = _demangled_kin(name)
+            scope, method = _scope_and_method(name)
         else:
             continue
         if method:
             methods[row] = numbers.setdefault(method, len(numbers))
         (classes if method else templates)[row] = numbers.setdefault(scope, len(numbers))
-    return Kinship(*(np.array(column, np.int64) for column in (templates, methods, classes)))
+    return Similarity(*(np.array(column, np.int64) for column in (templates, methods, classes)))
 
 
-def _demangled_kin(name: str) -> tuple[str, str]:
+def _scope_and_method(name: str) -> tuple[str, str]:
     """A template and "", or a class and its method. The slow way, for names not Itanium's."""
     if name.startswith("??") and "?$" not in name:  # constructors, operators and tables
         return "", ""

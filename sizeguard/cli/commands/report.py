@@ -132,10 +132,10 @@ def report(
 
 
 def _work_on_names(by: By) -> tuple[Callable[[Names], object], ...]:
-    from sizeguard.analysis.advice.similar_functions import kinship_of  # these import numpy
+    from sizeguard.analysis.advice.similar_functions import similarity_of  # these import numpy
     from sizeguard.analysis.breakdown.parts_of_row import label_likely_row
 
-    return (kinship_of, label_likely_row) if by == "namespace" else (kinship_of,)
+    return (similarity_of, label_likely_row) if by == "namespace" else (similarity_of,)
 
 
 def _with_largest_grouped(artifact: Artifact, grouping: Grouping) -> Artifact:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from elftools.elf.structs import ELFStructs
 
 from sizeguard.errors import damaged
-from sizeguard.formats.dropped import Dropped
+from sizeguard.formats.layout import Dropped
 from sizeguard.formats.records import ByteOrder, column, extent, table_names
+from sizeguard.snapshot.model import ByteClass
 from sizeguard.system.limits import Limit
 
 SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_HASH, SHT_DYNAMIC, SHT_NOTE, SHT_NOBITS = range(2, 9)
@@ -35,6 +36,32 @@ _SYMBOL_FIELDS = {
     "shndx": ("H", {4: 14, 8: 6}),
     "value": ("W", {4: 4, 8: 8}),
     "size": ("W", {4: 8, 8: 16}),
+}
+DEBUG_PREFIXES = (".debug", ".zdebug", ".stab", ".gdb_index", ".line", ".gnu.debuglto_")
+
+_CLASS_BY_PREFIX = (
+    ((*DEBUG_PREFIXES, ".gnu_debug", ".ctf", ".BTF"), ByteClass.DEBUG),
+    ((".eh_frame", ".gcc_except_table", ".ARM.ex", ".sframe"), ByteClass.UNWIND),
+    ((".plt", ".iplt", ".got", ".gnu.version", ".interp", ".glink", ".toc"), ByteClass.LINKAGE),
+    ((".dynstr",), ByteClass.DYNAMIC_SYMBOLS),
+    ((".strtab", ".llvm_addrsig"), ByteClass.STATIC_SYMBOLS),
+    ((".rela.dyn", ".rel.dyn", ".relr.dyn", ".crel"), ByteClass.RELOCATIONS),
+    (
+        (".shstrtab", ".comment", ".group", ".ARM.attr", ".riscv.attr", ".gnu.attr"),
+        ByteClass.HEADERS,
+    ),
+)
+_CLASS_BY_TYPE = {
+    SHT_SYMTAB: ByteClass.STATIC_SYMBOLS,
+    SHT_SYMTAB_SHNDX: ByteClass.STATIC_SYMBOLS,
+    SHT_DYNSYM: ByteClass.DYNAMIC_SYMBOLS,
+    SHT_HASH: ByteClass.DYNAMIC_SYMBOLS,
+    SHT_GNU_HASH: ByteClass.DYNAMIC_SYMBOLS,
+    SHT_REL: ByteClass.RELOCATIONS,
+    SHT_RELA: ByteClass.RELOCATIONS,
+    SHT_RELR: ByteClass.RELOCATIONS,
+    SHT_DYNAMIC: ByteClass.LINKAGE,
+    SHT_NOTE: ByteClass.HEADERS,
 }
 
 
@@ -222,3 +249,19 @@ def _structs(order: ByteOrder, word_size: int) -> Any:
     structs = ELFStructs(little_endian=order == "little", elfclass=8 * word_size)
     structs.create_basic_structs()
     return structs
+
+
+def section_class(section: SectionHeader) -> ByteClass:
+    """By name, else by type, else by flags."""
+    if section.name.startswith((".rela.debug", ".rel.debug")):
+        return ByteClass.DEBUG
+    for prefixes, kind in _CLASS_BY_PREFIX:
+        if section.name.startswith(prefixes):
+            return kind
+    if section.sh_type in _CLASS_BY_TYPE:
+        return _CLASS_BY_TYPE[section.sh_type]
+    if not section.loaded:
+        return ByteClass.OTHER
+    if section.sh_flags & SHF_EXECINSTR:
+        return ByteClass.CODE
+    return ByteClass.DATA if section.sh_flags & SHF_WRITE else ByteClass.RODATA

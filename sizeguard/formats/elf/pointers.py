@@ -4,11 +4,10 @@ import numpy as np
 
 from sizeguard.errors import damaged
 from sizeguard.formats.elf import image as elf
-from sizeguard.formats.elf.classes import section_class
-from sizeguard.formats.elf.image import Image, SectionHeader
-from sizeguard.formats.pointers import LONGEST_IMPORT, Pointers, Stored, check_room, joined_pointers
+from sizeguard.formats.elf.image import Image, SectionHeader, section_class
+from sizeguard.formats.pointers import LONGEST_IMPORT, Stored, check_room, joined_pointers
 from sizeguard.formats.records import table_names
-from sizeguard.formats.tables import Column, read_column
+from sizeguard.formats.tables import Column, Pointers, read_column
 from sizeguard.snapshot.model import ByteClass
 
 _STT_TLS = 6

@@ -5,8 +5,7 @@ from collections.abc import Container, Iterator
 
 from sizeguard.errors import ContentError
 from sizeguard.formats.elf import image as elf
-from sizeguard.formats.elf.classes import section_class
-from sizeguard.formats.elf.image import Image, open_image
+from sizeguard.formats.elf.image import Image, open_image, section_class
 from sizeguard.formats.elf.sectionless import infer_sections
 from sizeguard.formats.elf.strip import removable_sections, stripped_size
 from sizeguard.formats.layout import NO_ADDRESS, Layout, Region, SectionBytes

@@ -3,9 +3,9 @@
 from functools import partial
 
 from sizeguard.errors import damaged
-from sizeguard.formats.dropped import RELOCATIONS, UNWIND_TABLE, Loss
 from sizeguard.formats.elf import image as elf
 from sizeguard.formats.elf.image import Image, SectionHeader
+from sizeguard.formats.layout import RELOCATIONS, UNWIND_TABLE, Loss
 from sizeguard.formats.records import ByteOrder, column, extent
 
 _DT_PLTRELSZ, _DT_HASH, _DT_STRTAB, _DT_SYMTAB, _DT_STRSZ = 2, 4, 5, 6, 10

@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from sizeguard.formats.elf import image as elf
-from sizeguard.formats.elf.classes import DEBUG_PREFIXES
-from sizeguard.formats.elf.image import Image, SectionHeader
+from sizeguard.formats.elf.image import DEBUG_PREFIXES, Image, SectionHeader
 from sizeguard.formats.records import column, table_names
 
 _DEBUG = (*DEBUG_PREFIXES, ".rela.debug", ".rel.debug")

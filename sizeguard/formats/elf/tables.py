@@ -10,12 +10,11 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from sizeguard.formats.dropped import RELOCATIONS, UNWIND_TABLE, Loss
 from sizeguard.formats.eh_frame import read_eh_frame
 from sizeguard.formats.elf import image as elf
 from sizeguard.formats.elf.image import Image, SectionHeader
 from sizeguard.formats.elf.pointers import read_pointers
-from sizeguard.formats.layout import NO_ADDRESS
+from sizeguard.formats.layout import NO_ADDRESS, RELOCATIONS, UNWIND_TABLE, Loss
 from sizeguard.formats.records import c_string, column, table_names
 from sizeguard.formats.tables import (
     LARGEST_SIZE,

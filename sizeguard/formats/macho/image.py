@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from sizeguard.errors import damaged
-from sizeguard.formats.dropped import Dropped
+from sizeguard.formats.layout import Dropped
 from sizeguard.formats.macho.bounds import RELOCATION_SIZE, Bounds, check, has_file_bytes
 from sizeguard.formats.macho.classes import section_class
 from sizeguard.formats.records import text

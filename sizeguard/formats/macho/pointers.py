@@ -8,9 +8,9 @@ import numpy as np
 from sizeguard.errors import ContentError, damaged
 from sizeguard.formats.macho.bounds import Blob
 from sizeguard.formats.macho.image import Image
-from sizeguard.formats.pointers import LONGEST_IMPORT, Pointers, Stored, check_room, joined_pointers
+from sizeguard.formats.pointers import LONGEST_IMPORT, Stored, check_room, joined_pointers
 from sizeguard.formats.records import column, table_names, text, uleb128
-from sizeguard.formats.tables import Column, as_column
+from sizeguard.formats.tables import Column, Pointers, as_column
 
 _Binding = tuple[int, str, int]  # place, symbol and addend
 _ADDRESS_BITS = (1 << 56) - 1  # the top byte holds flags, such as "this type name is not unique"

@@ -5,8 +5,7 @@ from collections.abc import Container, Iterator
 from functools import partial
 
 from sizeguard.errors import damaged
-from sizeguard.formats.dropped import RELOCATIONS, Loss
-from sizeguard.formats.layout import NO_ADDRESS, Layout, Region, SectionBytes
+from sizeguard.formats.layout import NO_ADDRESS, RELOCATIONS, Layout, Loss, Region, SectionBytes
 from sizeguard.formats.macho.bounds import Blob, Bounds
 from sizeguard.formats.macho.classes import BLOB_CLASSES
 from sizeguard.formats.macho.image import Image, open_image

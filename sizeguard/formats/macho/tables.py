@@ -10,16 +10,22 @@ from functools import partial
 from msgspec.structs import replace
 
 from sizeguard.errors import damaged
-from sizeguard.formats.dropped import RELOCATIONS
-from sizeguard.formats.layout import NO_ADDRESS
+from sizeguard.formats.layout import NO_ADDRESS, RELOCATIONS
 from sizeguard.formats.macho.bounds import RELOCATION_SIZE, Blob
 from sizeguard.formats.macho.image import Image
 from sizeguard.formats.macho.pointers import read_pointers
 from sizeguard.formats.macho.symbols import Nlist, walk_trie
 from sizeguard.formats.macho.unwind import read_functions
-from sizeguard.formats.pointers import Pointers
 from sizeguard.formats.records import column, text, uleb128
-from sizeguard.formats.tables import Relocations, SymbolEntries, Tables, ZeroFilled, as_column, lost
+from sizeguard.formats.tables import (
+    Pointers,
+    Relocations,
+    SymbolEntries,
+    Tables,
+    ZeroFilled,
+    as_column,
+    lost,
+)
 from sizeguard.snapshot.model import ByteClass, Forward
 from sizeguard.system.limits import Limit
 

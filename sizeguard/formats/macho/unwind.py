@@ -7,8 +7,8 @@ from functools import partial
 from itertools import pairwise
 
 from sizeguard.errors import damaged
-from sizeguard.formats.dropped import UNWIND_TABLE, Loss
 from sizeguard.formats.eh_frame import read_eh_frame
+from sizeguard.formats.layout import UNWIND_TABLE, Loss
 from sizeguard.formats.macho.bounds import Blob
 from sizeguard.formats.macho.image import Image
 from sizeguard.formats.records import column, uleb128

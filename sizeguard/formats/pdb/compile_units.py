@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from sizeguard.formats.pdb.modules import Link, Module, read_link
-from sizeguard.formats.pdb.streams import Streams, piece
+from sizeguard.formats.pdb.streams import Streams, stream_bytes
 from sizeguard.formats.records import column, table_names
 from sizeguard.formats.tables import CompileUnits, as_column, read_column
 
@@ -50,9 +50,9 @@ def _source_files(link: Link) -> dict[int, str]:
     table, what = link.source_files, "its list of source files"
     if not table:
         return {}
-    count = int.from_bytes(piece(table, 0, 2, what), "little")
-    counts = column(piece(table, 4 + 2 * count, 2 * count, what), 2, 0, "H", "little")
-    listed = piece(table, 4 + 4 * count, 4 * sum(counts), what)
+    count = int.from_bytes(stream_bytes(table, 0, 2, what), "little")
+    counts = column(stream_bytes(table, 4 + 2 * count, 2 * count, what), 2, 0, "H", "little")
+    listed = stream_bytes(table, 4 + 4 * count, 4 * sum(counts), what)
     offsets, files = np.unique(read_column(listed, 4, 0, "I", "little"), return_inverse=True)
     paths, _ = table_names(table[4 + 4 * count + len(listed) :], offsets.tolist())
     spellings = [_stems(path) if _SOURCE.search(path) else () for path in paths]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sizeguard.errors import ContentError, damaged
 from sizeguard.formats.layout import NO_ADDRESS
-from sizeguard.formats.pdb.streams import DBI, NO_STREAM, Streams, piece
+from sizeguard.formats.pdb.streams import DBI, NO_STREAM, Streams, stream_bytes
 from sizeguard.formats.records import column, text
 from sizeguard.formats.tables import Column, read_column
 from sizeguard.system.limits import Limit
@@ -75,13 +75,13 @@ class Link:
 
 def read_link(streams: Streams) -> Link:
     stream = streams.read(DBI)
-    header = piece(stream, 0, _HEADER.size, "the DBI header")
+    header = stream_bytes(stream, 0, _HEADER.size, "the DBI header")
     signature, globals_stream, *sizes, optional_size, edit_size, machine = _HEADER.unpack(header)
     if signature != -1:
         raise damaged("its DBI stream has an unknown signature")
     sizes += [edit_size, optional_size]  # stored in another order than the header lists them
     module_list, placed, _, source_files, _, _, optional = (
-        piece(stream, offset, size, "a table of the DBI stream")
+        stream_bytes(stream, offset, size, "a table of the DBI stream")
         for offset, size in zip(accumulate(sizes, initial=_HEADER.size), sizes, strict=False)
     )
     modules, sections = _modules(module_list), _sections(streams, optional)

@@ -75,14 +75,14 @@ def build_id(streams: Streams) -> str | None:
 
     The age is that of the DBI stream: tools that add source links raise the other one.
     """
-    info = piece(streams.read(INFO, 28), 12, 16, "its GUID")
+    info = stream_bytes(streams.read(INFO, 28), 12, 16, "its GUID")
     if not streams.size(DBI):
         return None
-    age = int.from_bytes(piece(streams.read(DBI, 12), 8, 4, "its age"), "little")
+    age = int.from_bytes(stream_bytes(streams.read(DBI, 12), 8, 4, "its age"), "little")
     return f"{UUID(bytes_le=bytes(info)).hex}{age:x}"
 
 
-def piece(stream: memoryview, offset: int, size: int, what: str) -> memoryview:
+def stream_bytes(stream: memoryview, offset: int, size: int, what: str) -> memoryview:
     """As `extent`, but the file is known to be whole, so a short stream is damage."""
     if min(offset, size) < 0 or offset + size > len(stream):
         raise damaged(f"{what} lies outside its stream")

@@ -11,7 +11,7 @@ import numpy as np
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.pdb.codeview import Records, read_records
 from sizeguard.formats.pdb.modules import Link, Mask, Module, Sections, read_link
-from sizeguard.formats.pdb.streams import Streams, piece
+from sizeguard.formats.pdb.streams import Streams, stream_bytes
 from sizeguard.formats.pdb.types import Types
 from sizeguard.formats.tables import Column, SymbolEntries, as_column
 from sizeguard.system.limits import Limit
@@ -140,7 +140,7 @@ def _batches(streams: Streams, modules: list[Module]) -> Iterator[tuple[int, Col
         if stream := streams.read(module.stream, module.symbols_size):
             size = module.symbols_size - _SIGNATURE_SIZE
             joined += _EMPTY_RECORD  # in place of the signature, so that offsets stay valid
-            joined += piece(stream, _SIGNATURE_SIZE, size, "a module's table of symbols")
+            joined += stream_bytes(stream, _SIGNATURE_SIZE, size, "a module's table of symbols")
         if len(joined) >= _BATCH_SIZE or count == len(modules):
             yield count - len(bases), as_column(bases), read_records(memoryview(joined))
             joined, bases = bytearray(), []

@@ -7,7 +7,7 @@ import numpy as np
 
 from sizeguard.errors import damaged
 from sizeguard.formats.pdb.codeview import read_records
-from sizeguard.formats.pdb.streams import TYPES, Streams, piece
+from sizeguard.formats.pdb.streams import TYPES, Streams, stream_bytes
 from sizeguard.formats.tables import Column, as_sizes
 
 _HEADER = struct.Struct("<4xII4xI")
@@ -36,9 +36,9 @@ _DEEPEST = 8  # as for a const enum; only a damaged type leads back to itself
 class Types:
     def __init__(self, streams: Streams) -> None:
         stream = streams.read(TYPES)
-        header = piece(stream, 0, _HEADER.size, "the header of its types")
+        header = stream_bytes(stream, 0, _HEADER.size, "the header of its types")
         header_size, self._first, size = _HEADER.unpack(header)
-        self._records = read_records(piece(stream, header_size, size, "its table of types"))
+        self._records = read_records(stream_bytes(stream, header_size, size, "its table of types"))
 
     def sizes(self, indexes: Column) -> Column:
         """0 where the size is not known."""

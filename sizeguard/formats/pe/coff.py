@@ -5,7 +5,6 @@ from base64 import b64decode
 from dataclasses import dataclass
 
 from sizeguard.errors import ContentError, damaged
-from sizeguard.formats.pe.classes import section_class
 from sizeguard.formats.records import c_string, extent
 from sizeguard.snapshot.model import ByteClass
 
@@ -30,6 +29,25 @@ _BIGOBJ_CLASS_ID = bytes.fromhex("c7a1bad1eebaa94baf20faf66aa4dcb8")
 _SECTION = struct.Struct("<8xIIIII4xH2xI")
 _SCN_LNK_NRELOC_OVFL = 0x01000000
 RELOCATION_SIZE = 10
+_CLASS_BY_NAME = {
+    ".pdata": ByteClass.UNWIND,
+    ".xdata": ByteClass.UNWIND,
+    ".sxdata": ByteClass.UNWIND,
+    ".edata": ByteClass.DYNAMIC_SYMBOLS,
+    ".idata": ByteClass.LINKAGE,
+    ".didat": ByteClass.LINKAGE,
+    ".drectve": ByteClass.LINKAGE,
+    ".reloc": ByteClass.RELOCATIONS,
+    ".rsrc": ByteClass.RESOURCES,
+    ".symtab": ByteClass.STATIC_SYMBOLS,  # Go keeps the COFF symbol table in a section
+}
+# Stripping may cut a name to eight bytes.
+EH_FRAME = ".eh_fram"
+_UNWIND_PREFIXES = (EH_FRAME, ".gcc_exc", ".pdata.", ".xdata.")
+DEBUG_PREFIXES = (".debug", ".zdebug", ".stab")
+_SCN_CODE = 0x20000020  # CNT_CODE or MEM_EXECUTE
+_SCN_MEM_WRITE = 0x80000000
+SCN_NOT_LINKED = 0xA00  # LNK_INFO or LNK_REMOVE
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,3 +182,19 @@ def _section_name(short: str, strings: memoryview) -> str:
     if offset >= len(strings):
         raise damaged("a section's name lies outside the string table")
     return c_string(strings, offset)
+
+
+def section_class(name: str, flags: int) -> ByteClass:
+    """Apart from the data directories that lie in it."""
+    group = name.partition("$")[0]
+    if group in _CLASS_BY_NAME:
+        return _CLASS_BY_NAME[group]
+    if name.startswith((*DEBUG_PREFIXES, ".gnu_deb")):
+        return ByteClass.DEBUG
+    if name.startswith(_UNWIND_PREFIXES):
+        return ByteClass.UNWIND
+    if flags & SCN_NOT_LINKED:
+        return ByteClass.OTHER
+    if flags & _SCN_CODE:
+        return ByteClass.CODE
+    return ByteClass.DATA if flags & _SCN_MEM_WRITE else ByteClass.RODATA

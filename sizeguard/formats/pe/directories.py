@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from sizeguard.errors import damaged
-from sizeguard.formats.dropped import RELOCATIONS, UNWIND_TABLE, Loss
+from sizeguard.formats.layout import RELOCATIONS, UNWIND_TABLE, Loss
 from sizeguard.formats.pe.image import Directory, Image
 from sizeguard.formats.records import column, extent, text
 from sizeguard.snapshot.model import ByteClass

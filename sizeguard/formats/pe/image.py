@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from sizeguard.errors import damaged
-from sizeguard.formats.dropped import Dropped
+from sizeguard.formats.layout import Dropped
 from sizeguard.formats.pe.coff import Coff, CoffSection, read_coff
 from sizeguard.formats.records import extent
 

@@ -10,8 +10,7 @@ from uuid import UUID
 
 from sizeguard.errors import damaged
 from sizeguard.formats.layout import Layout, Region, SectionBytes
-from sizeguard.formats.pe.classes import DEBUG_PREFIXES, SCN_NOT_LINKED
-from sizeguard.formats.pe.coff import Coff, CoffSection, read_coff
+from sizeguard.formats.pe.coff import DEBUG_PREFIXES, SCN_NOT_LINKED, Coff, CoffSection, read_coff
 from sizeguard.formats.pe.directories import (
     DebugRecord,
     Exports,

@@ -4,11 +4,9 @@ import struct
 from functools import partial
 
 from sizeguard.errors import damaged
-from sizeguard.formats.dropped import RELOCATIONS, UNWIND_TABLE, Loss
 from sizeguard.formats.eh_frame import read_eh_frame
-from sizeguard.formats.layout import NO_ADDRESS
-from sizeguard.formats.pe.classes import EH_FRAME
-from sizeguard.formats.pe.coff import RELOCATION_SIZE, Coff
+from sizeguard.formats.layout import NO_ADDRESS, RELOCATIONS, UNWIND_TABLE, Loss
+from sizeguard.formats.pe.coff import EH_FRAME, RELOCATION_SIZE, Coff
 from sizeguard.formats.pe.directories import (
     ORDINAL_SIZE,
     POINTER_SIZE,
@@ -22,12 +20,13 @@ from sizeguard.formats.pe.directories import (
 from sizeguard.formats.pe.handlers import read_handlers
 from sizeguard.formats.pe.image import Image
 from sizeguard.formats.pe.symbols import read_symbols
-from sizeguard.formats.pointers import Pointers, Stored
+from sizeguard.formats.pointers import Stored
 from sizeguard.formats.records import column, text
 from sizeguard.formats.tables import (
     Addressing,
     Column,
     Functions,
+    Pointers,
     Relocations,
     SymbolEntries,
     Tables,

@@ -22,9 +22,6 @@ class Cursor:
         self.position += size
         return start
 
-    def peek(self) -> int:
-        return self._data[self.position] if self.position < self.end else -1
-
     def byte(self) -> int:
         return self._data[self.skip(1)]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sizeguard.errors import INTERRUPTED, ContentError, cut_short, damaged
-from sizeguard.formats.dropped import Dropped
+from sizeguard.formats.layout import Dropped
 from sizeguard.formats.records import extent, uleb128
 from sizeguard.formats.wasm import PREAMBLE
 from sizeguard.formats.wasm.cursor import Cursor

@@ -5,8 +5,8 @@ from itertools import compress
 
 import numpy as np
 
-from sizeguard.formats.pointers import Pointers, joined_pointers
-from sizeguard.formats.tables import as_column, read_column
+from sizeguard.formats.pointers import joined_pointers
+from sizeguard.formats.tables import Pointers, as_column, read_column
 from sizeguard.formats.wasm.code import Code
 from sizeguard.formats.wasm.image import CODE_BASE, Image
 from sizeguard.formats.wasm.relocators import find_relocator, stored_pointers

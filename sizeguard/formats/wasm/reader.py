@@ -5,12 +5,30 @@ from functools import partial
 
 from sizeguard.formats.layout import Layout, Region, SectionBytes
 from sizeguard.formats.wasm import PREAMBLE
-from sizeguard.formats.wasm.classes import section_class
 from sizeguard.formats.wasm.image import BY_NAME, CODE_BASE, Image, SectionHeader, open_image
 from sizeguard.formats.wasm.symbols import segment_names
 from sizeguard.snapshot.model import BinaryKind, ByteClass, Section, Toolchain
 
 _LONGEST_BUILD_ID = 256
+_STANDARD_CLASSES = {
+    "code": ByteClass.CODE,
+    "data": ByteClass.DATA,
+    "export": ByteClass.DYNAMIC_SYMBOLS,
+    "import": ByteClass.LINKAGE,
+    "element": ByteClass.LINKAGE,
+}
+_CUSTOM_CLASSES = {
+    "name": ByteClass.STATIC_SYMBOLS,
+    "linking": ByteClass.STATIC_SYMBOLS,
+    "dylink": ByteClass.LINKAGE,
+    "dylink.0": ByteClass.LINKAGE,
+    "producers": ByteClass.HEADERS,
+    "target_features": ByteClass.HEADERS,
+    "build_id": ByteClass.HEADERS,
+    # These only say where the debug information is, as `.gnu_debuglink` does.
+    "sourceMappingURL": ByteClass.HEADERS,
+    "external_debug_info": ByteClass.HEADERS,
+}
 
 
 def read(data: memoryview, *, tables: bool) -> Layout:
@@ -112,3 +130,14 @@ def _build_id(image: Image) -> str | None:
         return None
     start = cursor.skip(cursor.number())
     return image.data[start : cursor.position][:_LONGEST_BUILD_ID].hex() or None
+
+
+def section_class(section: SectionHeader) -> ByteClass:
+    """No memory of a module is read-only, so none is `rodata`."""
+    if not section.is_custom:
+        return _STANDARD_CLASSES.get(section.name, ByteClass.HEADERS)
+    if section.name.startswith((".debug_", "reloc..debug_")):
+        return ByteClass.DEBUG
+    if section.name.startswith("reloc."):
+        return ByteClass.RELOCATIONS
+    return _CUSTOM_CLASSES.get(section.name, ByteClass.OTHER)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from sizeguard.errors import damaged
-from sizeguard.formats.dropped import Loss
+from sizeguard.formats.layout import Loss
 from sizeguard.formats.wasm.cursor import Cursor
 from sizeguard.formats.wasm.image import Image
 

@@ -121,45 +121,37 @@ def _stripped_too(image: DebugSource, binary: Binary) -> InputError:
 
 def _mismatch(path: Path, images: Sequence[DebugSource], binaries: Sequence[Binary]) -> InputError:
     # The binary that was meant most likely has the debug file's name, and must not be cut off.
-    stems = {image.path.name.partition(".")[0] for image in images}
-    likely = sorted(binaries, key=lambda b: b.path.rpartition("/")[2].split(".")[0] not in stems)
+    stems = {_stem(image.path.name) for image in images}
+    likely = sorted(binaries, key=lambda b: _stem(b.path) not in stems)
     meant = likely[0] if likely else None
-    if meant and all(isinstance(image, LinkerMap) for image in images):
-        return _other_link(path, images, likely)
+    subject = f"debug file {shown(path)} matches no binary"
     if path.is_dir():
         subject = f"nothing in {shown(path)} matches a binary"
-        offered = [f"{shown(i.path.relative_to(path))} {i.identity(meant)}" for i in images]
+    maps = [image for image in images if isinstance(image, LinkerMap)]
+    if meant and len(maps) == len(images):
+        found = _some([_other_link(path, link_map, likely) for link_map in maps])
     else:
-        subject = f"debug file {shown(path)} matches no binary"
-        offered = [f"it {image.identity(meant)}" for image in images]
-    wanted = [f"{binary.path} {images[0].identity_of(binary)}" for binary in likely]
-    return InputError(
-        f"{subject}: {_some(offered)}; {_some(wanted) or 'the input holds no binary'}",
-        images[0].mismatch_hint(meant),
-    )
+        offered = [f"{_called(path, image)} {image.identity(meant)}" for image in images]
+        wanted = [f"{binary.path} {images[0].identity_of(binary)}" for binary in likely]
+        found = f"{_some(offered)}; {_some(wanted) or 'the input holds no binary'}"
+    return InputError(f"{subject}: {found}", images[0].mismatch_hint(meant))
 
 
-def _other_link(path: Path, maps: Sequence[DebugSource], binaries: Sequence[Binary]) -> InputError:
+def _other_link(path: Path, link_map: LinkerMap, binaries: Sequence[Binary]) -> str:
     """A map has no id to show, so say how it differs from the binary that comes nearest."""
-    causes = []
-    for link_map in maps:
-        assert isinstance(link_map, LinkerMap)
-        stem = link_map.path.name.partition(".")[0]
-        nearest = min(
-            binaries,
-            key=lambda b: (
-                b.path.rpartition("/")[2].partition(".")[0] != stem,
-                link_map.fingerprint not in b.linker_maps,
-            ),
-        )
-        name = shown(link_map.path.relative_to(path)) if path.is_dir() else "it"
-        causes.append(f"compared with {nearest.path}, {name} {link_map.identity(nearest)}")
-    subject = (
-        f"nothing in {shown(path)} matches a binary"
-        if path.is_dir()
-        else f"debug file {shown(path)} matches no binary"
+    stem = _stem(link_map.path.name)
+    nearest = min(
+        binaries, key=lambda b: (_stem(b.path) != stem, link_map.fingerprint not in b.linker_maps)
     )
-    return InputError(f"{subject}: {_some(causes)}", maps[0].mismatch_hint(binaries[0]))
+    return f"compared with {nearest.path}, {_called(path, link_map)} {link_map.identity(nearest)}"
+
+
+def _called(given: Path, image: DebugSource) -> str:
+    return shown(image.path.relative_to(given)) if given.is_dir() else "it"
+
+
+def _stem(path: str) -> str:
+    return path.rpartition("/")[2].partition(".")[0]
 
 
 def _some(items: Sequence[str]) -> str:

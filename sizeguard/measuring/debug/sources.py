@@ -142,15 +142,15 @@ def reading(path: Path) -> Iterator[None]:
         raise unreadable(path, error) from error
 
 
-def _of_same_code(twin: Layout, layout: Layout) -> Layout:
+def _of_same_code(debug_image: Layout, layout: Layout) -> Layout:
     """wasm-opt rewrites a module's code and keeps its build id."""
-    if layout.format == "wasm" and twin.text_size != layout.text_size:
+    if layout.format == "wasm" and debug_image.text_size != layout.text_size:
         raise ContentError(
-            f"has the binary's build id but not its code: {twin.text_size:,} bytes of it, "
+            f"has the binary's build id but not its code: {debug_image.text_size:,} bytes of it, "
             f"not {layout.text_size:,}",
             "run wasm-opt with -g, keep that module, and strip a copy of it",
         )
-    return twin
+    return debug_image
 
 
 def _has_id(build_id: str | None) -> str:

@@ -82,13 +82,9 @@ def _classes(program: Program) -> list[Evidence | None]:
 def _table_name(name: str) -> str:
     if name.startswith("_Z"):
         return "_ZTV" + name[4:]
-    return (
-        f"??_7{name[8:-2]}6B@"
-        if name.startswith("??_R0")
-        else "??_7" + name[5:]
-        if name.startswith("??_R4")
-        else name
-    )
+    if name.startswith("??_R0"):
+        return f"??_7{name[8:-2]}6B@"
+    return "??_7" + name[5:] if name.startswith("??_R4") else name
 
 
 def virtual_functions(program: Program) -> Iterator[Clue]:

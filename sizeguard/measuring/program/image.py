@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sizeguard.errors import damaged
-from sizeguard.formats.dropped import BAD_BYTES
-from sizeguard.formats.layout import NO_ADDRESS
-from sizeguard.formats.pointers import Pointers, unaligned
+from sizeguard.formats.layout import BAD_BYTES, NO_ADDRESS
+from sizeguard.formats.pointers import unaligned
 from sizeguard.formats.records import text
-from sizeguard.formats.tables import Column, Tables, as_column
+from sizeguard.formats.tables import Column, Pointers, Tables, as_column
 from sizeguard.measuring.parts import Span
 from sizeguard.measuring.program.ranges import NOWHERE, AddressSpace, lookup
 from sizeguard.snapshot.model import Binary, ByteClass

@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from sizeguard.analysis.breakdown.summary import Grouping, summarize, without_inference
 from sizeguard.errors import InputError, SizeguardError
 from sizeguard.formats import traits_of
+from sizeguard.formats.library_paths import stored_names
 from sizeguard.inputs.discovery import Discovered, Source, discover, nothing_in
 from sizeguard.measuring.binary import Need, Options
 from sizeguard.measuring.debug.files import DebugFiles
-from sizeguard.measuring.debug.units import stored_names
 from sizeguard.measuring.run.artifacts import Batch, assemble, plan
 from sizeguard.measuring.run.nested_files import Found
 from sizeguard.measuring.run.scheduling import Build, Progress, run_batches, workers_for

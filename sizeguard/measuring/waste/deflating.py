@@ -71,13 +71,13 @@ def _gain_without(data: memoryview, ranges: Sequence[_Range]) -> int:
     starts, ends = edges[::2], edges[1::2]  # of what stays
 
     def staying_before(end: int, size: int) -> bytes:
-        pieces = []
+        chunks = []
         for index in reversed(range(bisect_left(starts, end))):
             stop = min(ends[index], end)
-            pieces.append(data[max(starts[index], stop - size) : stop])
-            if (size := size - len(pieces[-1])) <= 0:
+            chunks.append(data[max(starts[index], stop - size) : stop])
+            if (size := size - len(chunks[-1])) <= 0:
                 break
-        return b"".join(reversed(pieces))
+        return b"".join(reversed(chunks))
 
     def gain(start: int, end: int) -> int:
         rest = staying_before(end, end - start - removed[start, end])

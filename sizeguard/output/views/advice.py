@@ -155,4 +155,4 @@ def _place(finding: Advice) -> str:
 
 
 def _with_code(text: str) -> tuple[Span, ...]:
-    return tuple(Name(piece) if n % 2 else piece for n, piece in enumerate(text.split("`")))
+    return tuple(Name(span) if n % 2 else span for n, span in enumerate(text.split("`")))
