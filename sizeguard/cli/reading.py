@@ -18,7 +18,7 @@ from sizeguard.system.files import shown
 if TYPE_CHECKING:
     from sizeguard.budgets import BudgetFile
     from sizeguard.measuring.run.published import Published, Release
-    from sizeguard.measuring.run.workers import Workers
+    from sizeguard.system.workers import Workers
 
 
 class Pair(NamedTuple):
@@ -48,7 +48,7 @@ class Reading(NamedTuple):
         self, paths: Sequence[Path]
     ) -> Iterator[tuple[Snapshot, Callable[[], Snapshot]]]:
         """A snapshot without symbols, and a way to one with them that unpacks nothing again."""
-        from sizeguard.measuring.run.scheduling import workers_for
+        from sizeguard.system.workers import Workers
 
         side = _Side(self, self.on_disk(paths))
 
@@ -56,7 +56,7 @@ class Reading(NamedTuple):
             with _measuring(self, {"symbols": symbols}, workers) as measure:
                 return measure(side._replace(keep=not symbols))[0]
 
-        with workers_for(self.jobs) as workers:
+        with Workers(self.jobs) as workers:
             yield measured(False), lambda: measured(True)
 
     def measure_pair(self, old: Path, new: Sequence[Path], graph: bool = False, **how: Any) -> Pair:
@@ -157,7 +157,8 @@ def _measuring(
     from sizeguard.measuring.binary import Options
     from sizeguard.measuring.debug.files import DebugFiles
     from sizeguard.measuring.run.pipeline import described, run_stages
-    from sizeguard.measuring.run.scheduling import Build, workers_for
+    from sizeguard.measuring.run.scheduling import Build
+    from sizeguard.system.workers import Workers
 
     debug_files = DebugFiles(shared.debug_files, shared.jobs)
     options = Options(debug_images=debug_files.images, infer=not shared.no_infer, **how)
@@ -166,7 +167,7 @@ def _measuring(
     def measure(*sides: _Side) -> list[Snapshot]:
         figures = [side.reading.figures() for side in sides]
         builds = [Build(s.paths, replace(options, graph=s.graph), s.keep) for s in sides]
-        pool = nullcontext(lasting) if lasting else workers_for(shared.jobs)
+        pool = nullcontext(lasting) if lasting else Workers(shared.jobs)
         with pool as workers, progress_bar("Measuring") as progress:
             found = run_stages(builds, workers, progress, keep_going=True)
         snapshots.extend(found)

@@ -15,11 +15,10 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple
 from sizeguard.errors import INTERRUPTED, ContentError, damaged
 from sizeguard.inputs.members import Content, in_member, read_member
 from sizeguard.snapshot.model import Member
-from sizeguard.system.call_cache import cached
-from sizeguard.system.checksums import crc32
-from sizeguard.system.compression import decompression_errors
+from sizeguard.system.compression import decompression_errors, quickest_crc32
 from sizeguard.system.files import CHUNK, reader
 from sizeguard.system.limits import Allowance, Limit
+from sizeguard.system.workers import cached
 
 try:
     from isal import igzip_lib
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
 _ENTRY, _END, _ZIP64_END = b"PK\1\2", b"PK\5\6", b"PK\6\6"
+_crc32 = quickest_crc32()
 _SMALLEST_ENTRY, _SMALLEST_LOCAL_HEADER, _END_SIZE = 46, 30, 22
 _ZIP64_END_SIZE = 76  # with its locator
 _LONGEST_TAIL = _ZIP64_END_SIZE + _END_SIZE + (1 << 16)
@@ -295,7 +295,7 @@ class _Unpacking(io.RawIOBase):
                 raise EOFError
             content = self._decompressor.decompress(packed, min(len(target), self._left, _STEP))
         self._left -= len(content)
-        self._crc32 = crc32(content, self._crc32)
+        self._crc32 = _crc32(content, self._crc32)
         if not self._left and self._crc32 != self._entry.CRC:
             raise damaged("its checksum is wrong")
         target[: len(content)] = content

@@ -34,7 +34,7 @@ from sizeguard.snapshot.model import (
     UnnamedFunctions,
 )
 from sizeguard.symbols.demangle import demangle
-from sizeguard.system.memory import return_freed_memory
+from sizeguard.system.arrays import return_freed_memory
 
 REFERENCES = "the graph of its references"
 _SMALLEST_ZERO_FILLED = 256  # most are flags and guards, of which there are thousands

@@ -133,7 +133,7 @@ def _attributed(image: "Image", units: "CompileUnits | None", options: Options) 
     from sizeguard.measuring.attribution import attribute
     from sizeguard.measuring.passes.claims import declared_rows
 
-    image.threads, image.keeps_candidates = options.threads, options.graph
+    image.keeps_candidates = options.graph
     image.compares = options.compares
     image.release_pages()
     grouping, names = options.grouping, Names(image.once(declared_rows).names)
@@ -146,7 +146,6 @@ def _attributed(image: "Image", units: "CompileUnits | None", options: Options) 
             work(names)
         return names.known()
 
-    image.threads -= 1
     with meanwhile(parsed) as result:
         binary = attribute(image, units, options.infer, options.graph)
         names.learn(result() or {})

@@ -1,18 +1,19 @@
 """Set operations and searches on integer columns, where numpy's own are slow for our sizes."""
 
+import ctypes
+import sys
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sizeguard.system.memory import return_freed_memory
-
 Column = NDArray[np.int64]
 Batch = TypeVar("Batch", bound=tuple[NDArray[Any], ...])
 _MANY = 1 << 12  # searches; fewer do not pay for a table
 _BUCKETS_PER_KEY, _FEWEST_BUCKETS = 4, 1 << 12
 _STEPS = 2
+_WORTH_RETURNING = 16 << 20  # bytes; taking pages back from the system is slow
 
 
 def distinct(*columns: Column) -> Column:
@@ -29,6 +30,13 @@ def joined_batches(batches: list[Batch]) -> Iterator[NDArray[Any]]:
         column = np.concatenate(columns.pop(0))
         return_freed_memory(column.nbytes)
         yield column
+
+
+def return_freed_memory(working_bytes: int) -> None:
+    """glibc holds on to freed batches in its heap, where a large array is never put."""
+    is_worth_it = sys.platform == "linux" and working_bytes > _WORTH_RETURNING
+    if is_worth_it and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def firsts_of(values: Column) -> Column:

@@ -1,9 +1,9 @@
-"""Read gzip, bzip2, xz and Zstandard streams. Each library is imported when it is needed."""
+"""gzip, bzip2, xz and Zstandard streams, and CRC-32. Each library is imported when needed."""
 
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
@@ -25,6 +25,15 @@ _LARGEST_WINDOW_LOG = 31 if sys.maxsize > 2**32 else 30  # as `zstd --long=31` w
 
 def is_compressed(head: bytes) -> bool:
     return any(magic.match(head) for magic in _MAGICS.values())
+
+
+def quickest_crc32() -> Callable[..., int]:
+    """ISA-L's where that has a wheel: it is several times quicker than zlib's."""
+    try:
+        from isal.isal_zlib import crc32
+    except ImportError:
+        return zlib.crc32
+    return crc32
 
 
 def zstd() -> ModuleType:

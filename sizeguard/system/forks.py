@@ -4,12 +4,14 @@ import os
 import pickle
 import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from typing import NoReturn, TypeVar
 
 Result = TypeVar("Result")
 _PR_SET_PDEATHSIG = 1
+_WORTH_A_FORK = 1 << 20  # in weight
 
 
 def may_fork() -> bool:
@@ -68,6 +70,30 @@ def meanwhile(work: Callable[[], Result]) -> Iterator[Callable[[], Result | None
             with suppress(ProcessLookupError, ChildProcessError):  # if SIGCHLD is ignored
                 os.kill(child, signal.SIGKILL)
                 os.waitpid(child, 0)
+
+
+def in_forks(works: Sequence[tuple[int, Callable[[], Result]]], jobs: int) -> list[Result]:
+    """The results of works that each have a weight. This process does the heaviest itself."""
+    shares: list[list[int]] = [[] for _ in range(jobs)]
+    loads = [0] * jobs
+    for index in sorted(range(len(works)), key=lambda index: -works[index][0]):
+        lightest = loads.index(min(loads))
+        shares[lightest].append(index)
+        loads[lightest] += works[index][0]
+
+    def done(indexes: list[int]) -> dict[int, Result]:
+        return {index: works[index][1]() for index in indexes}
+
+    with ExitStack() as forks:
+        awaited = [
+            forks.enter_context(meanwhile(partial(done, share)))
+            for share, load in zip(shares[1:], loads[1:], strict=True)
+            if load >= _WORTH_A_FORK
+        ]
+        results = done(shares[0])
+        for result in awaited:
+            results |= result() or {}
+    return [results[n] if n in results else work() for n, (_, work) in enumerate(works)]
 
 
 def _answer(work: Callable[[], object], pipe: int, parent: int) -> NoReturn:

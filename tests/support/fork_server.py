@@ -23,7 +23,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 # What sizeguard imports inside functions.
-LATE_IMPORTS = ("concurrent.futures.thread", "ctypes", "isal.isal_zlib", "lief", "packaging.tags")
+LATE_IMPORTS = ("ctypes", "isal.isal_zlib", "lief", "packaging.tags")
 LATE_IMPORTS += ("multiprocessing.popen_fork", "packaging.utils", "rich.console", "statistics")
 # Python, the C library and the loader read these only as a process starts.
 READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "TZ", "OPENBLAS_")

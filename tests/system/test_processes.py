@@ -3,7 +3,6 @@
 import signal
 import socket
 import subprocess
-import sys
 
 import pytest
 from support import command
@@ -96,12 +95,3 @@ def test_one_worker_does_it_all_if_no_second_can_start():
     args = ("report", DEMO_WHEEL, LIBRARY, "--jobs", 3, "--format", "json")
     rationed = command.run(*args, program=command.after(REFUSING.format(1)))
     assert (rationed, rationed.code) == (command.run(*args), 0)
-
-
-def test_work_is_done_without_threads_if_they_are_refused():
-    code = (
-        "import threading\nfrom sizeguard.system.threads import in_threads\n"
-        "def refuse(_): raise RuntimeError\nthreading.Thread.start = refuse\n"
-        "print(sum(in_threads(abs, range(-10, 0), 2)))"
-    )
-    assert command.run(program=(sys.executable, "-c", code)).out == "55\n"

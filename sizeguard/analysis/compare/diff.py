@@ -1,7 +1,7 @@
 """What changed between two snapshots, and between two builds of one binary."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
 
@@ -34,10 +34,11 @@ from sizeguard.snapshot.knowledge import measured_once
 from sizeguard.snapshot.metrics import artifact_figures
 from sizeguard.snapshot.model import Artifact, Binary, By, Member, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
+from sizeguard.system.forks import in_forks
 from sizeguard.system.wording import counted
 
 _Warnings = dict[str, list[str]]  # each text, and the files that it is about
-_Work = tuple[str, int, Callable[[], BinaryDiff]]  # with a name and a weight
+_Work = tuple[int, Callable[[], BinaryDiff]]  # with its weight
 
 
 def diff(
@@ -55,27 +56,19 @@ def diff(
     Each binary's `details` largest changes are broken down further. Raises InputError for an
     incomplete snapshot, in which whatever could not be read would look removed.
     """
-    return diff_by(
-        lambda works: [work() for _, _, work in works],
-        old,
-        new,
-        by,
-        filter,
-        buckets,
-        Depth(details),
-    )
+    return diff_by(old, new, by, filter, buckets, Depth(details))
 
 
 def diff_by(
-    run: Callable[[Sequence[_Work]], list[BinaryDiff]],
     old: Snapshot,
     new: Snapshot,
     by: By,
     filter: str | None,
     buckets: BucketRules | None,
     depth: Depth,
+    jobs: int = 1,
 ) -> Diff:
-    """As `diff`. The comparisons of binaries are independent, and `run` carries them out."""
+    """As `diff`. Up to `jobs` processes compare the binaries."""
     for problem in (*old.errors, *new.errors):
         raise InputError(problem.message, problem.hint)
     grouping = Grouping(by, filter, buckets or DEFAULT_BUCKETS)
@@ -86,7 +79,7 @@ def diff_by(
     works = (
         _works(*found, grouping, buckets, depth) for found in zip(binaries, contents, strict=True)
     )
-    results = iter(run(list(chain.from_iterable(works))))
+    results = iter(in_forks(list(chain.from_iterable(works)), jobs))
     warnings: _Warnings = defaultdict(list)
     artifacts = [
         _diff_artifact(*pair, member_pairs, rows, zip(found, results, strict=False), by, warnings)
@@ -115,7 +108,7 @@ def _works(
     hidden = set() if depth.binaries is None else set(map(id, ranked[depth.binaries :]))
     for pair, found in zip(pairs, figures, strict=True):
         if id(found) in hidden:
-            yield found.path, 0, partial(diff_figures, *_without_buckets(pair))
+            yield 0, partial(diff_figures, *_without_buckets(pair))
             continue
         old, new = (binary and binary.symbols for binary in pair)
         # A renamed symbol can change nothing but the totals of buckets.
@@ -123,7 +116,7 @@ def _works(
             work = partial(_compared, pair, grouping, rules, depth)
         else:
             work = partial(_compared, _without_buckets(pair), grouping, None, depth)
-        yield found.path, sum(binary.metrics.file_size for binary in pair if binary), work
+        yield sum(binary.metrics.file_size for binary in pair if binary), work
 
 
 def _without_buckets(pair: Pair[Binary]) -> Pair[Binary]:

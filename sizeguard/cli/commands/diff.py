@@ -1,6 +1,5 @@
 """`sizeguard diff`"""
 
-from functools import partial
 from pathlib import Path
 
 import click
@@ -11,7 +10,6 @@ from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
 from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any, nothing_before
 from sizeguard.measuring.run.pipeline import units_needed
-from sizeguard.measuring.run.workers import in_forks
 from sizeguard.output.views.diff.artifacts import Detail, diff_sheet, diff_view, view_depth
 from sizeguard.snapshot.model import By
 
@@ -68,9 +66,7 @@ def diff(
         return diff_page(before, after, result)
 
     depth = _depth(output, top, plain, longer, bool(filter))
-    result = diff_by(
-        partial(in_forks, jobs=reading.jobs), before, after, by, filter, buckets, depth
-    )
+    result = diff_by(before, after, by, filter, buckets, depth, reading.jobs)
     output.write(
         result,
         lambda: diff_view(result, top, plain),

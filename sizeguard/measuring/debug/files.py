@@ -12,9 +12,9 @@ from sizeguard.inputs.sniff import describe, sniff
 from sizeguard.measuring.debug.maps import LinkerMap, linker_maps
 from sizeguard.measuring.debug.pdb import pdb_files
 from sizeguard.measuring.debug.sources import DebugSource, debug_images, reading
-from sizeguard.measuring.run.workers import Task, run_tasks
 from sizeguard.snapshot.model import Artifact, Binary
 from sizeguard.system.files import shown
+from sizeguard.system.workers import Task, Workers
 
 # Each takes a file and its first bytes, and yields nothing for a file of another kind.
 # A new kind of debug file is registered here.
@@ -42,7 +42,8 @@ class DebugFiles:
     def __init__(self, paths: Iterable[str | os.PathLike[str]], jobs: int | None = None) -> None:
         given = list(map(Path, paths))
         tasks = [Task(f"debug file {shown(p)}", 0, partial(_under, p)) for p in given]
-        outcomes = dict(run_tasks(tasks, jobs or 0)) if tasks else {}
+        with Workers(jobs or 0) as workers:
+            outcomes = dict(workers.run(tasks)) if tasks else {}
         self._given: dict[Path, list[DebugSource]] = {}
         for index, path in enumerate(given):
             if isinstance(outcome := outcomes[index], SizeguardError):

@@ -7,8 +7,9 @@ from sizeguard.measuring.program.machine_code import SCANNERS, blank_fields
 from sizeguard.measuring.program.program import Program, starts_with_text
 from sizeguard.measuring.program.ranges import NOWHERE, sums_by
 from sizeguard.system.arrays import distinct, numbered
-from sizeguard.system.checksums import crc32
+from sizeguard.system.compression import quickest_crc32
 
+_crc32 = quickest_crc32()
 _CHUNK, _MOST_TEXTS = 1 << 19, 1 << 15  # at a time, to bound the memory
 _HEAD = np.arange(24)[:, None]  # the bytes of a text that count
 _FACTORS = np.cumprod(np.full(_HEAD.shape, 0x5851F42D4C957F2D), axis=0)  # any odd number would do
@@ -21,7 +22,7 @@ def fingerprints(program: Program) -> Column:
     if not image.tables.read_pointers:
         return found
     rows = np.flatnonzero(~program.is_function & ~program.is_cut & (program.sizes > 0))
-    found[rows] = [crc32(names[row].encode()) for row in rows.tolist()]
+    found[rows] = [_crc32(names[row].encode()) for row in rows.tolist()]
     read = image.tables.read_fingerprints
     if read and (given := image.attempt("its code", read, None)) is not None:
         rows = program.rows_at(image.tables.functions.addresses)
@@ -41,7 +42,7 @@ def fingerprints(program: Program) -> Column:
                 (owned.ends[batch] - first).tolist(),
                 strict=True,
             )
-            found[owned.owners[batch]] = [crc32(code[start:end]) for start, end in bounds]
+            found[owned.owners[batch]] = [_crc32(code[start:end]) for start, end in bounds]
             image.release_pages()
     return found
 
@@ -57,7 +58,7 @@ def literal_sums(program: Program, prints: Column) -> Column:
     if not program.image.compares:
         return np.zeros(program.count, np.int64)
     image, (sources, targets, addresses, imports) = program.image, program.edges
-    by_import = as_column([crc32(name.encode()) for name in image.pointers.imports])
+    by_import = as_column([_crc32(name.encode()) for name in image.pointers.imports])
     values = np.append(by_import, 0).astype(np.uint32).take(imports)
     to_cuts = np.flatnonzero(program.has(program.is_cut, targets))
     cuts, numbers = numbered(addresses[to_cuts])

@@ -33,7 +33,6 @@ class Image:
     notes: list[str] = field(default_factory=list)
     keeps_candidates: bool = False  # only the graph needs them again
     compares: bool = True  # whether to make the checksums that only a comparison needs
-    threads: int = 1  # for the passes that work in batches
     _results: dict[object, Any] = field(default_factory=dict)
 
     def once(self, read: "Callable[[Image], Result]", key: object = None) -> Result:

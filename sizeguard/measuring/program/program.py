@@ -14,7 +14,6 @@ from sizeguard.measuring.program.ranges import NOWHERE, RangeMap
 from sizeguard.measuring.program.references import BATCH, References, uses
 from sizeguard.measuring.program.table import Reason, SymbolTable
 from sizeguard.system.arrays import among, distinct, joined_batches
-from sizeguard.system.threads import in_threads
 
 Result = TypeVar("Result")
 _LONGEST_TEXT = 1024
@@ -98,7 +97,7 @@ class Program:
         return sources[kept := self.is_function[sources]], targets[kept]
 
     def _in_batches(self, work: Callable[[int], Result]) -> list[Result]:
-        return in_threads(work, range(0, len(self.found.aims) + 1, BATCH), self.image.threads)
+        return [work(start) for start in range(0, len(self.found.aims) + 1, BATCH)]
 
     def _aiming(self, wanted: NDArray[np.bool_], start: int) -> tuple[Column, NDArray[np.int32]]:
         """In one batch, the rows that refer to a wanted target outside themselves, and its aim."""

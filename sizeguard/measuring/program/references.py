@@ -15,7 +15,6 @@ from sizeguard.measuring.program.machine_code import BRANCH, OPERAND, SCANNERS, 
 from sizeguard.measuring.program.ranges import NOWHERE, RangeMap, lookup
 from sizeguard.snapshot.model import ByteClass
 from sizeguard.system.arrays import distinct, joined_batches, numbered
-from sizeguard.system.threads import in_threads
 
 BATCH = 1 << 16  # references at a time, to bound the memory
 _CHUNK, _OVERLAP = 1 << 19, 1 << 12
@@ -49,8 +48,7 @@ def code_scan(image: Image, owned: RangeMap) -> CodeScan:
     def read(image: Image) -> CodeScan:
         found = [(as_column(), np.zeros(0, np.int32), as_column())]
         if image.binary.arch in SCANNERS:
-            scan = partial(_scanned, image, owned, _extent(image))
-            found += in_threads(scan, _chunks(image), image.threads)
+            found += map(partial(_scanned, image, owned, _extent(image)), _chunks(image))
         keys, numbers = numbered(np.concatenate([keys for _, _, keys in found]))
         firsts = accumulate((len(keys) for _, _, keys in found), initial=0)
         batches = [(b[0], numbers[n:].take(b[1])) for b, n in zip(found, firsts, strict=False)]
@@ -125,7 +123,7 @@ def code_references(image: Image, owned: RangeMap) -> list[References]:
         image.forget(code_scan)
     resolved = _resolved(image, owned, found.targets, found.kinds == OPERAND)
     starts = range(0, len(found.places) + 1, BATCH)
-    batches = in_threads(partial(_sifted, owned, found, resolved), starts, image.threads)
+    batches = [_sifted(owned, found, resolved, start) for start in starts]
     is_used = np.zeros(len(resolved.targets), bool)
     for _, aims in batches:
         is_used[aims] = True

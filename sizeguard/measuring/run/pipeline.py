@@ -16,14 +16,14 @@ from sizeguard.measuring.binary import Need, Options
 from sizeguard.measuring.debug.files import DebugFiles
 from sizeguard.measuring.run.artifacts import Batch, assemble, plan
 from sizeguard.measuring.run.nested_files import Found
-from sizeguard.measuring.run.scheduling import Build, Progress, run_batches, workers_for
-from sizeguard.measuring.run.workers import Task, Workers, attempt
+from sizeguard.measuring.run.scheduling import Build, Progress, run_batches
 from sizeguard.snapshot.documents import with_portable_messages
 from sizeguard.snapshot.model import Artifact, Binary, By, Measurement, Problem, Snapshot, Unread
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 from sizeguard.system.files import shown
 from sizeguard.system.grouping import grouped
 from sizeguard.system.portable_paths import distinct_names
+from sizeguard.system.workers import Task, Workers, attempt
 
 PathLike = str | os.PathLike[str]
 _Outcome = list[Artifact | Unread | SizeguardError]
@@ -84,7 +84,7 @@ def measure(
         mentions=mentions,
         grouping=Grouping(by, filter, DEFAULT_BUCKETS if buckets is None else buckets),
     )
-    with workers_for(jobs or 0) as workers:
+    with Workers(jobs or 0) as workers:
         (snapshot,) = run_stages([Build(given, options)], workers, progress, keep_going)
     if debug is not debug_files and not snapshot.errors:  # else its binary may be the unread one
         debug.require_matches(snapshot.artifacts)

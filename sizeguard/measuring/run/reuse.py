@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from sizeguard.inputs.members import Content
 from sizeguard.measuring.binary import Options, measure_images
 from sizeguard.snapshot.model import Binary
-from sizeguard.system.call_cache import cached
 from sizeguard.system.files import is_mapped_file, mapped_file
+from sizeguard.system.workers import cached
 
 MOST_IN_MEMORY = 256 << 20  # for all workers together
 _TIMES_MORE_ON_DISK = 16

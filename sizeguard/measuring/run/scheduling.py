@@ -1,8 +1,7 @@
 """Share the batches of several builds among the workers, and say how each is to be read."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from math import ceil
 from pathlib import Path
@@ -17,9 +16,8 @@ from sizeguard.measuring.binary import Options
 from sizeguard.measuring.run.artifacts import Batch, Manner
 from sizeguard.measuring.run.nested_files import Found
 from sizeguard.measuring.run.reuse import MOST_IN_MEMORY
-from sizeguard.measuring.run.workers import Task, Workers
-from sizeguard.system.call_cache import call_cache
 from sizeguard.system.files import shown
+from sizeguard.system.workers import Task, Workers
 
 _MOST_THREADS = 4  # more would only wait for the interpreter
 Progress = Callable[[int, int], None]
@@ -31,12 +29,6 @@ class Build(NamedTuple):
     paths: list[Path]
     options: Options
     keep: bool = False  # what is unpacked, as the same workers may be asked to measure it again
-
-
-@contextmanager
-def workers_for(jobs: int) -> Iterator[Workers]:
-    with call_cache(), Workers(jobs) as workers:
-        yield workers
 
 
 def run_batches(

@@ -10,21 +10,27 @@ import signal
 import sys
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
 
 from sizeguard.errors import ContentError, InputError, SizeguardError, cannot_start
-from sizeguard.system.call_cache import call_cache
 from sizeguard.system.forks import may_fork, signals_held
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
     from multiprocessing.process import BaseProcess
 
+
+class _Closable(Protocol):
+    def close(self) -> None: ...
+
+
 Result = TypeVar("Result")
+Kept = TypeVar("Kept", bound=_Closable)
+_cache: ContextVar[dict[object, Any]] = ContextVar("cache")
 _MEMBER, _OUTCOME = b"m", b"o"  # the first byte of a worker's message
-_WORTH_A_FORK = 1 << 20  # in weight, beside the heaviest work
 _SPAWNED = f"""
 import sys
 sys.path[:] = sys.argv[2:]
@@ -98,19 +104,29 @@ def attempt(task: Task[Result], announce: Callable[[str], None]) -> Result | Siz
         return InputError(f"{task.name} needs more memory than there is", "try --jobs 1")
 
 
+def cached(kind: Callable[[], Kept]) -> Kept:
+    """The one `kind` that a process keeps between tasks. No other `Workers` block sees it."""
+    held = _cache.get()
+    if kind not in held:
+        held[kind] = kind()
+    item: Kept = held[kind]
+    return item
+
+
 class Workers:
     """Processes that are started as tasks need them, and end with the block at the latest.
 
-    With `inherited`, they are forked, and can run only those tasks, which need not be copied.
+    So does what the tasks have `cached`, in those processes or in this one.
     """
 
-    def __init__(self, count: int, inherited: Sequence[Task[Any]] = ()) -> None:
-        self.count, self._inherited = count, inherited
+    def __init__(self, count: int) -> None:
+        self.count = count
         self._pool: dict[Any, _Worker] = {}  # by pipe
         self._homes: dict[Hashable, Any] = {}  # the pipe of each family's worker
         self._stopped: list[BaseProcess | _Spawned] = []
 
     def __enter__(self) -> Self:
+        self._token = _cache.set({})  # of which a forked worker gets a copy
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -118,6 +134,10 @@ class Workers:
             self._stop(pipe)
         while self._stopped:
             self._stopped.pop().join()
+        held = _cache.get()
+        _cache.reset(self._token)
+        for item in held.values():
+            item.close()
 
     def run(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result | SizeguardError]]:
         """Yield each task's index and outcome as it ends. With no workers, this process works."""
@@ -143,7 +163,7 @@ class Workers:
                 return
             try:
                 with signals_held():
-                    pipe, process = _start(list(self._pool), self._inherited)
+                    pipe, process = _start(list(self._pool))
                     self._pool[pipe] = _Worker(process)
             except OSError as error:
                 if not self._pool:
@@ -164,7 +184,7 @@ class Workers:
         if task.family is not None:
             self._homes[task.family] = pipe
         with suppress(OSError):  # a worker that has died is noticed when its answer is due
-            pipe.send(index if self._inherited else task)
+            pipe.send(task)
 
     def _hear(
         self, pipe: Any, tasks: Sequence[Task[Result]], waiting: list[int]
@@ -197,48 +217,17 @@ class Workers:
         pipe.close()
 
 
-def run_tasks(
-    tasks: Sequence[Task[Result]], workers: int
-) -> Iterator[tuple[int, Result | SizeguardError]]:
-    with Workers(workers) as pool:
-        yield from pool.run(tasks)
-
-
-def in_forks(works: Sequence[tuple[str, int, Callable[[], Result]]], jobs: int) -> list[Result]:
-    """The results of works that each have a name and a weight, and whose input is large.
-
-    Only a forked worker has that input without a copy, so failing that this process does them all.
-    """
-    weights = [weight for _, weight, _ in works]
-    if jobs < 2 or sum(weights) - max(weights, default=0) < _WORTH_A_FORK or not may_fork():
-        return [work() for _, _, work in works]
-    tasks = [Task(name, weight, partial(_unannounced, work)) for name, weight, work in works]
-    with Workers(jobs, inherited=tasks) as pool:
-        outcomes: dict[int, Any] = dict(pool.run(tasks))
-    for index in range(len(works)):
-        if isinstance(outcomes[index], SizeguardError):
-            raise outcomes[index]
-    return [outcomes[index] for index in range(len(works))]
-
-
-def _unannounced(work: Callable[[], Result], _announce: object) -> Result:
-    return work()
-
-
-def _start(
-    others: "list[Connection]", inherited: Sequence[Task[Any]]
-) -> "tuple[Connection, BaseProcess | _Spawned]":
+def _start(others: "list[Connection]") -> "tuple[Connection, BaseProcess | _Spawned]":
     import multiprocessing
 
     pipes: Any = multiprocessing.Pipe()
     ours, theirs = pipes
     with theirs:
         # Forking spares each worker the imports. A pool's worker may have no such children.
-        if not (inherited or (may_fork() and not multiprocessing.current_process().daemon)):
+        if not may_fork() or multiprocessing.current_process().daemon:
             return ours, _Spawned(theirs)
         context: Any = multiprocessing.get_context("fork")
-        arguments = theirs, [ours, *others], inherited
-        process = context.Process(target=_serve, args=arguments, daemon=True)
+        process = context.Process(target=_serve, args=(theirs, [ours, *others]), daemon=True)
         process.start()
     return ours, process
 
@@ -247,13 +236,11 @@ def serve_spawned(handle: int) -> None:
     from multiprocessing import connection
 
     kind = getattr(connection, "PipeConnection", connection.Connection)  # which Windows has
-    with call_cache():
-        _serve(kind(handle), [], ())
+    with Workers(0):
+        _serve(kind(handle), [])
 
 
-def _serve(
-    pipe: "Connection", parents_ends: "list[Connection]", inherited: Sequence[Task[Any]]
-) -> None:
+def _serve(pipe: "Connection", parents_ends: "list[Connection]") -> None:
     for end in parents_ends:
         end.close()  # else a killed parent would leave its workers waiting for ever
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent stops its workers
@@ -262,8 +249,7 @@ def _serve(
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT, signal.SIGTERM})
     try:
         while True:
-            task = inherited[pipe.recv()] if inherited else pipe.recv()
-            _send(pipe, _OUTCOME, attempt(task, partial(_send, pipe, _MEMBER)))
+            _send(pipe, _OUTCOME, attempt(pipe.recv(), partial(_send, pipe, _MEMBER)))
     except (EOFError, OSError):
         return
 

@@ -9,7 +9,7 @@ import pytest
 from support import command
 from support.real_wheels import download
 
-from sizeguard.system.forks import meanwhile
+from sizeguard.system.forks import in_forks, meanwhile
 
 SLEEPING_CHILD = """
 import os, time
@@ -50,6 +50,23 @@ def test_the_child_ends_with_a_parent_that_is_killed():
         assert parent.stdout.readline() == b"started\n"
         parent.kill()
         assert parent.communicate(timeout=600)[0] == b""  # the child held the pipe too
+
+
+HEAVY = 1 << 30
+
+
+@pytest.mark.parametrize(("jobs", "processes"), [(1, 1), (2, 2), (8, 3)])
+def test_heavy_works_are_shared_out_and_their_results_keep_their_order(jobs, processes):
+    weights = [1, HEAVY, 3 * HEAVY, 0, HEAVY]
+    works = [(weight, lambda n=n: (n, os.getpid())) for n, weight in enumerate(weights)]
+    numbers, where = zip(*in_forks(works, jobs), strict=True)
+    assert numbers == (0, 1, 2, 3, 4)
+    assert (where[2], len(set(where))) == (os.getpid(), processes)
+
+
+def test_an_error_in_a_forked_work_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        in_forks([(2 * HEAVY, lambda: 1), (HEAVY, lambda: 1 / 0)], 2)
 
 
 @pytest.mark.slow
