@@ -3,9 +3,12 @@
 import json
 
 import pytest
+from support.builds import build
+from support.inferred import BEFORE, stripped_library
 from support.paths import FIXTURE_BIN
 
 import sizeguard
+from sizeguard.snapshot.model import Basis, Evidence
 
 LIBRARY = FIXTURE_BIN / "libsample.so"
 
@@ -57,6 +60,19 @@ def test_an_unknown_class_keeps_its_name_and_bytes(edited):
     }
     (binary,) = json.loads(sizeguard.to_json(later))["artifacts"][0]["binaries"]
     assert (binary["classes"]["shaders"], binary["classes"]["other"]) == (size, 0)
+
+
+def test_an_unknown_kind_of_evidence_gives_its_owner_and_nothing_else(tmp_path):
+    later = Evidence("bill of materials", "zlib", version="1.3")
+    old = build(stripped_library(BEFORE))
+    new = build(stripped_library([*BEFORE, ("inflate", 9000, later, Basis.EVIDENCE)]))
+    (tmp_path / "saved.json").write_bytes(sizeguard.to_json(new))
+    new = sizeguard.measure(tmp_path / "saved.json")
+    (binary,) = new.artifacts[0].binaries
+    assert later in binary.evidence
+    assert {row.name: row.inferred for row in binary.groups}["zlib"] == 9000
+    (changes,) = sizeguard.diff(old, new).artifacts[0].binaries
+    assert (changes.groups[0].name, changes.components) == ("zlib", [])
 
 
 @pytest.mark.parametrize("command", ["report", "advise", "diff"])
