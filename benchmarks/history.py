@@ -15,7 +15,8 @@ from msgspec.structs import replace
 
 from benchmarks.timing import SIZEGUARD, take_turns
 from sizeguard import Binary, Snapshot, measure
-from sizeguard.analysis.breakdown.summary import Grouping, summarize
+from sizeguard.analysis.breakdown.dimensions import Grouping
+from sizeguard.analysis.breakdown.summary import summarize
 from sizeguard.history.provenance import provenance_of
 from sizeguard.history.recording import record_build
 from sizeguard.history.store import open_store

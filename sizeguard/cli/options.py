@@ -5,14 +5,14 @@ import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 
+from sizeguard.analysis.breakdown.dimensions import DIMENSIONS
 from sizeguard.cli.output import Output
 from sizeguard.cli.overwriting import StoreSpec, Written
 from sizeguard.cli.reading import Reading, is_published
-from sizeguard.snapshot.model import By
 from sizeguard.system.files import shown
 
 Command = Callable[..., Any]
@@ -148,7 +148,7 @@ budgets_option = click.option(
 )
 by_option = click.option(
     "--by",
-    type=click.Choice(get_args(By)),
+    type=click.Choice(list(DIMENSIONS)),
     default="namespace",
     show_default=True,
     help="How to group the bytes of a binary.",

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sizeguard.analysis.breakdown.summary import Grouping, parse_for, summarize
+from sizeguard.analysis.breakdown.dimensions import Grouping
+from sizeguard.analysis.breakdown.summary import parse_for, summarize
 from sizeguard.errors import ContentError, SizeguardError, damaged
 from sizeguard.formats import IMAGE_KINDS, read_image
 from sizeguard.formats.dwarf import has_dwarf, read_compile_units

@@ -50,9 +50,7 @@ UnreadKind = Annotated[
         ]
     ),
 ]
-By = Literal[
-    "namespace", "template", "symbol", "bucket", "class", "section", "compileunit", "library"
-]
+By = Annotated[str, Meta(examples=["namespace", "template", "symbol", "library"])]
 NO_UNIT = -1
 GPU_FILE = "cuda"  # the `arch` of a cubin, PTX or fat binary that is a file of its own
 INSIDE = "!/"  # between an archive and its member, as in "pkg/native.jar!/libx.so"
@@ -105,6 +103,11 @@ class Part(Struct, frozen=True):
     section: str  # in brackets, as "[headers]", for bytes outside every section
     kind: ByteClass = field(name="class")
     size: Count
+
+    @property
+    def is_in_section(self) -> bool:
+        """The brackets are all that a stored snapshot has to tell it by."""
+        return not re.fullmatch(r"\[.*\]", self.section)
 
 
 class Toolchain(Struct, frozen=True):

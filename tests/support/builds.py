@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.breakdown.summary import Grouping, summarize
+from sizeguard.analysis.breakdown.dimensions import Grouping
+from sizeguard.analysis.breakdown.summary import summarize
 from sizeguard.snapshot.model import Basis, ByteClass, Evidence, Part, Pieces, Symbols
 from support import snapshots
 

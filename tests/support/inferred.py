@@ -2,7 +2,8 @@
 
 from zlib import crc32
 
-from sizeguard.analysis.breakdown.summary import Grouping, summarize
+from sizeguard.analysis.breakdown.dimensions import Grouping
+from sizeguard.analysis.breakdown.summary import summarize
 from sizeguard.snapshot.model import Basis, Blob, ByteClass, Evidence, Part, Pieces
 from support import snapshots
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sizeguard.analysis.breakdown.dimensions import BY_LIBRARY, Grouping
 from sizeguard.analysis.breakdown.rows import Breakdown
-from sizeguard.analysis.breakdown.summary import Grouping
 from sizeguard.analysis.compare.result import UNKNOWN_LIBRARY
 from sizeguard.errors import InputError
 from sizeguard.snapshot.model import Basis, Binary, Evidence, Group, Snapshot
@@ -98,7 +98,7 @@ def _items(breakdown: Breakdown, name: str) -> Iterator[tuple[int, Evidence | No
     for item in np.flatnonzero(weights).tolist():
         found = None if breakdown.items.is_symbol[item] else breakdown.evidence[item]
         basis = int(breakdown.items.bases[item])
-        if breakdown.grouping.by == "library":
+        if breakdown.dimension is BY_LIBRARY:
             basis, found = _library_basis(breakdown, item, basis, found)
         yield basis, found, int(weights[item])
 

@@ -1,5 +1,6 @@
 """A binary's symbols and pieces as one table: whatever has bytes to put in a row."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -68,10 +69,14 @@ class Items:
         of_symbols = self.symbols.unit or [NO_UNIT] * self.first_piece
         return of_symbols + (self.pieces.unit or [NO_UNIT] * len(self.pieces.name))
 
+    def own_by_part(self, wanted: Mask | Sequence[bool] | bool = True) -> list[int]:
+        """The own bytes of these items in each of the binary's parts."""
+        sums = np.bincount(self.parts + 1, self.own * wanted, len(self.binary.parts) + 1)
+        return list(map(int, sums[1:]))
+
     def class_totals(self) -> dict[ByteClass, int]:
         totals = {kind: int(column.sum()) for kind, column in self.overheads.items()}
-        sizes = np.bincount(self.parts + 1, self.own).astype(np.int64)[1:].tolist()
-        for part, size in zip(self.binary.parts, sizes, strict=False):
+        for part, size in zip(self.binary.parts, self.own_by_part(), strict=True):
             totals[part.kind] = totals.get(part.kind, 0) + size
         return totals
 

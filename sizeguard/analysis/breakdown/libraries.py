@@ -3,20 +3,23 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from sizeguard.analysis.breakdown.items import Items, Mask
+from sizeguard.analysis.breakdown.labels import Labels
 from sizeguard.analysis.compare.result import OWN_OBJECTS, UNKNOWN_LIBRARY
 from sizeguard.formats.library_paths import library_of_archive, library_of_source
 from sizeguard.snapshot.model import Evidence
+from sizeguard.symbols.buckets import BucketRules
 from sizeguard.symbols.demangle import demangle, is_rust
-from sizeguard.symbols.names import RUNTIMES, names_of
+from sizeguard.symbols.names import RUNTIMES, Names, names_of
+
+if TYPE_CHECKING:
+    from sizeguard.analysis.breakdown.items import Items
 
 _PATH_START = re.compile(r"(?<![\w:])(\w+)::")
 
 
-def linked_from(items: Items) -> list[str]:
+def linked_from(items: "Items") -> list[str]:
     """The archive that the linker took each item from, or "".
 
     A Rust symbol has none: its name tells the crate, also after LTO has merged the objects.
@@ -28,8 +31,8 @@ def linked_from(items: Items) -> list[str]:
     return [archives[unit] and ("" if is_rust(name) else archives[unit]) for unit, name in units]
 
 
-def libraries_of(items: Items) -> tuple[list[str], Mask]:
-    """Each item's row, and whether that is inferred. The first source that knows it wins."""
+def by_library(items: "Items", _names: Names, _: BucketRules) -> Labels:
+    """The first source that knows an item's library wins."""
     binary = items.binary
     by_unit = [name or OWN_OBJECTS for name in binary.libraries] or [""] * len(binary.units)
     by_unit.append("")  # for unit -1
@@ -51,7 +54,7 @@ def libraries_of(items: Items) -> tuple[list[str], Mask]:
         return name or UNKNOWN_LIBRARY, bool(name)
 
     rows = list(map(library, range(items.count), linked_from(items), items.evidence))
-    return [name for name, _ in rows], np.array([inferred for _, inferred in rows], bool)
+    return Labels([name for name, _ in rows], [inferred for _, inferred in rows])
 
 
 def _crate(mangled: str, namespace: str) -> str:

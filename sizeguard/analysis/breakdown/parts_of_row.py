@@ -6,12 +6,13 @@ from itertools import compress
 
 import numpy as np
 
+from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.items import Column
-from sizeguard.analysis.breakdown.rows import UNNAMED_FUNCTIONS, Breakdown, coded, remainder_name
+from sizeguard.analysis.breakdown.ownerless import UNNAMED_FUNCTIONS
+from sizeguard.analysis.breakdown.rows import Breakdown, coded
 from sizeguard.analysis.breakdown.scopes import Member, path_of
-from sizeguard.analysis.breakdown.summary import Grouping
 from sizeguard.analysis.compare.result import Cause, largest_change_first
-from sizeguard.snapshot.model import Binary, ByteClass, Group
+from sizeguard.snapshot.model import Binary, Group
 from sizeguard.symbols.names import Names, names_of
 from sizeguard.symbols.qualified import scopes_matcher
 
@@ -23,13 +24,11 @@ _DEEPEST = 4
 def opened(binary: Binary, row: Group, grouping: Grouping) -> list[Group]:
     """The parts of a row, largest first. What belongs to no part is left out."""
     breakdown = Breakdown(binary, grouping)
-    if row.named and grouping.by in ("namespace", "library"):
+    if row.named and grouping.dimension.has_owners:
         sizes, inferred = _scopes(breakdown, row.name)
-    elif row.named or grouping.by in ("compileunit", "section"):
-        return []
     else:
-        sizes, inferred = _sections(breakdown, row.name, row.size), Counter()
-        if row.name == UNNAMED_FUNCTIONS:
+        sizes, inferred = _parts(breakdown, row.name, row.size), Counter()
+        if sizes and row.name == UNNAMED_FUNCTIONS:
             inside, overheads = breakdown.in_row(row.name), breakdown.items.overheads
             sizes.update({f"their {kind}": int(c[inside].sum()) for kind, c in overheads.items()})
     ranked = sorted(sizes.items(), key=lambda item: (-item[1], item[0]))
@@ -39,7 +38,7 @@ def opened(binary: Binary, row: Group, grouping: Grouping) -> list[Group]:
 def section_changes(old: Breakdown | None, new: Breakdown | None, row: Cause) -> list[Cause]:
     """Of a row without an owner. Empty unless both builds can divide it among several sections."""
     before, after = (
-        +_sections(side, row.name, size) if side else Counter[str]()
+        +_parts(side, row.name, size) if side else Counter[str]()
         for side, size in ((old, row.old), (new, row.new))
     )
     if (row.old and not before) or (row.new and not after) or len(before | after) < 2:
@@ -51,22 +50,9 @@ def section_changes(old: Breakdown | None, new: Breakdown | None, row: Cause) ->
     return sorted((row for row in rows if row.delta), key=largest_change_first)
 
 
-def _sections(breakdown: Breakdown, name: str, total: int) -> Counter[str]:
-    """Empty if it is not known which section the overhead of symbols lies in."""
-    binary, items = breakdown.binary, breakdown.items
-    sizes: Counter[str] = Counter()
-    if name == UNNAMED_FUNCTIONS:
-        own = np.bincount(items.parts + 1, items.own * breakdown.in_row(name))[1:]
-        for part, size in zip(binary.parts, own.tolist(), strict=False):
-            sizes[part.section] += int(size)
-        return sizes
-    owned = np.bincount(items.parts + 1, items.own, len(binary.parts) + 1)[1:].tolist()
-    lent = binary.part_overheads or [0] * len(binary.parts)
-    for part, own, overhead in zip(binary.parts, owned, lent, strict=False):
-        if name == remainder_name(part.kind):
-            sizes[part.section] += part.size - int(own) - overhead
-    is_filler = name == remainder_name(ByteClass.PADDING)
-    return sizes if sizes.total() == total and not is_filler else Counter()
+def _parts(breakdown: Breakdown, name: str, size: int) -> Counter[str]:
+    parts = breakdown.dimension.parts
+    return parts(breakdown.items, breakdown.keys, name, size) if parts else Counter()
 
 
 def _scopes(breakdown: Breakdown, name: str) -> tuple[Counter[str], Counter[str]]:
@@ -74,7 +60,7 @@ def _scopes(breakdown: Breakdown, name: str) -> tuple[Counter[str], Counter[str]
     weights = np.add(*breakdown.shares()) * breakdown.in_row(name)
     items = np.flatnonzero(weights)
     sizes, guessed = weights[items], (weights * breakdown.inferred)[items]
-    for depth in range(1 if breakdown.grouping.by == "library" else 2, _DEEPEST + 1):
+    for depth in range(2 if breakdown.dimension.is_outer_scope else 1, _DEEPEST + 1):
         codes, index = coded(_item_labels(breakdown, items, depth, name))
         totals = _added(index, codes, sizes)
         label, size = max(totals.items(), key=lambda item: item[1], default=("", 0))
@@ -86,7 +72,7 @@ def _scopes(breakdown: Breakdown, name: str) -> tuple[Counter[str], Counter[str]
 def _item_labels(breakdown: Breakdown, items: Column, depth: int, row: str) -> list[str]:
     labels = np.empty(breakdown.items.count, object)
     others = items
-    if breakdown.grouping.by == "namespace" and breakdown.grouping.filter is None:
+    if breakdown.dimension.is_outer_scope and breakdown.grouping.filter is None:
         symbols, found = names_of(breakdown.items.symbols).once(_symbol_labels, depth, row)
         labels[symbols] = found
         others = items[~breakdown.is_own_member()[items]]

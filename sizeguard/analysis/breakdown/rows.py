@@ -2,41 +2,33 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from operator import mul
 
 import numpy as np
 from msgspec.structs import astuple, replace
 
+from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.gpu import gpu_rows
 from sizeguard.analysis.breakdown.items import Column, Items, Mask
-from sizeguard.analysis.breakdown.libraries import libraries_of
+from sizeguard.analysis.breakdown.ownerless import (
+    NO_SYMBOL,
+    OWNERLESS,
+    UNNAMED_FUNCTIONS,
+    piece_row,
+    remainder_name,
+)
 from sizeguard.analysis.breakdown.scopes import Member, Scope, Weighted, scope_of
-from sizeguard.analysis.breakdown.summary import Grouping
-from sizeguard.analysis.compare.result import NOT_ATTRIBUTABLE, UNKNOWN_LIBRARY
+from sizeguard.analysis.compare.result import NOT_ATTRIBUTABLE
 from sizeguard.errors import SizeguardError
 from sizeguard.formats import traits_of
 from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.metrics import FILE_SIZE, Family, Metric, own_figures
-from sizeguard.snapshot.model import Basis, Binary, ByteClass, Evidence, Group
+from sizeguard.snapshot.model import Basis, Binary, ByteClass, Group, Part
 from sizeguard.symbols.buckets import OTHER
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import Names, feature_of, names_of
 
-UNNAMED_FUNCTIONS = "[unnamed functions]"
-NO_COMPILE_UNIT = "[no compile unit]"
-BY_NAME = ("namespace", "template", "symbol")
-BY_OWNER = ("namespace", "template", "library")  # these show inferred owners
-_UNOWNED = {kind: f"[unnamed {kind}]" for kind in ("code", "rodata", "data")}
-_NO_SYMBOL = "[no symbol]"
-_OWNERLESS = {
-    UNNAMED_FUNCTIONS,
-    NO_COMPILE_UNIT,
-    UNKNOWN_LIBRARY,
-    NOT_ATTRIBUTABLE,
-    _NO_SYMBOL,
-    *_UNOWNED.values(),
-}
 _WHOLE_FILE = ("file_size", "compressed_size", "stripped_size")
 
 
@@ -48,23 +40,27 @@ class Breakdown:
 
     def __init__(self, binary: Binary, grouping: Grouping, metric: Metric = FILE_SIZE) -> None:
         self.binary, self.grouping, self.metric = binary, grouping, metric
-        self.items = Items(binary)
+        self.dimension, self.items = grouping.dimension, Items(binary)
         self.evidence = list(self.items.evidence)
         self.lent: dict[int, str] = {}  # names from the other build
         self.fixed: dict[int, str] = {}  # rows that the linker told, which no inference changes
         self.set_apart: Counter[ByteClass] = Counter()  # bytes that the caller has rows for
         self.unattributable = 0  # those of them that are to be in that row
-        self.inferred = (self.items.bases > Basis.EXACT) & (grouping.by in BY_NAME[:2])
-        if grouping.by == "library":
-            keys, self.inferred = libraries_of(self.items)
-            self.keys = self._with_labels_moved(keys)
-        self.chosen = self._matching()
+        # A filter chooses symbols by their own names.
+        moves_labels = self.dimension.shows_inferred and grouping.filter is None
+        self._label_users = binary.label_users if moves_labels else {}
+        self.chosen, first = np.ones(self.items.count, bool), self.items.first_piece
+        if grouping.filter is not None:
+            self.chosen[:first] = _found(grouping.filter, names_of(self.items.symbols).demangled)
+        self.keys, self.inferred, self._instances = self._labelled()
+        if grouping.filter is not None:
+            self.chosen[first:] = _found(grouping.filter, self._piece_names())
         self.gpu_rows = self._set_gpu_code_apart()
 
     def rows(self) -> list[Group]:
         """Every row that is not empty, largest first."""
-        if self.grouping.by in ("class", "section"):
-            rows = self._by_place()
+        if self.dimension.divide:
+            rows = merged(self.dimension.divide(self.binary, self._chosen_parts()))
         else:
             apart = [*self.gpu_rows, _unnamed(NOT_ATTRIBUTABLE, self.unattributable)]
             rows = merged([*self._item_rows(), *apart, *self.remainders()])
@@ -83,7 +79,7 @@ class Breakdown:
         name, found = self.lent.get(item) or self.items.names[item], self.evidence[item]
         if name and not (found and found.scope):
             return name
-        if not name and item in self.fixed and self.grouping.by != "compileunit":
+        if not name and item in self.fixed and self.dimension.has_owners:
             unit = self.items.units[item]
             if archive := self.binary.libraries[unit]:  # its object file is exact, unlike evidence
                 path = self.binary.units[unit]
@@ -93,7 +89,7 @@ class Breakdown:
         if found and int(self.items.bases[item]) > Basis.EVIDENCE and not feature_of(found.scope):
             return Scope((found.owner,), "", True)
         if not found:
-            return Scope((self._unnamed_rows[self.items.parts[item]],), "", False)
+            return Scope((piece_row(self.binary.parts[self.items.parts[item]].kind),), "", False)
         return Scope(tuple((found.scope or found.owner).split("::")), name or found.text, not name)
 
     def is_own_member(self) -> Mask:
@@ -162,72 +158,29 @@ class Breakdown:
             rows = [Group(s.name, s.size, True, s.size, 0, 1) for s in binary.zero_filled or ()]
             zeroed = sum(section.zero_filled_size for section in binary.sections)
             unnamed = _unnamed("[zero-filled]", zeroed - sum(row.size for row in rows))
-            return [*rows, unnamed, _unnamed(_NO_SYMBOL, rest - zeroed)]
+            return [*rows, unnamed, _unnamed(NO_SYMBOL, rest - zeroed)]
         if metric.subject in ("code", "text_size"):
-            return [_unnamed(_UNOWNED["code"], rest)]
+            return [_unnamed(remainder_name(ByteClass.CODE), rest)]
         is_plain = metric.subject in ("padding", "debug", "headers")
-        return [_unnamed(f"[{metric.subject}]" if is_plain else _NO_SYMBOL, rest)]
+        return [_unnamed(f"[{metric.subject}]" if is_plain else NO_SYMBOL, rest)]
 
-    @cached_property
-    def keys(self) -> list[str]:
-        """The name of each item's row."""
-        items, by = self.items, self.grouping.by
-        keys = self._symbol_keys()
-        if by == "namespace" and any(self.evidence[: items.first_piece]):
-            keys = [e.owner if e else key for key, e in zip(keys, self.evidence, strict=False)]
-        unnamed = self._unnamed_rows
-        pieces = zip(
-            items.pieces.name, self.evidence[items.first_piece :], items.pieces.part, strict=True
-        )
-        keys = keys + [_piece_key(name, e, by) or unnamed[part] for name, e, part in pieces]
-        if by == "compileunit":
-            units = zip(items.units, keys, strict=True)
-            return [self.binary.units[unit] if unit >= 0 else key for unit, key in units]
-        return self._with_labels_moved(keys)
-
-    @cached_property
-    def _label_users(self) -> dict[int, int]:
-        """A filter chooses symbols by their own names."""
-        is_moved = self.grouping.by in BY_OWNER and self.grouping.filter is None
-        return self.binary.label_users if is_moved else {}
-
-    def _with_labels_moved(self, keys: list[str]) -> list[str]:
+    def _labelled(self) -> tuple[list[str], Mask, list[str] | None]:
+        """The name of each item's row, whether that is inferred, and what the row counts it as."""
+        items, names = self.items, names_of(self.items.symbols)
+        inferred = (items.bases > Basis.EXACT) & self.dimension.shows_inferred
+        if not self.dimension.label:
+            return [], inferred, None
+        if self.grouping.filter is not None:  # only the names that match are worth parsing
+            names = Names(list(map(mul, names.mangled, self.chosen.tolist())))
+        labels = self.dimension.label(items, names, self.grouping.buckets)
+        keys, unowned = labels.rows, [piece_row(part.kind) for part in self.binary.parts]
+        pieces = zip(keys[items.first_piece :], items.pieces.part, strict=True)
+        keys[items.first_piece :] = [key or unowned[part] for key, part in pieces]
         for label, user in self._label_users.items():
             keys[label] = keys[user]
-        return keys
-
-    @cached_property
-    def _unnamed_rows(self) -> list[str]:
-        """By part: the row of a piece that has no owner."""
-        names = [_UNOWNED.get(part.kind, _NO_SYMBOL) for part in self.binary.parts]
-        return [UNNAMED_FUNCTIONS if name == _UNOWNED["code"] else name for name in names]
-
-    @cached_property
-    def _names(self) -> Names:
-        """With a filter, only the names that match are worth parsing."""
-        names = names_of(self.items.symbols)
-        if self.grouping.filter is None:
-            return names
-        return Names(
-            [name * kept for name, kept in zip(names.mangled, self.chosen.tolist(), strict=False)]
-        )
-
-    def _symbol_keys(self) -> list[str]:
-        names, by = self._names, self.grouping.by
-        if by == "namespace":
-            return names.namespaces
-        if by == "template":
-            return [family for family, _ in names.families]
-        if by == "compileunit":
-            return [NO_COMPILE_UNIT] * len(names.mangled)
-        if by == "bucket":
-            # Buckets overlap, and rows must not: a symbol in two buckets has a row named for both.
-            keys = [OTHER] * len(names.mangled)
-            for bucket, rows in names.buckets(self.grouping.buckets).items():
-                for row in rows:
-                    keys[row] = bucket if keys[row] == OTHER else f"{keys[row]} + {bucket}"
-            return keys
-        return names.demangled
+        if labels.inferred is not None:
+            inferred = np.array(labels.inferred, bool)
+        return keys, inferred, labels.instances
 
     def _set_gpu_code_apart(self) -> list[Group]:
         if self.grouping.filter is not None:
@@ -239,27 +192,13 @@ class Breakdown:
                 self.items.take(share.symbol, share.kind, share.size)
         return gpu_rows(self.binary, shares)
 
-    def _matching(self) -> Mask:
-        items, pattern = self.items, self.grouping.filter
-        if pattern is None:
-            return np.ones(items.count, bool)
-        try:
-            search = re.compile(pattern).search
-        except re.error as error:
-            raise SizeguardError(
-                f"the filter {pattern} is not a regular expression: {error}"
-            ) from None
-        pieces = [
-            demangle(name) or (found.scope or found.owner if found and inferred else None)
-            for name, found, inferred in zip(
-                items.pieces.name,
-                self.evidence[items.first_piece :],
-                self.inferred[items.first_piece :],
-                strict=True,
+    def _piece_names(self) -> Iterator[str | None]:
+        """What a filter sees of each: its name, or else its inferred scope."""
+        for item in range(self.items.first_piece, self.items.count):
+            found = self.evidence[item] if self.inferred[item] else None
+            yield demangle(self.items.names[item]) or (
+                found.scope or found.owner if found else None
             )
-        ]
-        texts = [*names_of(items.symbols).demangled, *pieces]
-        return np.array([text is not None and bool(search(text)) for text in texts], bool)
 
     def _item_rows(self) -> list[Group]:
         (codes, index), (own, overhead) = coded(self.keys), self.shares()
@@ -268,41 +207,32 @@ class Breakdown:
         counted &= self.items.is_symbol | self.items.of_class(ByteClass.CODE)
         counted[list(self._label_users)] = False
         counted_codes = codes[counted]
-        if self.grouping.by == "template":
-            instances = [instance for _, instance in self._names.families]
-            instances += [
-                found.text if found else str(n)
-                for n, found in enumerate(self.evidence[len(instances) :])
-            ]
+        if self._instances is not None:
+            pieces = enumerate(self.evidence[self.items.first_piece :])
+            instances = self._instances + [found.text if found else str(n) for n, found in pieces]
             distinct = {(codes[n], instances[n]) for n in np.flatnonzero(counted).tolist()}
             counted_codes = np.array([code for code, _ in distinct], np.int64)
         columns = (own, overhead, (own + overhead) * self.inferred)
         sums = (np.bincount(codes, column).astype(np.int64).tolist() for column in columns)
         counts = np.bincount(counted_codes, minlength=len(index)).tolist()
         return [
-            Group(key, size + extra, key not in _OWNERLESS, size, extra, count, inferred)
+            Group(key, size + extra, key not in OWNERLESS, size, extra, count, inferred)
             for key, size, extra, inferred, count in zip(index, *sums, counts, strict=True)
         ]
 
-    def _by_place(self) -> list[Group]:
-        places = [(part.section, part.kind, part.size) for part in self.binary.parts]
-        if self.grouping.filter is not None:
-            own = np.bincount(self.items.parts + 1, self.items.own * self.chosen)[1:].tolist()
-            places = [(*place[:2], int(size)) for place, size in zip(places, own, strict=False)]
-            places += [
-                (f"[{k}]", k, int(c[self.chosen].sum())) for k, c in self.items.overheads.items()
-            ]
-        sizes: Counter[str] = Counter()
-        for section, kind, size in places:
-            sizes[kind.value if self.grouping.by == "class" else section] += size
-        unnamed = (ByteClass.PADDING, ByteClass.HEADERS, ByteClass.OTHER)
-        return [
-            Group(name, size, not name.startswith("[") and name not in unnamed, size, 0, 0)
-            for name, size in sizes.items()
+    def _chosen_parts(self) -> list[Part]:
+        if self.grouping.filter is None:
+            return self.binary.parts
+        own = zip(self.binary.parts, self.items.own_by_part(self.chosen), strict=True)
+        return [replace(part, size=size) for part, size in own] + [
+            Part(f"[{kind}]", kind, int(column[self.chosen].sum()))
+            for kind, column in self.items.overheads.items()
         ]
 
     def lone_names(self) -> dict[str, str | None]:
         """By row: the name of its one plain C symbol, or None if it holds more or another kind."""
+        if not self.dimension.is_outer_scope:
+            return {}
         codes, index = coded(self.keys)
         weighty = np.flatnonzero(np.add(*self.shares()))
         lone: dict[str, str | None] = {
@@ -312,7 +242,7 @@ class Breakdown:
             np.bincount(codes[weighty], minlength=len(index))[codes[weighty]] == 1
         ].tolist():
             name = self.lent.get(item) or self.items.names[item]
-            if self.grouping.by == "namespace" and (plain := demangle(name)).isidentifier():
+            if (plain := demangle(name)).isidentifier():
                 lone[self.keys[item]] = plain
         return lone
 
@@ -320,14 +250,9 @@ class Breakdown:
 def groups_of(binary: Binary, grouping: Grouping) -> list[Group]:
     """The rows of a report. A prefix that only one symbol has gives way to its name."""
     breakdown = Breakdown(binary, grouping)
-    lone = breakdown.lone_names() if grouping.by == "namespace" else {}
+    lone = breakdown.lone_names()
     rows = merged(replace(row, name=lone.get(row.name) or row.name) for row in breakdown.rows())
     return sorted(rows, key=lambda row: (-row.size, row.name))
-
-
-def remainder_name(kind: ByteClass) -> str:
-    """The row of the bytes in this class that have no owner."""
-    return _UNOWNED.get(kind, f"[{kind}]")
 
 
 def coded(keys: list[str]) -> tuple[Column, dict[str, int]]:
@@ -347,12 +272,12 @@ def merged(rows: Iterable[Group]) -> list[Group]:
     return list(named.values())
 
 
-def _piece_key(name: str, found: Evidence | None, by: str) -> str:
-    if name and by != "namespace":
-        return demangle(name) if by in BY_NAME else _NO_SYMBOL
-    if found and by in BY_NAME[:2]:
-        return found.scope if by == "template" and found.scope else found.owner
-    return ""
+def _found(pattern: str, texts: Iterable[str | None]) -> list[bool]:
+    try:
+        search = re.compile(pattern).search
+    except re.error as error:
+        raise SizeguardError(f"the filter {pattern} is not a regular expression: {error}") from None
+    return [text is not None and bool(search(text)) for text in texts]
 
 
 def _unnamed(name: str, size: int) -> Group:

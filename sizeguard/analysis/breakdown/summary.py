@@ -6,30 +6,23 @@ from heapq import nlargest
 from itertools import compress
 from typing import NamedTuple
 
-from msgspec import Struct, field
 from msgspec.structs import replace
 
+from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.snapshot.model import (
     NO_SYMBOLS,
     Basis,
     Binary,
     BucketTotals,
-    By,
     LargeSymbol,
     Pieces,
     stand_ins,
 )
-from sizeguard.symbols.buckets import DEFAULT_BUCKETS, OTHER, BucketRules
+from sizeguard.symbols.buckets import OTHER, BucketRules
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import Names, names_of
 
 _LARGEST_SYMBOLS = 20
-
-
-class Grouping(Struct, frozen=True):
-    by: By = "namespace"
-    filter: str | None = None  # a regular expression, searched for in demangled names
-    buckets: BucketRules = field(default_factory=lambda: DEFAULT_BUCKETS)
 
 
 class BucketMembers(NamedTuple):
@@ -61,7 +54,7 @@ def summarize(binary: Binary, grouping: Grouping) -> Binary:
 
 def parse_for(names: Names, grouping: Grouping) -> object:
     """Do now the work on names that `summarize` will ask for."""
-    by_namespace = grouping.by == "namespace" and grouping.filter is None
+    by_namespace = grouping.dimension.is_outer_scope and grouping.filter is None
     return names.buckets(grouping.buckets), names.namespaces if by_namespace else None
 
 

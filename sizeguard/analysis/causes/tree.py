@@ -5,9 +5,9 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.files import ZIP_OVERHEAD, suffix_of, zip_overhead
 from sizeguard.analysis.breakdown.gpu import gpu_causes, kernel_notes
-from sizeguard.analysis.breakdown.summary import Grouping
 from sizeguard.analysis.causes.hints import with_hint
 from sizeguard.analysis.compare.binaries import dependency_difference
 from sizeguard.analysis.compare.components import component_changes

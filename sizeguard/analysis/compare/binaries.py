@@ -6,8 +6,8 @@ from itertools import compress
 
 from msgspec.structs import replace
 
+from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.gpu import arch_components, kernel_changes
-from sizeguard.analysis.breakdown.summary import Grouping
 from sizeguard.analysis.causes.hints import with_hint
 from sizeguard.analysis.compare.builds import common_ground
 from sizeguard.analysis.compare.components import component_changes
@@ -133,7 +133,7 @@ def _group_changes(
     origins, opened = Origins(comparison), depth.opened([row.delta for row in rows])
     for index, row in enumerate(rows[: min(opened, depth.details)]):
         details = comparison.details(row, depth.details)
-        if not row.named and not details and grouping.by not in ("compileunit", "section"):
+        if not details:
             details = section_changes(comparison.old, comparison.new, row)[: depth.details]
         rows[index] = origins.traced(replace(row, details=details))
     return with_hint(rows, new) if new else rows

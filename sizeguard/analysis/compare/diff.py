@@ -7,7 +7,8 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.breakdown.summary import Grouping, with_buckets
+from sizeguard.analysis.breakdown.dimensions import BY_LIBRARY, Grouping, dimension_of
+from sizeguard.analysis.breakdown.summary import with_buckets
 from sizeguard.analysis.compare.binaries import (
     changed_in_order,
     changes,
@@ -160,7 +161,7 @@ def _diff_artifact(
         binaries.append(compared)
         if before and after:
             note = naming_note(before, after) if compared.status == "changed" else None
-            unknown = library_note(before, after) if by == "library" else None
+            unknown = library_note(before, after) if dimension_of(by) is BY_LIBRARY else None
             notes = filter(None, (optimization_note(before, after), note, unknown))
             for text in (*build_differences(before, after), *notes):
                 warnings[text].append(after.path.rpartition("/")[2])

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sizeguard.analysis.breakdown.rows import BY_NAME, Breakdown, coded
+from sizeguard.analysis.breakdown.rows import Breakdown, coded
 from sizeguard.analysis.compare.result import Cause
 from sizeguard.snapshot.model import Basis, Blob, ByteClass
 
@@ -19,7 +19,7 @@ def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[C
     """Take such data from its user, unless it has a name or is a small part of its row's change."""
     sides = {sign: side for sign, side in ((-1, old), (1, new)) if side}
     grouping = next(iter(sides.values())).grouping
-    if grouping.filter is not None or grouping.by not in BY_NAME:
+    if grouping.filter is not None or not grouping.dimension.sets_data_apart:
         return []
     alike: dict[str, _Found] = defaultdict(list)
     row_deltas: Counter[str] = Counter()

@@ -13,11 +13,11 @@ from operator import gt
 import numpy as np
 from msgspec.structs import replace
 
+from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.items import Column, Mask
 from sizeguard.analysis.breakdown.libraries import linked_from
-from sizeguard.analysis.breakdown.rows import BY_OWNER, Breakdown, coded
+from sizeguard.analysis.breakdown.rows import Breakdown, coded
 from sizeguard.analysis.breakdown.scopes import details_of, path_of
-from sizeguard.analysis.breakdown.summary import Grouping
 from sizeguard.analysis.compare.builds import common_ground
 from sizeguard.analysis.compare.counts import with_true_counts
 from sizeguard.analysis.compare.functions import UNMATCHED, match
@@ -43,7 +43,6 @@ _TRACE = 0.1  # of a change: a row that had less was as good as absent
 # numpy takes microseconds to compare a number with a member of an enum.
 _EXACT, _EVIDENCE, _NEIGHBOURS = map(int, (Basis.EXACT, Basis.EVIDENCE, Basis.NEIGHBOURS))
 _NO_BASIS = len(Basis)
-_WITH_DETAILS = ("namespace", "bucket", "compileunit", "library")
 _DATA = (ByteClass.RODATA, ByteClass.DATA, ByteClass.RELOCATIONS)
 
 
@@ -65,21 +64,30 @@ class Comparison:
             old, new = common_ground(old, new)
         self.has_symbols = all(binary.symbols for binary in (old, new) if binary)
         if not self.has_symbols:
-            grouping = Grouping("section" if grouping.by == "section" else "class")
-        self.grouping = grouping
+            grouping = Grouping(grouping.by if grouping.dimension.divide else "class")
+        self.grouping, self.dimension = grouping, grouping.dimension
         self.old, self.new = (Breakdown(b, grouping, metric) if b else None for b in (old, new))
         self.sides = [side for side in (self.old, self.new) if side]
         self.path_of = cache(path_of)
         self.large_data: list[Cause] = []
         self.unchanged = [np.zeros(side.items.count, bool) for side in self.sides]
         follows_bytes = not metric.is_count and metric.family is not Family.BUCKET
-        if grouping.by != "namespace" or libraries:
-            _fix_rows(self.sides, grouping.by)
-        if follows_bytes and grouping.by not in ("class", "section"):
+        self._fix_rows(libraries)
+        if follows_bytes and self.dimension.label:
             self._reconcile()
         for side in self.sides:
             for item, key in side.fixed.items():
                 side.keys[item], side.inferred[item] = key, False
+
+    def _fix_rows(self, libraries: bool) -> None:
+        """Note the rows that follow from an address, if both builds have them."""
+        binaries, is_exact = [side.binary for side in self.sides], self.dimension.is_exact
+        has_archives = libraries and all(binary.has_exact_libraries for binary in binaries)
+        for side in self.sides:
+            if is_exact and all(map(is_exact, binaries)):
+                side.fixed = {n: side.keys[n] for n, u in enumerate(side.items.units) if u >= 0}
+            elif has_archives and self.dimension.is_outer_scope:
+                side.fixed = {n: name for n, name in enumerate(linked_from(side.items)) if name}
 
     def _reconcile(self) -> None:
         sides = self.sides
@@ -122,7 +130,7 @@ class Comparison:
     def _shown(self) -> dict[str, str]:
         """A prefix that only one symbol has, in both builds, gives way to its name."""
         names: dict[str, set[str | None]] = defaultdict(set)
-        for side in self.sides if self.grouping.by == "namespace" else ():
+        for side in self.sides:
             archives = set(side.fixed.values())
             for key, name in side.lone_names().items():
                 names[key].add(None if key in archives else name)
@@ -156,7 +164,7 @@ class Comparison:
             rows = {name: row for name, row in rows.items() if row not in slight}
             rows[NOT_ATTRIBUTABLE] = replace(rest, old=old, new=new, delta=new - old, own_delta=own)
         counted = with_true_counts(rows, self.old, self.new)
-        if self.grouping.by == "namespace":
+        if self.dimension.is_outer_scope:
             archives = {key for side in self.sides for key in side.fixed.values()}
             counted = (replace(r, library=True) if r.name in archives else r for r in counted)
         changed = (row for row in (*counted, *self.large_data) if row.delta or row.own_delta)
@@ -165,7 +173,7 @@ class Comparison:
     def details(self, row: Cause, most: int) -> list[Cause]:
         if row in self.large_data:
             return row.details
-        if not row.named or self.grouping.by not in _WITH_DETAILS:
+        if not row.named or not self.dimension.opens_into_scopes:
             return []
         key = self.row_keys.get(row.name, row.name)
         members = [
@@ -177,18 +185,6 @@ class Comparison:
         )
         # What is known only by its owner repeats the row's name, and explains nothing.
         return [part for part in parts if not (part.inferred and part.name == key)][:most]
-
-
-def _fix_rows(sides: list[Breakdown], by: str) -> None:
-    """Note the rows that follow from an address, if both builds have them."""
-    has_libraries = all(side.binary.has_exact_libraries for side in sides)
-    for side in sides:
-        if by == "namespace" and has_libraries:
-            side.fixed = {n: name for n, name in enumerate(linked_from(side.items)) if name}
-        elif (by == "library" and has_libraries) or (
-            by == "compileunit" and all(other.binary.units for other in sides)
-        ):
-            side.fixed = {n: side.keys[n] for n, unit in enumerate(side.items.units) if unit >= 0}
 
 
 def _part_strangers(old: Breakdown, new: Breakdown, forward: Column, backward: Column) -> None:
@@ -219,11 +215,13 @@ def _mostly_unmatched(side: Breakdown, partners: Column) -> Iterator[str]:
 
 def _label_runs(side: Breakdown, unmatched: Mask) -> None:
     """Functions that came or went side by side belong to whoever has the evidence among them."""
-    items, by = side.items, side.grouping.by
+    if not side.dimension.shows_inferred:
+        return
+    items = side.items
     rows = np.flatnonzero(~items.is_symbol & items.of_class(ByteClass.CODE))
     runs = np.cumsum(~unmatched[rows] & (items.own[rows] >= _LEAST_TELLING))[unmatched[rows]]
     rows = rows[unmatched[rows]]
-    for run in np.split(rows, np.flatnonzero(np.diff(runs)) + 1) if by in BY_OWNER else ():
+    for run in np.split(rows, np.flatnonzero(np.diff(runs)) + 1):
         direct = [n for n in run.tolist() if items.bases[n] == _EVIDENCE]
         owners = [found.owner if (found := side.evidence[n]) else "" for n in direct]
         for owner, count in Counter(owners).most_common(1):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sizeguard.analysis.breakdown.rows import remainder_name
+from sizeguard.analysis.breakdown.ownerless import remainder_name
 from sizeguard.analysis.breakdown.scopes import Member
 from sizeguard.analysis.compare.reconcile import Comparison
 from sizeguard.analysis.compare.result import Cause

@@ -15,7 +15,6 @@ _TIMES_LARGER = 10  # than before, for a row to count as new
 _MOSTLY = 2 / 3
 _CANDIDATES = 8
 _MOST_ROWS = 10  # each takes a few walks over the graph
-_BY_OWNER = ("namespace", "template", "symbol", "compileunit", "library")
 
 
 class Origins:
@@ -27,7 +26,7 @@ class Origins:
     @cached_property
     def _tracer(self) -> Tracer | None:
         old, new = self._comparison.old, self._comparison.new
-        if not old or not new or self._comparison.grouping.by not in _BY_OWNER:
+        if not old or not new or not self._comparison.dimension.traces_origins:
             return None
         network = network_of(new.binary)
         return Tracer(network) if network else None

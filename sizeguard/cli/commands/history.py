@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from sizeguard.analysis.breakdown.summary import Grouping
+from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.budgets.entry import nearest
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, shareable, show_problems, to_stdout, warn

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.advice.advising import advise
 from sizeguard.analysis.advice.result import AdviceResult
+from sizeguard.analysis.breakdown.dimensions import DIMENSIONS, Grouping, drawn_by
 from sizeguard.analysis.breakdown.files import places_in
-from sizeguard.analysis.breakdown.summary import Grouping, summarize
+from sizeguard.analysis.breakdown.summary import summarize
 from sizeguard.budgets import BudgetFile
 from sizeguard.budgets.checking.result import Finding
 from sizeguard.cli import options
@@ -78,8 +79,7 @@ def report(
     budgets = budgets_if_any(budgets_path)
     grouping = Grouping(by, filter, buckets_of(budgets))
     if output.page_only:
-        drawn: By = "library" if by == "library" else "namespace"
-        snapshot = reading.measure(paths, compile_units=units_needed(drawn, False))
+        snapshot = reading.measure(paths, compile_units=units_needed(drawn_by(by), False))
     else:
         saved = output.format == "json"  # a snapshot may later be grouped in any way
         asks_more = (
@@ -135,7 +135,7 @@ def _work_on_names(by: By) -> tuple[Callable[[Names], object], ...]:
     from sizeguard.analysis.advice.similar_functions import similarity_of  # these import numpy
     from sizeguard.analysis.breakdown.parts_of_row import label_likely_row
 
-    return (similarity_of, label_likely_row) if by == "namespace" else (similarity_of,)
+    return (similarity_of, label_likely_row) if DIMENSIONS[by].is_outer_scope else (similarity_of,)
 
 
 def _with_largest_grouped(artifact: Artifact, grouping: Grouping) -> Artifact:
@@ -155,8 +155,9 @@ def _require_text_format(
             raise click.UsageError(f"{name} needs --format terminal, markdown or csv")
     if bucket is not None and (evidence is not None or pattern):
         raise click.UsageError("--bucket goes with neither --evidence nor --filter")
-    if evidence is not None and by not in ("namespace", "template", "library"):
-        raise click.UsageError("--evidence needs --by namespace, template or library")
+    if evidence is not None and not DIMENSIONS[by].shows_inferred:
+        *others, last = (name for name, found in DIMENSIONS.items() if found.shows_inferred)
+        raise click.UsageError(f"--evidence needs --by {', '.join(others)} or {last}")
 
 
 def _limits(snapshot: Snapshot, budgets: BudgetFile | None) -> tuple[list[Finding], set[str]]:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.breakdown.summary import Grouping, summarize, without_inference
+from sizeguard.analysis.breakdown.dimensions import Grouping, dimension_of
+from sizeguard.analysis.breakdown.summary import summarize, without_inference
 from sizeguard.errors import InputError, SizeguardError
 from sizeguard.formats import traits_of
 from sizeguard.formats.library_paths import stored_names
@@ -92,11 +93,9 @@ def measure(
 
 
 def units_needed(by: By, for_later: bool) -> Need:
-    if by == "compileunit":
-        return Need.REQUIRED
-    if by == "library":
-        return Need.FOR_LIBRARIES
-    return Need.IF_READABLE if for_later else Need.NONE
+    otherwise = Need.IF_READABLE if for_later else Need.NONE
+    needs = {"required": Need.REQUIRED, "if present": Need.FOR_LIBRARIES, "none": otherwise}
+    return needs[dimension_of(by).compile_units]
 
 
 def described(

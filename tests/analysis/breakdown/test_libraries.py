@@ -4,7 +4,8 @@ import pytest
 from msgspec.structs import replace
 from support.builds import Function, build, library, linked, mangled
 
-from sizeguard.analysis.breakdown.summary import Grouping, summarize, without_inference
+from sizeguard.analysis.breakdown.dimensions import Grouping
+from sizeguard.analysis.breakdown.summary import summarize, without_inference
 from sizeguard.analysis.causes.tree import artifact_causes, binary_causes
 from sizeguard.analysis.compare.diff import diff
 from sizeguard.formats.library_paths import library_of_source

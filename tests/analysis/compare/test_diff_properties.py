@@ -2,7 +2,6 @@
 
 import random
 from functools import cache
-from typing import get_args
 
 import pytest
 from hypothesis import given, settings
@@ -12,11 +11,11 @@ from support.builds import Function, build, library, linked, mangled
 from support.paths import DEMO_WHEEL, FIXTURE_BIN, ROOT
 
 from sizeguard import diff, measure, to_json
+from sizeguard.analysis.breakdown.dimensions import DIMENSIONS, Grouping
 from sizeguard.analysis.breakdown.rows import Breakdown
-from sizeguard.analysis.breakdown.summary import Grouping
-from sizeguard.snapshot.model import Basis, By
+from sizeguard.snapshot.model import Basis
 
-GROUPINGS = get_args(By)
+GROUPINGS = list(DIMENSIONS)
 FILES = sorted(
     p for p in FIXTURE_BIN.iterdir() if p.suffix in (".so", ".dylib", ".dll", ".o", ".a")
 )

@@ -9,8 +9,9 @@ from support.binutils import output, symbol_sizes
 from support.command import measure_binary, run
 from support.paths import FIXTURE_BIN as BIN
 
-from sizeguard.analysis.breakdown.rows import NO_COMPILE_UNIT, Breakdown
-from sizeguard.analysis.breakdown.summary import Grouping
+from sizeguard.analysis.breakdown.dimensions import Grouping
+from sizeguard.analysis.breakdown.ownerless import NO_COMPILE_UNIT
+from sizeguard.analysis.breakdown.rows import Breakdown
 from sizeguard.errors import InputError
 from sizeguard.measuring.run.pipeline import measure
 from sizeguard.snapshot.validation import inconsistency

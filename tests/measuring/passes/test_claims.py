@@ -10,7 +10,8 @@ from support import snapshots
 from support.paths import FIXTURE_BIN
 
 from sizeguard import measure
-from sizeguard.analysis.breakdown.summary import Grouping, summarize
+from sizeguard.analysis.breakdown.dimensions import Grouping
+from sizeguard.analysis.breakdown.summary import summarize
 from sizeguard.formats.tables import Functions, Relocations, SymbolEntries, Tables
 from sizeguard.measuring.attribution import attribute
 from sizeguard.measuring.parts import Span

@@ -10,7 +10,8 @@ from support.command import run
 from support.inferred import AFTER, BEFORE, GO, stripped_library, text_blob
 from support.treemaps import embedded, embedded_tiles, walk
 
-from sizeguard.analysis.breakdown.summary import Grouping, summarize
+from sizeguard.analysis.breakdown.dimensions import Grouping
+from sizeguard.analysis.breakdown.summary import summarize
 from sizeguard.analysis.compare.diff import diff
 from sizeguard.analysis.compare.row_parts import BOTH
 from sizeguard.analysis.compare.row_parts import NEW as ONLY_NEW

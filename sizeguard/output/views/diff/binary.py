@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
+from sizeguard.analysis.breakdown.dimensions import BY_CLASS, DIMENSIONS
 from sizeguard.analysis.compare.result import (
     NOT_ATTRIBUTABLE,
     BinaryDiff,
@@ -36,7 +37,6 @@ from sizeguard.output.views.common.document import (
     listed,
 )
 from sizeguard.output.views.common.marks import mark
-from sizeguard.output.views.report.binary import ROW_TITLES
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import readable, short_size, signed
 
@@ -59,7 +59,7 @@ def binary_changes(binary: BinaryDiff, result: Diff, top: int, label: str) -> It
     metrics = binary.metrics
     yield figure_line(label, metrics, ("text_size", "allocated_size", "gpu_size", "exports"))
     yield from _components(binary.components if not result.filter else [], top)
-    if result.by != "class":
+    if DIMENSIONS[result.by] is not BY_CLASS:
         yield from _classes(metrics, top)
     if binary.groups:
         yield from _causes(binary, result, top)
@@ -133,7 +133,8 @@ def _components(components: Sequence[Component], top: int) -> Iterator[Line]:
 
 
 def _causes(binary: BinaryDiff, result: Diff, top: int) -> Iterator[Block]:
-    split = result.by not in ("class", "section")
+    dimension = DIMENSIONS[result.by]
+    split = dimension.label is not None
     count = shares.rows_shown([group.delta for group in binary.groups], top)
     shown, rest = binary.groups[:count], binary.groups[count:]
     total = sum(abs(group.delta) for group in binary.groups)
@@ -162,7 +163,7 @@ def _causes(binary: BinaryDiff, result: Diff, top: int) -> Iterator[Block]:
             if row.name != group.name
             and (top > shares.USUAL_TOP or shares.is_noticeable(row.delta, total))
         ]
-    title = "Library or namespace" if any(g.library for g in shown) else ROW_TITLES[result.by]
+    title = "Library or namespace" if any(g.library for g in shown) else dimension.title
     headers = (title, "Old", "New", "Delta", *["Own bytes"] * split, "")
     yield Table(headers, "lrrr" + "r" * split + "l", [*rows, *_rest(rest, 1 + split)])
     traced = [row for group in shown for row in (group, *group.details) if row.pulled_in_by]

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.gpu import gpu_causes
-from sizeguard.analysis.breakdown.summary import Grouping, with_buckets
+from sizeguard.analysis.breakdown.summary import with_buckets
 from sizeguard.analysis.compare.binaries import dependency_difference
 from sizeguard.analysis.compare.diff import diff
 from sizeguard.analysis.compare.result import BinaryDiff, Cause, Component, ContentChange, Sizes

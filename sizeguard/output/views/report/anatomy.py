@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from sizeguard.analysis.breakdown.dimensions import BY_CLASS, BY_SECTION, BY_SYMBOL, Dimension
 from sizeguard.analysis.breakdown.summary import largest_symbols
 from sizeguard.output.views.common import shares
 from sizeguard.output.views.common.document import (
@@ -21,19 +22,19 @@ from sizeguard.system.wording import counted, exact, percent, short_size
 _SECTIONS_SHOWN = 30
 
 
-def anatomy(binary: Binary, by: str, top: int) -> Iterator[Block]:
+def anatomy(binary: Binary, dimension: Dimension, top: int) -> Iterator[Block]:
     total = binary.metrics.file_size
-    if by != "section":
+    if dimension is not BY_SECTION:
         sections: Counter[str] = Counter()
         for part in binary.parts:
             sections[part.section] += part.size
         yield _shares("Section", sections, max(top, _SECTIONS_SHOWN))
-    if by != "class":
+    if dimension is not BY_CLASS:
         yield _shares("Class", {k.value: n for k, n in binary.classes.items()}, _SECTIONS_SHOWN)
     yield from _dynamic_symbols(binary, top)
     symbols = binary.largest_symbols
     symbols = symbols[:top] if top <= len(symbols) else largest_symbols(binary, top)
-    yield from _symbols("Largest symbols", symbols if by != "symbol" else [])
+    yield from _symbols("Largest symbols", symbols if dimension is not BY_SYMBOL else [])
     zeroed = [s for s in (binary.zero_filled or ())[:top] if shares.is_noticeable(s.size, total)]
     yield from _symbols("Zero-filled symbols, in memory only", zeroed)
     for label, value in (

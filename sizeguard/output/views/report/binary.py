@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from sizeguard.analysis.breakdown.dimensions import BY_BUCKET, BY_LIBRARY, Dimension, Grouping
 from sizeguard.analysis.breakdown.gpu import archs_of, largest_kernels
-from sizeguard.analysis.breakdown.summary import Grouping
 from sizeguard.analysis.causes.hints import map_hint
 from sizeguard.analysis.compare.components import versions_of
 from sizeguard.analysis.compare.result import UNKNOWN_LIBRARY
@@ -38,16 +38,6 @@ from sizeguard.snapshot.model import Artifact, Basis, Binary, Group
 from sizeguard.symbols.demangle import demangle
 from sizeguard.system.wording import exact, percent, readable, short_size
 
-ROW_TITLES: dict[str, str] = {
-    "namespace": "Namespace",
-    "template": "Template",
-    "symbol": "Symbol",
-    "bucket": "Bucket",
-    "class": "Class",
-    "section": "Section",
-    "compileunit": "Compile unit",
-    "library": "Library",
-}
 _NOTICEABLE = 0.002  # of the file
 _MUCH = 0.1
 _LARGE_DATA = 0.05  # of the file; less is left for the details
@@ -64,7 +54,7 @@ class Page(NamedTuple):
 
 
 def binary_blocks(binary: Binary, artifact: Artifact, page: Page, level: int) -> Iterator[Block]:
-    by, pattern, top = page.grouping.by, page.grouping.filter, page.top
+    dimension, pattern, top = page.grouping.dimension, page.grouping.filter, page.top
     name = artifact.name if level == 1 else binary.path
     parts = _parts_of_first(binary, page.grouping)
     yield Heading((Name(name), *_sentence(binary, page.grouping, level)), level)
@@ -77,20 +67,20 @@ def binary_blocks(binary: Binary, artifact: Artifact, page: Page, level: int) ->
     if page.in_full:
         yield from limit_table(limits, top)
     if binary.groups:
-        yield _group_table(binary, by, top, parts)
+        yield _group_table(binary, dimension, top, parts)
     if pattern:
         return
-    yield from _library_coverage(binary) if by == "library" else _coverage(binary)
+    yield from _library_coverage(binary) if dimension is BY_LIBRARY else _coverage(binary)
     buckets = buckets_worth_showing(binary, page.named_buckets)
-    if not page.in_full and by != "bucket":
+    if not page.in_full and dimension is not BY_BUCKET:
         yield from bucket_line(binary, buckets)
     yield from _kernels(binary, top)
     yield from _large_data(binary, top, page.in_full)
     if page.in_full:
         yield from bucket_blocks(binary, buckets, page.grouping.buckets, limits, max(top // 2, 1))
-        yield from [how_buckets_count(binary, by)] if buckets else ()
+        yield from [how_buckets_count(binary, dimension is BY_BUCKET)] if buckets else ()
         title = "Sections, dynamic symbols, largest symbols and build"
-        yield Details(title, list(anatomy(binary, by, top)))
+        yield Details(title, list(anatomy(binary, dimension, top)))
 
 
 def findings_on(binary: Binary, artifact: Artifact, findings: Sequence[Finding]) -> list[Finding]:
@@ -226,9 +216,9 @@ def _user(binary: Binary, item: int) -> Inline:
     return MARK * (basis != Basis.EXACT), Name(name)
 
 
-def _group_table(binary: Binary, by: str, top: int, parts: Sequence[Group]) -> Table:
+def _group_table(binary: Binary, dimension: Dimension, top: int, parts: Sequence[Group]) -> Table:
     groups, total = binary.groups, binary.metrics.file_size
-    versions = versions_of(binary) if by in ("namespace", "library") else {}
+    versions = versions_of(binary) if dimension.has_owners else {}
 
     def named(group: Group) -> Inline:
         version = versions.get(group.name)
@@ -248,10 +238,10 @@ def _group_table(binary: Binary, by: str, top: int, parts: Sequence[Group]) -> T
             inferred=sum(g.inferred for g in rest),
         )
         rows.append((shares.more(len(rest)), others))
-    counts = "Instances" if by == "template" else "Symbols" if binary.has_all_names else "Count"
-    extra = () if by in ("class", "section") else ("Own", "Overhead", counts)
+    counts = dimension.counts or ("Symbols" if binary.has_all_names else "Count")
+    extra = ("Own", "Overhead", counts) if dimension.label else ()
     return Table(
-        (ROW_TITLES[by], "Size", "Share", "", *extra),
+        (dimension.title, "Size", "Share", "", *extra),
         "lrrl" + "r" * len(extra),
         [
             (

@@ -64,8 +64,8 @@ def bucket_blocks(
         yield from _exports(bucket_members(binary, {}, OTHER), top, rest=False)
 
 
-def how_buckets_count(binary: Binary, by: str) -> Line:
-    text = _OWN_BYTES + _AGAINST_ROWS * (by == "bucket")
+def how_buckets_count(binary: Binary, beside_rows: bool = False) -> Line:
+    text = _OWN_BYTES + _AGAINST_ROWS * beside_rows
     return Line(Toned(text + _EXPORTS_ONLY * (binary.names == "exports"), "dim"))
 
 
@@ -97,7 +97,7 @@ def bucket_view(found: Sequence[Listing], name: str, hidden_too: bool) -> list[B
         if hidden_too and members.others:
             rows = [(exact(size), Name(demangle(n), _WHOLE)) for size, n in members.others]
             blocks.append(Table(("Bytes", "Not exported"), "rl", rows, keeps_names=True))
-    return [*blocks, how_buckets_count(found[0][1], "")]
+    return [*blocks, how_buckets_count(found[0][1])]
 
 
 def bucket_sheet(found: Sequence[Listing], name: str) -> Sheet:

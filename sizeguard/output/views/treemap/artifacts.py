@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.breakdown.summary import Grouping
+from sizeguard.analysis.breakdown.dimensions import BY_LIBRARY, Grouping, drawn_by
 from sizeguard.analysis.compare.reconcile import Comparison
 from sizeguard.analysis.compare.row_parts import Part, builds_with, large_data_by_user, row_parts
 from sizeguard.analysis.pairing.members import Pair, pair_binaries, pair_given, pair_members
@@ -81,13 +81,13 @@ def _artifact_tile(old: Artifact | None, new: Artifact | None, query: _Query) ->
 
 def _row_tiles(old: Binary | None, new: Binary | None, query: _Query) -> list[Tile]:
     """The rows of the text report or diff."""
-    grouping = Grouping("library" if query.by == "library" else "namespace", query.filter)
+    grouping = Grouping(drawn_by(query.by), query.filter)
     comparison = Comparison(old, new, grouping, libraries=query.is_diff)
     if not comparison.has_symbols:
         classes = [] if query.filter else comparison.rows()
         return [leaf(f"[{row.name}]", "unnamed", Part(row.delta)) for row in classes]
     rows = comparison.rows()
-    kind: Kind = "library" if query.by == "library" else "namespace"
+    kind: Kind = "library" if grouping.dimension is BY_LIBRARY else "namespace"
     archives = {row.name for row in rows if row.library}
     tiles = [
         row_tile(row, "library" if row.name in archives else kind)

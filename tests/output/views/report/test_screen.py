@@ -15,10 +15,10 @@ from support.toolchains import build, run
 from support.wheels import make_wheel
 
 from sizeguard import measure
+from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.parts_of_row import opened
 from sizeguard.analysis.breakdown.rows import Breakdown
 from sizeguard.analysis.breakdown.scopes import scope_of
-from sizeguard.analysis.breakdown.summary import Grouping
 from sizeguard.system.wording import short_size
 
 SAMPLE = FIXTURE_BIN / "libsample.so"

@@ -1,0 +1,64 @@
+"""How bytes get their rows, in the dimensions that need no file of their own."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from sizeguard.analysis.breakdown.ownerless import NO_COMPILE_UNIT, NO_SYMBOL
+from sizeguard.snapshot.model import Binary, ByteClass, Group, Part
+from sizeguard.symbols.buckets import OTHER, BucketRules
+from sizeguard.symbols.demangle import demangle
+from sizeguard.symbols.names import Names
+
+if TYPE_CHECKING:
+    from sizeguard.analysis.breakdown.items import Items
+
+_FILLERS = (ByteClass.PADDING, ByteClass.HEADERS, ByteClass.OTHER)
+
+
+class Labels(NamedTuple):
+    rows: list[str]  # of each item; "" for a piece without an owner
+    inferred: Sequence[bool] | None = None  # by default, where the item's owner is inferred
+    instances: list[str] | None = None  # of each symbol, if a row counts those
+
+
+# The names are those of the symbols, and are blank where a filter leaves one out.
+Labeller = Callable[["Items", Names, BucketRules], Labels]
+
+
+def by_namespace(items: "Items", names: Names, _: BucketRules) -> Labels:
+    rows = names.namespaces + [""] * len(items.pieces.name)
+    return Labels([e.owner if e else row for row, e in zip(rows, items.evidence, strict=True)])
+
+
+def by_template(items: "Items", names: Names, _: BucketRules) -> Labels:
+    rows = [family for family, _ in names.families]
+    for name, found in zip(items.pieces.name, items.evidence[items.first_piece :], strict=True):
+        rows.append(demangle(name) if name else (found.scope or found.owner) if found else "")
+    return Labels(rows, instances=[instance for _, instance in names.families])
+
+
+def by_symbol(items: "Items", names: Names, _: BucketRules) -> Labels:
+    return Labels(names.demangled + [name and demangle(name) for name in items.pieces.name])
+
+
+def by_bucket(items: "Items", names: Names, rules: BucketRules) -> Labels:
+    """Buckets overlap, and rows must not: a symbol in two buckets has a row named for both."""
+    rows = [OTHER] * items.first_piece
+    for bucket, symbols in names.buckets(rules).items():
+        for symbol in symbols:
+            rows[symbol] = bucket if rows[symbol] == OTHER else f"{rows[symbol]} + {bucket}"
+    return Labels(rows + [name and NO_SYMBOL for name in items.pieces.name])
+
+
+def by_compile_unit(items: "Items", _names: Names, _: BucketRules) -> Labels:
+    rows = [NO_COMPILE_UNIT] * items.first_piece + [n and NO_SYMBOL for n in items.pieces.name]
+    units = zip(items.units, rows, strict=True)
+    return Labels([items.binary.units[unit] if unit >= 0 else row for unit, row in units])
+
+
+def by_class(_: Binary, parts: Sequence[Part]) -> list[Group]:
+    return [Group(p.kind.value, p.size, p.kind not in _FILLERS, p.size, 0, 0) for p in parts]
+
+
+def by_section(_: Binary, parts: Sequence[Part]) -> list[Group]:
+    return [Group(p.section, p.size, p.is_in_section, p.size, 0, 0) for p in parts]
