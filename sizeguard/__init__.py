@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from sizeguard.errors import InputError as InputError
     from sizeguard.errors import SizeguardError as SizeguardError
     from sizeguard.measuring.debug.files import DebugFiles as DebugFiles
-    from sizeguard.measuring.run.pipeline import measure as measure
+    from sizeguard.pipeline.session import measure as measure
     from sizeguard.snapshot.documents import to_json as to_json
     from sizeguard.snapshot.measurements import load_measurements as load_measurements
     from sizeguard.snapshot.model import Artifact as Artifact
@@ -50,7 +50,7 @@ _NAMES_BY_MODULE = {
     "budgets.checking.result": ("CheckResult", "Finding"),
     "errors": ("BudgetError", "InputError", "SizeguardError"),
     "measuring.debug.files": ("DebugFiles",),
-    "measuring.run.pipeline": ("measure",),
+    "pipeline.session": ("measure",),
     "snapshot.documents": ("to_json",),
     "snapshot.measurements": ("load_measurements",),
     "snapshot.model": ("Artifact", "Binary", "Group", "Measurement", "Snapshot"),

@@ -11,6 +11,7 @@ from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.cli import options
 from sizeguard.cli.output import note
 from sizeguard.cli.reading import Pair, Reading, locations_of
+from sizeguard.measuring.binary import Options
 from sizeguard.snapshot.model import Snapshot
 
 
@@ -36,9 +37,9 @@ class Baselines(NamedTuple):
     def compare(self, reading: Reading, paths: Sequence[Path], graph: bool = False) -> Compared:
         """The store serves the artifacts that --base does not have."""
         if self.base:
-            pair = reading.measure_pair(self.base, paths, graph=graph)
+            pair = reading.measure_pair(self.base, paths, Options(graph=graph))
         else:
-            pair = Pair(None, reading.measure(paths, graph=graph), "")
+            pair = Pair(None, reading.measure(paths, Options(graph=graph)), "")
         new = pair.new.artifacts
         hints = Hints(locations_of(pair.new, paths), self.pair_with)
         matches = _matches(pair, hints)

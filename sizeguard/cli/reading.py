@@ -3,9 +3,10 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from msgspec.structs import replace
 
@@ -16,9 +17,12 @@ from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 from sizeguard.system.files import shown
 
 if TYPE_CHECKING:
+    from sizeguard.analysis.breakdown.dimensions import Grouping
     from sizeguard.budgets import BudgetFile
-    from sizeguard.measuring.run.published import Published, Release
-    from sizeguard.system.workers import Workers
+    from sizeguard.measuring.binary import Options
+    from sizeguard.pipeline.published import Published, Release
+    from sizeguard.pipeline.scheduling import Build
+    from sizeguard.pipeline.session import Session
 
 
 class Pair(NamedTuple):
@@ -39,49 +43,59 @@ class Reading(NamedTuple):
     platforms: tuple[str, ...] = ()
     python_version: str | None = None
 
-    def measure(self, paths: Sequence[Path], **how: Any) -> Snapshot:
-        """Inputs that cannot be measured are listed in the snapshot's `errors`."""
-        return measure_builds([(self, paths)], **how)[0]
-
     @contextmanager
-    def sizes_first(
-        self, paths: Sequence[Path]
-    ) -> Iterator[tuple[Snapshot, Callable[[], Snapshot]]]:
-        """A snapshot without symbols, and a way to one with them that unpacks nothing again."""
-        from sizeguard.system.workers import Workers
+    def session(self) -> Iterator["Session"]:
+        """Inputs that cannot be measured are listed in each snapshot's `errors`."""
+        from sizeguard.pipeline.session import Session
 
-        side = _Side(self, self.on_disk(paths))
+        watching = partial(progress_bar, "Measuring")
+        with Session(self.jobs, self.debug_files, keep_going=True, watching=watching) as session:
+            yield session
+            binaries = [binary for artifact in session.artifacts for binary in artifact.binaries]
+            faults = [(b.path, text) for b in binaries for text in (b.gpu_fault, *b.notes) if text]
+            for path, text in dict.fromkeys(faults):
+                warn(f"in {path}, {text}")
 
-        def measured(symbols: bool) -> Snapshot:
-            with _measuring(self, {"symbols": symbols}, workers) as measure:
-                return measure(side._replace(keep=not symbols))[0]
+    def build(self, paths: Sequence[Path], options: "Options") -> "Build":
+        from sizeguard.pipeline.scheduling import Build
 
-        with Workers(self.jobs) as workers:
-            yield measured(False), lambda: measured(True)
+        options = replace(options, infer=not self.no_infer)
+        return Build(self.on_disk(paths), options, labels=self.labels, measurements=self._figures())
 
-    def measure_pair(self, old: Path, new: Sequence[Path], graph: bool = False, **how: Any) -> Pair:
-        """Labels, measurements and `graph` are only for the new build.
+    def measure(
+        self,
+        paths: Sequence[Path],
+        options: "Options",
+        grouping: "Grouping | None" = None,
+        is_brief: bool = False,
+    ) -> Snapshot:
+        with self.session() as session:
+            build = self.build(paths, options)._replace(grouping=grouping, is_brief=is_brief)
+            return session.measure(build)[0]
+
+    def measure_pair(self, old: Path, new: Sequence[Path], options: "Options") -> Pair:
+        """Labels, measurements and the graph are only for the new build.
 
         A published side is chosen to suit the other, so that one is measured first.
         """
-        plain = self._replace(labels={}, measurements=())
-        with _measuring(self, how) as measure:
+        plain, bare = self._replace(labels={}, measurements=()), replace(options, graph=False)
+        with self.session() as session:
             if not any(map(is_published, (old, *new))):
-                before, after = measure(_Side(plain, [old]), _Side(self, list(new), graph))
+                before, after = session.measure(plain.build([old], bare), self.build(new, options))
                 return Pair(before, after, shown(old.as_posix()))
             if not is_published(old):
-                (before,) = measure(_Side(plain, [old]))
-                (after,) = measure(_Side(self, self.on_disk(new, beside=before), graph))
+                (before,) = session.measure(plain.build([old], bare))
+                (after,) = session.measure(self.build(self.on_disk(new, beside=before), options))
                 return Pair(before, after, shown(old.as_posix()))
             project = self.published(old)  # a misspelt one is refused before any long work
             of_new: list[str] = []
-            (after,) = measure(_Side(self, self.on_disk(new, say=of_new.append), graph))
+            (after,) = session.measure(self.build(self.on_disk(new, say=of_new.append), options))
             if not after.artifacts:
                 return Pair(None, after, "")
             taken = project.beside(after.artifacts, built_here=not of_new)
             for line in (*taken.notes, *of_new):
                 note(line)
-            earlier = measure(_Side(plain, taken.paths))[0] if taken.paths else None
+            earlier = session.measure(plain.build(taken.paths, bare))[0] if taken.paths else None
             return Pair(earlier, after, taken.name, taken.wheels)
 
     def on_disk(
@@ -105,23 +119,16 @@ class Reading(NamedTuple):
         return found
 
     def published(self, path: Path) -> "Published":
-        from sizeguard.measuring.run.published import Published
+        from sizeguard.pipeline.published import Published
 
         return Published(path, self.platforms, self.python_version, _downloading)
 
-    def figures(self) -> dict[str, Measurement]:
+    def _figures(self) -> dict[str, Measurement]:
         if not self.measurements:
             return {}
         from sizeguard.snapshot.measurements import merge_measurements
 
         return merge_measurements(self.measurements)
-
-
-class _Side(NamedTuple):
-    reading: Reading
-    paths: list[Path]
-    graph: bool = False
-    keep: bool = False
 
 
 def is_published(path: Path) -> bool:
@@ -138,48 +145,6 @@ def _downloading(name: str) -> AbstractContextManager[Callable[[int, int], None]
 def nothing_before(path: Path) -> NoReturn:
     hint = "name the release, as in pypi:NAME==VERSION, or another --platform"
     raise InputError(f"{shown(path)} has no earlier wheel to compare with", hint)
-
-
-def measure_builds(builds: Sequence[tuple[Reading, Sequence[Path]]], **how: Any) -> list[Snapshot]:
-    """`how` holds fields of `Options`."""
-    graph = how.pop("graph", False)
-    with _measuring(builds[-1][0], how) as measure:
-        return measure(
-            *(_Side(reading, reading.on_disk(paths), graph) for reading, paths in builds)
-        )
-
-
-@contextmanager
-def _measuring(
-    shared: Reading, how: dict[str, Any], lasting: "Workers | None" = None
-) -> Iterator[Callable[..., list[Snapshot]]]:
-    """The builds share their debug files, each of which has to match only one of them."""
-    from sizeguard.measuring.binary import Options
-    from sizeguard.measuring.debug.files import DebugFiles
-    from sizeguard.measuring.run.pipeline import described, run_stages
-    from sizeguard.measuring.run.scheduling import Build
-    from sizeguard.system.workers import Workers
-
-    debug_files = DebugFiles(shared.debug_files, shared.jobs)
-    options = Options(debug_images=debug_files.images, infer=not shared.no_infer, **how)
-    snapshots: list[Snapshot] = []
-
-    def measure(*sides: _Side) -> list[Snapshot]:
-        figures = [side.reading.figures() for side in sides]
-        builds = [Build(s.paths, replace(options, graph=s.graph), s.keep) for s in sides]
-        pool = nullcontext(lasting) if lasting else Workers(shared.jobs)
-        with pool as workers, progress_bar("Measuring") as progress:
-            found = run_stages(builds, workers, progress, keep_going=True)
-        snapshots.extend(found)
-        return list(map(described, found, (side.reading.labels for side in sides), figures))
-
-    yield measure
-    artifacts = [artifact for snapshot in snapshots for artifact in snapshot.artifacts]
-    for binary in (binary for artifact in artifacts for binary in artifact.binaries):
-        for text in filter(None, (binary.gpu_fault, *binary.notes)):
-            warn(f"in {binary.path}, {text}")
-    if not any(snapshot.errors for snapshot in snapshots):
-        debug_files.require_matches(artifacts)
 
 
 def locations_of(snapshot: Snapshot, paths: Sequence[Path]) -> dict[str, str]:

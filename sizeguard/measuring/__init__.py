@@ -1,1 +1,1 @@
-"""The pipeline from bytes to a snapshot, and the passes that give each byte an owner."""
+"""From the bytes of one binary to its facts: the passes that give each byte an owner."""

@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sizeguard.analysis.breakdown.dimensions import Grouping
-from sizeguard.analysis.breakdown.summary import parse_for, summarize
 from sizeguard.errors import ContentError, SizeguardError, damaged
 from sizeguard.formats import IMAGE_KINDS, read_image
 from sizeguard.formats.dwarf import has_dwarf, read_compile_units
@@ -23,14 +21,13 @@ from sizeguard.measuring.passes.gpu import with_gpu_sizes
 from sizeguard.measuring.unknowns import with_unknowns
 from sizeguard.measuring.waste.deflating import deflated
 from sizeguard.snapshot.model import GPU_FILE, Binary, BinaryMetrics, Part, class_sizes
-from sizeguard.symbols.names import Names, names_of
-from sizeguard.system.forks import meanwhile
 
 if TYPE_CHECKING:
     from sizeguard.formats.tables import CompileUnits, SymbolEntries
     from sizeguard.measuring.program.image import Image
 
-_MANY_NAMES = 10_000
+# Is given an image's declared names and the long work on it, which it carries out.
+Attributing = Callable[[list[str], Callable[[], Binary]], Binary]
 _SLIM_MARK = re.compile(rb"__gnu_lto_slim\0")
 
 
@@ -50,16 +47,16 @@ class Options(Struct, frozen=True, kw_only=True):
     compares: bool = True  # make the checksums that only a comparison of builds needs
     deflate: bool = False  # compress what a zip holds, to predict download savings
     compile_units: Need = Need.NONE
-    threads: int = 1  # for one image
     mentions: bool = False  # search the other files of a zip for the names of exports
     debug_images: tuple[DebugSource, ...] = ()
-    grouping: Grouping | None = None  # to fill in the derived fields while in the worker
-    later_work: tuple[Callable[[Names], object], ...] = ()  # that a spare core may do ahead
-    groups_all: bool = True  # else a zip's binaries are grouped only in its heaviest task
 
 
 def measure_images(
-    data: memoryview, path: str, compressed_size: int | None, options: Options
+    data: memoryview,
+    path: str,
+    compressed_size: int | None,
+    options: Options,
+    attributing: Attributing = lambda _names, work: work(),
 ) -> list[Binary]:
     """Return one binary for each slice, and none for a debug-only file."""
     binaries = []
@@ -70,8 +67,7 @@ def measure_images(
         if _awaits_compiling(layout, image):
             layout = replace(layout, text_size=None, allocated_size=None)
         if not layout.debug_only:
-            binary = _measured(layout, image, path, compressed_size, options)
-            binaries.append(summarize(binary, options.grouping) if options.grouping else binary)
+            binaries.append(_measured(layout, image, path, compressed_size, options, attributing))
     return binaries
 
 
@@ -92,7 +88,12 @@ def _has_names(layout: Layout) -> bool:
 
 
 def _measured(
-    layout: Layout, image: memoryview, path: str, compressed_size: int | None, options: Options
+    layout: Layout,
+    image: memoryview,
+    path: str,
+    compressed_size: int | None,
+    options: Options,
+    attributing: Attributing,
 ) -> Binary:
     """Debug files make up for what the image lacks: a symbol table, DWARF, or both."""
     parts, spans = divide(layout, image)
@@ -125,34 +126,20 @@ def _measured(
                 names = "partial_map" if isinstance(source, LinkerMap) else "partial_debug_file"
         units = _compile_units(layout, image, twins, options.compile_units)
         binary = replace(binary, names=names or binary.names)  # which decides what is inferred
-        binary = _attributed(Image(binary, image, tables, spans), units, options)
+        binary = _attributed(Image(binary, image, tables, spans), units, options, attributing)
     return with_unknowns(replace(binary, names=names) if names else binary, layout)
 
 
-def _attributed(image: "Image", units: "CompileUnits | None", options: Options) -> Binary:
-    """Parsing the names takes as long as following the references, and needs none of those."""
+def _attributed(
+    image: "Image", units: "CompileUnits | None", options: Options, attributing: Attributing
+) -> Binary:
     from sizeguard.measuring.attribution import attribute
     from sizeguard.measuring.passes.claims import declared_rows
 
-    image.keeps_candidates = options.graph
-    image.compares = options.compares
+    image.keeps_candidates, image.compares = options.graph, options.compares
     image.release_pages()
-    grouping, names = options.grouping, Names(image.once(declared_rows).names)
-    if not (options.threads > 1 and grouping) or len(names.mangled) < _MANY_NAMES:
-        return attribute(image, units, options.infer, options.graph)
-
-    def parsed() -> dict[str, object]:
-        parse_for(names, grouping)
-        for work in options.later_work:
-            work(names)
-        return names.known()
-
-    with meanwhile(parsed) as result:
-        binary = attribute(image, units, options.infer, options.graph)
-        names.learn(result() or {})
-    assert binary.symbols is not None
-    names_of(binary.symbols, names)
-    return binary
+    work = partial(attribute, image, units, options.infer, options.graph)
+    return attributing(image.once(declared_rows).names, work)
 
 
 def _objections(

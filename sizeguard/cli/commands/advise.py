@@ -12,6 +12,7 @@ from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
 from sizeguard.cli.overwriting import Written, require_harmless
 from sizeguard.cli.reading import Reading, budgets_if_any
+from sizeguard.measuring.binary import Options
 from sizeguard.output.views.advice import advice_sheet, advice_view
 from sizeguard.system.files import write_atomically
 
@@ -46,7 +47,7 @@ def advise(
       sizeguard advise libproto.so my-app --write-exports exports/
     """
     budgets = budgets_if_any(budgets_path)
-    snapshot = reading.measure(paths, graph=True, deflate=True, mentions=True)
+    snapshot = reading.measure(paths, Options(graph=True, deflate=True, mentions=True))
     result = advising.advise(
         snapshot,
         ignore=budgets.ignored_advice if budgets else (),

@@ -25,6 +25,7 @@ from sizeguard.cli.output import show_problems, to_stdout, warn
 from sizeguard.cli.overwriting import Written
 from sizeguard.cli.reading import Reading, is_published
 from sizeguard.errors import BudgetError, ContentError, InputError
+from sizeguard.measuring.binary import Options
 from sizeguard.output.render.inert import log_safe, printable
 from sizeguard.snapshot.model import Snapshot
 from sizeguard.system.files import shown, write_atomically
@@ -109,7 +110,7 @@ def init(
             f"{path} already {'has budgets' if path.name == 'pyproject.toml' else 'exists'}",
             "use `budget tighten` or `budget accept`, or replace its budgets with --force",
         )
-    artifacts = _complete(reading.measure(paths, symbols=False)).artifacts
+    artifacts = _complete(reading.measure(paths, Options(symbols=False))).artifacts
     new = starting.start(old, artifacts, margin)
     for wheel in too_large_to_upload(artifacts):
         warn(
@@ -246,7 +247,9 @@ def _checked(
     if baselines and baselines.are_given:
         found = baselines.compare(reading, paths)
     else:
-        found = Compared(reading.measure(paths, symbols=budgets.needs_symbols), NO_HINTS, None, "")
+        found = Compared(
+            reading.measure(paths, Options(symbols=budgets.needs_symbols)), NO_HINTS, None, ""
+        )
     errors = [*(found.base.errors if found.base else ()), *found.snapshot.errors]
     snapshot = _complete(replace(found.snapshot, errors=errors))
     checker = Checker(snapshot, found.base, found.hints, budgets.buckets)

@@ -14,6 +14,7 @@ from sizeguard.cli.baselines import Baselines, baseline_options
 from sizeguard.cli.ci_reports import CiReports
 from sizeguard.cli.output import Output, shareable, show_problems, warn
 from sizeguard.cli.reading import Reading
+from sizeguard.measuring.binary import Options
 from sizeguard.output.views.check.screen import DEFAULT_TOP, check_sheet, check_view
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2}
@@ -94,15 +95,18 @@ def check(
             result = judge(snapshot, base=base, base_name=name, locations=hints.locations)
             result = replace(result, warnings=[*warnings, *result.warnings])
         elif selected.needs_symbols:
-            snapshot = reading.measure(paths)
+            snapshot = reading.measure(paths, Options())
             result = judge(snapshot)
         else:
             # Symbols are the slow part, so they are read only when there is something to explain.
-            with reading.sizes_first(paths) as (snapshot, with_symbols):
+            with reading.session() as session:
+                build = reading.build(paths, Options())
+                sizes = build._replace(options=replace(build.options, symbols=False), keep=True)
+                (snapshot,) = session.measure(sizes)
                 result = judge(snapshot)
                 broken = {f.metric for f in result.findings if f.status == "fail" and f.metric}
                 if broken - {"gpu_size"}:  # whose causes are in the headers
-                    result = judge(with_symbols())
+                    result = judge(*session.measure(build))
     logged, result = result, shareable(result)
     # On the screen, stderr tells what went wrong. Whatever is saved has to tell it itself.
     saved = output.format != "terminal" or bool(output.file or output.summary)

@@ -9,8 +9,9 @@ from sizeguard.analysis.compare.diff import diff_by
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
 from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any, nothing_before
-from sizeguard.measuring.run.pipeline import units_needed
+from sizeguard.measuring.binary import Options
 from sizeguard.output.views.diff.artifacts import Detail, diff_sheet, diff_view, view_depth
+from sizeguard.pipeline.session import units_needed
 from sizeguard.snapshot.model import By
 
 
@@ -54,7 +55,9 @@ def diff(
     longer: Detail = "shown" if in_full else "folded"
     # Only text and JSON say what pulls a row in.
     graph = output.format not in ("csv", "html") or bool(output.summary)
-    pair = reading.measure_pair(old, [new], graph=graph, compile_units=units_needed(by, False))
+    pair = reading.measure_pair(
+        old, [new], Options(graph=graph, compile_units=units_needed(by, False))
+    )
     if problems := [*(pair.old.errors if pair.old else ()), *pair.new.errors]:
         show_problems(problems)
         return 2

@@ -18,6 +18,7 @@ from sizeguard.history.provenance import provenance_of
 from sizeguard.history.record import Record
 from sizeguard.history.recording import as_releases, record_build, wheels_in
 from sizeguard.history.store import Store, open_store
+from sizeguard.measuring.binary import Options
 from sizeguard.output.pages.shell import page, require_charts
 from sizeguard.output.render.inert import printable
 from sizeguard.output.views.history.dashboard import dashboard_view
@@ -100,7 +101,7 @@ def record(
     """
     provenance = provenance_of(commit, date, branch)
     budgets = budgets_if_any(budgets_path)
-    snapshot = reading.measure(paths, grouping=Grouping(buckets=buckets_of(budgets)))
+    snapshot = reading.measure(paths, Options(), Grouping(buckets=buckets_of(budgets)))
     show_problems(snapshot.errors)
     added = record_build(open_store(spec), snapshot, provenance, budgets)
     what = f"{counted(len(snapshot.artifacts), 'artifact')} of {provenance.commit[:12]}"
@@ -137,7 +138,7 @@ def backfill(
     releases, problems = as_releases((item for item in found if isinstance(item, Path)), last)
     problems += [Problem(item.message, item.hint) for item in found if isinstance(item, InputError)]
     for wheel, provenance in releases:
-        snapshot = reading.measure([wheel], grouping=Grouping(buckets=buckets_of(budgets)))
+        snapshot = reading.measure([wheel], Options(), Grouping(buckets=buckets_of(budgets)))
         problems += snapshot.errors
         if not snapshot.errors:
             added = record_build(store, snapshot, provenance)

@@ -1,32 +1,28 @@
 """`sizeguard report`"""
 
-from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
 
 from sizeguard.analysis.advice.advising import advise
 from sizeguard.analysis.advice.result import AdviceResult
 from sizeguard.analysis.breakdown.dimensions import DIMENSIONS, Grouping, drawn_by
-from sizeguard.analysis.breakdown.files import places_in
-from sizeguard.analysis.breakdown.summary import summarize
 from sizeguard.budgets import BudgetFile
 from sizeguard.budgets.checking.result import Finding
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, shareable, show_problems
 from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
-from sizeguard.measuring.run.pipeline import units_needed
+from sizeguard.measuring.binary import Options
 from sizeguard.output.views.advice import best_advice
 from sizeguard.output.views.common.document import Block
 from sizeguard.output.views.report.artifacts import chosen_binaries, report_sheet, report_view
 from sizeguard.output.views.report.binary import Page
 from sizeguard.output.views.report.buckets import bucket_sheet, bucket_view, listings
+from sizeguard.pipeline.session import units_needed
 from sizeguard.snapshot.metrics import Family, parse_metric
-from sizeguard.snapshot.model import Artifact, By, Snapshot
+from sizeguard.snapshot.model import By, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS
-from sizeguard.symbols.names import Names
 
 
 @click.command()
@@ -79,26 +75,15 @@ def report(
     budgets = budgets_if_any(budgets_path)
     grouping = Grouping(by, filter, buckets_of(budgets))
     if output.page_only:
-        snapshot = reading.measure(paths, compile_units=units_needed(drawn_by(by), False))
+        snapshot = reading.measure(paths, Options(compile_units=units_needed(drawn_by(by), False)))
     else:
         saved = output.format == "json"  # a snapshot may later be grouped in any way
         asks_more = (
             output.summary or filter or binary or in_full or (evidence, bucket) != (None, None)
         )
         is_brief = output.format == "terminal" and not asks_more
-        units = units_needed(by, saved)
-        is_text = output.format in ("terminal", "markdown") and not filter
-        snapshot = reading.measure(
-            paths,
-            grouping=grouping,
-            groups_all=not is_brief,
-            compares=saved,
-            later_work=_work_on_names(by) if is_text else (),
-            compile_units=units,
-        )
-        if is_brief:
-            artifacts = [_with_largest_grouped(item, grouping) for item in snapshot.artifacts]
-            snapshot = replace(snapshot, artifacts=artifacts)
+        wanted = Options(compares=saved, compile_units=units_needed(by, saved))
+        snapshot = reading.measure(paths, wanted, grouping, is_brief)
 
     @cache
     def view(folds: bool) -> list[Block]:
@@ -129,22 +114,6 @@ def report(
         sheet = partial(report_sheet, snapshot)
         output.write(snapshot, partial(view, False), sheet, treemap, partial(view, True))
     return 2 if snapshot.errors else 0
-
-
-def _work_on_names(by: By) -> tuple[Callable[[Names], object], ...]:
-    from sizeguard.analysis.advice.similar_functions import similarity_of  # these import numpy
-    from sizeguard.analysis.breakdown.parts_of_row import label_likely_row
-
-    return (similarity_of, label_likely_row) if DIMENSIONS[by].is_outer_scope else (similarity_of,)
-
-
-def _with_largest_grouped(artifact: Artifact, grouping: Grouping) -> Artifact:
-    """A brief report has the rows of the largest binary, and names an owner of the heaviest."""
-    shown = {b.path for b in artifact.binaries[:1]} | {p.name for p in places_in(artifact)[:1]}
-    binaries = [
-        summarize(b, grouping) if b.path in shown and not b.groups else b for b in artifact.binaries
-    ]
-    return replace(artifact, binaries=binaries)
 
 
 def _require_text_format(

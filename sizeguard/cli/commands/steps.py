@@ -8,7 +8,8 @@ import click
 import sizeguard
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems
-from sizeguard.cli.reading import Reading, measure_builds
+from sizeguard.cli.reading import Reading
+from sizeguard.measuring.binary import Options
 from sizeguard.output.views.steps import steps_sheet, steps_view
 from sizeguard.snapshot.model import Snapshot
 from sizeguard.system.files import shown
@@ -36,10 +37,12 @@ def steps(paths: tuple[Path, ...], binary: str | None, reading: Reading, output:
     files = reading.measurements
     if files and len(files) != len(paths):
         raise click.UsageError(f"give --measurements once for each of the {len(paths)} builds")
-    builds = [
-        (reading._replace(measurements=files[n : n + 1]), [path]) for n, path in enumerate(paths)
-    ]
-    snapshots = measure_builds(builds, symbols=False)
+    each = [reading._replace(measurements=files[n : n + 1]) for n in range(len(paths))]
+    sizes = Options(symbols=False)
+    with reading.session() as session:
+        snapshots = session.measure(
+            *(r.build([p], sizes) for r, p in zip(each, paths, strict=True))
+        )
     result = sizeguard.steps(
         dict(zip(_names(paths, snapshots), snapshots, strict=True)), binary=binary
     )

@@ -7,6 +7,7 @@ import click
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
 from sizeguard.cli.reading import Reading
+from sizeguard.measuring.binary import Options
 from sizeguard.output.views.why import why_sheet, why_view
 from sizeguard.system.files import shown
 
@@ -31,7 +32,7 @@ def why(pattern: str, paths: tuple[Path, ...], top: int, reading: Reading, outpu
 
     if not pattern:
         raise click.UsageError("PATTERN is empty")
-    snapshot = reading.measure(paths, graph=True)
+    snapshot = reading.measure(paths, Options(graph=True))
     result = explaining.why(snapshot, shown(pattern), top=top)
     if result.binaries:
         output.write(result, lambda: why_view(result, top), lambda: why_sheet(result))

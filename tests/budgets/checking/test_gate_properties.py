@@ -17,7 +17,7 @@ from support.wheels import make_wheel
 
 from sizeguard import check, load_budgets, measure
 from sizeguard.inputs.index.listing import Listing
-from sizeguard.measuring.run import published
+from sizeguard.pipeline import published
 from sizeguard.snapshot.published import PublishedFile
 
 LIBRARY = (FIXTURE_BIN / "libdep.so").read_bytes()

@@ -9,11 +9,11 @@ from support.binutils import output, symbol_sizes
 from support.command import measure_binary, run
 from support.paths import FIXTURE_BIN as BIN
 
+from sizeguard import measure
 from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.ownerless import NO_COMPILE_UNIT
 from sizeguard.analysis.breakdown.rows import Breakdown
 from sizeguard.errors import InputError
-from sizeguard.measuring.run.pipeline import measure
 from sizeguard.snapshot.validation import inconsistency
 
 DWARF = BIN / "libsample-dwarf.so"

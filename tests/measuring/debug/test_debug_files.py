@@ -10,9 +10,10 @@ from support.command import measure_binary, run
 from support.paths import FIXTURE_BIN as BIN
 from support.wheels import make_wheel
 
-from sizeguard.cli.options import Reading
+from sizeguard import measure
+from sizeguard.cli.reading import Reading
 from sizeguard.errors import InputError
-from sizeguard.measuring.run.pipeline import measure
+from sizeguard.measuring.binary import Options
 
 STRIPPED, DEBUG = BIN / "libsample-stripped.so", BIN / "libsample.so.debug"
 DSYM = BIN / "libsample.dylib.dSYM"
@@ -118,7 +119,9 @@ def test_a_saved_snapshot_cannot_take_names(tmp_path):
 
 
 def test_a_debug_file_has_to_match_only_one_side_of_a_comparison():
-    sides = Reading({}, (), 1, (DEBUG,)).measure_pair(BIN / "libsample-gnu.so", [STRIPPED])
+    sides = Reading({}, (), 1, (DEBUG,)).measure_pair(
+        BIN / "libsample-gnu.so", [STRIPPED], Options()
+    )
     assert [side.artifacts[0].binaries[0].names for side in sides[:2]] == ["symbols", "debug_file"]
 
 

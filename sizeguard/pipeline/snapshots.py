@@ -1,118 +1,32 @@
-"""Measure paths into a snapshot: find the artifacts, run their tasks, and gather the errors."""
+"""Make a snapshot of each build: find the artifacts, run their tasks, and gather the errors."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.breakdown.dimensions import Grouping, dimension_of
+from sizeguard.analysis.breakdown.dimensions import Grouping
+from sizeguard.analysis.breakdown.files import places_in
 from sizeguard.analysis.breakdown.summary import summarize, without_inference
 from sizeguard.errors import InputError, SizeguardError
 from sizeguard.formats import traits_of
 from sizeguard.formats.library_paths import stored_names
 from sizeguard.inputs.discovery import Discovered, Source, discover, nothing_in
 from sizeguard.measuring.binary import Need, Options
-from sizeguard.measuring.debug.files import DebugFiles
-from sizeguard.measuring.run.artifacts import Batch, assemble, plan
-from sizeguard.measuring.run.nested_files import Found
-from sizeguard.measuring.run.scheduling import Build, Progress, run_batches
-from sizeguard.snapshot.documents import with_portable_messages
-from sizeguard.snapshot.model import Artifact, Binary, By, Measurement, Problem, Snapshot, Unread
-from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
+from sizeguard.pipeline.artifacts import Batch, assemble, plan
+from sizeguard.pipeline.nested_files import Found
+from sizeguard.pipeline.scheduling import Build, Progress, run_batches
+from sizeguard.snapshot.model import Artifact, Binary, Problem, Snapshot, Unread
 from sizeguard.system.files import shown
 from sizeguard.system.grouping import grouped
 from sizeguard.system.portable_paths import distinct_names
 from sizeguard.system.workers import Task, Workers, attempt
 
-PathLike = str | os.PathLike[str]
 _Outcome = list[Artifact | Unread | SizeguardError]
 
 
-def measure(
-    paths: PathLike | Iterable[PathLike],
-    *,
-    by: By = "namespace",
-    filter: str | None = None,
-    symbols: bool = True,
-    compile_units: bool = False,
-    infer: bool = True,
-    graph: bool = False,
-    deflate: bool = False,
-    debug_files: PathLike | Iterable[PathLike] | DebugFiles = (),
-    mentions: bool = False,
-    buckets: BucketRules | None = None,
-    labels: Mapping[str, str] | None = None,
-    measurements: Mapping[str, Measurement] | None = None,
-    jobs: int | None = None,
-    keep_going: bool = False,
-    progress: Progress | None = None,
-) -> Snapshot:
-    """Measure binaries, archives, directories and saved snapshots.
-
-    `by` and `filter` shape each binary's `groups`. `symbols=False` reads only sizes, classes and
-    dependencies, which is much quicker. With `jobs`, that many worker processes do the reading;
-    without, this one does. `progress` is called with the work done and the work in all.
-
-    With `infer=False`, code that has no name gets no inferred owner. `graph` keeps the references
-    between symbols, which `why` and the advice on exports follow.
-    `deflate` compresses what a zip holds, so that `advise` predicts download savings closely.
-
-    `compile_units` reads them even when `by` does not need them, so that the snapshot can be
-    grouped that way later. `debug_files` lend their names to the binaries with the same build id;
-    one that matches none raises InputError. To share them between calls, pass one `DebugFiles`,
-    and call its `require_matches` on all the artifacts.
-
-    `mentions` searches a wheel's other files for the names of its exports, which advice then keeps.
-
-    Raises InputError for the first input that cannot be measured, unless `keep_going` is set,
-    which lists them all in the snapshot's `errors`.
-    """
-    given = _listed(paths)
-    debug = (
-        debug_files
-        if isinstance(debug_files, DebugFiles)
-        else DebugFiles(_listed(debug_files), jobs)
-    )
-    options = Options(
-        symbols=symbols,
-        infer=infer,
-        graph=graph,
-        deflate=deflate,
-        compile_units=units_needed(by, compile_units),
-        debug_images=debug.images,
-        mentions=mentions,
-        grouping=Grouping(by, filter, DEFAULT_BUCKETS if buckets is None else buckets),
-    )
-    with Workers(jobs or 0) as workers:
-        (snapshot,) = run_stages([Build(given, options)], workers, progress, keep_going)
-    if debug is not debug_files and not snapshot.errors:  # else its binary may be the unread one
-        debug.require_matches(snapshot.artifacts)
-    return described(with_portable_messages(snapshot, given), labels or {}, measurements or {})
-
-
-def units_needed(by: By, for_later: bool) -> Need:
-    otherwise = Need.IF_READABLE if for_later else Need.NONE
-    needs = {"required": Need.REQUIRED, "if present": Need.FOR_LIBRARIES, "none": otherwise}
-    return needs[dimension_of(by).compile_units]
-
-
-def described(
-    snapshot: Snapshot, labels: Mapping[str, str], measurements: Mapping[str, Measurement]
-) -> Snapshot:
-    artifacts = [
-        replace(
-            item,
-            labels={**item.labels, **labels},
-            measurements={**item.measurements, **measurements},
-        )
-        for item in snapshot.artifacts
-    ]
-    return replace(snapshot, artifacts=artifacts)
-
-
-def run_stages(
+def snapshots_of(
     builds: Sequence[Build], workers: Workers, progress: Progress | None, keep_going: bool
 ) -> list[Snapshot]:
     """The tasks of all the builds share the workers."""
@@ -127,7 +41,7 @@ def run_stages(
     ]
     results = iter(run_batches(work, workers, progress))
     return [
-        _snapshot(build, discovered, _outcomes(planned, results, build.options), keep_going)
+        _snapshot(build, discovered, _outcomes(planned, results, build), keep_going)
         for build, discovered, planned in zip(builds, found, plans, strict=True)
     ]
 
@@ -147,7 +61,7 @@ def _snapshot(
             results.append(nothing_in(path))
         for result in (*results, *others):
             if isinstance(result, Artifact):
-                artifacts.append(result)
+                artifacts.append(_finished(result, build))
             elif isinstance(result, Unread):
                 passed_over.append(result)
             elif keep_going:
@@ -156,7 +70,7 @@ def _snapshot(
                 raise result
     if options.symbols and options.compile_units is Need.REQUIRED and not errors:
         _require_units(given, artifacts)
-    grouping = options.grouping or Grouping()
+    grouping = build.grouping or Grouping()
     return Snapshot(
         by=grouping.by,
         filter=grouping.filter,
@@ -166,11 +80,24 @@ def _snapshot(
     )
 
 
-def _listed(paths: PathLike | Iterable[PathLike]) -> list[Path]:
-    return [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+def _finished(artifact: Artifact, build: Build) -> Artifact:
+    binaries = artifact.binaries
+    if build.is_brief and build.grouping:
+        # Such a report has the rows of the largest binary, and names an owner of the heaviest.
+        paths = {b.path for b in binaries[:1]} | {p.name for p in places_in(artifact)[:1]}
+        binaries = [
+            summarize(b, build.grouping) if b.path in paths and not b.groups else b
+            for b in binaries
+        ]
+    return replace(
+        artifact,
+        binaries=binaries,
+        labels={**artifact.labels, **build.labels},
+        measurements={**artifact.measurements, **build.measurements},
+    )
 
 
-def _require_units(given: list[Path], artifacts: list[Artifact]) -> None:
+def _require_units(given: Sequence[Path], artifacts: list[Artifact]) -> None:
     binaries = [binary for artifact in artifacts for binary in artifact.binaries]
     if not any(binary.units for binary in binaries):
         hints = {traits_of(binary.format).dwarf_hint for binary in binaries}
@@ -202,7 +129,7 @@ def _plans(found: Iterable[Discovered]) -> dict[Source, list[Batch] | SizeguardE
 def _outcomes(
     plans: dict[Source, list[Batch] | SizeguardError],
     results: Iterator[Found | SizeguardError],
-    options: Options,
+    build: Build,
 ) -> dict[Source, _Outcome]:
     """`results` has one for each batch, in their order."""
     built = [source for source, plan in plans.items() if plan and isinstance(plan, list)]
@@ -213,11 +140,11 @@ def _outcomes(
         if isinstance(batches, SizeguardError):
             outcomes[source] = [batches]
         elif not batches:
-            outcomes[source] = _saved(source, options)
+            outcomes[source] = _saved(source, build)
         else:
             found = [next(results) for _ in batches]
             outcomes[source] = _outcome(
-                source._replace(name=names.get(source, source.name)), found, options
+                source._replace(name=names.get(source, source.name)), found, build.options
             )
     return outcomes
 
@@ -243,14 +170,14 @@ def _outcome(source: Source, results: list[Found | SizeguardError], options: Opt
     ]
 
 
-def _saved(source: Source, options: Options) -> _Outcome:
+def _saved(source: Source, build: Build) -> _Outcome:
     """A snapshot of a failed measurement stays a failure."""
     from sizeguard.snapshot.validation import read_snapshot
 
     try:
         snapshot = read_snapshot(source.path)
         outcome: _Outcome = [
-            replace(artifact, binaries=[_as_asked(binary, options) for binary in artifact.binaries])
+            replace(artifact, binaries=[_as_asked(binary, build) for binary in artifact.binaries])
             for artifact in snapshot.artifacts
         ]
     except SizeguardError as error:
@@ -260,7 +187,7 @@ def _saved(source: Source, options: Options) -> _Outcome:
     return [*(outcome or [InputError(f"{where}: it holds no artifact")]), *snapshot.passed_over]
 
 
-def _as_asked(binary: Binary, options: Options) -> Binary:
+def _as_asked(binary: Binary, build: Build) -> Binary:
     binary = replace(binary, units=stored_names(binary.units))  # earlier releases kept them whole
-    binary = binary if options.infer else without_inference(binary)
-    return summarize(binary, options.grouping) if options.grouping else binary
+    binary = binary if build.options.infer else without_inference(binary)
+    return summarize(binary, build.grouping) if build.grouping else binary

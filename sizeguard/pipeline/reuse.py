@@ -1,13 +1,9 @@
-"""What a call keeps from one task for a later one: unpacked members, and measured twins."""
+"""Keep what a task unpacked for a later one, so that a failing check unpacks nothing twice."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import IO
 
-from msgspec.structs import replace
-
 from sizeguard.inputs.members import Content
-from sizeguard.measuring.binary import Options, measure_images
-from sizeguard.snapshot.model import Binary
 from sizeguard.system.files import is_mapped_file, mapped_file
 from sizeguard.system.workers import cached
 
@@ -15,60 +11,31 @@ MOST_IN_MEMORY = 256 << 20  # for all workers together
 _TIMES_MORE_ON_DISK = 16
 
 
-class _Kept:
-    def __init__(self) -> None:
-        self.shelf: _Shelf | None = None
-        self.measured: dict[Hashable, tuple[Options, list[Binary]]] = {}
-
-    def close(self) -> None:
-        if self.shelf:
-            self.shelf.close()
-
-
 def unpacked_once(
     key: Hashable, unpack: Callable[[], Iterable[Content]], room: int
 ) -> Iterable[Content]:
     """What `unpack` gives. With `room`, it is kept for the next call with this key."""
-    kept = cached(_Kept)
-    if room:
-        kept.shelf = kept.shelf or _Shelf(room)
-        return kept.shelf.keep(key, unpack())
-    return kept.shelf.take(key, unpack) if kept.shelf else unpack()
-
-
-def measured_or_reused(
-    data: memoryview, path: str, compressed_size: int | None, options: Options
-) -> list[Binary]:
-    """As `measure_images`. Of the path, only the name up to its first dot can decide an owner."""
-    from hashlib import sha256
-
-    key = sha256(data).digest(), path.rpartition("/")[2].partition(".")[0]
-    measured = cached(_Kept).measured
-    if key not in measured or measured[key][0] != options:
-        measured[key] = options, measure_images(data, path, compressed_size, options)
-    return [
-        replace(b, path=path, metrics=replace(b.metrics, compressed_size=compressed_size))
-        for b in measured[key][1]
-    ]
+    shelf = cached(_Shelf)
+    return shelf.keep(key, unpack(), room) if room else shelf.take(key, unpack)
 
 
 class _Shelf:
     """The members that each task unpacked: in memory, and beyond `room` in a nameless file."""
 
-    def __init__(self, room: int) -> None:
-        self._memory, self._disk = room, room * _TIMES_MORE_ON_DISK
+    def __init__(self) -> None:
+        self._in_memory = self._on_disk = 0
         self._file: IO[bytes] | None = None
         self._kept: dict[Hashable, list[tuple[Content, slice | None]]] = {}
 
-    def keep(self, key: Hashable, contents: Iterable[Content]) -> Iterator[Content]:
+    def keep(self, key: Hashable, contents: Iterable[Content], room: int) -> Iterator[Content]:
         """Pass them on. Unless there is room for all, none is kept."""
         kept: list[tuple[Content, slice | None]] | None = []
         for content in contents:
             if kept is not None:
                 try:
-                    kept.append(self._stored(content))
+                    kept.append(self._stored(content, room))
                 except OSError:
-                    kept, self._disk = None, 0
+                    kept, self._on_disk = None, room * _TIMES_MORE_ON_DISK
             yield content
         if kept is not None:
             self._kept[key] = kept
@@ -84,15 +51,15 @@ class _Shelf:
             content, place = kept.pop()
             yield content._replace(data=file[place]) if place else content
 
-    def _stored(self, content: Content) -> tuple[Content, slice | None]:
+    def _stored(self, content: Content, room: int) -> tuple[Content, slice | None]:
         if (data := content.data) is None:
             return content, None
-        if len(data) <= self._memory and not is_mapped_file(data):
-            self._memory -= len(data)
+        if self._in_memory + len(data) <= room and not is_mapped_file(data):
+            self._in_memory += len(data)
             return content, None
-        if len(data) > self._disk:
+        if self._on_disk + len(data) > room * _TIMES_MORE_ON_DISK:
             raise OSError("there is no room left")
-        self._disk -= len(data)
+        self._on_disk += len(data)
         if is_mapped_file(data):
             return content, None
         import tempfile

@@ -1,33 +1,38 @@
 """Share the batches of several builds among the workers, and say how each is to be read."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.errors import SizeguardError
 from sizeguard.formats import FORMATS
 from sizeguard.inputs.discovery import Source
 from sizeguard.measuring.binary import Options
-from sizeguard.measuring.run.artifacts import Batch, Manner
-from sizeguard.measuring.run.nested_files import Found
-from sizeguard.measuring.run.reuse import MOST_IN_MEMORY
+from sizeguard.pipeline.artifacts import Batch
+from sizeguard.pipeline.binaries import Manner
+from sizeguard.pipeline.nested_files import Found
+from sizeguard.pipeline.reuse import MOST_IN_MEMORY
+from sizeguard.snapshot.model import Measurement
 from sizeguard.system.files import shown
 from sizeguard.system.workers import Task, Workers
 
-_MOST_THREADS = 4  # more would only wait for the interpreter
 Progress = Callable[[int, int], None]
 
 
 class Build(NamedTuple):
-    """What becomes one snapshot. Without a grouping in `options`, that holds only facts."""
+    """What becomes one snapshot."""
 
-    paths: list[Path]
+    paths: Sequence[Path]
     options: Options
+    grouping: Grouping | None = None  # without one, the snapshot holds only facts
+    labels: Mapping[str, str] = {}
+    measurements: Mapping[str, Measurement] = {}
+    is_brief: bool = False  # only the binaries that a brief report shows need their rows
     keep: bool = False  # what is unpacked, as the same workers may be asked to measure it again
 
 
@@ -52,21 +57,24 @@ def run_batches(
 
 
 def _tasks(work: list[tuple[Build, Source, Batch]], jobs: int) -> list[Task[Found]]:
-    total = sum(batch.weight for _, _, batch in work) or 1
+    total = sum(batch.weight for _, _, batch in work)
     likenesses = Counter(batch.likeness for _, _, batch in work if batch.likeness)
     with_graph = {batch.likeness for build, _, batch in work if build.options.graph}
     tasks, started = [], set[Source]()
     for build, source, batch in work:
-        # Threads help only the task that is still running when the other workers have finished.
-        threads = min(ceil(jobs * batch.weight / total), _MOST_THREADS)
-        options = replace(build.options, threads=max(threads, 1))
-        if is_twin := likenesses[batch.likeness] > 1:
+        options, grouping = build.options, build.grouping
+        if has_copy := likenesses[batch.likeness] > 1:
             options = replace(options, graph=batch.likeness in with_graph)
-        elif not options.groups_all and source in started:  # its heaviest batch comes first
-            options = replace(options, grouping=None)
+        elif build.is_brief and source in started:  # its heaviest batch comes first
+            grouping = None
         started.add(source)
-        room = MOST_IN_MEMORY // jobs if build.keep else 0
-        read = partial(batch.read, Manner(options, room, is_twin and options.symbols))
-        family = batch.likeness if is_twin else batch.key
-        tasks.append(Task(shown(source.path), batch.weight, read, family))
+        manner = Manner(
+            options=options,
+            grouping=grouping,
+            has_spare_core=jobs * batch.weight > total,  # it runs on when the others have finished
+            has_copy=has_copy and options.symbols,
+            room=MOST_IN_MEMORY // jobs if build.keep else 0,
+        )
+        family = batch.likeness if has_copy else batch.key
+        tasks.append(Task(shown(source.path), batch.weight, partial(batch.read, manner), family))
     return tasks

@@ -10,7 +10,8 @@ from sizeguard.inputs.members import Content, in_member, is_import_library
 from sizeguard.inputs.nesting import contents_in
 from sizeguard.inputs.remains import SALVAGED, remains_of
 from sizeguard.inputs.sniff import ARCHIVE_KINDS, Kind
-from sizeguard.measuring.binary import Need, Options, measure_images
+from sizeguard.measuring.binary import Need
+from sizeguard.pipeline.binaries import Manner, binaries_in
 from sizeguard.snapshot.model import INSIDE, Binary, Member, Unread
 from sizeguard.system.limits import Allowance, Limit, OverLimitError
 
@@ -41,18 +42,13 @@ class MemberReader:
     """
 
     def __init__(
-        self,
-        options: Options,
-        allowance: Allowance,
-        announce: Callable[[str], None],
-        measure: Callable[[memoryview, str, int | None, Options], list[Binary]] = measure_images,
+        self, manner: Manner, allowance: Allowance, announce: Callable[[str], None]
     ) -> None:
-        self.found, self._measure_images = Found(), measure
-        self._options, self._allowance, self._announce = options, allowance, announce
+        self.found = Found()
+        self._manner, self._allowance, self._announce = manner, allowance, announce
         # No report shows the rows of a nested binary.
-        self._nested_options = replace(
-            options, grouping=None, deflate=False, compile_units=Need.NONE
-        )
+        fewer = replace(manner.options, deflate=False, compile_units=Need.NONE)
+        self._nested_manner = replace(manner, options=fewer, grouping=None)
 
     def read(self, contents: Iterable[Content], *, coff_counts: bool = False) -> None:
         """COFF objects have no magic number, so only in a static library are they sure to be."""
@@ -64,7 +60,7 @@ class MemberReader:
             is_own = content.kind not in ARCHIVE_KINDS and (coff_counts or content.kind != "coff")
             if content.data is not None and is_own:
                 with in_member(member.path):
-                    binaries = self._measure(content.data, member, self._options)
+                    binaries = self._measure(content.data, member, self._manner)
                 self.found.binaries += binaries
                 member = replace(member, kind="binary") if binaries else member
             else:
@@ -89,7 +85,7 @@ class MemberReader:
             return False
         try:
             if content.kind not in ARCHIVE_KINDS:
-                binaries = self._measure(data, member, self._nested_options)
+                binaries = self._measure(data, member, self._nested_manner)
                 self.found.nested_binaries += binaries
                 return bool(binaries)
             if content.kind == "ar" and is_import_library(data):
@@ -121,9 +117,9 @@ class MemberReader:
             )
             self._record(member, "damaged", f"{error.message}; what is left of it was read")
 
-    def _measure(self, data: memoryview, member: Member, options: Options) -> list[Binary]:
+    def _measure(self, data: memoryview, member: Member, manner: Manner) -> list[Binary]:
         self._announce(member.path)
-        binaries = self._measure_images(data, member.path, member.compressed_size, options)
+        binaries = binaries_in(data, member.path, member.compressed_size, manner)
         if not binaries:
             self._record(member, "debug", "is a debug-only file")
         return binaries

@@ -11,9 +11,9 @@ from sizeguard.inputs.discovery import Source
 from sizeguard.inputs.members import Content, is_static_library, objects_of
 from sizeguard.inputs.nesting import unpacked
 from sizeguard.inputs.sniff import Kind
-from sizeguard.measuring.binary import Options, measure_images
-from sizeguard.measuring.run.nested_files import Found, MemberReader
-from sizeguard.measuring.run.reuse import measured_or_reused, unpacked_once
+from sizeguard.pipeline.binaries import Manner, binaries_in
+from sizeguard.pipeline.nested_files import Found, MemberReader
+from sizeguard.pipeline.reuse import unpacked_once
 from sizeguard.snapshot.model import (
     Artifact,
     ArtifactKind,
@@ -33,14 +33,6 @@ _CONTAINERS: dict[Kind, ArtifactKind] = {
     "ar": "static_library",
     **{kind: kind for kind in ("zip", "tar", "conda", "deb", "compressed")},
 }
-
-
-class Manner(NamedTuple):
-    """How one task reads its batch."""
-
-    options: Options
-    room: int = 0  # the bytes of memory in which its process may keep what it unpacks
-    has_twin: bool = False  # another task seems to have the same binary
 
 
 class Batch(NamedTuple):
@@ -109,8 +101,7 @@ def _read_batch(
 ) -> Found:
     from sizeguard.inputs.zips import deflated_sizes, zip_members
 
-    measure = measured_or_reused if manner.has_twin else measure_images
-    reader = MemberReader(manner.options, Allowance(share), announce, measure)
+    reader = MemberReader(manner, Allowance(share), announce)
     reader.read(
         unpacked_once((path, *indexes[:1]), partial(zip_members, path, indexes), manner.room)
     )
@@ -120,8 +111,8 @@ def _read_batch(
 
 
 def _read_whole(source: Source, manner: Manner, announce: Callable[[str], None]) -> Found:
-    path, name, options = source.path, shown(source.path.name), manner.options
-    reader = MemberReader(options, Allowance(), announce)
+    path, name = source.path, shown(source.path.name)
+    reader = MemberReader(manner, Allowance(), announce)
 
     def read(unpack: Callable[[], Iterable[Content]]) -> None:
         reader.read(unpacked_once(path, unpack, manner.room))
@@ -142,7 +133,7 @@ def _read_whole(source: Source, manner: Manner, announce: Callable[[str], None])
     elif is_static_library(data := mapped(path)):
         reader.read(objects_of(data), coff_counts=True)
     else:
-        binaries = measure_images(data, name, None, options)
+        binaries = binaries_in(data, name, None, manner)
         member = Member(name, "binary" if binaries else "debug", len(data), None, None)
         return Found([member], binaries)
     return reader.found

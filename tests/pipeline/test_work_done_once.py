@@ -51,7 +51,7 @@ def members():
 
 def test_a_failing_check_unpacks_once_while_it_has_room(tmp_path, members):
     wheel = make_wheel(tmp_path / "p.zip", members)
-    room = "import sizeguard.measuring.run.scheduling as p; p.MOST_IN_MEMORY = {}".format
+    room = "import sizeguard.pipeline.scheduling as p; p.MOST_IN_MEMORY = {}".format
     in_memory, counts = failing_check(tmp_path, wheel, 2)
     assert counts == dict.fromkeys(members, 1)
     assert '"counts":"symbol"' in in_memory.replace(" ", "")
@@ -80,7 +80,7 @@ def test_equal_binaries_are_measured_once_and_a_checksum_does_not_make_them_equa
     with zipfile.ZipFile(old) as archive:
         assert len({archive.getinfo(name).CRC for name in members}) == 1
     log = tmp_path / "log"
-    program = logging(log, "sizeguard.measuring.binary", "measure_images", "args[1]")
+    program = logging(log, "sizeguard.pipeline.binaries", "measure_images", "args[1]")
     result = command.run("diff", old, new, "--jobs", 2, "--format", "json", program=program)
     (artifact,) = result.json["artifacts"]
     assert {b["path"]: b["status"] for b in artifact["binaries"]} == dict.fromkeys(

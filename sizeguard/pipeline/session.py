@@ -1,0 +1,128 @@
+"""`measure`, and the session through which both it and the commands measure."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Self
+
+from msgspec.structs import replace
+
+from sizeguard.analysis.breakdown.dimensions import Grouping, dimension_of
+from sizeguard.measuring.binary import Need, Options
+from sizeguard.measuring.debug.files import DebugFiles
+from sizeguard.pipeline.scheduling import Build, Progress
+from sizeguard.pipeline.snapshots import snapshots_of
+from sizeguard.snapshot.documents import with_portable_messages
+from sizeguard.snapshot.model import Artifact, By, Measurement, Snapshot
+from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
+from sizeguard.system.workers import Workers
+
+PathLike = str | os.PathLike[str]
+
+
+def measure(
+    paths: PathLike | Iterable[PathLike],
+    *,
+    by: By = "namespace",
+    filter: str | None = None,
+    symbols: bool = True,
+    compile_units: bool = False,
+    infer: bool = True,
+    graph: bool = False,
+    deflate: bool = False,
+    debug_files: PathLike | Iterable[PathLike] | DebugFiles = (),
+    mentions: bool = False,
+    buckets: BucketRules | None = None,
+    labels: Mapping[str, str] | None = None,
+    measurements: Mapping[str, Measurement] | None = None,
+    jobs: int | None = None,
+    keep_going: bool = False,
+    progress: Progress | None = None,
+) -> Snapshot:
+    """Measure binaries, archives, directories and saved snapshots.
+
+    `by` and `filter` shape each binary's `groups`. `symbols=False` reads only sizes, classes and
+    dependencies, which is much quicker. With `jobs`, that many worker processes do the reading;
+    without, this one does. `progress` is called with the work done and the work in all.
+
+    With `infer=False`, code that has no name gets no inferred owner. `graph` keeps the references
+    between symbols, which `why` and the advice on exports follow.
+    `deflate` compresses what a zip holds, so that `advise` predicts download savings closely.
+
+    `compile_units` reads them even when `by` does not need them, so that the snapshot can be
+    grouped that way later. `debug_files` lend their names to the binaries with the same build id;
+    one that matches none raises InputError. To share them between calls, pass one `DebugFiles`,
+    and call its `require_matches` on all the artifacts.
+
+    `mentions` searches a wheel's other files for the names of its exports, which advice then keeps.
+
+    Raises InputError for the first input that cannot be measured, unless `keep_going` is set,
+    which lists them all in the snapshot's `errors`.
+    """
+    options = Options(
+        symbols=symbols,
+        infer=infer,
+        graph=graph,
+        deflate=deflate,
+        compile_units=units_needed(by, compile_units),
+        mentions=mentions,
+    )
+    grouping = Grouping(by, filter, DEFAULT_BUCKETS if buckets is None else buckets)
+    build = Build(_listed(paths), options, grouping, labels or {}, measurements or {})
+    debug = debug_files if isinstance(debug_files, DebugFiles) else _listed(debug_files)
+    with Session(jobs, debug, keep_going, lambda: nullcontext(progress)) as session:
+        (snapshot,) = session.measure(build)
+    return with_portable_messages(snapshot, build.paths)
+
+
+def units_needed(by: By, for_later: bool) -> Need:
+    otherwise = Need.IF_READABLE if for_later else Need.NONE
+    needs = {"required": Need.REQUIRED, "if present": Need.FOR_LIBRARIES, "none": otherwise}
+    return needs[dimension_of(by).compile_units]
+
+
+class Session:
+    """Measures builds, at once or in turns, with the same workers and debug files.
+
+    A debug file has to match a binary of only one of them, and is refused at the end of the block
+    if it matched none. `watching` gives the `progress` of each turn.
+    """
+
+    def __init__(
+        self,
+        jobs: int | None,
+        debug_files: Sequence[Path] | DebugFiles,
+        keep_going: bool,
+        watching: Callable[[], AbstractContextManager[Progress | None]],
+    ) -> None:
+        self._debug = (
+            debug_files if isinstance(debug_files, DebugFiles) else DebugFiles(debug_files, jobs)
+        )
+        self._needs_matches = self._debug is not debug_files  # shared ones are left to the caller
+        self._workers, self._keep_going, self._watching = Workers(jobs or 0), keep_going, watching
+        self.artifacts: list[Artifact] = []  # of all turns
+
+    def __enter__(self) -> Self:
+        self._workers.__enter__()
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        self._workers.__exit__()
+        if self._needs_matches and not error:
+            self._debug.require_matches(self.artifacts)
+
+    def measure(self, *builds: Build) -> list[Snapshot]:
+        images = self._debug.images
+        named = [b._replace(options=replace(b.options, debug_images=images)) for b in builds]
+        with self._watching() as progress:
+            snapshots = snapshots_of(named, self._workers, progress, self._keep_going)
+        for snapshot in snapshots:
+            self.artifacts += snapshot.artifacts
+            if snapshot.errors:  # a debug file's binary may be the one that was not read
+                self._needs_matches = False
+        return snapshots
+
+
+def _listed(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
