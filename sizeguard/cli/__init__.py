@@ -16,8 +16,9 @@ from sizeguard.cli.overwriting import guard
 from sizeguard.errors import SizeguardError
 
 # Each command, and the module that holds it.
-COMMANDS = {n: n for n in ("report", "check", "diff", "why", "steps", "advise", "budget")}
-COMMANDS |= {"comment": "comment", "history": "history", "dashboard": "history", "cache": "cache"}
+_ALONE = ("report", "check", "diff", "why", "steps", "advise", "budget", "comment", "history")
+COMMANDS = {name: f"commands.{name}" for name in _ALONE}
+COMMANDS |= {"dashboard": "commands.history", "cache": "published"}
 
 
 class _Commands(click.Group):
@@ -29,7 +30,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = importlib.import_module(f"{__name__}.commands.{COMMANDS[cmd_name]}")
+        module = importlib.import_module(f"{__name__}.{COMMANDS[cmd_name]}")
         return guard(getattr(module, cmd_name))
 
 

@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,9 @@ import click
 
 from sizeguard.analysis.breakdown.dimensions import DIMENSIONS
 from sizeguard.cli.output import Output
-from sizeguard.cli.overwriting import StoreSpec, Written
-from sizeguard.cli.reading import Reading, is_published
+from sizeguard.cli.overwriting import StoreSpec, Written, given_paths
+from sizeguard.cli.published import is_published
+from sizeguard.cli.reading import Reading
 from sizeguard.system.files import shown
 
 Command = Callable[..., Any]
@@ -30,7 +31,7 @@ def bundle(
         def bundled(**values: Any) -> Any:
             group = kind(*(values.pop(field) for field in kind._fields))
             if isinstance(group, Reading):
-                _require_published(group, _paths_in(values.values()))
+                _require_published(group)
             return command(**values, **{name: group})
 
         decorated: Command = bundled
@@ -41,13 +42,9 @@ def bundle(
     return decorate
 
 
-def _paths_in(values: Iterable[object]) -> list[Path]:
-    given = [item for value in values for item in (value if isinstance(value, tuple) else [value])]
-    return [path for path in given if isinstance(path, Path)]
-
-
-def _require_published(reading: Reading, paths: Iterable[Path]) -> None:
+def _require_published(reading: Reading) -> None:
     """Otherwise --platform would look like a filter on local files, and do nothing."""
+    paths = [path for parameter, path in given_paths() if parameter.type is ANY_PATH]
     if (reading.platforms or reading.python_version) and not any(map(is_published, paths)):
         raise click.UsageError("--platform and --python-version choose wheels for pypi:NAME only")
 

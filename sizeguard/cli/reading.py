@@ -1,17 +1,16 @@
 """Measure as the user's options say."""
 
 import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from sizeguard.cli.output import note, progress_bar, warn
-from sizeguard.errors import InputError
+from sizeguard.cli.published import downloading, is_published, nothing_before
 from sizeguard.snapshot.model import Measurement, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 from sizeguard.system.files import shown
@@ -121,7 +120,7 @@ class Reading(NamedTuple):
     def published(self, path: Path) -> "Published":
         from sizeguard.pipeline.published import Published
 
-        return Published(path, self.platforms, self.python_version, _downloading)
+        return Published(path, self.platforms, self.python_version, downloading)
 
     def _figures(self) -> dict[str, Measurement]:
         if not self.measurements:
@@ -129,22 +128,6 @@ class Reading(NamedTuple):
         from sizeguard.snapshot.measurements import merge_measurements
 
         return merge_measurements(self.measurements)
-
-
-def is_published(path: Path) -> bool:
-    """A file with such a name stays a file."""
-    return str(path).startswith("pypi:") and not os.path.lexists(path)
-
-
-def _downloading(name: str) -> AbstractContextManager[Callable[[int, int], None]]:
-    if not sys.stderr.isatty():  # a log gets no bar, and would be silent meanwhile
-        note(f"downloading {name}")
-    return progress_bar(f"Downloading {name}")
-
-
-def nothing_before(path: Path) -> NoReturn:
-    hint = "name the release, as in pypi:NAME==VERSION, or another --platform"
-    raise InputError(f"{shown(path)} has no earlier wheel to compare with", hint)
 
 
 def locations_of(snapshot: Snapshot, paths: Sequence[Path]) -> dict[str, str]:

@@ -23,7 +23,8 @@ from sizeguard.cli import options
 from sizeguard.cli.baselines import Baselines, Compared, baseline_options
 from sizeguard.cli.output import show_problems, to_stdout, warn
 from sizeguard.cli.overwriting import Written
-from sizeguard.cli.reading import Reading, is_published
+from sizeguard.cli.published import is_published
+from sizeguard.cli.reading import Reading
 from sizeguard.errors import BudgetError, ContentError, InputError
 from sizeguard.measuring.binary import Options
 from sizeguard.output.render.inert import log_safe, printable

@@ -8,7 +8,8 @@ from sizeguard.analysis.compare.depth import Depth
 from sizeguard.analysis.compare.diff import diff_by
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
-from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any, nothing_before
+from sizeguard.cli.published import nothing_before
+from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
 from sizeguard.measuring.binary import Options
 from sizeguard.output.views.diff.artifacts import Detail, diff_sheet, diff_view, view_depth
 from sizeguard.pipeline.session import units_needed

@@ -11,7 +11,8 @@ from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.budgets.entry import nearest
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, shareable, show_problems, to_stdout, warn
-from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any, is_published
+from sizeguard.cli.published import is_published
+from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
 from sizeguard.errors import InputError, SizeguardError
 from sizeguard.history import export
 from sizeguard.history.provenance import provenance_of
