@@ -70,7 +70,7 @@ def test_a_find_links_folder_serves_other_platforms_and_pythons(run, index):
     line = "report pypi:demo --platform win_amd64 --platform macos-arm64 --python-version 3.13t"
     result = run(f"{line} --format json", no_index=1, find_links=index.folder, no_binary=":all:")
     assert sorted(taken(result)) == sorted(names)
-    assert result.err.count("the newest release with such a wheel") == 2
+    assert result.err.count("the nearest release with such a wheel") == 2
     assert index.requests == []
 
 
