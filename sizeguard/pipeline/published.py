@@ -18,8 +18,7 @@ from sizeguard.analysis.pairing.releases import Wanted
 from sizeguard.errors import InputError
 from sizeguard.inputs.index import cache, pip
 from sizeguard.inputs.index.listing import list_files
-from sizeguard.snapshot.model import Artifact
-from sizeguard.snapshot.published import PublishedFile
+from sizeguard.snapshot.model import Artifact, PublishedFile
 from sizeguard.system.files import shown
 
 _SPELLING = re.compile(r"pypi:([a-z0-9](?:[\w.-]*[a-z0-9])?)(?:==(.+))?", re.ASCII | re.IGNORECASE)

@@ -1,6 +1,6 @@
 """What a snapshot knows. One from an earlier release lacks whatever was not measured then.
 
-Every allowance for stored snapshots is made here, so that no other code reads meaning from a null.
+Other code asks here, and does not itself read that from a field that is null.
 """
 
 from collections.abc import Iterable

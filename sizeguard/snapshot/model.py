@@ -167,7 +167,7 @@ class Basis(IntEnum):
 class Evidence(Struct, frozen=True):
     """Something in the binary that names an owner."""
 
-    kind: str  # as "type information" or "panic location"
+    kind: str  # the name of a row in evidence.py, or of a later version's
     owner: str  # a namespace, crate, module or library: the row that it joins
     scope: str = ""  # the class, function, file or package within that
     text: str = ""  # what was found, if `scope` does not say it all
@@ -501,6 +501,19 @@ class WheelInfo(Struct, frozen=True):
     version: str
     tags: list[str]  # as "cp312-cp312-win_amd64"
     generator: str | None = None  # the tool that its WHEEL file names, without the version
+
+
+class PublishedFile(Struct, frozen=True):
+    """What an index says of one of a release's files. No snapshot holds it."""
+
+    name: str
+    version: str
+    yanked: bool
+    origin: str  # a digest of where it is, to tell it from a namesake on another index
+
+    @property
+    def is_wheel(self) -> bool:
+        return self.name.endswith(".whl")
 
 
 class Measurement(Struct, frozen=True):

@@ -22,8 +22,7 @@ from sizeguard.analysis.pairing.nearness import (
     tag_rank,
     version_tiers,
 )
-from sizeguard.snapshot.model import Artifact
-from sizeguard.snapshot.published import PublishedFile
+from sizeguard.snapshot.model import Artifact, PublishedFile
 from sizeguard.system.grouping import grouped
 
 _COMMONEST = "linux-x86_64"

@@ -13,7 +13,7 @@ from packaging.utils import canonicalize_version, parse_wheel_filename
 
 from sizeguard.errors import InputError
 from sizeguard.inputs.index import pip
-from sizeguard.snapshot.published import PublishedFile
+from sizeguard.snapshot.model import PublishedFile
 from sizeguard.system.files import shown, write_atomically
 
 _ELSEWHERE = "name another folder in SIZEGUARD_CACHE_DIR"

@@ -15,7 +15,7 @@ from urllib.request import url2pathname
 from packaging.utils import parse_sdist_filename, parse_wheel_filename
 
 from sizeguard.inputs.index import pip
-from sizeguard.snapshot.published import PublishedFile
+from sizeguard.snapshot.model import PublishedFile
 
 _OFFERED = re.compile(r"(?m)^\S+ +(?:Found link|Skipping link: (?!yanked).*?:) ([a-z]+://\S+)")
 # The reason for a yank comes before the URL. It can span lines, and hold URLs of its own.

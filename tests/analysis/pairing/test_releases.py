@@ -8,7 +8,7 @@ from packaging.tags import parse_tag
 
 from sizeguard.analysis.pairing import releases
 from sizeguard.analysis.pairing.nearness import Python
-from sizeguard.snapshot.published import PublishedFile
+from sizeguard.snapshot.model import PublishedFile
 
 CP312 = Python("cp", 3, 12)
 LINUX = "manylinux_2_17_x86_64"

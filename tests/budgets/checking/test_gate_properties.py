@@ -18,7 +18,7 @@ from support.wheels import make_wheel
 from sizeguard import check, load_budgets, measure
 from sizeguard.inputs.index.listing import Listing
 from sizeguard.pipeline import published
-from sizeguard.snapshot.published import PublishedFile
+from sizeguard.snapshot.model import PublishedFile
 
 LIBRARY = (FIXTURE_BIN / "libdep.so").read_bytes()
 # Two tags of each platform, and what the first becomes when its oldest system is dropped.
