@@ -24,7 +24,6 @@ SAMPLES = [
 ENTRY_POINTS = [
     ("", "recognize"),
     (".image", "open_image"),
-    (".classes", "section_class"),
     (".reader", "read"),
     (".reader", "find_sections"),
     (".tables", "read_tables"),
