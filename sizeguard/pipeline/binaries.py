@@ -6,7 +6,7 @@ from functools import partial
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sizeguard.analysis.breakdown.dimensions import DIMENSIONS, Grouping
+from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.summary import parse_for, summarize
 from sizeguard.measuring.binary import Options, measure_images
 from sizeguard.snapshot.model import Binary
@@ -72,12 +72,9 @@ def _with_names_parsed(manner: Manner, mangled: list[str], work: Callable[[], Bi
 
 def _parsed(names: Names, grouping: Grouping) -> dict[str, object]:
     """What the rows need, and what a report without a filter asks for afterwards."""
-    from sizeguard.analysis.advice.similar_functions import similarity_of  # these import numpy
-    from sizeguard.analysis.breakdown.parts_of_row import label_likely_row
+    from sizeguard.analysis.advice.similar_functions import similarity_of  # which imports numpy
 
     parse_for(names, grouping)
     if grouping.filter is None:
         similarity_of(names)
-        if DIMENSIONS[grouping.by].is_outer_scope:
-            label_likely_row(names)
     return names.known()

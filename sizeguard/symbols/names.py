@@ -3,19 +3,17 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import compress, count
 from typing import Any, TypeVar
 
-from sizeguard.snapshot.model import Symbols
+from sizeguard.snapshot.model import Binary, Symbols
 from sizeguard.symbols.buckets import BucketRules, bucket_rows
 from sizeguard.symbols.demangle import demangle, is_demangled
-from sizeguard.symbols.qualified import family_of, owner_of
-from sizeguard.symbols.versions import namespace_name
+from sizeguard.symbols.qualified import NAME_START, family_of, namespace_name, owner_of
 
 Result = TypeVar("Result")
 # The usual Itanium name spells its namespace right at the start, so it need not be demangled.
-_ITANIUM_START = re.compile(
-    r"_Z(?:T[VISTHW]|G[VR]|Th\d*n?\d+_)?Z*(?:(?:N[rVKRO]*)?(S[tsabiod])|N[rVKRO]*(\d{1,3}))"
-)
+_ITANIUM_START = re.compile(rf"{NAME_START}(?:(?:N[rVKRO]*)?(S[tsabiod])|N[rVKRO]*(\d{{1,3}}))")
 _START_LENGTH = 20
 _DECORATED = ("_Z", "_R", "?", "___Z", "DW.ref.", ".refptr.")
 _GENERATED = ("GCC_except_table", "OUTLINED_FUNCTION", "anon", ".L", "l_", "CSWTCH")
@@ -80,6 +78,40 @@ def names_of(symbols: Symbols, parsed: Names | None = None) -> Names:
     """
     names: Names = vars(symbols).setdefault("names", parsed or Names(symbols.name))
     return names
+
+
+def share_names(old: Binary | None, new: Binary | None) -> None:
+    """Two builds have most names in common, and each of those is then parsed once."""
+    if old and new and old.symbols and new.symbols:
+        earlier = names_of(old.symbols)
+        names_of(new.symbols, _LaterNames(new.symbols.name, earlier))
+
+
+class _LaterNames(Names):
+    def __init__(self, mangled: list[str], earlier: Names) -> None:
+        super().__init__(mangled)
+        self._earlier = earlier
+
+    @cached_property
+    def _sources(self) -> tuple[Names, list[int]]:
+        """The added names, and the place of every name among the earlier and then those."""
+        places = dict(zip(self._earlier.mangled, count()))
+        added = [name for name in self.mangled if name not in places]
+        places.update(zip(added, count(len(self._earlier.mangled))))
+        return Names(added), list(map(places.__getitem__, self.mangled))
+
+    @cached_property
+    def namespaces(self) -> list[str]:
+        added, places = self._sources
+        return list(map((self._earlier.namespaces + added.namespaces).__getitem__, places))
+
+    def buckets(self, rules: BucketRules) -> dict[str, list[int]]:
+        (added, places), first_added = self._sources, len(self._earlier.mangled)
+        rows = {}
+        for bucket, earlier in self._earlier.buckets(rules).items():
+            inside = {*earlier, *(first_added + row for row in added.buckets(rules)[bucket])}
+            rows[bucket] = list(compress(count(), map(inside.__contains__, places)))
+        return rows
 
 
 def namespaces_of(names: Iterable[str]) -> list[str]:

@@ -10,9 +10,17 @@ from functools import cache
 from typing import NamedTuple
 
 from sizeguard.symbols.demangle import demangle, is_demangled, is_rust, rust_hash
-from sizeguard.symbols.versions import without_versions
 
 ANONYMOUS = "(anonymous namespace)"
+# An Itanium name up to its scopes: a vtable, guard, thunk or local name has a prefix.
+NAME_START = r"_Z(?:T[VISTHW]|G[VR]|Th\d*n?\d+_)?Z*"
+# A length and that many characters. Spelling out each length lets a regular expression do this,
+# ten times quicker than a loop.
+_LENGTHS = (
+    f"{tens}(?:\\D.{{{tens - 1}}}|" + "|".join(f"{n}.{{{tens}{n}}}" for n in range(10)) + ")"
+    for tens in range(1, 10)
+)
+IDENTIFIER = f"L?(?:{'|'.join(_LENGTHS)})"
 
 # Stand-ins that no symbol holds, for text whose brackets and spaces would mislead the splitter.
 _ARGUMENTS, _ANONYMOUS, _LESS, _GREATER = "\1", "\2", "\3", "\4"
@@ -39,10 +47,15 @@ _PDB_INITIALIZER = re.compile(r"([^`]*)`dynamic [a-z ]+ for '(.*)''$")
 _PDB_LOCAL = re.compile(r"`+([^']+)'")  # the function that holds a static or a handler
 _PDB_RUST_CLOSURE = re.compile(r"::(?:closure|async_fn|async_block)\$\d[\w:$]*$")
 _ABI_TAG = re.compile(r"\[abi:\w+\]")
-_START = re.compile(r"_Z(?:T[VISTHW]|G[VR]|Th\d*n?\d+_)?Z*(N[rVKRO]*)?(St)?")
+_START = re.compile(f"{NAME_START}(N[rVKRO]*)?(St)?")
 _LENGTH = re.compile(r"L?(\d{1,4})").match
 _MARKED_LENGTH = re.compile(r"[BFL]?(\d{1,4})").match  # also of an ABI tag, or a friend
 _MAYBE_END = re.compile(r"E(?=[BFL]?\d)")
+# A number of five digits is a date or a packed version. A shorter one is usually part of the name,
+# as in `sha_256` or `utf_16`, unless a `v` or a second number marks it, or the library is ICU.
+_VERSION = re.compile(
+    r"(?<=[A-Za-z])_(?:v?\d{5,}|v\d+_\d+|\d{1,2}_\d{1,2}(?=_|$))(?:_\w*)?$|(?<=^icu)_\d\d$"
+)
 
 
 class Owner(NamedTuple):
@@ -84,6 +97,19 @@ def family_of(mangled: str) -> tuple[str, str]:
     owner = owner_of(mangled)
     family, brackets, _ = "::".join(without_versions(owner.path)).partition("<>")
     return family + brackets, owner.arguments or rust_hash(mangled)
+
+
+def namespace_name(name: str) -> str:
+    """Without a version, so that `icu_66` and `icu_73` are one row."""
+    return _VERSION.sub("", name) if "_" in name else name
+
+
+def without_versions(path: tuple[str, ...]) -> tuple[str, ...]:
+    """Inner namespaces such as `lts_20240116` are inline, and their users never write them."""
+    if len(path) < 2:
+        return path
+    inner = (name for name in path[1:-1] if namespace_name(name) == name)
+    return (namespace_name(path[0]), *inner, path[-1])
 
 
 def owner_of(mangled: str) -> Owner:
@@ -255,23 +281,4 @@ def leading_identifiers(mangled: str) -> tuple[list[str], str]:
 @cache
 def head_matcher() -> Callable[[str], re.Match[str] | None]:
     """Match a function's scope, its last identifier, and the "E" or "I" that follows."""
-    return re.compile(f"_Z(?:N[rVKRO]*)?(({_identifier()})++)(?:B5cxx11)?([EI])").match
-
-
-@cache
-def scopes_matcher(depth: int) -> Callable[[str], re.Match[str] | None]:
-    """Match a nested name up to the letter after that many identifiers."""
-    start = r"_Z(?:T[VISTHW]|G[VR]|Th\d*n?\d+_)?Z*N[rVKRO]*(?:St)?"
-    return re.compile(f"{start}(?:{_identifier()}){{{depth}}}.").match
-
-
-def _identifier() -> str:
-    """A length and that many characters.
-
-    Spelling out each length lets a regular expression do this, ten times quicker than a loop.
-    """
-    lengths = (
-        f"{tens}(?:\\D.{{{tens - 1}}}|" + "|".join(f"{n}.{{{tens}{n}}}" for n in range(10)) + ")"
-        for tens in range(1, 10)
-    )
-    return f"L?(?:{'|'.join(lengths)})"
+    return re.compile(f"_Z(?:N[rVKRO]*)?(({IDENTIFIER})++)(?:B5cxx11)?([EI])").match

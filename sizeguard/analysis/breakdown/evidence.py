@@ -9,10 +9,10 @@ import numpy as np
 
 from sizeguard.analysis.breakdown.dimensions import BY_LIBRARY, Grouping
 from sizeguard.analysis.breakdown.rows import Breakdown
+from sizeguard.analysis.breakdown.summary import chosen_binaries
 from sizeguard.analysis.compare.result import UNKNOWN_LIBRARY
 from sizeguard.errors import InputError
 from sizeguard.snapshot.model import Basis, Binary, Evidence, Group, Snapshot
-from sizeguard.system.globs import path_matcher
 
 _NO_OWNER = "no owner"
 _BASES: dict[int, str] = {
@@ -25,14 +25,14 @@ _BASES: dict[int, str] = {
 _NEAREST = 5
 
 
-class Share(NamedTuple):
+class BasisShare(NamedTuple):
     basis: str
     kind: str  # of the evidence; "" where a function has none of its own
     size: int
     inferred: bool
 
 
-class Finding(NamedTuple):
+class EvidenceSizes(NamedTuple):
     evidence: Evidence
     own: int  # bytes of the functions that have it themselves
     spread: int  # bytes that took their owner from those, as neighbours or callees
@@ -42,20 +42,17 @@ class RowEvidence(NamedTuple):
     artifact: str
     binary: Binary
     row: Group
-    shares: list[Share]  # they add up to the row; the most certain first
-    findings: list[Finding]  # for the inferred bytes, the largest first
+    shares: list[BasisShare]  # they add up to the row; the most certain first
+    findings: list[EvidenceSizes]  # for the inferred bytes, the largest first
 
 
 def row_evidence(
     snapshot: Snapshot, name: str, grouping: Grouping, binary_glob: str | None = None
 ) -> list[RowEvidence]:
     """In each binary that has this row, the largest first. It is an error if none has."""
-    is_chosen = path_matcher([binary_glob or "*"])
-    binaries = [(a.name, b) for a in snapshot.artifacts for b in a.binaries if is_chosen(b.path)]
-    if binary_glob and not binaries:
-        raise InputError(f"no binary matches {binary_glob}", "leave --binary out to list them")
+    binaries = chosen_binaries(snapshot, binary_glob)
     found = [
-        RowEvidence(artifact, binary, row, *_explained(Breakdown(binary, grouping), row))
+        RowEvidence(artifact.name, binary, row, *_explained(Breakdown(binary, grouping), row))
         for artifact, binary in binaries
         for row in binary.groups
         if row.name == name
@@ -73,7 +70,7 @@ def _hint(name: str, names: list[str]) -> str | None:
     return f"the largest are {', '.join(names[:_NEAREST])}" if names else None
 
 
-def _explained(breakdown: Breakdown, row: Group) -> tuple[list[Share], list[Finding]]:
+def _explained(breakdown: Breakdown, row: Group) -> tuple[list[BasisShare], list[EvidenceSizes]]:
     sizes: Counter[tuple[int, str]] = Counter()
     own, spread = Counter[Evidence](), Counter[Evidence]()
     for basis, found, size in _items(breakdown, row.name):
@@ -83,18 +80,18 @@ def _explained(breakdown: Breakdown, row: Group) -> tuple[list[Share], list[Find
             (own if basis == Basis.EVIDENCE else spread)[found] += size
     sizes[Basis.NONE, ""] += row.size - sizes.total()
     shares = [
-        Share(_BASES.get(basis, "other inference"), kind, size, basis > Basis.EXACT)
+        BasisShare(_BASES.get(basis, "other inference"), kind, size, basis > Basis.EXACT)
         for (basis, kind), size in sorted(sizes.items(), key=lambda item: (item[0][0], -item[1]))
         if size
     ]
-    findings = [Finding(found, own[found], spread[found]) for found in own + spread]
+    findings = [EvidenceSizes(found, own[found], spread[found]) for found in own + spread]
     return shares, sorted(findings, key=lambda item: (-item.own, -item.spread))
 
 
 def _items(breakdown: Breakdown, name: str) -> Iterator[tuple[int, Evidence | None, int]]:
     """The basis, evidence and size of each. A row may be named for its only symbol."""
     keys = {name, *(key for key, lone in breakdown.lone_names().items() if lone == name)}
-    weights = np.add(*breakdown.shares()) * np.any([breakdown.in_row(key) for key in keys], axis=0)
+    weights = breakdown.sizes() * np.any([breakdown.in_row(key) for key in keys], axis=0)
     for item in np.flatnonzero(weights).tolist():
         found = None if breakdown.items.is_symbol[item] else breakdown.evidence[item]
         basis = int(breakdown.items.bases[item])

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.breakdown.scopes import Weighted, details_of
+from sizeguard.analysis.breakdown.details import details_of
 from sizeguard.analysis.compare.result import Cause, Component, Difference, largest_change_first
 from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.model import Binary, GpuShare, Group, arch_order
@@ -13,18 +13,14 @@ from sizeguard.symbols.qualified import family_of
 
 
 def gpu_row_name(arch: str) -> str:
-    return f"GPU {arch}" + " (PTX)" * _is_ptx(arch)
-
-
-def _is_ptx(arch: str) -> bool:
-    return arch.startswith("compute_")
+    return f"GPU {arch}" + " (PTX)" * arch.startswith("compute_")
 
 
 def archs_of(binary: Binary | None) -> list[str]:
     return [code.arch for code in (binary.gpu or () if binary else ())]
 
 
-def kernel_count(binary: Binary, arch: str) -> int:
+def _kernel_count(binary: Binary, arch: str) -> int:
     """0 if their names were not read."""
     sizes = binary.gpu_kernels.sizes.get(arch, []) if binary.gpu_kernels else []
     return len(sizes) - sizes.count(0)
@@ -35,9 +31,16 @@ def gpu_rows(binary: Binary, shares: Iterable[GpuShare]) -> list[Group]:
     for share in shares:
         sizes[share.arch] += share.size
     return [
-        Group(gpu_row_name(arch), size, True, size, 0, kernel_count(binary, arch) or 1)
+        Group(gpu_row_name(arch), size, True, size, 0, _kernel_count(binary, arch) or 1)
         for arch, size in sizes.items()
     ]
+
+
+def with_kernel_counts(row: Cause, binaries: Iterable[Binary]) -> Cause:
+    """For a row of `gpu_rows`. Where kernels were not read, a build has only the row or not."""
+    if all(binary.gpu_kernels for binary in binaries):
+        return replace(row, counts="kernel")
+    return replace(row, old_count=min(row.old_count, 1), new_count=min(row.new_count, 1))
 
 
 def arch_difference(old: Binary | None, new: Binary | None) -> Difference:
@@ -114,8 +117,7 @@ def _kernel_changes(
 ) -> list[Cause]:
     if any(b and b.gpu != [] and not b.gpu_kernels for b in (old, new)):
         return []
-    before: Weighted = [*_weights(old, archs).items()]
-    return details_of(before, [*_weights(new, archs).items()], most)
+    return details_of([*_weights(old, archs).items()], [*_weights(new, archs).items()], most)
 
 
 def _weights(binary: Binary | None, archs: Collection[str]) -> dict[str, int]:

@@ -4,10 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from operator import mul
+from typing import TypeVar
 
 import numpy as np
 from msgspec.structs import astuple, replace
 
+from sizeguard.analysis.breakdown.details import SizedNames
 from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.gpu import gpu_rows
 from sizeguard.analysis.breakdown.items import Column, Items, Mask
@@ -18,7 +20,6 @@ from sizeguard.analysis.breakdown.ownerless import (
     piece_row,
     remainder_name,
 )
-from sizeguard.analysis.breakdown.scopes import Member, Scope, Weighted, scope_of
 from sizeguard.analysis.compare.result import NOT_ATTRIBUTABLE
 from sizeguard.errors import SizeguardError
 from sizeguard.formats import traits_of
@@ -27,8 +28,10 @@ from sizeguard.snapshot.metrics import FILE_SIZE, Family, Metric, own_figures
 from sizeguard.snapshot.model import Basis, Binary, ByteClass, Group, Part
 from sizeguard.symbols.buckets import OTHER
 from sizeguard.symbols.demangle import demangle
-from sizeguard.symbols.names import Names, feature_of, names_of
+from sizeguard.symbols.names import Names, names_of
+from sizeguard.symbols.scopes import ItemName, Scope, evidence_scope, scope_of, split_scope
 
+_Key = TypeVar("_Key")
 _WHOLE_FILE = ("file_size", "compressed_size", "stripped_size")
 
 
@@ -66,15 +69,15 @@ class Breakdown:
             rows = merged([*self._item_rows(), *apart, *self.remainders()])
         return sorted((row for row in rows if row.size), key=lambda row: (-row.size, row.name))
 
-    def members(self, wanted: Mask) -> Weighted:
+    def names_in(self, wanted: Mask) -> SizedNames:
         """These items, with their shares of the figure."""
-        weights = np.add(*self.shares()) * wanted
-        members = {n: self.member(n) for n in np.flatnonzero(weights).tolist()}
-        for n in members.keys() & self.lent.keys():
-            members[n] = scope_of(members[n])._replace(inferred=True)
-        return [(member, int(weights[n])) for n, member in members.items()]
+        sizes = self.sizes() * wanted
+        names = {item: self.name_of(item) for item in np.flatnonzero(sizes).tolist()}
+        for item in names.keys() & self.lent.keys():
+            names[item] = scope_of(names[item])._replace(inferred=True)
+        return [(name, int(sizes[item])) for item, name in names.items()]
 
-    def member(self, item: int) -> Member:
+    def name_of(self, item: int) -> ItemName:
         item = self._label_users.get(item, item)
         name, found = self.lent.get(item) or self.items.names[item], self.evidence[item]
         if name and not (found and found.scope):
@@ -84,21 +87,13 @@ class Breakdown:
             if archive := self.binary.libraries[unit]:  # its object file is exact, unlike evidence
                 path = self.binary.units[unit]
                 inside = path.removeprefix(f"{archive}(")
-                return Scope((path if inside == path else inside.removesuffix(")"),), "", False)
-        # A neighbour tells the owner fairly well, but hardly the class or the file.
-        if found and int(self.items.bases[item]) > Basis.EVIDENCE and not feature_of(found.scope):
-            return Scope((found.owner,), "", True)
+                return Scope((path if inside == path else inside.removesuffix(")"),))
         if not found:
-            return Scope((piece_row(self.binary.parts[self.items.parts[item]].kind),), "", False)
-        return Scope(tuple((found.scope or found.owner).split("::")), name or found.text, not name)
-
-    def is_own_member(self) -> Mask:
-        """The symbols that `member` gives their own name for."""
-        found = self.items.is_symbol.copy()
-        found[[*self._label_users, *self.lent]] = False
-        if any(self.evidence[: self.items.first_piece]):
-            found &= [evidence is None for evidence in self.evidence]
-        return found
+            return Scope((piece_row(self.binary.parts[self.items.parts[item]].kind),))
+        basis = int(self.items.bases[item])
+        if (scope := evidence_scope(found, basis)) == found.owner and basis > Basis.EVIDENCE:
+            return Scope((scope,), "", True)
+        return Scope(split_scope(scope), name or found.text, not name)
 
     def has_lent_name(self) -> Mask:
         return np.isin(np.arange(self.items.count), list(self.lent))
@@ -109,8 +104,13 @@ class Breakdown:
     def in_row(self, name: str) -> Mask:
         return np.asarray(np.array(self.keys, object) == name, bool)
 
-    def shares(self) -> tuple[Column, Column]:
-        """Each item's share of the figure: its own, and its overhead."""
+    def sizes(self) -> Column:
+        """Each item's share of the figure."""
+        own, overhead = self._shares()
+        return own + overhead
+
+    def _shares(self) -> tuple[Column, Column]:
+        """The own bytes, and the overhead."""
         items, metric = self.items, self.metric
         own = (items.column("exported") if metric.is_count else items.own) * self.chosen
         if metric.family is Family.BUCKET:
@@ -152,7 +152,7 @@ class Breakdown:
                 rows.append(Group(UNNAMED_FUNCTIONS, size + unwind, False, size, unwind, count))
             kinds = filter(self.counts, left)
             return rows + [_unnamed(remainder_name(kind), left[kind]) for kind in kinds]
-        rest = int(own_figures(binary).get(metric.name) or 0) - int(np.add(*self.shares()).sum())
+        rest = int(own_figures(binary).get(metric.name) or 0) - int(self.sizes().sum())
         rest -= sum(size for kind, size in self.set_apart.items() if self.counts(kind))
         if metric.name == "allocated_size":
             rows = [Group(s.name, s.size, True, s.size, 0, 1) for s in binary.zero_filled or ()]
@@ -201,7 +201,7 @@ class Breakdown:
             )
 
     def _item_rows(self) -> list[Group]:
-        (codes, index), (own, overhead) = coded(self.keys), self.shares()
+        (codes, index), (own, overhead) = coded(self.keys), self._shares()
         # An alias adds to the tables, but is no further function.
         counted = (own + overhead > 0) & (self.metric.is_count | (self.items.own > 0))
         counted &= self.items.is_symbol | self.items.of_class(ByteClass.CODE)
@@ -233,17 +233,14 @@ class Breakdown:
         """By row: the name of its one plain C symbol, or None if it holds more or another kind."""
         if not self.dimension.is_outer_scope:
             return {}
-        codes, index = coded(self.keys)
-        weighty = np.flatnonzero(np.add(*self.shares()))
-        lone: dict[str, str | None] = {
-            self.keys[n]: None for n in weighty[np.unique(codes[weighty], return_index=True)[1]]
-        }
-        for item in weighty[
-            np.bincount(codes[weighty], minlength=len(index))[codes[weighty]] == 1
-        ].tolist():
-            name = self.lent.get(item) or self.items.names[item]
-            if (plain := demangle(name)).isidentifier():
-                lone[self.keys[item]] = plain
+        sized = np.flatnonzero(self.sizes()).tolist()
+        keys = list(map(self.keys.__getitem__, sized))
+        counts, lone = Counter(keys), dict[str, str | None]()
+        for key, item in dict(zip(keys, sized, strict=True)).items():
+            name = (
+                demangle(self.lent.get(item) or self.items.names[item]) if counts[key] == 1 else ""
+            )
+            lone[key] = name if name.isidentifier() else None
         return lone
 
 
@@ -255,10 +252,15 @@ def groups_of(binary: Binary, grouping: Grouping) -> list[Group]:
     return sorted(rows, key=lambda row: (-row.size, row.name))
 
 
-def coded(keys: list[str]) -> tuple[Column, dict[str, int]]:
+def coded(keys: list[_Key]) -> tuple[Column, dict[_Key, int]]:
     """The number of each key, and those numbers by key."""
     index = {key: number for number, key in enumerate(dict.fromkeys(keys))}
     return np.fromiter(map(index.__getitem__, keys), np.int64, len(keys)), index
+
+
+def sums_by(keys: list[_Key], amounts: Column) -> dict[_Key, int]:
+    codes, index = coded(keys)
+    return dict(zip(index, map(int, np.bincount(codes, amounts)), strict=True))
 
 
 def merged(rows: Iterable[Group]) -> list[Group]:

@@ -1,4 +1,4 @@
-"""The fields of a binary that follow from its symbols: groups, buckets and largest symbols."""
+"""What a report says of a binary: its groups, buckets, largest symbols and main owner."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,27 +9,45 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.dimensions import Grouping
+from sizeguard.errors import InputError
 from sizeguard.snapshot.model import (
     NO_SYMBOLS,
+    Artifact,
     Basis,
     Binary,
+    Blob,
     BucketTotals,
+    Group,
     LargeSymbol,
     Pieces,
+    Snapshot,
     stand_ins,
 )
 from sizeguard.symbols.buckets import OTHER, BucketRules
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import Names, names_of
+from sizeguard.symbols.scopes import evidence_scope
+from sizeguard.system.globs import path_matcher
 
 _LARGEST_SYMBOLS = 20
 
 
-class BucketMembers(NamedTuple):
+class BucketSymbols(NamedTuple):
     """Sizes and mangled names, the largest first."""
 
     exports: list[tuple[int, str]]
     others: list[tuple[int, str]]
+
+
+Listing = tuple[Artifact, Binary, BucketSymbols]
+
+
+def chosen_binaries(snapshot: Snapshot, glob: str | None) -> list[tuple[Artifact, Binary]]:
+    is_chosen = path_matcher([glob or "*"])
+    found = [(a, b) for a in snapshot.artifacts for b in a.binaries if is_chosen(b.path)]
+    if glob and not found:
+        raise InputError(f"no binary matches {glob}", "leave --binary out to list them")
+    return found
 
 
 def summarize(binary: Binary, grouping: Grouping) -> Binary:
@@ -120,18 +138,51 @@ def with_buckets(binary: Binary, rules: BucketRules) -> Binary:
     return replace(binary, buckets=totals)
 
 
-def bucket_members(binary: Binary, rules: BucketRules, bucket: str) -> BucketMembers:
+def bucket_symbols(binary: Binary, rules: BucketRules, bucket: str) -> BucketSymbols:
     symbols = binary.symbols or NO_SYMBOLS
     found = names_of(symbols).buckets(rules) if rules else {}
     rows: Iterable[int] = found.get(bucket, ())
     if bucket == OTHER:
         rows = set(range(len(symbols.name))).difference(*found.values())
-    members = BucketMembers([], [])
+    inside = BucketSymbols([], [])
     for row in sorted(rows, key=lambda row: (-symbols.size[row], symbols.name[row])):
         if symbols.exported[row] or symbols.size[row]:
-            side = members.exports if symbols.exported[row] else members.others
+            side = inside.exports if symbols.exported[row] else inside.others
             side.append((symbols.size[row], symbols.name[row]))
-    return members
+    return inside
+
+
+def listings(
+    binaries: Sequence[tuple[Artifact, Binary]], rules: BucketRules, name: str
+) -> list[Listing]:
+    """The symbols of one bucket, in each binary that has any."""
+    if name not in (*rules, OTHER):
+        hint = f"the buckets are {', '.join((*rules, OTHER))}"
+        raise InputError(f"there is no bucket named {name}", hint)
+    found = [(artifact, b, bucket_symbols(b, rules, name)) for artifact, b in binaries]
+    return [listing for listing in found if listing[2].exports or listing[2].others]
+
+
+def is_most_of(row: Group, binary: Binary) -> bool:
+    return 2 * row.size > binary.metrics.file_size
+
+
+def main_owner(binary: Binary, grouping: Grouping) -> Group | None:
+    first = binary.groups[0] if binary.groups and not grouping.filter else None
+    return first if first and first.named and is_most_of(first, binary) else None
+
+
+def user_of(binary: Binary, blob: Blob) -> tuple[str, bool]:
+    """The name of what uses it, or "" if that is unknown; and whether it is inferred."""
+    symbols, pieces = (binary.symbols or NO_SYMBOLS).name, binary.pieces
+    item = binary.label_users.get(blob.user, blob.user)
+    if item < len(symbols) or not pieces:
+        return demangle(symbols[item]) if 0 <= item < len(symbols) else "", False
+    piece = item - len(symbols)
+    if pieces.name[piece] or pieces.evidence[piece] < 0:
+        return demangle(pieces.name[piece]), False
+    basis = pieces.basis[piece]
+    return evidence_scope(binary.evidence[pieces.evidence[piece]], basis), basis != Basis.EXACT
 
 
 def largest_symbols(binary: Binary, count: int) -> list[LargeSymbol]:

@@ -8,7 +8,10 @@ from sizeguard.analysis.breakdown.gpu import gpu_in_common
 from sizeguard.analysis.breakdown.summary import without_inference, without_libraries
 from sizeguard.formats import traits_of
 from sizeguard.snapshot.knowledge import knows
-from sizeguard.snapshot.model import Artifact, Binary, Symbols, UnnamedFunctions
+from sizeguard.snapshot.model import Artifact, Binary, ByteClass, Symbols, UnnamedFunctions
+
+# A Rust program's standard library is optimized in every profile, and can be most of its code.
+_TELLING_SHARE = 0.1
 
 
 def label_differences(old: Artifact, new: Artifact) -> Iterator[str]:
@@ -23,6 +26,29 @@ def build_differences(old: Binary, new: Binary) -> Iterator[str]:
     yield from _differs("the linker", old.toolchain.linker, new.toolchain.linker)
     if old.stripped != new.stripped:
         yield f"only the {'old' if old.stripped else 'new'} build is stripped"
+
+
+def unoptimized_share(binary: Binary) -> float:
+    """Of its code. 0 if it was not examined."""
+    found = binary.unoptimized
+    return found.size / binary.classes[ByteClass.CODE] if found and found.size else 0
+
+
+def looks_unoptimized(binary: Binary) -> bool:
+    """This is inferred, so it explains and never decides."""
+    return unoptimized_share(binary) >= _TELLING_SHARE
+
+
+def optimization_note(old: Binary, new: Binary) -> str | None:
+    """None unless both were examined, and one has much more of such code."""
+    before, after = unoptimized_share(old), unoptimized_share(new)
+    if old.unoptimized is None or new.unoptimized is None or abs(after - before) < _TELLING_SHARE:
+        return None
+    state, direction = ("unoptimized", "up") if after > before else ("optimized", "down")
+    return (
+        f"the build seems to have become {state}: an estimated {after:.0%} of its code looks "
+        f"like -O0 or a debug profile, {direction} from {before:.0%}"
+    )
 
 
 def naming_note(old: Binary, new: Binary) -> str | None:

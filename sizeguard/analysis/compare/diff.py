@@ -22,19 +22,19 @@ from sizeguard.analysis.compare.builds import (
     label_differences,
     library_note,
     naming_note,
+    optimization_note,
 )
 from sizeguard.analysis.compare.compression import compression_cause
 from sizeguard.analysis.compare.depth import Depth
 from sizeguard.analysis.compare.files import content_changes, member_changes
-from sizeguard.analysis.compare.optimization import optimization_note
 from sizeguard.analysis.compare.result import ArtifactDiff, BinaryDiff, ContentChange, Diff
-from sizeguard.analysis.compare.shared_names import share_names
 from sizeguard.analysis.pairing.members import Pair, pair_binaries, pair_given, pair_members
 from sizeguard.errors import InputError
 from sizeguard.snapshot.knowledge import measured_once
 from sizeguard.snapshot.metrics import artifact_figures
 from sizeguard.snapshot.model import Artifact, Binary, By, Member, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
+from sizeguard.symbols.names import share_names
 from sizeguard.system.forks import in_forks
 from sizeguard.system.wording import counted
 

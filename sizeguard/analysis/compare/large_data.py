@@ -3,9 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-import numpy as np
-
-from sizeguard.analysis.breakdown.rows import Breakdown, coded
+from sizeguard.analysis.breakdown.rows import Breakdown, sums_by
 from sizeguard.analysis.compare.result import Cause
 from sizeguard.snapshot.model import Basis, Blob, ByteClass
 
@@ -28,9 +26,7 @@ def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[C
             if blob.begins:  # else nothing tells it from another
                 alike[blob.title].append((sign, blob))
     for sign, side in sides.items() if alike else ():
-        codes, index = coded(side.keys)
-        totals = np.bincount(codes, sign * np.add(*side.shares())).astype(np.int64).tolist()
-        row_deltas.update(dict(zip(index, totals, strict=True)))
+        row_deltas.update(sums_by(side.keys, sign * side.sizes()))
     rows, recut = [], set(_recut(alike))
     growth = sum(sign * side.binary.classes[k] for sign, side in sides.items() for k in _DATA)
     for title, found in alike.items():

@@ -13,13 +13,13 @@ from operator import gt
 import numpy as np
 from msgspec.structs import replace
 
+from sizeguard.analysis.breakdown.details import details_of
 from sizeguard.analysis.breakdown.dimensions import Grouping
+from sizeguard.analysis.breakdown.gpu import with_kernel_counts
 from sizeguard.analysis.breakdown.items import Column, Mask
 from sizeguard.analysis.breakdown.libraries import linked_from
-from sizeguard.analysis.breakdown.rows import Breakdown, coded
-from sizeguard.analysis.breakdown.scopes import details_of, path_of
+from sizeguard.analysis.breakdown.rows import Breakdown, coded, sums_by
 from sizeguard.analysis.compare.builds import common_ground
-from sizeguard.analysis.compare.counts import with_true_counts
 from sizeguard.analysis.compare.functions import UNMATCHED, match
 from sizeguard.analysis.compare.large_data import set_large_data_apart
 from sizeguard.analysis.compare.result import NOT_ATTRIBUTABLE, Cause, largest_change_first
@@ -28,6 +28,7 @@ from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.metrics import FILE_SIZE, Family, Metric
 from sizeguard.snapshot.model import Basis, Binary, ByteClass, Group
 from sizeguard.symbols.names import names_of
+from sizeguard.symbols.scopes import scope_path
 
 _ABSENT = Group("", 0, False, 0, 0, 0)
 # A row's change is not attributable if wrong or missing labels could explain it. The allowance is
@@ -68,7 +69,7 @@ class Comparison:
         self.grouping, self.dimension = grouping, grouping.dimension
         self.old, self.new = (Breakdown(b, grouping, metric) if b else None for b in (old, new))
         self.sides = [side for side in (self.old, self.new) if side]
-        self.path_of = cache(path_of)
+        self.path_of = cache(scope_path)
         self.large_data: list[Cause] = []
         self.unchanged = [np.zeros(side.items.count, bool) for side in self.sides]
         follows_bytes = not metric.is_count and metric.family is not Family.BUCKET
@@ -107,7 +108,7 @@ class Comparison:
         mostly_new = set(chain(*map(_mostly_unmatched, sides, partners)))
         _label_pairs(sides[0], sides[1], partners[0], one_sided, mostly_new)
         self.large_data = set_large_data_apart(*sides)
-        weights = [np.add(*side.shares()) for side in sides]
+        weights = [side.sizes() for side in sides]
         self.unchanged = [np.append(weights[1 - n], -1)[partners[n]] == weights[n] for n in (0, 1)]
         # A named function could be one of the other build's nameless ones, unless it has none.
         doubtful = [
@@ -127,8 +128,8 @@ class Comparison:
                     side.keys[item], side.inferred[item] = NOT_ATTRIBUTABLE, False
 
     @cached_property
-    def _shown(self) -> dict[str, str]:
-        """A prefix that only one symbol has, in both builds, gives way to its name."""
+    def lone_names(self) -> dict[str, str]:
+        """By key: a prefix that only one symbol has, in both builds, gives way to its name."""
         names: dict[str, set[str | None]] = defaultdict(set)
         for side in self.sides:
             archives = set(side.fixed.values())
@@ -138,16 +139,19 @@ class Comparison:
         return {key: name for key, name in lone.items() if name and name not in names}
 
     @cached_property
-    def row_keys(self) -> dict[str, str]:
-        """By name, for the rows that are not named by their key."""
-        return {name: key for key, name in self._shown.items()}
+    def _keys(self) -> dict[str, str]:
+        return {name: key for key, name in self.lone_names.items()}
+
+    def key_of(self, row: Cause) -> str:
+        """What the items of this row have in `keys`."""
+        return self._keys.get(row.name, row.name)
 
     def rows(self) -> list[Cause]:
         """All that changed, the largest change first."""
         before, after = ({r.name: r for r in s.rows()} if s else {} for s in (self.old, self.new))
         rows = {
             name: _change(
-                self._shown.get(name, name), before.get(name, _ABSENT), after.get(name, _ABSENT)
+                self.lone_names.get(name, name), before.get(name, _ABSENT), after.get(name, _ABSENT)
             )
             for name in before | after
         }
@@ -163,25 +167,44 @@ class Comparison:
             own = sum(row.own_delta or 0 for row in (rest, *slight))
             rows = {name: row for name, row in rows.items() if row not in slight}
             rows[NOT_ATTRIBUTABLE] = replace(rest, old=old, new=new, delta=new - old, own_delta=own)
-        counted = with_true_counts(rows, self.old, self.new)
-        if self.dimension.is_outer_scope:
-            archives = {key for side in self.sides for key in side.fixed.values()}
-            counted = (replace(r, library=True) if r.name in archives else r for r in counted)
-        changed = (row for row in (*counted, *self.large_data) if row.delta or row.own_delta)
+        changed = (
+            row for row in (*self._described(rows), *self.large_data) if row.delta or row.own_delta
+        )
         return sorted(changed, key=largest_change_first)
+
+    def _described(self, rows: dict[str, Cause]) -> Iterator[Cause]:
+        """Say what the counts are of. A row without counts is never called new or gone."""
+        sides = self.sides
+        with_symbols = {key for side in sides for key in side.keys[: side.items.first_piece]}
+        before, after = (
+            {name for e in (side.binary.evidence if side else ()) for name in (e.owner, e.scope)}
+            for side in (self.old, self.new)
+        )
+        gpu = {row.name for side in sides for row in side.gpu_rows}
+        archives = {key for s in sides if s.dimension.is_outer_scope for key in s.fixed.values()}
+        for key, row in rows.items():
+            if key in gpu:
+                row = with_kernel_counts(row, (side.binary for side in sides if side.gpu_rows))
+            has_only_evidence = key not in with_symbols and (key in before or key in after)
+            if row.named and (row.inferred or has_only_evidence):
+                row = replace(row, counts="function")
+            # A build that has the evidence has the code too, under another label or none.
+            if row.inferred and ((not row.old and key in before) or (not row.new and key in after)):
+                row = replace(row, old_count=0, new_count=0)
+            yield replace(row, library=True) if row.name in archives else row
 
     def details(self, row: Cause, most: int) -> list[Cause]:
         if row in self.large_data:
             return row.details
         if not row.named or not self.dimension.opens_into_scopes:
             return []
-        key = self.row_keys.get(row.name, row.name)
-        members = [
-            side.members(side.in_row(key) & ~(unchanged & side.inferred & ~side.has_lent_name()))
+        key = self.key_of(row)
+        names = [
+            side.names_in(side.in_row(key) & ~(unchanged & side.inferred & ~side.has_lent_name()))
             for side, unchanged in zip(self.sides, self.unchanged, strict=True)
         ]
         parts = details_of(
-            members[0] if self.old else [], members[-1] if self.new else [], most + 1, self.path_of
+            names[0] if self.old else [], names[-1] if self.new else [], most + 1, self.path_of
         )
         # What is known only by its owner repeats the row's name, and explains nothing.
         return [part for part in parts if not (part.inferred and part.name == key)][:most]
@@ -208,9 +231,9 @@ def _owners(binary: Binary, with_symbols: bool) -> set[str]:
 
 def _mostly_unmatched(side: Breakdown, partners: Column) -> Iterator[str]:
     """The rows of which the other build lacks most of the code."""
-    (codes, index), code = coded(side.keys), side.items.own * side.items.of_class(ByteClass.CODE)
-    balance = np.bincount(codes, np.where(partners == UNMATCHED, code, -code), len(index))
-    return (key for key, row in index.items() if balance[row] > 0)
+    code = side.items.own * side.items.of_class(ByteClass.CODE)
+    balances = sums_by(side.keys, np.where(partners == UNMATCHED, code, -code))
+    return (key for key, balance in balances.items() if balance > 0)
 
 
 def _label_runs(side: Breakdown, unmatched: Mask) -> None:

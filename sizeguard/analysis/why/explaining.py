@@ -1,7 +1,9 @@
 """Answer `why` for each binary of a snapshot."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
+from functools import cache
 from heapq import nlargest
 
 import numpy as np
@@ -10,12 +12,15 @@ from msgspec.structs import asdict
 from sizeguard.analysis.breakdown.items import Items
 from sizeguard.analysis.why.chains import shortest_chains
 from sizeguard.analysis.why.dominators import dominators
-from sizeguard.analysis.why.matching import matching_items
 from sizeguard.analysis.why.reachability import network_of
 from sizeguard.analysis.why.result import BinaryReasons, Match, Puller, Why
 from sizeguard.analysis.why.tracing import Tracer
 from sizeguard.errors import InputError
-from sizeguard.snapshot.model import Basis, Binary, Snapshot
+from sizeguard.snapshot.model import Basis, Binary, Evidence, Snapshot
+from sizeguard.symbols.names import RUNTIMES, feature_of, names_of
+from sizeguard.symbols.patterns import symbol_matcher
+from sizeguard.symbols.scopes import ScopePath, evidence_scope, scope_path, split_scope
+from sizeguard.system.globs import text_matcher
 
 _LEAST_CANDIDATES = 10  # rows whose figures are worked out, since each takes a walk
 _OWN_ROW = 0.1  # of the matches; a function that alone keeps as much is not put in a group
@@ -31,7 +36,7 @@ def why(snapshot: Snapshot, pattern: str, *, top: int = 10) -> Why:
     binaries = [(a.name, binary) for a in snapshot.artifacts for binary in a.binaries]
     for artifact, binary in binaries:
         network = network_of(binary)
-        matches = matching_items(network.items if network else Items(binary), pattern)
+        matches = _matching_items(network.items if network else Items(binary), pattern)
         if network and matches:
             found.append(_reasons(artifact, Tracer(network), matches, top))
         elif matches or binary.symbols is None:
@@ -42,6 +47,34 @@ def why(snapshot: Snapshot, pattern: str, *, top: int = 10) -> Why:
         raise InputError(f"no symbol or owner matches {pattern}", _hint([b for _, b in binaries]))
     found.sort(key=lambda reasons: -reasons.size)
     return Why(pattern=pattern, binaries=found, warnings=unknown, errors=snapshot.errors)
+
+
+def _matching_items(items: Items, pattern: str) -> list[int]:
+    """A symbol matches as in a budget, or by a scope that holds it, or by its row in a report."""
+    patterns = [pattern.removesuffix("<>"), f"{pattern.removesuffix('<>')}::*"]
+    by_symbol, by_text = symbol_matcher(patterns), cache(text_matcher(patterns))
+    owners, bases = names_of(items.symbols).namespaces, items.bases.tolist()
+
+    # Only the names that spell this word are worth parsing for their paths.
+    word = "".join(re.findall(r"\w+", re.split(r"::operator|\[", pattern)[0])[-1:])
+
+    @cache
+    def by_path(path: ScopePath) -> bool:
+        return by_text("::".join(path).removesuffix("<>"))
+
+    def matches(item: int, name: str, found: Evidence | None) -> bool:
+        if item < len(owners):
+            is_candidate = word in name or (owners[item] in RUNTIMES and feature_of(name))
+            if by_text(owners[item]) or (is_candidate and by_path(scope_path(name))):
+                return True
+        if found:
+            scope = evidence_scope(found, bases[item])
+            if by_text(found.owner) or by_text(scope) or by_path(split_scope(scope)):
+                return True
+        return bool(name) and by_symbol(name)
+
+    listed = enumerate(zip(items.names, items.evidence, strict=True))
+    return [item for item, (name, found) in listed if matches(item, name, found)]
 
 
 def _lack(binary: Binary) -> str:

@@ -37,7 +37,7 @@ class Origins:
         wanted = row.named and any(map(_is_large_and_new, (row, *row.details)))
         if not wanted or not side or not self._rows_left or not (tracer := self._tracer):
             return row
-        in_row = side.in_row(comparison.row_keys.get(row.name, row.name)) & side.chosen
+        in_row = side.in_row(comparison.key_of(row)) & side.chosen
         items: list[int] = np.flatnonzero(in_row).tolist()
         is_new = _is_large_and_new(row)
         origin = self._origin(tracer, items) if is_new else None
@@ -46,7 +46,7 @@ class Origins:
         # Any lesser part of a new library is pulled in by that library, which says nothing.
         least = _MOSTLY * row.delta if is_new else 0
         chosen = [n for n in chosen if details[n].delta > least]
-        scopes = ["::".join(comparison.path_of(side.member(n))) for n in items if chosen]
+        scopes = ["::".join(comparison.path_of(side.name_of(n))) for n in items if chosen]
         for index in chosen:
             name = details[index].name
             names, prefix = (name, name.removesuffix("<>")), f"{name}::"

@@ -12,7 +12,9 @@ from sizeguard.analysis.why.reachability import Network
 from sizeguard.analysis.why.result import Link
 from sizeguard.snapshot.model import Basis, ByteClass
 from sizeguard.symbols.demangle import demangle, is_rust
-from sizeguard.symbols.names import RUNTIMES, feature_of, namespace_of
+from sizeguard.symbols.names import RUNTIMES, namespace_of
+from sizeguard.symbols.scopes import evidence_scope
+from sizeguard.system.grouping import grouped
 
 # Rust's standard library brings these crates for its backtraces and panics.
 _RUNTIMES = {*RUNTIMES, "__rustc", "addr2line", "gimli", "panic_unwind", "rustc_demangle"}
@@ -58,19 +60,12 @@ class Tracer:
         roots = [n for n in network.exports if not self._is_runtime(n)] + network.graph.roots
         network.mark(roots, reached := bytearray(network.count))
         rest = [node for node, found in enumerate(reached) if not found]
-        is_unused = [set(self.users_of(n)) <= self._aliases_of.get(n, set()) for n in rest]
+        is_unused = [all(self.aliases.get(user) == n for user in self.users_of(n)) for n in rest]
         for root in (*compress(rest, is_unused), *network.exports, *rest):
             if not reached[root]:
                 roots.append(root)
                 network.mark([root], reached)
         return roots
-
-    @cached_property
-    def _aliases_of(self) -> dict[int, set[int]]:
-        found: dict[int, set[int]] = {}
-        for alias, owner in self.aliases.items():
-            found.setdefault(owner, set()).add(alias)
-        return found
 
     def link(self, *nodes: int) -> Link:
         """For a node, or for several that go by one name, the foremost first."""
@@ -96,17 +91,11 @@ class Tracer:
             return "[data without a symbol]"
         if not (found := self.items.evidence[node]):
             return "[unnamed function]" if self._is_code[node] else "[unnamed data]"
-        if self.items.bases[node] <= Basis.EVIDENCE:
-            return found.scope or found.owner
-        # A neighbour tells the owner fairly well, but hardly the class or the file.
-        return (found.owner in RUNTIMES and feature_of(found.scope)) or found.owner
+        return evidence_scope(found, int(self.items.bases[node]))
 
     def grouped(self, nodes: Iterable[int], apart: Collection[int] = ()) -> list[list[int]]:
         """Nodes without a symbol go with those of the same name. In the order of their first."""
-        groups: dict[int | str, list[int]] = {}
-        for node in nodes:
-            is_alone = self._names[node] or node in apart
-            groups.setdefault(node if is_alone else self.name_of(node), []).append(node)
+        groups = grouped(nodes, lambda n: n if self._names[n] or n in apart else self.name_of(n))
         return list(groups.values())
 
     def _owner(self, node: int) -> str | None:

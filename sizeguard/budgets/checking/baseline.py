@@ -6,8 +6,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.compare.builds import build_differences, label_differences
-from sizeguard.analysis.compare.optimization import optimization_note
+from sizeguard.analysis.compare.builds import (
+    build_differences,
+    label_differences,
+    optimization_note,
+)
 from sizeguard.analysis.pairing.artifacts import Candidate, Hints, Match, described
 from sizeguard.analysis.pairing.members import match_members, pair_binaries
 from sizeguard.analysis.pairing.names import archive_without_version

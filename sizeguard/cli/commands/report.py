@@ -8,6 +8,7 @@ import click
 from sizeguard.analysis.advice.advising import advise
 from sizeguard.analysis.advice.result import AdviceResult
 from sizeguard.analysis.breakdown.dimensions import DIMENSIONS, Grouping, drawn_by
+from sizeguard.analysis.breakdown.summary import chosen_binaries, listings
 from sizeguard.budgets import BudgetFile
 from sizeguard.budgets.checking.result import Finding
 from sizeguard.cli import options
@@ -16,9 +17,9 @@ from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
 from sizeguard.measuring.binary import Options
 from sizeguard.output.views.advice import best_advice
 from sizeguard.output.views.common.document import Block
-from sizeguard.output.views.report.artifacts import chosen_binaries, report_sheet, report_view
+from sizeguard.output.views.report.artifacts import report_sheet, report_view
 from sizeguard.output.views.report.binary import Page
-from sizeguard.output.views.report.buckets import bucket_sheet, bucket_view, listings
+from sizeguard.output.views.report.buckets import bucket_sheet, bucket_view
 from sizeguard.pipeline.session import units_needed
 from sizeguard.snapshot.metrics import Family, parse_metric
 from sizeguard.snapshot.model import By, Snapshot

@@ -24,8 +24,7 @@ from sizeguard.snapshot.evidence import (
 from sizeguard.snapshot.model import Evidence
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import RUNTIMES, STANDARD_LIBRARY, feature_of
-from sizeguard.symbols.qualified import ANONYMOUS, Owner, owner_of
-from sizeguard.symbols.versions import namespace_name
+from sizeguard.symbols.qualified import ANONYMOUS, Owner, namespace_name, owner_of
 from sizeguard.system.arrays import distinct
 from sizeguard.system.grouping import grouped
 

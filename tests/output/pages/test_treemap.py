@@ -68,10 +68,10 @@ def test_namespaces_and_classes_nest():
         "a::only::one::f()": "symbol",
     }
     assert inside(tiles["a::io"]) == {
-        "a::io::(anonymous namespace)::help()": "symbol",
+        "a::io::help": "scope",
         "a::io::File": "scope",
         "a::io::open()": "symbol",
-        "a::lts_20240116::io::seek()": "symbol",
+        "a::io::seek": "scope",
     }
     assert inside(tiles["a::io::File"]) == {
         "a::io::File::File": "overloads",

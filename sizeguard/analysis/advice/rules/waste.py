@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sizeguard.analysis.advice.result import Advice, Claims, Suggestion, total
 from sizeguard.analysis.advice.subject import Subject
-from sizeguard.analysis.compare.optimization import looks_unoptimized, unoptimized_share
+from sizeguard.analysis.compare.builds import looks_unoptimized, unoptimized_share
 from sizeguard.snapshot.model import ByteClass
 from sizeguard.system.wording import counted, short_size
 from sizeguard.toolchains import Tools

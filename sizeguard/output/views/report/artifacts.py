@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from sizeguard.analysis.breakdown.files import Place, folder_with_most, places_in, zip_overhead
-from sizeguard.errors import InputError
+from sizeguard.analysis.breakdown.summary import chosen_binaries, main_owner
 from sizeguard.output.views.common.document import (
     Block,
     Details,
@@ -19,7 +19,7 @@ from sizeguard.output.views.common.document import (
     padded,
 )
 from sizeguard.output.views.common.marks import mark, with_legend
-from sizeguard.output.views.report.binary import Page, binary_blocks, findings_on, main_owner
+from sizeguard.output.views.report.binary import Page, binary_blocks, findings_on
 from sizeguard.output.views.report.files import contents_table, file_details, unread_line
 from sizeguard.output.views.report.limits import limit_summary, limit_table
 from sizeguard.snapshot.metrics import artifact_figures, binary_figures
@@ -46,14 +46,6 @@ def report_view(snapshot: Snapshot, page: Page, binary_glob: str | None = None) 
             artifact, _detailed(artifact, page, binary_glob, most), page, binary_glob
         )
     return with_legend(blocks + unread_line("Passed over", snapshot.passed_over))
-
-
-def chosen_binaries(snapshot: Snapshot, glob: str | None) -> list[tuple[Artifact, Binary]]:
-    is_chosen = path_matcher([glob or "*"])
-    found = [(a, b) for a in snapshot.artifacts for b in a.binaries if is_chosen(b.path)]
-    if glob and not found:
-        raise InputError(f"no binary matches {glob}", "leave --binary out to list them")
-    return found
 
 
 def report_sheet(snapshot: Snapshot) -> Sheet:

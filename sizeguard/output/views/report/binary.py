@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sizeguard.analysis.breakdown.dimensions import BY_BUCKET, BY_LIBRARY, Dimension, Grouping
 from sizeguard.analysis.breakdown.gpu import archs_of, largest_kernels
+from sizeguard.analysis.breakdown.summary import is_most_of, user_of
 from sizeguard.analysis.causes.hints import map_hint
 from sizeguard.analysis.compare.components import versions_of
 from sizeguard.analysis.compare.result import UNKNOWN_LIBRARY
@@ -34,8 +35,7 @@ from sizeguard.output.views.report.buckets import (
     how_buckets_count,
 )
 from sizeguard.output.views.report.limits import limit_table
-from sizeguard.snapshot.model import Artifact, Basis, Binary, Group
-from sizeguard.symbols.demangle import demangle
+from sizeguard.snapshot.model import Artifact, Binary, Blob, Group
 from sizeguard.system.wording import exact, percent, readable, short_size
 
 _NOTICEABLE = 0.002  # of the file
@@ -88,12 +88,6 @@ def findings_on(binary: Binary, artifact: Artifact, findings: Sequence[Finding])
     return [f for f in findings if (f.artifact, f.binary, f.arch) == place]
 
 
-def main_owner(binary: Binary, grouping: Grouping) -> Group | None:
-    """The row that holds over half of it."""
-    first = binary.groups[0] if binary.groups and not grouping.filter else None
-    return first if first and first.named and 2 * first.size > binary.metrics.file_size else None
-
-
 def _sentence(binary: Binary, grouping: Grouping, level: int) -> tuple[Span, ...]:
     total = binary.metrics.file_size
     size = f" is {short_size(total)}" + " installed" * (level > 1)
@@ -105,7 +99,7 @@ def _sentence(binary: Binary, grouping: Grouping, level: int) -> tuple[Span, ...
         return (f"{size}.",)
     first = binary.groups[0]
     share = mark(first) + percent(first.size, total)
-    if 2 * first.size > total:
+    if is_most_of(first, binary):
         return f"{size}, and {share} of that is ", row_name(first.name), "."
     return f"{size}; its largest part is ", row_name(first.name), f", with {share}."
 
@@ -191,7 +185,7 @@ def _large_data(binary: Binary, top: int, in_full: bool) -> Iterator[Table]:
         (
             short_size(blob.size),
             (Name(blob.title), Toned(f" {blob.count:,} strings" * (blob.kind == "strings"), "dim")),
-            _user(binary, blob.user),
+            _user(binary, blob),
         )
         for blob in blobs[:top]
     ]
@@ -199,21 +193,9 @@ def _large_data(binary: Binary, top: int, in_full: bool) -> Iterator[Table]:
         yield Table(("Size", "Large strings and data", "Used by"), "rll", rows)
 
 
-def _user(binary: Binary, item: int) -> Inline:
-    """`item` counts the symbols and then the pieces."""
-    names, pieces = binary.symbols.name if binary.symbols else [], binary.pieces
-    item = binary.label_users.get(item, item)
-    if 0 <= item < len(names):
-        return Name(demangle(names[item]))
-    piece = item - len(names)
-    if item >= 0 and pieces and pieces.name[piece]:
-        return Name(demangle(pieces.name[piece]))
-    if item < 0 or not pieces or pieces.evidence[piece] < 0:
-        return Toned("unknown", "dim")
-    found, basis = binary.evidence[pieces.evidence[piece]], pieces.basis[piece]
-    # A neighbour tells the owner fairly well, but hardly the class or the file.
-    name = found.owner if basis > Basis.EVIDENCE else found.scope or found.owner
-    return MARK * (basis != Basis.EXACT), Name(name)
+def _user(binary: Binary, blob: Blob) -> Inline:
+    name, is_inferred = user_of(binary, blob)
+    return (MARK * is_inferred, Name(name)) if name else Toned("unknown", "dim")
 
 
 def _group_table(binary: Binary, dimension: Dimension, top: int, parts: Sequence[Group]) -> Table:

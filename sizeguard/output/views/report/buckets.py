@@ -2,9 +2,8 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from sizeguard.analysis.breakdown.summary import BucketMembers, bucket_members
+from sizeguard.analysis.breakdown.summary import BucketSymbols, Listing, bucket_symbols
 from sizeguard.budgets.checking.result import Finding
-from sizeguard.errors import InputError
 from sizeguard.output.views.common.document import (
     Block,
     Heading,
@@ -18,7 +17,7 @@ from sizeguard.output.views.common.document import (
 )
 from sizeguard.output.views.common.shares import is_noticeable
 from sizeguard.output.views.report.limits import beside
-from sizeguard.snapshot.model import Artifact, Binary
+from sizeguard.snapshot.model import Binary
 from sizeguard.symbols.buckets import OTHER, BucketRules
 from sizeguard.symbols.demangle import demangle
 from sizeguard.system.wording import counted, exact, short_size
@@ -29,8 +28,6 @@ _OWN_BYTES = (
 _AGAINST_ROWS = " The rows above add overhead, and give such a symbol a row of its own."
 _EXPORTS_ONLY = " Without a debug file, only exports can be told apart."
 _WHOLE = 10_000  # characters of a name
-
-Listing = tuple[Artifact, Binary, BucketMembers]
 
 
 def buckets_worth_showing(binary: Binary, named: Collection[str]) -> list[str]:
@@ -59,24 +56,14 @@ def bucket_blocks(
     """Each bucket with its largest exports. The rows of each table add up to its heading."""
     for name in dict.fromkeys([*names, OTHER] if names else []):
         yield Heading(("Bucket ", Name(name), ": ", *_totals(binary, name, limits)), 3)
-        yield from _exports(bucket_members(binary, rules, name), top)
+        yield from _exports(bucket_symbols(binary, rules, name), top)
     if not names:
-        yield from _exports(bucket_members(binary, {}, OTHER), top, rest=False)
+        yield from _exports(bucket_symbols(binary, {}, OTHER), top, rest=False)
 
 
 def how_buckets_count(binary: Binary, beside_rows: bool = False) -> Line:
     text = _OWN_BYTES + _AGAINST_ROWS * beside_rows
     return Line(Toned(text + _EXPORTS_ONLY * (binary.names == "exports"), "dim"))
-
-
-def listings(
-    binaries: Sequence[tuple[Artifact, Binary]], rules: BucketRules, name: str
-) -> list[Listing]:
-    if name not in (*rules, OTHER):
-        hint = f"the buckets are {', '.join((*rules, OTHER))}"
-        raise InputError(f"there is no bucket named {name}", hint)
-    found = [(artifact, b, bucket_members(b, rules, name)) for artifact, b in binaries]
-    return [listing for listing in found if listing[2].exports or listing[2].others]
 
 
 def bucket_view(found: Sequence[Listing], name: str, hidden_too: bool) -> list[Block]:
@@ -85,7 +72,7 @@ def bucket_view(found: Sequence[Listing], name: str, hidden_too: bool) -> list[B
         return [Heading(("No symbol is in the bucket ", Name(name), "."), 1)]
     several = len({id(artifact) for artifact, _, _ in found}) > 1
     blocks: list[Block] = []
-    for artifact, binary, members in found:
+    for artifact, binary, inside in found:
         where: tuple[Span, ...] = (Name(binary.path), f" ({binary.arch})")
         if several and artifact.kind != "binary":
             where += (" in ", Name(artifact.name))
@@ -93,9 +80,9 @@ def bucket_view(found: Sequence[Listing], name: str, hidden_too: bool) -> list[B
         blocks.append(
             Heading(("The bucket ", Name(name), " of ", *where, " has ", *totals, "."), 1)
         )
-        blocks += _exports(members, None, rest=not hidden_too)
-        if hidden_too and members.others:
-            rows = [(exact(size), Name(demangle(n), _WHOLE)) for size, n in members.others]
+        blocks += _exports(inside, None, rest=not hidden_too)
+        if hidden_too and inside.others:
+            rows = [(exact(size), Name(demangle(n), _WHOLE)) for size, n in inside.others]
             blocks.append(Table(("Bytes", "Not exported"), "rl", rows, keeps_names=True))
     return [*blocks, how_buckets_count(found[0][1])]
 
@@ -103,8 +90,8 @@ def bucket_view(found: Sequence[Listing], name: str, hidden_too: bool) -> list[B
 def bucket_sheet(found: Sequence[Listing], name: str) -> Sheet:
     rows = [
         (artifact.name, binary.path, binary.arch, name, demangle(symbol), symbol, size, exported)
-        for artifact, binary, members in found
-        for exported, symbols in ((1, members.exports), (0, members.others))
+        for artifact, binary, inside in found
+        for exported, symbols in ((1, inside.exports), (0, inside.others))
         for size, symbol in symbols
     ]
     return Sheet(
@@ -122,16 +109,16 @@ def _totals(binary: Binary, name: str, limits: Sequence[Finding]) -> tuple[Span,
     )
 
 
-def _exports(members: BucketMembers, top: int | None, rest: bool = True) -> Iterator[Table]:
+def _exports(inside: BucketSymbols, top: int | None, rest: bool = True) -> Iterator[Table]:
     """Without `top`, all of them, with whole names."""
-    shown = members.exports[:top]
+    shown = inside.exports[:top]
     rows: list[Sequence[Inline]] = [
         (exact(size), Name(demangle(name)) if top else Name(demangle(name), _WHOLE))
         for size, name in shown
     ]
     for symbols, one, many in (
-        (members.exports[len(shown) :], "more export", None),
-        (members.others, "symbol that is not exported", "symbols that are not exported"),
+        (inside.exports[len(shown) :], "more export", None),
+        (inside.others, "symbol that is not exported", "symbols that are not exported"),
     ):
         if symbols and rest:
             size = sum(size for size, _ in symbols)

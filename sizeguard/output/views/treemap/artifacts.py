@@ -8,18 +8,16 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.dimensions import BY_LIBRARY, Grouping, drawn_by
 from sizeguard.analysis.compare.reconcile import Comparison
-from sizeguard.analysis.compare.row_parts import Part, builds_with, large_data_by_user, row_parts
+from sizeguard.analysis.compare.row_parts import (
+    DEEPEST,
+    SizeChange,
+    builds_with,
+    large_data_by_user,
+    row_parts,
+)
 from sizeguard.analysis.pairing.members import Pair, pair_binaries, pair_given, pair_members
 from sizeguard.errors import InputError
-from sizeguard.output.views.treemap.tiles import (
-    DEEPEST,
-    Kind,
-    Tile,
-    leaf,
-    parent,
-    row_tile,
-    with_data,
-)
+from sizeguard.output.views.treemap.tiles import Kind, Tile, leaf, parent, row_tile, with_data
 from sizeguard.snapshot.knowledge import measured_once
 from sizeguard.snapshot.model import Artifact, Binary, By, Member, Snapshot
 from sizeguard.system.globs import path_matcher
@@ -85,7 +83,7 @@ def _row_tiles(old: Binary | None, new: Binary | None, query: _Query) -> list[Ti
     comparison = Comparison(old, new, grouping, libraries=query.is_diff)
     if not comparison.has_symbols:
         classes = [] if query.filter else comparison.rows()
-        return [leaf(f"[{row.name}]", "unnamed", Part(row.delta)) for row in classes]
+        return [leaf(f"[{row.name}]", "unnamed", SizeChange(row.delta)) for row in classes]
     rows = comparison.rows()
     kind: Kind = "library" if grouping.dimension is BY_LIBRARY else "namespace"
     archives = {row.name for row in rows if row.library}
@@ -93,16 +91,16 @@ def _row_tiles(old: Binary | None, new: Binary | None, query: _Query) -> list[Ti
         row_tile(row, "library" if row.name in archives else kind)
         for row in row_parts(comparison, rows)
     ]
-    tiles += [leaf(row.name, "unnamed", Part(row.delta)) for row in rows if not row.named]
+    tiles += [leaf(row.name, "unnamed", SizeChange(row.delta)) for row in rows if not row.named]
     if query.is_diff:
         return tiles + [
-            leaf(row.name, "data", Part(row.delta, builds_with(row.old, row.new)))
+            leaf(row.name, "data", SizeChange(row.delta, builds_with(row.old, row.new)))
             for row in comparison.large_data
         ]
     data = large_data_by_user(comparison)
     tiles = [with_data(tile, data.pop(tile.name)) if tile.name in data else tile for tile in tiles]
     return tiles + [  # the rows that hold nothing else
-        with_data(leaf(name, "unnamed" if name.startswith("[") else kind, Part(0)), parts)
+        with_data(leaf(name, "unnamed" if name.startswith("[") else kind, SizeChange(0)), parts)
         for name, parts in data.items()
     ]
 
@@ -112,7 +110,7 @@ def _files(
     new: Artifact | None,
     members: Sequence[Pair[Member]],
     binaries: Container[str],
-) -> Iterator[tuple[str, Part]]:
+) -> Iterator[tuple[str, SizeChange]]:
     as_files = measured_once(old, new, members)
     old_rest, new_rest = _outside_binaries(old, as_files), _outside_binaries(new, as_files)
     for was, now in members:
@@ -121,7 +119,7 @@ def _files(
         after = new_rest.pop(now.path, 0) if now else 0
         if member := now or was:
             name = member.path + " [container]" * (member.path in binaries)
-            yield name, Part(after - before, builds_with(was, now))
+            yield name, SizeChange(after - before, builds_with(was, now))
 
 
 def _outside_binaries(artifact: Artifact | None, as_files: Container[str]) -> Counter[str]:
@@ -135,7 +133,7 @@ def _outside_binaries(artifact: Artifact | None, as_files: Container[str]) -> Co
     return sizes
 
 
-def _file_tiles(files: Sequence[tuple[str, Part]], depth: int = 0) -> Iterator[Tile]:
+def _file_tiles(files: Sequence[tuple[str, SizeChange]], depth: int = 0) -> Iterator[Tile]:
     directories = defaultdict(list)
     for path, part in files:
         first, slash, rest = path.partition("/")

@@ -18,7 +18,7 @@ from sizeguard import measure
 from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.parts_of_row import opened
 from sizeguard.analysis.breakdown.rows import Breakdown
-from sizeguard.analysis.breakdown.scopes import scope_of
+from sizeguard.symbols.scopes import scope_of
 from sizeguard.system.wording import short_size
 
 SAMPLE = FIXTURE_BIN / "libsample.so"
@@ -143,8 +143,8 @@ def test_unnamed_functions_open_into_their_code_and_the_data_that_they_use(sizeg
 def test_opening_a_row_agrees_with_demangling_every_name():
     binary = only_binary(download("onnx==1.18.0", "manylinux2014_x86_64"))
     breakdown, expected = Breakdown(binary, Grouping()), Counter()
-    for member, size in breakdown.members(breakdown.in_row("onnx")):
-        expected["::".join(scope_of(member).path[:2])] += size
+    for name, size in breakdown.names_in(breakdown.in_row("onnx")):
+        expected["::".join(scope_of(name).path[:2])] += size
     del expected["onnx"]
     assert {p.name: p.size for p in opened(binary, binary.groups[0], Grouping())} == expected
 

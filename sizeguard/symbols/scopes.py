@@ -1,0 +1,129 @@
+"""The path of scopes that a name lies in. Reports, diffs, treemaps and `why` all use this one.
+
+A path ends at its first template. Anonymous, inline and versioned inner namespaces are left out,
+since moving code there changes nothing.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from sizeguard.snapshot.model import Basis, Evidence
+from sizeguard.symbols.demangle import demangle, is_rust, rust_hash
+from sizeguard.symbols.names import RUNTIMES, feature_of
+from sizeguard.symbols.qualified import (
+    ANONYMOUS,
+    IDENTIFIER,
+    NAME_START,
+    leading_identifiers,
+    owner_of,
+    without_versions,
+)
+
+ScopePath = tuple[str, ...]  # ("std", "vector<>")
+_INLINE = re.compile(r"__\d+")  # the namespace of libc++
+_STRUCTOR = re.compile(r"[0-2]E")  # what ends the name of a constructor or destructor
+
+
+class Scope(NamedTuple):
+    path: ScopePath
+    instance: str = ""  # tells apart what shares the path: overloads, or a template's instances
+    inferred: bool = False
+
+
+ItemName = str | Scope  # a mangled name, or what is known of an item that has none
+
+
+def scope_of(name: ItemName) -> Scope:
+    """This demangles the name. `scope_path` is much quicker, where the path is enough."""
+    if isinstance(name, Scope):
+        return name
+    owner = owner_of(name)
+    path = _plain(owner.path)
+    if _may_be_feature(path, name) and (feature := feature_of(name)):
+        return Scope(tuple(feature.split("::")), name)
+    for length, component in enumerate(path, 1):
+        if "<>" in component:
+            return Scope(path[:length], owner.arguments)
+    return Scope(path, rust_hash(name) or demangle(name))
+
+
+def scope_path(name: ItemName) -> ScopePath:
+    """Most Itanium names spell it out, and need no demangling."""
+    if isinstance(name, str) and name.isascii() and "$" not in name and "17h" not in name:
+        head = _head().match(name)
+        path = (head and _spelled_path(head[0])) or _spelled_path(name)
+        if path and not (_may_be_feature(path, name) and feature_of(name)):
+            return path
+    return scope_of(name).path
+
+
+def outer_scopes(names: Iterable[ItemName], depth: int) -> Iterator[ScopePath]:
+    """Each path down to this depth. Of the names that spell the same scopes, one is parsed."""
+    known: dict[ItemName, ScopePath] = {}
+    spelled = re.compile(f"{NAME_START}N[rVKRO]*(?:St)?(?:{IDENTIFIER}){{{depth}}}.").match
+    for name in names:
+        found = spelled(name) if isinstance(name, str) else None
+        start = found[0] if found else name
+        if (path := known.get(start)) is None:
+            path = scope_path(name)[:depth]
+            if not found or _is_settled(path, found):
+                known[start] = path
+        yield path
+
+
+def evidence_scope(found: Evidence, basis: int) -> str:
+    """The innermost scope that an item with this evidence is known to lie in."""
+    if basis <= Basis.EVIDENCE:
+        return found.scope or found.owner
+    # A neighbour tells the owner fairly well, but hardly the class or the file.
+    return (found.owner in RUNTIMES and feature_of(found.scope)) or found.owner
+
+
+def split_scope(scope: str) -> ScopePath:
+    """The path of a scope that evidence names."""
+    return _plain(tuple(scope.split("::")))
+
+
+def is_generic(instances: Collection[str]) -> bool:
+    """Legacy Rust names hold no arguments, so only several hashes show a generic function."""
+    return len(instances) > 1 and all(instance.startswith("17h") for instance in instances)
+
+
+def _may_be_feature(path: ScopePath, name: str) -> bool:
+    """Only C++ has `std::regex`. Rust's standard library can hold a type of the crate `regex`."""
+    return path[0] in RUNTIMES and not is_rust(name)
+
+
+def _is_settled(path: ScopePath, start: re.Match[str]) -> bool:
+    """Whether all names that start so have this path. Not if an inline scope is in the start."""
+    spelled = leading_identifiers(start[0][:-1])[0]
+    is_whole = spelled[1:] == [scope.removesuffix("<>") for scope in path[1:]]
+    return is_whole and not _may_be_feature(path, start.string)
+
+
+@cache
+def _head() -> re.Pattern[str]:
+    """Match the identifiers that start a name and the code after them, which many names share."""
+    return re.compile(rf"_Z\D*+(?:{IDENTIFIER})*+(?:[CD]..|.)")
+
+
+@lru_cache(1 << 15)
+def _spelled_path(mangled: str) -> ScopePath | None:
+    names, following = leading_identifiers(mangled)
+    if len(names) < 2:
+        return None
+    if following in ("C", "D") and _STRUCTOR.match(mangled.partition(names[-1] + following)[2]):
+        names.append("~" * (following == "D") + names[-1])
+    elif following not in ("E", "I"):
+        return None
+    path = [ANONYMOUS if name.startswith("_GLOBAL__N") else name for name in names]
+    return _plain((*path[:-1], path[-1] + "<>" * (following == "I")))
+
+
+@lru_cache(4096)
+def _plain(path: ScopePath) -> ScopePath:
+    inner = [name for name in path[1:-1] if name != ANONYMOUS and not _INLINE.fullmatch(name)]
+    last = [name for name in path[1:][-1:] if name != ANONYMOUS]
+    return without_versions((path[0], *inner, *last))
