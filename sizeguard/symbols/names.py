@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from sizeguard.snapshot.model import Binary, Symbols
 from sizeguard.symbols.buckets import BucketRules, bucket_rows
-from sizeguard.symbols.demangle import demangle, is_demangled
+from sizeguard.symbols.demangle import demangle, is_demangled, is_rust
 from sizeguard.symbols.qualified import NAME_START, family_of, namespace_name, owner_of
 
 Result = TypeVar("Result")
@@ -20,6 +20,7 @@ _GENERATED = ("GCC_except_table", "OUTLINED_FUNCTION", "anon", ".L", "l_", "CSWT
 _NOT_PLAIN = (*_DECORATED, *_GENERATED)
 _C_PREFIX = re.compile(r"[A-Z]?[a-z][a-z0-9]*|[A-Z][A-Z0-9]*?(?=[A-Z][a-z]{2})|[^\W_]+")
 _GO_PACKAGE = re.compile(r"[\w.-]+(?:/[\w.-]+)*/[\w%-]+(?=\.)")
+_CRATE = re.compile(r"(?<![\w:])(\w+)::")
 STANDARD_LIBRARY = "std"
 RUNTIMES = (STANDARD_LIBRARY, "core", "alloc", "__gnu_cxx", "__cxxabiv1", "hashbrown")
 # Parts of the C++ library that weigh a great deal, under names that their users never wrote.
@@ -159,6 +160,16 @@ def feature_of(standard_name: str) -> str | None:
     """As `std::regex`, for a name from the standard library in any spelling."""
     found = _FEATURES.search(standard_name)
     return f"std::{found[0].rpartition(':')[2].lstrip('_')}" if found else None
+
+
+def crate_of(mangled: str, namespace: str) -> str:
+    """The first that a Rust name spells, or `core` for `<u64>::pow`. Empty for another language."""
+    if not is_rust(mangled):
+        return ""
+    if not mangled.startswith("_R") and "$LT$" not in mangled:
+        return namespace
+    found = _CRATE.search(text := demangle(mangled))
+    return namespace if text == mangled else found[1] if found else "core"
 
 
 def go_package(name: str) -> str:

@@ -28,6 +28,7 @@ class Language(Struct, frozen=True, kw_only=True):
     name: str  # as the kinds of evidence and the back ends spell it
     recognize: Callable[[Binary], bool]
     settings: dict[Setting, str]  # unless the back end has its own
+    runtime_owners: tuple[str, ...] = ()  # what its standard library brings along
     takes_c_flags: bool = True
     link_argument: str = "{}"  # passes one flag on to the system's linker
     link_arguments: str = "{}"  # and where those are given
@@ -112,6 +113,8 @@ LANGUAGES = (  # the first that recognises a binary has it
             "release": "Build with `cargo build --release`",
             "fold": f'Set `lto = "fat"` and `codegen-units = 1` {_CARGO_PROFILE}.',
         },
+        # For backtraces and panics.
+        runtime_owners=("__rustc", "addr2line", "gimli", "panic_unwind", "rustc_demangle"),
         takes_c_flags=False,
         link_argument="-Clink-arg={}",
         link_arguments='RUSTFLAGS="{}"',

@@ -1,6 +1,5 @@
 """The static library, Rust crate or Go module of each symbol and piece."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -10,13 +9,11 @@ from sizeguard.analysis.compare.result import OWN_OBJECTS, UNKNOWN_LIBRARY
 from sizeguard.formats.library_paths import library_of_archive, library_of_source
 from sizeguard.snapshot.model import Evidence
 from sizeguard.symbols.buckets import BucketRules
-from sizeguard.symbols.demangle import demangle, is_rust
-from sizeguard.symbols.names import RUNTIMES, Names, names_of
+from sizeguard.symbols.demangle import is_rust
+from sizeguard.symbols.names import RUNTIMES, Names, crate_of, names_of
 
 if TYPE_CHECKING:
     from sizeguard.analysis.breakdown.items import Items
-
-_PATH_START = re.compile(r"(?<![\w:])(\w+)::")
 
 
 def linked_from(items: "Items") -> list[str]:
@@ -42,8 +39,8 @@ def by_library(items: "Items", _names: Names, _: BucketRules) -> Labels:
     def library(item: int, archive: str, found: Evidence | None) -> tuple[str, bool]:
         if archive:
             return archive, False
-        if item < items.first_piece and is_rust(items.names[item]):
-            return _crate(items.names[item], namespaces[item]), False
+        if item < items.first_piece and (crate := crate_of(items.names[item], namespaces[item])):
+            return crate, False
         if found and found.traits.is_library and found.traits.is_exact:
             return found.owner, item >= items.first_piece and not items.names[item]
         if name := by_unit[items.units[item]]:
@@ -55,14 +52,6 @@ def by_library(items: "Items", _names: Names, _: BucketRules) -> Labels:
 
     rows = list(map(library, range(items.count), linked_from(items), items.evidence))
     return Labels([name for name, _ in rows], [inferred for _, inferred in rows])
-
-
-def _crate(mangled: str, namespace: str) -> str:
-    """A method of a built-in type, as `<u64>::pow`, has that type for its namespace."""
-    if not mangled.startswith("_R") and "$LT$" not in mangled:
-        return namespace
-    found = _PATH_START.search(text := demangle(mangled))
-    return namespace if text == mangled else found[1] if found else "core"
 
 
 def _vendored_owners(evidence: Sequence[Evidence]) -> dict[str, str]:

@@ -14,19 +14,15 @@ UNNAMED_FUNCTIONS = "[unnamed functions]"
 NO_COMPILE_UNIT = "[no compile unit]"
 NO_SYMBOL = "[no symbol]"
 _UNOWNED = {kind: f"[unnamed {kind}]" for kind in ("code", "rodata", "data")}
-OWNERLESS = {
-    UNNAMED_FUNCTIONS,
-    NO_COMPILE_UNIT,
-    UNKNOWN_LIBRARY,
-    NOT_ATTRIBUTABLE,
-    NO_SYMBOL,
-    *_UNOWNED.values(),
-}
 
 
 def remainder_name(kind: ByteClass) -> str:
     """The row of the bytes in this class that belong to no item."""
     return _UNOWNED.get(kind, f"[{kind}]")
+
+
+OWNERLESS = {UNNAMED_FUNCTIONS, NO_COMPILE_UNIT, UNKNOWN_LIBRARY, NOT_ATTRIBUTABLE, NO_SYMBOL}
+OWNERLESS.update(map(remainder_name, ByteClass))
 
 
 def piece_row(kind: ByteClass) -> str:

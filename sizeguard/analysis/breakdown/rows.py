@@ -195,10 +195,9 @@ class Breakdown:
     def _piece_names(self) -> Iterator[str | None]:
         """What a filter sees of each: its name, or else its inferred scope."""
         for item in range(self.items.first_piece, self.items.count):
-            found = self.evidence[item] if self.inferred[item] else None
-            yield demangle(self.items.names[item]) or (
-                found.scope or found.owner if found else None
-            )
+            found = self.evidence[item]
+            scope = (found.scope or found.owner) if found and self.inferred[item] else None
+            yield demangle(self.items.names[item]) or scope
 
     def _item_rows(self) -> list[Group]:
         (codes, index), (own, overhead) = coded(self.keys), self._shares()
@@ -237,10 +236,8 @@ class Breakdown:
         keys = list(map(self.keys.__getitem__, sized))
         counts, lone = Counter(keys), dict[str, str | None]()
         for key, item in dict(zip(keys, sized, strict=True)).items():
-            name = (
-                demangle(self.lent.get(item) or self.items.names[item]) if counts[key] == 1 else ""
-            )
-            lone[key] = name if name.isidentifier() else None
+            name = counts[key] == 1 and demangle(self.lent.get(item) or self.items.names[item])
+            lone[key] = name if name and name.isidentifier() else None
         return lone
 
 

@@ -19,7 +19,6 @@ from sizeguard.snapshot.model import (
     BucketTotals,
     Group,
     LargeSymbol,
-    Pieces,
     Snapshot,
     stand_ins,
 )
@@ -57,15 +56,20 @@ def summarize(binary: Binary, grouping: Grouping) -> Binary:
         return binary
     from sizeguard.analysis.breakdown.rows import groups_of  # which imports numpy
 
-    by_basis = {basis: size for basis, size in _sizes_by_basis(binary.pieces).items() if basis}
+    by_basis = Counter[int]()
+    if pieces := binary.pieces:
+        for basis, *sizes in zip(
+            pieces.basis, pieces.size, *pieces.overheads().values(), strict=True
+        ):
+            by_basis[basis] += sum(sizes)
     return replace(
         with_buckets(binary, grouping.buckets),
         groups=groups_of(binary, grouping),
         named_size=sum(symbols.size)
         + sum(map(sum, symbols.overheads().values()))
         + sum(share.size for share in binary.gpu_shares if share.symbol < 0)
-        + by_basis.pop(Basis.EXACT, 0),
-        inferred_size=sum(by_basis.values()),
+        + by_basis[Basis.EXACT],
+        inferred_size=sum(size for basis, size in by_basis.items() if basis > Basis.EXACT),
         largest_symbols=largest_symbols(binary, _LARGEST_SYMBOLS),
     )
 
@@ -74,18 +78,6 @@ def parse_for(names: Names, grouping: Grouping) -> object:
     """Do now the work on names that `summarize` will ask for."""
     by_namespace = grouping.dimension.is_outer_scope and grouping.filter is None
     return names.buckets(grouping.buckets), names.namespaces if by_namespace else None
-
-
-def piece_sizes(pieces: Pieces) -> list[int]:
-    """With their overhead."""
-    return list(map(sum, zip(pieces.size, *pieces.overheads().values(), strict=True)))
-
-
-def _sizes_by_basis(pieces: Pieces | None) -> Counter[int]:
-    sizes: Counter[int] = Counter()
-    for basis, size in zip(pieces.basis, piece_sizes(pieces), strict=True) if pieces else ():
-        sizes[basis] += size
-    return sizes
 
 
 def without_inference(binary: Binary) -> Binary:

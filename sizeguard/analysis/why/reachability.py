@@ -77,10 +77,3 @@ class Network:
 def network_of(binary: Binary) -> Network | None:
     """None if it was measured without `graph`, or is not linked."""
     return Network(binary, binary.graph) if binary.graph else None
-
-
-def reachable_items(binary: Binary, roots: Iterable[int]) -> Mask | None:
-    """For each item, whether these items or the binary's entry points and initializers reach it."""
-    if (network := network_of(binary)) is None:
-        return None
-    return network.reached_from([*roots, *network.graph.roots])[: network.items.count]

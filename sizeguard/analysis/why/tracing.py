@@ -11,14 +11,13 @@ import numpy as np
 from sizeguard.analysis.why.reachability import Network
 from sizeguard.analysis.why.result import Link
 from sizeguard.snapshot.model import Basis, ByteClass
-from sizeguard.symbols.demangle import demangle, is_rust
+from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import RUNTIMES, namespace_of
 from sizeguard.symbols.scopes import evidence_scope
 from sizeguard.system.grouping import grouped
+from sizeguard.toolchains.languages import LANGUAGES
 
-# Rust's standard library brings these crates for its backtraces and panics.
-_RUNTIMES = {*RUNTIMES, "__rustc", "addr2line", "gimli", "panic_unwind", "rustc_demangle"}
-_PRIMITIVE = re.compile(r"str|char|bool|[iuf]\d+|[iu]size|[\[(&*].*")  # as in `<str>::trim`
+_RUNTIMES = {*RUNTIMES, *(owner for language in LANGUAGES for owner in language.runtime_owners)}
 _RUNTIME_NAME = re.compile(r"__(?!static_init|cxx_global)|_Unwind_|rust_|_Z[nd][wal]|\?\?[23]@")
 _CLONE = re.compile(r"(\.(cold|part|isra|constprop)(\.\d+)?){1,32}$")
 _SPLIT_OFF = re.compile(r"\.cold(\.\d+)?$")
@@ -117,8 +116,6 @@ class Tracer:
             return False
         name, owner = self._names[node], self._owner(node)
         if owner is None or owner in _RUNTIMES or owner in self._dependencies:
-            return False
-        if is_rust(name) and _PRIMITIVE.fullmatch(owner):
             return False
         binary, unit = self.items.binary, self.items.units[node]
         if unit >= 0 and binary.has_exact_libraries and binary.libraries[unit]:

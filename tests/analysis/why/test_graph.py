@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from support.programs import binary_of
 
 from sizeguard import InputError, measure, to_json
-from sizeguard.analysis.why.reachability import network_of, reachable_items
+from sizeguard.analysis.why.reachability import network_of
 
 pytestmark = pytest.mark.slow
 SOURCE = """
@@ -41,12 +41,12 @@ def library(request, tmp_path_factory):
 
 def reached(binary, *roots):
     names = binary.symbols.name
-    mask = reachable_items(binary, map(names.index, roots))
+    mask = network_of(binary).reached_from([*map(names.index, roots), *binary.graph.roots])
     return " ".join(name for name, kept in zip(names, mask, strict=False) if kept)
 
 
 def test_the_graph_is_kept_only_when_asked_for(library):
-    assert reachable_items(binary_of(library), []) is None
+    assert network_of(binary_of(library)) is None
 
 
 def test_each_root_reaches_what_it_uses_and_no_more(library):

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.dimensions import BY_LIBRARY, Grouping, drawn_by
+from sizeguard.analysis.breakdown.ownerless import OWNERLESS
+from sizeguard.analysis.breakdown.summary import chosen_binaries
 from sizeguard.analysis.compare.reconcile import Comparison
 from sizeguard.analysis.compare.row_parts import (
     DEEPEST,
@@ -16,7 +18,6 @@ from sizeguard.analysis.compare.row_parts import (
     row_parts,
 )
 from sizeguard.analysis.pairing.members import Pair, pair_binaries, pair_given, pair_members
-from sizeguard.errors import InputError
 from sizeguard.output.views.treemap.tiles import Kind, Tile, leaf, parent, row_tile, with_data
 from sizeguard.snapshot.knowledge import measured_once
 from sizeguard.snapshot.model import Artifact, Binary, By, Member, Snapshot
@@ -37,9 +38,7 @@ def report_tree(
     by: By = "namespace",
 ) -> Tile:
     """Without a filter or a glob, each artifact's tile has its installed size."""
-    binaries = (binary for artifact in snapshot.artifacts for binary in artifact.binaries)
-    if binary_glob and not any(map(path_matcher([binary_glob]), (b.path for b in binaries))):
-        raise InputError(f"no binary matches {binary_glob}", "leave --binary out to list them")
+    chosen_binaries(snapshot, binary_glob)  # raises if the glob matches none
     pairs = [(None, item) for item in snapshot.artifacts]
     return _tree(pairs, _Query(by, filter, binary_glob, False))
 
@@ -100,7 +99,7 @@ def _row_tiles(old: Binary | None, new: Binary | None, query: _Query) -> list[Ti
     data = large_data_by_user(comparison)
     tiles = [with_data(tile, data.pop(tile.name)) if tile.name in data else tile for tile in tiles]
     return tiles + [  # the rows that hold nothing else
-        with_data(leaf(name, "unnamed" if name.startswith("[") else kind, SizeChange(0)), parts)
+        with_data(leaf(name, "unnamed" if name in OWNERLESS else kind, SizeChange(0)), parts)
         for name, parts in data.items()
     ]
 
