@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from sizeguard.budgets.checking.entries import Flagged, entries, with_status
+from sizeguard.budgets.checking.incidents import Incident, incidents
 from sizeguard.budgets.checking.result import CheckResult, Finding
 from sizeguard.ci.actions import Annotation, workspace_path
 from sizeguard.output.render.inert import printable
-from sizeguard.output.views.check.entries import Flagged, entries, with_status
+from sizeguard.output.views.check.causes import cause_lines, causes_title, names_hint
 from sizeguard.output.views.check.findings import TargetNames
-from sizeguard.output.views.check.incidents import Incident, incidents, names_hint
 from sizeguard.output.views.check.screen import DEFAULT_TOP, alerts
 from sizeguard.output.views.check.verdict import what_broke
 from sizeguard.output.views.common.document import Bar, Line, Name, spans
@@ -124,7 +125,7 @@ def _explain(case: Element, tag: str, lines: list[str]) -> None:
 def _explanation(incident: Incident) -> list[Line]:
     lines = [Line((*what_broke(incident), "."))]
     if incident.causes:
-        lines += [Line(incident.title), *incident.causes.lines(DEFAULT_TOP)]
+        lines += [Line(causes_title(incident.causes)), *cause_lines(incident.causes, DEFAULT_TOP)]
     return [*lines, *names_hint([incident.causes])]
 
 

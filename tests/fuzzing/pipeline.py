@@ -11,7 +11,7 @@ import sizeguard
 from fuzzing.cases import FAMILIES, Case
 from fuzzing.parsers import assert_sound
 from sizeguard import BudgetFile, CheckResult, InputError, SizeguardError, Snapshot
-from sizeguard.budgets.checking.result import read_results
+from sizeguard.budgets.checking.saved import read_results
 from sizeguard.budgets.discovery import parse_budgets
 from sizeguard.output.render.markdown import render_markdown
 from sizeguard.output.views.advice import advice_view

@@ -69,7 +69,7 @@ def test_a_report_says_when_only_relocations_were_followed():
 
 def test_a_diff_marks_inferred_rows():
     text = words(diff_view(diff(OLD, NEW), 10))
-    assert "mostly the new ~idna." in text
+    assert "mostly the new ~idna (+43.9 KiB) in " in text
     assert "New crates: idna 1.0.3" in text
     assert "~+45,000 ~+45,000 new, 3 functions" in text
     assert text.count(LEGEND) == 1
@@ -99,7 +99,7 @@ def test_a_function_whose_name_was_lent_is_not_called_new():
 def test_a_diff_explains_what_is_not_attributable():
     rebuilt = build(stripped_library([("main", 5100, *BEFORE[0][2:]), BEFORE[1]]))
     text = words(diff_view(diff(OLD, rebuilt), 10))
-    assert "mostly bytes whose owner is unknown." in text
+    assert "mostly bytes whose owner is unknown (+100 B) in " in text
     assert "[not attributable] +100 [not attributable] is the sum of" in text
 
 
@@ -136,7 +136,7 @@ def test_the_comment_marks_its_causes_without_striking_them_through(failed):
     page = Rendered(comment_markdown([failed], 65_536))
     assert "idna::uts46" in page.code
     assert "~+29.3 KiB" in page.prose
-    assert "(~+43.9 KiB installed)." in page.prose.splitlines()[0]
+    assert "mostly the new ~." in page.prose.splitlines()[0]
     assert page.prose.count(LEGEND) == 1
     assert "del" not in page.tags
 

@@ -11,7 +11,7 @@ from support.paths import DEMO_WHEEL, ROOT
 from support.repositories import git
 
 from sizeguard import check, load_budgets, measure, why
-from sizeguard.budgets.checking.result import read_results
+from sizeguard.budgets.checking.saved import read_results
 from sizeguard.history.provenance import Provenance
 from sizeguard.history.recording import record_build
 from sizeguard.history.store import open_store
@@ -143,5 +143,8 @@ def test_accepted_growth_opens_whole_and_still_lapses_by_its_record():
     assert is_whole(saved, path)
     budgets = load_budgets(ACCEPTED / "budgets.toml")
     again = check(store.details(second), budgets, base=store.details(first))
-    assert (again.status, again.findings) == ("pass", saved.findings)
+    assert again.status == "pass"
+    assert [(f.rule, f.limit, f.actual, f.accepted) for f in again.findings] == [
+        (f.rule, f.limit, f.actual, f.accepted) for f in saved.findings
+    ]
     assert second.accepted == [item.id for finding in saved.findings for item in finding.accepted]

@@ -7,7 +7,7 @@ from support.inferred import APP, BEFORE, LOG, stripped_library
 from support.real_wheels import download
 
 from sizeguard import advise, measure, to_json
-from sizeguard.analysis.causes.hints import map_hint
+from sizeguard.analysis.compare.binaries import map_hint
 from sizeguard.snapshot.evidence import KINDS
 from sizeguard.snapshot.model import ByteClass, Toolchain, UnoptimizedCode, WheelInfo
 from sizeguard.toolchains import tools_of

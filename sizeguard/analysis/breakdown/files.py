@@ -15,6 +15,7 @@ from sizeguard.snapshot.model import (
 from sizeguard.system.grouping import grouped
 
 ZIP_OVERHEAD = "[zip overhead]"
+NO_SUFFIX = "no suffix"
 # A directory is opened up while it holds a large share, and so does one of its subdirectories.
 _LARGE_SHARE = 0.2
 _DEEPEST = 12
@@ -133,7 +134,11 @@ def _directories(
 
 def suffix_of(path: str) -> str:
     stem, _, suffix = path.rpartition("/")[2].rpartition(".")
-    return f".{suffix.lower()}" if stem else "no suffix"
+    return f".{suffix.lower()}" if stem else NO_SUFFIX
+
+
+def pattern_of(suffix: str) -> str:
+    return suffix if suffix == NO_SUFFIX else f"*{suffix}"
 
 
 def _size(files: list[Member]) -> int:

@@ -59,22 +59,6 @@ def arch_components(old: Binary, new: Binary) -> list[Component]:
     return added + [Component(kind, arch, "", None) for arch in archs.removed]
 
 
-def gpu_causes(old: Binary | None, new: Binary) -> list[Cause]:
-    """The change of `gpu_size`, by architecture."""
-    before, after = ({c.arch: c.size for c in (b.gpu or () if b else ())} for b in (old, new))
-    return [
-        Cause(
-            name=gpu_row_name(arch),
-            old=before.get(arch, 0),
-            new=after.get(arch, 0),
-            delta=after.get(arch, 0) - before.get(arch, 0),
-            old_count=int(arch in before),
-            new_count=int(arch in after),
-        )
-        for arch in before | after
-    ]
-
-
 def kernel_notes(old: Binary | None, new: Binary, rows: Iterable[Cause]) -> dict[str, str]:
     """By row: the kernel that changed most, for each architecture that both builds have."""
     shared, wanted = set(archs_of(old)) & set(archs_of(new)), {row.name for row in rows}

@@ -3,18 +3,15 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from sizeguard.analysis.breakdown.files import zip_overhead
-from sizeguard.analysis.causes.tree import binary_causes, download_causes, member_rows
+from sizeguard.analysis.causes.choosing import MOST, largest
+from sizeguard.analysis.causes.tree import CauseTree
 from sizeguard.analysis.compare.binaries import dependency_difference
 from sizeguard.analysis.compare.files import member_changes
-from sizeguard.analysis.compare.result import Cause, largest_change_first
-from sizeguard.analysis.pairing.members import pair_binaries, pair_members
+from sizeguard.analysis.compare.result import Cause
+from sizeguard.analysis.pairing.members import Pair
 from sizeguard.analysis.pairing.names import dependency_key, platform_of, project_of, python_of
-from sizeguard.snapshot.metrics import FILE_SIZE
+from sizeguard.snapshot.metrics import parse_metric
 from sizeguard.snapshot.model import Artifact, ArtifactKind, Binary, Count
-from sizeguard.symbols.buckets import BucketRules
-
-_MOST = 3
 
 
 class BinaryOverview(Struct, frozen=True, kw_only=True):
@@ -43,6 +40,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     installed_size: Count | None = None
     # What moved `file_size` most, in download bytes. Null unless each side is a zip.
     download: list[Cause] | None = None
+    summary: Cause | None = None  # what leads the change of `file_size`, and what leads that
 
 
 def title_of(artifact: Artifact) -> str:
@@ -50,9 +48,9 @@ def title_of(artifact: Artifact) -> str:
     return " ".join(filter(None, parts))
 
 
-def overview(
-    old: Artifact | None, new: Artifact, rules: BucketRules, commit: str | None = None
-) -> Overview:
+def overview(tree: CauseTree, commit: str | None = None) -> Overview:
+    old, new = tree.old, tree.new
+    assert new is not None
     alone = Overview(
         name=new.name,
         title=title_of(new),
@@ -60,50 +58,48 @@ def overview(
         kind=new.kind,
         file_size=new.metrics.file_size,
         installed_size=new.metrics.installed_size,
-        download=None if zip_overhead(new) is None else [],
+        download=[] if tree.divides_download else None,
     )
     if old is None:
         return alone
-    moved = new.metrics.file_size - old.metrics.file_size
-    members = pair_members(old, new)
-    pairs = [
-        pair for pair in pair_binaries(old, new, members) if _facts(pair[0]) != _facts(pair[1])
-    ]
+    pairs = [pair for pair in tree.binaries if _facts(pair[0]) != _facts(pair[1])]
     pairs.sort(key=lambda pair: -abs(_size(pair[1]) - _size(pair[0])))
-    files = [
-        m
-        for m in member_changes(members)
-        if m.kind != "binary" and (m.delta or m.status != "changed")
-    ]
+    has_changed_files = any(
+        member.kind != "binary" and (member.delta or member.status != "changed")
+        for member in member_changes(tree.members)
+    )
+    root = tree.of_artifact()
+    places = tree.of_artifact(parse_metric("installed_size")).details if has_changed_files else []
     return replace(
         alone,
         baseline_artifact=old.name,
         baseline_commit=commit,
-        file_size_delta=moved,
-        download=download_causes(old, new, members, shrinking=moved < 0),
+        file_size_delta=root.delta,
+        download=_bare(largest(root.details, root.delta or 1)) if tree.divides_download else None,
         installed_size_delta=new.metrics.installed_size - old.metrics.installed_size,
-        changed=bool(pairs or files),
-        binaries=[_binary(*pair, rules, explained=rank < _MOST) for rank, pair in enumerate(pairs)],
-        files=sorted(member_rows(files), key=largest_change_first)[:_MOST],
+        changed=bool(pairs) or has_changed_files,
+        binaries=[_binary(tree, pair, explained=rank < MOST) for rank, pair in enumerate(pairs)],
+        files=_bare([place for place in places if place.kind == "files"][:MOST]),
+        summary=tree.summary(root),
     )
 
 
-def _binary(
-    old: Binary | None, new: Binary | None, rules: BucketRules, explained: bool
-) -> BinaryOverview:
+def _binary(tree: CauseTree, pair: Pair[Binary], explained: bool) -> BinaryOverview:
+    old, new = pair
     latest = new or old
     assert latest is not None
     delta = _size(new) - _size(old)
-    causes = []
-    if explained and new:
-        causes = binary_causes(old, new, FILE_SIZE, rules, shrinking=delta < 0)
     return BinaryOverview(
         path=latest.path,
         arch=latest.arch,
         delta=delta,
-        causes=causes,
+        causes=tree.leading(tree.of_binary(pair), delta or 1) if explained and new else [],
         new_dependencies=dependency_difference(old, new).added if old else [],
     )
+
+
+def _bare(causes: list[Cause]) -> list[Cause]:
+    return [replace(cause, details=[]) for cause in causes]
 
 
 def _size(binary: Binary | None) -> int:

@@ -1,54 +1,197 @@
-"""Why a figure is what it is: its top changes, or with nothing to compare its top contributors."""
+"""Why a figure changed, as one tree: artifact, files and binaries, their rows, and their parts.
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+Without an old build, the causes are the largest contributors.
+"""
 
-from msgspec.structs import replace
+from collections.abc import Sequence
+from functools import cached_property
+
+from msgspec.structs import asdict, replace
 
 from sizeguard.analysis.breakdown.dimensions import Grouping
-from sizeguard.analysis.breakdown.files import ZIP_OVERHEAD, suffix_of, zip_overhead
-from sizeguard.analysis.breakdown.gpu import gpu_causes, kernel_notes
-from sizeguard.analysis.causes.hints import with_hint
-from sizeguard.analysis.compare.binaries import dependency_difference
+from sizeguard.analysis.breakdown.files import ZIP_OVERHEAD, pattern_of, zip_overhead
+from sizeguard.analysis.breakdown.gpu import gpu_row_name, kernel_notes
+from sizeguard.analysis.causes.choosing import MOST, STRIPPABLE, largest, outline
+from sizeguard.analysis.compare.binaries import changed_rows, dependency_difference, with_hint
 from sizeguard.analysis.compare.components import component_changes
-from sizeguard.analysis.compare.compression import compression_cause, compression_deltas
-from sizeguard.analysis.compare.files import by_place, member_changes
-from sizeguard.analysis.compare.result import Cause, MemberChange, largest_change_first
+from sizeguard.analysis.compare.files import compression_cause, content_changes
+from sizeguard.analysis.compare.result import (
+    DOWNLOAD,
+    INSTALLED,
+    Cause,
+    ContentChange,
+    Sizes,
+    differences,
+    largest_change_first,
+)
 from sizeguard.analysis.pairing.members import Pair, pair_binaries, pair_members
-from sizeguard.snapshot.metrics import FILE_SIZE, Metric, parse_metric
-from sizeguard.snapshot.model import Artifact, Binary, Member
-from sizeguard.symbols.buckets import BucketRules
+from sizeguard.snapshot.metrics import FILE_SIZE, Metric, artifact_figures, own_figures
+from sizeguard.snapshot.model import NOT_PACKED, Artifact, Binary
+from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
+from sizeguard.symbols.names import share_names
 from sizeguard.system.grouping import grouped
 
-_MOST = 3
-_MOSTLY = 2 / 3
-_INSTALLED_SIZE = parse_metric("installed_size")
-_AnyRow = TypeVar("_AnyRow", bound=Cause)
+
+class CauseTree:
+    """Two builds of an artifact. A binary is compared when it is first opened, and only once.
+
+    The `details` largest rows of a binary each get so many details.
+    """
+
+    def __init__(
+        self,
+        old: Artifact | None,
+        new: Artifact | None,
+        buckets: BucketRules = DEFAULT_BUCKETS,
+        details: int = MOST,
+    ) -> None:
+        self.old, self.new, self._buckets, self._details = old, new, buckets, details
+        self.members = pair_members(old, new)
+        self.binaries = pair_binaries(old, new, self.members)
+        self._slices = grouped(self.binaries, lambda pair: _latest(pair).path)
+        self._rows: dict[object, list[Cause]] = {}
+
+    @cached_property
+    def contents(self) -> list[ContentChange]:
+        return content_changes(self.old, self.new, self.members)
+
+    @cached_property
+    def compression(self) -> Cause | None:
+        return compression_cause(self.members)
+
+    @cached_property
+    def divides_download(self) -> bool:
+        """Only a zip tells what each file takes of it."""
+        return all(zip_overhead(side) is not None for side in (self.old, self.new) if side)
+
+    def of_artifact(self, metric: Metric = FILE_SIZE) -> Cause:
+        """Its binaries are not opened yet, unless it is nothing but one."""
+        latest = self.new or self.old
+        assert latest is not None
+        old, new = (artifact_figures(side) if side else {} for side in (self.old, self.new))
+        sizes = _sizes(old.get(metric.name), new.get(metric.name))
+        if latest.kind == "binary" and metric.is_size and len(self._slices) == 1:
+            return self.opened(Cause(name=min(self._slices), kind="binary", **asdict(sizes)))
+        root = Cause(
+            name=latest.name, kind="artifact", **asdict(sizes), details=self._files(metric)
+        )
+        if metric.is_count:
+            return root.counted_in(metric.name)
+        if metric != FILE_SIZE or latest.kind in NOT_PACKED:
+            return root
+        installed = _sizes(old.get("installed_size"), new.get("installed_size"))
+        return replace(root, unit=DOWNLOAD, installed=installed)
+
+    def of_binary(self, pair: Pair[Binary], metric: Metric = FILE_SIZE) -> Cause:
+        old, new = (own_figures(side) if side else {} for side in pair)
+        sizes = _sizes(old.get(metric.name), new.get(metric.name))
+        root = Cause(name=_latest(pair).path, kind="binary", **asdict(sizes))
+        if metric.name == "compressed_size":
+            whole = self.of_binary(pair)
+            return replace(root, unit=DOWNLOAD, installed=whole.divided, details=whole.details)
+        if (key := _key(pair, metric)) not in self._rows:
+            self._rows[key] = self._compared(*pair, metric, direction=root.delta or 1)
+        root = replace(root, details=self._rows[key])
+        return root if metric == FILE_SIZE else root.counted_in(metric.name)
+
+    def opened(self, file: Cause) -> Cause:
+        """A binary with its rows. Those of a fat one are added up over its slices."""
+        if file.kind != "binary" or file.details or file.unit not in (DOWNLOAD, INSTALLED):
+            return file
+        slices = self._slices[file.name]
+        rows: list[Cause] = []
+        for pair in slices:
+            if slices[1:] and None in pair:
+                old, new = ({b.arch: b.metrics.file_size} if b else {} for b in pair)
+                rows += differences(old, new, "slice")
+            elif pair[1]:
+                rows += self.of_binary(pair).details
+        return replace(file, details=_added_up(rows) if slices[1:] else rows)
+
+    def summary(self, root: Cause) -> Cause:
+        return outline(root, self.opened)
+
+    def leading(self, cause: Cause, direction: int = 1) -> list[Cause]:
+        """What a check saves: the largest changes one way, and those of each binary among them."""
+        chosen = []
+        for part in largest(cause.details, direction):
+            if part.kind in ("binary", "files"):
+                inside = self.leading(self.opened(part), direction) if part.kind == "binary" else []
+                hint = next((row.hint for row in inside if row.hint), None)
+                part = replace(part, details=inside, hint=hint)
+            chosen.append(part)
+        return chosen
+
+    def take_rows(self, pair: Pair[Binary], rows: list[Cause]) -> None:
+        """Of a binary that a diff has compared already."""
+        self._rows[_key(pair, FILE_SIZE)] = rows
+
+    def _files(self, metric: Metric) -> list[Cause]:
+        compression = self.compression if metric == FILE_SIZE and self.divides_download else None
+        if metric == FILE_SIZE and not compression:
+            rows = self.contents
+        else:
+            rows = content_changes(self.old, self.new, self.members, metric, bool(compression))
+        files = [self._file(row, metric) for row in rows]
+        return sorted([*files, *filter(None, [compression])], key=largest_change_first)
+
+    def _file(self, row: ContentChange, metric: Metric) -> Cause:
+        types = [
+            Cause(name=pattern_of(t.name), kind="files", **asdict(t.installed)) for t in row.types
+        ]
+        return Cause(
+            name=row.name,
+            kind="binary" if row.name in self._slices else "files",
+            unit=DOWNLOAD if row.download else INSTALLED,
+            **asdict(row.files if metric.is_count else row.weight),
+            installed=row.installed if row.download and row.name != ZIP_OVERHEAD else None,
+            old_count=row.files.old,
+            new_count=row.files.new,
+            counts="file",
+            note=row.main_type,
+            details=types if types[1:] and metric.is_size else [],
+        )
+
+    def _compared(
+        self, old: Binary | None, new: Binary | None, metric: Metric, direction: int
+    ) -> list[Cause]:
+        if metric.name == "dependencies":
+            names = dependency_difference(old, new)
+            return differences(dict.fromkeys(names.removed, 1), dict.fromkeys(names.added, 1))
+        if metric.name == "gpu_size":
+            rows = differences(_gpu_sizes(old), _gpu_sizes(new))
+        elif not all(binary.symbols for binary in (old, new) if binary):
+            return class_changes(old, new) if metric == FILE_SIZE else []
+        else:
+            share_names(old, new)
+            grouping, most = Grouping(buckets=self._buckets), self._details
+            rows = changed_rows(
+                old, new, grouping, metric, lambda rows: largest(rows, direction, most), most
+            )
+        # How many functions have no owner is no cause of anything.
+        rows = [row if row.named else _uncounted(row) for row in rows]
+        if new is None:
+            return rows
+        leading = largest(rows, direction)
+        notes = _notes(old, new) | kernel_notes(old, new, largest(rows, 1) + largest(rows, -1))
+        hinted = dict(zip(map(id, leading), with_hint(leading, new, self.new), strict=True))
+        return [replace(hinted.get(id(row), row), note=notes.get(row.name)) for row in rows]
 
 
-def binary_causes(
-    old: Binary | None, new: Binary, metric: Metric, rules: BucketRules, shrinking: bool = False
-) -> list[Cause]:
-    """What grew, since that is what breaks a limit; or with `shrinking`, what shrank."""
-    if metric.name == "dependencies":
-        added = dependency_difference(old, new).added
-        return [Cause(name=name, old=0, new=1, delta=1) for name in added[:_MOST]]
-    if metric.name == "gpu_size":
-        leading = _leading(gpu_causes(old, new), -1 if shrinking else 1)
-        notes = kernel_notes(old, new, leading)
-        return [replace(cause, note=notes.get(cause.name)) for cause in leading]
-    if metric.is_measurement or not new.symbols or (old and not old.symbols):
-        return []
-    from sizeguard.analysis.compare.reconcile import Comparison  # which imports numpy
-    from sizeguard.analysis.why.origins import Origins
+def class_changes(old: Binary | None, new: Binary | None) -> list[Cause]:
+    """All that can be told without symbols."""
+    before, after = (
+        {f"[{kind}]": n for kind, n in b.classes.items()} if b else {} for b in (old, new)
+    )
+    return list(map(_uncounted, differences(before, after)))
 
-    comparison = Comparison(old, new, Grouping(buckets=rules), metric)
-    rows = _leading(comparison.rows(), -1 if shrinking else 1)
-    origins = Origins(comparison)
-    rows = [origins.traced(replace(row, details=comparison.details(row, _MOST))) for row in rows]
-    notes = _notes(old, new) | kernel_notes(old, new, rows)
-    causes = [replace(row, note=notes.get(row.name)) for row in rows]
-    return with_hint(causes, new)
+
+def _uncounted(row: Cause) -> Cause:
+    return replace(row, named=False, old_count=0, new_count=0)
+
+
+def _gpu_sizes(binary: Binary | None) -> dict[str, int]:
+    return {gpu_row_name(code.arch): code.size for code in (binary and binary.gpu) or ()}
 
 
 def _notes(old: Binary | None, new: Binary) -> dict[str, str]:
@@ -59,109 +202,39 @@ def _notes(old: Binary | None, new: Binary) -> dict[str, str]:
         if item.new
     }
     if old and old.stripped and not new.stripped:
-        notes |= dict.fromkeys(("[static_symbols]", "[debug]"), "this build is not stripped")
+        notes |= dict.fromkeys(STRIPPABLE, "this build is not stripped")
     return notes
 
 
-def artifact_causes(
-    old: Artifact | None, new: Artifact, metric: Metric, rules: BucketRules
-) -> list[Cause]:
-    """The files and directories that grew, and under a binary what grew in it."""
-    if metric.is_measurement:
-        return []
-    members = pair_members(old, new)
-    binaries = {
-        after.path: (before, after) for before, after in pair_binaries(old, new, members) if after
-    }
-    if new.kind == "binary" and metric.name != "file_count" and len(new.binaries) == 1:
-        return binary_causes(*binaries[new.binaries[0].path], FILE_SIZE, rules)
-    causes = []
-    rows = download_causes(old, new, members) if metric.name == "file_size" else None
-    if rows is None:
-        unit = metric if metric.is_count else _INSTALLED_SIZE
-        rows = _leading(member_rows(list(member_changes(members)), unit))
-    for row in rows:
-        inside: Sequence[Cause] = ()
-        if row.name in binaries and metric.name != "file_count":
-            inside = binary_causes(*binaries[row.name], FILE_SIZE, rules)
-        hint = next((cause.hint for cause in inside if cause.hint), None)
-        causes.append(replace(row, details=list(map(_as_detail, inside)), hint=hint))
-    return causes
-
-
-def download_causes(
-    old: Artifact | None, new: Artifact, pairs: Sequence[Pair[Member]], shrinking: bool = False
-) -> list[Cause] | None:
-    """None unless the downloads can be divided among the files, as those of zips can.
-
-    What is due to a change of compression is one row, and no growth of the files.
-    """
-    before, after = zip_overhead(old) if old else 0, zip_overhead(new)
-    if before is None or after is None:
-        return None
-    rows = [Cause(name=ZIP_OVERHEAD, old=before, new=after, delta=after - before)]
-    changes = list(member_changes(pairs))
-    if compression := compression_cause(pairs):
-        rows.append(compression)
-        due = compression_deltas(pairs)
-        changes = [
-            replace(item, compressed_delta=(item.compressed_delta or 0) - due[item.path])
-            if item.path in due
-            else item
-            for item in changes
-        ]
-    return _leading(rows + member_rows(changes, FILE_SIZE), -1 if shrinking else 1)
-
-
-def member_rows(members: Sequence[MemberChange], metric: Metric = _INSTALLED_SIZE) -> list[Cause]:
-    """One row for each binary, and for each directory of other files.
-
-    For `file_size` the deltas are of compressed bytes, where the archive tells them.
-    """
-
-    def delta(member: MemberChange) -> int:
-        if metric.name == "file_count":
-            return (member.status == "added") - (member.status == "removed")
-        zipped = metric.name == "file_size" and member.compressed_delta is not None
-        return (member.compressed_delta or 0) if zipped else member.delta
-
-    return [
-        Cause(
-            name=name,
-            counts="file",
-            note=_main_type(inside, delta),
-            old=sum(member.old for member in inside),
-            new=sum(member.new for member in inside),
-            delta=sum(map(delta, inside)),
-            old_count=sum(member.status != "added" for member in inside),
-            new_count=sum(member.status != "removed" for member in inside),
+def _added_up(rows: Sequence[Cause]) -> list[Cause]:
+    """By name. The slices hold the same functions, so the counts are those of one."""
+    totals = [
+        replace(
+            max(alike, key=lambda row: abs(row.delta)),
+            **{
+                f: sum(getattr(row, f) for row in alike)
+                for f in ("old", "new", "delta", "inferred")
+            },
+            own_delta=None,
+            details=_added_up([part for row in alike for part in row.details]),
         )
-        for name, inside in by_place(members, delta)
+        for alike in grouped(rows, lambda row: row.name).values()
     ]
+    return sorted(totals, key=largest_change_first)
 
 
-def _as_detail(cause: Cause) -> Cause:
-    """A detail does not say what it counts, so any count but of symbols is only kept as 0 or 1."""
-    if cause.counts != "symbol":
-        cause = replace(cause, old_count=min(cause.old_count, 1), new_count=min(cause.new_count, 1))
-    for part in cause.details[:1]:  # which is dropped here, but may be most of the cause
-        if not cause.pulled_in_by and part.delta > _MOSTLY * cause.delta:
-            cause = replace(cause, pulled_in_by=part.pulled_in_by)
-    return replace(cause, details=[], note=None, hint=None)
+def _sizes(old: float | None, new: float | None) -> Sizes:
+    return Sizes(int(old or 0), int(new or 0), int(new or 0) - int(old or 0))
 
 
-def _main_type(files: Sequence[MemberChange], delta: Callable[[MemberChange], int]) -> str | None:
-    """As `*.c`, if files of one type make up most of the change."""
-    if len(files) < 2:
-        return None
-    by_type = grouped(files, lambda file: suffix_of(file.path))
-    weights = {suffix: sum(abs(delta(f)) for f in alike) for suffix, alike in by_type.items()}
-    main = max(weights, key=weights.__getitem__)
-    if not main.startswith(".") or weights[main] <= _MOSTLY * sum(weights.values()):
-        return None
-    return f"*{main}" if len(by_type) == 1 else f"mostly *{main}"
+def _latest(pair: Pair[Binary]) -> Binary:
+    binary = pair[1] or pair[0]
+    assert binary is not None
+    return binary
 
 
-def _leading(rows: Sequence[_AnyRow], sign: int = 1) -> list[_AnyRow]:
-    ranked = sorted((row for row in rows if row.delta * sign > 0), key=largest_change_first)
-    return [row for row in ranked[:_MOST] if abs(row.delta) * 50 >= abs(ranked[0].delta)]
+def _key(pair: Pair[Binary], metric: Metric) -> object:
+    """Not by identity, as a check gives a binary the buckets of its budget file."""
+    return metric, *(
+        binary and (binary.path, binary.arch, binary.metrics.file_size) for binary in pair
+    )

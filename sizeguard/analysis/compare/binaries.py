@@ -1,18 +1,19 @@
 """What changed between two builds of one binary."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import compress
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.gpu import arch_components, kernel_changes
-from sizeguard.analysis.causes.hints import with_hint
 from sizeguard.analysis.compare.builds import common_ground
 from sizeguard.analysis.compare.components import component_changes
-from sizeguard.analysis.compare.depth import Depth
 from sizeguard.analysis.compare.result import (
+    UNKNOWN_LIBRARY,
+    UNKNOWN_OWNERS,
     BinaryDiff,
     Cause,
     Change,
@@ -23,9 +24,27 @@ from sizeguard.analysis.compare.result import (
     largest_change_first,
 )
 from sizeguard.analysis.pairing.names import dependency_key
-from sizeguard.snapshot.metrics import Figure, own_figures
-from sizeguard.snapshot.model import Binary
+from sizeguard.snapshot.metrics import FILE_SIZE, Figure, Metric, own_figures
+from sizeguard.snapshot.model import Artifact, Binary
 from sizeguard.symbols.demangle import demangle
+from sizeguard.toolchains import tools_of
+
+_WORTH_NAMING = 0.25  # of all that changed
+
+
+class Depth(NamedTuple):
+    """How much of a diff will be shown, so that the rest need not be worked out."""
+
+    details: int  # so many of a binary's largest changes each get so many details
+    # From the deltas of a binary's groups: how many of the first have their details shown.
+    opened: Callable[[Sequence[int]], int] = len
+    # How many changed binaries of each artifact are shown, or None for all. The others may have
+    # only their figures and their status.
+    binaries: int | None = None
+    bucket_totals: bool = True
+
+    def rows_to_open(self, rows: list[Cause]) -> list[Cause]:
+        return rows[: min(self.opened([row.delta for row in rows]), self.details)]
 
 
 def diff_figures(old: Binary | None, new: Binary | None) -> BinaryDiff:
@@ -50,7 +69,9 @@ def diff_binary(
     old: Binary | None, new: Binary | None, grouping: Grouping, depth: Depth
 ) -> BinaryDiff:
     figures = diff_figures(old, new)
-    groups = _group_changes(old, new, grouping, depth)
+    groups = changed_rows(
+        old, new, grouping, FILE_SIZE, depth.rows_to_open, depth.details, sections=True
+    )
     exports, dependencies = export_difference(old, new), dependency_difference(old, new)
     zero_filled = _zero_filled_changes(old, new, depth.details)
     components = arch_components(old, new) if old and new else []
@@ -64,7 +85,7 @@ def diff_binary(
         dependencies=dependencies,
         components=components,
         zero_filled=zero_filled,
-        gpu_kernels=kernel_changes(old, new, depth.details),
+        gpu_kernels=[row.counted_in("unpacked") for row in kernel_changes(old, new, depth.details)],
     )
 
 
@@ -119,24 +140,58 @@ def dependency_difference(old: Binary | None, new: Binary | None) -> Difference:
     )
 
 
-def _group_changes(
-    old: Binary | None, new: Binary | None, grouping: Grouping, depth: Depth
+def changed_rows(
+    old: Binary | None,
+    new: Binary | None,
+    grouping: Grouping,
+    metric: Metric,
+    to_open: Callable[[list[Cause]], list[Cause]],
+    most: int,
+    sections: bool = False,
 ) -> list[Cause]:
-    if old and new and _content(old) == _content(new):
+    """The largest change first. Those that `to_open` picks get an origin, and `most` details.
+
+    With `sections`, those are the details of a row that has no owner.
+    """
+    if metric == FILE_SIZE and old and new and _content(old) == _content(new):
         return []
     from sizeguard.analysis.breakdown.parts_of_row import section_changes
     from sizeguard.analysis.compare.reconcile import Comparison  # which imports numpy
     from sizeguard.analysis.why.origins import Origins
 
-    comparison = Comparison(old, new, grouping)
+    comparison = Comparison(old, new, grouping, metric)
     rows = comparison.rows()
-    origins, opened = Origins(comparison), depth.opened([row.delta for row in rows])
-    for index, row in enumerate(rows[: min(opened, depth.details)]):
-        details = comparison.details(row, depth.details)
-        if not details:
-            details = section_changes(comparison.old, comparison.new, row)[: depth.details]
-        rows[index] = origins.traced(replace(row, details=details))
-    return with_hint(rows, new) if new else rows
+    origins = Origins(comparison)
+    opened = {}
+    for row in to_open(rows):
+        details = comparison.details(row, most)
+        if sections and not details:
+            details = section_changes(comparison.old, comparison.new, row)[:most]
+        opened[id(row)] = origins.traced(replace(row, details=details))
+    return [opened.get(id(row), row) for row in rows]
+
+
+def with_hint(causes: Sequence[Cause], binary: Binary, artifact: Artifact | None) -> list[Cause]:
+    """Give the hint to the first unnamed cause, if those are a good part of the change."""
+    unnamed = [cause for cause in causes if _lacks_names(cause, binary)]
+    share, total = (sum(abs(cause.delta) for cause in rows) for rows in (unnamed, causes))
+    if share <= _WORTH_NAMING * total:
+        return list(causes)
+    return [replace(c, hint=map_hint(binary, artifact)) if c is unnamed[0] else c for c in causes]
+
+
+def _lacks_names(cause: Cause, binary: Binary) -> bool:
+    if binary.has_all_names:
+        return cause.name == UNKNOWN_LIBRARY
+    return cause.name in UNKNOWN_OWNERS or 2 * cause.inferred > max(cause.old, cause.new)
+
+
+def map_hint(binary: Binary, artifact: Artifact | None = None) -> str | None:
+    """None if a map or PDB was given, or would not help."""
+    flag = tools_of(binary, artifact).map_flag
+    if not flag or binary.has_exact_libraries or binary.kind == "object":
+        return None
+    return f"pass --debug-file the map from linking with {flag}"
 
 
 def _zero_filled_changes(old: Binary | None, new: Binary | None, detailed: int) -> list[Cause]:
@@ -156,7 +211,8 @@ def _zero_filled_changes(old: Binary | None, new: Binary | None, detailed: int) 
         return sorted((row for row in rows if row.delta), key=largest_change_first)
 
     return [
-        replace(row, details=changed(symbols[row.name])[:detailed]) for row in changed(sections)
+        replace(row, details=changed(symbols[row.name])[:detailed]).counted_in("memory")
+        for row in changed(sections)
     ]
 
 

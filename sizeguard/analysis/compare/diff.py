@@ -1,21 +1,24 @@
 """What changed between two snapshots, and between two builds of one binary."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
+from operator import itemgetter
 
 from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.dimensions import BY_LIBRARY, Grouping, dimension_of
 from sizeguard.analysis.breakdown.summary import with_buckets
+from sizeguard.analysis.causes.tree import CauseTree
 from sizeguard.analysis.compare.binaries import (
+    Depth,
     changed_in_order,
     changes,
     diff_binary,
     diff_figures,
     largest_first,
     status_of,
+    with_hint,
 )
 from sizeguard.analysis.compare.builds import (
     build_differences,
@@ -24,21 +27,19 @@ from sizeguard.analysis.compare.builds import (
     naming_note,
     optimization_note,
 )
-from sizeguard.analysis.compare.compression import compression_cause
-from sizeguard.analysis.compare.depth import Depth
-from sizeguard.analysis.compare.files import content_changes, member_changes
-from sizeguard.analysis.compare.result import ArtifactDiff, BinaryDiff, ContentChange, Diff
-from sizeguard.analysis.pairing.members import Pair, pair_binaries, pair_given, pair_members
+from sizeguard.analysis.compare.files import member_changes
+from sizeguard.analysis.compare.result import ArtifactDiff, BinaryDiff, Diff
+from sizeguard.analysis.pairing.members import Pair, pair_given
 from sizeguard.errors import InputError
 from sizeguard.snapshot.knowledge import measured_once
 from sizeguard.snapshot.metrics import artifact_figures
-from sizeguard.snapshot.model import Artifact, Binary, By, Member, Snapshot
+from sizeguard.snapshot.model import Artifact, Binary, By, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 from sizeguard.symbols.names import share_names
 from sizeguard.system.forks import in_forks
+from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted
 
-_Warnings = dict[str, list[str]]  # each text, and the files that it is about
 _Work = tuple[int, Callable[[], BinaryDiff]]  # with its weight
 
 
@@ -73,23 +74,14 @@ def diff_by(
     for problem in (*old.errors, *new.errors):
         raise InputError(problem.message, problem.hint)
     grouping = Grouping(by, filter, buckets or DEFAULT_BUCKETS)
-    pairs = pair_given(old, new)
-    members = [pair_members(*pair) for pair in pairs]
-    binaries = [pair_binaries(*pair, found) for pair, found in zip(pairs, members, strict=True)]
-    contents = [content_changes(*pair, found) for pair, found in zip(pairs, members, strict=True)]
-    works = (
-        _works(*found, grouping, buckets, depth) for found in zip(binaries, contents, strict=True)
-    )
-    results = iter(in_forks(list(chain.from_iterable(works)), jobs))
-    warnings: _Warnings = defaultdict(list)
-    artifacts = [
-        _diff_artifact(*pair, member_pairs, rows, zip(found, results, strict=False), by, warnings)
-        for pair, member_pairs, rows, found in zip(pairs, members, contents, binaries, strict=True)
-    ]
+    trees = [CauseTree(*pair) for pair in pair_given(old, new)]
+    works = [work for tree in trees for work in _works(tree, grouping, buckets, depth)]
+    results = iter(in_forks(works, jobs))
+    artifacts = [_diff_artifact(tree, results, grouping) for tree in trees]
     return Diff(
         by=grouping.by,
         filter=grouping.filter,
-        warnings=[_located(text, places) for text, places in warnings.items()],
+        warnings=warnings_about(trees, by),
         artifacts=sorted(
             artifacts, key=lambda a: (-abs(a.metrics["file_size"].delta or 0), a.name)
         ),
@@ -97,18 +89,14 @@ def diff_by(
 
 
 def _works(
-    pairs: list[Pair[Binary]],
-    contents: list[ContentChange],
-    grouping: Grouping,
-    rules: BucketRules | None,
-    depth: Depth,
+    tree: CauseTree, grouping: Grouping, rules: BucketRules | None, depth: Depth
 ) -> Iterator[_Work]:
     """One for each pair. A binary that is not shown is compared only if its figures are equal."""
-    figures = [diff_figures(*_without_buckets(pair)) for pair in pairs]
-    ranked = changed_in_order(figures, contents)
-    hidden = set() if depth.binaries is None else set(map(id, ranked[depth.binaries :]))
-    for pair, found in zip(pairs, figures, strict=True):
-        if id(found) in hidden:
+    figures = [diff_figures(*_without_buckets(pair)) for pair in tree.binaries]
+    ranked = changed_in_order(figures, tree.contents)
+    shown = {binary.path for binary in ranked[: depth.binaries]}  # the sentence adds up slices
+    for pair, found in zip(tree.binaries, figures, strict=True):
+        if found.status != "unchanged" and found.path not in shown:
             yield 0, partial(diff_figures, *_without_buckets(pair))
             continue
         old, new = (binary and binary.symbols for binary in pair)
@@ -134,38 +122,23 @@ def _compared(
 
 
 def _diff_artifact(
-    old: Artifact | None,
-    new: Artifact | None,
-    member_pairs: list[Pair[Member]],
-    contents: list[ContentChange],
-    compared_pairs: Iterator[tuple[Pair[Binary], BinaryDiff]],
-    by: By,
-    warnings: _Warnings,
+    tree: CauseTree, results: Iterator[BinaryDiff], grouping: Grouping
 ) -> ArtifactDiff:
+    """Takes one of `results` for each of its binaries."""
+    old, new = tree.old, tree.new
     latest = new or old
     assert latest is not None
     metrics = changes(
         artifact_figures(old) if old else None, artifact_figures(new) if new else None
     )
-    for text in label_differences(old, new) if old and new else ():
-        warnings[text].append(latest.name)
-    for name, figure in new.measurements.items() if old and new else ():
-        if old and old.measurements.get(name, figure).unit != figure.unit:
-            warnings[f"{name} is not compared, as its unit differs"].append(latest.name)
-            del metrics[f"measurements.{name}"]
-    for path in sorted(measured_once(old, new, member_pairs)):
-        text = "one side did not measure this module, so only its file size is compared"
-        warnings[text].append(path.rpartition("/")[2])
+    for name in _in_other_units(old, new) if old and new else ():
+        del metrics[f"measurements.{name}"]
     binaries = []
-    for (before, after), compared in compared_pairs:
-        binaries.append(compared)
-        if before and after:
-            note = naming_note(before, after) if compared.status == "changed" else None
-            unknown = library_note(before, after) if dimension_of(by) is BY_LIBRARY else None
-            notes = filter(None, (optimization_note(before, after), note, unknown))
-            for text in (*build_differences(before, after), *notes):
-                warnings[text].append(after.path.rpartition("/")[2])
-    members = sorted(member_changes(member_pairs), key=lambda m: (-abs(m.delta), m.path))
+    for pair, compared in zip(tree.binaries, results, strict=False):
+        groups = with_hint(compared.groups, pair[1], new) if pair[1] else compared.groups
+        binaries.append(replace(compared, groups=groups))
+        tree.take_rows(pair, [] if grouping.filter else groups)  # a part does not explain the whole
+    members = sorted(member_changes(tree.members), key=lambda m: (-abs(m.delta), m.path))
     differs = any(item.delta for item in metrics.values()) or bool(members)
     return ArtifactDiff(
         name=latest.name,
@@ -174,13 +147,43 @@ def _diff_artifact(
         metrics=metrics,
         units={name: figure.unit for name, figure in latest.measurements.items()},
         members=members,
-        compression=compression_cause(member_pairs),
+        compression=tree.compression,
         kind=latest.kind,
-        contents=contents,
+        contents=tree.contents,
+        summary=tree.summary(tree.of_artifact()),
         binaries=sorted(binaries, key=largest_first),
     )
 
 
-def _located(text: str, places: list[str]) -> str:
-    others = f" and {counted(len(places) - 1, 'other')}" if len(places) > 1 else ""
-    return f"{text} ({places[0]}{others})"
+def warnings_about(trees: Iterable[CauseTree], by: By = "namespace") -> list[str]:
+    """Each text once, with the first file that it is about."""
+    said = []
+    for text, found in grouped(chain(*(_warnings(t, by) for t in trees)), itemgetter(0)).items():
+        others = f" and {counted(len(found) - 1, 'other')}" if found[1:] else ""
+        said.append(f"{text} ({found[0][1]}{others})")
+    return said
+
+
+def _warnings(tree: CauseTree, by: By) -> Iterator[tuple[str, str]]:
+    old, new = tree.old, tree.new
+    if old is None or new is None:
+        return
+    yield from ((text, new.name) for text in label_differences(old, new))
+    for name in _in_other_units(old, new):
+        yield f"{name} is not compared, as its unit differs", new.name
+    for path in sorted(measured_once(old, new, tree.members)):
+        text = "one side did not measure this module, so only its file size is compared"
+        yield text, path.rpartition("/")[2]
+    for before, after in tree.binaries:
+        if before and after:
+            differs = (before.classes, before.symbols) != (after.classes, after.symbols)
+            note = naming_note(before, after) if differs else None
+            unknown = library_note(before, after) if dimension_of(by) is BY_LIBRARY else None
+            notes = filter(None, (optimization_note(before, after), note, unknown))
+            for text in (*build_differences(before, after), *notes):
+                yield text, after.path.rpartition("/")[2]
+
+
+def _in_other_units(old: Artifact, new: Artifact) -> list[str]:
+    figures = new.measurements.items()
+    return [name for name, now in figures if old.measurements.get(name, now).unit != now.unit]

@@ -1,4 +1,4 @@
-"""Where an artifact's files changed: by binary, folder and file type."""
+"""Where an artifact's files changed: by binary, folder and file type, or only in compression."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -6,11 +6,22 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.files import ZIP_OVERHEAD, by_directory, suffix_of, zip_overhead
 from sizeguard.analysis.compare.binaries import status_of
-from sizeguard.analysis.compare.result import ContentChange, MemberChange, Sizes
+from sizeguard.analysis.compare.result import (
+    COMPRESSION,
+    DOWNLOAD,
+    Cause,
+    ContentChange,
+    MemberChange,
+    Sizes,
+)
 from sizeguard.analysis.pairing.members import Pair
 from sizeguard.analysis.pairing.names import without_release
+from sizeguard.snapshot.metrics import FILE_SIZE, Metric
 from sizeguard.snapshot.model import Artifact, Member
 from sizeguard.system.grouping import grouped
+from sizeguard.system.wording import counted
+
+_COMPRESSIBLE = 0.9  # packers store what shrinks less, so such a file can go either way
 
 
 def member_changes(pairs: Sequence[Pair[Member]]) -> Iterator[MemberChange]:
@@ -18,28 +29,77 @@ def member_changes(pairs: Sequence[Pair[Member]]) -> Iterator[MemberChange]:
 
 
 def content_changes(
-    old: Artifact | None, new: Artifact | None, pairs: Sequence[Pair[Member]]
+    old: Artifact | None,
+    new: Artifact | None,
+    pairs: Sequence[Pair[Member]],
+    metric: Metric = FILE_SIZE,
+    compression_apart: bool = False,
 ) -> list[ContentChange]:
-    """The largest change first. Between zips the rows add up to the change in download."""
+    """The largest change first. Between zips the rows add up to the change in download.
+
+    A folder is opened where `metric` changed. Only `file_size` gives download bytes, and
+    `compression_apart` leaves out those that `compression_cause` tells.
+    """
     before, after = (zip_overhead(side) if side else 0 for side in (old, new))
-    zipped = before is not None and after is not None
-    places = by_place(
-        list(map(_compared, pairs)), lambda m: (m.compressed_delta or 0) if zipped else m.delta
-    )
+    zipped = metric == FILE_SIZE and before is not None and after is not None
+    due = _compression_deltas(pairs) if compression_apart else {}
+    members = [
+        replace(m, compressed_delta=(m.compressed_delta or 0) - due[m.path]) if m.path in due else m
+        for m in map(_compared, pairs)
+    ]
+
+    def delta(member: MemberChange) -> int:
+        if metric.is_count:
+            return (member.status == "added") - (member.status == "removed")
+        return (member.compressed_delta or 0) if zipped else member.delta
+
     rows = []
-    for name, files in places:
+    for name, files in _by_place(members, delta):
         types = grouped(files, lambda file: suffix_of(file.path)) if files[1:] else {}
         parts = _ranked(_total(suffix, alike, zipped) for suffix, alike in types.items())
         rows.append(replace(_total(name, files, zipped), types=parts))
-    if before is not None and after is not None:
-        nothing, overhead = _sizes(0, 0), _sizes(before, after)
+    if zipped:
+        nothing, overhead = _sizes(0, 0), _sizes(before or 0, after or 0)
         rows.append(
             ContentChange(name=ZIP_OVERHEAD, files=nothing, installed=nothing, download=overhead)
         )
     return _ranked(rows)
 
 
-def by_place(
+def compression_cause(pairs: Sequence[Pair[Member]]) -> Cause | None:
+    """What it costs that some files are stored as they are on only one side."""
+    deltas = _compression_deltas(pairs)
+    if not (delta := sum(deltas.values())):
+        return None
+    size = sum(new.compressed_size or 0 for _, new in pairs if new and new.path in deltas)
+    files = counted(sum(n * delta > 0 for n in deltas.values()), "file is", "files are")
+    change = "stored instead of deflated" if delta > 0 else "deflated instead of stored"
+    return Cause(
+        name=COMPRESSION,
+        kind="files",
+        unit=DOWNLOAD,
+        old=size - delta,
+        new=size,
+        delta=delta,
+        counts="file",
+        note=f"{files} now {change}",
+    )
+
+
+def _compression_deltas(pairs: Sequence[Pair[Member]]) -> dict[str, int]:
+    """By new path."""
+    deltas = {}
+    for old, new in pairs:
+        if not (old and new and old.size and old.compressed_size and new.compressed_size):
+            continue
+        deflated = min(old, new, key=lambda m: (m.compressed_size or 0) / max(m.size, 1))
+        shrinks = (deflated.compressed_size or 0) < _COMPRESSIBLE * deflated.size
+        if old.is_stored != new.is_stored and shrinks:
+            deltas[new.path] = new.compressed_size - new.size * old.compressed_size // old.size
+    return deltas
+
+
+def _by_place(
     members: Sequence[MemberChange], delta: Callable[[MemberChange], int]
 ) -> list[tuple[str, list[MemberChange]]]:
     """Each binary, and each folder of other files. One changed file stands for its folder."""

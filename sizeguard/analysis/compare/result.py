@@ -1,9 +1,12 @@
 """The result of a diff, as plain data. Field names are the JSON keys."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from sizeguard.analysis.breakdown.files import NO_SUFFIX
 from sizeguard.snapshot.model import ArtifactKind, By, Format, MemberKind, Problem
 
 Status = Literal["changed", "unchanged", "added", "removed"]
@@ -12,6 +15,13 @@ Kind = Literal["artifact", "files", "binary", "slice", "part"]
 DOWNLOAD, INSTALLED = "download", "installed"
 NOT_ATTRIBUTABLE = "[not attributable]"
 OWN_OBJECTS, UNKNOWN_LIBRARY = "(own objects)", "[unknown library]"
+COMPRESSION = "[compression]"
+_MOST_FILES = 2 / 3
+# The rows of bytes that have an owner which we could not find.
+UNKNOWN_OWNERS = frozenset(
+    [NOT_ATTRIBUTABLE, UNKNOWN_LIBRARY]
+    + [f"[unnamed {kind}]" for kind in ("functions", "code", "rodata", "data")]
+)
 
 
 class Change(Struct, frozen=True):
@@ -66,6 +76,16 @@ class Cause(Struct, frozen=True, kw_only=True):
             return "removed"
         return "changed"
 
+    @property
+    def divided(self) -> Sizes:
+        """The amount that its details are parts of. No zip tells which bytes compress well."""
+        if self.installed and any(part.unit == INSTALLED for part in self.details):
+            return self.installed
+        return Sizes(self.old, self.new, self.delta)
+
+    def counted_in(self, unit: str) -> "Cause":
+        return replace(self, unit=unit, details=[part.counted_in(unit) for part in self.details])
+
 
 class MemberChange(Struct, frozen=True, kw_only=True):
     path: str
@@ -91,6 +111,15 @@ class ContentChange(Struct, frozen=True, kw_only=True):
     @property
     def weight(self) -> Sizes:
         return self.download or self.installed
+
+    @property
+    def main_type(self) -> str | None:
+        """As `*.c`, if files of one type make up most of the change."""
+        weights = [abs(alike.weight.delta) for alike in self.types]
+        if not weights or weights[0] <= _MOST_FILES * sum(weights):
+            return None
+        suffix = self.types[0].name
+        return None if suffix == NO_SUFFIX else "mostly " * (len(weights) > 1) + f"*{suffix}"
 
 
 class Difference(Struct, frozen=True):
@@ -137,6 +166,7 @@ class ArtifactDiff(Struct, frozen=True, kw_only=True):
     compression: Cause | None = None  # download bytes of files that only one side stores
     kind: ArtifactKind | None = None
     contents: list[ContentChange] = []  # they add up to the deltas of download and installed size
+    summary: Cause | None = None  # what leads the change of `file_size`, and what leads that
 
 
 class Diff(Struct, frozen=True, kw_only=True):
@@ -158,3 +188,20 @@ def change(old: float | None, new: float | None) -> Change:
 
 def largest_change_first(row: Cause) -> tuple[int, str]:
     return -abs(row.delta), row.name
+
+
+def differences(old: Mapping[str, int], new: Mapping[str, int], kind: Kind = "part") -> list[Cause]:
+    """The amounts that differ, the largest change first. Each counts once where it is listed."""
+    causes = (
+        Cause(
+            name=name,
+            kind=kind,
+            old=old.get(name, 0),
+            new=new.get(name, 0),
+            delta=new.get(name, 0) - old.get(name, 0),
+            old_count=int(name in old),
+            new_count=int(name in new),
+        )
+        for name in {**new, **old}
+    )
+    return sorted((cause for cause in causes if cause.delta), key=largest_change_first)

@@ -19,6 +19,8 @@ _ABI_TAG = re.compile(r"\.(?:abi3t?|(?:cpython-|cp|pypy|graalpy)\d[\w-]*)(?=\.(?
 # Each part starts with a digit, as in .so.1.1.1k and .so.3.0.0-beta2; .so.1.debug is no library.
 _SO_VERSION = r"(?:\.\d[\w+~-]*)+(?:\.(?:dev|rc|alpha|beta|git)\d*)?"
 _LIBRARY = re.compile(rf"(?i)\.(?:so(?:{_SO_VERSION})?|dylib|dll|pyd)$")
+_BINARY = re.compile(r"(.*/|)(?:lib)?([^/.]+)[^/]*\.(?:so|pyd|dylib|dll)(?:\.\d+){0,4}")
+_LONGEST_PATH = 500  # matching a longer one could take long
 # From a repair tool, from cffi's checksums, or anywhere else in the name, as mypyc puts one first.
 _LIBRARY_HASH = re.compile(
     r"-(?:[0-9a-f]{8}|[0-9a-f]{16}|[0-9a-f]{32})(?=[-.])"
@@ -201,3 +203,9 @@ def target_name(artifact: Artifact, binary: Binary, is_slice: bool) -> str:
 
 def canonical_arch(text: str) -> str | None:
     return _CANONICAL.get(text.lower())
+
+
+def on_any_platform(path: str) -> str:
+    """The same for one binary in the wheels of every platform."""
+    match = _BINARY.fullmatch(path) if len(path) <= _LONGEST_PATH else None
+    return f"{match[1]}{match[2]}.*" if match else path

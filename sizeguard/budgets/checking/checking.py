@@ -105,11 +105,11 @@ def _overviews(checker: Checker, judged: Sequence[Judged]) -> Iterator[Overview]
         pairings = checker.pairings.get(id(artifact), [])
         found = [p for p in pairings if not pairings[1:] or p.source is used.get(artifact.name)]
         old, commit = (found[0].old, found[0].source.commit) if found else (None, None)
-        yield overview(old, artifact, checker.buckets, commit)
+        yield overview(checker.tree(old, artifact), commit)
     for item in judged:
         if item.target and item.target.artifact.kind == "directory":
             before = item.base.old.artifact if isinstance(item.base.old, Target) else None
-            yield overview(before, item.target.artifact, checker.buckets)
+            yield overview(checker.tree(before, item.target.artifact))
             return
 
 

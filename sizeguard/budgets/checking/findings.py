@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.files import as_folder, other_files
 from sizeguard.analysis.breakdown.summary import with_buckets
-from sizeguard.analysis.causes.tree import artifact_causes, binary_causes
+from sizeguard.analysis.causes.tree import CauseTree
 from sizeguard.analysis.compare.result import Cause
 from sizeguard.analysis.pairing.artifacts import Candidate, Hints
 from sizeguard.budgets.checking.accepted import in_force
@@ -38,7 +38,7 @@ from sizeguard.budgets.model import (
     select,
 )
 from sizeguard.snapshot.metrics import parse_metric
-from sizeguard.snapshot.model import Snapshot
+from sizeguard.snapshot.model import Artifact, Snapshot
 from sizeguard.symbols.buckets import BucketRules
 from sizeguard.system.globs import path_matcher
 
@@ -72,6 +72,7 @@ class Checker:
     ) -> None:
         self.snapshot, self.buckets = snapshot, buckets
         self._base, self._require_base = base, require_base
+        self._trees: dict[tuple[int, int], CauseTree] = {}
         # By the new artifact's identity. Old ones without a successor are left out, as one job of
         # a matrix builds only some.
         self.pairings = {
@@ -105,18 +106,29 @@ class Checker:
         if finding.status != "fail" or finding.metric is None or new is None:
             return finding
         metric = parse_metric(finding.metric)
+        if metric.is_measurement:
+            return finding
 
-        def causes_since(old: Target | None) -> list[Cause]:
+        def causes_since(old: Target | None) -> tuple[CauseTree, Cause]:
+            tree = self.tree(old.artifact if old else None, new.artifact)
             if new.binary:
-                return binary_causes(old.binary if old else None, new.binary, metric, self.buckets)
-            return artifact_causes(
-                old.artifact if old else None, new.artifact, metric, self.buckets
-            )
+                return tree, tree.of_binary((old.binary if old else None, new.binary), metric)
+            return tree, tree.of_artifact(metric)
 
         grew = finding.baseline is not None and (new.figure(metric) or 0) > finding.baseline
-        if isinstance(old, Target) and grew and (causes := causes_since(old)):
-            return replace(finding, causes=causes, causes_are_changes=True)
-        return replace(finding, causes=causes_since(None))
+        if isinstance(old, Target) and grew:
+            tree, root = causes_since(old)
+            if causes := tree.leading(root):
+                summary = tree.summary(root)
+                return replace(finding, causes=causes, causes_are_changes=True, summary=summary)
+        tree, root = causes_since(None)
+        return replace(finding, causes=tree.leading(root))
+
+    def tree(self, old: Artifact | None, new: Artifact) -> CauseTree:
+        """One for each pair, which all its findings and its overview choose from."""
+        if (key := (id(old), id(new))) not in self._trees:
+            self._trees[key] = CauseTree(old, new, self.buckets)
+        return self._trees[key]
 
     def _further(self, budget: Budget, rule: Rule) -> Iterator[Judged]:
         """Findings on nested binaries, on a folder as a whole, and on files that were not read."""

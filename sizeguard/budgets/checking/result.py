@@ -1,29 +1,21 @@
-"""The result of a check, as plain data and read back from JSON. Field names are the JSON keys."""
+"""The result of a check, as plain data. Field names are the JSON keys."""
 
-import os
-from collections.abc import Iterable
 from enum import Enum
-from pathlib import Path
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sizeguard.analysis.causes.overview import Overview
 from sizeguard.analysis.compare.result import Cause
 from sizeguard.budgets.model import Accepted, Raise
-from sizeguard.errors import InputError, damaged
-from sizeguard.snapshot.documents import is_in_range, read_document
 from sizeguard.snapshot.model import Problem
-from sizeguard.system.files import shown
 
 Verdict = Literal["pass", "fail", "error"]
 FindingStatus = Literal["pass", "warn", "fail", "error", "skipped"]
 
 # The order in which findings are listed.
 SEVERITY: tuple[FindingStatus, ...] = ("fail", "error", "warn", "pass", "skipped")
-_LARGEST_NUMBER = 2**64
 _BASE = "pass a baseline that has it, or leave --require-base out"
 _CHOOSE = "choose one with --pair-with GLOB (the action's pair-with), or run budget accept"
 _EXPORT_BYTES = "pass its map or unstripped twin as --debug-file, or limit export_bytes instead"
@@ -86,9 +78,17 @@ class Finding(Struct, frozen=True, kw_only=True):
     reason: str | None = None  # the note as a code for programs, as "no_baseline"
     causes: list[Cause] = []  # of a broken limit
     causes_are_changes: bool = False  # since the baseline; else they are the largest contributors
+    summary: Cause | None = None  # if they are changes: what leads them, and what leads that
     raises: list[Raise] = []  # of a `max` limit, oldest first
     accepted: list[Accepted] = []  # the growth that `limit` or `offenders` allows for
     slack: bool = False  # this is the limit's largest target, and still far below it
+
+    @property
+    def growth(self) -> float:
+        """Since the baseline; 0 if it did not grow, or that is not known."""
+        if rule_kind(self.rule) is RuleKind.GROWTH:
+            return max(self.actual or 0, 0)
+        return 0 if self.baseline is None else max((self.actual or 0) - self.baseline, 0)
 
 
 class CheckResult(Struct, frozen=True, kw_only=True):
@@ -102,47 +102,6 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     findings: list[Finding]
     errors: list[Problem] = []
     warnings: list[str] = []
-
-
-def read_results(paths: Iterable[str | os.PathLike[str]]) -> list[CheckResult]:
-    """Raise InputError for a file that is not what `check --format json` writes.
-
-    A folder stands for the JSON files in it, at any depth.
-    A file may come from a fork's build, so nothing in it is trusted.
-    """
-    results = []
-    for path in dict.fromkeys(file for given in paths for file in _result_files(Path(given))):
-        result = read_document(path, CheckResult, "check result")
-        if fault := _fault(result):
-            raise damaged(fault).about(shown(path))
-        results.append(result)
-    return results
-
-
-def _result_files(path: Path) -> list[Path]:
-    if not os.path.isdir(path):
-        return [path]
-    named = (file for file in path.rglob("*") if file.name.endswith((".json", ".json.gz")))
-    if files := sorted(file for file in named if not file.is_dir()):
-        return files
-    raise InputError(
-        f"{shown(path)} holds no .json or .json.gz file",
-        "save a result there with `sizeguard check --format json -o FILE`",
-    )
-
-
-def _fault(result: CheckResult) -> str | None:
-    statuses = {finding.status for finding in result.findings}
-    if result.status == "pass" and (result.errors or statuses & {"fail", "error"}):
-        return "it says pass, and its findings do not"
-    names = {None, *(artifact.name for artifact in result.artifacts)}
-    if any(finding.artifact not in names for finding in result.findings):
-        return "a finding is about an artifact that it does not list"
-    if not result.findings and not result.errors:
-        return "it holds no findings"
-    if not is_in_range(msgspec.to_builtins(result), _LARGEST_NUMBER):
-        return "a figure is out of range"
-    return None
 
 
 class Reason(Enum):

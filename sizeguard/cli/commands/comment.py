@@ -7,7 +7,7 @@ from typing import get_args
 
 import click
 
-from sizeguard.budgets.checking.result import read_results
+from sizeguard.budgets.checking.saved import read_results
 from sizeguard.ci.actions import append_step_summary, is_step_summary
 from sizeguard.ci.comment import comment_markdown, marked, marker_for, room_after
 from sizeguard.ci.destination import TOKEN_HINTS, Host, detect_host, find_destination

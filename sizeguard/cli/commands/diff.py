@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from sizeguard.analysis.compare.depth import Depth
+from sizeguard.analysis.compare.binaries import Depth
 from sizeguard.analysis.compare.diff import diff_by
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn

@@ -7,18 +7,21 @@ from collections.abc import Iterator, Sequence
 import msgspec
 from msgspec import Struct
 
-from sizeguard.analysis.compare.result import BinaryDiff, Diff
+from sizeguard.analysis.compare.result import BinaryDiff, Diff, change
 from sizeguard.analysis.pairing.members import pair_given
 from sizeguard.output.pages.shell import page
+from sizeguard.output.views.common.document import names_apart
+from sizeguard.output.views.common.sentence import moved, why
+from sizeguard.output.views.diff.artifacts import largest_change
 from sizeguard.output.views.treemap.artifacts import diff_tree, report_tree
 from sizeguard.output.views.treemap.tiles import Tile
 from sizeguard.snapshot.model import Artifact, By, Snapshot
 from sizeguard.symbols.names import RUNTIMES
-from sizeguard.system.wording import counted, percent, short_size, signed
+from sizeguard.system.wording import counted, short_size
 
 
 class _Treemap(Struct, frozen=True, rename="camel", kw_only=True):
-    opening: str  # what happened and how much; the page adds the causes, as links to their tiles
+    opening: str  # what happened, how much and why; the page adds links to the largest tiles
     facts: list[str]
     warnings: list[str]
     dependencies: list[tuple[str, list[str]]] = []
@@ -50,13 +53,14 @@ def report_page(
 def diff_page(old: Snapshot, new: Snapshot, result: Diff) -> str:
     sides = ([item for item in side if item] for side in zip(*pair_given(old, new), strict=True))
     download, installed = zip(*map(_totals, sides), strict=True)
-    change, totals = _change(*download), [_span("Size", *download)]
+    size, totals = moved(change(*download)), [_span("Size", *download)]
     if is_packed := installed != download:
-        verb = change.partition(" by ")[0]
-        change += f" to download and {_change(*installed).removeprefix(f'{verb} ')} installed"
+        size += " to download"
         totals = [_span("Download", *download), _span("Installed", *installed)]
+    first = result.artifacts[0]
+    said = largest_change(first) if result.artifacts[1:] else why(first.summary)
     treemap = _Treemap(
-        opening=f"{_subject(new)} {change}.",
+        opening="".join(names_apart((f"{_subject(new)} {size}", *said, "."))),
         facts=[f"Compared with {_name(old)}", *totals, *_restrictions(result.filter, None)],
         warnings=result.warnings,
         dependencies=[] if result.filter else _dependencies(result),
@@ -84,13 +88,6 @@ def _subject(snapshot: Snapshot) -> str:
 def _totals(artifacts: list[Artifact]) -> tuple[int, int]:
     metrics = [artifact.metrics for artifact in artifacts]
     return sum(m.file_size for m in metrics), sum(m.installed_size for m in metrics)
-
-
-def _change(old: int, new: int) -> str:
-    if old == new:
-        return "stayed the same size"
-    share = f" ({signed(new - old, percent(new - old, old))})" if old else ""
-    return f"{'grew' if new > old else 'shrank'} by {short_size(abs(new - old))}{share}"
 
 
 def _span(what: str, old: int, new: int) -> str:

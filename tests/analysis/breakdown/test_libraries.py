@@ -6,14 +6,12 @@ from support.builds import Function, build, library, linked, mangled
 
 from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.summary import summarize, without_inference
-from sizeguard.analysis.causes.tree import artifact_causes, binary_causes
+from sizeguard.analysis.causes.tree import CauseTree
 from sizeguard.analysis.compare.diff import diff
 from sizeguard.formats.library_paths import library_of_source
 from sizeguard.output.views.treemap.artifacts import diff_tree, report_tree
-from sizeguard.snapshot.metrics import FILE_SIZE
 from sizeguard.snapshot.model import Evidence, Toolchain
 from sizeguard.snapshot.validation import inconsistency
-from sizeguard.symbols.buckets import DEFAULT_BUCKETS
 
 PARSE, WRITE = mangled("app::parse"), mangled("app::write")
 RUST = "_ZN5serde2de5visit17h0123456789abcdefE"
@@ -45,7 +43,8 @@ def rows(binary):
 
 
 def causes(old, new):
-    return binary_causes(old, new, FILE_SIZE, DEFAULT_BUCKETS)
+    tree = CauseTree(None, None)
+    return tree.leading(tree.of_binary((old, new)))
 
 
 def deltas(found):
@@ -137,8 +136,8 @@ def test_an_unnamed_cause_ends_with_the_flag_that_would_name_it(fields, flag):
     old, new = (replace(linked(f), **fields) for f in ([own], [own, Function(None, 900, 2)]))
     (cause,) = causes(old, new)
     assert cause.hint.endswith(flag)
-    wheels = (build(binary).artifacts[0] for binary in (old, new))
-    assert artifact_causes(*wheels, FILE_SIZE, DEFAULT_BUCKETS)[0].hint == cause.hint
+    tree = CauseTree(*(build(binary).artifacts[0] for binary in (old, new)))
+    assert tree.leading(tree.of_artifact())[0].hint == cause.hint
     assert [c.hint for c in causes(placed(old, [""]), placed(new, ["", ""]))] == [None]
 
 

@@ -12,7 +12,7 @@ from support.schemas import validate
 from support.wheels import make_wheel
 
 import sizeguard
-from sizeguard.analysis.causes.tree import binary_causes
+from sizeguard.analysis.causes.tree import CauseTree
 from sizeguard.formats.cuda.fatbin import MAGIC
 from sizeguard.output.views.treemap.artifacts import diff_tree
 from sizeguard.snapshot.metrics import parse_metric
@@ -124,7 +124,8 @@ def test_a_broken_limit_names_the_architectures(tmp_path, metric):
 
 def test_the_cause_of_an_architecture_that_stayed_names_a_kernel():
     old, new = binary_of(OLD), binary_of(NEW)
-    (_, shrunk) = binary_causes(old, new, parse_metric("gpu_size"), {}, shrinking=True)
+    tree = CauseTree(None, None)
+    (_, shrunk) = tree.leading(tree.of_binary((old, new), parse_metric("gpu_size")), -1)
     assert (shrunk.name, shrunk.note) == ("GPU sm_80", "most in demo::scale<>")
 
 

@@ -117,11 +117,13 @@ def test_it_opens_with_the_answer_and_every_part_is_of_the_same_figure(shown, re
         net = download_change(LINUX, "3.9.15", "3.10.15")
         step = download_change(LINUX, "3.9.15", "3.10.12")
         packed = zip_change(LINUX, "3.9.15", "3.10.12", "compress_size")
+        assert 2 * packed < step
         assert page.inner_text("#lead").startswith(
             f"The download size of orjson linux-x86_64 shrank by {short_size(-net)} (5.8%) "
             f"from 3.9.15 to 3.10.15. The largest step down was 3.10.12 ({short_size(step)}), "
-            f"led by orjson.so ({short_size(packed)})"
+            "mostly "
         )
+        assert page.inner_text("#lead").endswith(" in orjson.cpython-312-x86_64-linux-gnu.so.")
         parts = ("#lead", "#platforms", "#jumps .choice", "#chart-0")
         tops = [page.locator(part).first.bounding_box()["y"] for part in parts]
         assert tops[0] < tops[1] < tops[2] < 800
@@ -226,7 +228,7 @@ def test_a_swipe_over_a_chart_scrolls_the_page(shown, releases):
 def test_every_raise_is_listed_and_a_long_reason_wraps(shown, raises, phone):
     with shown(raises, phone) as page:
         over = short_size(LIBRARIES[2].stat().st_size - 12000)
-        assert f"and is {over} over its limit." in page.inner_text("#lead")
+        assert f"It is {over} over its limit." in page.inner_text("#lead")
         assert page.locator("#raises td + td > :first-child").all_inner_texts() == [
             "No reason recorded",
             LONG_REASON,
@@ -308,7 +310,7 @@ def test_a_tar_file_does_not_pass_installed_bytes_for_download_bytes(shown, tmp_
         assert causes(page) == {"all files, as packed": new - old}
         installed = LIBRARIES[1].stat().st_size - LIBRARIES[0].stat().st_size
         assert amounts(page.locator(".parts li")) == {"libx.so": installed}
-        assert f"libx.so (+{short_size(installed)} installed)" in page.inner_text("#lead")
+        assert f"; installed, it grew by {short_size(installed)}" in page.inner_text("#lead")
 
 
 def test_an_inferred_cause_has_its_mark_and_version(shown, tmp_path):
@@ -317,7 +319,7 @@ def test_an_inferred_cause_has_its_mark_and_version(shown, tmp_path):
         path.write_bytes(to_json(build(stripped_library(functions))))
     with shown(record_files(tmp_path, files), phone=False) as page:
         page.select_option("#metric", "installed_size")
-        assert "idna (new, ~+43.9 KiB)" in page.inner_text("#lead")
+        assert "mostly the new ~idna (+43.9 KiB)" in page.inner_text("#lead")
         text = page.text_content("#build")
         assert "~+43.9 KiBidna (new, 3 functions, crate 1.0.3)" in text
         assert text.count("~ marks bytes whose owner is inferred") == 1

@@ -241,8 +241,8 @@ def test_a_diff_ranks_by_net_change_and_reads_in_greyscale(visit, onnx_diff, dar
     result, html = onnx_diff
     (binary,) = result.artifacts[0].binaries
     with visit(html, dark) as page:
-        expect(page.locator("h1")).to_have_text(
-            "onnx 1.18.0 grew by 1.47 MiB (+9.6%) to download and by 2.68 MiB (+9.0%) installed."
+        expect(page.locator("h1")).to_contain_text(
+            "onnx 1.18.0 grew by 1.47 MiB (+9.6%) to download, mostly onnx/backend/test/"
         )
         expect(page.locator("#why")).to_contain_text("new absl (+")
         expect(page.locator(".dependencies")).to_contain_text("Now loads: librt.so.1")

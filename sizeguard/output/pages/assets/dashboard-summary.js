@@ -1,7 +1,5 @@
 // The opening sentence, the table of platforms, and the limits with their raises.
 
-const UNATTRIBUTED = "not attributable";
-
 function sentence(view) {
   const { series, line } = view;
   const net = netChange(line, view.from, view.to);
@@ -14,38 +12,29 @@ function sentence(view) {
   const [first, last] = [net.first, net.last].map((point) => series.commits[point].label);
   const value = figure(net.value, line.unit);
   const limit = line.limits?.[net.last] ?? Infinity;
-  const over = net.value > limit
-    ? [", and is ", element("strong", { className: "bad" }, `${figure(net.value - limit, line.unit)} over its limit`)]
-    : [];
+  const excess = net.value > limit && element("strong", { className: "bad" }, `${figure(net.value - limit, line.unit)} over its limit`);
+  const over = excess ? [", and is ", excess] : [];
   if (net.first === net.last) return [...subject, ` is ${value} in ${last}, the only build`, ...over, "."];
   if (!net.delta) return [...subject, ` is ${value} in ${last}, the same as in ${first}`, ...over, "."];
   const size = figure(Math.abs(net.delta), line.unit) + (net.old ? ` (${share(Math.abs(net.delta), net.old)})` : "");
   const moved = element("strong", { className: toneOf(net.delta) }, `${net.delta > 0 ? "grew" : "shrank"} by ${size}`);
-  return [...subject, " ", moved, ` from ${first} to ${last}`, ...over, ".", ...becauseOf(view, net)];
+  const jump = leadingJump(view);
+  const isOneStep = net.last - net.first === 1;
+  return [
+    ...subject, " ", moved, ` from ${first} to ${last}`,
+    ...(isOneStep ? why(jump) : []), ".",
+    ...(excess ? [" It is ", excess, "."] : []),
+    ...(jump && !isOneStep ? largestStep(view, net, jump) : []),
+  ];
 }
 
-function becauseOf(view, net) {
-  const jump = leadingJump(view);
-  if (!jump) return [];
-  const named = ({ name, plain, delta, mark = "", remark = "" }, isFile = !view.track.name, kind = "") => {
-    const state = remark.match(/^(new|gone)\b/)?.[0];
-    return [
-      name === UNATTRIBUTED ? `changes that are ${name}` : plain ? name : element("code", {}, isFile ? fileName(name) : name),
-      ` (${state ? `${state}, ` : ""}${mark}${amount(delta, view.line.unit)}${kind})`,
-    ];
-  };
-  const [cause, against] = [1, -1].map((sign) => jump.reasons.find((reason) => reason.delta * jump.delta * sign > 0));
-  // A cause that is larger than its jump would look like a mistake.
-  const isOffset = cause && against && cause.delta / jump.delta > 1.1;
-  const part = cause?.parts?.find(({ delta }) => delta * jump.delta > 0);
-  const isTelling = part && part.name !== UNATTRIBUTED && Math.abs(part.delta) <= 1.1 * Math.abs(cause.installed ?? cause.delta);
-  const inside = isTelling ? [", and in it ", ...named(part, false, "installed" in cause ? " installed" : "")] : [];
-  const why = cause ? [...named(cause), ...(isOffset ? [", against ", ...named(against)] : inside)] : [];
-  if (net.last - net.first === 1) return cause ? [" The largest cause is ", ...why, "."] : [];
+const why = (jump) => (jump?.why ?? []).map((text, at) => (at % 2 ? element("code", {}, text) : text));
+
+function largestStep(view, net, jump) {
   const opening = Math.abs(jump.delta) < Math.abs(net.delta) / 5
     ? `It came in small steps over ${count(net.last - net.first + 1, "build")}; the largest`
     : `The largest step ${jump.delta > 0 ? "up" : "down"}`;
-  return [` ${opening} was ${view.series.commits[jump.point].label} (${amount(jump.delta, view.line.unit)})`, cause ? ", led by " : "", ...why, "."];
+  return [` ${opening} was ${view.series.commits[jump.point].label} (${amount(jump.delta, view.line.unit)})`, ...why(jump), "."];
 }
 
 function sparkline({ values, words }) {

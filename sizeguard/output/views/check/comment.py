@@ -6,10 +6,18 @@ from itertools import islice, zip_longest
 from typing import NamedTuple
 
 from sizeguard.analysis.compare.result import Change
+from sizeguard.budgets.checking.entries import Entry, Flagged, entries, with_status
+from sizeguard.budgets.checking.incidents import Incident, changes_of, incidents
 from sizeguard.budgets.checking.result import SEVERITY, CheckResult, Reason
-from sizeguard.output.views.check.entries import Entry, Flagged, entries, with_status
-from sizeguard.output.views.check.findings import accepted_growth, counted_from, drift, figures
-from sizeguard.output.views.check.incidents import Incident, changes_of, incidents, names_hint
+from sizeguard.output.views.check.causes import cause_lines, causes_title, names_hint
+from sizeguard.output.views.check.findings import (
+    accepted_growth,
+    complaint,
+    counted_from,
+    drift,
+    figures,
+    subject,
+)
 from sizeguard.output.views.check.verdict import (
     growth_not_checked,
     tightest,
@@ -77,7 +85,7 @@ def comment_view(results: Sequence[CheckResult], room: Room) -> list[Block]:
     blocks += _left_out(untold, room.failures, "error")
     blocks += _failures(found, len(checked) > 1, room.failures)
     if changes and not found and room.failures:
-        blocks += [Line(changes.title("What changed")), *changes.lines(_VISIBLE)]
+        blocks += [Line(causes_title(changes, "What changed")), *cause_lines(changes, _VISIBLE)]
         told.append(changes)
     if near := with_status(checked, "warn")[: min(room.failures, _FEW)]:
         blocks += [Line(Toned("Nearly reached:", "warn")), *_limits(near, len(checked) > 1)]
@@ -93,7 +101,9 @@ def comment_view(results: Sequence[CheckResult], room: Room) -> list[Block]:
     notes = [Line(prose(text), 1) for text in warnings[: min(room.failures, _FEW)]]
     blocks += [*notes, *_left_out(warnings, len(notes), "warning"), *names_hint(told)]
     if changes and found and room.details:
-        blocks.append(Details("What else changed", list(changes.lines(room.details // _FEW))))
+        blocks.append(
+            Details("What else changed", list(cause_lines(changes, room.details // _FEW)))
+        )
     return with_legend([*blocks, *_all_checks(checked, room.details)])
 
 
@@ -119,7 +129,11 @@ def _failures(found: Sequence[Incident], several: bool, most: int) -> Iterator[B
     explained = [incident for incident in found if incident.causes][:_FEW]
     rest = [item for incident in found if incident not in explained for item in incident.broken]
     parts: list[tuple[list[Line], str, list[Flagged]]] = [
-        ([Line(incident.title), *incident.causes.lines(_VISIBLE)], "Broken:", incident.broken)
+        (
+            [Line(causes_title(incident.causes)), *cause_lines(incident.causes, _VISIBLE)],
+            "Broken:",
+            incident.broken,
+        )
         for incident in explained
     ]
     parts.append(([], "Also broken:" if explained else "Broken:", rest))
@@ -150,7 +164,7 @@ def _limits(flagged: Sequence[Flagged], several: bool) -> Iterator[Line]:
         offenders = (" (", *listed(finding.offenders, 5), ")") if finding.offenders else ()
         raised = f", {drift(finding)}" if finding.raises else ""
         budget = (", budget ", Name(finding.budget), raised)
-        yield Line((*where, *item.complaint, *offenders, *budget), 1)
+        yield Line((*where, *complaint(item), *offenders, *budget), 1)
         yield from counted_from(finding, 2)
 
 
@@ -193,7 +207,7 @@ def _headroom(entry: Entry) -> Inline:
         return ""
     left = closest.finding.headroom or 0
     share = percent(abs(left), closest.finding.limit or 0)
-    return (f"{share} {'over' if left < 0 else 'left'} on ", *closest.subject)
+    return (f"{share} {'over' if left < 0 else 'left'} on ", *subject(closest))
 
 
 def _footer(
@@ -220,7 +234,7 @@ def _all_checks(checked: Sequence[Entry], most: int) -> Iterator[Block]:
         (
             _MARKS[item.finding.status] or "not checked",
             _target(item),
-            (*item.subject, f" {drift(item.finding)}".rstrip()),
+            (*subject(item), f" {drift(item.finding)}".rstrip()),
             *figures(item.finding),
         )
         for item in checks[:most]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 
+from sizeguard.budgets.checking.entries import Flagged
 from sizeguard.budgets.checking.result import Finding, RuleKind, rule_kind
 from sizeguard.output.views.common.document import Inline, Line, Name, Span, Toned
 from sizeguard.snapshot.model import INSIDE
@@ -87,8 +88,12 @@ def is_about_growth(finding: Finding) -> bool:
     return rule_kind(finding.rule) in (RuleKind.GROWTH, RuleKind.NO_NEW)
 
 
-def complaint(finding: Finding, measure: str = "") -> tuple[Span, ...]:
-    """`measure` says which bytes these are, where the metric's name does not."""
+def subject(item: Flagged) -> tuple[Span, ...]:
+    return (Name(subject_of(item.finding)), f" ({item.measure})" if item.measure else "")
+
+
+def complaint(item: Flagged) -> tuple[Span, ...]:
+    finding, measure = item.finding, item.measure
     kind = rule_kind(finding.rule)
     if kind is RuleKind.STRIPPED:
         return ("not stripped", *(("  (", Name(finding.note), ")") if finding.note else ()))

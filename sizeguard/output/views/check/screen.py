@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from sizeguard.budgets.checking.entries import Entry, Flagged, entries, with_status
+from sizeguard.budgets.checking.incidents import changes_of, incidents
 from sizeguard.budgets.checking.result import (
     SEVERITY,
     CheckResult,
@@ -12,18 +14,19 @@ from sizeguard.budgets.checking.result import (
     lacks_baseline,
     rule_kind,
 )
-from sizeguard.output.views.check.entries import Entry, Flagged, entries, with_status
+from sizeguard.output.views.check.causes import cause_lines, causes_title, names_hint
 from sizeguard.output.views.check.findings import (
     TargetNames,
     accepted_growth,
+    complaint,
     counted_from,
     drift,
     figures,
     is_about_growth,
     origin,
+    subject,
     subject_of,
 )
-from sizeguard.output.views.check.incidents import changes_of, incidents, names_hint
 from sizeguard.output.views.check.verdict import growth_not_checked, way_out, what_happened
 from sizeguard.output.views.common.document import (
     Block,
@@ -73,7 +76,7 @@ def check_view(
     if any(finding.status == "fail" for finding in result.findings):
         blocks += [*_failures(checked, names, top), *way_out([result])]
     elif changes := changes_of(checked):
-        blocks += [Heading(changes.title("What changed")), *changes.lines(top)]
+        blocks += [Heading(causes_title(changes, "What changed")), *cause_lines(changes, top)]
         blocks += names_hint([changes])
     blocks += alerts(with_status(checked, "warn"), names, top)
     if problems:
@@ -81,7 +84,7 @@ def check_view(
             Line((Toned("ERROR", "bad"), " ", message(item.message))) for item in result.errors
         ]
         blocks += [Line((Toned("NOTE", "warn"), " ", *prose(text))) for text in result.warnings]
-    subjects = {id(f): Flagged(entry, f).subject for entry in checked for f in entry.findings}
+    subjects = {id(f): subject(Flagged(entry, f)) for entry in checked for f in entry.findings}
     budgets = grouped(ranked, lambda finding: finding.budget)
     for name in sorted(budgets, key=lambda name: _place(budgets[name])):
         blocks += _budget(name, budgets[name], top, subjects)
@@ -141,8 +144,8 @@ def _failures(checked: Sequence[Entry], names: TargetNames, top: int) -> Iterato
     found = incidents(checked)
     explained = [incident for incident in found if incident.causes]
     for incident in explained[:top]:
-        yield Heading(incident.title)
-        yield from incident.causes.lines(top)
+        yield Heading(causes_title(incident.causes))
+        yield from cause_lines(incident.causes, top)
         yield from alerts(incident.broken, names, top)
     if rest := [item for other in found if other not in explained[:top] for item in other.broken]:
         yield from [Heading("Also broken:")] * bool(explained)
@@ -157,7 +160,7 @@ def alerts(flagged: Sequence[Flagged], names: TargetNames, top: int) -> Iterator
         for item in sorted(group, key=lambda item: _urgency(item.finding))[:top]:
             finding = item.finding
             who = (Name(finding.budget), "  ", Name(names.short(finding)))
-            yield Line((_status(finding), " ", *who, "  ", *item.complaint))
+            yield Line((_status(finding), " ", *who, "  ", *complaint(item)))
             offenders = finding.offenders[:top]
             yield from (Line(Name(name), indent=1) for name in offenders)
             if offenders and (rest := int(finding.actual or 0) - len(offenders)):

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
-
-from sizeguard.analysis.compare.result import Cause, Change
+from sizeguard.analysis.compare.result import DOWNLOAD, INSTALLED, Change
+from sizeguard.budgets.checking.entries import Entry, Flagged
+from sizeguard.budgets.checking.incidents import Incident, Sighting, incidents
 from sizeguard.budgets.checking.result import (
     CheckResult,
     Finding,
@@ -12,18 +12,17 @@ from sizeguard.budgets.checking.result import (
     lacks_baseline,
     rule_kind,
 )
-from sizeguard.output.views.check.cause_tree import Sighting, amount, file_key
-from sizeguard.output.views.check.entries import DOWNLOAD, INSTALLED, Entry, Flagged
-from sizeguard.output.views.check.findings import is_about_growth, own, room_left, tells_room
-from sizeguard.output.views.check.incidents import (
-    Incident,
-    binary_of,
-    incidents,
-    measure_of_causes,
-    unpacked,
+from sizeguard.output.views.check.causes import amount
+from sizeguard.output.views.check.findings import (
+    is_about_growth,
+    own,
+    room_left,
+    subject,
+    tells_room,
 )
 from sizeguard.output.views.common.changes import relative, row_name
 from sizeguard.output.views.common.document import Line, Name, Toned, Words, listed, message
+from sizeguard.output.views.common.sentence import why
 from sizeguard.system.wording import counted, percent, readable, short_size, signed
 
 _AFTER_A_SIZE = {DOWNLOAD: " to download", INSTALLED: " installed", "": ""}
@@ -66,16 +65,15 @@ def what_broke(incident: Incident) -> Words:
     alike = f"; {counted(artifacts - 1, 'other artifact')} failed likewise" * (artifacts > 1)
     if finding.metric is None:
         return (who, *_rule_broken(finding), alike)
-    growth = _growth(finding)
+    growth = finding.growth
     if growth and (finding.causes_are_changes or not finding.causes):
         size = own(readable(growth, finding.unit), finding)
         share = relative(Change(finding.baseline, None, growth))
-        why = _why(entry, finding.causes, measure_of_causes(item), growth, binary_of(item))
-        return (who, " grew by ", size, *_in_metric(item), share, *why, alike)
+        return (who, " grew by ", size, *_in_metric(item), share, *why(finding.summary), alike)
     over = own(readable(abs(finding.headroom or 0), finding.unit), finding)
-    words: Words = (who, " is ", over, " over its limit on ", *item.subject)
+    words: Words = (who, " is ", over, " over its limit on ", *subject(item))
     for cause in finding.causes[:1]:
-        size_of_it = amount([Sighting(entry, cause, measure_of_causes(item))], compared=False)
+        size_of_it = amount([Sighting(entry, cause)], compared=False)
         words += (", and its largest part is ", row_name(cause.name), " (", *size_of_it, ")")
     return (*words, alike)
 
@@ -89,42 +87,12 @@ def _rule_broken(finding: Finding) -> Words:
     return (verb or " holds ", *names, ", against the rule ", Name(finding.rule))
 
 
-def _growth(finding: Finding) -> float:
-    if rule_kind(finding.rule) is RuleKind.GROWTH:
-        return max(finding.actual or 0, 0)
-    return 0 if finding.baseline is None else max((finding.actual or 0) - finding.baseline, 0)
-
-
 def _in_metric(item: Flagged) -> Words:
     if item.finding.metric == "file_size":
         return (_AFTER_A_SIZE[item.measure],)
     if item.finding.metric == "installed_size":
         return (_AFTER_A_SIZE[INSTALLED],)
     return (" in ", Name(item.finding.metric or ""))
-
-
-def _why(
-    entry: Entry, causes: Sequence[Cause], measure: str, moved: float, binary: str | None = None
-) -> Words:
-    """The largest cause, or what is inside it if it is a binary and one name is most of that."""
-    leading = [cause for cause in causes if cause.delta * moved > 0]
-    if not leading:
-        return ()
-    cause = max(leading, key=lambda row: abs(row.delta))
-    # The share of a download that is due to installed bytes is not known.
-    is_comparable = measure != INSTALLED or binary or not entry.is_archive
-    whole = abs(moved) if is_comparable else abs(entry.overview.installed_size_delta or 0)
-    is_most = 2 * abs(cause.delta) > whole
-    row: Cause = cause
-    for part in [] if binary else cause.details[:1]:
-        grown = cause.new - cause.old
-        if part.delta * grown > 0 and 2 * abs(part.delta) > abs(grown) and part.name[:1] != "[":
-            row, measure = part, unpacked(entry)
-    figure = amount([Sighting(entry, row, measure)], compared=True)
-    start = ", mostly from " if is_most else ", led by "
-    is_binary = row is cause and not binary and file_key(row.name) != row.name
-    name = Name(row.name.rpartition("/")[2], _PATH) if is_binary else row_name(row.name)
-    return (start, name, " (", *figure, ")")
 
 
 def _change(changed: Sequence[Entry]) -> Words:
@@ -143,24 +111,7 @@ def _change(changed: Sequence[Entry]) -> Words:
     share = relative(Change(item.file_size - moved, item.file_size, moved))
     opposite = sum((e.overview.file_size_delta or 0) * moved < 0 for e in changed)
     others = f"; {counted(opposite, 'other')} {'shrank' if moved > 0 else 'grew'}" * bool(opposite)
-    return (*who, size, share, *_why_changed(entry, moved), others)
-
-
-def _why_changed(entry: Entry, moved: int) -> Words:
-    item = entry.overview
-    if entry.is_lone_binary and len(item.binaries) == 1:
-        return _why(entry, item.binaries[0].causes, "", moved, item.name)
-    binaries = {
-        b.path: Cause(name=b.path, old=0, new=b.delta, delta=b.delta, details=[*b.causes])
-        for b in item.binaries
-    }
-    if item.download is None:
-        return _why(entry, [*binaries.values(), *item.files], unpacked(entry), moved)
-    causes = [
-        replace(cause, details=binaries[cause.name].details) if cause.name in binaries else cause
-        for cause in item.download
-    ]
-    return _why(entry, causes, DOWNLOAD, moved)
+    return (*who, size, share, *why(item.summary), others)
 
 
 def _standing(new: Sequence[Entry], others_are_unchanged: bool) -> Words:
@@ -176,7 +127,7 @@ def _standing(new: Sequence[Entry], others_are_unchanged: bool) -> Words:
     )
     if closest:
         left = percent(closest.finding.headroom or 0, closest.finding.limit or 0)
-        words += (f", with {left} left on ", *closest.subject)
+        words += (f", with {left} left on ", *subject(closest))
     return words
 
 

@@ -1,9 +1,14 @@
 """Changes in words and figures, for diffs, checks and comments."""
 
-from sizeguard.analysis.compare.result import Cause, Change
-from sizeguard.output.views.common.document import Name, Span, Toned
+from collections.abc import Callable, Sequence
+
+from sizeguard.analysis.causes.choosing import ALL_STRIPPABLE, MOST
+from sizeguard.analysis.compare.result import Cause, Change, Sizes
+from sizeguard.output.views.common.document import Name, Span, Toned, Words
 from sizeguard.output.views.common.marks import MARK, mark
-from sizeguard.system.wording import counted, exact, percent, signed
+from sizeguard.output.views.common.notes import prose
+from sizeguard.snapshot.metrics import parse_metric
+from sizeguard.system.wording import counted, exact, percent, short_size, signed
 
 _WORDS = {
     "[static_symbols]": "symbol table",
@@ -15,6 +20,7 @@ _WORDS = {
     "[unnamed code]": "unnamed code",
     "[unnamed data]": "unnamed data",
     "[debug]": "debug information",
+    ALL_STRIPPABLE: "symbol table and debug information",
     "[unwind]": "unwind tables",
     "[not attributable]": "not attributable",
 }
@@ -30,7 +36,12 @@ def toned_delta(value: float | None) -> Span:
     return Toned(delta(value), "warn" if value > 0 else "good") if value else delta(value)
 
 
-def relative(change: Change) -> str:
+def figure(cause: Cause, is_change: bool = True) -> str:
+    text = exact(cause.delta) if parse_metric(cause.unit).is_count else short_size(cause.delta)
+    return signed(cause.delta, text) if is_change else text
+
+
+def relative(change: Change | Sizes) -> str:
     """As ` (+9.6%)`, or nothing where there is no old figure to compare with."""
     if not change.old or not change.delta:
         return ""
@@ -42,14 +53,13 @@ def row_name(name: str) -> Span:
     return _WORDS.get(name) or Name(name)
 
 
-def remark(row: Cause, noun: str = "symbol") -> str:
+def remark(row: Cause, noun: str = "") -> str:
     """What happened to the things behind a row, as `new, 14 symbols` or `10 → 30 instances`."""
+    noun = noun or (row.counts if row.named else "function")
     noun = "instance" if row.name.endswith("<>") else noun if noun in _NOUNS else "symbol"
     if row.old_count == row.new_count:
         return ""
-    if (
-        noun == "file" and max(row.old_count, row.new_count) > 1
-    ):  # the counts are of changed files only
+    if noun == "file" and max(row.old_count, row.new_count) > 1:
         more = row.new_count - row.old_count
         return signed(more, counted(more, "file", "file" if more == -1 else None))
     if row.old_count and row.new_count:
@@ -80,26 +90,35 @@ def origin_spans(row: Cause) -> tuple[Span, ...]:
     return (f", pulled in by {MARK * origin.inferred}", name, *[" and others"] * origin.shared)
 
 
-def cause_spans(cause: Cause, compared: bool) -> tuple[Span, ...]:
-    """As `+8,128 proto (new, 14 symbols): proto::dlpack +7,716, ...`."""
-    amount = delta if compared else exact
-    spans: list[Span] = [f"{mark(cause)}{amount(cause.delta)} ", row_name(cause.name)]
-    said = remark(cause, cause.counts) if compared else ""
-    if cause.note:
-        spans += [f" ({said}, " if said else " (", Name(cause.note), ")"]
-    elif said:
-        spans.append(f" ({said})")
-    spans += origin_spans(cause)
-    details = [row for row in cause.details[:3] if row.name != cause.name]
-    for index, row in enumerate(details):
-        spans += [
-            ", " if index else ": ",
-            detail_name(row, cause),
-            f" {mark(row)}{amount(row.delta)}",
-        ]
-        if compared and (said := detail_remark(row, cause)):
+def about_spans(cause: Cause, compared: bool) -> Words:
+    """As ` (new, 14 symbols, crate 1.2), pulled in by load`."""
+    said = remark(cause) if compared else ""
+    note = (", " * bool(said), *prose(cause.note)) if cause.note else ()
+    return (*((f" ({said}", *note, ")") if said or note else ()), *origin_spans(cause))
+
+
+def part_spans(
+    cause: Cause, parts: Sequence[Cause], compared: bool, amount: Callable[[Cause], str]
+) -> Words:
+    """As `: proto::dlpack +7,716 (new), ...`."""
+    parts = [part for part in parts if part.name != cause.name]
+    # Parts with an origin have commas of their own, and one origin is told once.
+    between = "; " if any(part.pulled_in_by for part in parts) else ", "
+    told = [cause.pulled_in_by]
+    spans: list[Span] = []
+    for part in parts:
+        spans += [between if spans else ": ", detail_name(part, cause)]
+        spans.append(f" {mark(part)}{amount(part)}")
+        if compared and (said := detail_remark(part, cause)):
             spans.append(f" ({said})")
-        spans += origin_spans(row)
-    if cause.hint:
-        spans += ["; for names, ", Name(cause.hint)]
+        if part.pulled_in_by not in told:
+            told.append(part.pulled_in_by)
+            spans += origin_spans(part)
     return tuple(spans)
+
+
+def cause_spans(cause: Cause) -> Words:
+    """A change in exact bytes, as `+8,128 proto (new, 14 symbols): proto::dlpack +7,716, ...`."""
+    parts = part_spans(cause, cause.details[:MOST], True, lambda part: delta(part.delta))
+    amount = f"{mark(cause)}{delta(cause.delta)} "
+    return (amount, row_name(cause.name), *about_spans(cause, True), *parts)

@@ -84,3 +84,14 @@ def listed(names: Sequence[str], most: int) -> tuple[Span, ...]:
     shown: list[Span] = [span for name in names[:most] for span in (", ", Name(name))]
     del shown[:1]
     return (*shown, f" and {len(names) - most:,} more") if len(names) > most else tuple(shown)
+
+
+def names_apart(words: Words) -> list[str]:
+    """For a page's script: our own words and names from an input, in turns."""
+    texts = [""]
+    for span in words:
+        if isinstance(span, Name):
+            texts += [span.text, ""]
+        elif not isinstance(span, Bar):
+            texts[-1] += span if isinstance(span, str) else span.text
+    return texts

@@ -9,7 +9,6 @@ import re
 from sizeguard.budgets.checking.result import Reason
 from sizeguard.output.views.common.document import Name, Span, message
 
-MAP_HINT = "pass --debug-file the map from linking with "
 _LONGEST = 600  # matching a longer text could take long
 _REASONS = "|".join(re.escape(reason.note) for reason in Reason)
 _WORDING = (
@@ -17,6 +16,7 @@ _WORDING = (
     r"the (?:compiler|linker|target) differs: (.+?) -> (.+) \(([^()]+)\)",
     r"the label (.+?) differs: (.+?) -> (.+) \(([^()]+)\)",
     r"only the (?:old|new) build is stripped \((.+)\)",
+    r"pass --debug-file the map from linking with (.+)",
     r"no budget covers (.+)",
     r"this build is not stripped",
     r"[\d,]+ files? (?:is|are) now (?:stored|deflated) instead of (?:stored|deflated)",

@@ -5,8 +5,7 @@ from functools import partial
 from typing import Literal
 
 from sizeguard.analysis.breakdown.files import ZIP_OVERHEAD
-from sizeguard.analysis.compare.binaries import changed_in_order
-from sizeguard.analysis.compare.depth import Depth
+from sizeguard.analysis.compare.binaries import Depth, changed_in_order
 from sizeguard.analysis.compare.result import (
     ArtifactDiff,
     BinaryDiff,
@@ -29,10 +28,12 @@ from sizeguard.output.views.common.document import (
     Span,
     Table,
     Toned,
+    Words,
     message,
     padded,
 )
 from sizeguard.output.views.common.marks import with_legend
+from sizeguard.output.views.common.sentence import moved, why
 from sizeguard.output.views.diff.binary import (
     binary_changes,
     binary_title,
@@ -41,20 +42,13 @@ from sizeguard.output.views.diff.binary import (
     figure_line,
     renamed,
 )
-from sizeguard.output.views.diff.sentence import (
-    artifact_sentence,
-    is_lone,
-    is_package,
-    is_slice,
-    overall_sentence,
-)
-from sizeguard.system.wording import counted, readable
+from sizeguard.snapshot.model import NOT_PACKED
+from sizeguard.system.wording import counted, readable, short_size, signed
 
 # What becomes of further binaries and the lists of exports.
 Detail = Literal["left out", "folded", "shown"]
 _BINARIES_FILTERED = 3
 _EXPORTS_FOLDED = 100
-_MOSTLY = 2 / 3
 
 
 def diff_view(result: Diff, top: int, detail: Detail = "left out") -> list[Block]:
@@ -66,7 +60,7 @@ def diff_view(result: Diff, top: int, detail: Detail = "left out") -> list[Block
         sentence, *support = _artifact(changed[0], result, top, detail)
         return with_legend([sentence, *warnings, *support])
     blocks: list[Block] = [
-        Heading(overall_sentence(result.artifacts, changed), 1),
+        Heading(_overall_sentence(result.artifacts, changed), 1),
         *warnings,
         _overview(changed),
     ]
@@ -126,6 +120,44 @@ def _metric_rows(metrics: dict[str, Change]) -> list[Sequence[str | float | None
     return [("metric", name, c.old, c.new, c.delta) for name, c in metrics.items() if c.delta]
 
 
+def largest_change(artifact: ArtifactDiff) -> Words:
+    """Of several artifacts, the first of a diff."""
+    size = artifact.metrics["file_size"].delta
+    if not size:
+        return ()
+    said = (
+        why(artifact.summary)
+        if artifact.status == "changed"
+        else (f", which was {artifact.status}",)
+    )
+    return "; the largest change is ", Name(artifact.name), f" ({_amount(size)})", *said
+
+
+def _overall_sentence(artifacts: Sequence[ArtifactDiff], changed: Sequence[ArtifactDiff]) -> Words:
+    sizes = [artifact.metrics["file_size"] for artifact in artifacts]
+    first = changed[0]
+    if len(artifacts) == 1:
+        return Name(first.name), f" was {first.status} ({_amount(sizes[0].delta or 0)})."
+    total = change(sum(size.old or 0 for size in sizes), sum(size.new or 0 for size in sizes))
+    subject = "download" if all(map(_is_package, artifacts)) else "size"
+    count = f"{len(changed):,} of {counted(len(artifacts), 'artifact')}"
+    return f"{count} changed, and the total {subject} {moved(total)}", *largest_change(first), "."
+
+
+def _amount(size: float) -> str:
+    return signed(size, short_size(size))
+
+
+def _is_package(artifact: ArtifactDiff) -> bool:
+    return artifact.kind not in NOT_PACKED
+
+
+def _is_lone(artifact: ArtifactDiff) -> bool:
+    """Whether it is nothing but one binary."""
+    sizes = [binary.metrics["file_size"] for binary in artifact.binaries]
+    return sizes == [artifact.metrics["file_size"]]
+
+
 def _overview(artifacts: Sequence[ArtifactDiff]) -> Table:
     rows: list[Sequence[Inline]] = []
     for artifact in artifacts:
@@ -133,22 +165,23 @@ def _overview(artifacts: Sequence[ArtifactDiff]) -> Table:
         said = relative(size).strip(" ()") if artifact.status == "changed" else artifact.status
         sizes = readable(size.old, "bytes"), readable(size.new, "bytes")
         rows.append((Name(artifact.name), *sizes, toned_delta(size.delta), said))
-    noun = "download" if all(map(is_package, artifacts)) else "size"
+    noun = "download" if all(map(_is_package, artifacts)) else "size"
     return Table(("Artifact", f"Old {noun}", f"New {noun}", "Delta", ""), "lrrrl", rows)
 
 
 def _artifact(artifact: ArtifactDiff, result: Diff, top: int, detail: Detail) -> Iterator[Block]:
     binaries = _changed_binaries(artifact, bool(result.filter))
-    yield Heading(artifact_sentence(artifact, next(iter(binaries), None), bool(result.filter)), 1)
-    if artifact.old_name or is_package(artifact):
+    who = "The download" if _is_package(artifact) else Name(artifact.name)
+    yield Heading((who, f" {moved(artifact.metrics['file_size'])}", *why(artifact.summary), "."), 1)
+    if artifact.old_name or _is_package(artifact):
         yield Line(renamed(artifact.old_name, artifact.name))
-    if not (is_lone(artifact) and binaries):
-        label = "Download " * is_package(artifact)
+    if not (_is_lone(artifact) and binaries):
+        label = "Download " * _is_package(artifact)
         yield figure_line(
             label, artifact.metrics, ("installed_size", "file_count") if label else ()
         )
     if artifact.compression:
-        yield Line(("Of the download: ", *cause_spans(artifact.compression, compared=True)))
+        yield Line(("Of the download: ", *cause_spans(artifact.compression)))
     if artifact.contents and artifact.kind != "binary":
         yield _contents(artifact.contents, top)
     if result.filter and not binaries:
@@ -169,9 +202,10 @@ def _binaries(
     artifact: ArtifactDiff, binaries: Sequence[BinaryDiff], result: Diff, top: int, detail: Detail
 ) -> Iterator[Block]:
     def blocks(binary: BinaryDiff) -> Iterator[Block]:
-        if not is_lone(artifact):
-            yield binary_title(binary, is_slice(binary, artifact))
-        yield from binary_changes(binary, result, top, "Installed " * is_package(artifact))
+        if not _is_lone(artifact):
+            is_slice = sum(other.path == binary.path for other in artifact.binaries) > 1
+            yield binary_title(binary, is_slice)
+        yield from binary_changes(binary, result, top, "Installed " * _is_package(artifact))
         if result.filter or not binary.exports.names:
             return
         yield from export_lists(binary, None) if detail == "shown" else export_summary(binary)
@@ -205,7 +239,7 @@ def _contents(places: Sequence[ContentChange], top: int) -> Table:
     for place in shown:
         types = [t for t in place.types if shares.is_noticeable(t.weight.delta, total)]
         opened = shares.dominates(place.weight.delta, total) and len(types) > 1
-        said = _file_count(place.files), "" if opened else _main_type(place)
+        said = _file_count(place.files), "" if opened else place.main_type
         remarks = ", ".join(filter(None, said))
         rows.append((Name(place.name), *_cells(place), Name(remarks) if said[1] else remarks))
         rows += [
@@ -235,14 +269,6 @@ def _file_count(files: Sizes) -> str:
         return ("+" if files.delta > 0 else "-") + counted(abs(files.delta), "file")
     count = abs(files.delta)
     return ("new" if files.new else "gone") + f", {counted(count, 'file')}" * (count > 1)
-
-
-def _main_type(place: ContentChange) -> str:
-    """As `*.c`, if files of one type make up most of the change."""
-    weights = [abs(alike.weight.delta) for alike in place.types]
-    if not weights or weights[0] <= _MOSTLY * sum(weights) or place.types[0].name[0] != ".":
-        return ""
-    return "mostly " * (len(weights) > 1) + f"*{place.types[0].name}"
 
 
 def _measurements(artifact: ArtifactDiff) -> Iterator[Table]:

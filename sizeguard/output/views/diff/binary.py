@@ -72,7 +72,7 @@ def binary_changes(binary: BinaryDiff, result: Diff, top: int, label: str) -> It
         yield Table(("GPU kernels, unpacked", "Old", "New", "Delta", ""), "lrrrl", rows)
     for cause in binary.zero_filled:
         if shares.is_noticeable(cause.delta, int(metrics["allocated_size"].new or 0)):
-            yield Line((Toned("Zero-filled, in memory only: ", "dim"), *cause_spans(cause, True)))
+            yield Line((Toned("Zero-filled, in memory only: ", "dim"), *cause_spans(cause)))
     for verb, names in _by_verb(binary.dependencies):
         yield Line((Toned(f"Dependencies {verb}: ", "dim"), *listed(names, top)))
 
@@ -142,7 +142,7 @@ def _causes(binary: BinaryDiff, result: Diff, top: int) -> Iterator[Block]:
     rows: list[Sequence[Inline]] = []
     for index, group in enumerate(shown):
         own = mark(group) + delta(group.own_delta) if group.named else ""
-        said: Inline = remark(group, group.counts if group.named else "function")
+        said: Inline = remark(group)
         if group.name in versions:
             said = Name(versions[group.name], 40)
         cells = (*_sizes(group), *[own] * split, said)

@@ -4,8 +4,15 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise, zip_longest
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from sizeguard.analysis.causes.choosing import MOST, largest, outline
+from sizeguard.analysis.causes.tree import CauseTree
+from sizeguard.analysis.compare.diff import warnings_about
+from sizeguard.analysis.compare.result import Cause
+from sizeguard.analysis.pairing.names import without_version
 from sizeguard.errors import SizeguardError
+from sizeguard.history.causes import MOST_SHOWN, compared_cause, recorded_cause
 from sizeguard.history.record import Record
 from sizeguard.history.series import (
     Point,
@@ -18,11 +25,13 @@ from sizeguard.history.series import (
     tracks_of,
 )
 from sizeguard.history.store import Store
-from sizeguard.output.views.common.marks import LEGEND
+from sizeguard.output.views.common.changes import remark, row_name
+from sizeguard.output.views.common.document import names_apart
+from sizeguard.output.views.common.marks import LEGEND, mark
+from sizeguard.output.views.common.sentence import why
 from sizeguard.output.views.history.listing import metric_words
-from sizeguard.output.views.history.reasons import BuildChange, Reason, recorded_reasons
 from sizeguard.snapshot.metrics import Family, Figure, parse_metric
-from sizeguard.snapshot.model import Artifact, Problem, Snapshot
+from sizeguard.snapshot.model import Artifact, Problem
 
 _BINARIES, _JUMPS, _RECENT = 12, 5, 5
 _COMPARED = 20  # steps of one series; each takes as long as a diff
@@ -37,9 +46,22 @@ class Commit(Struct, frozen=True, omit_defaults=True):
     url: str | None = None
 
 
-class Step(Struct, omit_defaults=True):
+class Reason(Struct, frozen=True, omit_defaults=True):
+    """A cause in words. The page adds a row for what a list leaves, so that it adds up."""
+
+    name: str
+    delta: int
+    remark: str = ""
+    mark: str = ""
+    plain: bool = False  # our own words, and no name from the build
+    installed: int | None = None  # set where `delta` is of download bytes and the parts are not
+    parts: "list[Reason]" = []
+
+
+class Step(Struct, frozen=True, omit_defaults=True):
     delta: float
     reasons: list[Reason] = []
+    why: list[str] = []  # every second one is a name from the build
 
 
 class Raised(Struct, frozen=True):
@@ -95,7 +117,7 @@ def dashboard_view(
     for series, page, point in wanted:
         try:
             old, new = (_in_full(series.points[n], store) for n in (point - 1, point))
-            _explain(page, point, BuildChange(old, new))
+            _explain(page, point, CauseTree(old, new, details=0))
         except SizeguardError as error:
             messages.append(error.message)
     return Dashboard(
@@ -151,11 +173,39 @@ def _is_offered(track: Track, name: str) -> bool:
 
 
 def _steps(track: Track, metric: str, builds: Sequence[Artifact]) -> dict[int, Step]:
-    parsed = parse_metric(metric)
-    return {
-        point: Step(delta, recorded_reasons(builds[point - 1], builds[point], track.name, parsed))
-        for point, delta in steps_of(track, metric).items()
-    }
+    parsed, steps = parse_metric(metric), {}
+    for point, delta in steps_of(track, metric).items():
+        cause = recorded_cause(builds[point - 1], builds[point], track.name, parsed, int(delta))
+        steps[point] = _step(delta, cause)
+    return steps
+
+
+def _step(delta: float, cause: Cause | None, tree: CauseTree | None = None) -> Step:
+    if cause is None or not cause.details:
+        return Step(delta)
+    reasons = [_reason(part) for part in largest(cause.details, most=MOST_SHOWN)]
+    if cause.divided == cause.installed:
+        parts = [replace(reason, parts=[]) for reason in reasons]
+        packed = "all files, as packed" if cause.kind == "artifact" else "the binary, as packed"
+        reasons = [
+            Reason(packed, cause.delta, plain=True, installed=cause.divided.delta, parts=parts)
+        ]
+    return Step(delta, reasons, names_apart(why(tree.summary(cause) if tree else outline(cause))))
+
+
+def _reason(cause: Cause) -> Reason:
+    words = row_name(cause.name)
+    name = without_version(cause.name) if cause.kind == "binary" else cause.name
+    inside = largest(cause.details, most=MOST) if cause.kind in ("binary", "files") else []
+    return Reason(
+        name=words if isinstance(words, str) else name,
+        delta=cause.delta,
+        remark=", ".join(filter(None, (remark(cause), cause.note))),
+        mark=mark(cause),
+        plain=isinstance(words, str),
+        installed=cause.installed.delta if cause.installed and inside else None,
+        parts=list(map(_reason, inside)),
+    )
 
 
 def _raises(track: Track, metric: str, commits: Sequence[Commit]) -> Iterator[Raised]:
@@ -182,28 +232,30 @@ def _worth_comparing(page: SeriesPage) -> list[int]:
 def _largest_steps(track: TrackPage) -> list[int]:
     """The largest of each figure, then the second largest, and so on."""
 
-    def largest(steps: dict[int, Step]) -> list[int]:
+    def ranked_points(steps: dict[int, Step]) -> list[int]:
         return sorted(steps, key=lambda point: -abs(steps[point].delta))[:_JUMPS]
 
     ranked = [
-        largest(line.steps)
+        ranked_points(line.steps)
         for metric, line in track.lines.items()
         if line.steps and not parse_metric(metric).is_measurement
     ]
     return [point for rank in zip_longest(*ranked) for point in rank if point]
 
 
-def _explain(page: SeriesPage, point: int, change: BuildChange) -> None:
-    page.warnings[point] = change.warnings
+def _explain(page: SeriesPage, point: int, tree: CauseTree) -> None:
+    compression = tree.compression.note if tree.compression else None
+    page.warnings[point] = [*warnings_about([tree]), *filter(None, [compression])]
     for track in page.tracks:
         for metric, line in track.lines.items():
             if line.steps and point in line.steps:
-                line.steps[point].reasons = change.reasons(track.name, parse_metric(metric))
+                cause = compared_cause(tree, track.name, parse_metric(metric))
+                line.steps[point] = _step(line.steps[point].delta, cause, tree)
 
 
 def _place(point: Point) -> int:
     return point.record.artifacts.index(point.artifact)
 
 
-def _in_full(point: Point, store: Store) -> Snapshot:
-    return store.details(point.record, [_place(point)])
+def _in_full(point: Point, store: Store) -> Artifact:
+    return store.details(point.record, [_place(point)]).artifacts[0]

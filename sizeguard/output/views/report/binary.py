@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sizeguard.analysis.breakdown.dimensions import BY_BUCKET, BY_LIBRARY, Dimension, Grouping
 from sizeguard.analysis.breakdown.gpu import archs_of, largest_kernels
 from sizeguard.analysis.breakdown.summary import is_most_of, user_of
-from sizeguard.analysis.causes.hints import map_hint
+from sizeguard.analysis.compare.binaries import map_hint
 from sizeguard.analysis.compare.components import versions_of
 from sizeguard.analysis.compare.result import UNKNOWN_LIBRARY
 from sizeguard.budgets.checking.result import Finding
@@ -70,7 +70,7 @@ def binary_blocks(binary: Binary, artifact: Artifact, page: Page, level: int) ->
         yield _group_table(binary, dimension, top, parts)
     if pattern:
         return
-    yield from _library_coverage(binary) if dimension is BY_LIBRARY else _coverage(binary)
+    yield from _library_coverage(binary, artifact) if dimension is BY_LIBRARY else _coverage(binary)
     buckets = buckets_worth_showing(binary, page.named_buckets)
     if not page.in_full and dimension is not BY_BUCKET:
         yield from bucket_line(binary, buckets)
@@ -136,10 +136,10 @@ def _parts_of_first(binary: Binary, grouping: Grouping) -> list[Group]:
     return [p for p in parts if shares.is_noticeable(p.size, total) and p.name != first.name]
 
 
-def _library_coverage(binary: Binary) -> Iterator[Line]:
+def _library_coverage(binary: Binary, artifact: Artifact) -> Iterator[Line]:
     unknown = sum(group.size for group in binary.groups if group.name == UNKNOWN_LIBRARY)
     is_rough = binary.libraries_inferred or unknown >= _MUCH * binary.metrics.file_size
-    if is_rough and (hint := map_hint(binary)):
+    if is_rough and (hint := map_hint(binary, artifact)):
         yield Line((Toned("For exact libraries, ", "dim"), Name(hint)))
 
 

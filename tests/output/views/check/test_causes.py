@@ -15,7 +15,8 @@ from support.snapshots import snapshot, wheel
 
 from sizeguard import check, load_budgets, measure
 from sizeguard.analysis.compare.result import Origin
-from sizeguard.budgets.checking.result import Reason, read_results
+from sizeguard.budgets.checking.result import Reason
+from sizeguard.budgets.checking.saved import read_results
 from sizeguard.ci.comment import comment_markdown
 from sizeguard.ci.reports import annotations
 from sizeguard.output.render.terminal import Terminal
@@ -124,7 +125,7 @@ def test_download_and_installed_bytes_are_labelled_and_overhead_is_a_cause(check
         for text in (text_of(result), comment_of(result).replace("`", "")):
             opening = text.splitlines()[0]
             assert f"grew by {short_size(grown)} to download" in opening
-            assert f"from noise.dat (+{short_size(packed['noise.dat'])} download)." in opening
+            assert "mostly the new noise.dat." in opening
             assert f"zip overhead +{short_size(overhead)} download\n" in text
             assert f"data/ +{short_size(data)} download, +97.7 KiB installed" in text
 
@@ -137,12 +138,12 @@ def test_download_and_installed_bytes_are_labelled_and_overhead_is_a_cause(check
         (
             900,
             1000,
-            "shrank by 100 B to download (-10.0%), mostly from zlib (-100 B installed).",
+            "it shrank by 100 B (-10.0%), mostly the removed zlib (-100 B) in libx.so.",
         ),
         (
             1200,
             1000,
-            "grew by 200 B to download (+20.0%), mostly from zlib (+200 B installed).",
+            "it grew by 200 B (+20.0%), mostly zlib (+200 B) in libx.so.",
         ),
     ],
 )
@@ -201,9 +202,9 @@ def test_onnx_for_windows_tells_absl_once_in_installed_bytes(checked):
     old, new = (measure([download(f"onnx=={v}", "win_amd64")]) for v in ("1.17.0", "1.18.0"))
     rules = 'max_growth.file_size = "5%"\nmax_growth.installed_size = "5%"'
     text = comment_of(checked(rules, new, old))
-    assert "grew by 1.26 MiB to download (+9.1%), mostly from `onnx/backend/" in text
+    assert "grew by 1.26 MiB to download (+9.1%), mostly `onnx/backend/" in text
     assert "- zip overhead +242 KiB download\n" in text
-    assert text.count("`absl` ") == 1
+    assert text.count("- `absl` ") == 1
     assert text.count("For names, pass --debug-file the map from linking with `/MAP`.") == 1
 
 

@@ -5,7 +5,7 @@ from support.builds import build, library, mangled
 from support.markup import ODD_NAMES, Rendered
 
 from sizeguard import InputError, check, load_budgets, to_json
-from sizeguard.budgets.checking.result import read_results
+from sizeguard.budgets.checking.saved import read_results
 from sizeguard.ci.comment import comment_markdown
 from sizeguard.output.render.inert import printable
 from sizeguard.output.views.check.comment import has_news
@@ -41,7 +41,7 @@ def test_a_matrix_is_one_verdict_one_row_for_each_change_and_a_visible_cause(che
     page = visible(text)
     assert text.splitlines()[0] == (
         "### ❌ 1 size limit broken: `libx.so` grew by 200 B in `text_size` (+22.2%), "
-        "mostly from `zlib` (+200 B in `text_size`)."
+        "mostly the new `zlib`."
     )
     assert [row[1].split()[0] for row in page.rows[1:]] == ["broken.zip", "larger.zip"]
     assert page.rows[2][4] == "5.0% left on text_size"

@@ -105,7 +105,7 @@ def test_a_tar_is_explained_in_installed_bytes(tmp_path):
         with tarfile.open(tmp_path / f"{size}.tar.gz", "w:gz") as archive:
             archive.add(tmp_path / "data", "pkg/data")
     lines = run("diff", tmp_path / "1000.tar.gz", tmp_path / "3000.tar.gz").out.splitlines()
-    assert lines[0].endswith("the installed size grew by 1.95 KiB (+200.0%), mostly pkg/data.")
+    assert lines[0].endswith("; installed, it grew by 1.95 KiB (+200.0%), mostly pkg/data.")
     assert ["Change", "in", "Installed"] in map(str.split, lines)
 
 
@@ -116,14 +116,13 @@ def test_a_lone_binary_is_the_subject():
     assert sentence(SAMPLE, SAMPLE) == "No change in size, exports or dependencies."
 
 
-def test_a_slice_is_not_taken_for_its_whole_file():
+def test_the_slices_of_a_fat_file_are_added_up():
     old, new = (
-        build(library({"f": size}, arch="aarch64"), library({"f": 100}, arch="x86_64"))
+        build(library({"f": size}, arch="aarch64"), library({"f": size + 50}, arch="x86_64"))
         for size in (100, 300)
     )
-    said = render_markdown(diff_view(diff(old, new), 10)).splitlines()[0]
-    assert "`aarch64` slice" in said
-    assert "that binary" not in said
+    (file,) = diff(old, new).artifacts[0].summary.details
+    assert [(row.name, row.old, row.delta) for row in file.details] == [("f", 250, 400)]
 
 
 def test_a_dominant_row_without_an_owner_opens_into_sections():
@@ -142,7 +141,7 @@ def test_several_artifacts_have_one_sentence(tmp_path):
 @pytest.mark.parametrize(
     ("sizes", "why"),
     [
-        ((1900, 1100, 1000), ", mostly `a`."),
+        ((1900, 1100, 1000), ", mostly `a` (+900 B) in `libx.so`."),
         ((1400, 1300, 1300), ", led by `a` (+400 B)."),
         ((1900, 200, 1000), ", led by `a` (+900 B), despite `b` (-800 B)."),
     ],

@@ -6,17 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sizeguard.analysis.causes.overview import Overview
-from sizeguard.analysis.compare.compression import COMPRESSION
+from sizeguard.analysis.compare.result import COMPRESSION, DOWNLOAD, INSTALLED
 from sizeguard.budgets.checking.result import SEVERITY, CheckResult, Finding, FindingStatus
-from sizeguard.output.views.check.findings import complaint, subject_of
-from sizeguard.output.views.common.document import Name, Span
 from sizeguard.snapshot.model import NOT_PACKED
 from sizeguard.system.grouping import grouped
-
-DOWNLOAD, INSTALLED = "download", "installed"
-# For results that were saved without the artifact's kind.
-_ZIPS = (".whl", ".zip")
-_ARCHIVES = (*_ZIPS, ".tar", ".tgz", ".gz", ".xz", ".bz2", ".zst", ".conda", ".deb")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +28,11 @@ class Entry:
     @property
     def is_archive(self) -> bool:
         """Only then does it have a download size beside its installed one."""
-        item = self.overview
-        return item.kind not in NOT_PACKED if item.kind else self._ends(_ARCHIVES)
+        return self.overview.kind not in NOT_PACKED
 
     @property
     def is_lone_binary(self) -> bool:
-        kind = self.overview.kind
-        return kind == "binary" if kind else not self._ends((*_ARCHIVES, ".a", ".lib"))
+        return self.overview.kind == "binary"
 
     @property
     def has_shrunk(self) -> bool:
@@ -51,16 +42,6 @@ class Entry:
     def has_changed(self) -> bool:
         item = self.overview
         return item.changed or any(cause.name == COMPRESSION for cause in item.download or ())
-
-    def has_download_causes(self, compared: bool) -> bool:
-        """Whether the causes of its `file_size` are download bytes. A tar's cannot be."""
-        item = self.overview
-        if item.kind is None:
-            return self._ends(_ZIPS)
-        return item.download is not None or (not compared and item.kind in ("wheel", "zip"))
-
-    def _ends(self, suffixes: tuple[str, ...]) -> bool:
-        return self.overview.name.lower().endswith(suffixes)
 
 
 class Flagged(NamedTuple):
@@ -73,14 +54,6 @@ class Flagged(NamedTuple):
         if self.finding.metric != "file_size" or not self.entry.is_archive:
             return ""
         return INSTALLED if self.finding.binary else DOWNLOAD
-
-    @property
-    def subject(self) -> tuple[Span, ...]:
-        return (Name(subject_of(self.finding)), f" ({self.measure})" if self.measure else "")
-
-    @property
-    def complaint(self) -> tuple[Span, ...]:
-        return complaint(self.finding, self.measure)
 
 
 def entries(results: Sequence[CheckResult]) -> list[Entry]:

@@ -1,0 +1,75 @@
+"""Choose from a tree of causes: the largest, and the few that one sentence tells."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sizeguard.analysis.compare.result import UNKNOWN_OWNERS, Cause, largest_change_first
+
+MOST = 3
+STRIPPABLE = ("[static_symbols]", "[debug]")
+# Rows of an outline that stand for several.
+ALL_UNKNOWN, ALL_STRIPPABLE = "[unknown owners]", "[symbols and debug]"
+_NEGLIGIBLE = 0.02  # of the largest beside it
+_WORTH_TELLING = 0.1  # of all that changed in an artifact
+
+
+class Lead(NamedTuple):
+    leader: Cause
+    is_most: bool
+    opposite: Cause | None  # only if it takes back so much that the leader alone would mislead
+
+
+def largest(causes: Iterable[Cause], direction: int = 0, most: int = MOST) -> list[Cause]:
+    """Of those that moved in this direction, or with 0 in either."""
+    moved = (cause for cause in causes if cause.delta and cause.delta * direction >= 0)
+    ranked = sorted(moved, key=largest_change_first)[:most]
+    return [cause for cause in ranked if abs(cause.delta) >= _NEGLIGIBLE * abs(ranked[0].delta)]
+
+
+def lead_of(cause: Cause) -> Lead | None:
+    """A part is most of a change if it is over half, and little pulls the other way."""
+    net = cause.divided.delta
+    if not net or not (leaders := largest(cause.details, net, 1)):
+        return None
+    share = leaders[0].delta / net
+    for opposite in largest(cause.details, -net, 1):
+        if -opposite.delta / net >= max(0.5, share / 4):
+            return Lead(leaders[0], False, opposite)
+    return Lead(leaders[0], _is_most(leaders[0].delta, net), None)
+
+
+def outline(cause: Cause, opened: Callable[[Cause], Cause] = lambda file: file) -> Cause:
+    """Keep the lead, and the binary that changed most if it matters. Only that one has details."""
+    if cause.kind == "binary":
+        cause = replace(cause, details=_told_together(cause))
+    lead = lead_of(cause)
+    kept = [lead.leader, *filter(None, [lead.opposite])] if lead else []
+    details = {id(part): replace(part, details=[]) for part in kept}
+    total = sum(abs(part.delta) for part in cause.details)
+    binaries = [part for part in cause.details if part.kind == "binary"]
+    for binary in largest((b for b in binaries if (b.installed or b).delta), most=1):
+        if binary.status == "changed" and abs(binary.delta) >= _WORTH_TELLING * total:
+            details[id(binary)] = outline(opened(binary))
+    return replace(cause, details=list(details.values()))
+
+
+def _told_together(binary: Cause) -> list[Cause]:
+    rows, net = binary.details, binary.divided.delta
+    # Stripping one build also moves bytes between owners, which then only look like causes.
+    tables = [row for row in rows if row.name in STRIPPABLE]
+    if _is_most(sum(row.delta for row in tables), net):
+        return [row for row in tables if _is_most(row.delta, net)] or [_sum(ALL_STRIPPABLE, tables)]
+    unknown = [row for row in rows if row.name in UNKNOWN_OWNERS]
+    known = [row for row in rows if row.name not in UNKNOWN_OWNERS]
+    return [*known, _sum(ALL_UNKNOWN, unknown)] if unknown else known
+
+
+def _is_most(part: int, whole: int) -> bool:
+    return bool(whole) and 0.5 < part / whole <= 1.5
+
+
+def _sum(name: str, rows: Sequence[Cause]) -> Cause:
+    old, new = sum(row.old for row in rows), sum(row.new for row in rows)
+    return Cause(name=name, unit=rows[0].unit, old=old, new=new, delta=new - old, named=False)

@@ -1,0 +1,66 @@
+"""The words that say why a figure changed. Every view that names a leading cause takes these."""
+
+from sizeguard.analysis.breakdown.files import ZIP_OVERHEAD
+from sizeguard.analysis.causes.choosing import ALL_UNKNOWN, Lead, lead_of
+from sizeguard.analysis.compare.result import COMPRESSION, Cause, Change, Sizes
+from sizeguard.output.views.common.changes import figure, relative, row_name
+from sizeguard.output.views.common.document import Name, Words
+from sizeguard.output.views.common.marks import mark
+from sizeguard.output.views.common.notes import prose
+from sizeguard.system.wording import short_size
+
+_PHRASES = {ZIP_OVERHEAD: "the zip's own headers", ALL_UNKNOWN: "bytes whose owner is unknown"}
+_STATES = {"added": "new ", "removed": "removed "}
+_LONGEST_NAME = 70
+
+
+def moved(size: Change | Sizes) -> str:
+    if not size.delta:
+        return "neither grew nor shrank"
+    verb = "grew" if size.delta > 0 else "shrank"
+    return f"{verb} by {short_size(abs(size.delta))}{relative(size)}"
+
+
+def why(summary: Cause | None) -> Words:
+    """What follows "X grew by Y", as `, mostly the new regex (+1.2 MiB installed) in core.so`."""
+    if summary is None:
+        return ()
+    words: Words = ()
+    if summary.installed and summary.divided == summary.installed and summary.details:
+        words = (f"; installed, it {moved(summary.installed)}",)
+    lead = lead_of(summary)
+    binary = next((part for part in summary.details if part.details), None)
+    if binary is None:
+        return words + _led_by(lead)
+    inner, installed = lead_of(binary), "installed" * bool(binary.installed)
+    is_leader = lead is not None and lead.leader is binary
+    is_all = lead is not None and is_leader and lead.is_most
+    if is_all and inner and inner.is_most and inner.leader.delta * binary.delta > 0:
+        size = f"{figure(inner.leader)} {installed}".rstrip()
+        return *words, *_led_by(inner), f" ({size}) in ", *_called(binary)
+    is_named = lead is not None and is_leader and not lead.opposite
+    who = ("that binary",) if is_named else _called(binary)
+    words += (*_led_by(lead), f"; {installed}, " if installed else "; ", *who)
+    return *words, f" {moved(binary.divided)}", *_led_by(inner)
+
+
+def _led_by(lead: Lead | None) -> Words:
+    if lead is None:
+        return ()
+    leader, is_most, opposite = lead
+    if is_most and leader.name == COMPRESSION and leader.note:
+        return ", mostly because ", *prose(leader.note)
+    if is_most:
+        return ", mostly ", *_called(leader)
+    despite = (", despite ", *_called(opposite), f" ({figure(opposite)})") if opposite else ()
+    return ", led by ", *_called(leader), f" ({figure(leader)})", *despite
+
+
+def _called(cause: Cause) -> Words:
+    if phrase := _PHRASES.get(cause.name):
+        return (phrase,)
+    is_file = cause.kind == "binary"
+    name = Name(cause.name.rpartition("/")[2], _LONGEST_NAME) if is_file else row_name(cause.name)
+    state = _STATES.get(cause.status, "")
+    article = f"the {state}" * bool(state or isinstance(name, str))
+    return article + mark(cause), name, " slice" * (cause.kind == "slice")
