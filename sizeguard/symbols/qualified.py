@@ -112,6 +112,11 @@ def without_versions(path: tuple[str, ...]) -> tuple[str, ...]:
     return (namespace_name(path[0]), *inner, path[-1])
 
 
+def describes_type(mangled: str) -> bool:
+    """Whether it is a vtable or type information. This spares the demangling of `owner_of`."""
+    return mangled.startswith(("_ZTV", "_ZTI", "_ZTS", "??_7", "??_R"))
+
+
 def owner_of(mangled: str) -> Owner:
     mangled = mangled.removeprefix("DW.ref.").removeprefix(".refptr.")
     text = demangle(mangled)

@@ -39,24 +39,21 @@ def scope_of(name: ItemName) -> Scope:
     """This demangles the name. `scope_path` is much quicker, where the path is enough."""
     if isinstance(name, Scope):
         return name
-    owner = owner_of(name)
-    path = _plain(owner.path)
-    if _may_be_feature(path, name) and (feature := feature_of(name)):
-        return Scope(tuple(feature.split("::")), name)
-    for length, component in enumerate(path, 1):
-        if "<>" in component:
-            return Scope(path[:length], owner.arguments)
-    return Scope(path, rust_hash(name) or demangle(name))
+    path, instance = _parsed(name)
+    return Scope(path, (rust_hash(name) or demangle(name)) if instance is None else instance)
 
 
 def scope_path(name: ItemName) -> ScopePath:
-    """Most Itanium names spell it out, and need no demangling."""
-    if isinstance(name, str) and name.isascii() and "$" not in name and "17h" not in name:
-        head = _head().match(name)
-        path = (head and _spelled_path(head[0])) or _spelled_path(name)
-        if path and not (_may_be_feature(path, name) and feature_of(name)):
+    """C names and most Itanium names spell it out, and need no parsing."""
+    if isinstance(name, Scope):
+        return name.path
+    if name[:1] != "_" and name.isidentifier():
+        return (demangle(name),)
+    if name.isascii() and "$" not in name and "17h" not in name and (head := _head().match(name)):
+        path = _spelled_path(head[0]) or _spelled_path(name)
+        if path and not (path[0] in RUNTIMES and feature_of(name)):
             return path
-    return scope_of(name).path
+    return _parsed(name)[0]
 
 
 def outer_scopes(names: Iterable[ItemName], depth: int) -> Iterator[ScopePath]:
@@ -89,6 +86,18 @@ def split_scope(scope: str) -> ScopePath:
 def is_generic(instances: Collection[str]) -> bool:
     """Legacy Rust names hold no arguments, so only several hashes show a generic function."""
     return len(instances) > 1 and all(instance.startswith("17h") for instance in instances)
+
+
+def _parsed(name: str) -> tuple[ScopePath, str | None]:
+    """The path, and the instance if it lies in a template or a feature."""
+    owner = owner_of(name)
+    path = _plain(owner.path)
+    if _may_be_feature(path, name) and (feature := feature_of(name)):
+        return tuple(feature.split("::")), name
+    for length, component in enumerate(path, 1):
+        if "<>" in component:
+            return path[:length], owner.arguments
+    return path, None
 
 
 def _may_be_feature(path: ScopePath, name: str) -> bool:

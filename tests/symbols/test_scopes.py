@@ -10,6 +10,8 @@ from sizeguard.symbols.scopes import evidence_scope, outer_scopes, scope_of, sco
     ("name", "path"),
     [
         ("_ZN1a1B3runEv.cold", "a::B::run"),
+        ("inflate_fast", "inflate_fast"),
+        ("GCC_except_table12", "GCC_except_table"),
         ("_ZN1a1BC2Ev", "a::B::B"),
         ("_ZN1a1BD0Ev", "a::B::~B"),
         ("_ZN1a1BC2IiEET_", "a::B::B<>"),

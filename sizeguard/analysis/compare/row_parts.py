@@ -12,7 +12,7 @@ from sizeguard.analysis.breakdown.ownerless import remainder_name
 from sizeguard.analysis.compare.reconcile import Comparison
 from sizeguard.analysis.compare.result import Cause
 from sizeguard.symbols.demangle import demangle, rust_hash
-from sizeguard.symbols.qualified import owner_of
+from sizeguard.symbols.qualified import describes_type
 from sizeguard.symbols.scopes import ItemName, Scope, ScopePath, is_generic
 
 OLD, NEW, BOTH = 1, 2, 3  # the builds that have something, as bits
@@ -45,23 +45,27 @@ class ScopeTree:
         if self.symbols and not any(change.delta for change in self.symbols.values()):
             return {"": SizeChange(0)} | self.others  # not worth demangling
         merged = dict(self.others)
-        for mangled, (delta, builds, inferred) in self.symbols.items():
+        for mangled, change in self.symbols.items():
             if same := merged.get(name := demangle(mangled)):
-                delta, builds = delta + same.delta, builds | same.builds
-                inferred |= same.inferred
-            merged[name] = SizeChange(delta, builds, inferred)
+                inferred = same.inferred or change.inferred
+                change = SizeChange(
+                    same.delta + change.delta, same.builds | change.builds, inferred
+                )
+            merged[name] = change
         return merged
 
     def is_generic(self) -> bool:
         """Whether it is a template, although its path does not show that."""
+        if len(self.symbols) < 2 or not any(map(rust_hash, self.symbols)):
+            return False
         return any(
             is_generic({rust_hash(name) for name, c in self.symbols.items() if c.builds & build})
-            for build in ((OLD, NEW) if len(self.symbols) > 1 else ())
+            for build in (OLD, NEW)
         )
 
     def is_function(self) -> bool:
         has_more = self.inner or self.others or self.rest
-        return not has_more and not any(owner_of(name).is_type for name in self.symbols)
+        return not has_more and not any(map(describes_type, self.symbols))
 
 
 class OpenedRow(NamedTuple):
