@@ -8,7 +8,6 @@ from msgspec import Struct, field
 
 from sizeguard.analysis.breakdown import labels
 from sizeguard.analysis.breakdown.libraries import by_library
-from sizeguard.analysis.breakdown.ownerless import sections_of
 from sizeguard.errors import SizeguardError
 from sizeguard.snapshot.model import Binary, By, Group, Part
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
@@ -37,7 +36,7 @@ class Dimension(NamedTuple):
     # How a row opens: into the scopes of its symbols, or else into the sizes that `parts` gives
     # from the items, their labels, and the row's name and size.
     opens_into_scopes: bool = False
-    parts: Callable[["Items", Sequence[str], str, int], Counter[str]] | None = sections_of
+    parts: Callable[["Items", Sequence[str], str, int], Counter[str]] | None = labels.sections_of
 
     # In a comparison.
     is_exact: Callable[[Binary], bool] | None = None  # whether an address tells an item's row

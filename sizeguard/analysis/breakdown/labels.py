@@ -1,9 +1,10 @@
-"""How bytes get their rows, in the dimensions that need no file of their own."""
+"""How bytes get their rows: those without an owner, and those of the simpler dimensions."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from sizeguard.analysis.breakdown.ownerless import NO_COMPILE_UNIT, NO_SYMBOL
+from sizeguard.analysis.compare.result import NOT_ATTRIBUTABLE, UNKNOWN_LIBRARY
 from sizeguard.snapshot.model import Binary, ByteClass, Group, Part
 from sizeguard.symbols.buckets import OTHER, BucketRules
 from sizeguard.symbols.demangle import demangle
@@ -12,6 +13,10 @@ from sizeguard.symbols.names import Names
 if TYPE_CHECKING:
     from sizeguard.analysis.breakdown.items import Items
 
+UNNAMED_FUNCTIONS = "[unnamed functions]"
+NO_COMPILE_UNIT = "[no compile unit]"
+NO_SYMBOL = "[no symbol]"
+_UNOWNED = {kind: f"[unnamed {kind}]" for kind in ("code", "rodata", "data")}
 _FILLERS = (ByteClass.PADDING, ByteClass.HEADERS, ByteClass.OTHER)
 
 
@@ -23,6 +28,36 @@ class Labels(NamedTuple):
 
 # The names are those of the symbols, and are blank where a filter leaves one out.
 Labeller = Callable[["Items", Names, BucketRules], Labels]
+
+
+def remainder_name(kind: ByteClass) -> str:
+    """The row of the bytes in this class that belong to no item."""
+    return _UNOWNED.get(kind, f"[{kind}]")
+
+
+OWNERLESS = {UNNAMED_FUNCTIONS, NO_COMPILE_UNIT, UNKNOWN_LIBRARY, NOT_ATTRIBUTABLE, NO_SYMBOL}
+OWNERLESS.update(map(remainder_name, ByteClass))
+
+
+def piece_row(kind: ByteClass) -> str:
+    """The row of a piece in this class that has no owner."""
+    return UNNAMED_FUNCTIONS if kind == ByteClass.CODE else _UNOWNED.get(kind, NO_SYMBOL)
+
+
+def sections_of(items: "Items", labels: Sequence[str], row: str, size: int) -> Counter[str]:
+    """Empty for a row with an owner, or if it is not known where the overhead of symbols lies."""
+    binary, sizes = items.binary, Counter[str]()
+    if row == UNNAMED_FUNCTIONS:
+        inside = [label == row for label in labels]
+        for part, own in zip(binary.parts, items.own_by_part(inside), strict=True):
+            sizes[part.section] += own
+        return sizes
+    overheads = binary.part_overheads or [0] * len(binary.parts)
+    for part, own, overhead in zip(binary.parts, items.own_by_part(), overheads, strict=False):
+        if row == remainder_name(part.kind):
+            sizes[part.section] += part.size - own - overhead
+    is_filler = row == remainder_name(ByteClass.PADDING)
+    return sizes if sizes.total() == size and not is_filler else Counter()
 
 
 def by_namespace(items: "Items", names: Names, _: BucketRules) -> Labels:

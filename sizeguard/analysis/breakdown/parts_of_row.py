@@ -7,7 +7,7 @@ import numpy as np
 from sizeguard.analysis.breakdown.details import NEARLY_ALL
 from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.items import Column
-from sizeguard.analysis.breakdown.ownerless import UNNAMED_FUNCTIONS
+from sizeguard.analysis.breakdown.labels import UNNAMED_FUNCTIONS
 from sizeguard.analysis.breakdown.rows import Breakdown, sums_by
 from sizeguard.analysis.compare.result import Cause, largest_change_first
 from sizeguard.snapshot.model import Binary, Group

@@ -13,7 +13,7 @@ from sizeguard.analysis.breakdown.details import SizedNames
 from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.gpu import gpu_rows
 from sizeguard.analysis.breakdown.items import Column, Items, Mask
-from sizeguard.analysis.breakdown.ownerless import (
+from sizeguard.analysis.breakdown.labels import (
     NO_SYMBOL,
     OWNERLESS,
     UNNAMED_FUNCTIONS,

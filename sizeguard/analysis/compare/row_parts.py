@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sizeguard.analysis.breakdown.details import is_clear_change
-from sizeguard.analysis.breakdown.ownerless import remainder_name
+from sizeguard.analysis.breakdown.labels import remainder_name
 from sizeguard.analysis.compare.reconcile import Comparison
 from sizeguard.analysis.compare.result import Cause
 from sizeguard.symbols.demangle import demangle, rust_hash

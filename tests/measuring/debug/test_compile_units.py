@@ -11,7 +11,7 @@ from support.paths import FIXTURE_BIN as BIN
 
 from sizeguard import measure
 from sizeguard.analysis.breakdown.dimensions import Grouping
-from sizeguard.analysis.breakdown.ownerless import NO_COMPILE_UNIT
+from sizeguard.analysis.breakdown.labels import NO_COMPILE_UNIT
 from sizeguard.analysis.breakdown.rows import Breakdown
 from sizeguard.errors import InputError
 from sizeguard.snapshot.validation import inconsistency

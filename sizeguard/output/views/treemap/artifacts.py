@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.dimensions import BY_LIBRARY, Grouping, drawn_by
-from sizeguard.analysis.breakdown.ownerless import OWNERLESS
+from sizeguard.analysis.breakdown.labels import OWNERLESS
 from sizeguard.analysis.breakdown.summary import chosen_binaries
 from sizeguard.analysis.compare.reconcile import Comparison
 from sizeguard.analysis.compare.row_parts import (
