@@ -21,6 +21,7 @@ SAVED = ROOT / "tests" / "data" / "schema-1"
 SPLIT = SAVED.with_name("schema-1-split")
 STRIPPED = SAVED.with_name("schema-1-stripped")
 ACCEPTED = SAVED.with_name("schema-1-accepted")
+CAUSES = SAVED.with_name("schema-1-causes")
 
 
 def holds(read, saved):
@@ -148,3 +149,20 @@ def test_accepted_growth_opens_whole_and_still_lapses_by_its_record():
         (f.rule, f.limit, f.actual, f.accepted) for f in saved.findings
     ]
     assert second.accepted == [item.id for finding in saved.findings for item in finding.accepted]
+
+
+def test_causes_with_units_and_summaries_open_whole_and_give_their_sentence(sizeguard):
+    path = CAUSES / "result.json"
+    (saved,) = read_results([path])
+    assert is_whole(saved, path)
+    comment = sizeguard("comment", path, "--dry-run").out
+    assert "mostly the new `m` (+3.98 KiB installed) in `libx.so`." in comment
+
+
+def test_the_causes_of_an_earlier_result_get_their_units_and_a_summary():
+    (saved,) = read_results([STRIPPED / "result.json"])
+    whole = next(f for f in saved.findings if f.causes and f.binary is None)
+    library = whole.causes[0]
+    assert (library.kind, library.unit, library.delta) == ("binary", "download", 6914)
+    assert (library.installed.delta, library.details[0].unit) == (16128, "installed")
+    assert whole.summary.details[0].name == library.name

@@ -148,7 +148,7 @@ class CauseTree:
             old_count=row.files.old,
             new_count=row.files.new,
             counts="file",
-            note=row.main_type,
+            note=row.main_type(by_count=metric.is_count),
             details=types if types[1:] and metric.is_size else [],
         )
 

@@ -112,14 +112,13 @@ class ContentChange(Struct, frozen=True, kw_only=True):
     def weight(self) -> Sizes:
         return self.download or self.installed
 
-    @property
-    def main_type(self) -> str | None:
+    def main_type(self, by_count: bool = False) -> str | None:
         """As `*.c`, if files of one type make up most of the change."""
-        weights = [abs(alike.weight.delta) for alike in self.types]
-        if not weights or weights[0] <= _MOST_FILES * sum(weights):
+        weights = {t.name: abs((t.files if by_count else t.weight).delta) for t in self.types}
+        suffix = max(weights, key=weights.__getitem__, default=NO_SUFFIX)
+        if suffix == NO_SUFFIX or weights[suffix] <= _MOST_FILES * sum(weights.values()):
             return None
-        suffix = self.types[0].name
-        return None if suffix == NO_SUFFIX else "mostly " * (len(weights) > 1) + f"*{suffix}"
+        return "mostly " * (len(weights) > 1) + f"*{suffix}"
 
 
 class Difference(Struct, frozen=True):

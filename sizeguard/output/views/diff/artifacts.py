@@ -239,7 +239,7 @@ def _contents(places: Sequence[ContentChange], top: int) -> Table:
     for place in shown:
         types = [t for t in place.types if shares.is_noticeable(t.weight.delta, total)]
         opened = shares.dominates(place.weight.delta, total) and len(types) > 1
-        said = _file_count(place.files), "" if opened else place.main_type
+        said = _file_count(place.files), "" if opened else place.main_type()
         remarks = ", ".join(filter(None, said))
         rows.append((Name(place.name), *_cells(place), Name(remarks) if said[1] else remarks))
         rows += [
