@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from sizeguard.analysis.pairing.names import platform_of
+from sizeguard.analysis.pairing.nearness import SLICES, UNIVERSAL
 from sizeguard.budgets.lines import KeyPath
 from sizeguard.errors import BudgetError
 from sizeguard.snapshot.metrics import Family, parse_metric
@@ -127,8 +128,17 @@ class Selector(Struct, frozen=True, kw_only=True):
         """Whether its platform matches. A job of a matrix is not asked for the others' files."""
         if not self.platform:
             return True
-        own = platform_of(artifact)
-        return own in self.platform or (OTHER_PLATFORMS in self.platform and own not in self.named)
+        own = named_platforms(artifact)
+        is_other = OTHER_PLATFORMS in self.platform and own.isdisjoint(self.named)
+        return is_other or not own.isdisjoint(self.platform)
+
+
+def named_platforms(artifact: Artifact) -> set[str]:
+    """A universal build is twice the size, so the budget of one of its slices is not for it."""
+    own = set(platform_of(artifact).split("+"))
+    if UNIVERSAL in own or own.issuperset(SLICES):
+        return own.difference(SLICES) | {UNIVERSAL}
+    return own
 
 
 class Budget(Struct, frozen=True, kw_only=True):

@@ -179,7 +179,9 @@ def _recorded(search: _Search, git: Git, start: str) -> Iterator[list[Record]]:
 def _others(search: _Search, git: Git) -> Iterator[tuple[Iterable[list[Record]], str]]:
     """The rest of the store, in falling order of trust. A commit is never its own baseline."""
     head = git.resolve("HEAD")
-    records = [record for record in search.store.records()[0] if record.commit != head]
+    stored, problems = search.store.records()
+    search.problems += [problem for problem in problems if problem not in search.problems]
+    records = [record for record in stored if record.commit != head]
     targets = map(os.environ.get, ("GITHUB_BASE_REF", "CI_DEFAULT_BRANCH"))
     main = {None, *USUAL_DEFAULTS, *targets}
 

@@ -11,6 +11,7 @@ from msgspec.structs import asdict, replace
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion
 
+from sizeguard.budgets.checking.accepted import ids_of
 from sizeguard.budgets.checking.target import targets
 from sizeguard.budgets.model import BudgetFile, GrowthRule, MaxRule, NoNewRule, select
 from sizeguard.budgets.quantities import converted
@@ -96,7 +97,7 @@ def _binary_figures(binary: Binary) -> Binary:
 def _accepted(budgets: BudgetFile) -> Iterator[str]:
     for rule in (rule for budget in budgets.budgets for rule in budget.rules):
         if isinstance(rule, GrowthRule | NoNewRule):
-            yield from (record.id for record in rule.accepted)
+            yield from ids_of(rule.accepted)
 
 
 def _limits(budgets: BudgetFile, artifacts: list[Artifact]) -> Iterator[LimitInForce]:

@@ -84,6 +84,12 @@ _SPELLINGS = {
     "wasm64": (),
 }
 ARCHITECTURES = tuple(_SPELLINGS)
+# What only a wheel's tag has in the place of an architecture.
+_TAG_ENDINGS = (
+    "universal2",
+    *("arm64_v8a", "armeabi_v7a"),
+    *("arm64_iphoneos", "arm64_iphonesimulator", "x86_64_iphonesimulator"),
+)
 _CANONICAL = {other: name for name, others in _SPELLINGS.items() for other in (name, *others)}
 
 
@@ -185,7 +191,7 @@ def platform_named(text: str) -> str | None:
     """As `platform_of` spells a platform's tag or name. None if it is no known one."""
     name = platform_in(as_platform_tag(text))
     system, _, arch = name.partition("-")
-    is_known = system in _KNOWN_SYSTEMS and arch in (*ARCHITECTURES, "universal2")
+    is_known = system in _KNOWN_SYSTEMS and arch in (*ARCHITECTURES, *_TAG_ENDINGS)
     return name if is_known or name == "any" else None
 
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 PURE = "any"
 UNIVERSAL = "macos-universal2"
-_SLICES = ("macos-aarch64", "macos-x86_64")
+SLICES = ("macos-aarch64", "macos-x86_64")
 _INTERPRETER = re.compile(r"([a-z]+)(\d)(\d*)-(\w+)-")
 _OLDEST_SYSTEM = re.compile(r"[a-z]+_(\d+)_(\d+)_")
 
@@ -57,8 +57,8 @@ def _python_rank(have: Python, wanted: Python) -> Rank:
 def stand_ins(platform: str) -> list[str]:
     """The platforms whose wheels serve the users of this one, where it has none of its own."""
     if platform == UNIVERSAL:
-        return [*_SLICES, PURE]
-    return [UNIVERSAL] * (platform in _SLICES) + [PURE] * (platform != PURE)
+        return [*SLICES, PURE]
+    return [UNIVERSAL] * (platform in SLICES) + [PURE] * (platform != PURE)
 
 
 def tag_rank(tags: Collection[str], wanted: Collection[str]) -> Rank:

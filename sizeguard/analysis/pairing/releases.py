@@ -124,7 +124,9 @@ def _best(wheels: Sequence[PublishedFile], wanted: Wanted) -> PublishedFile | No
         places = [place for place, tag in enumerate(wanted.tags) if tag in tags]
         python, place = _python_rank(wheel, wanted.python), min(places, default=len(wanted.tags))
         if wanted.is_baseline:
-            return python[0], tag_rank(tags, wanted.tags), python, wheel.name
+            # A universal wheel may carry the tags of its slices too.
+            serves_others = set(map(platform_in, tags)) != set(map(platform_in, wanted.tags))
+            return python[0], serves_others, tag_rank(tags, wanted.tags), python, wheel.name
         return python, tags != set(wanted.tags), place, wheel.name
 
     # Of two builds with the same tags, pip takes the later.

@@ -1,6 +1,7 @@
 """Growth that was accepted: which records apply to a target, and when they lapse."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 
@@ -19,13 +20,21 @@ def target_key(target: Target) -> str:
     return " ".join(filter(None, parts))
 
 
-def in_force(records: Iterable[Accepted], target: Target, source: Candidate) -> list[Accepted]:
+def ids_of(records: Iterable[Accepted]) -> Iterator[str]:
+    """Growth that is taken back and accepted again on one day must not count as lapsed."""
+    seen: Counter[str] = Counter()
+    for record in records:
+        seen[record.id] += 1
+        yield record.id if seen[record.id] == 1 else f"{record.id}-{seen[record.id]}"
+
+
+def in_force(records: Sequence[Accepted], target: Target, source: Candidate) -> list[Accepted]:
     """Without those that the baseline has passed, or growth could come back after a clean-up."""
     key = target_key(target)
     return [
         record
-        for record in records
-        if record.target == key and record.id not in source.accepted
+        for record, record_id in zip(records, ids_of(records), strict=True)
+        if record.target == key and record_id not in source.accepted
         if not _is_released(record, source)
     ]
 

@@ -24,6 +24,7 @@ from sizeguard.budgets.model import (
     BudgetFile,
     Selector,
     StrippedRule,
+    named_platforms,
     select,
 )
 from sizeguard.formats import traits_of
@@ -59,10 +60,10 @@ def propose(artifacts: Sequence[Artifact]) -> list[Proposal]:
         if artifact.kind == "binary":
             loose.setdefault(platform_of(artifact), []).append(artifact)
             continue
-        platform = platform_of(artifact)
-        name = "-".join(filter(None, (project_of(artifact), platform)))
-        if artifact.wheel and platform_named(platform) == platform:
-            selector = Selector(artifact=(project_glob(artifact.name),), platform=(platform,))
+        platforms = tuple(sorted(named_platforms(artifact)))
+        name = "-".join(filter(None, (project_of(artifact), "+".join(platforms))))
+        if artifact.wheel and all(platform_named(item) == item for item in platforms):
+            selector = Selector(artifact=(project_glob(artifact.name),), platform=platforms)
         else:
             selector = Selector(artifact=(artifact_glob(artifact.name),))
             selector = selector if artifact.wheel else _on_platform(selector, artifact)

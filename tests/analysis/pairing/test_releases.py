@@ -166,3 +166,10 @@ def test_an_older_release_is_better_than_another_python_only_if_one_was_named():
 def test_a_pure_placeholder_does_not_beat_the_nearest_python():
     names = ["0.0.1-py3-none-any", f"2-cp311-cp311-{LINUX}"]
     assert chosen(names, releases.for_platform(LINUX, CP312)) == names[1]
+
+
+def test_a_mac_wheel_with_a_new_tag_is_not_counted_from_one_twice_its_size():
+    thin, both = "macosx_10_12_x86_64", "macosx_11_0_arm64.macosx_10_12_universal2"
+    names = [f"1-cp312-cp312-{thin}", f"1-cp312-cp312-{thin}.{both}"]
+    assert chosen(names, beside("cp312-cp312-macosx_10_15_x86_64")) == names[0]
+    assert chosen(names, beside(f"cp312-cp312-macosx_10_15_x86_64.{both}")) == names[1]

@@ -99,6 +99,11 @@ def test_in_a_store_it_lapses_with_the_commit_that_has_it(work):
     merge(MEANT)
     merge(SMALL)
     assert code(new, *store) == 1
+    accept(new, *store)  # on the same day and with the same figures
+    assert code(new, *store) == 0
+    merge(MEANT)
+    merge(SMALL)
+    assert code(new, *store) == 1
 
 
 def test_new_names_are_accepted_by_name():

@@ -219,6 +219,19 @@ def test_a_baseline_that_does_not_open_is_an_error_until_it_is_recorded_again():
     assert checked(new, "--store", "../store")[0] == 1
 
 
+def test_a_damaged_release_is_not_taken_for_a_first_time():
+    wheel("old", "1.0", M11, SMALL)
+    backfill = ("history", "backfill", "old", "--store", "../store", "-j1")
+    run(*backfill)
+    (file,) = Path("../store/releases").rglob("*.json")
+    file.write_text("{")
+    arguments = ("check", wheel("new", "1.1", M11, GROWN), "--store", "../store", "-j1")
+    done = run(*arguments)
+    assert (done.code, done.err.count(file.name)) == (2, 1)
+    run(*backfill)
+    assert run(*arguments).code == 1
+
+
 def test_the_store_serves_what_the_base_lacks():
     wheel("old", "1.0", M11, SMALL)
     record(wheel("main", "1.1", M11, BIG), wheel("main", "1.1", "win_amd64", SMALL))

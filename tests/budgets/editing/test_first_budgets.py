@@ -126,6 +126,39 @@ def test_each_job_of_a_matrix_is_checked_by_the_budgets_of_its_platform():
     assert run("check", wheel(LINUX, FULL)).code == 2  # its own library has gone
 
 
+UNIVERSAL = "macosx_10_12_x86_64.macosx_11_0_arm64.macosx_10_12_universal2"  # as maturin tags it
+STATIC = "manylinux_2_17_x86_64.musllinux_1_1_x86_64"
+PHONES = ("android_21_arm64_v8a", "ios_13_0_arm64_iphoneos")
+
+
+@pytest.mark.parametrize("tag", [UNIVERSAL, STATIC, *PHONES])
+def test_no_platform_stops_the_other_jobs_of_a_matrix(tag):
+    jobs = wheel(WINDOWS.replace("win_amd64", tag), BARE), wheel(WINDOWS, "sample.dll")
+    run("budget", "init", "dist")
+    assert [run("check", job).code for job in jobs] == [0, 0]
+    wheel(jobs[0].name, BARE, data=random.Random(0).randbytes(50_000))
+    assert run("check", jobs[0]).code == 1
+
+
+@pytest.mark.parametrize(
+    ("tag", "platform", "budget"),
+    [
+        (UNIVERSAL, "macos-universal2", "named"),
+        (UNIVERSAL, "macos-arm64", "other"),
+        (STATIC, "linux-x86_64", "named"),
+        (STATIC, "musllinux-x86_64", "named"),
+        *((tag, tag, "named") for tag in PHONES),
+    ],
+)
+def test_a_wheel_with_several_tags_does_not_escape_its_platforms_budget(tag, platform, budget):
+    table = '[[budget]]\nname = "{}"\nplatform = "{}"\nmax.file_size = 1\n'
+    Path("budgets.toml").write_text(
+        table.format("named", platform) + table.format("other", "other")
+    )
+    result = run("check", wheel(WINDOWS.replace("win_amd64", tag), BARE), "--format=json")
+    assert [finding["budget"] for finding in result.json["findings"]] == [budget]
+
+
 def test_a_misspelt_platform_is_refused():
     Path("budgets.toml").write_text('[[budget]]\nname = "b"\nplatform = "linus-x86_64"\n')
     assert "is not a known platform" in run("check", "dist").err
