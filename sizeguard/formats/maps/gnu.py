@@ -3,16 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sizeguard.formats.maps.model import (
-    NUMBER,
-    THREAD_LOCAL,
-    Input,
-    LinkMap,
-    MapSymbol,
-    OutputSection,
-    bad_line,
-    ends_early,
-)
+from sizeguard.formats.maps.model import NUMBER, LinkMap, bad_line, ends_early
 
 START = re.compile(
     rb"\s{0,4}(Archive member included|As-needed library included|Merging program properties"
@@ -33,10 +24,7 @@ def parse(lines: Iterator[str]) -> LinkMap:
     body = next((line for line in lines if line in (_GNU_BODY, _GOLD_BODY)), None)
     if body is None:
         raise ends_early("it ends before its list of sections")
-    sections: list[OutputSection] = []
-    inputs: list[Input] = []
-    symbols: list[MapSymbol] = []
-    thread_locals = []
+    link = LinkMap(formats=("elf", "pe"), lists_locals=False)
     is_whole, is_loaded, wrapped = False, False, ""
     for line in lines:
         # A long section name has a line of its own, and its numbers are on the next.
@@ -44,18 +32,16 @@ def parse(lines: Iterator[str]) -> LinkMap:
             indent, name, address, size, file = place.groups()
             start, length = int(address, 16), int(size, 16)
             if name and not indent:
-                sections.append(OutputSection(name, start, length))
+                link.add_section(name, start, length)
                 is_loaded = start != 0 or name == ".text"
                 is_whole |= body == _GOLD_BODY and name == ".shstrtab"
             elif is_loaded and length and name and file and not _SCRIPT_DATA.match(file):
-                inputs.append(Input(start, length, name, file))
+                link.add_input(start, length, name, file)
                 if own := _OWN_THREAD_LOCAL.fullmatch(name):
-                    thread_locals.append(own[1])
+                    link.thread_locals.append(own[1])
         elif symbol := _SYMBOL.fullmatch(line):
             if is_loaded and not _STATEMENT.match(symbol[2]):
-                symbols.append(MapSymbol(int(symbol[1], 16), None, symbol[2]))
-                if sections[-1].name in THREAD_LOCAL:
-                    thread_locals.append(symbol[2])
+                link.add_symbol(int(symbol[1], 16), None, symbol[2])
         elif line.startswith("OUTPUT("):
             is_whole = True
         elif line == "Cross Reference Table":
@@ -66,11 +52,4 @@ def parse(lines: Iterator[str]) -> LinkMap:
     if not is_whole:
         last = "OUTPUT line" if body == _GNU_BODY else "section .shstrtab"
         raise ends_early(f"it lacks the {last} that ends such a map")
-    return LinkMap(
-        formats=("elf", "pe"),
-        sections=sections,
-        inputs=inputs,
-        symbols=symbols,
-        thread_locals=thread_locals,
-        lists_locals=False,
-    )
+    return link

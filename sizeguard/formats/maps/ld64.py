@@ -3,15 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sizeguard.formats.maps.model import (
-    NUMBER,
-    LinkMap,
-    MapSymbol,
-    OutputSection,
-    bad_line,
-    ends_early,
-    inputs_between,
-)
+from sizeguard.formats.maps.model import NUMBER, LinkMap, bad_line, ends_early
 
 START = re.compile(rb"# Path: .*\n# Arch: ")
 _FILE = re.compile(r"\[ *(\d{1,9})\] (.*)")
@@ -28,22 +20,23 @@ _ALWAYS_NAMED = ("__DATA,__data", "__DATA,__bss", "__DATA,__common")
 
 def parse(lines: Iterator[str]) -> LinkMap:
     files: dict[int, str] = {}
-    sections: list[OutputSection] = []
+    link = LinkMap(formats=("macho",), has_trailer=False)
     for line in lines:
         if line == "# Symbols:":
             break
         if file := _FILE.fullmatch(line):
             files[int(file[1])] = _ARCHIVE_INDEX.sub("", file[2])
         elif row := _SECTION.fullmatch(line):
-            sections.append(OutputSection(f"{row[3]},{row[4]}", int(row[1], 16), int(row[2], 16)))
+            link.add_section(f"{row[3]},{row[4]}", int(row[1], 16), int(row[2], 16))
         elif line and not line.startswith("#"):
             raise bad_line(line)
     else:
         raise ends_early("it ends before its list of symbols")
 
-    symbols, starts, has_trailer = [], [], False
+    starts = []
     for line in lines:
-        if has_trailer := line.startswith("# Dead Stripped Symbols"):
+        if line.startswith("# Dead Stripped Symbols"):
+            link.has_trailer = True
             break
         # What does not match is the rest of a string literal that holds a line break.
         if row := _SYMBOL.fullmatch(line):
@@ -51,29 +44,24 @@ def parse(lines: Iterator[str]) -> LinkMap:
                 raise bad_line(line)
             address, size = int(row[1], 16), int(row[2], 16) if row[2] else None
             name = "" if _LABEL.match(row[4]) else row[4].removeprefix("_")
-            symbols.append(MapSymbol(address, size, name))
+            link.add_symbol(address, size, name)
             if int(row[3]):  # file 0 is the linker itself
                 starts.append((address, files[int(row[3])]))
-    if not has_trailer:
-        _require_last_section(sections, symbols)
+    if not link.has_trailer:
+        _require_last_section(link)
     extents = [
         (address, address + size)
-        for name, address, size in sections
+        for name, address, size in link.sections
         if address is not None and not _NAMELESS.match(name)
     ]
-    return LinkMap(
-        formats=("macho",),
-        sections=sections,
-        inputs=inputs_between(starts, extents),
-        symbols=symbols,
-        has_trailer=has_trailer,
-    )
+    link.infer_inputs(starts, extents)
+    return link
 
 
-def _require_last_section(sections: list[OutputSection], symbols: list[MapSymbol]) -> None:
+def _require_last_section(link: LinkMap) -> None:
     """Symbols are listed by address, so the last ones must reach the last data."""
-    reached = max((symbol.address + (symbol.size or 0) for symbol in symbols), default=-1)
-    has_sizes = any(symbol.size for symbol in symbols)
-    for name, address, size in sections:
+    reached = max((symbol.address + (symbol.size or 0) for symbol in link.symbols), default=-1)
+    has_sizes = any(symbol.size for symbol in link.symbols)
+    for name, address, size in link.sections:
         if size and name in _ALWAYS_NAMED and reached < (address or 0) + size * has_sizes:
             raise ends_early(f"its symbols stop before the end of section {name}")

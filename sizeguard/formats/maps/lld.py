@@ -3,16 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sizeguard.formats.maps.model import (
-    NUMBER,
-    THREAD_LOCAL,
-    Input,
-    LinkMap,
-    MapSymbol,
-    OutputSection,
-    bad_line,
-    ends_early,
-)
+from sizeguard.formats.maps.model import NUMBER, LinkMap, bad_line, ends_early
 
 START = re.compile(rb" {1,16}VMA +(LMA +)?Size Align Out +In +Symbol")
 _LLD_ROW = re.compile(rf" *({NUMBER}) +{NUMBER} +({NUMBER}) +\d+ ( *+)(.*)")
@@ -23,10 +14,7 @@ _INPUT_INDENT = 8
 def parse(lines: Iterator[str]) -> LinkMap:
     is_lld = "LMA" in next(lines)
     pattern, size_base = (_LLD_ROW, 16) if is_lld else (_MOLD_ROW, 10)
-    sections: list[OutputSection] = []
-    inputs: list[Input] = []
-    symbols: list[MapSymbol] = []
-    thread_locals = []
+    link = LinkMap(formats=("elf",))
     is_loaded = False
     for line in lines:
         if not (row := pattern.fullmatch(line)):
@@ -36,22 +24,14 @@ def parse(lines: Iterator[str]) -> LinkMap:
         address, size, indent, name = int(row[1], 16), int(row[2], size_base), len(row[3]), row[4]
         if not indent:
             if " " not in name:  # else a statement of the linker script
-                sections.append(OutputSection(name, address, size))
+                link.add_section(name, address, size)
                 is_loaded = address != 0 or name == ".text"
         elif is_loaded and indent > _INPUT_INDENT:
-            symbols.append(MapSymbol(address, size if is_lld else size or None, name))
-            if sections[-1].name in THREAD_LOCAL:
-                thread_locals.append(name)
+            link.add_symbol(address, size if is_lld else size or None, name)
         elif is_loaded and size:
             file, found, section = name.rpartition(":(")
             if found and file != "<internal>":
-                inputs.append(Input(address, size, section.removesuffix(")"), file))
-    if not any(section.name == ".shstrtab" for section in sections):
+                link.add_input(address, size, section.removesuffix(")"), file)
+    if not any(section.name == ".shstrtab" for section in link.sections):
         raise ends_early("it lacks the section .shstrtab that ends such a map")
-    return LinkMap(
-        formats=("elf",),
-        sections=sections,
-        inputs=inputs,
-        symbols=symbols,
-        thread_locals=thread_locals,
-    )
+    return link

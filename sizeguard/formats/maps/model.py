@@ -7,7 +7,7 @@ from msgspec import Struct
 from sizeguard.errors import ContentError, damaged
 
 NUMBER = "[0-9a-fA-F]{1,16}"
-THREAD_LOCAL = (".tdata", ".tbss")
+_THREAD_LOCAL = (".tdata", ".tbss")
 _LINE_SHOWN = 60
 
 
@@ -32,18 +32,40 @@ class MapSymbol(NamedTuple):
     name: str  # which some linkers demangle
 
 
-class LinkMap(Struct, frozen=True, kw_only=True):
-    """Addresses are virtual ones, and so include a PE image's base."""
+class LinkMap(Struct, kw_only=True):
+    """A parser fills it line by line. Addresses are virtual ones, so include a PE image's base."""
 
     formats: tuple[str, ...]  # of the images that this linker writes
-    sections: list[OutputSection]
-    inputs: list[Input]
-    symbols: list[MapSymbol]  # in the order of the map
+    sections: list[OutputSection] = []
+    inputs: list[Input] = []
+    symbols: list[MapSymbol] = []  # in the order of the map
     thread_locals: list[str] = []  # their names, since their addresses are not those of their bytes
     lists_locals: bool = True
     has_trailer: bool = True  # if not, only the image can show that the last lines are missing
     numbers_sections: bool = False
     timestamp: int | None = None  # that of the PE header
+
+    def add_section(self, name: str, address: int | None, size: int) -> None:
+        self.sections.append(OutputSection(name, address, size))
+
+    def add_input(self, address: int, size: int, section: str, file: str) -> None:
+        self.inputs.append(Input(address, size, section, file))
+
+    def add_symbol(self, address: int, size: int | None, name: str) -> None:
+        self.symbols.append(MapSymbol(address, size, name))
+        if self.sections and self.sections[-1].name in _THREAD_LOCAL:
+            self.thread_locals.append(name)
+
+    def infer_inputs(self, starts: list[tuple[int, str]], extents: list[tuple[int, int]]) -> None:
+        """For a map that names only the file of each symbol, if any: it reaches to the next."""
+        files = dict(reversed(starts))  # the first alias has the bytes
+        waiting = sorted(files.items(), reverse=True)
+        for start, end in sorted(extents):
+            while waiting and waiting[-1][0] < end:
+                address, file = waiting.pop()
+                if address >= start and file:
+                    stop = min(end, waiting[-1][0]) if waiting else end
+                    self.add_input(address, stop - address, "", file)
 
 
 def ends_early(cause: str) -> ContentError:
@@ -52,16 +74,3 @@ def ends_early(cause: str) -> ContentError:
 
 def bad_line(line: str) -> ContentError:
     return damaged(f"a linker does not write the line {line.strip()[:_LINE_SHOWN]!r}")
-
-
-def inputs_between(starts: list[tuple[int, str]], extents: list[tuple[int, int]]) -> list[Input]:
-    """For a map that names only the file of each symbol: it reaches to the next symbol."""
-    inputs = []
-    waiting = sorted(dict(reversed(starts)).items(), reverse=True)  # the first alias has the bytes
-    for start, end in sorted(extents):
-        while waiting and waiting[-1][0] < end:
-            address, file = waiting.pop()
-            if address >= start:
-                stop = min(end, waiting[-1][0]) if waiting else end
-                inputs.append(Input(address, stop - address, "", file))
-    return inputs

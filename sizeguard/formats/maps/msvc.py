@@ -3,15 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sizeguard.formats.maps.model import (
-    NUMBER,
-    LinkMap,
-    MapSymbol,
-    OutputSection,
-    bad_line,
-    ends_early,
-    inputs_between,
-)
+from sizeguard.formats.maps.model import NUMBER, LinkMap, bad_line, ends_early
 
 START = re.compile(rb" .{1,260}\n\r?\n Timestamp is ")
 _TIMESTAMP = re.compile(rf" Timestamp is ({NUMBER})(.*)")
@@ -25,28 +17,29 @@ _LABEL = re.compile(r"[$.]|\?\?_C@|__(real|xmm|ymm|zmm)@|__imp_|\\177|\x7f|__\w*
 
 
 def parse(lines: Iterator[str]) -> LinkMap:
-    timestamp = None
+    link = LinkMap(formats=("pe",), has_trailer=False, numbers_sections=True)
     groups: list[tuple[int, int, int]] = []
     for line in lines:
         if "Publics by Value" in line:
             break
         if stamp := _TIMESTAMP.match(line):
-            timestamp = None if "Repro" in stamp[2] else int(stamp[1], 16) or None
+            link.timestamp = None if "Repro" in stamp[2] else int(stamp[1], 16) or None
         elif group := _GROUP.fullmatch(line):
             groups.append((int(group[1], 16), int(group[2], 16), int(group[3], 16)))
 
-    symbols, starts, bases = [], [], {}
-    has_statics = has_trailer = False
+    starts, bases = [], {}
+    has_statics = False
     for line in lines:
         if row := _SYMBOL.fullmatch(line):
             if number := int(row[1], 16):  # 0 is for absolute symbols
                 address = int(row[4], 16)
                 bases[number] = address - int(row[2], 16)
-                symbols.append(MapSymbol(address, None, "" if _LABEL.match(row[3]) else row[3]))
+                link.add_symbol(address, None, "" if _LABEL.match(row[3]) else row[3])
                 starts.append((address, _file(row[5])))
         elif line == " Static symbols":
             has_statics = True
-        elif has_trailer := line.startswith((" Exports", "Line numbers for", "FIXUPS")):
+        elif line.startswith((" Exports", "Line numbers for", "FIXUPS")):
+            link.has_trailer = True
             break
         elif line.strip() and not line.startswith(" entry point at"):
             raise bad_line(line)
@@ -56,16 +49,11 @@ def parse(lines: Iterator[str]) -> LinkMap:
     ends: dict[int, int] = {}
     for number, offset, size in groups:
         ends[number] = max(ends.get(number, 0), offset + size)
+    for number, end in ends.items():
+        link.add_section(str(number), bases.get(number), end)
     extents = [(bases[n] + at, bases[n] + at + size) for n, at, size in groups if n in bases]
-    return LinkMap(
-        formats=("pe",),
-        sections=[OutputSection(str(n), bases.get(n), end) for n, end in ends.items()],
-        inputs=[item for item in inputs_between(starts, extents) if item.file],
-        symbols=symbols,
-        has_trailer=has_trailer,
-        numbers_sections=True,
-        timestamp=timestamp,
-    )
+    link.infer_inputs(starts, extents)
+    return link
 
 
 def _file(column: str) -> str:
