@@ -3,14 +3,13 @@
 Each format of host code is a folder with the same files:
 
 - `__init__`: `recognize(head)`. It imports no parser.
-- `image`: `open_image(data)` decodes the headers and checks their extents.
-- `reader`: `read(data, tables=)` returns the Layout; `find_sections(data, names)` serves DWARF.
+- `image`: `Image(data)` decodes the headers and checks their extents.
+- `reader`: `read(data, tables=)` returns the Layout.
 - `tables`: `read_tables` decodes symbols, functions and relocations. It imports numpy.
 """
 
 import struct
 from importlib import import_module
-from types import ModuleType
 
 from sizeguard.errors import damaged
 from sizeguard.formats.layout import Layout
@@ -36,11 +35,6 @@ def recognize(head: bytes) -> str | None:
     return next(filter(None, (package.recognize(head) for package in _PACKAGES.values())), None)
 
 
-def reader_of(kind: str) -> ModuleType:
-    """A reader is imported when its format first turns up, since its parser is slow to load."""
-    return import_module(f"{__name__}.{_FOLDERS[kind]}.reader")
-
-
 def traits_of(name: str) -> Traits:
     """A snapshot from a later version may name a format that this one cannot read."""
     return FORMATS.get(name) or Traits(name=name, title=name, system=name)
@@ -48,7 +42,8 @@ def traits_of(name: str) -> Traits:
 
 def read_image(kind: str, data: memoryview, *, tables: bool) -> Layout:
     """Raise ContentError for bad bytes."""
-    reader = reader_of(kind)
+    # A reader is imported when its format first turns up, since its parser is slow to load.
+    reader = import_module(f"{__name__}.{_FOLDERS[kind]}.reader")
     try:
         layout: Layout = reader.read(data, tables=tables)
     except (struct.error, IndexError, ValueError, OverflowError) as error:

@@ -5,13 +5,14 @@ object file, file offsets.
 """
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import Enum, auto
+from itertools import pairwise
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct, field
 
-from sizeguard.errors import ContentError
+from sizeguard.errors import ContentError, damaged
 from sizeguard.snapshot.model import BinaryKind, ByteClass, Format, Section, Toolchain
 from sizeguard.system.limits import OverLimitError
 
@@ -67,13 +68,13 @@ class Region(Struct, frozen=True):
     address: int = NO_ADDRESS
 
 
-class SectionBytes(Struct, frozen=True):
-    """A section as it is stored."""
-
-    name: str
-    content: memoryview
-    inflated_size: int | None = None  # given if `content` is compressed
-    is_zstd: bool = False  # else it is compressed with zlib
+def in_file_order(regions: Iterable[Region]) -> list[Region]:
+    """For a format whose regions may not overlap. Empty ones are left out."""
+    ordered = sorted((r for r in regions if r.size), key=lambda region: region.offset)
+    for before, after in pairwise(ordered):
+        if before.offset + before.size > after.offset:
+            raise damaged(f"{after.section} overlaps {before.section}")
+    return ordered
 
 
 class Layout(Struct, frozen=True, kw_only=True):
@@ -94,6 +95,8 @@ class Layout(Struct, frozen=True, kw_only=True):
     toolchain: Toolchain
     soname: str | None = None
     page_size: int | None = None
+    debug_sections: dict[str, range] = {}  # the file offsets of each one's content
+    compressed_sections: set[str] = set()  # those that start with ELF's compression header
     dwarf_base: int = 0  # DWARF's address for this layout's address 0
     debug_only: bool = False  # a split debug file or dSYM: names, but no code
     tables: "Tables | None" = None

@@ -9,6 +9,15 @@ from sizeguard.formats.records import ByteOrder
 from sizeguard.formats.tables import Column, Pointers, as_column, read_column
 
 LONGEST_IMPORT = 4096  # a name is repeated for each pointer to it, so longer ones are cut
+Target = int | str  # an address in this image, or the name of an import
+
+
+def pointers_to(places: Sequence[int], targets: Sequence[Target]) -> Pointers:
+    column = as_column(places)
+    is_import = np.fromiter((isinstance(target, str) for target in targets), bool, len(targets))
+    own = as_column([target for target in targets if isinstance(target, int)])
+    imports = [target for target in targets if isinstance(target, str)]
+    return Pointers(column[~is_import], own, column[is_import], imports)
 
 
 def joined_pointers(parts: Sequence[Pointers]) -> Pointers:

@@ -86,3 +86,9 @@ def uleb128(data: bytes | memoryview, position: int) -> tuple[int, int]:
         if byte < 0x80:
             return value, position
     raise damaged("a variable-length number has no end")
+
+
+def sleb128(data: bytes, position: int) -> tuple[int, int]:
+    """As `uleb128`, for a signed number."""
+    value, end = uleb128(data, position)
+    return value - (1 << 7 * (end - position)) if data[end - 1] & 0x40 else value, end

@@ -130,16 +130,6 @@ class Functions(Struct, frozen=True):
     costs: Column = field(default_factory=as_column)
     exception_tables: dict[int, int] = {}  # the address of each, and that of its function
 
-    @classmethod
-    def from_lists(
-        cls,
-        addresses: list[int],
-        sizes: list[int],
-        costs: list[int],
-        exception_tables: dict[int, int] | None = None,
-    ) -> "Functions":
-        return cls(as_column(addresses), as_sizes(sizes), as_column(costs), exception_tables or {})
-
 
 class Pointers(Struct, frozen=True):
     """Two pairs of columns: pointers into this image, and pointers to imports."""

@@ -10,7 +10,7 @@ import pytest
 from support.paths import FIXTURE_BIN
 
 from sizeguard.formats import FORMATS, read_image
-from sizeguard.formats.elf.image import open_image
+from sizeguard.formats.elf.image import Image
 from sizeguard.formats.tables import LARGEST_SIZE, as_column
 from sizeguard.inputs.sniff import sniff
 
@@ -23,9 +23,8 @@ SAMPLES = [
 ]
 ENTRY_POINTS = [
     ("", "recognize"),
-    (".image", "open_image"),
+    (".image", "Image"),
     (".reader", "read"),
-    (".reader", "find_sections"),
     (".tables", "read_tables"),
 ]
 
@@ -64,7 +63,7 @@ def test_numbers_beyond_63_bits_wrap():
 
 def test_a_huge_symbol_has_its_address_wrapped_and_its_size_clipped():
     content = bytearray((FIXTURE_BIN / "libsample.so").read_bytes())
-    table = open_image(memoryview(content)).named(".dynsym")
+    table = Image(memoryview(content)).named(".dynsym")
     struct.pack_into("<QQ", content, table.sh_offset + table.sh_size - 16, 2**64 - 16, 2**64 - 1)
     exports = read_image("elf", memoryview(content), tables=True).tables.exports
     assert (exports.addresses[-1], exports.sizes[-1]) == (-16, LARGEST_SIZE)

@@ -15,7 +15,7 @@ from support.wheels import make_wheel
 import sizeguard
 from sizeguard.formats.pdb.codeview import read_records
 from sizeguard.formats.pdb.compile_units import read_compile_units
-from sizeguard.formats.pdb.modules import read_link
+from sizeguard.formats.pdb.modules import Link
 from sizeguard.formats.pdb.streams import DBI, INFO, Streams
 from sizeguard.formats.pdb.symbols import read_symbols
 from sizeguard.symbols.names import namespaces_of
@@ -174,7 +174,7 @@ def test_a_pdb_without_all_local_names_stretches_none_and_proves_no_deny_list(tm
 
 def test_code_that_was_moved_out_of_a_function_is_named_after_it():
     """Only Microsoft's tools write S_SEPCODE, so one is put in place of another record."""
-    link, entries = read_link(streams_of(PDB)), read_symbols(streams_of(PDB))
+    link, entries = Link(streams_of(PDB)), read_symbols(streams_of(PDB))
     text_at, stream = int(link.sections.addresses[0]), link.modules[0].stream
     parent = int(entries.addresses[entries.names.index("entry")]) - text_at
     record = struct.pack("<H8xI4xIIHH", 0x1132, 5, 8, parent, 1, 1)

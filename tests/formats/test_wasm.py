@@ -13,7 +13,7 @@ from support.treemaps import embedded_tiles, walk
 from support.wheels import make_wheel
 
 import sizeguard as api
-from sizeguard.formats.wasm.image import open_image
+from sizeguard.formats.wasm.image import Image
 from sizeguard.formats.wasm.symbols import _restored
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import namespaces_of
@@ -141,7 +141,7 @@ def test_a_table_that_starts_with_empty_entries_is_not_known_by_its_addresses(tm
 
 
 def test_damage_that_only_hides_references_leaves_the_sizes(tmp_path):
-    element = open_image(memoryview(SIDE)).cursor("element").position
+    element = Image(memoryview(SIDE)).cursor("element").position
     damaged = put(tmp_path / "m.so", SIDE[:element] + b"\x7f" + SIDE[element + 1 :])
     (binary,) = api.measure(damaged).artifacts[0].binaries
     assert "its element section lists more entries" in binary.notes[0]

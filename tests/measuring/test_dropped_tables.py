@@ -16,7 +16,7 @@ from sizeguard.formats.macho import image as macho
 from sizeguard.formats.macho.bounds import Blob
 from sizeguard.formats.pe import image as pe
 from sizeguard.formats.pe.image import Directory
-from sizeguard.formats.wasm.image import open_image as open_module
+from sizeguard.formats.wasm.image import Image as Module
 
 FAR, ENDLESS = struct.pack("<I", 0x7FFFFFF0), b"\xff" * 11
 DLL, MINGW = FIXTURE_BIN / "sample.dll", FIXTURE_BIN / "sample-mingw.dll"
@@ -38,7 +38,7 @@ def pe_entry(which, field):
     """The address (0) or size (4) of a data directory."""
 
     def find(data):
-        image = pe.open_image(data)
+        image = pe.Image(data)
         return image.coff.optional_header.start + 80 + 4 * image.pointer_size + 8 * which + field
 
     return find
@@ -46,7 +46,7 @@ def pe_entry(which, field):
 
 def pe_table(which, offset):
     def find(data):
-        image = pe.open_image(data)
+        image = pe.Image(data)
         section = image.section_at(rva := image.directory(which).start)
         return section.offset + rva - section.address + offset
 
@@ -54,44 +54,44 @@ def pe_table(which, offset):
 
 
 def macho_blob(which):
-    return lambda data: macho.open_image(data).bounds.blobs[which].start
+    return lambda data: macho.Image(data).bounds.blobs[which].start
 
 
 def macho_section(name, offset):
-    return lambda data: macho.open_image(data).section(name).offset + offset
+    return lambda data: macho.Image(data).section(name).offset + offset
 
 
 def chained_fixups_size(data):
-    place = macho.open_image(data).bounds.blobs[Blob.CHAINED_FIXUPS]
+    place = macho.Image(data).bounds.blobs[Blob.CHAINED_FIXUPS]
     return bytes(data).index(struct.pack("<II", place.start, len(place))) + 4
 
 
 def elf_section(name, offset=0):
-    return lambda data: elf.open_image(data).named(name).sh_offset + offset
+    return lambda data: elf.Image(data).named(name).sh_offset + offset
 
 
 def elf_relocated_section(data):
-    image = elf.open_image(data)
+    image = elf.Image(data)
     row = image.sections.index(image.of_type(elf.SHT_RELA)[0])
     return image.header.e_shoff + row * image.header.e_shentsize + 44
 
 
 def elf_frames_pointer(data):
-    return elf.open_image(data).segments_of(elf.PT_GNU_EH_FRAME)[0].p_offset + 4
+    return elf.Image(data).segments_of(elf.PT_GNU_EH_FRAME)[0].p_offset + 4
 
 
 def elf_relocations_size(data):
-    (dynamic,) = elf.open_image(data).segments_of(elf.PT_DYNAMIC)
+    (dynamic,) = elf.Image(data).segments_of(elf.PT_DYNAMIC)
     entries = range(dynamic.p_offset, dynamic.p_offset + dynamic.p_filesz, 16)
     return next(at for at in entries if struct.unpack_from("<Q", data, at) == (8,)) + 8
 
 
 def wasm_section(name, offset=0):
-    return lambda data: next(s for s in open_module(data).sections if s.name == name).start + offset
+    return lambda data: next(s for s in Module(data).sections if s.name == name).start + offset
 
 
 def wasm_function_names(data):
-    return dict(open_module(data).cursor("name", custom=True).subsections())[1].position
+    return dict(Module(data).cursor("name", custom=True).subsections())[1].position
 
 
 class Damage(NamedTuple):

@@ -1,11 +1,12 @@
 """The DWARF reader. It tells which compile unit each range of addresses came from."""
 
+import struct
 import zlib
 from typing import TYPE_CHECKING
 
-from sizeguard.errors import damaged
-from sizeguard.formats import reader_of
-from sizeguard.formats.layout import Layout, SectionBytes
+from sizeguard.errors import ContentError, damaged
+from sizeguard.formats.layout import Layout
+from sizeguard.formats.records import extent
 from sizeguard.system.compression import zstd
 from sizeguard.system.files import CHUNK, reader
 from sizeguard.system.limits import Limit
@@ -30,6 +31,7 @@ _KEYS = {
     # Mach-O cuts the name of a section at 16 characters.
     for name in (f".debug_{key}", f".zdebug_{key}", "__DWARF," + f"__debug_{key}"[:16])
 }
+_ELFCOMPRESS_ZLIB, _ELFCOMPRESS_ZSTD = 1, 2
 
 
 def has_dwarf(layout: Layout) -> bool:
@@ -43,15 +45,25 @@ def read_compile_units(layout: Layout, data: memoryview) -> "CompileUnits":
     """Read an image that has DWARF. Raise ContentError if that cannot be decoded."""
     from sizeguard.formats.dwarf.compile_units import decode
 
-    sections = reader_of(layout.format).find_sections(data, _KEYS)
-    contents = {_KEYS[section.name]: _unpacked(section) for section in sections}
+    contents = {
+        _KEYS[name]: _unpacked(layout, name, data[place.start : place.stop])
+        for name, place in layout.debug_sections.items()
+        if name in _KEYS
+    }
     return decode(contents, layout.dwarf_base, layout.toolchain)
 
 
-def _unpacked(section: SectionBytes) -> bytes:
-    name, content = section.name, section.content
-    if section.inflated_size is not None:
-        return _inflated(name, content, section.inflated_size, section.is_zstd)
+def _unpacked(layout: Layout, name: str, content: memoryview) -> bytes:
+    if name in layout.compressed_sections:
+        prefix = "<" if layout.toolchain.byte_order == "little" else ">"
+        chdr = struct.Struct(prefix + ("I4xQ8x" if layout.toolchain.bits == 64 else "II4x"))
+        ch_type, ch_size = chdr.unpack(extent(content, 0, chdr.size, f"section {name}"))
+        if ch_type not in (_ELFCOMPRESS_ZLIB, _ELFCOMPRESS_ZSTD):
+            raise ContentError(
+                f"has its section {name} compressed with neither zlib nor Zstandard",
+                "run `objcopy --decompress-debug-sections` on a copy, and pass it as --debug-file",
+            )
+        return _inflated(name, content[chdr.size :], ch_size, ch_type == _ELFCOMPRESS_ZSTD)
     # GNU's older compression has a name and a header of its own.
     if name.startswith(".zdebug") and bytes(content[:4]) == b"ZLIB":
         return _inflated(name, content[12:], int.from_bytes(content[4:12], "big"))

@@ -1,7 +1,7 @@
 """Names and address ranges of compile units. Only the top DIE of each is decoded."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from inspect import signature
 from io import BytesIO
 from typing import Any
@@ -57,21 +57,14 @@ def _units(dwarf: Any) -> Iterator[tuple[str, str, list[tuple[int, int]]]]:
         top = unit.get_top_DIE()
         if top.tag in _UNIT_TAGS:
             extents = listed.get(unit.cu_offset) or list(_ranges(dwarf, unit, top))
-            yield _name(top), _whole_path(top), extents
+            # The name is without the build directory, so that units pair between checkouts.
+            name = _first_text(top, _NAME_ATTRIBUTES, "<nameless unit>")
+            yield name, posixpath.join(_first_text(top, ["DW_AT_comp_dir"], ""), name), extents
 
 
-def _name(top: Any) -> str:
-    """The build directory is left off, so that units pair between checkouts."""
-    for attribute in _NAME_ATTRIBUTES:
-        if attribute in top.attributes and isinstance(top.attributes[attribute].value, bytes):
-            return text(top.attributes[attribute].value)
-    return "<nameless unit>"
-
-
-def _whole_path(top: Any) -> str:
-    folder = top.attributes.get("DW_AT_comp_dir")
-    is_known = folder is not None and isinstance(folder.value, bytes)
-    return posixpath.join(text(folder.value) if is_known else "", _name(top))
+def _first_text(top: Any, attributes: Iterable[str], otherwise: str) -> str:
+    values = (top.attributes[name].value for name in attributes if name in top.attributes)
+    return next((text(value) for value in values if isinstance(value, bytes)), otherwise)
 
 
 def _ranges(dwarf: Any, unit: Any, top: Any) -> Iterator[tuple[int, int]]:

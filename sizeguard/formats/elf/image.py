@@ -97,6 +97,8 @@ class Segment(NamedTuple):
 
 
 class Image:
+    """Raises ContentError if any extent lies outside the file."""
+
     def __init__(self, data: memoryview) -> None:
         ident = extent(data, 0, 16, "the ELF header")
         if ident[4] not in (1, 2) or ident[5] not in (1, 2):
@@ -237,11 +239,6 @@ class Image:
                     extent(self.data, segment.p_offset, segment.p_filesz, f"segment {number}")
         if not self.sections and not self.segments_of(PT_LOAD):
             raise damaged("it has neither sections nor loaded segments")
-
-
-def open_image(data: memoryview) -> Image:
-    """Decode the headers. Raise ContentError if any extent lies outside the file."""
-    return Image(data)
 
 
 @cache

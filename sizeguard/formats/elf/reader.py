@@ -1,25 +1,20 @@
 """One ELF file as a layout."""
 
-import struct
-from collections.abc import Container, Iterator
-
-from sizeguard.errors import ContentError
 from sizeguard.formats.elf import image as elf
-from sizeguard.formats.elf.image import Image, open_image, section_class
+from sizeguard.formats.elf.image import Image, section_class
 from sizeguard.formats.elf.sectionless import infer_sections
 from sizeguard.formats.elf.strip import removable_sections, stripped_size
-from sizeguard.formats.layout import NO_ADDRESS, Layout, Region, SectionBytes
-from sizeguard.formats.records import c_string, column, extent, text
+from sizeguard.formats.layout import NO_ADDRESS, Layout, Region
+from sizeguard.formats.records import c_string, column, text
 from sizeguard.snapshot.model import GPU_FILE, BinaryKind, ByteClass, Section, Toolchain
 
 _DT_NEEDED, _DT_SONAME, _DT_FLAGS_1, _DF_1_PIE = 1, 14, 0x6FFFFFFB, 0x8000000
 _NT_GNU_BUILD_ID, _NT_GNU_GOLD_VERSION = 3, 4
-_ELFCOMPRESS_ZLIB, _ELFCOMPRESS_ZSTD = 1, 2
 _LINKERS = ("Linker: ", "mold ")
 
 
 def read(data: memoryview, *, tables: bool) -> Layout:
-    image = open_image(data)
+    image = Image(data)
     declared = image.sections[1:]
     headers = _header_regions(image)
     if not declared:
@@ -36,6 +31,7 @@ def read(data: memoryview, *, tables: bool) -> Layout:
     has_symbols = not image.is_object and image.of_type(elf.SHT_SYMTAB)
     # No strip tool takes a cubin, and the driver finds its kernels by their symbols.
     is_cubin = image.arch == GPU_FILE
+    debug = [section for section in declared if section.name.startswith(elf.DEBUG_PREFIXES)]
     return Layout(
         format="elf",
         arch=image.arch,
@@ -58,27 +54,12 @@ def read(data: memoryview, *, tables: bool) -> Layout:
         toolchain=_toolchain(image),
         soname=soname,
         page_size=max((load.p_align for load in loads), default=None),
+        debug_sections={s.name: range(s.sh_offset, s.sh_offset + s.file_size) for s in debug},
+        compressed_sections={s.name for s in debug if s.sh_flags & elf.SHF_COMPRESSED},
         debug_only=image.debug_only,
         tables=decoded,
         dropped=image.dropped,
     )
-
-
-def find_sections(data: memoryview, names: Container[str]) -> Iterator[SectionBytes]:
-    image = open_image(data)
-    chdr = struct.Struct(image.prefix + ("I4xQ8x" if image.word_size == 8 else "II4x"))
-    for section in (section for section in image.sections if section.name in names):
-        name, content = section.name, image.content(section)
-        if not section.sh_flags & elf.SHF_COMPRESSED:
-            yield SectionBytes(name, content)
-            continue
-        ch_type, ch_size = chdr.unpack(extent(content, 0, chdr.size, f"section {name}"))
-        if ch_type not in (_ELFCOMPRESS_ZLIB, _ELFCOMPRESS_ZSTD):
-            raise ContentError(
-                f"has its section {name} compressed with neither zlib nor Zstandard",
-                "run `objcopy --decompress-debug-sections` on a copy, and pass it as --debug-file",
-            )
-        yield SectionBytes(name, content[chdr.size :], ch_size, ch_type == _ELFCOMPRESS_ZSTD)
 
 
 def _kind(image: Image, is_pie: bool) -> BinaryKind:

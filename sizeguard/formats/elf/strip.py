@@ -13,17 +13,14 @@ _ADJOINING = 16  # ranges this close count as one
 
 def removable_sections(image: Image) -> list[SectionHeader]:
     """An object keeps its symbol table, which the linker needs."""
-    unloaded = [section for section in image.sections if not section.loaded]
-    removable = [section for section in unloaded if section.name.startswith(_DEBUG)]
-    if not image.is_object:
-        tables = (elf.SHT_SYMTAB, elf.SHT_SYMTAB_SHNDX, elf.SHT_REL, elf.SHT_RELA)
-        removable += [
-            section
-            for section in unloaded
-            if (section.sh_type in tables or section.name == ".strtab")
-            and not section.name.startswith(_DEBUG)
-        ]
-    return removable
+    tables = (elf.SHT_SYMTAB, elf.SHT_SYMTAB_SHNDX, elf.SHT_REL, elf.SHT_RELA)
+    return [
+        section
+        for section in image.sections
+        if not section.loaded
+        if section.name.startswith(_DEBUG)
+        or (not image.is_object and (section.sh_type in tables or section.name == ".strtab"))
+    ]
 
 
 def stripped_size(image: Image) -> int:

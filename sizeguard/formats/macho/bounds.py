@@ -7,32 +7,39 @@ from enum import Enum
 from sizeguard.errors import damaged
 from sizeguard.formats.macho import MAGICS
 from sizeguard.formats.records import ByteOrder, c_string, extent
+from sizeguard.snapshot.model import ByteClass
 
 
 class Blob(Enum):
-    """A table that a load command points at. The value names it in an error."""
+    """A table that a load command points at: its name in an error, class, and size of an entry.
 
-    SYMBOLS = "the symbol table"
-    STRINGS = "the string table"
-    INDIRECT_SYMBOLS = "the indirect symbol table"
-    CONTENTS = "the table of contents"
-    MODULES = "the module table"
-    REFERENCES = "the table of external references"
-    EXTERNAL_RELOCATIONS = "the table of external relocations"
-    LOCAL_RELOCATIONS = "the table of local relocations"
-    TWO_LEVEL_HINTS = "the table of two-level hints"
-    REBASE = "the rebase table"
-    BIND = "the bind table"
-    WEAK_BIND = "the weak bind table"
-    LAZY_BIND = "the lazy bind table"
-    EXPORT_TRIE = "the export trie"
-    CHAINED_FIXUPS = "the table of chained fixups"
-    SPLIT_INFO = "the segment split table"
-    FUNCTION_STARTS = "the table of function starts"
-    DATA_IN_CODE = "the data-in-code table"
-    OPTIMIZATION_HINTS = "the table of optimization hints"
-    SIGNING_REQUIREMENTS = "the table of signing requirements"
-    SIGNATURE = "the code signature"
+    The symbol table, its strings and chained fixups hold other classes too, and are split.
+    """
+
+    SYMBOLS = "the symbol table", ByteClass.STATIC_SYMBOLS, 8
+    STRINGS = "the string table", ByteClass.STATIC_SYMBOLS
+    INDIRECT_SYMBOLS = "the indirect symbol table", ByteClass.LINKAGE, 4
+    CONTENTS = "the table of contents", ByteClass.DYNAMIC_SYMBOLS, 8
+    MODULES = "the module table", ByteClass.LINKAGE, 48
+    REFERENCES = "the table of external references", ByteClass.LINKAGE, 4
+    EXTERNAL_RELOCATIONS = "the table of external relocations", ByteClass.RELOCATIONS, 8
+    LOCAL_RELOCATIONS = "the table of local relocations", ByteClass.RELOCATIONS, 8
+    TWO_LEVEL_HINTS = "the table of two-level hints", ByteClass.LINKAGE, 4
+    REBASE = "the rebase table", ByteClass.RELOCATIONS
+    BIND = "the bind table", ByteClass.LINKAGE
+    WEAK_BIND = "the weak bind table", ByteClass.LINKAGE
+    LAZY_BIND = "the lazy bind table", ByteClass.LINKAGE
+    EXPORT_TRIE = "the export trie", ByteClass.DYNAMIC_SYMBOLS
+    CHAINED_FIXUPS = "the table of chained fixups", ByteClass.RELOCATIONS
+    SPLIT_INFO = "the segment split table", ByteClass.RELOCATIONS
+    FUNCTION_STARTS = "the table of function starts", ByteClass.UNWIND
+    DATA_IN_CODE = "the data-in-code table", ByteClass.OTHER
+    OPTIMIZATION_HINTS = "the table of optimization hints", ByteClass.RELOCATIONS
+    SIGNING_REQUIREMENTS = "the table of signing requirements", ByteClass.RESOURCES
+    SIGNATURE = "the code signature", ByteClass.RESOURCES
+
+    def __init__(self, title: str, kind: ByteClass, entry_size: int = 1) -> None:
+        self.title, self.kind, self.entry_size = title, kind, entry_size
 
 
 @dataclass(slots=True)
@@ -68,6 +75,7 @@ _LC_REQ_DYLD = 0x80000000
 _LC_SEGMENT, _LC_SYMTAB, _LC_DYSYMTAB, _LC_SEGMENT_64, _LC_BUILD_VERSION = 1, 2, 0xB, 0x19, 0x32
 _LC_UUID, _LC_MAIN = 0x1B, 0x28
 _DYLIB_COMMANDS = {0xC, 0xD, 0x18, 0x1F, 0x20, 0x23}
+_DECODED_BY_LIEF = {_LC_SEGMENT, _LC_SEGMENT_64, _LC_UUID, *_DYLIB_COMMANDS}
 # By command: the tables that its pairs of offset and count stand for.
 _BLOBS = {
     _LC_SYMTAB: [Blob.SYMBOLS, Blob.STRINGS],
@@ -123,7 +131,9 @@ def check(data: memoryview) -> tuple[Bounds, bytes]:
         if not 8 <= cmdsize <= len(rest):
             raise damaged("a load command has an impossible size")
         command, rest = rest[:cmdsize], rest[cmdsize:]
-        if _check_command(bounds, cmd & ~_LC_REQ_DYLD, command):
+        cmd &= ~_LC_REQ_DYLD
+        _check_command(bounds, cmd, command)
+        if cmd in _DECODED_BY_LIEF:
             descriptive.append(command)
     if len(rest) >= 8 and any(rest):
         raise damaged("its header counts fewer load commands than it has")
@@ -133,12 +143,10 @@ def check(data: memoryview) -> tuple[Bounds, bytes]:
     return bounds, bytes(header) + commands
 
 
-def _check_command(bounds: Bounds, cmd: int, command: memoryview) -> bool:
-    """Check one command, and tell whether lief is to decode it."""
+def _check_command(bounds: Bounds, cmd: int, command: memoryview) -> None:
     if cmd in _BLOBS:
         _add_blobs(bounds, cmd, command)
-        return False
-    if cmd in (_LC_SEGMENT, _LC_SEGMENT_64):
+    elif cmd in (_LC_SEGMENT, _LC_SEGMENT_64):
         if (cmd == _LC_SEGMENT_64) != (bounds.pointer_size == 8):
             raise damaged("it mixes 32-bit and 64-bit headers")
         _check_segment(bounds, command)
@@ -152,15 +160,10 @@ def _check_command(bounds: Bounds, cmd: int, command: memoryview) -> bool:
             raise damaged("its build version counts more tools than it lists")
         # lief prints a warning for a tool that it does not know.
         bounds.tool_versions |= struct.iter_unpack(bounds.prefix + "II", command[24:][: 8 * ntools])
-        return False
     elif cmd == _LC_MAIN and len(command) >= 16:
         bounds.entry_offsets += _fields(bounds, "8xQ", command)
-        return False
     elif cmd == _LC_UUID:
         _fields(bounds, "24x", command)
-    else:
-        return False
-    return True
 
 
 def _fields(bounds: Bounds, layout: str, command: memoryview) -> tuple[int, ...]:
@@ -170,22 +173,14 @@ def _fields(bounds: Bounds, layout: str, command: memoryview) -> tuple[int, ...]
 
 
 def _add_blobs(bounds: Bounds, cmd: int, command: memoryview) -> None:
-    entry_sizes = {
-        Blob.SYMBOLS: bounds.nlist_size,
-        Blob.CONTENTS: 8,
-        Blob.MODULES: 48 + bounds.pointer_size,
-        Blob.REFERENCES: 4,
-        Blob.INDIRECT_SYMBOLS: 4,
-        Blob.EXTERNAL_RELOCATIONS: RELOCATION_SIZE,
-        Blob.LOCAL_RELOCATIONS: RELOCATION_SIZE,
-        Blob.TWO_LEVEL_HINTS: 4,
-    }
     blobs = _BLOBS[cmd]
     skipped = 32 if cmd == _LC_DYSYMTAB else 8
     pairs = _fields(bounds, f"{skipped}x{2 * len(blobs)}I", command)
     for blob, offset, count in zip(blobs, pairs[::2], pairs[1::2], strict=True):
-        if size := count * entry_sizes.get(blob, 1):
-            extent(bounds.data, offset, size, blob.value)
+        # The entries of these two end with an address as well.
+        address_size = bounds.pointer_size if blob in (Blob.SYMBOLS, Blob.MODULES) else 0
+        if size := count * (blob.entry_size + address_size):
+            extent(bounds.data, offset, size, blob.title)
             bounds.blobs[blob] = range(offset, offset + size)
 
 
@@ -217,5 +212,5 @@ def _check_disjoint(bounds: Bounds) -> None:
     taken = bounds.header_size
     for blob, place in sorted(bounds.blobs.items(), key=lambda item: item[1].start):
         if place.start < taken:
-            raise damaged(f"{blob.value} overlaps another table")
+            raise damaged(f"{blob.title} overlaps another table")
         taken = place.stop

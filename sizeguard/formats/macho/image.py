@@ -1,12 +1,11 @@
 """What the header and the load commands say, decoded by lief into plain data."""
 
-from dataclasses import dataclass, field
+import struct
 from typing import TYPE_CHECKING
 
 from sizeguard.errors import damaged
 from sizeguard.formats.layout import Dropped
 from sizeguard.formats.macho.bounds import RELOCATION_SIZE, Bounds, check, has_file_bytes
-from sizeguard.formats.macho.classes import section_class
 from sizeguard.formats.records import text
 from sizeguard.snapshot.model import BinaryKind, ByteClass, Toolchain
 
@@ -39,88 +38,85 @@ _KINDS: dict[int, BinaryKind] = {
 }
 _COMPILERS = {1: "clang", 2: "swift"}
 _LINKERS = {3: "ld", 4: "lld"}
+_CLASS_BY_NAME = {
+    "__unwind_info": ByteClass.UNWIND,
+    "__compact_unwind": ByteClass.UNWIND,
+    "__eh_frame": ByteClass.UNWIND,
+    "__gcc_except_tab": ByteClass.UNWIND,
+    "__stub_helper": ByteClass.LINKAGE,
+    "__objc_stubs": ByteClass.LINKAGE,
+    "__got": ByteClass.LINKAGE,
+    "__auth_got": ByteClass.LINKAGE,
+    "__chain_starts": ByteClass.RELOCATIONS,
+    "__info_plist": ByteClass.RESOURCES,
+}
+# Non-lazy, lazy, lazy-dylib and thread-local symbol pointers, and symbol stubs.
+_LINKAGE_TYPES = {0x6, 0x7, 0x10, 0x14, 0x8}
+_S_ATTR_INSTRUCTIONS = 0x80000400
+_S_ATTR_DEBUG = 0x02000000
+_VM_PROT_WRITE = 2
 
 
-@dataclass(frozen=True, slots=True)
 class MachSection:
-    name: str  # as "__TEXT,__text"
-    kind: ByteClass
-    address: int
-    size: int
-    offset: int
-    file_size: int
-    relocations: range  # file offsets
-
-    @property
-    def loaded(self) -> bool:
-        return not self.name.startswith("__DWARF,")
+    def __init__(
+        self, segment: "lief.MachO.SegmentCommand", section: "lief.MachO.Section", flags: int
+    ) -> None:
+        segment_name, name = _name(section, "segment_name"), _name(section)
+        self.name = f"{segment_name},{name}"  # as "__TEXT,__text"
+        self.kind = _section_class(segment_name, name, flags, segment.init_protection)
+        self.loaded = segment_name != "__DWARF"
+        self.address, self.size, self.offset = section.virtual_address, section.size, section.offset
+        self.file_size = self.size if has_file_bytes(flags, self.offset, segment.file_size) else 0
+        start, count = section.relocation_offset, section.numberof_relocations
+        self.relocations = range(start, start + count * RELOCATION_SIZE)  # file offsets
 
     def content(self, data: memoryview) -> memoryview:
         return data[self.offset : self.offset + self.file_size]
 
 
-@dataclass(frozen=True, slots=True)
 class Image:
-    bounds: Bounds
-    arch: str
-    kind: BinaryKind
-    debug_only: bool
-    two_level: bool  # each import names its library
-    base: int  # the address of the header
-    segment_addresses: list[int]
-    sections: list[MachSection]
-    libraries: list[str]  # by library ordinal, so with any repeats
-    reexported: list[str]  # the libraries whose exports all count as its own
-    install_name: str | None
-    toolchain: Toolchain
-    dropped: Dropped = field(default_factory=Dropped)
+    """Raises ContentError if any extent lies outside the file."""
 
-    @property
-    def has_thumb(self) -> bool:
-        """Tell whether the lowest bit of a code address is a flag."""
-        return self.toolchain.bits == 32 and self.arch in ("arm", "armv6", "armv7s", "armv7k")
+    def __init__(self, data: memoryview) -> None:
+        bounds, header = check(data)
+        import lief
+
+        lief.logging.disable()
+        parsed = lief.MachO.parse(header, lief.MachO.ParserConfig().quick)
+        binary = parsed.at(0) if parsed else None
+        if binary is None or len(binary.sections) != len(bounds.section_flags):
+            raise damaged("its load commands cannot be decoded")
+        self.data, self.bounds, self.dropped = data, bounds, Dropped()
+        self.toolchain = _toolchain(binary, bounds)
+
+        # lief's enumerations refuse values that are newer than it is, so these are read as numbers.
+        cputype, cpusubtype, filetype = struct.unpack_from(bounds.prefix + "III", header, 4)
+        arch = _ARCHES.get(cputype, f"cpu-{cputype:#x}")
+        self.arch = _VARIANTS.get((arch, cpusubtype & 0xFFFFFF), arch)
+        # If so, the lowest bit of a code address is a flag.
+        self.has_thumb = arch == "arm" and bounds.pointer_size == 4
+        self.kind = _KINDS.get(filetype, "library")
+        self.debug_only: bool = filetype == _MH_DSYM
+        self.two_level = bool(binary.header.flags & _MH_TWOLEVEL)  # each import names its library
+
+        segments = list(binary.segments)
+        self.segment_addresses = [segment.virtual_address for segment in segments]
+        with_header = (s.virtual_address for s in segments if s.file_size and not s.file_offset)
+        self.base = next(with_header, 0)
+        placed = [(segment, section) for segment in segments for section in segment.sections]
+        flagged = zip(placed, bounds.section_flags, strict=True)
+        self.sections = [MachSection(*pair, flags) for pair, flags in flagged]
+
+        types = lief.MachO.LoadCommand.TYPE
+        dylibs = [(dylib.command, _name(dylib)) for dylib in binary.libraries]
+        # By library ordinal, so with any repeats.
+        self.libraries = [name for cmd, name in dylibs if cmd != types.ID_DYLIB]
+        # All the exports of these count as its own.
+        self.reexported = [name for cmd, name in dylibs if cmd == types.REEXPORT_DYLIB]
+        self.install_name = next((name for cmd, name in dylibs if cmd == types.ID_DYLIB), None)
 
     def section(self, name: str) -> MachSection | None:
         return next((section for section in self.sections if section.name == name), None)
-
-
-def open_image(data: memoryview) -> Image:
-    """Decode the headers. Raise ContentError if any extent lies outside the file."""
-    bounds, header = check(data)
-    import lief
-
-    lief.logging.disable()
-    parsed = lief.MachO.parse(header, lief.MachO.ParserConfig().quick)
-    binary = parsed.at(0) if parsed else None
-    if binary is None or len(binary.sections) != len(bounds.section_flags):
-        raise damaged("its load commands cannot be decoded")
-
-    # lief's enumerations refuse values that are newer than it is, so these are read as numbers.
-    cputype, cpusubtype, filetype = (
-        int.from_bytes(header[at : at + 4], bounds.order) for at in (4, 8, 12)
-    )
-    arch = _ARCHES.get(cputype, f"cpu-{cputype:#x}")
-    segments = list(binary.segments)
-    placed = [(segment, section) for segment in segments for section in segment.sections]
-    own_id = lief.MachO.LoadCommand.TYPE.ID_DYLIB
-    reexport = lief.MachO.LoadCommand.TYPE.REEXPORT_DYLIB
-    dylibs = [(dylib.command, _name(dylib)) for dylib in binary.libraries]
-    return Image(
-        bounds=bounds,
-        arch=_VARIANTS.get((arch, cpusubtype & 0xFFFFFF), arch),
-        kind=_KINDS.get(filetype, "library"),
-        debug_only=filetype == _MH_DSYM,
-        two_level=bool(binary.header.flags & _MH_TWOLEVEL),
-        base=next((s.virtual_address for s in segments if s.file_size and not s.file_offset), 0),
-        segment_addresses=[segment.virtual_address for segment in segments],
-        sections=[
-            _section(*pair, flags) for pair, flags in zip(placed, bounds.section_flags, strict=True)
-        ],
-        libraries=[name for command, name in dylibs if command != own_id],
-        reexported=[name for command, name in dylibs if command == reexport],
-        install_name=next((name for command, name in dylibs if command == own_id), None),
-        toolchain=_toolchain(binary, bounds),
-    )
 
 
 def _name(record: object, attribute: str = "name") -> str:
@@ -132,23 +128,21 @@ def _name(record: object, attribute: str = "name") -> str:
     return name if isinstance(name, str) else text(name)
 
 
-def _section(
-    segment: "lief.MachO.SegmentCommand", section: "lief.MachO.Section", flags: int
-) -> MachSection:
-    segment_name, name = _name(section, "segment_name"), _name(section)
-    stored = has_file_bytes(flags, section.offset, segment.file_size)
-    relocations_at = section.relocation_offset
-    return MachSection(
-        name=f"{segment_name},{name}",
-        kind=section_class(segment_name, name, flags, segment.init_protection),
-        address=section.virtual_address,
-        size=section.size,
-        offset=section.offset,
-        file_size=section.size if stored else 0,
-        relocations=range(
-            relocations_at, relocations_at + section.numberof_relocations * RELOCATION_SIZE
-        ),
-    )
+def _section_class(segment: str, name: str, flags: int, protection: int) -> ByteClass:
+    if segment == "__DWARF":
+        return ByteClass.DEBUG
+    if name in _CLASS_BY_NAME:
+        return _CLASS_BY_NAME[name]
+    if flags & 0xFF in _LINKAGE_TYPES:
+        return ByteClass.LINKAGE
+    if flags & _S_ATTR_DEBUG:
+        return ByteClass.DEBUG
+    if flags & _S_ATTR_INSTRUCTIONS or name == "__text":
+        return ByteClass.CODE
+    # An object file has a single, writable segment, so there the name must tell.
+    if segment == "__TEXT" or not protection & _VM_PROT_WRITE:
+        return ByteClass.RODATA
+    return ByteClass.DATA
 
 
 def _toolchain(binary: "lief.MachO.Binary", bounds: Bounds) -> Toolchain:

@@ -8,8 +8,14 @@ import numpy as np
 from sizeguard.errors import ContentError, damaged
 from sizeguard.formats.macho.bounds import Blob
 from sizeguard.formats.macho.image import Image
-from sizeguard.formats.pointers import LONGEST_IMPORT, Stored, check_room, joined_pointers
-from sizeguard.formats.records import column, table_names, text, uleb128
+from sizeguard.formats.pointers import (
+    LONGEST_IMPORT,
+    Stored,
+    check_room,
+    joined_pointers,
+    pointers_to,
+)
+from sizeguard.formats.records import column, sleb128, table_names, text, uleb128
 from sizeguard.formats.tables import Column, Pointers, as_column
 
 _Binding = tuple[int, str, int]  # place, symbol and addend
@@ -42,20 +48,11 @@ def read_pointers(image: Image, runs: list[tuple[int, int, int]], own: dict[str,
     ]
     if Blob.CHAINED_FIXUPS in bounds.blobs:
         found.append(_chained(image, stored, bindings))
-    inside = [
-        (place, own[name] + addend & _ADDRESS_BITS)
-        for place, name, addend in bindings
-        if name in own
+    targets = [
+        own[name] + addend & _ADDRESS_BITS if name in own else name for _, name, addend in bindings
     ]
-    outside = [(place, name) for place, name, _ in bindings if name not in own]
     # A lazy pointer is rebased too, to the helper that binds it, so the binding comes first.
-    bound = Pointers(
-        as_column([place for place, _ in inside]),
-        as_column([target for _, target in inside]),
-        as_column([place for place, _ in outside]),
-        [name for _, name in outside],
-    )
-    return joined_pointers([bound, *found])
+    return joined_pointers([pointers_to([place for place, _, _ in bindings], targets), *found])
 
 
 def _bindings(image: Image, table: Blob) -> Iterator[_Binding]:
@@ -72,26 +69,22 @@ def _bindings(image: Image, table: Blob) -> Iterator[_Binding]:
             name = name.removeprefix("_")[:LONGEST_IMPORT]
         elif opcode == _BIND_ADD_SCALED:
             skip = immediate * size
-        elif opcode in (
-            _SET_ORDINAL_ULEB,
-            _SET_ADDEND,
-            _SET_SEGMENT,
-            _ADD_ADDRESS,
-            _BIND_ADD_ULEB,
-            _BIND_TIMES,
-        ):
-            start, (value, position) = position, uleb128(opcodes, position)
-            if opcode == _SET_ADDEND:  # which is signed
-                addend = value - ((opcodes[position - 1] >> 6) << 7 * (position - start))
-            elif opcode == _SET_SEGMENT:
-                address = image.segment_addresses[immediate] + value
-            elif opcode == _ADD_ADDRESS:
-                address += value
-            elif opcode == _BIND_ADD_ULEB:
-                skip = value
-            elif opcode == _BIND_TIMES:
-                count, (skip, position) = value, uleb128(opcodes, position)
-        check_room(total := total + count, len(image.bounds.data))
+        elif opcode == _SET_ORDINAL_ULEB:
+            _, position = uleb128(opcodes, position)
+        elif opcode == _SET_ADDEND:
+            addend, position = sleb128(opcodes, position)
+        elif opcode == _SET_SEGMENT:
+            offset, position = uleb128(opcodes, position)
+            address = image.segment_addresses[immediate] + offset
+        elif opcode == _ADD_ADDRESS:
+            step, position = uleb128(opcodes, position)
+            address += step
+        elif opcode == _BIND_ADD_ULEB:
+            skip, position = uleb128(opcodes, position)
+        elif opcode == _BIND_TIMES:
+            count, position = uleb128(opcodes, position)
+            skip, position = uleb128(opcodes, position)
+        check_room(total := total + count, len(image.data))
         for _ in range(count):
             yield address % (1 << 8 * size), name, addend
             address += size + skip
@@ -108,7 +101,7 @@ def _chained(image: Image, stored: Stored, bindings: list[_Binding]) -> Pointers
     places, bases = _chain_starts(image, table[starts_at:])
     found, total = [], 0
     for _ in range(_LONGEST_CHAIN):  # one step on every page at once
-        check_room(total := total + len(places), len(image.bounds.data))
+        check_room(total := total + len(places), len(image.data))
         words = stored.words_at(places)
         bound = words < 0
         found.append(Pointers(places[~bound], ((words & (1 << 36) - 1) + bases)[~bound]))
@@ -132,7 +125,7 @@ def _chain_starts(image: Image, table: memoryview) -> tuple[Column, Column]:
         page_size, form, segment, pages = struct.unpack_from("<4xHHQ4xH", table, at)
         if form not in (_CHAINED_64, _CHAINED_64_OFFSET):  # such as arm64e's signed pointers
             raise ContentError(f"has chained fixups of format {form}, which is not supported")
-        check_room(total := total + pages, len(image.bounds.data))
+        check_room(total := total + pages, len(image.data))
         firsts = enumerate(column(table[at + 22 :][: 2 * pages], 2, 0, "H", "little"))
         places += [image.base + segment + n * page_size + f for n, f in firsts if f != _NO_CHAIN]
         bases += [image.base * (form == _CHAINED_64_OFFSET)] * (len(places) - len(bases))

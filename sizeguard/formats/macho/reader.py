@@ -1,14 +1,11 @@
 """One thin Mach-O image as a layout."""
 
 import struct
-from collections.abc import Container, Iterator
 from functools import partial
 
-from sizeguard.errors import damaged
-from sizeguard.formats.layout import NO_ADDRESS, RELOCATIONS, Layout, Loss, Region, SectionBytes
+from sizeguard.formats.layout import NO_ADDRESS, RELOCATIONS, Layout, Loss, Region, in_file_order
 from sizeguard.formats.macho.bounds import Blob, Bounds
-from sizeguard.formats.macho.classes import BLOB_CLASSES
-from sizeguard.formats.macho.image import Image, open_image
+from sizeguard.formats.macho.image import Image
 from sizeguard.formats.macho.symbols import Nlist, walk_trie
 from sizeguard.snapshot.model import ByteClass, Section
 
@@ -18,7 +15,7 @@ _SIGNATURE_HEADER, _SIGNED_PAGE, _HASH_SIZE = 144, 4096, 32
 
 def read(data: memoryview, *, tables: bool) -> Layout:
     """Read a library, executable, object file or dSYM. Raise ContentError if it is not whole."""
-    image = open_image(data)
+    image = Image(data)
     bounds, symbols = image.bounds, Nlist(image)
     regions = _regions(image, symbols)
     linked = image.kind != "object"
@@ -28,7 +25,8 @@ def read(data: memoryview, *, tables: bool) -> Layout:
 
         decoded = read_tables(image, symbols)
     export_count = len(decoded.exports.names) if decoded else _count_exports(bounds, symbols)
-    stripped = symbols.stripped and all(section.loaded for section in image.sections)
+    unloaded = [section for section in image.sections if not section.loaded]
+    stripped = symbols.stripped and not unloaded
     if not linked:  # the linker needs an object's symbols
         stripped = not any(region.kind is ByteClass.DEBUG for region in regions)
     return Layout(
@@ -49,15 +47,11 @@ def read(data: memoryview, *, tables: bool) -> Layout:
         toolchain=image.toolchain,
         soname=image.install_name,
         page_size=(16384 if image.arch.startswith(("aarch", "arm")) else 4096) if linked else None,
+        debug_sections={s.name: range(s.offset, s.offset + s.file_size) for s in unloaded},
         debug_only=image.debug_only,
         tables=decoded,
         dropped=image.dropped,
     )
-
-
-def find_sections(data: memoryview, names: Container[str]) -> Iterator[SectionBytes]:
-    sections = open_image(data).sections
-    return (SectionBytes(s.name, s.content(data)) for s in sections if s.name in names)
 
 
 def _text_size(image: Image) -> int | None:
@@ -83,7 +77,6 @@ def _stripped_size(bounds: Bounds, regions: list[Region]) -> int:
 
 
 def _regions(image: Image, symbols: Nlist) -> list[Region]:
-    """Return regions in file order. None overlaps another."""
     regions = [Region(0, image.bounds.header_size, ByteClass.HEADERS, "[headers]")]
     for section in image.sections:
         address = section.address if section.loaded else NO_ADDRESS
@@ -100,7 +93,7 @@ def _regions(image: Image, symbols: Nlist) -> list[Region]:
         for kind, size in _shares(image, blob, symbols).items():
             regions.append(Region(offset, size, kind, label))
             offset += size
-    return _merged(regions)
+    return in_file_order(regions)
 
 
 def _shares(image: Image, blob: Blob, symbols: Nlist) -> dict[ByteClass, int]:
@@ -117,23 +110,4 @@ def _shares(image: Image, blob: Blob, symbols: Nlist) -> dict[ByteClass, int]:
         (imports_offset,) = image.dropped.attempt(RELOCATIONS, read, (0,), Loss.CLASSES)
         chains = min(imports_offset, len(content)) or len(content)
         return {ByteClass.RELOCATIONS: chains, ByteClass.LINKAGE: len(content) - chains}
-    return {BLOB_CLASSES[blob]: len(content)}
-
-
-def _merged(regions: list[Region]) -> list[Region]:
-    merged: list[Region] = []
-    end = 0
-    for region in sorted((r for r in regions if r.size), key=lambda r: r.offset):
-        if region.offset < end:
-            raise damaged(f"{region.section} overlaps {merged[-1].section}")
-        last = merged[-1] if merged and region.offset == end else None
-        end = region.offset + region.size
-        if (
-            last
-            and (last.kind, last.section) == (region.kind, region.section)
-            and region.address == NO_ADDRESS
-        ):
-            merged[-1] = Region(last.offset, end - last.offset, last.kind, last.section)
-        else:
-            merged.append(region)
-    return merged
+    return {blob.kind: len(content)}

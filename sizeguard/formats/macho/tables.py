@@ -56,6 +56,10 @@ def read_tables(image: Image, symbols: Nlist) -> Tables:
         own = dict(zip(exports.names, exports.addresses.tolist(), strict=True))
         return read_pointers(image, runs, own)
 
+    def contents(*suffixes: str) -> list[tuple[int, memoryview]]:
+        found = (section for section in image.sections if section.name.endswith(suffixes))
+        return [(section.address, section.content(image.data)) for section in found]
+
     return Tables(
         exports=exports,
         static=replace(_static(symbols, table_owners), loss=_loss(image, symbols)),
@@ -65,16 +69,8 @@ def read_tables(image: Image, symbols: Nlist) -> Tables:
         imports=symbols.imports(),
         forwards=[*map(Forward, image.reexported), *forwards],
         read_pointers=None if image.kind == "object" else pointers,
-        stubs=[
-            (s.address, s.content(image.bounds.data))
-            for s in image.sections
-            if s.name.endswith(("__stubs", "__auth_stubs"))
-        ][:_MOST_STUB_SECTIONS],
-        exception_sections=[
-            (s.address, s.content(image.bounds.data))
-            for s in [image.section("__TEXT,__gcc_except_tab")]
-            if s
-        ],
+        stubs=contents("__stubs", "__auth_stubs")[:_MOST_STUB_SECTIONS],
+        exception_sections=contents("__TEXT,__gcc_except_tab")[:1],
         entry_points=[image.base + offset for offset in image.bounds.entry_offsets],
         header_address=image.base,
         zero_filled=[
@@ -215,7 +211,7 @@ def _section_relocations(image: Image) -> list[Relocations]:
     addresses = []
     for section in image.sections:
         if section.kind is not ByteClass.DEBUG:
-            table = image.bounds.data[section.relocations.start : section.relocations.stop]
+            table = image.data[section.relocations.start : section.relocations.stop]
             addresses += [
                 section.address + (word & 0xFFFFFF if word & _R_SCATTERED else word)
                 for word in column(table, RELOCATION_SIZE, 0, "I", image.bounds.order)

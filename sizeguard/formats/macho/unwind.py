@@ -12,7 +12,7 @@ from sizeguard.formats.layout import UNWIND_TABLE, Loss
 from sizeguard.formats.macho.bounds import Blob
 from sizeguard.formats.macho.image import Image
 from sizeguard.formats.records import column, uleb128
-from sizeguard.formats.tables import Functions
+from sizeguard.formats.tables import Functions, as_column, as_sizes
 from sizeguard.snapshot.model import ByteClass
 
 _REGULAR_PAGE = 2
@@ -55,7 +55,8 @@ def read_functions(image: Image) -> tuple[Functions, dict[int, int]]:
     if len(set(addresses)) < len(addresses):
         raise damaged("its code sections overlap")
     totals = [starts[at] + costs.get(at, 0) for at in addresses]
-    return Functions.from_lists(addresses, sizes, totals, frames.exception_tables | lsdas), lsdas
+    tables = frames.exception_tables | lsdas
+    return Functions(as_column(addresses), as_sizes(sizes), as_column(totals), tables), lsdas
 
 
 def _function_starts(image: Image) -> dict[int, int]:
@@ -87,7 +88,7 @@ def _compact_unwind(image: Image) -> tuple[Counter[int], dict[int, int]]:
     section = image.section("__TEXT,__unwind_info")
     if section is None or not section.file_size:
         return costs, {}
-    info, base = section.content(image.bounds.data), image.base
+    info, base = section.content(image.data), image.base
     unread = len(info)
 
     def words(offset: int, count: int, size: int, field: int = 0) -> list[int]:

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from sizeguard.formats.pdb.modules import Link, Module, read_link
+from sizeguard.formats.pdb.modules import Link, Module
 from sizeguard.formats.pdb.streams import Streams, stream_bytes
 from sizeguard.formats.records import column, table_names
 from sizeguard.formats.tables import CompileUnits, as_column, read_column
@@ -16,7 +16,7 @@ _SOURCE = re.compile(r"\.(?:c|cc|cpp|cxx|c\+\+|cu|ixx|cppm|asm|s|f|f90)$", re.IG
 
 def read_compile_units(streams: Streams) -> CompileUnits:
     """Raise ContentError for bad bytes."""
-    link = read_link(streams)
+    link = Link(streams)
     starts, ends, modules, *_ = link.contributions
     sources = _source_files(link)
     units = {n: _unit(link.modules[n], sources.get(n)) for n in np.unique(modules).tolist()}

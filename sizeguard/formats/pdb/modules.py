@@ -2,7 +2,6 @@
 
 import re
 import struct
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -63,31 +62,23 @@ class Contributions(NamedTuple):
         return np.where(addresses < np.append(self.ends, 0)[rows], rows, -1)
 
 
-@dataclass(frozen=True, slots=True)
 class Link:
-    modules: list[Module]
-    sections: Sections
-    contributions: Contributions
-    source_files: memoryview  # the table of each module's files, not yet decoded
-    globals_stream: int  # the records of public symbols and of variables
-    is_x86: bool
-
-
-def read_link(streams: Streams) -> Link:
-    stream = streams.read(DBI)
-    header = stream_bytes(stream, 0, _HEADER.size, "the DBI header")
-    signature, globals_stream, *sizes, optional_size, edit_size, machine = _HEADER.unpack(header)
-    if signature != -1:
-        raise damaged("its DBI stream has an unknown signature")
-    sizes += [edit_size, optional_size]  # stored in another order than the header lists them
-    module_list, placed, _, source_files, _, _, optional = (
-        stream_bytes(stream, offset, size, "a table of the DBI stream")
-        for offset, size in zip(accumulate(sizes, initial=_HEADER.size), sizes, strict=False)
-    )
-    modules, sections = _modules(module_list), _sections(streams, optional)
-    contributions = _contributions(placed, sections, len(modules))
-    is_x86 = machine == _MACHINE_X86
-    return Link(modules, sections, contributions, source_files, globals_stream, is_x86)
+    def __init__(self, streams: Streams) -> None:
+        stream = streams.read(DBI)
+        header = _HEADER.unpack(stream_bytes(stream, 0, _HEADER.size, "the DBI header"))
+        signature, globals_stream, *sizes, optional_size, edit_size, machine = header
+        if signature != -1:
+            raise damaged("its DBI stream has an unknown signature")
+        sizes += [edit_size, optional_size]  # stored in another order than the header lists them
+        module_list, placed, _, source_files, _, _, optional = (
+            stream_bytes(stream, offset, size, "a table of the DBI stream")
+            for offset, size in zip(accumulate(sizes, initial=_HEADER.size), sizes, strict=False)
+        )
+        self.modules, self.sections = _modules(module_list), _sections(streams, optional)
+        self.contributions = _contributions(placed, self.sections, len(self.modules))
+        self.source_files = source_files  # the table of each module's files, not yet decoded
+        self.globals_stream: int = globals_stream  # the records of public symbols and of variables
+        self.is_x86: bool = machine == _MACHINE_X86
 
 
 def _modules(table: memoryview) -> list[Module]:

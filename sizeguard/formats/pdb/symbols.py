@@ -10,7 +10,7 @@ import numpy as np
 
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.pdb.codeview import Records, read_records
-from sizeguard.formats.pdb.modules import Link, Mask, Module, Sections, read_link
+from sizeguard.formats.pdb.modules import Link, Mask, Module, Sections
 from sizeguard.formats.pdb.streams import Streams, stream_bytes
 from sizeguard.formats.pdb.types import Types
 from sizeguard.formats.tables import Column, SymbolEntries, as_column
@@ -43,7 +43,7 @@ class _Rows(NamedTuple):
 
 def read_symbols(streams: Streams) -> SymbolEntries:
     """Folded functions are a row each, with one address. Raise ContentError for bad bytes."""
-    link = read_link(streams)
+    link = Link(streams)
     shared = read_records(streams.read(link.globals_stream))
     publics = _owners([_rows(shared.of_kind([_S_PUB32]), link.sections, 0, 4, 10)])
     if link.is_x86:

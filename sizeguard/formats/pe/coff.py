@@ -2,7 +2,6 @@
 
 import struct
 from base64 import b64decode
-from dataclasses import dataclass
 
 from sizeguard.errors import ContentError, damaged
 from sizeguard.formats.records import c_string, extent
@@ -50,36 +49,66 @@ _SCN_MEM_WRITE = 0x80000000
 SCN_NOT_LINKED = 0xA00  # LNK_INFO or LNK_REMOVE
 
 
-@dataclass(frozen=True, slots=True)
 class CoffSection:
-    name: str
-    kind: ByteClass
-    flags: int
-    address: int  # an RVA; in an object file, the file offset
-    size: int  # in memory
-    offset: int
-    file_size: int  # in an image, rounded up to the file alignment
-    relocations: range  # file offsets
+    def __init__(
+        self, data: memoryview, record: memoryview, strings: memoryview, *, linked: bool
+    ) -> None:
+        virtual_size, rva, raw_size, offset, relocations_at, count, flags = _SECTION.unpack(record)
+        self.name = _section_name(c_string(record, 0, 8), strings)
+        self.kind = section_class(self.name, flags)
+        self.flags: int = flags
+        self.offset: int = offset
+        self.address: int = rva if linked else offset  # an object file has no RVAs
+        self.size: int = (virtual_size or raw_size) if linked else raw_size  # in memory
+        self.file_size: int = raw_size if offset else 0  # in an image, rounded up for alignment
+        self.used = min(self.size, self.file_size)  # the bytes in the file without that alignment
+        if self.file_size:
+            extent(data, offset, self.file_size, f"section {self.name}")
+        self.content = data[offset : offset + self.used]
+        self.relocations = range(0)  # file offsets
+        if count and not linked:
+            what = f"the relocations of section {self.name}"
+            if flags & _SCN_LNK_NRELOC_OVFL and count == 0xFFFF:  # the first record has the count
+                count = int.from_bytes(extent(data, relocations_at, 4, what), "little")
+            size = len(extent(data, relocations_at, count * RELOCATION_SIZE, what))
+            self.relocations = range(relocations_at, relocations_at + size)
 
-    @property
-    def used(self) -> int:
-        """The bytes in the file that are not there only for alignment."""
-        return min(self.size, self.file_size)
 
-
-@dataclass(frozen=True, slots=True)
 class Coff:
-    """A file whose sections, relocations and symbols all lie in it."""
+    """A file whose sections, relocations and symbols all lie in it. Ranges are of file offsets."""
 
-    data: memoryview
-    arch: str
-    characteristics: int
-    optional_header: range  # file offsets, as are the other ranges
-    header_size: int  # to the end of the section table
-    sections: list[CoffSection]
-    symbol_size: int
-    symbols: range
-    strings: range
+    def __init__(self, data: memoryview, start: int) -> None:
+        """Read the header at `start`, which is 0 in an object file."""
+        if start == 0 and bytes(data[:4]) == _ANONYMOUS_SIGNATURE:
+            if bytes(data[12:28]) != _BIGOBJ_CLASS_ID:
+                raise ContentError(
+                    "holds no machine code: it is an import stub, or was compiled with /GL",
+                    "measure the DLL or executable that is linked from it",
+                )
+            header = extent(data, 0, _BIGOBJ_HEADER.size, "the COFF header")
+            machine, _, count, symbols_at, symbol_count = _BIGOBJ_HEADER.unpack(header)
+            optional_size, self.characteristics, self.symbol_size = 0, 0, 20
+        else:
+            header = extent(data, start, _HEADER.size, "the COFF header")
+            fields = _HEADER.unpack(header)
+            machine, count, symbols_at, symbol_count, optional_size, self.characteristics = fields
+            self.symbol_size = 18
+        self.data, self.arch = data, _ARCHES.get(machine, f"machine-{machine:#x}")
+        self.optional_header = range(start + len(header), start + len(header) + optional_size)
+        table = extent(data, self.optional_header.stop, count * _SECTION.size, "the section table")
+        self.header_size = self.optional_header.stop + len(table)
+        self.symbols = self.strings = range(0)
+        if symbols_at:
+            self.symbols = range(symbols_at, symbols_at + symbol_count * self.symbol_size)
+            self.strings = _string_table(data, self.symbols)
+        names = data[self.strings.start : self.strings.stop]
+        self.sections = [
+            CoffSection(data, table[at : at + _SECTION.size], names, linked=start > 0)
+            for at in range(0, len(table), _SECTION.size)
+        ]
+        # Else a small file could have one table decoded a million times.
+        if sum(len(section.relocations) for section in self.sections) > len(data):
+            raise damaged("the relocations of its sections overlap")
 
     @property
     def text_size(self) -> int | None:
@@ -90,48 +119,6 @@ class Coff:
         return sum(sizes)
 
 
-def read_coff(data: memoryview, start: int) -> Coff:
-    """Read the header at `start`, which is 0 in an object file."""
-    if start == 0 and bytes(data[:4]) == _ANONYMOUS_SIGNATURE:
-        if bytes(data[12:28]) != _BIGOBJ_CLASS_ID:
-            raise ContentError(
-                "holds no machine code: it is an import stub, or was compiled with /GL",
-                "measure the DLL or executable that is linked from it",
-            )
-        header = extent(data, 0, _BIGOBJ_HEADER.size, "the COFF header")
-        machine, _, count, symbols_at, symbol_count = _BIGOBJ_HEADER.unpack(header)
-        optional_size, characteristics, symbol_size = 0, 0, 20
-    else:
-        header = extent(data, start, _HEADER.size, "the COFF header")
-        fields = _HEADER.unpack(header)
-        machine, count, symbols_at, symbol_count, optional_size, characteristics = fields
-        symbol_size = 18
-    table_at = start + len(header) + optional_size
-    table = extent(data, table_at, count * _SECTION.size, "the section table")
-
-    symbols = range(symbols_at, symbols_at + symbol_count * symbol_size) if symbols_at else range(0)
-    strings = _string_table(data, symbols) if symbols_at else range(0)
-    names = data[strings.start : strings.stop]
-    sections = [
-        _section(data, table[at : at + _SECTION.size], names, linked=start > 0)
-        for at in range(0, len(table), _SECTION.size)
-    ]
-    # Else a small file could have one table decoded a million times.
-    if sum(len(section.relocations) for section in sections) > len(data):
-        raise damaged("the relocations of its sections overlap")
-    return Coff(
-        data=data,
-        arch=_ARCHES.get(machine, f"machine-{machine:#x}"),
-        characteristics=characteristics,
-        optional_header=range(table_at - optional_size, table_at),
-        header_size=table_at + len(table),
-        sections=sections,
-        symbol_size=symbol_size,
-        symbols=symbols,
-        strings=strings,
-    )
-
-
 def _string_table(data: memoryview, symbols: range) -> range:
     extent(data, symbols.start, len(symbols), "the symbol table")
     if not symbols and symbols.stop == len(data):
@@ -140,33 +127,6 @@ def _string_table(data: memoryview, symbols: range) -> range:
     size = max(4, int.from_bytes(extent(data, symbols.stop, 4, "the string table"), "little"))
     extent(data, symbols.stop, size, "the string table")
     return range(symbols.stop, symbols.stop + size)
-
-
-def _section(
-    data: memoryview, record: memoryview, strings: memoryview, *, linked: bool
-) -> CoffSection:
-    virtual_size, rva, raw_size, offset, relocations_at, count, flags = _SECTION.unpack(record)
-    name = _section_name(c_string(record, 0, 8), strings)
-    file_size = raw_size if offset else 0
-    if file_size:
-        extent(data, offset, file_size, f"section {name}")
-    relocations = range(0)
-    if count and not linked:
-        what = f"the relocations of section {name}"
-        if flags & _SCN_LNK_NRELOC_OVFL and count == 0xFFFF:  # the first record has the real count
-            count = int.from_bytes(extent(data, relocations_at, 4, what), "little")
-        size = len(extent(data, relocations_at, count * RELOCATION_SIZE, what))
-        relocations = range(relocations_at, relocations_at + size)
-    return CoffSection(
-        name=name,
-        kind=section_class(name, flags),
-        flags=flags,
-        address=rva if linked else offset,
-        size=(virtual_size or raw_size) if linked else raw_size,
-        offset=offset,
-        file_size=file_size,
-        relocations=relocations,
-    )
 
 
 def _section_name(short: str, strings: memoryview) -> str:

@@ -43,11 +43,9 @@ class Exports:
 
     def __init__(self, image: Image) -> None:
         self.place = image.directory(Directory.EXPORTS)
-        header = bytes(_EXPORT_HEADER.size)
+        header = memoryview(bytes(_EXPORT_HEADER.size))
         if self.place:
-            header = bytes(
-                image.view(self.place.start, _EXPORT_HEADER.size, "the export directory")
-            )
+            header = image.view(self.place.start, _EXPORT_HEADER.size, "the export directory")
         name_at, self.first_ordinal, slots, names, *tables_at = _EXPORT_HEADER.unpack(header)
         sizes = (slots * SLOT_SIZE, names * POINTER_SIZE, names * ORDINAL_SIZE)
         tables = list(zip(tables_at, sizes, strict=True))

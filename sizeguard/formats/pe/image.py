@@ -3,12 +3,11 @@
 import re
 import struct
 from bisect import bisect_right
-from dataclasses import dataclass, field
 from enum import IntEnum
 
 from sizeguard.errors import damaged
 from sizeguard.formats.layout import Dropped
-from sizeguard.formats.pe.coff import Coff, CoffSection, read_coff
+from sizeguard.formats.pe.coff import Coff, CoffSection
 from sizeguard.formats.records import extent
 
 _POINTER_SIZES = {b"\x0b\x01": 4, b"\x0b\x02": 8}
@@ -28,26 +27,60 @@ class Directory(IntEnum):
     DELAY_IMPORTS = 13
 
 
-@dataclass(frozen=True, slots=True)
 class Image:
-    coff: Coff
-    pointer_size: int
-    base: int
-    entry_point: int  # 0 if it has none
-    file_alignment: int
-    linker_version: tuple[int, int]
-    rich_entries: list[tuple[int, int]]  # the product id and build number of each Microsoft tool
-    directories: dict[int, range]  # RVAs
-    stored: list[CoffSection]  # the sections with bytes in the file, by address
-    stored_addresses: list[int]
-    dropped: Dropped = field(default_factory=Dropped)
+    """Raises ContentError if any extent that the headers give lies outside the file."""
+
+    def __init__(self, data: memoryview) -> None:
+        (signature_at,) = struct.unpack("<60xI", extent(data, 0, 64, "the DOS header"))
+        if bytes(extent(data, signature_at, 4, "the PE signature")) != b"PE\0\0":
+            raise damaged("it has no PE signature")
+        self.coff, self.dropped = Coff(data, signature_at + 4), Dropped()
+        optional = data[self.coff.optional_header.start : self.coff.optional_header.stop]
+        self.pointer_size = _POINTER_SIZES.get(bytes(optional[:2]), 0)
+        directories_at = 80 + 4 * self.pointer_size
+        if not self.pointer_size or len(optional) < directories_at:
+            raise damaged("its optional header is neither PE32 nor PE32+")
+        (directory_count,) = struct.unpack_from("<I", optional, directories_at - 4)
+        if directories_at + 8 * directory_count > len(optional):
+            raise damaged("its optional header counts more data directories than it has")
+        _check_disjoint(self.coff)
+        # The sections with bytes in the file.
+        self.stored = sorted((s for s in self.coff.sections if s.used), key=lambda s: s.address)
+        self._stored_addresses = [section.address for section in self.stored]
+        self._decode(directory_count)
+        if certificate := self.directory(Directory.CERTIFICATE):
+            extent(data, certificate.start, len(certificate), "the certificate")
+
+    def _decode(self, directory_count: int) -> None:
+        import lief
+
+        lief.logging.disable()
+        config = lief.PE.ParserConfig()
+        config.parse_exports = config.parse_imports = config.parse_reloc = False
+        config.parse_rsrc = config.parse_signature = config.parse_exceptions = False
+        # Given the whole file, lief would copy it twice and build an object for each COFF symbol.
+        headers = bytes(self.coff.data[: self.coff.header_size])
+        binary = lief.PE.parse(headers.ljust(self.coff.optional_header.start + 256, b"\0"), config)
+        if binary is None or len(binary.data_directories) < min(directory_count, 16):
+            raise damaged("its headers cannot be decoded")
+        optional, rich = binary.optional_header, binary.rich_header
+        self.base, self.file_alignment = optional.imagebase, optional.file_alignment
+        self.entry_point = optional.addressof_entrypoint  # 0 if it has none
+        self.linker_version = optional.major_linker_version, optional.minor_linker_version
+        # The product id and build number of each Microsoft tool.
+        self.rich_entries = [(entry.id, entry.build_id) for entry in rich.entries] if rich else []
+        self.directories = {
+            number: range(directory.rva, directory.rva + directory.size)
+            for number, directory in enumerate(binary.data_directories)
+            if directory.rva and number < directory_count
+        }
 
     def directory(self, which: Directory) -> range:
         return self.directories.get(which, range(0))
 
     def section_at(self, rva: int) -> CoffSection | None:
         """Return the section that has file bytes for this address."""
-        row = bisect_right(self.stored_addresses, rva) - 1
+        row = bisect_right(self._stored_addresses, rva) - 1
         if row >= 0 and rva < self.stored[row].address + self.stored[row].file_size:
             return self.stored[row]
         return None
@@ -71,27 +104,6 @@ class Image:
         return match[0] if match else b""
 
 
-def open_image(data: memoryview) -> Image:
-    """Check every extent that the headers give, and decode them."""
-    (signature_at,) = struct.unpack("<60xI", extent(data, 0, 64, "the DOS header"))
-    if bytes(extent(data, signature_at, 4, "the PE signature")) != b"PE\0\0":
-        raise damaged("it has no PE signature")
-    coff = read_coff(data, signature_at + 4)
-    optional = data[coff.optional_header.start : coff.optional_header.stop]
-    pointer_size = _POINTER_SIZES.get(bytes(optional[:2]), 0)
-    directories_at = 80 + 4 * pointer_size
-    if not pointer_size or len(optional) < directories_at:
-        raise damaged("its optional header is neither PE32 nor PE32+")
-    (directory_count,) = struct.unpack_from("<I", optional, directories_at - 4)
-    if directories_at + 8 * directory_count > len(optional):
-        raise damaged("its optional header counts more data directories than it has")
-    _check_disjoint(coff)
-    image = _decode(coff, pointer_size, directory_count)
-    if certificate := image.directory(Directory.CERTIFICATE):
-        extent(data, certificate.start, len(certificate), "the certificate")
-    return image
-
-
 def _check_disjoint(coff: Coff) -> None:
     taken = coff.header_size
     for section in sorted((s for s in coff.sections if s.used), key=lambda s: s.offset):
@@ -103,35 +115,3 @@ def _check_disjoint(coff: Coff) -> None:
         if section.address < taken:
             raise damaged(f"section {section.name} overlaps another in memory")
         taken = section.address + section.size
-
-
-def _decode(coff: Coff, pointer_size: int, directory_count: int) -> Image:
-    import lief
-
-    lief.logging.disable()
-    config = lief.PE.ParserConfig()
-    config.parse_exports = config.parse_imports = config.parse_reloc = False
-    config.parse_rsrc = config.parse_signature = config.parse_exceptions = False
-    # Given the whole file, lief would copy it twice and build an object for each COFF symbol.
-    headers = bytes(coff.data[: coff.header_size])
-    binary = lief.PE.parse(headers.ljust(coff.optional_header.start + 256, b"\0"), config)
-    if binary is None or len(binary.data_directories) < min(directory_count, 16):
-        raise damaged("its headers cannot be decoded")
-    optional, rich = binary.optional_header, binary.rich_header
-    stored = sorted((s for s in coff.sections if s.used), key=lambda s: s.address)
-    return Image(
-        coff=coff,
-        pointer_size=pointer_size,
-        base=optional.imagebase,
-        entry_point=optional.addressof_entrypoint,
-        file_alignment=optional.file_alignment,
-        linker_version=(optional.major_linker_version, optional.minor_linker_version),
-        rich_entries=[(entry.id, entry.build_id) for entry in rich.entries] if rich else [],
-        directories={
-            number: range(directory.rva, directory.rva + directory.size)
-            for number, directory in enumerate(binary.data_directories)
-            if directory.rva and number < directory_count
-        },
-        stored=stored,
-        stored_addresses=[section.address for section in stored],
-    )

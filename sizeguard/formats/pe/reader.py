@@ -3,14 +3,10 @@
 import re
 import struct
 from collections import Counter
-from collections.abc import Container, Iterator
-from dataclasses import replace
-from itertools import pairwise
 from uuid import UUID
 
-from sizeguard.errors import damaged
-from sizeguard.formats.layout import Layout, Region, SectionBytes
-from sizeguard.formats.pe.coff import DEBUG_PREFIXES, SCN_NOT_LINKED, Coff, CoffSection, read_coff
+from sizeguard.formats.layout import Layout, Region, in_file_order
+from sizeguard.formats.pe.coff import DEBUG_PREFIXES, SCN_NOT_LINKED, Coff, CoffSection
 from sizeguard.formats.pe.directories import (
     DebugRecord,
     Exports,
@@ -22,7 +18,7 @@ from sizeguard.formats.pe.directories import (
     load_config_spans,
     read_unwind,
 )
-from sizeguard.formats.pe.image import Directory, Image, open_image
+from sizeguard.formats.pe.image import Directory, Image
 from sizeguard.formats.records import text
 from sizeguard.snapshot.model import ByteClass, Section, Toolchain
 from sizeguard.system.grouping import grouped
@@ -48,17 +44,14 @@ def read(data: memoryview, *, tables: bool) -> Layout:
     return reader(data, tables=tables)
 
 
-def find_sections(data: memoryview, names: Container[str]) -> Iterator[SectionBytes]:
-    sections = [s for s in open_image(data).coff.sections if s.name in names]
-    return (SectionBytes(s.name, data[s.offset : s.offset + s.used]) for s in sections)
-
-
 def _read_linked(data: memoryview, *, tables: bool) -> Layout:
-    image = open_image(data)
+    image = Image(data)
     coff = image.coff
     debug_only = _is_debug_only(coff)
-    if debug_only:
-        image = _without_dropped_directories(image)
+    if debug_only:  # the sections that held most directories are gone
+        image.directories = {
+            n: place for n, place in image.directories.items() if image.section_at(place.start)
+        }
     exports, imports, unwind = Exports(image), Imports(image), read_unwind(image)
     debug = debug_records(image)
     debug_spans = [range(r.rva, r.rva + len(r.content)) for r in debug if r.rva]
@@ -77,6 +70,7 @@ def _read_linked(data: memoryview, *, tables: bool) -> Layout:
     )
     sections = _declared_sections(coff, directories)
     removable = _removable_size(coff)
+    dwarf = [section for section in coff.sections if section.kind is ByteClass.DEBUG]
     decoded = None
     if tables:
         from sizeguard.formats.pe.tables import read_tables
@@ -98,6 +92,7 @@ def _read_linked(data: memoryview, *, tables: bool) -> Layout:
         toolchain=read_toolchain(image, debug),
         soname=exports.dll_name,
         page_size=image.file_alignment,
+        debug_sections={s.name: range(s.offset, s.offset + s.used) for s in dwarf},
         dwarf_base=image.base,
         debug_only=debug_only,
         tables=decoded,
@@ -117,14 +112,9 @@ def _is_debug_only(coff: Coff) -> bool:
     return bool(code) and not any(s.file_size for s in code) and _removable_size(coff) > 0
 
 
-def _without_dropped_directories(image: Image) -> Image:
-    kept = {n: place for n, place in image.directories.items() if image.section_at(place.start)}
-    return replace(image, directories=kept)
-
-
 def _read_object(data: memoryview, *, tables: bool) -> Layout:
     """An object file's addresses are file offsets."""
-    coff = read_coff(data, 0)
+    coff = Coff(data, 0)
     regions = _object_regions(coff)
     sections = [Section(s.name, s.kind, s.file_size, _vm_size(s)) for s in coff.sections]
     bits = 32 if coff.arch in _NARROW_ARCHES else 64
@@ -140,7 +130,7 @@ def _read_object(data: memoryview, *, tables: bool) -> Layout:
         file_size=len(data),
         sections=sections,
         regions=regions,
-        stripped=not any(_is_debug_information(data, s) for s in coff.sections),
+        stripped=not any(map(_is_debug_information, coff.sections)),
         stripped_size=None,
         allocated_size=sum(section.vm_size for section in sections),
         text_size=coff.text_size,
@@ -157,13 +147,13 @@ def _vm_size(section: CoffSection) -> int:
     return 0 if section.kind is ByteClass.DEBUG or section.flags & SCN_NOT_LINKED else section.size
 
 
-def _is_debug_information(data: memoryview, section: CoffSection) -> bool:
+def _is_debug_information(section: CoffSection) -> bool:
     """Even without /Zi, each object has a `.debug$S`, with one record that names the compiler."""
     if section.name != ".debug$S":
         return section.file_size > 0 and section.name.startswith(DEBUG_PREFIXES)
-    position, end = section.offset + 4, section.offset + section.file_size
-    while position + 8 <= end:
-        kind, size = struct.unpack_from("<II", data, position)
+    position = 4
+    while position + 8 <= section.file_size:
+        kind, size = struct.unpack_from("<II", section.content, position)
         if kind == _DEBUG_S_LINES:
             return True
         position += 8 + size + -size % 4
@@ -173,18 +163,13 @@ def _is_debug_information(data: memoryview, section: CoffSection) -> bool:
 def _object_regions(coff: Coff) -> list[Region]:
     regions = [Region(0, coff.header_size, ByteClass.HEADERS, "[headers]"), *_symbol_regions(coff)]
     for section in coff.sections:
-        if section.used:
-            regions.append(
-                Region(section.offset, section.used, section.kind, section.name, section.address)
-            )
-        if place := section.relocations:
-            kind = ByteClass.DEBUG if section.kind is ByteClass.DEBUG else ByteClass.RELOCATIONS
-            regions.append(Region(place.start, len(place), kind, "[relocations]"))
-    regions.sort(key=lambda region: region.offset)
-    for before, after in pairwise(regions):
-        if before.offset + before.size > after.offset:
-            raise damaged(f"{after.section} overlaps {before.section}")
-    return regions
+        regions.append(
+            Region(section.offset, section.used, section.kind, section.name, section.address)
+        )
+        kind = ByteClass.DEBUG if section.kind is ByteClass.DEBUG else ByteClass.RELOCATIONS
+        place = section.relocations
+        regions.append(Region(place.start, len(place), kind, "[relocations]"))
+    return in_file_order(regions)
 
 
 def _directory_regions(image: Image, spans: dict[ByteClass, list[range]]) -> list[Region]:
@@ -281,10 +266,9 @@ def read_toolchain(image: Image, debug: list[DebugRecord]) -> Toolchain:
 
 def _gcc_ident(image: Image) -> str | None:
     for section in image.stored:
-        if section.name == ".rdata":
-            tail = image.view(section.address, section.used, section.name)[-_IDENT_WINDOW:]
-            if idents := dict.fromkeys(_GCC_IDENT.findall(tail)):
-                return "; ".join(map(text, idents))
+        tail = section.content[-_IDENT_WINDOW:]
+        if section.name == ".rdata" and (idents := dict.fromkeys(_GCC_IDENT.findall(tail))):
+            return "; ".join(map(text, idents))
     return None
 
 

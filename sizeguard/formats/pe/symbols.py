@@ -3,7 +3,7 @@
 import re
 import struct
 from bisect import bisect_right
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sizeguard.errors import damaged
 from sizeguard.formats.layout import NO_ADDRESS
@@ -83,6 +83,7 @@ def read_symbols(coff: Coff) -> tuple[SymbolEntries, list[str]]:
         else ends[bisect_right(ends, address)] - address
         for _, address, section, _ in defined
     ]
+    bare = [entries[row].name for row, name in nameless.items() if not name and row not in runtime]
     return SymbolEntries(
         names=[name for name, _, _, _ in defined],
         addresses=as_column([address for _, address, _, _ in defined]),
@@ -90,9 +91,7 @@ def read_symbols(coff: Coff) -> tuple[SymbolEntries, list[str]]:
         costs=as_column([cost for _, _, _, cost in defined]),
         contiguous=bool(defined),
         has_locals=has_locals,
-        loss=_loss(
-            coff, entries, [r for r, name in nameless.items() if not name and r not in runtime]
-        ),
+        loss=lost(f"the start of a section {bare[0]}") if bare else _lost_function(coff, entries),
         runtime=[
             range(start := sections[e.section_number].address + e.value, start + e.length)
             for e in map(entries.__getitem__, sorted(runtime))
@@ -132,21 +131,15 @@ def _runtime_rows(coff: Coff, entries: list[_Entry]) -> set[int]:
     return set(range(min(rows, default=len(entries)), len(entries)))
 
 
-def _loss(coff: Coff, entries: list[_Entry], nameless: list[int]) -> str | None:
-    if nameless:
-        return lost(f"the start of a section {entries[nameless[0]].name}")
-    named = [
-        e
-        for e in entries
-        if 0 < e.section_number <= len(coff.sections) and not _SECTION.match(e.name)
-    ]
-    places = {(entry.section_number, entry.value) for entry in named}
-    if (
-        coff.arch != "x86_64"
-        or coff.optional_header
-        or any(e.storage_class == _STATIC for e in named)
-    ):
+def _lost_function(coff: Coff, entries: list[_Entry]) -> str | None:
+    """An x86-64 object has an unwind record for each function that calls another."""
+    if coff.arch != "x86_64" or coff.optional_header:
         return None
+    placed = (entry for entry in entries if 0 < entry.section_number <= len(coff.sections))
+    named = [entry for entry in placed if not _SECTION.match(entry.name)]
+    if any(entry.storage_class == _STATIC for entry in named):
+        return None
+    places = {(entry.section_number, entry.value) for entry in named}
     records = sum(s.size for s in coff.sections if s.name.startswith(".pdata")) // _UNWIND_RECORD
     functions = sum(coff.sections[number - 1].kind is ByteClass.CODE for number, _ in places)
     return lost("a function") if records > functions else None
@@ -156,18 +149,16 @@ def _entries(coff: Coff) -> list[_Entry]:
     """Return the external and static symbols, each charged for its auxiliary records too."""
     Limit.SYMBOLS.enforce(len(coff.symbols) // coff.symbol_size)
     table = coff.data[coff.symbols.start : coff.symbols.stop]
-    records = []
+    records: list[tuple[Any, ...]] = []
     skipped = 0
-    lengths = []
     for index, record in enumerate(_RECORDS[coff.symbol_size].iter_unpack(table), 1):
         if skipped:
             skipped -= 1
             continue
         skipped = record[4]
         if record[3] in (_EXTERNAL, _STATIC):
-            records.append(record)
             auxiliary = table[index * coff.symbol_size :][:4] if skipped else b""
-            lengths.append(int.from_bytes(auxiliary, "little"))
+            records.append((*record, int.from_bytes(auxiliary, "little")))
     if skipped:
         raise damaged("its symbol table ends in the middle of a symbol")
 
@@ -177,9 +168,7 @@ def _entries(coff: Coff) -> list[_Entry]:
     names, costs = read_names(strings, as_column(offsets))
     long_names = zip(names, costs.tolist(), strict=True)
     entries = []
-    for (raw, value, number, storage_class, auxiliaries), length in zip(
-        records, lengths, strict=True
-    ):
+    for raw, value, number, storage_class, auxiliaries, length in records:
         name, cost = next(long_names) if _is_long(raw) else (text(raw.partition(b"\0")[0]), 0)
         cost += coff.symbol_size * (1 + auxiliaries)
         entries.append(_Entry(name, value, number, storage_class, cost, length))

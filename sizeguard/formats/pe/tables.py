@@ -76,7 +76,7 @@ def read_object_tables(coff: Coff) -> Tables:
 
 
 def _pointers(image: Image, places: Column, imports: Imports) -> Pointers:
-    runs = [(s.address, image.coff.data[s.offset :][: s.used]) for s in image.stored]
+    runs = [(s.address, s.content) for s in image.stored]
     targets = Stored(runs, image.pointer_size, "little").words_at(places) - as_column([image.base])
     return Pointers(places, targets, as_column(list(imports.slots)), list(imports.slots.values()))
 
@@ -156,7 +156,7 @@ def _functions(image: Image, unwind: Unwind) -> Functions:
             sizes.append(size)
             costs.append(cost)
         reached = start + size
-    return Functions.from_lists(addresses, sizes, costs)
+    return Functions(as_column(addresses), as_column(sizes), as_column(costs))
 
 
 def _x64_entries(image: Image, unwind: Unwind) -> list[tuple[int, int, bool]]:
@@ -196,8 +196,7 @@ def _dwarf_functions(image: Image) -> Functions:
     """MinGW for x86 has no function table, and unwinds with DWARF."""
     for section in image.stored:
         if section.name.startswith(EH_FRAME):
-            content = image.view(section.address, section.used, section.name)
-            return read_eh_frame(content, section.address, "little", image.pointer_size)
+            return read_eh_frame(section.content, section.address, "little", image.pointer_size)
     return Functions()
 
 

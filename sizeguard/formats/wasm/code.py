@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from zlib import crc32
 
+from sizeguard.formats.pointers import Target
 from sizeguard.formats.records import uleb128
 from sizeguard.formats.wasm.image import Image
-from sizeguard.formats.wasm.targets import Target, Targets
+from sizeguard.formats.wasm.targets import Targets
 
 _NUMBER = rb"[\x80-\xff]{0,9}+[\x00-\x7f]"
 # The instructions whose bytes are the same wherever the linker puts things. One that is unknown
@@ -112,9 +113,8 @@ class _BaseSums:
 
     def __init__(self, code: bytes, targets: Targets) -> None:
         self._code, self._targets = code, targets
-        self._locals: dict[
-            int, tuple[int, int]
-        ] = {}  # the base in it, and up to where that is sure
+        # For each local, the base in it, and up to where that is sure.
+        self._locals: dict[int, tuple[int, int]] = {}
         self._global, self._constant = (-1, -1), (-1, -1)  # the last of each, and where it ends
 
     def after_global(self, start: int, index: int, end: int) -> Target | None:

@@ -1,7 +1,7 @@
 """The sections of a module, and the tables that its sizes depend on."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeVar
 
 from sizeguard.errors import INTERRUPTED, ContentError, cut_short, damaged
 from sizeguard.formats.layout import Dropped
@@ -22,6 +22,7 @@ BY_NAME = ("env", "GOT.mem", "GOT.func")
 # the start of its section: stripping may move the sections.
 CODE_BASE, _UNPLACED_BASE = 1 << 48, 1 << 49
 _DYLINK_MEM_INFO, _DYLINK_NEEDED = 1, 2
+Entry = TypeVar("Entry")
 
 
 class SectionHeader(NamedTuple):
@@ -36,6 +37,7 @@ class Import(NamedTuple):
     module: str
     name: str
     kind: int
+    is_wide: bool  # a 64-bit memory or table
 
 
 class Export(NamedTuple):
@@ -58,18 +60,22 @@ class Segment(NamedTuple):
     address: int
 
 
-@dataclass
 class Image:
-    data: memoryview
-    sections: list[SectionHeader]
-    imports: list[Import] = field(default_factory=list)
-    exports: list[Export] = field(default_factory=list)
-    bodies: list[Body] = field(default_factory=list)
-    segments: list[Segment] = field(default_factory=list)
-    needed: list[str] = field(default_factory=list)
-    memory_size: int | None = None  # recorded only by a module that is linked dynamically
-    bits: int = 32
-    dropped: Dropped = field(default_factory=Dropped)
+    """Raises ContentError if a section or one of these tables is not whole."""
+
+    def __init__(self, data: memoryview) -> None:
+        extent(data, 0, len(PREAMBLE), "its header")
+        self.data, self.sections, self.dropped = data, _sections(data), Dropped()
+        self.imports = self._entries("import", _read_imports)
+        self.exports = self._entries("export", _read_exports)
+        memories = self._entries("memory", lambda c: (c.limits() for _ in c.vector()))
+        self.bits = 64 if any(memories) or any(item.is_wide for item in self.imports) else 32
+        self.bodies = self._entries("code", _read_bodies)
+        self.segments = self._entries("data", _read_segments)
+        _check_count(self, "function", "code", len(self.bodies))
+        _check_count(self, "datacount", "data", len(self.segments))
+        # Only a module that is linked dynamically records the size of its memory.
+        self.memory_size, self.needed = _read_dylink(self)
 
     def cursor(self, name: str, *, custom: bool = False) -> Cursor | None:
         for section in self.sections:
@@ -88,25 +94,12 @@ class Image:
         )
         return self.cursor("linking", custom=True) is not None and not has_memory
 
-
-def open_image(data: memoryview) -> Image:
-    extent(data, 0, len(PREAMBLE), "its header")
-    image = Image(data, _sections(data))
-    for name, read in (
-        ("import", _read_imports),
-        ("export", _read_exports),
-        ("memory", _read_memories),
-        ("code", _read_bodies),
-        ("data", _read_segments),
-    ):
-        if cursor := image.cursor(name):
-            read(image, cursor)
-            if cursor.position != cursor.end:
-                raise damaged(f"its {name} section is longer than its entries")
-    _check_count(image, "function", "code", len(image.bodies))
-    _check_count(image, "datacount", "data", len(image.segments))
-    _read_dylink(image)
-    return image
+    def _entries(self, name: str, read: Callable[[Cursor], Iterable[Entry]]) -> list[Entry]:
+        cursor = self.cursor(name)
+        entries = list(read(cursor)) if cursor else []
+        if cursor and cursor.position != cursor.end:
+            raise damaged(f"its {name} section is longer than its entries")
+        return entries
 
 
 def _sections(data: memoryview) -> list[SectionHeader]:
@@ -150,41 +143,33 @@ def _check_count(image: Image, declaring: str, holding: str, found: int) -> None
         )
 
 
-def _read_imports(image: Image, cursor: Cursor) -> None:
+def _read_imports(cursor: Cursor) -> Iterator[Import]:
     for _ in cursor.vector():
-        image.imports.append(item := Import(cursor.name(), cursor.name(), cursor.byte()))
-        if item.kind in (TABLE, GLOBAL):
+        module, name, kind = cursor.name(), cursor.name(), cursor.byte()
+        if kind > TAG:
+            raise damaged(f"one of its imports is of the unknown kind {kind}")
+        if kind in (TABLE, GLOBAL):
             cursor.value_type()
-        if item.kind in (TABLE, MEMORY):
-            image.bits = 64 if cursor.limits() else image.bits
-        elif item.kind in (FUNCTION, GLOBAL, TAG):
-            for _ in range(1 + (item.kind == TAG)):
-                cursor.number()
-        else:
-            raise damaged(f"one of its imports is of the unknown kind {item.kind}")
+        for _ in range({FUNCTION: 1, GLOBAL: 1, TAG: 2}.get(kind, 0)):
+            cursor.number()
+        yield Import(module, name, kind, kind in (TABLE, MEMORY) and cursor.limits())
 
 
-def _read_exports(image: Image, cursor: Cursor) -> None:
+def _read_exports(cursor: Cursor) -> Iterator[Export]:
     for _ in cursor.vector():
         start = cursor.position
-        entry = cursor.name(), cursor.byte(), cursor.number()
-        image.exports.append(Export(*entry, cursor.position - start))
+        yield Export(cursor.name(), cursor.byte(), cursor.number(), cursor.position - start)
 
 
-def _read_memories(image: Image, cursor: Cursor) -> None:
-    for _ in cursor.vector():
-        image.bits = 64 if cursor.limits() else image.bits
-
-
-def _read_bodies(image: Image, cursor: Cursor) -> None:
+def _read_bodies(cursor: Cursor) -> Iterator[Body]:
     shift = CODE_BASE - cursor.position
     for _ in cursor.vector():
         offset = cursor.position
         start = cursor.skip(cursor.number())
-        image.bodies.append(Body(offset, start, cursor.position, offset + shift))
+        yield Body(offset, start, cursor.position, offset + shift)
 
 
-def _read_segments(image: Image, cursor: Cursor) -> None:
+def _read_segments(cursor: Cursor) -> Iterator[Segment]:
     """A segment that is passive, in a further memory or out of order is given no real address."""
     shift, taken = _UNPLACED_BASE - cursor.position, 0
     for _ in cursor.vector():
@@ -196,17 +181,18 @@ def _read_segments(image: Image, cursor: Cursor) -> None:
             taken = address + size
         else:
             address = offset + shift
-        image.segments.append(Segment(offset, size, address))
+        yield Segment(offset, size, address)
 
 
-def _read_dylink(image: Image) -> None:
+def _read_dylink(image: Image) -> tuple[int | None, list[str]]:
     if section := image.cursor("dylink.0", custom=True):
         parts = dict(section.subsections())
         memory, needed = parts.get(_DYLINK_MEM_INFO), parts.get(_DYLINK_NEEDED)
-        image.memory_size = memory.number() if memory else 0
+        memory_size = memory.number() if memory else 0
     elif needed := image.cursor("dylink", custom=True):  # before LLVM 14
-        image.memory_size, *_ = (needed.number() for _ in range(4))
-    if needed:
-        image.needed = [needed.name() for _ in needed.vector()]
-    if (image.memory_size or 0) >= CODE_BASE:
+        memory_size, *_ = (needed.number() for _ in range(4))
+    else:
+        return None, []
+    if memory_size >= CODE_BASE:
         raise damaged("its dylink section asks for more memory than there can be")
+    return memory_size, [needed.name() for _ in needed.vector()] if needed else []

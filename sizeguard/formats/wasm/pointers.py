@@ -1,46 +1,29 @@
 """The references of a module: those in its instructions, and the pointers in its data."""
 
-from collections.abc import Iterator, Sequence
-from itertools import compress
+from bisect import bisect_left
+from collections.abc import Iterator
 
 import numpy as np
 
-from sizeguard.formats.pointers import joined_pointers
-from sizeguard.formats.tables import Pointers, as_column, read_column
+from sizeguard.formats.pointers import joined_pointers, pointers_to
+from sizeguard.formats.tables import Pointers, read_column
 from sizeguard.formats.wasm.code import Code
 from sizeguard.formats.wasm.image import CODE_BASE, Image
 from sizeguard.formats.wasm.relocators import find_relocator, stored_pointers
-from sizeguard.formats.wasm.targets import Target, Targets
+from sizeguard.formats.wasm.targets import Targets
 
 
 def read_pointers(image: Image, targets: Targets, code: Code) -> Pointers:
-    in_code = _as_pointers(code.places, code.targets)
     if targets.bases.memory < 0:
-        return joined_pointers([in_code, *_likely_pointers(image)])
+        return joined_pointers([pointers_to(code.places, code.targets), *_likely_pointers(image)])
     if (body := find_relocator(image, targets)) is None:
-        return in_code
+        return pointers_to(code.places, code.targets)
     stored = stored_pointers(image, body, targets)
     # It mentions every pointer, and uses none.
-    own, imported = (
-        (places < body.address) | (places >= body.address + body.end - body.offset)
-        for places in (in_code.places, in_code.import_places)
-    )
-    imports = list(compress(in_code.imports, imported))
-    others = Pointers(
-        in_code.places[own], in_code.targets[own], in_code.import_places[imported], imports
-    )
-    return joined_pointers([others, _as_pointers(list(stored), list(stored.values()))])
-
-
-def _as_pointers(places: Sequence[int], targets: list[Target]) -> Pointers:
-    column = as_column(places)
-    is_import = np.fromiter((isinstance(target, str) for target in targets), bool, len(targets))
-    return Pointers(
-        column[~is_import],
-        as_column([target for target in targets if isinstance(target, int)]),
-        column[is_import],
-        [target for target in targets if isinstance(target, str)],
-    )
+    before = slice(bisect_left(code.places, body.address))
+    after = slice(bisect_left(code.places, body.address + body.end - body.offset), None)
+    others = [pointers_to(code.places[part], code.targets[part]) for part in (before, after)]
+    return joined_pointers([*others, pointers_to(list(stored), list(stored.values()))])
 
 
 def _likely_pointers(image: Image) -> Iterator[Pointers]:

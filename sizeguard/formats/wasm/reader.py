@@ -1,11 +1,11 @@
 """One WebAssembly module or object as a layout."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from functools import partial
 
-from sizeguard.formats.layout import Layout, Region, SectionBytes
+from sizeguard.formats.layout import Layout, Region
 from sizeguard.formats.wasm import PREAMBLE
-from sizeguard.formats.wasm.image import BY_NAME, CODE_BASE, Image, SectionHeader, open_image
+from sizeguard.formats.wasm.image import BY_NAME, CODE_BASE, Image, SectionHeader
 from sizeguard.formats.wasm.symbols import segment_names
 from sizeguard.snapshot.model import BinaryKind, ByteClass, Section, Toolchain
 
@@ -32,7 +32,7 @@ _CUSTOM_CLASSES = {
 
 
 def read(data: memoryview, *, tables: bool) -> Layout:
-    image = open_image(data)
+    image = Image(data)
     kind, decoded = _kind(image), None
     if tables:
         from sizeguard.formats.wasm.tables import read_tables
@@ -49,6 +49,7 @@ def read(data: memoryview, *, tables: bool) -> Layout:
     knows_memory = kind == "object" or image.memory_size is not None
     hosts = [item.module for item in image.imports if item.module not in BY_NAME]
     code = image.cursor("code")
+    debug = [section for section in image.sections if section_class(section) is ByteClass.DEBUG]
     return Layout(
         format="wasm",
         arch=f"wasm{image.bits}",
@@ -63,16 +64,11 @@ def read(data: memoryview, *, tables: bool) -> Layout:
         export_count=None if kind == "object" else len(image.exports),
         dependencies=None if kind == "object" else list(dict.fromkeys(image.needed + hosts)),
         toolchain=_toolchain(image),
+        debug_sections={s.name: range(s.start, s.end) for s in debug},
         dwarf_base=-CODE_BASE,
         tables=decoded,
         dropped=image.dropped,
     )
-
-
-def find_sections(data: memoryview, names: Container[str]) -> Iterator[SectionBytes]:
-    for section in open_image(data).sections:
-        if section.name in names:
-            yield SectionBytes(section.name, data[section.start : section.end])
 
 
 def _kind(image: Image) -> BinaryKind:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from sizeguard.formats.layout import NO_ADDRESS
-from sizeguard.formats.records import uleb128
+from sizeguard.formats.pointers import Target
+from sizeguard.formats.records import sleb128, uleb128
 from sizeguard.formats.wasm.code import first_instruction
 from sizeguard.formats.wasm.image import FUNCTION, Body, Image
-from sizeguard.formats.wasm.targets import Target, Targets
+from sizeguard.formats.wasm.targets import Targets
 
 _CALL = 0x10
 _LOCAL_GET, _LOCAL_SET, _LOCAL_TEE, _GLOBAL_GET, _GLOBAL_SET = range(0x20, 0x25)
@@ -73,8 +74,7 @@ def _assignments(image: Image, body: Body) -> Iterator[tuple[_Sum, _Sum]]:
             return
         operand, position = uleb128(code, start)
         if opcode in _CONSTANTS:
-            sign = bool(code[position - 1] & 0x40) << 7 * (position - start)
-            stack.append((_NO_GLOBAL, operand - sign))
+            stack.append((_NO_GLOBAL, sleb128(code, start)[0]))
         elif opcode == _GLOBAL_GET:
             stack.append((operand, 0))
         elif opcode == _GLOBAL_SET:

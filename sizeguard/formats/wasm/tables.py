@@ -23,7 +23,8 @@ _NO_DATA_NAMES = (
 def read_tables(image: Image) -> Tables:
     targets, is_object = Targets(image), image.is_object
     sizes = {body.address: body.end - body.offset for body in image.bodies}
-    functions = Functions.from_lists(list(sizes), list(sizes.values()), [0] * len(sizes))
+    starts = as_column(list(sizes))
+    functions = Functions(starts, as_column(list(sizes.values())), np.zeros_like(starts))
     exports = SymbolEntries([]) if is_object else _exports(image, targets)
     static = _static(image, targets, sizes, exports)
     lengths = as_column([*(body.start - body.offset for body in image.bodies), 0])
@@ -34,8 +35,8 @@ def read_tables(image: Image) -> Tables:
         return read_code(image, targets)
 
     def past_length(addresses: Column) -> Column:
-        rows = np.searchsorted(functions.addresses, addresses)
-        is_function = np.append(functions.addresses, NO_ADDRESS)[rows] == addresses
+        rows = np.searchsorted(starts, addresses)
+        is_function = np.append(starts, NO_ADDRESS)[rows] == addresses
         return addresses + np.where(is_function, lengths[rows], 0)
 
     def function_table() -> Column:
@@ -94,7 +95,7 @@ def _static(
 def _imports(image: Image) -> dict[str, list[str]]:
     """The memory, the table and the bases that every side module imports are no symbols."""
     found: dict[str, set[str]] = {}
-    for module, name, kind in image.imports:
+    for module, name, kind, _ in image.imports:
         if module != "env" or kind in (FUNCTION, TAG):
             found.setdefault("" if module in BY_NAME else module, set()).add(name)
     return {module: sorted(names) for module, names in found.items()}

@@ -4,10 +4,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sizeguard.formats.layout import NO_ADDRESS
-from sizeguard.formats.pointers import LONGEST_IMPORT
+from sizeguard.formats.pointers import LONGEST_IMPORT, Target
 from sizeguard.formats.wasm.image import CODE_BASE, FUNCTION, GLOBAL, Export, Image
-
-Target = int | str  # an address in this module, or the name of an import
 
 
 class Bases(NamedTuple):
