@@ -14,7 +14,7 @@ GATE_REPORT := build/size-report.md
 # Compiling sizeguard anew on each run would slow every test.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-windows quick screens lint fuzz fuzz-guided bench bench-history accuracy fixtures ladder wheel gate footprint system-packages ladder-packages
+.PHONY: demo test test-windows quick slow screens lint fuzz fuzz-guided bench bench-history accuracy fixtures ladder wheel gate footprint system-packages ladder-packages
 
 demo: $(VENV)/.installed
 	@printf '== Why did it grow? (sizeguard diff)\n'
@@ -27,14 +27,17 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev system-packages
 	$(PYTEST)
 
+slow: $(VENV)/.installed-dev system-packages
+	$(PYTEST) -m slow
+
 test-windows: $(VENV)/.installed-dev
 	@bash .ci/install-system-packages windows
 	bash .ci/test-windows
 
-quick: $(VENV)/.installed-dev system-packages
+quick: $(VENV)/.installed-test
 	$(PYTEST) -m "not slow"
 
-screens: $(VENV)/.installed-dev
+screens: $(VENV)/.installed-test
 	$(BIN)/pytest --quiet tests/output/test_screens.py --write-screens
 
 lint: $(VENV)/.installed-dev
@@ -101,6 +104,10 @@ $(VENV)/.installed-ladder: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[ladder]'
 	@touch $@ $(VENV)/.installed
 
+$(VENV)/.installed-test: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[test]'
+	@: >$@; : >$(VENV)/.installed
+
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
-	@touch $@ $(VENV)/.installed $(VENV)/.installed-ladder
+	@touch $@ $(VENV)/.installed $(VENV)/.installed-ladder $(VENV)/.installed-test

@@ -1,4 +1,6 @@
+import gc
 import os
+import sys
 
 import pytest
 from support import command
@@ -34,6 +36,31 @@ def load(tmp_path, monkeypatch):
 def one_budget(load):
     """`one_budget(*lines)` is a file with the budget "b", whose lines start at line 3."""
     return lambda *lines: load("\n".join(["[[budget]]", 'name = "b"', *lines]))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def frozen_imports():
+    gc.freeze()  # a collection in a forked worker would copy every page
+    yield
+    gc.unfreeze()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol():
+    """Hide the idle threads of pytest-xdist and of libraries, but none that this test starts.
+
+    sizeguard forks its workers only where it finds one thread. Each call of the API would
+    otherwise start new Pythons, which takes far longer than the work.
+    """
+    threads, listdir = "/proc/self/task", os.listdir
+    idle = set(listdir(threads)) - {str(os.getpid())} if sys.platform == "linux" else set()
+
+    def without_idle_threads(path="."):
+        return [name for name in listdir(path) if path != threads or name not in idle]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "listdir", without_idle_threads)
+        return (yield)
 
 
 def fail_if_skipped(report):

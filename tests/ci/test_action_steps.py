@@ -16,6 +16,8 @@ from support.repositories import NO_IDENTITY, commit, git, project
 
 from sizeguard.history.store import open_store
 
+pytestmark = pytest.mark.slow
+
 BUDGET = '[[budget]]\nname = "core lib"\nbinary = "libsample.so"\nmax.file_size = "{}"\n'
 
 
@@ -246,7 +248,6 @@ def test_what_cannot_be_checked_fails_and_leaves_a_result(job, inputs):
     assert json.loads(Path(outputs["report"]).read_text())["status"] == "error"
 
 
-@pytest.mark.slow
 def test_it_installs_from_its_own_checkout(job, tmp_path):
     # pip gets no index, and finds the dependencies among the tests' own.
     dependencies = tmp_path / "dependencies"

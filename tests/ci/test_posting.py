@@ -88,6 +88,7 @@ def test_each_key_updates_only_its_own_comment_on_page_two(forge, comment, ident
         assert [new for new, old in zip(forge.comments, before, strict=True) if new != old] == [own]
 
 
+@pytest.mark.slow
 def test_hundreds_of_failures_fit_the_limit(forge, comment, tmp_path):
     result = save_result(tmp_path, "10 B", copies=600)
     assert comment(result=result).code == 0

@@ -8,6 +8,8 @@ from support.command import run
 from support.paths import FIXTURE_BIN
 from support.real_wheels import download
 
+pytestmark = pytest.mark.slow
+
 COMMANDS = ("report", "diff", "check", "advise", "why")
 BUDGETS = """
 [[budget]]
@@ -51,7 +53,6 @@ def test_fixtures_give_the_same_json_for_any_jobs_and_hash_seed(command, tmp_pat
     assert_always_the_same(command, *wheels, "*a*", tmp_path, [(1, 0), (3, 1)])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("command", COMMANDS)
 @pytest.mark.parametrize(
     ("package", "versions", "platform", "pattern"),

@@ -12,6 +12,8 @@ from support.repositories import NO_IDENTITY, project
 
 from sizeguard.cli import COMMANDS
 
+pytestmark = pytest.mark.mostly_slow
+
 WHEEL = DEMO_WHEEL.name
 LINES = {
     f"report {WHEEL}": 0,

@@ -10,6 +10,8 @@ from fuzzing.containers import tarred, zipped
 from support import command
 from support.paths import DEMO_BUDGETS, DEMO_WHEEL, FIXTURE_BIN
 
+pytestmark = pytest.mark.mostly_slow
+
 LIBRARY = (FIXTURE_BIN / "libsample.so").read_bytes()
 DYLIB, DSYM = FIXTURE_BIN / "libsample-stabs.dylib", FIXTURE_BIN / "libsample.dylib.dSYM"
 

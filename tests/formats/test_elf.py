@@ -43,6 +43,7 @@ def test_architecture_width_and_byte_order_are_named(name):
     assert (binary["arch"], toolchain["bits"], toolchain["byte_order"]) == TARGETS[name]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LINKED)
 def test_metrics_dependencies_and_build_id_agree_with_readelf(name):
     binary, path = measured(name), FIXTURE_BIN / name
@@ -52,6 +53,7 @@ def test_metrics_dependencies_and_build_id_agree_with_readelf(name):
     assert binary["toolchain"]["build_id"] == binutils.build_id(path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WITH_SECTIONS)
 def test_sections_agree_with_readelf(name):
     rows = [(row["name"], row["file_size"], row["vm_size"]) for row in measured(name)["sections"]]
@@ -65,6 +67,7 @@ def test_classes_and_groups_add_up_to_the_file(name):
     assert sum(group["size"] for group in binary["groups"]) == size
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LINKED)
 def test_classes_are_the_sums_of_their_sections(name):
     expected = {
@@ -77,12 +80,14 @@ def test_classes_are_the_sums_of_their_sections(name):
     assert {key: measured(name)["classes"][key] for key in expected} == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LINKED)
 def test_exported_names_agree_with_readelf(name):
     exported = [key for key, flag in symbol_column(measured(name), "exported").items() if flag]
     assert sorted(exported) == binutils.exports(FIXTURE_BIN / name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WITH_SYMBOLS)
 def test_symbol_sizes_agree_with_nm(name):
     expected = binutils.symbol_sizes(FIXTURE_BIN / name)
@@ -96,12 +101,14 @@ def test_symbol_sizes_agree_with_nm(name):
     assert {key: sizes.get(key) for key in others} == {key: expected[key] for key in others}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LINKED)
 def test_the_predicted_stripped_size_is_what_strip_leaves(name, tmp_path):
     expected = binutils.stripped_size(FIXTURE_BIN / name, tmp_path)
     assert measured(name)["metrics"]["stripped_size"] == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LINKED)
 def test_only_a_file_without_a_symbol_table_counts_as_stripped(name):
     assert measured(name)["stripped"] == (file_bytes(name, ".symtab") == 0)
@@ -117,6 +124,7 @@ def test_without_section_headers_the_dynamic_segment_gives_the_same_answers():
     assert bare["stripped"]
 
 
+@pytest.mark.slow
 def test_the_compiler_and_linker_come_from_the_comment_section():
     toolchain = measured("libsample.so")["toolchain"]
     comment = binutils.output("readelf", "--string-dump=.comment", FIXTURE_BIN / "libsample.so")
@@ -133,6 +141,7 @@ def test_a_position_independent_executable_is_not_taken_for_a_library(name, kind
     assert measured(name)["kind"] == kind
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", ["legacy", "v0"])
 def test_rust_symbols_are_grouped_under_their_crate(scheme):
     name = f"libsample-rust-{scheme}.so"

@@ -73,6 +73,7 @@ def tiny_bundle(order="<", wide=True, cputype=0x100000C, subtype=0, blobs=()):
     return (header + b"".join(commands)).ljust(0x1000, b"\0") + linkedit
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", THIN)
 def test_sections_match_objdump_and_every_byte_has_a_region(name):
     layout, expected = layout_of(name), section_sizes(FIXTURE_BIN / name)
@@ -82,6 +83,7 @@ def test_sections_match_objdump_and_every_byte_has_a_region(name):
     assert unexplained_bytes(layout, (FIXTURE_BIN / name).read_bytes()) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DYLIBS)
 def test_exports_match_the_trie(name):
     rows = re.findall(r"^(0x\w+) +_(\S+)", objdump(FIXTURE_BIN / name, "--exports-trie"), re.M)
@@ -90,6 +92,7 @@ def test_exports_match_the_trie(name):
     assert 0 <= class_bytes(layout)["dynamic_symbols"] - sum(layout.tables.exports.costs) < 8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DYLIBS)
 def test_dependencies_leave_out_the_librarys_own_name(name):
     listed = re.findall(r"^\t(\S+)", objdump(FIXTURE_BIN / name, "--dylibs-used"), re.M)
@@ -97,6 +100,7 @@ def test_dependencies_leave_out_the_librarys_own_name(name):
     assert [layout.soname, *layout.dependencies] == listed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DYLIBS)
 def test_functions_start_where_objdump_says_and_cover_the_code(name):
     starts = re.findall(r"^[0-9a-f]+$", objdump(FIXTURE_BIN / name, "--function-starts"), re.M)
@@ -105,6 +109,7 @@ def test_functions_start_where_objdump_says_and_cover_the_code(name):
     assert sum(layout.tables.functions.sizes) == layout.text_size
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DYLIBS)
 def test_the_stripped_size_is_close_to_what_llvm_strip_makes(name, tmp_path):
     output("llvm-strip", "-x", FIXTURE_BIN / name, "-o", tmp_path / "out")
@@ -112,6 +117,7 @@ def test_the_stripped_size_is_close_to_what_llvm_strip_makes(name, tmp_path):
     assert layout_of(name).stripped == ("stripped" in name or "radr" in name)
 
 
+@pytest.mark.slow
 def test_imports_are_listed_under_the_library_that_has_them():
     imports = layout_of("libsample.dylib").tables.imports
     undefined = output("llvm-nm", "-u", FIXTURE_BIN / "libsample.dylib").split()
@@ -122,6 +128,7 @@ def test_imports_are_listed_under_the_library_that_has_them():
     ]
 
 
+@pytest.mark.slow
 def test_rebases_are_charged_to_pointers_that_objdump_lists():
     listing = objdump(FIXTURE_BIN / "libsample.dylib", "--rebase")
     charged = {at for t in layout_of("libsample.dylib").tables.relocations for at in t.addresses}
@@ -129,6 +136,7 @@ def test_rebases_are_charged_to_pointers_that_objdump_lists():
     assert charged <= {int(address, 16) for address in re.findall(r"0x\w+", listing)}
 
 
+@pytest.mark.slow
 def test_a_function_with_a_landing_pad_is_charged_for_its_exception_table():
     layout = layout_of("libsample.dylib")
     functions = layout.tables.functions
@@ -141,6 +149,7 @@ def test_a_function_with_a_landing_pad_is_charged_for_its_exception_table():
     )
 
 
+@pytest.mark.slow
 def test_stabs_are_debug_bytes_and_take_none_from_the_symbols():
     path = FIXTURE_BIN / "libsample-stabs.dylib"
     stab_count = output("llvm-nm", "-a", path).count(" - ")
@@ -158,6 +167,7 @@ def test_names_that_are_not_utf8_become_escapes():
     assert "__TEXT,__cstrin\\xe9" in [section.name for section in layout.sections]
 
 
+@pytest.mark.slow
 def test_a_dsym_has_the_names_and_the_uuid_but_no_code():
     (path,) = (FIXTURE_BIN / "libsample.dylib.dSYM/Contents/Resources/DWARF").iterdir()
     layout = read_soundly(macho, path.read_bytes())
@@ -170,6 +180,7 @@ def test_a_dsym_has_the_names_and_the_uuid_but_no_code():
     assert class_bytes(layout)["code"] == 0 < class_bytes(layout)["debug"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "arch"),
     [
@@ -190,6 +201,7 @@ def test_an_object_file_has_its_symbols_without_assembler_labels(target, arch, t
     assert unexplained_bytes(layout, path.read_bytes()) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("order", "wide", "cputype", "arch"),
     [(">", False, 0x12, "ppc"), (">", True, 0x1000012, "ppc64"), ("<", False, 0x7, "x86")],
@@ -231,6 +243,7 @@ def test_a_cut_file_is_refused(name, percent):
         macho.read(content[: len(content) * percent // 100], tables=False)
 
 
+@pytest.mark.slow
 def test_slices_are_those_that_objdump_lists():
     content, listing = FAT.read_bytes(), objdump(FAT, "--universal-headers")
     places = [(int(a), int(b)) for a, b in re.findall(r"offset (\d+)\n +size (\d+)", listing)]

@@ -47,6 +47,7 @@ def link(folder, target, source, *options):
     return folder / "a.dll"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DLLS)
 def test_sections_match_readobj_and_every_byte_has_a_region(name):
     listing, layout = readobj(name, "--sections"), layout_of(name)
@@ -62,6 +63,7 @@ def test_sections_match_readobj_and_every_byte_has_a_region(name):
     assert unexplained_bytes(layout, (FIXTURE_BIN / name).read_bytes()) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name in DLLS if "forwarded" not in name])
 def test_exports_match_readobj(name):
     rows = re.findall(r"Name: (\S+)\n +RVA: (\w+)", readobj(name, "--coff-exports"))
@@ -78,6 +80,7 @@ def test_only_used_slots_count_even_if_nameless_or_forwarded():
     assert exports.addresses.tolist().count(NO_ADDRESS) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DLLS)
 def test_imports_and_delay_imports_match_readobj(name):
     blocks = re.split(r"^(?:Delay)?Import \{", readobj(name, "--coff-imports"), flags=re.M)[1:]
@@ -86,6 +89,7 @@ def test_imports_and_delay_imports_match_readobj(name):
     assert layout_of(name).dependencies == list(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DLLS)
 def test_base_relocations_match_readobj(name):
     rows = re.findall(r"Type: (\w+)\n +Address: (\w+)", readobj(name, "--coff-basereloc"))
@@ -95,6 +99,7 @@ def test_base_relocations_match_readobj(name):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["sample.dll", "sample-mingw.dll"])
 def test_x64_functions_match_readobj_and_own_every_unwind_byte(name):
     listing, layout = readobj(name, "--unwind"), layout_of(name)
@@ -107,6 +112,7 @@ def test_x64_functions_match_readobj_and_own_every_unwind_byte(name):
     assert sum(functions.costs) == class_bytes(layout)["unwind"] > 12 * len(starts)
 
 
+@pytest.mark.slow
 def test_arm64_functions_match_readobj():
     listing, base = readobj("sample-arm64.dll", "--unwind"), image_base("sample-arm64.dll")
     functions = layout_of("sample-arm64.dll").tables.functions
@@ -114,6 +120,7 @@ def test_arm64_functions_match_readobj():
     assert functions.sizes.tolist() == numbers(listing, "FunctionLength") != []
 
 
+@pytest.mark.slow
 def test_a_chained_entry_extends_the_function_before_it(tmp_path):
     source = """.text
         whole: .fill 48, 1, 0x90
@@ -133,6 +140,7 @@ def test_a_chained_entry_extends_the_function_before_it(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_thumb_export_has_an_even_address(tmp_path):
     path = link(tmp_path, "thumbv7-windows-msvc", "int one(void) { return 1; }", "/export:one")
     layout = read_soundly(pe, path.read_bytes())
@@ -148,6 +156,7 @@ def test_a_certificate_is_a_resource_and_an_overlay_is_other():
     assert class_bytes(layout_of("sample-overlay.dll")) - plain == {"other": 1000}
 
 
+@pytest.mark.slow
 def test_the_build_id_is_the_guid_and_age_of_the_pdb():
     listing = readobj("sample.dll", "--coff-debug-directory")
     guid = bytes.fromhex(re.search(r"PDBGUID: \((.*)\)", listing)[1])
@@ -157,6 +166,7 @@ def test_the_build_id_is_the_guid_and_age_of_the_pdb():
     )
 
 
+@pytest.mark.slow
 def test_mingw_symbols_match_nm_without_section_symbols_or_linker_marks():
     static, base = layout_of("sample-mingw.dll").tables.static, image_base("sample-mingw.dll")
     expected = nm(FIXTURE_BIN / "sample-mingw.dll")
@@ -166,6 +176,7 @@ def test_mingw_symbols_match_nm_without_section_symbols_or_linker_marks():
     assert not [name for name in static.names if name.startswith(".") or "_start__" in name]
 
 
+@pytest.mark.slow
 def test_the_stripped_size_is_close_to_what_strip_makes(tmp_path):
     output("x86_64-w64-mingw32-strip", FIXTURE_BIN / "sample-mingw.dll", "-o", tmp_path / "out")
     stripped, layout = (tmp_path / "out").read_bytes(), layout_of("sample-mingw.dll")
@@ -175,6 +186,7 @@ def test_the_stripped_size_is_close_to_what_strip_makes(tmp_path):
     assert 0 <= layout.stripped_size - len(stripped) <= layout.page_size
 
 
+@pytest.mark.slow
 def test_a_split_debug_file_is_told_from_an_image(tmp_path):
     path = FIXTURE_BIN / "sample-mingw.dll"
     output("x86_64-w64-mingw32-objcopy", "--only-keep-debug", path, tmp_path / "out")
@@ -185,6 +197,7 @@ def test_a_split_debug_file_is_told_from_an_image(tmp_path):
     assert layout.tables.static.addresses[:5].tolist() == first.tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("compiler", "arch"),
     [

@@ -204,27 +204,27 @@ PARSERS = {
             *seeds.THROWING,
             *(FIXTURE_BIN / name for name in _LINKED_OTHERWISE),
         ),
-        "measuring/references measuring/machine_code measuring/functions measuring/data"
-        " measuring/graph measuring/exception_tables formats/pointers formats/[em]*/pointers"
-        " formats/pe/handlers",
+        "measuring/program/references measuring/program/machine_code measuring/program/graph"
+        " measuring/program/exception_tables measuring/passes/functions measuring/passes/data"
+        " formats/pointers formats/[em]*/pointers formats/pe/handlers",
         aim=(*_DATA, ByteClass.CODE, ByteClass.UNWIND, ByteClass.LINKAGE),
     ),
     "types": Parser(
         _claims(type_info.type_information),
         _contents(*seeds.PATHS),
-        "measuring/type_info",
+        "measuring/passes/type_info",
         aim=_DATA,
     ),
     "go": Parser(
         _claims(functions.go_functions),
         _go_seeds,
-        "measuring/golang",
+        "measuring/passes/golang",
         aim=_DATA,
     ),
     "maps": Parser(
         read_names_of_map,
         _contents(*(link_map for link_map, _ in seeds.MAPS)),
-        "formats/maps/* measuring/maps/[!_]*",
+        "formats/maps/* measuring/debug/maps/[!_]*",
         has_offsets=False,
     ),
     "pdb": Parser(read_pdb, _contents(seeds.PDB), "formats/pdb/*"),
@@ -236,6 +236,6 @@ PARSERS = {
         _container,
         _container_seeds,
         "inputs/ar inputs/tars inputs/packages inputs/nesting inputs/members inputs/unread"
-        " system/compression measuring/inside",
+        " system/compression pipeline/nested_files",
     ),
 }

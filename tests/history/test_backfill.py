@@ -16,6 +16,7 @@ def release(folder, version, year, platform="linux_x86_64"):
         wheel.writestr(zipfile.ZipInfo("demo/version", (year, 6, 1, 0, 0, 0)), version)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     ("years", "estimated"),
     [

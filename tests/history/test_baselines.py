@@ -94,6 +94,7 @@ def test_gitlab_a_push_and_local_work(work, forked):
     assert check(work, **env)[0] == 200
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("shallow", [False, True])
 def test_the_nearest_ancestor_with_this_platform(work, shallow):
     record(work, 100)

@@ -62,6 +62,7 @@ def fetches(request, remote, tmp_path, monkeypatch):
     return lambda: trace.read_text().count("built-in: git fetch")
 
 
+@pytest.mark.slow
 def test_a_second_job_records_in_a_partial_clone(fetches, tmp_path):
     config = (tmp_path / "clone" / ".git" / "config").read_bytes()
     assert record_build(open_store(STORE), build(5, "e"), provenance_of())
@@ -73,6 +74,7 @@ def test_a_second_job_records_in_a_partial_clone(fetches, tmp_path):
     assert len(listed.splitlines()) == 201
 
 
+@pytest.mark.slow
 def test_the_list_and_the_dashboard_take_a_few_fetches(fetches):
     store = open_store(STORE)
     records, problems = store.records()

@@ -5,8 +5,9 @@ from benchmarks import history
 from sizeguard import measure
 from sizeguard.history.store import open_store
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_a_commit_of_the_wireproto_wheel_packs_to_under_25_kib(tmp_path, monkeypatch):
     """The benchmark records a thousand; the first hundred have the least to share."""
     builds = history.small_changes(measure(ladder.wheel()))

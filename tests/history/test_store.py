@@ -56,6 +56,7 @@ def read(monkeypatch):
     return records
 
 
+@pytest.mark.slow
 def test_eight_clones_at_once_lose_nothing(work, read):
     clones = [shallow_clone(work, f"clone{n}") for n in range(8)]
     with ThreadPoolExecutor(8) as pool:
@@ -66,6 +67,7 @@ def test_eight_clones_at_once_lose_nothing(work, read):
     assert not problems
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("store", "call"), [(BRANCH, 1), ("../sizes", 1), ("../sizes", 2)])
 def test_a_killed_recorder_loses_nothing(work, read, store, call):
     assert record(work, store=store).code == 0

@@ -17,6 +17,8 @@ from support.paths import DEMO_WHEEL, FIXTURE_BIN, ROOT
 from sizeguard.symbols.expansion import may_explode
 from sizeguard.system.limits import Limit, OverLimitError
 
+pytestmark = pytest.mark.mostly_slow
+
 CAPPED = command.after(command.memory_cap(384 << 20))
 LIBRARY = (FIXTURE_BIN / "libsample.so").read_bytes()
 SNAPSHOT = (ROOT / "tests/data/schema-1/snapshot.json").read_bytes()
@@ -184,6 +186,7 @@ def test_an_lzma_member_gets_no_dictionary_larger_than_itself(report):
     assert report(data[:at] + b"\xff" * 4 + data[at + 4 :]).code == 0
 
 
+@pytest.mark.slow
 def test_a_bzip2_member_is_unpacked_no_further_than_it_declares(report):
     compressor = bz2.BZ2Compressor()
     packed = b"".join(compressor.compress(bytes(1 << 20)) for _ in range(250)) + compressor.flush()

@@ -148,6 +148,7 @@ def test_names_with_spaces_accents_and_stray_bytes_reach_the_json(odd_names):
     assert {"my lib.so", "bibliothèque 库.so", "données/my lib.so"} < paths
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "ascii"])
 @pytest.mark.parametrize("output", ["terminal", "markdown", "csv", "json"])
 def test_odd_names_are_printed_in_any_encoding(output, encoding, odd_names, sizeguard):

@@ -228,6 +228,7 @@ def test_the_command_warns_and_a_saved_snapshot_keeps_what_is_unknown(tmp_path, 
     assert "a table that it depends on could not be read" in result.err
 
 
+@pytest.mark.slow
 def test_without_boundaries_a_table_with_no_local_names_proves_no_list(tmp_path, findings):
     """`strip -x` shows only by functions that have an unwind record and no name."""
     wasm.tool("llvm-strip", "-x", MINGW, "-o", partly := tmp_path / "partly.dll")

@@ -9,6 +9,8 @@ from support.wheels import make_wheel
 
 import sizeguard
 
+pytestmark = pytest.mark.slow
+
 PADDING = bytes(2 << 20)  # which gives a member a task of its own
 SCRIPT = """
 import os, sys

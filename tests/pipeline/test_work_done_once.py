@@ -49,6 +49,7 @@ def members():
     return {"p/a.so": LIBRARY + PADDING, "p/b.so": OTHER + PADDING, "p/c.so": LIBRARY, "p/x": b"x"}
 
 
+@pytest.mark.slow
 def test_a_failing_check_unpacks_once_while_it_has_room(tmp_path, members):
     wheel = make_wheel(tmp_path / "p.zip", members)
     room = "import sizeguard.pipeline.scheduling as p; p.MOST_IN_MEMORY = {}".format

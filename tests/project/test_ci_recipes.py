@@ -15,6 +15,8 @@ from support.forge import HEAD, PULL, Forge
 from support.paths import DEMO_WHEEL, FIXTURES, ROOT
 from support.repositories import NO_IDENTITY, project
 
+pytestmark = pytest.mark.slow
+
 MANUAL = (ROOT / "docs" / "ci.md").read_text("utf-8")
 JOBS = yaml.safe_load((ROOT / ".github" / "workflows" / "ci.yml").read_text())["jobs"]
 BASH = ("bash", "-eo", "pipefail", "-c")
@@ -64,7 +66,6 @@ def test_the_gitlab_recipe_replaces_a_pass_when_the_budget_file_breaks(tmp_path)
         assert forge.writes == ["POST", "PUT"]
 
 
-@pytest.mark.slow
 def test_plain_ctest_runs_the_cmake_recipe(tmp_path):
     start = "cmake_minimum_required(VERSION 3.18)\nproject(p C)\nadd_library(proto SHARED p.c)\n"
     (tmp_path / "CMakeLists.txt").write_text(start + recipe("CMake"))

@@ -4,7 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from support.paths import ROOT
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_demo_explains_advises_and_checks_on_one_screen():

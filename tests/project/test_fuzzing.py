@@ -17,6 +17,7 @@ runner.CPU_SECONDS_PER_CASE = 1
 """
 
 
+@pytest.mark.slow
 def test_every_mutated_input_is_measured_or_refused_by_name():
     outcomes = list(runner.run_cases(1, range(3000), every=4))
     assert [outcome for outcome in outcomes if outcome.verdict == "fault"] == []
@@ -27,10 +28,12 @@ def test_every_mutated_input_is_measured_or_refused_by_name():
 @pytest.mark.parametrize("name", PARSERS)
 def test_each_parser_of_the_guided_fuzzer_has_its_files_and_takes_its_seeds(name):
     parser = PARSERS[name]
-    assert all(parser._replace(patterns=pattern).files for pattern in parser.patterns.split())
+    patterns = parser.patterns.split()
+    assert [pattern for pattern in patterns if not parser._replace(patterns=pattern).files] == []
     assert len([parser.parse(seed) for seed in parser.seeds()]) > 0
 
 
+@pytest.mark.slow
 def test_a_run_reports_a_crash_a_hang_and_an_exception_and_goes_on():
     outcomes = list(runner.run_cases(1, range(4), FAULTS))
     assert [outcome.verdict for outcome in outcomes] == ["fault", "fault", "fault", "accepted"]

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from support.paths import ROOT
+from support.tiers import refuse_if_quick
 
 CACHE = ROOT / ".cache" / "wheels"
 PINNED = json.loads((ROOT / "tests" / "data" / "real-wheels.json").read_text())["wheels"]
@@ -16,6 +17,7 @@ SHA256 = {(wheel["requirement"], wheel["platform"]): wheel["sha256"] for wheel i
 
 def download(requirement: str, platform: str) -> Path:
     """The CPython 3.12 wheel of `requirement` for `platform`, checked against its pin if any."""
+    refuse_if_quick("a download")  # also if it is cached here
     directory = CACHE / f"{requirement.replace('==', '-')}-{platform}"
     if not any(directory.glob("*.whl")):
         directory.mkdir(parents=True, exist_ok=True)

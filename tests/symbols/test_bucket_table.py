@@ -62,6 +62,7 @@ def test_each_bucket_counts_the_exports_that_the_table_gives_it(library):
     }
 
 
+@pytest.mark.slow
 def test_the_bytes_of_a_bucket_are_those_that_nm_gives_its_symbols():
     path = FIXTURE_BIN / "libsample.so"
     sizes = binutils.symbol_sizes(path)

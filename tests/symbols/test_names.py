@@ -142,6 +142,7 @@ def test_the_wrapper_of_a_cuda_lambda_is_read():
     assert demangle(name).endswith(as_cxxfilt)
 
 
+@pytest.mark.slow
 def test_a_scope_that_is_spelled_as_a_type_reads_as_with_cxxfilt():
     name = (
         "_ZN1m4takeIdEENSt9enable_ifIXsrSt17integral_constantIbXsrNS_6TraitsIT_EE4freeEE5valueEbE4type"

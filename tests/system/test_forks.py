@@ -38,9 +38,9 @@ def test_work_that_fails_is_left_to_the_caller(work):
 def test_the_child_ends_with_the_block():
     reading, writing = os.pipe()
     with meanwhile(lambda: (os.write(writing, b"%d" % os.getpid()), signal.pause())):
+        os.close(writing)  # so that without a child the test fails, and does not wait
         child = int(os.read(reading, 32))
     os.close(reading)
-    os.close(writing)
     with pytest.raises(ProcessLookupError):
         os.kill(child, 0)
 

@@ -9,6 +9,8 @@ from support import command
 from support.index import isolated
 from support.paths import DEMO_BUDGETS, DEMO_WHEEL, FIXTURE_BIN
 
+pytestmark = pytest.mark.mostly_slow
+
 LIBRARY = FIXTURE_BIN / "libsample.so"
 INTERRUPTIBLE = command.after("import signal; signal.signal(2, signal.default_int_handler)")
 REFUSING = """

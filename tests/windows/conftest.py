@@ -84,3 +84,7 @@ def windows(tmp_path):
     for name in ("sample-mingw.dll", "libsample.so", "libsample.dylib"):
         shutil.copy(FIXTURE_BIN / name, folder / "bin" / "süb 子")
     return Windows(folder)
+
+
+def pytest_itemcollected(item):
+    item.add_marker("slow")  # or it could not start Wine

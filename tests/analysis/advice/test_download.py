@@ -92,6 +92,7 @@ def test_uncompressed_predicts_packing_with_deflate(tmp_path):
     assert not findings(packed(tmp_path / "c", {"noise.bin": NOISE}, zipfile.ZIP_STORED))
 
 
+@pytest.mark.slow
 def test_packing_a_stored_wheel_again_as_advised_gains_what_was_predicted(tmp_path):
     (source := tmp_path / "source" / "p-1.0.dist-info").mkdir(parents=True)
     (source / "WHEEL").write_text("Wheel-Version: 1.0\nTag: py3-none-linux_x86_64\n")

@@ -15,6 +15,8 @@ from sizeguard.analysis.breakdown.dimensions import DIMENSIONS, Grouping
 from sizeguard.analysis.breakdown.rows import Breakdown
 from sizeguard.snapshot.model import Basis
 
+pytestmark = pytest.mark.mostly_slow
+
 GROUPINGS = list(DIMENSIONS)
 FILES = sorted(
     p for p in FIXTURE_BIN.iterdir() if p.suffix in (".so", ".dylib", ".dll", ".o", ".a")
@@ -107,6 +109,7 @@ def test_the_laws_hold_between_generated_builds(old, new, by):
     assert_laws(old, new, by)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(linked_builds, linked_builds, st.sampled_from(GROUPINGS[:3]))
 def test_the_laws_hold_between_generated_stripped_builds(old, new, by):
@@ -140,6 +143,7 @@ def test_a_snapshot_without_pieces_shows_no_growth_against_its_own_file(by):
         assert_laws(old, measured(FIXTURE_BIN / "libsample-stripped.so"), by)
 
 
+@pytest.mark.slow
 def test_a_snapshot_diffs_exactly_as_its_binary(tmp_path):
     for old, new in PAIRS:
         (tmp_path / "old.json").write_bytes(to_json(measured(old)))

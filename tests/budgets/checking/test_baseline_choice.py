@@ -99,6 +99,7 @@ def test_a_new_tag_is_not_counted_from_whichever_job_recorded_last(work):
     assert counted_from(new, "--store", "../store") == (1, f"p-1.0-cp312-cp312-{M11}.whl")
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("base", [("--base", "old"), ("--store", "../store")])
 def test_equally_near_baselines_are_ambiguous_only_if_they_disagree(base, work):
     for tag, padding in (("manylinux_2_17_x86_64", GROWN), ("manylinux_2_28_x86_64", 2 * BIG)):
@@ -115,6 +116,7 @@ def test_equally_near_baselines_are_ambiguous_only_if_they_disagree(base, work):
     assert code(BIG) == 0
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("base", [("--base", "old"), ("--store", "../store")])
 @pytest.mark.parametrize("beside", [[], ["cp312"], ["cp312", "cp313"]])
 def test_a_new_python_is_counted_from_the_nearest_whatever_is_beside_it(base, beside):
@@ -129,6 +131,7 @@ def test_a_new_python_is_counted_from_the_nearest_whatever_is_beside_it(base, be
     assert counted_from("new", *base) == (1, f"p-1.0-cp313-cp313-{M11}.whl")
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("base", [("--base", "old"), ("--store", "../store")])
 @pytest.mark.parametrize("rule", [BUDGET, BUDGET.replace("binary", "artifact")])
 @pytest.mark.parametrize(
@@ -164,6 +167,7 @@ def test_a_library_that_is_new_in_its_wheel_has_grown_from_nothing():
     assert (code, finding["binary"], finding["baseline"]) == (1, "p/libmore.so", 0)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     ("old", "new"),
     [

@@ -20,6 +20,8 @@ from sizeguard.inputs.index.listing import Listing
 from sizeguard.pipeline import published
 from sizeguard.snapshot.model import PublishedFile
 
+pytestmark = pytest.mark.mostly_slow
+
 LIBRARY = (FIXTURE_BIN / "libdep.so").read_bytes()
 # Two tags of each platform, and what the first becomes when its oldest system is dropped.
 PLATFORMS = [

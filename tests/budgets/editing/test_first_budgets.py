@@ -35,6 +35,7 @@ def step_in(text):
     return step
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("file", ["budgets.toml", "pyproject.toml"])
 @pytest.mark.parametrize(
     ("wheels", "lone", "stripped"),

@@ -3,6 +3,8 @@
 import pytest
 from support.index import HERE, WINDOWS, release
 
+pytestmark = pytest.mark.slow
+
 
 def notes(result):
     lines = (line for line in result.err.splitlines() if line.startswith("note: "))

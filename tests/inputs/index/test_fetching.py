@@ -15,6 +15,8 @@ import pytest
 from support import command
 from support.index import HERE, TOKEN, WINDOWS, isolated, release
 
+pytestmark = pytest.mark.slow
+
 PASSWORD = "pass-81d7aa"
 OLD, NEW = f"demo-1.0-{HERE}.whl", f"demo-2.0-{HERE}.whl"
 
@@ -230,7 +232,6 @@ def test_a_terminal_shows_a_bar_while_the_download_runs(index, cache):
     assert f"Downloading demo-3.0-{HERE}.whl".encode() in screen
 
 
-@pytest.mark.slow
 def test_the_pip_of_this_machine_fetches_a_real_wheel(sizeguard, cache):
     line = "report pypi:markupsafe==3.0.2 --platform win_amd64 --python-version 3.12 --format json"
     result = sizeguard(*line.split(), env={"SIZEGUARD_CACHE_DIR": cache})

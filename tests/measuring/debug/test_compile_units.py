@@ -42,6 +42,7 @@ def dumped_bytes(path):
     return sum(size for start, size in sizes.items() if any(start in e for e in extents))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "debug"),
     [
@@ -99,6 +100,7 @@ def test_an_input_without_dwarf_is_an_error_unless_another_has_some():
     assert own_bytes(plain.binaries[0]) == {}
 
 
+@pytest.mark.slow
 def test_damaged_dwarf_fails_only_the_groupings_that_need_it(tmp_path):
     junk, broken = tmp_path / "junk", tmp_path / "x.so"
     junk.write_bytes(b"\x07" * 40)

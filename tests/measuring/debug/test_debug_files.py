@@ -63,6 +63,7 @@ def test_names_reach_into_a_wheel_and_stay_in_its_snapshot(tmp_path):
     assert sizes(only(saved)) == sizes(only(BIN / "libsample.so"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("symbols", [True, False])
 def test_a_debug_file_of_another_link_is_refused_with_both_ids(symbols):
     other = BIN / "libsample-gnu.so"
@@ -72,6 +73,7 @@ def test_a_debug_file_of_another_link_is_refused_with_both_ids(symbols):
         assert fact in refusal.value.message
 
 
+@pytest.mark.slow
 def test_a_binary_without_a_build_id_is_said_to_have_none(tmp_path):
     binutils.output("objcopy", "-R", ".note.gnu.build-id", STRIPPED, tmp_path / "x.so")
     with pytest.raises(InputError, match=r"x\.so has no build id"):
@@ -155,6 +157,7 @@ def test_onnx_has_the_same_leading_namespaces_when_stripped(tmp_path):
     assert leading(named) == leading(whole)
 
 
+@pytest.mark.slow
 def test_a_file_stripped_of_local_symbols_has_only_exports_until_its_twin_is_given(tmp_path):
     twin, shipped = BIN / "libsample.so", tmp_path / "libsample.so"
     subprocess.run(["strip", "-x", twin, "-o", shipped], check=True)

@@ -120,6 +120,7 @@ def test_a_range_map_agrees_with_painting_byte_by_byte():
         assert ranges.sizes(30).tolist() == [painted.count(owner) for owner in range(30)]
 
 
+@pytest.mark.slow
 def test_real_symbols_are_charged_what_binutils_lists():
     library = FIXTURE_BIN / "libsample.so"
 

@@ -82,6 +82,7 @@ def test_odd_names_stay_text_and_tables_whole(checked, name):
     assert "##[" not in text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", [LIMIT, 5000])
 def test_hundreds_of_binaries_with_huge_names_fit_and_say_what_went(checked, limit):
     results = []

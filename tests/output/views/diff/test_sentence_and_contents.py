@@ -57,6 +57,7 @@ def random_files(chance):
     } | {"pkg/libx.so": chance.choice([DEP, SAMPLE]).read_bytes()}
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("seed", range(12))
 def test_the_rows_add_up_to_the_download_and_to_the_installed_size(tmp_path, seed):
     chance = random.Random(seed)

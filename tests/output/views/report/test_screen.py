@@ -79,6 +79,7 @@ def test_the_rows_of_a_wheel_add_up_to_its_download(sizeguard):
     assert ["[zip overhead]", short_size(headers)] in [row[:2] for row in shown]
 
 
+@pytest.mark.slow
 def test_a_tar_archive_claims_no_download_for_its_files(sizeguard, tmp_path):
     run(tmp_path, f"tar czf a.tar.gz -C {FIXTURE_BIN} libsample.so libdep.so")
     text = sizeguard("report", tmp_path / "a.tar.gz").out
@@ -191,6 +192,7 @@ def test_a_broken_limit_is_shown_and_leaves_the_exit_status_alone(sizeguard, bud
     assert re.search(r"buckets\.print\.bytes .* broken", whole.out)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bucket", ["parse", "size", "other"])
 def test_a_bucket_is_listed_in_full_and_adds_up_to_its_figures(sizeguard, bucket):
     out = sizeguard("report", SAMPLE, "--bucket", bucket, "--format", "csv").out
