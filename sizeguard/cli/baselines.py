@@ -15,53 +15,38 @@ from sizeguard.measuring.binary import Options
 from sizeguard.snapshot.model import Snapshot
 
 
-class Compared(NamedTuple):
-    snapshot: Snapshot
-    hints: Hints
-    base: Matched | None  # None if no artifact has anything to compare with
-    base_name: str
-    warnings: Sequence[str] = ()
-
-
 class Baselines(NamedTuple):
     """The user's --base, --store and --pair-with."""
 
-    base: Path | None
-    store: str | None
-    pair_with: tuple[str, ...]
+    base: Path | None = None
+    store: str | None = None
+    pair_with: tuple[str, ...] = ()
 
     @property
     def are_given(self) -> bool:
         return self.base is not None or self.store is not None
 
-    def compare(self, reading: Reading, paths: Sequence[Path], graph: bool = False) -> Compared:
+    def compare(
+        self, reading: Reading, paths: Sequence[Path], depth: Options
+    ) -> tuple[Snapshot, Matched]:
         """The store serves the artifacts that --base does not have."""
         if self.base:
-            pair = reading.measure_pair(self.base, paths, Options(graph=graph))
+            pair = reading.measure_pair(self.base, paths, depth)
         else:
-            pair = Pair(None, reading.measure(paths, Options(graph=graph)), "")
-        new = pair.new.artifacts
+            pair = Pair(None, reading.measure(paths, depth), "")
         hints = Hints(locations_of(pair.new, paths), self.pair_with)
-        matches = _matches(pair, hints)
-        given = pair.old if pair.releases is None else None
-        errors, names, warnings = [*(pair.old.errors if pair.old else ())], [pair.old_name], []
-        if self.store is not None and not errors and not all(m.candidates for m in matches):
+        base = Matched(_matches(pair, hints), errors=pair.old.errors if pair.old else ())
+        is_complete = all(match.candidates for match in base.matches)
+        if self.store is not None and not base.errors and not is_complete:
             from sizeguard.history.baseline import find_baseline
             from sizeguard.history.store import open_store
 
-            missing = [
-                item for item, match in zip(new, matches, strict=True) if not match.candidates
-            ]
-            found = find_baseline(open_store(self.store), missing, hints)
-            for line in found.notes:
+            base = find_baseline(open_store(self.store), base.matches, hints)
+            for line in base.notes:
                 note(line)
-            stored = iter(found.matches)
-            matches = [match if match.candidates else next(stored) for match in matches]
-            errors, warnings = [*found.errors], [*found.warnings]
-            names.append(found.name)
-        name = " and ".join(filter(None, names))
-        base = Matched(matches, given, errors) if name or errors else None
-        return Compared(pair.new, hints, base, name, warnings)
+        name = " and ".join(filter(None, (pair.old_name, base.name)))
+        given = pair.old if pair.releases is None else None
+        return pair.new, base._replace(matches=base.matches if name else (), name=name, given=given)
 
 
 def _matches(pair: Pair, hints: Hints) -> list[Match]:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from sizeguard.analysis.pairing.artifacts import (
     NO_HINTS,
@@ -15,6 +14,7 @@ from sizeguard.analysis.pairing.artifacts import (
     preferred,
 )
 from sizeguard.analysis.pairing.names import folder_of, platform_tags, python_of
+from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.errors import InputError
 from sizeguard.history.base_commit import (
     USUAL_DEFAULTS,
@@ -35,24 +35,16 @@ _SHORT = 10
 _RECENT = 10
 
 
-class Lookup(NamedTuple):
-    """One match for each artifact. `notes` say which builds were chosen, or why there are none."""
+def find_baseline(store: Store, matches: Iterable[Match], hints: Hints = NO_HINTS) -> Matched:
+    """Complete the matches that have no candidate.
 
-    matches: list[Match]
-    notes: list[str]
-    name: str = ""
-    warnings: Sequence[str] = ()
-    errors: Sequence[Problem] = ()
-
-
-def find_baseline(store: Store, builds: Sequence[Artifact], hints: Hints = NO_HINTS) -> Lookup:
-    """Each artifact takes the nearest commit that recorded its own job, or else the most alike.
-
+    Each artifact takes the nearest commit that recorded its own job, or else the most alike.
     One that no ancestor of the base commit has takes any other record that has it.
     """
-    search = _Search(store, builds, hints)
+    search = _Search(store, list(matches), hints)
     if store.is_new:
-        return Lookup(search.matches(), [f"no baseline yet: nothing is recorded in {store.name}"])
+        note = f"no baseline yet: nothing is recorded in {store.name}"
+        return Matched(search.matches, notes=[note])
     git, base, notes, names = Git(), None, [], []
     try:
         base = base_commit(git)
@@ -67,45 +59,37 @@ def find_baseline(store: Store, builds: Sequence[Artifact], hints: Hints = NO_HI
             notes.append(wanted if is_base else f"{', '.join(commits)}, the {nearest} of {wanted}")
             names += commits
             names[-1] += "" if is_base else f" ({nearest} of {base.commit[:_SHORT]})"
-    for records, role in _others(search, git) if search.is_open else ():
+    for records, role in _others(search, git) if search.waiting() else ():
         if commits := search.among(records):
             notes.append(f"{', '.join(commits)}, {role}")
             names += commits
     notes = [f"the baseline is {note}" for note in notes]
-    if not search.is_open:
-        return Lookup(search.matches(), notes, ", ".join(names), search.warnings + search.messages)
     notes = notes or [f"no baseline yet: {store.name} has no earlier build for this platform"]
-    return Lookup(search.matches(), notes, ", ".join(names), search.warnings, search.problems)
+    found = Matched(search.matches, ", ".join(names), warnings=search.warnings, notes=notes)
+    if search.waiting():
+        return found._replace(errors=search.problems)
+    damaged = dict.fromkeys(problem.message for problem in search.problems)
+    return found._replace(warnings=[*found.warnings, *damaged])
 
 
 class _Search:
     """Details are read only for the artifacts that are chosen."""
 
-    def __init__(self, store: Store, builds: Sequence[Artifact], hints: Hints) -> None:
-        self.store, self._builds, self._hints = store, builds, hints
+    def __init__(self, store: Store, matches: list[Match], hints: Hints) -> None:
+        self.store, self.matches, self._hints = store, matches, hints
         self.warnings: list[str] = []
         self.problems: list[Problem] = []  # with what may have been a baseline
-        self._found: dict[int, Match] = {}  # by the artifact's place
         self._places: dict[int, tuple[Record, int]] = {}  # by the summary's identity
 
-    @property
-    def is_open(self) -> bool:
-        return len(self._found) < len(self._builds)
-
-    @property
-    def messages(self) -> list[str]:
-        return list(dict.fromkeys(problem.message for problem in self.problems))
-
-    def matches(self) -> list[Match]:
-        return [self._found.get(place, Match(new)) for place, new in enumerate(self._builds)]
+    def waiting(self) -> list[int]:
+        """The places of the artifacts that have no baseline yet."""
+        return [place for place, match in enumerate(self.matches) if not match.candidates]
 
     def among(self, recorded: Iterable[Sequence[Record]]) -> list[str]:
         """Search these groups of records, the nearest first. Return the commits that were taken."""
-        options: dict[int, list[Match]] = {
-            place: [] for place in range(len(self._builds)) if place not in self._found
-        }
+        options: dict[int, list[Match]] = {place: [] for place in self.waiting()}
         for age, records in enumerate(recorded if options else ()):
-            waiting = [place for place in options if place not in self._found]
+            waiting = self.waiting()
             exact = {}
             for place, match in zip(waiting, self._match(records, waiting), strict=True):
                 if match.candidates and match.distance == Distance():
@@ -116,17 +100,13 @@ class _Search:
                     # Perhaps another job's build, while this job recorded an earlier commit.
                     options[place].append(match)
             self._settle(exact)
-            if not self.is_open:
+            if not self.waiting():
                 break
         for left in options.values():
             left.sort(key=lambda match: match.distance)  # stable, so the nearest commit first
-        while chosen := {
-            place: self._take_best(left)
-            for place, left in options.items()
-            if left and place not in self._found
-        }:
+        while chosen := {p: self._take_best(options[p]) for p in self.waiting() if options[p]}:
             self._settle(chosen)
-        taken = (c for p in options if p in self._found for c in self._found[p].candidates)
+        taken = (item for place in options for item in self.matches[place].candidates)
         return list(dict.fromkeys(item.commit[:_SHORT] for item in taken if item.commit))
 
     def _match(self, records: Sequence[Record], places: Sequence[int]) -> list[Match]:
@@ -134,7 +114,7 @@ class _Search:
         latest = [(record, n) for record, numbers in latest_places(records) for n in numbers]
         self._places |= {id(record.artifacts[n]): (record, n) for record, n in latest}
         old = [record.artifacts[n] for record, n in latest]
-        return match_loosely(old, [self._builds[place] for place in places], self._hints)
+        return match_loosely(old, [self.matches[place].new for place in places], self._hints)
 
     def _take_best(self, options: list[Match]) -> Match:
         """Remove the best option. Other jobs of recent commits that are just as alike join it."""
@@ -155,7 +135,7 @@ class _Search:
         for place, match in chosen.items():
             try:
                 candidates = [self._in_full(item.artifact) for item in match.candidates]
-                self._found[place] = match._replace(candidates=candidates)
+                self.matches[place] = match._replace(candidates=candidates)
             except InputError as error:
                 self.problems.append(Problem(error.message, error.hint))
 

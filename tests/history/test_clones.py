@@ -7,6 +7,7 @@ import pytest
 from support import snapshots
 from support.repositories import git, project
 
+from sizeguard.analysis.pairing.artifacts import Match
 from sizeguard.errors import SizeguardError
 from sizeguard.history.baseline import find_baseline
 from sizeguard.history.branch import Branch
@@ -94,7 +95,7 @@ def test_the_list_and_the_dashboard_take_a_few_fetches(fetches):
 
 def test_a_baseline_from_four_jobs_takes_a_few_fetches(fetches, monkeypatch):
     monkeypatch.setenv("CI_MERGE_REQUEST_DIFF_BASE_SHA", provenance_of().commit)
-    found = find_baseline(open_store(STORE), build(5, *JOBS).artifacts)
+    found = find_baseline(open_store(STORE), map(Match, build(5, *JOBS).artifacts))
     assert [match.old for match in found.matches] == build(1000 + 49**2, *JOBS).artifacts
     assert fetches() == 5
 
@@ -148,7 +149,7 @@ def test_a_checkout_of_another_user_gets_the_command_that_trusts_it(work, monkey
         provenance_of,
         lambda: provenance_of("HEAD"),
         lambda: open_store(STORE),
-        lambda: find_baseline(store, build(5, "a").artifacts),
+        lambda: find_baseline(store, map(Match, build(5, "a").artifacts)),
     ):
         with pytest.raises(SizeguardError, match="belongs to another user") as raised:
             step()

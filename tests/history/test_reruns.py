@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from support import snapshots
 from support.repositories import git, project
 
+from sizeguard.analysis.pairing.artifacts import Match
 from sizeguard.history.baseline import find_baseline
 from sizeguard.history.provenance import Provenance
 from sizeguard.history.recording import record_build, record_of
@@ -37,9 +38,8 @@ def test_after_good_bad_and_good_again_the_good_build_counts(tmp_path, monkeypat
     store = open_store(spec)
     assert (len(store.records()[0]), size_that_counts(store)) == (3, 100)
     monkeypatch.setenv("CI_MERGE_REQUEST_DIFF_BASE_SHA", when.commit)
-    assert [match.old for match in find_baseline(store, build(500).artifacts).matches] == build(
-        100
-    ).artifacts
+    found = find_baseline(store, map(Match, build(500).artifacts))
+    assert [match.old for match in found.matches] == build(100).artifacts
 
 
 def test_the_bad_build_may_have_had_another_version(tmp_path):

@@ -11,7 +11,7 @@ from sizeguard.analysis.compare.builds import (
     label_differences,
     optimization_note,
 )
-from sizeguard.analysis.pairing.artifacts import Candidate, Hints, Match, described
+from sizeguard.analysis.pairing.artifacts import Candidate, Match, described
 from sizeguard.analysis.pairing.members import match_members, pair_binaries
 from sizeguard.analysis.pairing.names import archive_without_version
 from sizeguard.budgets.checking.result import Reason
@@ -24,9 +24,12 @@ from sizeguard.system.globs import path_matcher
 class Matched(NamedTuple):
     """A baseline whose artifacts have been matched with the new ones, in their order."""
 
-    matches: Sequence[Match]
+    matches: Sequence[Match] = ()  # none if there is no baseline at all
+    name: str = ""
     given: Snapshot | None = None  # what the user named, unless it is a store or an index
     errors: Sequence[Problem] = ()  # a baseline that does not open is not a missing one
+    warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()  # which of a store's builds were chosen, or why there are none
 
 
 class Counterpart(NamedTuple):
@@ -51,7 +54,7 @@ def counterparts(pairings: Sequence["Pairing"], target: Target, renamed: bool) -
 class Pairing:
     """The binaries of one old artifact, each with the new one that continues it."""
 
-    def __init__(self, source: Candidate, new: Artifact, hints: Hints) -> None:
+    def __init__(self, source: Candidate, new: Artifact, pair_with: Sequence[str]) -> None:
         self.source, self.old = source, source.artifact
         old, members = self.old, match_members(self.old, new)
         pairs = pair_binaries(old, new, members.pairs)
@@ -69,17 +72,17 @@ class Pairing:
                 if note := optimization_note(before, after):
                     self.inferred_differences.append(f"{note} ({after.path})")
             elif after:
-                self._add_unpaired(after, gone, members.tied.get(after.path, ()), hints)
+                self._add_unpaired(after, gone, members.tied.get(after.path, ()), pair_with)
         self.differences = [f"{text} ({new.name})" for text in dict.fromkeys(differences)]
         if new.kind == "binary" and old.kind != "binary":
             self.old = _only(old, {b.path for found in self._continued.values() for b in found})
 
     def _add_unpaired(
-        self, new: Binary, gone: Sequence[Binary], tied: Sequence[str], hints: Hints
+        self, new: Binary, gone: Sequence[Binary], tied: Sequence[str], pair_with: Sequence[str]
     ) -> None:
         gone = [old for old in gone if (old.arch, old.kind) == (new.arch, new.kind)]
         namesakes = [old for old in gone if old.path in tied]
-        is_chosen = path_matcher(hints.pair_with)
+        is_chosen = path_matcher(pair_with)
         chosen = [old for old in namesakes or gone if is_chosen(old.path)]
         self._continued[id(new)] = chosen or namesakes
         self._vanished[id(new)] = [old for old in gone if _have_names_in_common(old, new)]

@@ -56,13 +56,16 @@ def check(
     no budget to check.
     """
     chosen, file = budgets.select(only), portable(Path(budgets.path))
-    errors = list(snapshot.errors)
     hints = Hints(locations or {}, [pair_with] if isinstance(pair_with, str) else [*pair_with])
-    if isinstance(base, Snapshot):
-        base = Matched(match_given(base.artifacts, snapshot.artifacts, hints), base, base.errors)
-    if base and base.errors:
-        errors, base = [*errors, *base.errors], None
-    checker = Checker(snapshot, base, hints, budgets.buckets, require_base)
+    if base is None:
+        base = Matched()
+    elif isinstance(base, Snapshot):
+        matches = match_given(base.artifacts, snapshot.artifacts, hints)
+        base = Matched(matches, base_name, base, base.errors)
+    errors, warnings = [*snapshot.errors, *base.errors], [*base.warnings]
+    if base.errors:
+        base = Matched()
+    checker = Checker(snapshot, base, budgets.buckets, hints.pair_with, require_base)
     judged: list[Judged] = []
     for budget in chosen.budgets:
         found = list(checker.judged(budget))
@@ -72,13 +75,13 @@ def check(
     if not errors and not (snapshot.artifacts and findings):
         errors.append(_nothing_checked(snapshot.artifacts, file))
     pairings = [item for found in checker.pairings.values() for item in found]
-    warnings = list(dict.fromkeys(t for item in pairings for t in item.inferred_differences))
+    warnings += dict.fromkeys(text for item in pairings for text in item.inferred_differences)
     warnings += [*_skipped(findings), *_not_compared(checker, judged)]
     warnings += unread_warnings(snapshot, chosen.budgets)
     for difference in dict.fromkeys(text for item in pairings for text in item.differences):
         if require_same_config:
             hint = "build the baseline as this build is made, or leave --require-same-config out"
-            errors.append(Problem(f"{base_name} is of another configuration: {difference}", hint))
+            errors.append(Problem(f"{base.name} is of another configuration: {difference}", hint))
         else:
             warnings.append(difference)
     findings.sort(key=lambda f: SEVERITY.index(f.status))
@@ -86,7 +89,7 @@ def check(
     return CheckResult(
         status="error" if errors else status,
         budget_file=file,
-        base=base_name if base else None,
+        base=base.name or None,
         artifacts=list(_overviews(checker, judged)),
         findings=findings,
         errors=errors,

@@ -9,7 +9,7 @@ from sizeguard.analysis.breakdown.files import as_folder, other_files
 from sizeguard.analysis.breakdown.summary import with_buckets
 from sizeguard.analysis.causes.tree import CauseTree
 from sizeguard.analysis.compare.result import Cause
-from sizeguard.analysis.pairing.artifacts import Candidate, Hints
+from sizeguard.analysis.pairing.artifacts import Candidate
 from sizeguard.budgets.checking.accepted import in_force
 from sizeguard.budgets.checking.baseline import Counterpart, Matched, Pairing, counterparts
 from sizeguard.budgets.checking.nested import nested_targets, sees_inside
@@ -65,9 +65,9 @@ class Checker:
     def __init__(
         self,
         snapshot: Snapshot,
-        base: Matched | None,
-        hints: Hints,
+        base: Matched,
         buckets: BucketRules,
+        pair_with: Sequence[str] = (),
         require_base: bool = False,
     ) -> None:
         self.snapshot, self.buckets = snapshot, buckets
@@ -76,8 +76,8 @@ class Checker:
         # By the new artifact's identity. Old ones without a successor are left out, as one job of
         # a matrix builds only some.
         self.pairings = {
-            id(match.new): [Pairing(old, match.new, hints) for old in match.candidates]
-            for match in (base.matches if base else ())
+            id(match.new): [Pairing(old, match.new, pair_with) for old in match.candidates]
+            for match in base.matches
         }
 
     def judged(self, budget: Budget) -> Iterator[Judged]:
@@ -140,7 +140,7 @@ class Checker:
         yield from map(Judged, unread_findings(budget, rule, self.snapshot))
 
     def _old_folder(self, selector: Selector) -> Counterpart:
-        if self._base is None:
+        if not self._base.matches:
             return _NO_BASELINE
         if self._base.given is None:
             return Counterpart(Reason.FOLDER_NOT_RECORDED)
@@ -150,7 +150,7 @@ class Checker:
     def _judge(self, budget: Budget, rule: Rule, target: Target) -> Judged:
         """Equally near baselines settle a rule if they agree. The strictest one is reported."""
         options = [_NO_BASELINE]
-        if self._base:
+        if self._base.matches:
             pairings = self.pairings[id(target.artifact)]
             options = counterparts(pairings, target, renamed=isinstance(rule, GrowthRule))
         if options[1:] and not isinstance(rule, GrowthRule | NoNewRule):

@@ -9,7 +9,6 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from sizeguard.analysis.pairing.artifacts import NO_HINTS
 from sizeguard.budgets.checking.checking import check
 from sizeguard.budgets.checking.findings import Checker, Judged
 from sizeguard.budgets.checking.result import Finding, Reason, RuleKind, reason_of, rule_kind
@@ -20,7 +19,7 @@ from sizeguard.budgets.editing.proposal import UPLOAD_LIMIT, too_large_to_upload
 from sizeguard.budgets.quantities import parse_percent
 from sizeguard.ci.workflow_step import workflow_step
 from sizeguard.cli import options
-from sizeguard.cli.baselines import Baselines, Compared, baseline_options
+from sizeguard.cli.baselines import Baselines, baseline_options
 from sizeguard.cli.output import show_problems, to_stdout, warn
 from sizeguard.cli.overwriting import Written
 from sizeguard.cli.published import is_published
@@ -153,7 +152,7 @@ def tighten(
       sizeguard budget tighten dist/
       sizeguard budget tighten dist/ --only 'linux-*' --margin 2% --dry-run
     """
-    old, judged = _checked(budgets_path, paths, only, reading)
+    old, judged = _checked(budgets_path, paths, only, reading, Baselines())
     new, changes = adjusting.tighten(old, judged, margin)
     _conclude(old, new, [*map(_limit_line, changes), _tally(changes, "lowered", old)], dry_run)
     if any(item.finding.status == "fail" for item in judged):
@@ -240,20 +239,17 @@ def _checked(
     paths: Sequence[Path],
     only: Sequence[str],
     reading: Reading,
-    baselines: Baselines | None = None,
+    baselines: Baselines,
 ) -> tuple[BudgetText, list[Judged]]:
     path = locate_budgets(path)
     file = BudgetText(path, read_bytes(path))
     budgets = file.budgets.select(only)
-    if baselines and baselines.are_given:
-        found = baselines.compare(reading, paths)
-    else:
-        found = Compared(
-            reading.measure(paths, Options(symbols=budgets.needs_symbols)), NO_HINTS, None, ""
-        )
-    errors = [*(found.base.errors if found.base else ()), *found.snapshot.errors]
-    snapshot = _complete(replace(found.snapshot, errors=errors))
-    checker = Checker(snapshot, found.base, found.hints, budgets.buckets)
+    depth = Options(symbols=baselines.are_given or budgets.needs_symbols)
+    snapshot, base = baselines.compare(reading, paths, depth)
+    for text in base.warnings:
+        warn(text)
+    snapshot = _complete(replace(snapshot, errors=[*base.errors, *snapshot.errors]))
+    checker = Checker(snapshot, base, budgets.buckets, baselines.pair_with)
     judged = [item for budget in budgets.budgets for item in checker.judged(budget)]
     findings = [item.finding for item in judged]
     if not any(finding.target for finding in findings):

@@ -90,13 +90,9 @@ def check(
             require_base=require_base,
             require_same_config=require_same_config,
         )
-        if baselines.are_given:
-            snapshot, hints, base, name, warnings = baselines.compare(reading, paths, graph=True)
-            result = judge(snapshot, base=base, base_name=name, locations=hints.locations)
-            result = replace(result, warnings=[*warnings, *result.warnings])
-        elif selected.needs_symbols:
-            snapshot = reading.measure(paths, Options())
-            result = judge(snapshot)
+        if baselines.are_given or selected.needs_symbols:
+            snapshot, base = baselines.compare(reading, paths, Options(graph=baselines.are_given))
+            result = judge(snapshot, base=base)
         else:
             # Symbols are the slow part, so they are read only when there is something to explain.
             with reading.session() as session:

@@ -13,8 +13,8 @@ from support.snapshots import snapshot, wheel
 from support.wheels import make_wheel
 
 from sizeguard import measure
-from sizeguard.analysis.pairing.artifacts import NO_HINTS
 from sizeguard.budgets import load_budgets
+from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.budgets.checking.findings import Checker
 from sizeguard.budgets.editing.adjusting import accept, tighten
 from sizeguard.budgets.editing.document import BudgetText, Editor
@@ -41,7 +41,7 @@ LAYOUTS = [
 
 
 def judged(built, budgets):
-    checker = Checker(built, None, NO_HINTS, budgets.buckets)
+    checker = Checker(built, Matched(), budgets.buckets)
     return [item for budget in budgets.budgets for item in checker.judged(budget)]
 
 
