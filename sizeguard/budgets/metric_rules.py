@@ -171,16 +171,13 @@ def parse_growth(
 
 def with_raises(rules: Sequence[Rule], raises: Entry) -> list[Rule]:
     maxima = {rule.key: rule for rule in rules if isinstance(rule, MaxRule)}
-    records: dict[str, list[Raise]] = {key: [] for key in maxima}
     for key, keys in _records(raises, maxima, "a max limit", _RAISE_KEYS):
-        old, new = _rise(keys, maxima[key].metric)
-        records[key].append(Raise(date=_date(keys), old=old, new=new, reason=keys["reason"].text()))
-    return [
-        replace(rule, raises=tuple(sorted(records[rule.key], key=lambda record: record.date)))
-        if isinstance(rule, MaxRule)
-        else rule
-        for rule in rules
-    ]
+        rule = maxima[key]
+        old, new = _rise(keys, rule.metric)
+        record = Raise(date=_date(keys), old=old, new=new, reason=keys["reason"].text())
+        by_date = sorted((*rule.raises, record), key=lambda item: item.date)
+        maxima[key] = replace(rule, raises=tuple(by_date))
+    return [maxima.get(rule.key, rule) for rule in rules]
 
 
 def with_accepted(rules: Sequence[Rule], accepted: Entry) -> list[Rule]:

@@ -124,6 +124,10 @@ class Selector(Struct, frozen=True, kw_only=True):
             and (not self.kind or binary.kind in self.kind)
         )
 
+    def binaries_of(self, artifact: Artifact) -> list[Binary]:
+        is_named = path_matcher(self.binary or ["*"])
+        return [item for item in artifact.binaries if is_named(item.path) and self.admits(item)]
+
     def is_for(self, artifact: Artifact) -> bool:
         """Whether its platform matches. A job of a matrix is not asked for the others' files."""
         if not self.platform:
@@ -151,14 +155,6 @@ class Budget(Struct, frozen=True, kw_only=True):
     keep: bool = False  # its limits are set from outside, so upkeep leaves them alone
     path: KeyPath = ()  # of its table in the file
 
-    @property
-    def needs_symbols(self) -> bool:
-        return any(
-            limits_a_bucket(rule)
-            or (isinstance(rule, ListRule | NoNewRule) and rule.subject in ("exports", "symbols"))
-            for rule in self.rules
-        )
-
 
 class BudgetFile(Struct, frozen=True, kw_only=True):
     path: str
@@ -170,7 +166,12 @@ class BudgetFile(Struct, frozen=True, kw_only=True):
     @property
     def needs_symbols(self) -> bool:
         """Whether checking needs symbol tables, which are the slow part of measuring."""
-        return any(budget.needs_symbols for budget in self.budgets)
+        return any(
+            limits_a_bucket(rule)
+            or (isinstance(rule, ListRule | NoNewRule) and rule.subject in ("exports", "symbols"))
+            for budget in self.budgets
+            for rule in budget.rules
+        )
 
     def select(self, only: Iterable[str] = ()) -> "BudgetFile":
         """Keep the budgets whose names match a glob, or all of them when there is no glob.
@@ -203,26 +204,16 @@ class BudgetFile(Struct, frozen=True, kw_only=True):
         return replace(self, budgets=tuple(kept))
 
 
-class Selection(Struct, frozen=True):
-    """An artifact that a selector matched, with those of its binaries that it matched."""
-
-    artifact: Artifact
-    binaries: list[Binary]
-
-
-def select(selector: Selector, artifacts: Iterable[Artifact]) -> list[Selection]:
+def select(selector: Selector, artifacts: Iterable[Artifact]) -> list[Artifact]:
     """A selector that says anything about binaries skips the artifacts that hold none such."""
-    is_artifact = path_matcher(selector.artifact or ["*"])
-    is_binary = path_matcher(selector.binary or ["*"])
-    selections = []
-    for artifact in artifacts:
-        is_chosen = is_artifact(artifact.name) and _has_labels(artifact, selector.labels)
-        if not (is_chosen and selector.is_for(artifact)):
-            continue
-        binaries = [b for b in artifact.binaries if is_binary(b.path) and selector.admits(b)]
-        if binaries or not selector.narrows_binaries:
-            selections.append(Selection(artifact, binaries))
-    return selections
+    is_named = path_matcher(selector.artifact or ["*"])
+    return [
+        artifact
+        for artifact in artifacts
+        if is_named(artifact.name) and _has_labels(artifact, selector.labels)
+        if selector.is_for(artifact)
+        if not selector.narrows_binaries or selector.binaries_of(artifact)
+    ]
 
 
 def describe(selector: Selector) -> str:

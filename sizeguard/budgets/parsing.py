@@ -78,10 +78,7 @@ def parse_budget_file(root: Entry) -> BudgetFile:
     return BudgetFile(
         path=root.file,
         budgets=tuple(
-            replace(item, selector=replace(item.selector, named=named))
-            if OTHER_PLATFORMS in item.selector.platform
-            else item
-            for item in budgets.values()
+            replace(item, selector=replace(item.selector, named=named)) for item in budgets.values()
         ),
         buckets=buckets,
         ignored_advice=_parse_ignored_rules(advice.get("ignore")),
@@ -111,15 +108,15 @@ def _parse_buckets(table: Entry) -> BucketRules:
             raise entry.error("the bucket 'other' is reserved for what no bucket matches")
         if not re.fullmatch(r"[\w-]+", name):
             raise entry.error(f"'{name}' cannot name a bucket", "use letters, digits, _ and -")
+        if entry.value in ([], {}):
+            raise entry.invalid("is empty", "give a list of words, or { regex = '...' }")
         is_regex = isinstance(entry.value, dict)
         buckets[name] = _bucket_regex(entry) if is_regex else _bucket_words(entry)
     return buckets
 
 
 def _bucket_regex(entry: Entry) -> re.Pattern[str]:
-    source = entry.table(("regex",)).get("regex")
-    if source is None:
-        raise entry.invalid("is empty", "give a list of words, or { regex = '...' }")
+    source = entry.table(("regex",))["regex"]
     try:
         return re.compile(source.text())
     except (re.error, OverflowError) as error:
@@ -127,8 +124,6 @@ def _bucket_regex(entry: Entry) -> re.Pattern[str]:
 
 
 def _bucket_words(entry: Entry) -> tuple[str, ...]:
-    if entry.value == []:
-        raise entry.invalid("is empty", "give a list of words, or { regex = '...' }")
     for item in entry.items():
         if not re.fullmatch(r"[\w: ]+", item.text()):
             raise item.invalid("is not a word", "for a pattern, write { regex = '...' }")

@@ -13,7 +13,7 @@ from packaging.version import InvalidVersion
 
 from sizeguard.budgets.checking.accepted import ids_of
 from sizeguard.budgets.checking.target import targets
-from sizeguard.budgets.model import BudgetFile, GrowthRule, MaxRule, NoNewRule, select
+from sizeguard.budgets.model import BudgetFile, GrowthRule, MaxRule, NoNewRule
 from sizeguard.budgets.quantities import converted
 from sizeguard.errors import ContentError, InputError
 from sizeguard.history.chunks import digest_of
@@ -102,9 +102,8 @@ def _accepted(budgets: BudgetFile) -> Iterator[str]:
 
 def _limits(budgets: BudgetFile, artifacts: list[Artifact]) -> Iterator[LimitInForce]:
     for budget in budgets.budgets:
-        selections = select(budget.selector, artifacts)
         for rule in (rule for rule in budget.rules if isinstance(rule, MaxRule)):
-            for target in targets(selections, rule.scope):
+            for target in targets(budget.selector, artifacts, rule.scope):
                 unit = parse_metric(rule.metric).unit(target.artifact)
                 limit = converted(rule.limit, rule.unit, unit) if rule.unit else None
                 yield LimitInForce(

@@ -17,7 +17,6 @@ from sizeguard.budgets.checking.result import (
     SEVERITY,
     CheckResult,
     Finding,
-    Reason,
     Verdict,
     reason_of,
 )
@@ -25,6 +24,7 @@ from sizeguard.budgets.checking.target import Target
 from sizeguard.budgets.checking.unread import unread_warnings
 from sizeguard.budgets.model import Budget, BudgetFile, Selector, describe, select
 from sizeguard.snapshot.model import Artifact, Problem, Snapshot
+from sizeguard.system.grouping import grouped
 from sizeguard.system.portable_paths import portable
 from sizeguard.system.wording import counted
 
@@ -147,12 +147,9 @@ def _problems(
     budget: Budget, findings: Iterable[Finding], snapshot: Snapshot, file: str
 ) -> Iterator[Problem]:
     """One problem for each rule and reason, however many binaries share it."""
-    groups: dict[tuple[str, Reason | None, str], list[Finding]] = {}
-    for finding in findings:
-        # An unreadable input is the likely cause of a missing target, and is reported already.
-        if finding.status == "error" and (finding.target or not snapshot.errors):
-            key = finding.rule, reason_of(finding), ", ".join(finding.candidates)
-            groups.setdefault(key, []).append(finding)
+    # An unreadable input is the likely cause of a missing target, and is reported already.
+    errors = (f for f in findings if f.status == "error" and (f.target or not snapshot.errors))
+    groups = grouped(errors, lambda f: (f.rule, reason_of(f), ", ".join(f.candidates)))
     for (rule, reason, candidates), group in groups.items():
         line = group[0].line
         where = f"{file}:{line}: budget '{budget.name}'"
@@ -169,7 +166,7 @@ def _problems(
 
 def _match_hint(selector: Selector, artifacts: Sequence[Artifact]) -> str:
     """Show what is there instead, since a rename is the usual cause."""
-    named = [item.artifact for item in select(Selector(artifact=selector.artifact), artifacts)]
+    named = select(Selector(artifact=selector.artifact), artifacts)
     if not named:
         seen = {item.name: item.name for item in artifacts}
         wanted = selector.artifact
@@ -197,7 +194,7 @@ def _uncovered(
     """A budget that `only` leaves out may be checked by another job."""
     covered = {finding.artifact for finding in findings}
     for budget in budgets.budgets:
-        covered |= {item.artifact.name for item in select(budget.selector, artifacts)}
+        covered |= {item.name for item in select(budget.selector, artifacts)}
     names = [artifact.name for artifact in artifacts if artifact.name not in covered]
     return [f"no budget covers {_some(names)}"] if names else []
 

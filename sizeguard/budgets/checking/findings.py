@@ -84,16 +84,15 @@ class Checker:
         artifacts = self.snapshot.artifacts
         if budget.selector.platform and not any(map(budget.selector.is_for, artifacts)):
             return
-        selections = select(budget.selector, artifacts)
         further = [list(self._further(budget, rule)) for rule in budget.rules]
-        if not selections and not any(further):
+        if not select(budget.selector, artifacts) and not any(further):
             conditions = describe(budget.selector)
             note = f"nothing matches {conditions}" if conditions else "there are no artifacts"
             yield Judged(replace(_unmatched(budget, RuleKind.MATCH.value, budget.line), note=note))
             return
         for rule, others in zip(budget.rules, further, strict=True):
-            found = [self._judge(budget, rule, item) for item in targets(selections, rule.scope)]
-            found += others
+            own = targets(budget.selector, artifacts, rule.scope)
+            found = [self._judge(budget, rule, target) for target in own] + others
             if not found:
                 yield Judged(noted(_unmatched(budget, rule.key, rule.line), Reason.NO_BINARIES))
             slack = None if budget.keep else _slack(rule, [item.finding for item in found])
@@ -156,8 +155,9 @@ class Checker:
         if options[1:] and not isinstance(rule, GrowthRule | NoNewRule):
             options = [_NO_BASELINE]
         found = [self._against(budget, rule, target, option) for option in options]
-        strictest = min(found, key=lambda j: (SEVERITY.index(j.finding.status), _room(j.finding)))
-        if strictest.finding.status != "fail" or not any(map(_passes, found)):
+        strictest = min(found, key=_strictest_first)
+        statuses = {item.finding.status for item in found}
+        if "fail" not in statuses or statuses.isdisjoint(("pass", "warn")):
             return strictest
         are_artifacts = len({id(option.source) for option in options}) > 1
         reason = Reason.AMBIGUOUS_ARTIFACT if are_artifacts else Reason.AMBIGUOUS_BINARY
@@ -192,12 +192,8 @@ class Checker:
         return replace(target, binary=with_buckets(binary, self.buckets))
 
 
-def _passes(item: Judged) -> bool:
-    return item.finding.status in ("pass", "warn")
-
-
-def _room(finding: Finding) -> float:
-    return finding.headroom or 0
+def _strictest_first(item: Judged) -> tuple[int, float]:
+    return SEVERITY.index(item.finding.status), item.finding.headroom or 0
 
 
 def _unmatched(budget: Budget, rule: str, line: int) -> Finding:

@@ -25,8 +25,7 @@ def is_on_gpu_code(rule: Rule) -> bool:
 
 def selected_artifacts(selector: Selector, artifacts: Iterable[Artifact]) -> list[Artifact]:
     """By name, labels and platform alone, whatever binaries they hold."""
-    wide = replace(selector, binary=(), format=(), arch=(), kind=())
-    return [item.artifact for item in select(wide, artifacts)]
+    return select(replace(selector, binary=(), format=(), arch=(), kind=()), artifacts)
 
 
 def selects_path(selector: Selector) -> Matcher:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from sizeguard.analysis.pairing.names import target_name
 from sizeguard.budgets.checking.result import Finding, Reason
-from sizeguard.budgets.model import Budget, Rule, Scope, Selection
+from sizeguard.budgets.model import Budget, Rule, Scope, Selector, select
 from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.metrics import Family, Figure, Metric, artifact_figures, binary_figures
 from sizeguard.snapshot.model import Artifact, Binary, Unknown
@@ -78,12 +78,11 @@ def _needs_machine_code(metric: Metric) -> bool:
     return is_part or metric.name in ("text_size", "allocated_size", "gpu_size")
 
 
-def targets(selections: Iterable[Selection], scope: Scope) -> Iterator[Target]:
-    for selection in selections:
-        artifact = selection.artifact
+def targets(selector: Selector, artifacts: Iterable[Artifact], scope: Scope) -> Iterator[Target]:
+    for artifact in select(selector, artifacts):
         if scope == "artifact":
             yield Target(artifact.name, artifact)
             continue
         slices = Counter(binary.path for binary in artifact.binaries)
-        for binary in selection.binaries:
+        for binary in selector.binaries_of(artifact):
             yield Target(target_name(artifact, binary, slices[binary.path] > 1), artifact, binary)

@@ -29,11 +29,8 @@ _TAKE_AS_IT_IS = 'to take it as plain data, name it in this budget: files.allow 
 def unread_findings(budget: Budget, rule: Rule, snapshot: Snapshot) -> Iterator[Finding]:
     blank = Finding(budget=budget.name, target="", rule=rule.key, status="error", line=rule.line)
     selector, is_vouched_for = budget.selector, _named_as_data(budget)
-    if rule.scope == "artifact":
-        artifacts = [item.artifact for item in select(selector, snapshot.artifacts)]
-    else:
-        artifacts = selected_artifacts(selector, snapshot.artifacts)
-    for artifact in artifacts:
+    choose = select if rule.scope == "artifact" else selected_artifacts
+    for artifact in choose(selector, snapshot.artifacts):
         for file in unopened_in(artifact):
             if _applies_to_member(rule, selector, file) and not is_vouched_for(file):
                 finding = replace(blank, target=f"{artifact.name}:{file.path}")

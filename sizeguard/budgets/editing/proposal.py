@@ -130,10 +130,14 @@ def _on_platform(selector: Selector, artifact: Artifact) -> Selector:
     )
 
 
+def _binaries(selector: Selector, artifacts: Sequence[Artifact]) -> list[Binary]:
+    return [binary for item in select(selector, artifacts) for binary in selector.binaries_of(item)]
+
+
 def _whole(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> Proposal:
-    binaries = [binary for item in select(selector, artifacts) for binary in item.binaries]
+    chosen, binaries = select(selector, artifacts), _binaries(selector, artifacts)
     linked = [binary for binary in binaries if binary.kind != "object"]
-    metrics = [item.artifact.metrics for item in select(selector, artifacts)]
+    metrics = [item.metrics for item in chosen]
     figures = {"file_size": max(item.file_size for item in metrics)}
     if any(item.installed_size != item.file_size for item in metrics):
         figures["installed_size"] = max(item.installed_size for item in metrics)
@@ -141,7 +145,7 @@ def _whole(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> Prop
     whole = Proposal(name, selector, figures, limits_growth=True, too_large_to_upload=is_over)
     if not linked:
         return whole
-    unopened = [file for item in select(selector, artifacts) for file in item.artifact.unopened]
+    unopened = [file for item in chosen for file in item.unopened]
     # Neither an object file nor a binary in another format has dependencies to check.
     if any(file.kind == "binary" and file.format for file in unopened):
         selector = replace(selector, format=tuple(sorted({binary.format for binary in linked})))
@@ -158,9 +162,10 @@ def _whole(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> Prop
 def _largest(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> Iterator[Proposal]:
     sizes: dict[str, tuple[int, str]] = {}
     for item in select(selector, artifacts):
-        for binary in item.binaries:
-            if binary.kind != "object" or item.artifact.kind == "binary":
-                glob = library_glob(binary.path, (other.path for other in item.binaries))
+        binaries = selector.binaries_of(item)
+        for binary in binaries:
+            if binary.kind != "object" or item.kind == "binary":
+                glob = library_glob(binary.path, (other.path for other in binaries))
                 sizes[glob] = max(sizes.get(glob, (0, "")), (binary.metrics.file_size, binary.path))
     total = sum(size for size, _ in sizes.values())
     ranked = sorted(sizes, key=sizes.__getitem__, reverse=True)
@@ -169,7 +174,7 @@ def _largest(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> It
         if rank and size < total * _LEAST_SHARE:
             break
         own = replace(selector, binary=(glob,))
-        metrics = [binary.metrics for item in select(own, artifacts) for binary in item.binaries]
+        metrics = [binary.metrics for binary in _binaries(own, artifacts)]
         figures = {"file_size": max(item.file_size for item in metrics)}
         exports = [item.exports for item in metrics if item.exports is not None]
         if len(exports) == len(metrics) and any(exports):
@@ -185,7 +190,7 @@ def _largest(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> It
 def _with_known_gpu_code(selector: Selector, artifacts: Sequence[Artifact]) -> list[Binary]:
     """The binaries that a rule on GPU code would apply to; none if it could not be checked."""
     targets = [target.binary for target in nested_targets(selector, artifacts) if target.binary]
-    targets += (binary for item in select(selector, artifacts) for binary in item.binaries)
+    targets += _binaries(selector, artifacts)
     is_unread = any(map(unopened_in, selected_artifacts(selector, artifacts)))
     return [] if is_unread or not knows(*targets).gpu_code else targets
 
