@@ -1,13 +1,13 @@
 """Where a comment goes: the options, completed from the CI system's environment."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import partial
 from typing import Literal, NamedTuple
 
 from sizeguard.errors import SizeguardError
+from sizeguard.history.provenance import event_field
 
 Host = Literal["github", "gitlab"]
 
@@ -100,29 +100,28 @@ def _token(environment: Mapping[str, str], host: Host) -> str | None:
 
 
 def _github_job(environment: Mapping[str, str]) -> _Job:
-    event = _event(environment.get("GITHUB_EVENT_PATH"))
-    pull = _at(event, "pull_request")
+    event = partial(event_field, environment=environment)
+    # Without a readable event, GITHUB_REF or --pr can still name the pull request.
     ref = re.fullmatch(r"refs/pull/(\d+)/(merge|head)", environment.get("GITHUB_REF", ""))
-    number = _number(_at(pull, "number")) or _number(ref[1] if ref else None)
-    if _at(event, "issue", "pull_request"):
-        number = _number(_at(event, "issue", "number"))
-    head_sha = _at(event, "workflow_run", "head_sha")
-    head, base = (_at(pull, side, "repo", "full_name") for side in ("head", "base"))
+    number = _number(event("pull_request.number")) or _number(ref[1] if ref else None)
+    if event("issue.pull_request"):
+        number = _number(event("issue.number"))
+    head, base = (event(f"pull_request.{side}.repo.full_name") for side in ("head", "base"))
     # On a pull request, GITHUB_SHA is the test merge and not the head.
-    built_sha = _at(pull, "head", "sha")
+    built_sha = event("pull_request.head.sha")
     if environment.get("GITHUB_EVENT_NAME") == "push":
         pushed = environment.get("GITHUB_REF", "")
-        default = f"refs/heads/{_at(event, 'repository', 'default_branch')}"
+        default = f"refs/heads/{event('repository.default_branch')}"
         if pushed.startswith("refs/heads/") and pushed != default:
-            built_sha = environment.get("GITHUB_SHA")
+            built_sha = environment.get("GITHUB_SHA", "")
     return _Job(
         environment.get("GITHUB_API_URL") or "https://api.github.com",
         environment.get("GITHUB_REPOSITORY"),
         number,
-        head_sha if isinstance(head_sha, str) else None,
+        event("workflow_run.head_sha") or None,
         # Dependabot's pull requests get no secrets either.
         head != base or environment.get("GITHUB_ACTOR") == "dependabot[bot]",
-        built_sha if isinstance(built_sha, str) else None,
+        built_sha or None,
     )
 
 
@@ -143,20 +142,6 @@ def _gitlab_job(environment: Mapping[str, str]) -> _Job:
         bool(source) and source != project,
         built_sha or None,
     )
-
-
-def _event(path: str | None) -> object:
-    """Without a readable payload, GITHUB_REF or --pr can still name the pull request."""
-    try:
-        return json.loads(Path(path).read_bytes()) if path else None
-    except (OSError, ValueError):
-        return None
-
-
-def _at(value: object, *keys: str) -> object:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def _number(value: object) -> int | None:

@@ -4,13 +4,10 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from sizeguard.errors import SizeguardError
-from sizeguard.history.provenance import first_variable
+from sizeguard.history.provenance import event_field, first_variable
 from sizeguard.history.record import is_commit
 from sizeguard.system.git import FETCH, Git, GitError
 
@@ -29,20 +26,6 @@ class BaseCommit(NamedTuple):
     doubt: str | None = None
 
 
-class _Side(msgspec.Struct):
-    sha: str = ""
-    ref: str = ""
-
-
-class _PullRequest(msgspec.Struct):
-    head: _Side = msgspec.field(default_factory=_Side)
-    base: _Side = msgspec.field(default_factory=_Side)
-
-
-class _Event(msgspec.Struct):
-    pull_request: _PullRequest
-
-
 def base_commit(git: Git) -> BaseCommit | None:
     """None if there is no earlier commit. Raises NoMergeBaseError if it cannot be found."""
     for name in ("CI_MERGE_REQUEST_TARGET_BRANCH_SHA", "CI_MERGE_REQUEST_DIFF_BASE_SHA"):
@@ -50,7 +33,7 @@ def base_commit(git: Git) -> BaseCommit | None:
             return BaseCommit(commit, "the merge request's base")
     head = git.resolve("HEAD")
     if os.environ.get("GITHUB_EVENT_NAME", "").startswith("pull_request"):
-        return _of_pull_request(git, head, _pull_request())
+        return _of_pull_request(git, head)
     if head is None:
         git.require_trust()
         return None
@@ -60,14 +43,14 @@ def base_commit(git: Git) -> BaseCommit | None:
     return _of_local_work(git, head)
 
 
-def _of_pull_request(git: Git, head: str | None, pull: _PullRequest) -> BaseCommit | None:
-    role, stated = "the pull request's base", _valid(pull.base.sha)
+def _of_pull_request(git: Git, head: str | None) -> BaseCommit | None:
+    role, stated = "the pull request's base", _valid(event_field("pull_request.base.sha"))
     doubt = "there is no git checkout"
     if head:
         parents = git.parents(head)
-        if len(parents) == 2 and _is_test_merge(head, parents, pull):
+        if len(parents) == 2 and _is_test_merge(head, parents):
             return BaseCommit(parents[0], role)
-        branch = os.environ.get("GITHUB_BASE_REF") or pull.base.ref
+        branch = os.environ.get("GITHUB_BASE_REF") or event_field("pull_request.base.ref")
         if branch and not git.ask("check-ref-format", "--normalize", f"refs/heads/{branch}"):
             branch = ""
         try:
@@ -80,12 +63,13 @@ def _of_pull_request(git: Git, head: str | None, pull: _PullRequest) -> BaseComm
     return BaseCommit(stated, role, doubt) if stated else None
 
 
-def _is_test_merge(head: str, parents: list[str], pull: _PullRequest) -> bool:
+def _is_test_merge(head: str, parents: list[str]) -> bool:
     """The author's own commit can be a merge too, of the target branch into theirs."""
-    if parents[1] == pull.head.sha:
+    authors = event_field("pull_request.head.sha")
+    if parents[1] == authors:
         return True
     on_merge_ref = os.environ.get("GITHUB_REF", "").endswith("/merge")
-    return on_merge_ref and head != pull.head.sha and head == os.environ.get("GITHUB_SHA")
+    return on_merge_ref and head != authors and head == os.environ.get("GITHUB_SHA")
 
 
 def _merge_base(git: Git, head: str, branch: str, stated: str | None) -> str | None:
@@ -130,14 +114,6 @@ def _default_of(git: Git, remote: str) -> str | None:
     names = ["HEAD", *(f"refs/heads/{name}" for name in USUAL_DEFAULTS)]
     listed = git.text("ls-remote", "--", remote, *names).split()
     return next((name for name in names if name in listed), None)
-
-
-def _pull_request() -> _PullRequest:
-    try:
-        content = Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes()
-        return msgspec.json.decode(content, type=_Event).pull_request
-    except (KeyError, OSError, msgspec.DecodeError):
-        return _PullRequest()
 
 
 def _valid(commit: str | None) -> str | None:

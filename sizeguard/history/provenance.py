@@ -1,8 +1,13 @@
 """Which commit was built, when, on which branch, and where its web page is."""
 
+import json
 import os
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import reduce
+from operator import getitem
+from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -47,6 +52,15 @@ def provenance_of(
 
 def first_variable(*names: str) -> str | None:
     return next(filter(None, map(os.environ.get, names)), None)
+
+
+def event_field(path: str, environment: Mapping[str, str] = os.environ) -> str:
+    """Of the event that started a GitHub job, as "pull_request.head.sha". Empty if unknown."""
+    try:
+        event = json.loads(Path(environment["GITHUB_EVENT_PATH"]).read_bytes())
+        return str(reduce(getitem, path.split("."), event) or "")
+    except (KeyError, TypeError, OSError, ValueError):
+        return ""
 
 
 def web_address(remote: str) -> str | None:
