@@ -30,14 +30,6 @@ def marker_for(key: str) -> str:
     return f"<!-- sizeguard:{key} -->"
 
 
-def room_after(marker: str, host: Host) -> int:
-    return BODY_LIMITS[host] - len(marked(marker, "").encode())
-
-
-def marked(marker: str, markdown: str) -> str:
-    return f"{marker}\n\n{markdown}"
-
-
 def comment_markdown(results: Sequence[CheckResult], limit: int) -> str:
     """At most `limit` UTF-8 bytes. Only whole rows go, and the text says how many."""
     for room in _ROOMS:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import NamedTuple, Protocol
 from urllib.parse import quote
 
 from msgspec import Struct
@@ -13,31 +12,12 @@ GITHUB_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version
 GITLAB_HEADERS = {"Accept": "application/json"}
 
 
-class Comment(NamedTuple):
-    id: int
-    body: str
-
-
-class Forge(Protocol):
-    def head_of(self, number: int) -> str | None: ...
-
-    def open_heads(self) -> Iterator[tuple[int, str | None]]:
-        """The number and head commit of every open pull request."""
-
-    def own_comments(self, number: int) -> Iterator[Comment]:
-        """The comments that this token's account wrote, oldest first."""
-
-    def create(self, number: int, body: str, took_effect: Callable[[], bool]) -> None: ...
-
-    def update(self, number: int, comment_id: int, body: str) -> None: ...
-
-
 class _User(Struct):
     id: int
     type: str = "User"  # only GitHub sends it
 
 
-class _Comment(Struct):
+class Comment(Struct):
     id: int
     body: str | None = None
     user: _User | None = None  # None for a deleted account
@@ -61,14 +41,16 @@ class GitHub:
         return self._api.get(f"{self._root}/pulls/{number}", _Pull).head.sha
 
     def open_heads(self) -> Iterator[tuple[int, str]]:
+        """The number and head commit of every open pull request."""
         # Not /commits/SHA/pulls, which finds nothing for a commit that lives in a fork.
         for pull in self._api.pages(f"{self._root}/pulls?state=open", list[_Pull]):
             yield pull.number, pull.head.sha
 
     def own_comments(self, number: int) -> Iterator[Comment]:
-        for comment in self._api.pages(f"{self._root}/issues/{number}/comments", list[_Comment]):
+        """The comments that this token's account wrote, oldest first."""
+        for comment in self._api.pages(f"{self._root}/issues/{number}/comments", list[Comment]):
             if comment.user and self._is_us(comment.user):
-                yield Comment(comment.id, comment.body or "")
+                yield comment
 
     def create(self, number: int, body: str, took_effect: Callable[[], bool]) -> None:
         self._api.write("POST", f"{self._root}/issues/{number}/comments", body, took_effect)
@@ -88,9 +70,7 @@ class GitHub:
             return None
 
 
-class _Note(Struct):
-    id: int
-    body: str | None = None
+class _Note(Comment):
     author: _User | None = None
     system: bool = False
 
@@ -117,7 +97,7 @@ class GitLab:
         path = f"{self._root}/{number}/notes?order_by=created_at&sort=asc"
         for note in self._api.pages(path, list[_Note]):
             if not note.system and note.author and note.author.id == self._account:
-                yield Comment(note.id, note.body or "")
+                yield note
 
     def create(self, number: int, body: str, took_effect: Callable[[], bool]) -> None:
         self._api.write("POST", f"{self._root}/{number}/notes", body, took_effect)
@@ -128,3 +108,6 @@ class GitLab:
     @cached_property
     def _account(self) -> int:
         return self._api.get("/user", _User).id
+
+
+Forge = GitHub | GitLab

@@ -49,7 +49,8 @@ def _pull_request(forge: Forge, destination: Destination) -> int:
 
 def _write(forge: Forge, number: int, marker: str, body: str, create: bool) -> str:
     def find() -> Comment | None:
-        return next((c for c in forge.own_comments(number) if c.body.startswith(marker)), None)
+        marked = (c for c in forge.own_comments(number) if c.body and c.body.startswith(marker))
+        return next(marked, None)
 
     def took_effect() -> bool:
         found = find()
@@ -75,4 +76,4 @@ def _write(forge: Forge, number: int, marker: str, body: str, create: bool) -> s
 
 def _has_body(comment: Comment, body: str) -> bool:
     # A service may trim what it stores.
-    return comment.body.rstrip() == body.rstrip()
+    return (comment.body or "").rstrip() == body.rstrip()

@@ -9,7 +9,7 @@ import click
 
 from sizeguard.budgets.checking.saved import read_results
 from sizeguard.ci.actions import append_step_summary, is_step_summary
-from sizeguard.ci.comment import comment_markdown, marked, marker_for, room_after
+from sizeguard.ci.comment import BODY_LIMITS, comment_markdown, marker_for
 from sizeguard.ci.destination import TOKEN_HINTS, Host, detect_host, find_destination
 from sizeguard.cli import options
 from sizeguard.cli.output import to_stdout, warn
@@ -117,8 +117,9 @@ def comment(
     host = host or detect_host(os.environ)
     marker = marker_for(key)
     results = read_results(paths)
-    markdown = comment_markdown(results, room_after(marker, host))
-    body = marked(marker, markdown)
+    heading = f"{marker}\n\n"
+    markdown = comment_markdown(results, BODY_LIMITS[host] - len(heading.encode()))
+    body = heading + markdown
     if summary:
         append(summary, markdown.encode() + b"\n")
     if dry_run:
