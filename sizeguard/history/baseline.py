@@ -23,8 +23,8 @@ from sizeguard.history.base_commit import (
     base_commit,
     remote_graph,
 )
+from sizeguard.history.ordering import latest_places
 from sizeguard.history.record import Record
-from sizeguard.history.reruns import latest_places
 from sizeguard.history.store import Store
 from sizeguard.snapshot.model import Artifact, Problem
 from sizeguard.system.git import Git, GitError

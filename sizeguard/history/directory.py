@@ -13,7 +13,9 @@ from sizeguard.system.files import shown, unreadable, write_atomically
 
 
 class Directory:
-    is_partial = False
+    """`Branch` has the same methods. Paths are relative to the root, with forward slashes."""
+
+    is_partial = False  # whether reading a file may mean fetching it
 
     def __init__(self, root: Path) -> None:
         if os.path.exists(root) and not os.path.isdir(root):
@@ -26,6 +28,8 @@ class Directory:
         return shown(self._file(path))
 
     def under(self, folders: Sequence[str]) -> list[str]:
+        """The files in these folders, at any depth."""
+
         def refuse(error: OSError) -> None:
             if not isinstance(error, FileNotFoundError):
                 raise unreadable(Path(error.filename), error)
@@ -41,6 +45,7 @@ class Directory:
         """The files are here already."""
 
     def read(self, paths: Sequence[str]) -> Iterator[bytes | ContentError | None]:
+        """The content of each path; None if there is no such file."""
         for path in paths:
             try:
                 yield bytes(read_unpacked(self._file(path)))
@@ -52,6 +57,7 @@ class Directory:
                 yield error
 
     def write(self, files: Mapping[str, bytes], message: str) -> bool:
+        """No file appears in part, or before those that precede it. False if all were there."""
         kept = zip(files, self.read(list(files)), strict=True)
         changed = [path for path, content in kept if content != files[path]]
         for path in changed:

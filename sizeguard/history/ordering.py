@@ -1,15 +1,18 @@
-"""Put records oldest first: commits by date, and releases by version whatever their dates."""
+"""Put records oldest first: commits by date, and releases by version whatever their dates.
+
+Of the runs that record one commit, the latest counts.
+"""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 from packaging.version import Version
 
-from sizeguard.analysis.pairing.names import project_of
+from sizeguard.analysis.pairing.names import folder_of, major_version_only, platform_of, project_of
 from sizeguard.history.record import Record
-from sizeguard.history.reruns import run_time
+from sizeguard.snapshot.model import Artifact
 from sizeguard.system.grouping import grouped
 
 UNDATED = datetime(1980, 1, 1, tzinfo=UTC)  # what a reproducible build writes in a zip
@@ -26,11 +29,11 @@ def oldest_first(records: Sequence[Record]) -> list[Record]:
     horizon = min((record.date for record in commits), default=written)
     releases = [record for group in projects.values() for record in _dated(group, horizon)]
     by_date = sorted(
-        releases + commits, key=lambda r: (r.date, not r.backfilled, r.order, run_time(r))
+        releases + commits, key=lambda r: (r.date, not r.backfilled, r.order, _run_time(r))
     )
     # Runs of one commit can differ in date and in the depth of their clones. The latest is last.
     runs = grouped(by_date, lambda r: (r.commit, r.backfilled and r.date))
-    return [record for group in runs.values() for record in sorted(group, key=run_time)]
+    return [record for group in runs.values() for record in sorted(group, key=_run_time)]
 
 
 def _dated(records: Sequence[Record], horizon: datetime) -> Iterator[Record]:
@@ -73,3 +76,44 @@ def _estimate(place: int, count: int, trusted: dict[int, datetime], horizon: dat
     else:
         step = min(_DAY, (horizon - start) / (count - before)) if horizon > start else _DAY
     return (start + step * (place - before)).replace(microsecond=0)
+
+
+def _run_time(record: Record) -> datetime:
+    return record.recorded_at or record.date
+
+
+def is_repeat(record: Record, earlier: Sequence[Record]) -> bool:
+    """Whether the last run that built any of its artifacts recorded the same.
+
+    `earlier` are the records of its commit. Other jobs of a matrix build other artifacts.
+    """
+    built = set(map(_role, record.artifacts))
+    rivals = [other for other in earlier if built & set(map(_role, other.artifacts))]
+    last = max(rivals, key=_run_time, default=None)
+    return last is not None and (last.details, last.limits) == (record.details, record.limits)
+
+
+def as_latest(record: Record, earlier: Sequence[Record]) -> Record:
+    """A runner whose clock is behind must not lose to the run before it."""
+    times = [_run_time(other) + timedelta(microseconds=1) for other in earlier]
+    return replace(record, recorded_at=max([_run_time(record), *times]))
+
+
+def latest_places(records: Sequence[Record]) -> list[tuple[Record, list[int]]]:
+    """The records of one commit, each with the places of the artifacts not built again later."""
+    found = []
+    later: set[Hashable] = set()
+    for record in sorted(records, key=_run_time, reverse=True):
+        keys = [(a.name, platform_of(a), frozenset(a.labels.items())) for a in record.artifacts]
+        if places := [place for place, key in enumerate(keys) if key not in later]:
+            found.append((record, places))
+        later.update(keys)
+    return found[::-1]
+
+
+def _role(artifact: Artifact) -> Hashable:
+    """What stays the same when a job runs again, even if the version in the name does not."""
+    target = frozenset(artifact.wheel.tags) if artifact.wheel else platform_of(artifact)
+    # Libraries of two major versions are often shipped side by side.
+    name = major_version_only(artifact.name) if artifact.kind == "binary" else project_of(artifact)
+    return name, folder_of(artifact.name), target, frozenset(artifact.labels.items())

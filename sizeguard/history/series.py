@@ -136,17 +136,16 @@ def tracks_of(series: Series) -> list[Track]:
     """The artifact's own track comes first, then those of the latest, largest binaries."""
     tracks: dict[str, Track] = {"": Track("")}
     length = len(series.points)
-    for index, point in enumerate(series.points):
-        record, artifact = point
-        named = binaries_by_name(point.artifact)
+    for index, (record, artifact) in enumerate(series.points):
+        named = binaries_by_name(artifact)
         for name, binary in {"": None, **named}.items():
             track = tracks.setdefault(name, Track(name))
             figures = own_figures(binary) if binary else artifact_figures(artifact)
             for metric, value in figures.items():
-                unit = track.units.setdefault(metric, parse_metric(metric).unit(artifact))
-                if unit != parse_metric(metric).unit(artifact):  # a new unit starts the line again
-                    track.units[metric] = parse_metric(metric).unit(artifact)
+                unit = parse_metric(metric).unit(artifact)
+                if track.units.get(metric, unit) != unit:  # a new unit starts the line again
                     del track.figures[metric]
+                track.units[metric] = unit
                 _column(track.figures, metric, length)[index] = value
             if binary:
                 tools = (binary.toolchain.compiler, binary.toolchain.linker)

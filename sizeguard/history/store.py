@@ -25,7 +25,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
-from typing import Protocol
 
 import msgspec
 from msgspec.structs import replace
@@ -43,9 +42,8 @@ from sizeguard.history.details import (
     take_binaries,
 )
 from sizeguard.history.directory import Directory
-from sizeguard.history.ordering import oldest_first
+from sizeguard.history.ordering import as_latest, is_repeat, latest_places, oldest_first
 from sizeguard.history.record import COMMITS, MARKER, RELEASES, Record, details_path, record_folder
-from sizeguard.history.reruns import as_latest, is_repeat, latest_places
 from sizeguard.snapshot.documents import SCHEMA, from_json, to_json
 from sizeguard.snapshot.model import Problem, Snapshot
 from sizeguard.snapshot.validation import inconsistency
@@ -54,33 +52,12 @@ from sizeguard.system.grouping import grouped
 _REPAIR_HINT = "record that commit again, or delete the file"
 
 
-class Files(Protocol):
-    """Paths are relative to the store's root, with forward slashes."""
-
-    is_partial: bool  # reading a file may mean fetching it
-
-    def name(self, path: str) -> str:
-        """The path as messages show it."""
-
-    def under(self, folders: Sequence[str]) -> list[str]:
-        """The files in these folders, at any depth."""
-
-    def prefetch(self, paths: Sequence[str]) -> None:
-        """Fetch those that are not here, all at once."""
-
-    def read(self, paths: Sequence[str]) -> Iterator[bytes | ContentError | None]:
-        """The content of each path; None if there is no such file."""
-
-    def write(self, files: Mapping[str, bytes], message: str) -> bool:
-        """No file appears in part, or before those that precede it. False if all were there."""
-
-
 class _Marker(msgspec.Struct):
     schema: int
 
 
 class Store:
-    def __init__(self, name: str, files: Files) -> None:
+    def __init__(self, name: str, files: Branch | Directory) -> None:
         self.name = name
         self._files = files
         self._last_opened: dict[str, Index | Snapshot] = {}

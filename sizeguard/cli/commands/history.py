@@ -216,22 +216,18 @@ def export_command(
     store = open_store(spec)
     stored = read_history(store, branch)
     output, records = Output(form, file, None), stored.records
-    if form == "snapshot":
-        chosen = _chosen(records, commit, spec)
-        output.emit(to_json(store.snapshot_of([r for r in records if r.commit == chosen])))
-        return
     if form in _FOR_OTHER_TOOLS:
         document = _FOR_OTHER_TOOLS[form](records, _chosen(records, commit, spec))
         output.emit(escape_log_commands(json.dumps(document, indent=1).encode()) + b"\n")
         return
-    if commit:
+    if commit or form == "snapshot":
         whole_id = _chosen(records, commit, spec)
         records = [record for record in records if record.commit == whole_id]
-    output.write(
-        export.History(records=records, errors=stored.errors),
-        list,
-        lambda: history_sheet(records),
-    )
+    if form == "snapshot":
+        output.emit(to_json(store.snapshot_of(records)))
+    else:
+        exported = export.History(records=records, errors=stored.errors)
+        output.write(exported, list, lambda: history_sheet(records))
 
 
 def _chosen(records: list[Record], start: str | None, spec: str) -> str:
