@@ -7,6 +7,8 @@ import re
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
+from sizeguard.system.grouping import grouped
+
 if TYPE_CHECKING:
     from packaging.version import Version
 
@@ -102,9 +104,7 @@ def version_tiers(
         is_later = version > (own if version.is_prerelease else max(own, Version(own.base_version)))
         return 1 + is_later + 2 * is_passed_over
 
-    tiers: dict[int, list[Version]] = {}
-    for version in sorted(set(versions), reverse=True):
-        tiers.setdefault(tier(version), []).append(version)
+    tiers = grouped(sorted(set(versions), reverse=True), tier)
     return [tiers[number] for number in sorted(tiers)]
 
 
