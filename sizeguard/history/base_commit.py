@@ -121,10 +121,10 @@ def _valid(commit: str | None) -> str | None:
 
 
 def ancestors(git: Git, commit: str) -> list[str]:
-    """The commit and those before it, nearest first, as far as this repository knows them."""
+    """The commits before this one, nearest first, as far as this repository knows them."""
     found = (git.ask("rev-list", f"--max-count={DEPTH}", commit, "--") or commit).split()
     # Where a shallow clone ends, the last commit still names its parents.
-    return list(dict.fromkeys(found + git.parents(found[-1])))
+    return list(dict.fromkeys(found + git.parents(found[-1])))[1:]
 
 
 @contextmanager

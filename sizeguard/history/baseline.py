@@ -146,10 +146,7 @@ class _Search:
 
 
 def _recorded(search: _Search, git: Git, start: str) -> Iterator[list[Record]]:
-    seen: set[str] = set()
-    for found in _commits_nearest_first(git, start, search.warnings):
-        commits = [commit for commit in found if commit not in seen]
-        seen.update(commits)
+    for commits in _commits_nearest_first(git, start, search.warnings):
         records, problems = search.store.records_of(commits)
         search.problems += problems
         by_commit = grouped(records, lambda record: record.commit)

@@ -13,7 +13,6 @@ from sizeguard.budgets.checking.findings import Judged
 from sizeguard.budgets.checking.result import Reason, reason_of
 from sizeguard.budgets.editing.document import BudgetText, Editor, quoted, toml_value
 from sizeguard.budgets.entry import Entry
-from sizeguard.budgets.lines import KeyPath
 from sizeguard.budgets.metric_rules import parse_limit
 from sizeguard.budgets.model import Accepted, Budget, GrowthRule, MaxRule, NoNewRule, Rule
 from sizeguard.budgets.quantities import spell_measurement, spell_number, spell_size
@@ -27,8 +26,6 @@ class NewLimit(NamedTuple):
     largest: int | float  # the figure of its largest target
     unit: str
     limit: int | float
-    path: KeyPath  # of the value to write: the limit, or its reference
-    source: str  # that value as TOML
 
 
 class NewGrowth(NamedTuple):
@@ -42,10 +39,7 @@ def tighten(
     file: BudgetText, judged: Sequence[Judged], margin: Fraction
 ) -> tuple[BudgetText, list[NewLimit]]:
     editor = Editor(file)
-    proposed = _proposed(file, editor, judged, margin, broken=False)
-    lowered = [new for new in proposed if new.limit < new.rule.limit]
-    for new in lowered:
-        editor.set(new.path, new.source)
+    lowered = list(_move_limits(file, editor, judged, margin, broken=False))
     return editor.finish(), lowered
 
 
@@ -54,9 +48,8 @@ def accept(
 ) -> tuple[BudgetText, list[NewLimit], list[NewGrowth]]:
     """Raise the broken limits, allow for the growth that broke a rule, and record why."""
     editor = Editor(file)
-    raised = list(_proposed(file, editor, judged, margin, broken=True))
+    raised = list(_move_limits(file, editor, judged, margin, broken=True))
     for new in raised:
-        editor.set(new.path, new.source)
         pairs = [
             f"rule = {quoted(new.rule.key)}",
             f"date = {date.isoformat()}",
@@ -129,11 +122,12 @@ def _pairs(growth: NewGrowth) -> Iterator[str]:
     yield f"reason = {quoted(record.reason)}"
 
 
-def _proposed(
+def _move_limits(
     file: BudgetText, editor: Editor, judged: Sequence[Judged], margin: Fraction, *, broken: bool
 ) -> Iterator[NewLimit]:
     """Put each limit at its largest target plus the margin, or plus its own if it has one.
 
+    With `broken` it raises the broken limits, and otherwise it only lowers the others.
     A limit is left out if a target lacks the figure, or has only a part of it.
     """
     for budget, rule, items in _by_rule(file, judged):
@@ -154,7 +148,9 @@ def _proposed(
             # Reading the value back gives the limit as it is after rounding.
             entry = Entry(value=value, file=file.budgets.path, lines={(): rule.line}, key=rule.key)
             limit, _ = parse_limit(entry, parse_metric(rule.metric))
-            yield NewLimit(budget, rule, largest, found[0].unit, limit, path, source)
+            if broken or limit < rule.limit:
+                editor.set(path, source)
+                yield NewLimit(budget, rule, largest, found[0].unit, limit)
 
 
 def _with_unit(number: str, rule: MaxRule) -> str:
