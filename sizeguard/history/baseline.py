@@ -142,7 +142,7 @@ class _Search:
     def _in_full(self, summary: Artifact) -> Candidate:
         record, place = self._places[id(summary)]
         artifact = self.store.details(record, [place]).artifacts[0]
-        return Candidate(artifact, record.commit, record.accepted)
+        return Candidate(artifact, record.commit, None if record.backfilled else record.accepted)
 
 
 def _recorded(search: _Search, git: Git, start: str) -> Iterator[list[Record]]:

@@ -64,7 +64,7 @@ class Candidate(NamedTuple):
 
     artifact: Artifact
     commit: str | None = None
-    accepted: Sequence[str] = ()  # the ids of the growth that had been accepted at that commit
+    accepted: Sequence[str] | None = None  # the ids of its accepted growth; unknown for a release
     previous: str = ""  # the version that was released before it
 
 

@@ -34,14 +34,15 @@ def in_force(records: Sequence[Accepted], target: Target, source: Candidate) -> 
     return [
         record
         for record, record_id in zip(records, ids_of(records), strict=True)
-        if record.target == key and record_id not in source.accepted
-        if not _is_released(record, source)
+        if record.target == key and not _has_lapsed(record, record_id, source)
     ]
 
 
-def _is_released(record: Accepted, source: Candidate) -> bool:
+def _has_lapsed(record: Accepted, record_id: str, source: Candidate) -> bool:
     from packaging.version import InvalidVersion, Version
 
+    if source.accepted is not None:
+        return record_id in source.accepted
     # A version from git rises with each commit, whether or not that has the growth.
     version = version_of(source.artifact)
     if version and not (version.is_devrelease or version.local):

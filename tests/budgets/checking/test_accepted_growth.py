@@ -106,6 +106,18 @@ def test_in_a_store_it_lapses_with_the_commit_that_has_it(work):
     assert code(new, *store) == 1
 
 
+def test_in_a_store_a_new_version_number_does_not_end_it(work):
+    store = ("--store", "../store")
+    run("history", "record", wheel("1.0", SMALL), *store, "-j1")
+    before = Path("budgets.toml").read_text()
+    accept(wheel("1.0", MEANT), *store)
+    Path("main.toml").write_text(before)
+    commit(work, "Raise the version while the change is in review")
+    git(work, "push", "origin", "main")
+    run("history", "record", wheel("1.1", SMALL), *store, "--budgets", "main.toml", "-j1")
+    assert [code(wheel("1.1", size), *store) for size in (MEANT, MORE)] == [0, 1]
+
+
 def test_new_names_are_accepted_by_name():
     rules = 'binary = "*"\nexports.allow_new = false\ndependencies.allow_new = false\n'
     Path("budgets.toml").write_text(HEAD + rules)
