@@ -174,5 +174,6 @@ def test_the_docs_name_every_key_and_metric():
 
 def test_the_examples_in_the_docs_load(load):
     examples = re.findall(r"```toml\n(.*?)```", DOCS, re.DOTALL)
-    assert examples
-    assert ["crypto" in load(example).buckets for example in examples] == [True, False, True]
+    first, growth, accepted, buckets = examples
+    files = [load(text) for text in (first, growth + accepted, buckets)]
+    assert ["crypto" in file.buckets for file in files] == [True, False, True]
