@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sizeguard.analysis.advice import ADVICE_RULES, Scope
 from sizeguard.analysis.advice.counting import counted_once, priced
 from sizeguard.analysis.advice.download import Prices
-from sizeguard.analysis.advice.result import Advice, AdviceResult, Suggestion
+from sizeguard.analysis.advice.result import Advice, AdviceResult, Suggestion, total
 from sizeguard.analysis.advice.rules.upload_limit import with_plan
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.analysis.pairing.names import target_name
@@ -33,7 +33,11 @@ def advise(
     `ignore` holds the ids of rules to leave out, and `ignore_paths` has, by rule, the patterns of
     paths that it is not to look at.
     """
-    rules = _chosen_rules(ignore, ignore_paths or {})
+    paths = ignore_paths or {}
+    if unknown := {*ignore, *paths} - set(ADVICE_RULES):
+        raise SizeguardError(f"there is no advice rule {min(unknown)}")
+    chosen = (rule for rule in ADVICE_RULES if rule not in ignore)
+    rules = {rule: path_matcher(paths.get(rule, ()), folders=True) for rule in chosen}
     subjects = _subjects(snapshot)
     findings = [
         finding
@@ -49,21 +53,10 @@ def advise(
     )
 
 
-def _chosen_rules(ignore: Collection[str], paths: Mapping[str, Collection[str]]) -> _Rules:
-    if unknown := {*ignore, *paths} - set(ADVICE_RULES):
-        raise SizeguardError(f"there is no advice rule {min(unknown)}")
-    return {
-        rule: path_matcher(paths.get(rule, ()), folders=True)
-        for rule in ADVICE_RULES
-        if rule not in ignore
-    }
-
-
 def _findings(artifact: Artifact, found: Iterable[Suggestion]) -> list[Advice]:
     prices = Prices(artifact)
-    noticeable = _noticeable(artifact, [priced(suggestion, prices) for suggestion in found])
-    ranked = sorted(noticeable, key=lambda suggestion: _rank(suggestion.advice))
-    return [with_plan(advice, ranked, prices) for advice in counted_once(ranked, prices)]
+    ranked = sorted(_noticeable(artifact, [priced(item, prices) for item in found]), key=_rank)
+    return [with_plan(item, ranked, prices).as_advice() for item in counted_once(ranked, prices)]
 
 
 def _subjects(snapshot: Snapshot) -> list[Subject]:
@@ -89,8 +82,7 @@ def _suggestions(
     of_files = _run_rules("files", artifact, rules)
     for found in (*of_files, *_run_rules("artifact", artifact, rules)):
         removed.update(found.removed_files, found.removed_slices)
-        advice = replace(found.advice, target=artifact.name, artifact=artifact.name)
-        yield found._replace(advice=advice)
+        yield replace(found, target=artifact.name, artifact=artifact.name)
     slices = Counter(binary.path for binary in artifact.binaries)
     for subject in subjects:
         binary = subject.binary
@@ -100,8 +92,7 @@ def _suggestions(
         where = {"binary": binary.path, "format": binary.format, "arch": binary.arch}
         own = () if subject.tools.is_vendored else _run_rules("own_binary", subject, rules)
         for found in (*_run_rules("binary", subject, rules), *own):
-            advice = replace(found.advice, target=target, artifact=artifact.name, **where)
-            yield found._replace(advice=advice)
+            yield replace(found, target=target, artifact=artifact.name, **where)
 
 
 def _run_rules(scope: Scope, examined: Artifact | Subject, rules: _Rules) -> Iterator[Suggestion]:
@@ -112,19 +103,20 @@ def _run_rules(scope: Scope, examined: Artifact | Subject, rules: _Rules) -> Ite
         module, function = rule.function.split(".")
         run = getattr(import_module(f"{__package__}.rules.{module}"), function)
         if scope == "files":
-            yield from run(examined, is_silenced)
-        elif not isinstance(examined, Subject):
-            yield from (found for found in run(examined) if not is_silenced(found.advice.subject))
-        elif not is_silenced(examined.binary.path):
-            yield from run(examined)
+            found = run(examined, is_silenced)
+        elif isinstance(examined, Subject):
+            found = () if is_silenced(examined.binary.path) else run(examined)
+        else:
+            found = (item for item in run(examined) if not is_silenced(item.subject))
+        yield from (replace(item, rule=name, saving=total(item.claims)) for item in found)
 
 
 def _noticeable(artifact: Artifact, suggestions: list[Suggestion]) -> Iterator[Suggestion]:
     """Keep a rule's findings if together they save a noticeable share of the artifact."""
     metrics = artifact.metrics
-    for rule, alike in grouped(suggestions, lambda suggestion: suggestion.advice.rule).items():
-        installed = sum(suggestion.advice.saving for suggestion in alike)
-        download = sum(suggestion.advice.download_saving or 0 for suggestion in alike)
+    for rule, alike in grouped(suggestions, lambda suggestion: suggestion.rule).items():
+        installed = sum(suggestion.saving for suggestion in alike)
+        download = sum(suggestion.download_saving or 0 for suggestion in alike)
         if (
             installed >= _NOTICEABLE * metrics.installed_size
             or download > _NOTICEABLE * metrics.file_size

@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.advice import ADVICE_RULES
 from sizeguard.analysis.advice.download import Prices
-from sizeguard.analysis.advice.result import Advice, Suggestion, total
+from sizeguard.analysis.advice.result import Suggestion, total
 
 
 def priced(suggestion: Suggestion, prices: Prices) -> Suggestion:
     """Give it its download saving, and hold both savings to the files that they come from."""
-    advice, metrics = suggestion.advice, prices.artifact.metrics
-    if ADVICE_RULES[advice.rule].is_warning:
+    metrics = prices.artifact.metrics
+    if ADVICE_RULES[suggestion.rule].is_warning:
         return suggestion
     room, download_room = metrics.installed_size, metrics.file_size
     if paths := _paths(suggestion, prices):
@@ -21,17 +21,15 @@ def priced(suggestion: Suggestion, prices: Prices) -> Suggestion:
         download_room = min(download_room, sum(map(prices.of_file, paths)))
     if (binary := prices.binary_of(suggestion)) and not suggestion.removed_files:
         room = min(room, binary.metrics.file_size)
-    advice = replace(advice, saving=max(0, min(advice.saving, room)))
-    download = prices.of(suggestion._replace(advice=advice))
-    advice = replace(
-        advice,
-        download_saving=max(0, min(download.size, download_room)) if download else None,
-        download_basis=download.basis if download else None,
-    )
-    return suggestion._replace(advice=advice)
+    suggestion = replace(suggestion, saving=max(0, min(suggestion.saving, room)))
+    if not prices.known:
+        return replace(suggestion, download_saving=None, download_basis=None)
+    size, basis = prices.of(suggestion)
+    download = max(0, min(size, download_room))
+    return replace(suggestion, download_saving=download, download_basis=basis)
 
 
-def counted_once(suggestions: Sequence[Suggestion], prices: Prices) -> Iterator[Advice]:
+def counted_once(suggestions: Sequence[Suggestion], prices: Prices) -> Iterator[Suggestion]:
     """Fill in what each of an artifact's findings adds to those before it."""
     metrics = prices.artifact.metrics
     installed = _Stock({path: m.size for path, m in prices.members.items()}, metrics.installed_size)
@@ -40,20 +38,19 @@ def counted_once(suggestions: Sequence[Suggestion], prices: Prices) -> Iterator[
     removed = {path for suggestion in suggestions for path in suggestion.removed_files}
     deflated: dict[str, float] = {}  # the share of a stored member that an earlier finding leaves
     for suggestion in suggestions:
-        advice = suggestion.advice
-        if ADVICE_RULES[advice.rule].is_warning:
-            yield replace(advice, download_additional=0 if prices.known else None)
+        if ADVICE_RULES[suggestion.rule].is_warning:
+            yield replace(suggestion, download_additional=0 if prices.known else None)
             continue
         files = sorted(prices.members.keys() & suggestion.removed_files)
         member = prices.shrunk_member(suggestion)
         path = member.path if member else None
         # Removing a file also saves all that could be saved inside it.
         fresh = 0 if path in removed else _unclaimed(suggestion, taken)
-        rest = max(0, advice.saving - prices.removed_size(suggestion))
+        rest = max(0, suggestion.saving - prices.removed_size(suggestion))
         share = min(1, fresh / max(total(suggestion.claims), 1)) if rest else 0
-        saved = installed.take_files(files, advice.saving)
+        saved = installed.take_files(files, suggestion.saving)
         saved += installed.take(path, round(rest * share))
-        packed = advice.download_saving or 0
+        packed = suggestion.download_saving or 0
         if suggestion.deflated_files:
             packed_saved = 0
             for name, size in suggestion.deflated_files.items():
@@ -68,7 +65,7 @@ def counted_once(suggestions: Sequence[Suggestion], prices: Prices) -> Iterator[
             packed_saved = download.take_files(files, packed)
             packed_saved += download.take(path, round(packed_rest * deflated.get(path or "", 1)))
         yield replace(
-            advice, additional=saved, download_additional=packed_saved if prices.known else None
+            suggestion, additional=saved, download_additional=packed_saved if prices.known else None
         )
 
 
@@ -96,7 +93,7 @@ def _paths(suggestion: Suggestion, prices: Prices) -> set[str]:
     """The members that its bytes come from; none if it does not say."""
     member = prices.shrunk_member(suggestion)
     paths = prices.members.keys() & {*suggestion.removed_files, *suggestion.deflated_files}
-    if member and (suggestion.advice.binary or not paths):
+    if member and (suggestion.binary or not paths):
         return paths | {member.path}
     return paths
 
@@ -104,7 +101,7 @@ def _paths(suggestion: Suggestion, prices: Prices) -> set[str]:
 def _unclaimed(suggestion: Suggestion, taken: dict[tuple[str, str], dict[int, int]]) -> int:
     fresh = 0
     for kind, rows in suggestion.claims.items():
-        earlier = taken[suggestion.advice.target, kind]
+        earlier = taken[suggestion.target, kind]
         for row, size in rows.items():
             if (more := size - earlier.get(row, 0)) > 0:
                 fresh += more

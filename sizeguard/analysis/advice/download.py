@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 from math import fsum
-from typing import NamedTuple
 
 from sizeguard.analysis.advice.result import DownloadBasis, Suggestion, total
 from sizeguard.snapshot.model import INSIDE, Artifact, Binary, ByteClass, Member
@@ -26,7 +25,7 @@ _CLASSES_BY_CLAIM = {
     "plt": (ByteClass.LINKAGE,),
 }
 # For a binary that was not compressed while measuring. Only their proportions matter.
-_USUAL_RATIO = 0.35
+USUAL_RATIO = 0.35
 _USUAL_RATIOS = {
     ByteClass.PADDING: 0.002,
     ByteClass.RELOCATIONS: 0.12,
@@ -34,11 +33,6 @@ _USUAL_RATIOS = {
     ByteClass.DYNAMIC_SYMBOLS: 0.22,
     ByteClass.DEBUG: 0.27,
 }
-
-
-class Download(NamedTuple):
-    size: int
-    basis: DownloadBasis
 
 
 class Prices:
@@ -58,42 +52,38 @@ class Prices:
         return member.compressed_size + _HEADERS + 2 * len(path.encode(errors="replace"))
 
     def binary_of(self, suggestion: Suggestion) -> Binary | None:
-        advice = suggestion.advice
-        slices = self._slices.get(advice.binary or "", [])
-        return next((binary for binary in slices if binary.arch == advice.arch), None)
+        slices = self._slices.get(suggestion.binary or "", [])
+        return next((binary for binary in slices if binary.arch == suggestion.arch), None)
 
     def shrunk_member(self, suggestion: Suggestion) -> Member | None:
         """The member that the fix makes smaller, if it is one."""
-        advice = suggestion.advice
-        path = advice.binary or advice.subject.partition(INSIDE)[0]
+        path = suggestion.binary or suggestion.subject.partition(INSIDE)[0]
         return None if path in suggestion.removed_files else self.members.get(path)
 
     def removed_size(self, suggestion: Suggestion) -> int:
         return sum(self.members[p].size for p in self.members.keys() & suggestion.removed_files)
 
-    def of(self, suggestion: Suggestion) -> Download | None:
-        advice = suggestion.advice
-        if not self.known:
-            return None
-        if advice.download_saving is not None:
-            return Download(advice.download_saving, advice.download_basis or "members")
+    def of(self, suggestion: Suggestion) -> tuple[int, DownloadBasis]:
+        """Its download saving, for an artifact whose prices are known."""
+        if suggestion.download_saving is not None:
+            return suggestion.download_saving, suggestion.download_basis or "members"
         files = sum(map(self.of_file, set(suggestion.removed_files)))
-        rest = advice.saving - self.removed_size(suggestion)
+        rest = suggestion.saving - self.removed_size(suggestion)
         if rest <= 0:
-            return Download(files, "members")
+            return files, "members"
         member, binary = self.shrunk_member(suggestion), self.binary_of(suggestion)
         if member and member.is_stored:
-            return Download(files + rest, "members")
+            return files + rest, "members"
         if member and binary:
             cost = fsum(_cost(binary, kind, n) for kind, n in _by_kind(binary, suggestion).items())
             # The packer may have used another level, so the shares are scaled to what it achieved.
             whole = fsum(fsum(_weights(item).values()) for item in self._slices[member.path])
             cost *= (member.compressed_size or 0) / max(whole, 1)
             size = round(cost * rest / max(total(suggestion.claims), 1))
-            return Download(files + size, "compressed" if binary.deflated else "ratio")
+            return files + size, "compressed" if binary.deflated else "ratio"
         alike = [member] if member else self.artifact.members
         packed = sum(item.compressed_size or 0 for item in alike)
-        return Download(files + rest * packed // max(sum(item.size for item in alike), 1), "ratio")
+        return files + rest * packed // max(sum(item.size for item in alike), 1), "ratio"
 
 
 def _by_kind(binary: Binary, suggestion: Suggestion) -> Counter[str]:
@@ -106,7 +96,7 @@ def _by_kind(binary: Binary, suggestion: Suggestion) -> Counter[str]:
             sizes["body"] -= bodies[row]
             sizes[_IDENTICAL] += code
             sizes[_BESIDE_IDENTICAL] += bodies[row] - code
-    if suggestion.advice.rule == "identical-code":
+    if suggestion.rule == "identical-code":
         sizes[_IDENTICAL] += sizes.pop("unnamed", 0)
     return sizes
 
@@ -141,4 +131,4 @@ def _measured_apart(binary: Binary, kind: str) -> tuple[int | None, int]:
 def _weights(binary: Binary) -> Mapping[ByteClass, float]:
     if binary.deflated:
         return binary.deflated.classes
-    return {kind: n * _USUAL_RATIOS.get(kind, _USUAL_RATIO) for kind, n in binary.classes.items()}
+    return {kind: n * _USUAL_RATIOS.get(kind, USUAL_RATIO) for kind, n in binary.classes.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sizeguard.analysis.advice.result import Claims, total
+from sizeguard.analysis.advice.result import Claims
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.toolchains.linkers import Linker
 
@@ -18,10 +18,6 @@ class Hiding(NamedTuple):
     @property
     def claims(self) -> Claims:
         return {**self.tables, **(self.dropped or {})}
-
-    @property
-    def saving(self) -> int:
-        return total(self.claims)
 
 
 def table_entries(subject: Subject, rows: Collection[int]) -> Claims:

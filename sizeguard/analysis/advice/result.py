@@ -1,7 +1,7 @@
 """Advice, as plain data. Field names are the JSON keys."""
 
 from collections.abc import Collection, Mapping
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from msgspec import Struct
 
@@ -52,14 +52,19 @@ class AdviceResult(Struct, frozen=True, kw_only=True):
     errors: list[Problem] = []
 
 
-class Suggestion(NamedTuple):
+class Suggestion(Advice, frozen=True, kw_only=True):
     """What a rule yields: a finding, and which bytes it saves, so that overlaps count once."""
 
-    advice: Advice
-    claims: Claims
+    rule: str = ""  # filled in by whoever runs the rule
+    saving: int = 0  # likewise, as the sum of the claims
+    certainty: Certainty = "estimate"
+    claims: Claims = {}
     removed_files: Collection[str] = ()  # members of the artifact that the fix takes out
     deflated_files: Mapping[str, int] = {}  # stored members, and their sizes once it deflates them
     removed_slices: Collection[tuple[str, str]] = ()  # the path and architecture of each
+
+    def as_advice(self) -> Advice:
+        return Advice(**{field: getattr(self, field) for field in Advice.__struct_fields__})
 
 
 def total(claims: Claims) -> int:

@@ -26,12 +26,6 @@ class Similarity(NamedTuple):
     classes: Column
 
 
-class Instances(NamedTuple):
-    seen: list[str]  # their arguments, sorted
-    total: int
-    is_exact: bool
-
-
 def similarity_of(names: Names) -> Similarity:
     return names.once(_similarity)
 
@@ -56,23 +50,24 @@ def common_methods(subject: Subject, fewest: int) -> Iterator[list[list[int]]]:
         yield [[entry[0] for entry in entries] for entries in by_class.values()]
 
 
-def instances_of(functions: list[str]) -> Instances:
-    """Of one template. Demangling very many takes seconds, so those are counted from a sample.
+def instances_of(functions: list[str]) -> tuple[list[str], int, bool]:
+    """Of one template: the arguments seen, sorted, the number of instances, and if that is exact.
 
-    Sorted by what follows the template's name, the functions of an instance stand together. The
-    share of neighbours that differ then tells the number of instances.
+    Demangling very many takes seconds, so those are counted from a sample. Sorted by what follows
+    the template's name, the functions of an instance stand together. The share of neighbours that
+    differ then tells the number of instances.
     """
     heads = list(map(head_matcher(), functions)) if len(functions) > _MOST_DEMANGLED else [None]
     if not all(heads) or is_rust(functions[0]):
         seen = sorted(set(map(_instance, functions)))
-        return Instances(seen, len(seen), True)
+        return seen, len(seen), True
     ordered = sorted((head.string[head.end() :], head.string) for head in heads if head)
     places = (n * _STRIDE % (len(ordered) - 1) for n in range(_SAMPLES))
     pairs = [(_instance(ordered[n][1]), _instance(ordered[n + 1][1])) for n in places]
     seen = sorted({instance for pair in pairs for instance in pair})
     changes = sum(first != second for first, second in pairs)
     estimate = changes * len(ordered) // _SAMPLES if changes >= _FEWEST_CHANGES else 0
-    return Instances(seen, int(float(f"{max(estimate, len(seen)):.2g}")), False)
+    return seen, int(float(f"{max(estimate, len(seen)):.2g}")), False
 
 
 def _instance(mangled: str) -> str:

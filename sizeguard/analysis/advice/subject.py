@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import compress
 
 from sizeguard.analysis.pairing.names import dependency_key
-from sizeguard.snapshot.model import NO_SYMBOLS, Artifact, Binary, ByteClass, Symbols
+from sizeguard.snapshot.model import NO_SYMBOLS, Artifact, Binary, ByteClass, Forward, Symbols
 from sizeguard.toolchains import Tools, tools_of
 
 
@@ -27,15 +27,10 @@ class Subject:
     @property
     def is_patched(self) -> bool:
         """auditwheel runs patchelf on what it bundles, and on what needs that."""
-        bundled = (peer for peer in (self, *self.peers) if peer.artifact is self.artifact)
-        return (
-            self.binary.format == "elf"
-            and self.artifact.wheel is not None
-            and any(
-                ".libs/" in peer.binary.path and (peer is self or peer.keys & self.needs)
-                for peer in bundled
-            )
-        )
+        if self.binary.format != "elf" or self.artifact.wheel is None:
+            return False
+        needed = (p for p in self.peers if p.artifact is self.artifact and p.keys & self.needs)
+        return any(".libs/" in subject.binary.path for subject in (self, *needed))
 
     @property
     def shipped_size(self) -> int:
@@ -66,7 +61,11 @@ class Subject:
 
     @cached_property
     def users(self) -> "list[Subject]":
-        return [peer for peer in self.peers if peer.needs & self.keys]
+        """A DLL does not list as a dependency the one that it forwards to."""
+        return [p for p in self.peers if p.needs & self.keys or p.forwards_to(self.keys)]
+
+    def forwards_to(self, keys: set[str]) -> list[Forward]:
+        return [item for item in self.binary.forwards if dependency_key(item.library) in keys]
 
     def removal(self, rows: Iterable[int]) -> dict[str, dict[int, int]]:
         """What goes with these functions. Static symbols are left to the `unstripped` rule."""

@@ -8,7 +8,7 @@ from support.paths import FIXTURE_BIN
 
 from sizeguard import advise, measure
 from sizeguard.analysis.advice import ADVICE_RULES, AdviceRule
-from sizeguard.analysis.advice.result import Advice, Suggestion
+from sizeguard.analysis.advice.result import Suggestion
 from sizeguard.analysis.advice.rules import packaging
 
 BINARIES = [
@@ -41,16 +41,14 @@ def greedy_rules(monkeypatch, rng):
 
     def suggestion(subject, removed=()):
         size = rng.choice((10, 10**4, 10**9))
-        advice = Advice(
-            rule="greedy",
+        return Suggestion(
             subject=subject,
-            saving=size,
             download_saving=rng.choice((None, None, 10**9)),
-            certainty="estimate",
+            claims={rng.choice(CLAIMS): {rng.randrange(3): size}},
+            removed_files=removed,
             evidence="",
             fix="",
         )
-        return Suggestion(advice, {rng.choice(CLAIMS): {rng.randrange(3): size}}, removed)
 
     def of_artifact(artifact):
         paths = [member.path for member in artifact.members]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from sizeguard.analysis.advice.download import GPU_CLAIM
-from sizeguard.analysis.advice.result import Advice, Suggestion, total
+from sizeguard.analysis.advice.result import Suggestion, total
 from sizeguard.analysis.advice.similar_functions import (
     common_methods,
     heavy_templates,
@@ -48,11 +48,9 @@ def repeated_method(subject: Subject) -> Iterator[Suggestion]:
     if total(claims) < max(2048, subject.shipped_size // 40):
         return
     methods = list(dict.fromkeys(owner_of(names[rows[0]]).path[-1] for _, _, rows in found))
-    advice = Advice(
-        rule="repeated-method",
+    yield Suggestion(
         subject=", ".join(methods),
-        saving=total(claims),
-        certainty="estimate",
+        claims=claims,
         evidence=f"{counted(len(methods), 'method is', 'methods are')} compiled out of line, at "
         f"about one size, in up to {max(count for _, count, _ in found):,} classes:",
         names=methods,
@@ -61,7 +59,6 @@ def repeated_method(subject: Subject) -> Iterator[Suggestion]:
         else "Write each once: in a base class, or as an inline wrapper (a CRTP adapter) over one "
         "type-erased function.",
     )
-    yield Suggestion(advice, claims)
 
 
 def template_copies(subject: Subject) -> Iterator[Suggestion]:
@@ -76,11 +73,9 @@ def template_copies(subject: Subject) -> Iterator[Suggestion]:
             continue
         if _specialized_by_hand(subject, family, instances):
             continue
-        claims = subject.removal(rows)
-        advice = Advice(
-            rule="template-copies",
+        yield Suggestion(
             subject=family,
-            saving=total(claims),
+            claims=subject.removal(rows),
             certainty="upper_bound",
             evidence=f"{'About ' * (not is_exact)}{count:,} instances of "
             f"{short_size(own / count)} on average:",
@@ -88,7 +83,6 @@ def template_copies(subject: Subject) -> Iterator[Suggestion]:
             fix=tools.language.share_instances.format(small=tools.optimize_for_size),
             caveat="Shared code can be slower: measure it.",
         )
-        yield Suggestion(advice, claims)
 
 
 def identical_code(subject: Subject) -> Iterator[Suggestion]:
@@ -102,18 +96,15 @@ def identical_code(subject: Subject) -> Iterator[Suggestion]:
         return
     largest = sorted(rows, key=lambda row: -symbols.size[row])[:3]
     count = len(rows) + copies.unnamed_count
-    advice = Advice(
-        rule="identical-code",
+    yield Suggestion(
         subject=subject.binary.path,
-        saving=total(claims),
-        certainty="estimate",
+        claims=claims,
         evidence=f"{counted(count, 'function has', 'functions have')} the very bytes of another; "
         "in C++, a linker often folds three times as much.",
         names=list(dict.fromkeys(demangle(symbols.name[row]) for row in largest)),
         fix=_folding_fix(tools, folding),
         caveat=folding.caveat,
     )
-    yield Suggestion(advice, claims)
 
 
 def _folding_fix(tools: Tools, folding: Folding) -> str:
@@ -143,11 +134,9 @@ def gpu_architectures(subject: Subject) -> Iterator[Suggestion]:
         return
     pairs = ", ".join(f"sm_{number} by sm_{oldest}" for number, oldest in covered.items())
     flags = ", ".join(f"`code=sm_{number}`" for number in covered)
-    advice = Advice(
-        rule="gpu-architectures",
+    yield Suggestion(
         subject=", ".join(f"sm_{number}" for number in covered),
-        saving=total(claims),
-        certainty="estimate",
+        claims=claims,
         evidence=f"It holds {short_size(sum(code.size for code in gpu))} of GPU code for "
         f"{counted(len(gpu), 'architecture')}, of which some are covered by an older one: {pairs}.",
         fix=f"Drop nvcc's `-gencode` options with {flags}, or those numbers from "
@@ -155,7 +144,6 @@ def gpu_architectures(subject: Subject) -> Iterator[Suggestion]:
         caveat="Those GPUs then run the older code, which can be slower. Keep an architecture "
         "whose own instructions you use, such as FP8 on sm_89.",
     )
-    yield Suggestion(advice, claims)
 
 
 def _specialized_by_hand(subject: Subject, family: str, instances: list[str]) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable, Iterator
 
 from sizeguard.analysis.advice.exclusion import exclusion_fix
-from sizeguard.analysis.advice.result import Advice, Suggestion
+from sizeguard.analysis.advice.result import Suggestion
 from sizeguard.analysis.advice.rules.foreign import is_for_another, pythons_of
 from sizeguard.analysis.advice.rules.shipping import file_claims, is_in_test_folder
 from sizeguard.analysis.pairing.names import without_version
@@ -40,16 +40,15 @@ def duplicate_files(artifact: Artifact, is_silenced: Matcher) -> Iterator[Sugges
         is_same = len({(member.size, member.crc32) for member in (kept, *copies)}) == 1
         alike = "size and checksum" if is_same else "build id, so come from one link"
         sizes = {copy.path: copy.size for copy in copies}
-        advice = Advice(
-            rule="duplicate-file",
+        yield Suggestion(
             subject=kept.path,
-            saving=sum(sizes.values()),
+            claims=file_claims(sizes),
+            removed_files=list(sizes),
             certainty="exact" if is_same else "estimate",
             evidence=f"{len(copies) + 1} files have the same {alike}:",
             names=[kept.path, *sizes],
             fix=_fix(artifact, kept, copies, needed),
         )
-        yield Suggestion(advice, file_claims(sizes), list(sizes))
 
 
 def _alike(artifact: Artifact) -> Iterator[list[Member]]:

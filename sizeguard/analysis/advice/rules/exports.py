@@ -2,15 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from sizeguard.analysis.advice.hiding import Hiding, hide, table_entries
 from sizeguard.analysis.advice.result import Advice, Suggestion, total
+from sizeguard.analysis.advice.rules.shipping import file_claims
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.analysis.pairing.names import dependency_key
 from sizeguard.errors import SizeguardError
-from sizeguard.snapshot.model import Forward
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import namespaces_of
 from sizeguard.system.wording import counted, exact, short_size
@@ -52,28 +52,25 @@ def unused_exports(subject: Subject) -> Iterator[Suggestion]:
         return
     if (review := _review(subject, linker)) is None:
         return
-    if not _users(subject):
+    if not subject.users:
         yield from _unknown_api(subject, linker, review)
         return
     hiding = hide(subject, linker, review.unused)
     floor = max(1024, subject.shipped_size // 100, subject.artifact.metrics.installed_size // 500)
-    if hiding.saving < floor:
+    if total(hiding.claims) < floor:
         return
     caveat = _unseen(subject)
     if any(member.path.endswith((".h", ".hpp")) for member in subject.artifact.members):
         caveat += " The shipped headers suggest outside users: what they need has to stay too."
-    advice = Advice(
-        rule="unused-exports",
+    yield Suggestion(
         subject=binary.path,
-        saving=hiding.saving,
-        certainty="estimate",
+        claims=hiding.claims,
         evidence=f"The other binaries import {exact(review.imported)} of its "
         f"{exact(binary.metrics.exports)} exports. {_gain(hiding)}",
         fix=_fix(subject, linker),
         caveat=caveat,
         keep=review.keep,
     )
-    yield Suggestion(advice, hiding.claims)
 
 
 def _unknown_api(subject: Subject, linker: Linker, review: _Review) -> Iterator[Suggestion]:
@@ -82,18 +79,14 @@ def _unknown_api(subject: Subject, linker: Linker, review: _Review) -> Iterator[
     installed = subject.artifact.metrics.installed_size
     if cost >= max(32 << 10, subject.shipped_size // 25, installed // 500):
         how = _unmarking(subject).format("outside the API") or linker.hide_exports
-        advice = Advice(
-            rule="unused-exports",
+        yield Suggestion(
             subject=subject.binary.path,
-            saving=0,
-            certainty="estimate",
             evidence=f"The tables of its {exact(subject.binary.metrics.exports)} exports take "
             f"{short_size(cost)}. No given binary links to it, so its API and the saving are "
             "unknown.",
             fix=f"{how}.",
             caveat="Pass its users too, for a figure and an export list.",
         )
-        yield Suggestion(advice, {})
 
 
 def leaked_exports(subject: Subject) -> Iterator[Suggestion]:
@@ -109,11 +102,9 @@ def leaked_exports(subject: Subject) -> Iterator[Suggestion]:
     fix = f"{_fix(subject, linker)} {linker.extension_exports}".rstrip()
     if linker.has_visibility and not _unmarking(subject):
         fix += " Hidden visibility alone leaves `std` and static libraries exported."
-    advice = Advice(
-        rule="leaked-exports",
+    yield Suggestion(
         subject=", ".join(owners),
-        saving=hiding.saving,
-        certainty="estimate",
+        claims=hiding.claims,
         evidence=f"It exports {counted(len(leaked), 'symbol')} beside its entry point, which can "
         f"clash with those of other extensions. {_gain(hiding)}",
         names=owners,
@@ -121,7 +112,6 @@ def leaked_exports(subject: Subject) -> Iterator[Suggestion]:
         caveat=_unseen(subject),
         keep=review.keep,
     )
-    yield Suggestion(advice, hiding.claims)
 
 
 def _gain(hiding: Hiding) -> str:
@@ -162,27 +152,13 @@ def _is_extension(subject: Subject) -> bool:
     return any(name.startswith(_PYTHON_ENTRY) for name in subject.exports)
 
 
-def _forwards(user: Subject, keys: Container[str]) -> list[Forward]:
-    return [item for item in user.binary.forwards if dependency_key(item.library) in keys]
-
-
-def _users(subject: Subject) -> list[Subject]:
-    """A DLL does not list as a dependency the one that it forwards to."""
-    return [p for p in subject.peers if p.needs & subject.keys or _forwards(p, subject.keys)]
-
-
 def _review(subject: Subject, linker: Linker) -> _Review | None:
     """None if a user may need any export."""
-    symbols, exports, users = subject.symbols, subject.exports, _users(subject)
-    forwarded = {item.target for user in users for item in _forwards(user, subject.keys)}
-    asked = forwarded.union(
-        *(
-            names
-            for user in users
-            for library, names in user.binary.imports.items()
-            if dependency_key(library) in subject.keys
-        )
-    )
+    symbols, exports, users = subject.symbols, subject.exports, subject.users
+    forwarded = {item.target for user in users for item in user.forwards_to(subject.keys)}
+    imports = (entry for user in users for entry in user.binary.imports.items())
+    from_it = (names for library, names in imports if dependency_key(library) in subject.keys)
+    asked = forwarded.union(*from_it)
     # The ordinal of a named export is not stored, and a list would number the exports anew.
     by_ordinal = any(name.startswith("ordinal#") for name in asked)
     if "" in forwarded or by_ordinal or not all(user.binary.symbols for user in users):
@@ -194,26 +170,16 @@ def _review(subject: Subject, linker: Linker) -> _Review | None:
     # Type info and static data that two libraries define must stay one object.
     related = users + [peer for peer in subject.peers if peer.keys & subject.needs]
     both = {name for peer in related for name in exports.keys() & peer.exports.keys()}
-    keep = imported | {
-        name for name in both if symbols.part[exports[name]] not in subject.code_parts
-    }
-    keep |= set(filter(_ENTRY_POINT.match, exports))
+    keep = {name for name in both if symbols.part[exports[name]] not in subject.code_parts}
+    keep |= imported | set(filter(_ENTRY_POINT.match, exports))
     keep |= exports.keys() & subject.imports  # a side module finds these through the loader
     keep |= exports.keys() & (subject.binary.mentioned or ())
-    own_forwards = {item.name: item for item in subject.binary.forwards}
+    own_forwards = {item.name: linker.export_list.forward(item) for item in subject.binary.forwards}
     keep |= exports.keys() & own_forwards.keys()
-    unused = [
-        row
-        for name, row in exports.items()
-        if name not in keep and not _FROM_THE_LINKER.match(name)
-    ]
-    spell = linker.export_list.forward
-    listed = (
-        spell(own_forwards[name]) if name in own_forwards else name
-        for name in keep
-        if not _FROM_THE_LINKER.match(name)
-    )
-    return _Review(len(imported), sorted(listed), unused)
+    own = {name: row for name, row in exports.items() if not _FROM_THE_LINKER.match(name)}
+    unused = [row for name, row in own.items() if name not in keep]
+    listed = sorted(own_forwards.get(name, name) for name in keep & own.keys())
+    return _Review(len(imported), listed, unused)
 
 
 def export_lists(findings: Iterable[Advice]) -> dict[str, str]:
@@ -243,7 +209,7 @@ def thin_dependency(subject: Subject) -> Iterator[Suggestion]:
         if _RUNTIME.match(dependency.rpartition("/")[2]):
             continue
         key = dependency_key(dependency)
-        if _forwards(subject, {key}):
+        if subject.forwards_to({key}):
             continue  # it is linked for the sake of this binary's users
         library = next((peer for peer in subject.peers if key in peer.keys), None)
         used = _used(subject, dependency, library)
@@ -251,17 +217,17 @@ def thin_dependency(subject: Subject) -> Iterator[Suggestion]:
             continue
         bundled = library if library and library.artifact is subject.artifact else None
         if bundled and any(
-            u is not subject and u.artifact is subject.artifact for u in _users(bundled)
+            u is not subject and u.artifact is subject.artifact for u in bundled.users
         ):
             continue  # it would be shipped all the same
         is_system = linker.unbundled_is_system or dependency.startswith(("/usr/lib/", "/System/"))
         if is_system and not bundled:
             continue
-        saving = bundled.binary.metrics.file_size if bundled else 0
-        advice = Advice(
-            rule="thin-dependency",
+        removed = {bundled.binary.path: bundled.binary.metrics.file_size} if bundled else {}
+        yield Suggestion(
             subject=dependency,
-            saving=saving,
+            claims=file_claims(removed),
+            removed_files=list(removed),
             certainty="upper_bound" if bundled else "exact",
             evidence="It needs this library for "
             f"{counted(len(used), 'symbol') if used else 'no symbol'}:",
@@ -271,8 +237,6 @@ def thin_dependency(subject: Subject) -> Iterator[Suggestion]:
             else subject.tools.language.drop_dependency or linker.drop_dependency,
             caveat=None if used else "A library that is linked only to be loaded has to stay.",
         )
-        removed = [bundled.binary.path] if bundled else []
-        yield Suggestion(advice, {f"file {path}": {0: saving} for path in removed}, removed)
 
 
 def _used(subject: Subject, dependency: str, library: Subject | None) -> set[str] | None:

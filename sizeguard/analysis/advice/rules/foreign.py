@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from sizeguard.analysis.advice.result import Advice, Suggestion
+from sizeguard.analysis.advice.result import Suggestion
 from sizeguard.analysis.advice.rules.shipping import file_claims, leaving_out
 from sizeguard.analysis.pairing.names import platform_of
 from sizeguard.snapshot.model import Artifact, Binary, ByteClass, Member
@@ -24,7 +24,6 @@ def foreign_binary(artifact: Artifact, is_silenced: Matcher) -> Iterator[Suggest
     others = {m.path: [m] for m in members if is_for_another(m.path, pythons)}
     yield from leaving_out(
         artifact,
-        "foreign-binary",
         others,
         "extension modules for other Pythons than its tag names",
         "They are usually left from an earlier build in the same tree, but a debugger may load "
@@ -57,24 +56,20 @@ def _foreign_slices(
     foreign = [binary.arch for binary in slices if binary.arch != arch]
     if not own or not foreign:
         return
-    saving = member.size - own[0].metrics.file_size
     build = back_end_of(artifact).one_architecture.format(apple=apple_name, arch=arch)
     share = 1 - _content_size(own[0]) / max(sum(map(_content_size, slices)), 1)
-    advice = Advice(
-        rule="foreign-binary",
+    yield Suggestion(
         subject=member.path,
-        saving=saving,
+        claims=file_claims({member.path: member.size - own[0].metrics.file_size}),
+        removed_slices=[(member.path, name) for name in foreign],
         download_saving=round(share * member.compressed_size) if member.compressed_size else None,
         download_basis="ratio",
-        certainty="estimate",
         evidence=f"The wheel is for {apple_name}, but this file has slices for other machines:",
         names=[member.path, *foreign],
         fix=f"Build with `{build}`, or run `lipo FILE -thin {apple_name} -output FILE` before "
         "packing.",
         caveat="Keep them if the file is loaded into other processes than Python's.",
     )
-    removed = [(member.path, name) for name in foreign]
-    yield Suggestion(advice, file_claims({member.path: saving}), removed_slices=removed)
 
 
 def _content_size(binary: Binary) -> int:

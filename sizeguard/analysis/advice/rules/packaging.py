@@ -1,8 +1,8 @@
 """Rules about files as they are shipped: stripping and padding."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from sizeguard.analysis.advice.result import Advice, Claims, Suggestion, total
+from sizeguard.analysis.advice.result import Suggestion
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.snapshot.knowledge import nested_in
 from sizeguard.snapshot.model import INSIDE, Artifact, ByteClass
@@ -29,18 +29,22 @@ def unstripped(subject: Subject) -> Iterator[Suggestion]:
         return
     amounts = (tables | {"gaps": gaps}).items()
     held = " and ".join(f"{short_size(n)} of {what}" for what, n in amounts if n * 20 > saving)
-    evidence = f"It holds {held} that the loader never reads."
-    claims = {"static": {0: saving - gaps}, "padding": {0: gaps}}
-    yield _estimate("unstripped", binary.path, claims, evidence, *_strip_fix(subject, linker))
+    fix, caveat = _strip_fix(subject, linker)
+    yield Suggestion(
+        subject=binary.path,
+        claims={"static": {0: saving - gaps}, "padding": {0: gaps}},
+        evidence=f"It holds {held} that the loader never reads.",
+        fix=fix,
+        caveat=caveat,
+    )
 
 
 def _strip_fix(subject: Subject, linker: Linker) -> tuple[str, str]:
     """Return the fix and its caveat."""
     tools, language = subject.tools, subject.tools.language
     if not linker.strip:
-        how = (
-            tools.setting("strip_in_link") or f"Link with `{linker.strip_flag}`{linker.strip_note}."
-        )
+        by_flag = f"Link with `{linker.strip_flag}`{linker.strip_note}."
+        how = tools.setting("strip_in_link") or by_flag
         return how, "Link once more with names, for crash reports and `--debug-file`."
     run = f"Run `{linker.strip}` on"
     order = " Stripping a file that patchelf has changed can break it." * subject.is_patched
@@ -67,12 +71,13 @@ def unstripped_archives(artifact: Artifact) -> Iterator[Suggestion]:
         objects = by_archive.get(member.path, []) if member.kind == "static_library" else []
         saving = sum(item.classes[ByteClass.DEBUG] for item in objects if not item.stripped)
         if saving and (linker := linker_of(objects[0])):
-            evidence = f"A static library holds {short_size(saving)} of debug information:"
-            fix = f"Run `{linker.strip_archive}` on it, or compile without debug information."
-            caveat = "A full strip removes the symbols that linking against it needs."
-            claims = {f"debug {member.path}": {0: saving}}
-            yield _estimate(
-                "unstripped-archive", member.path, claims, evidence, fix, caveat, [member.path]
+            yield Suggestion(
+                subject=member.path,
+                claims={f"debug {member.path}": {0: saving}},
+                evidence=f"A static library holds {short_size(saving)} of debug information:",
+                names=[member.path],
+                fix=f"Run `{linker.strip_archive}` on it, or compile without debug information.",
+                caveat="A full strip removes the symbols that linking against it needs.",
             )
 
 
@@ -81,40 +86,21 @@ def padding(subject: Subject) -> Iterator[Suggestion]:
     binary, linker = subject.binary, subject.tools.linker
     if not linker:
         return
-    found = binary.classes[ByteClass.PADDING]
+    found, size = binary.classes[ByteClass.PADDING], binary.metrics.file_size
     page = 64 << 10 if binary.arch in _LARGE_PAGES else 4 << 10
     saving = found - linker.usual_padding(page, len(binary.sections))
-    if saving < max(64 << 10, binary.metrics.file_size // 25):
+    if saving < max(64 << 10, size // 25):
         return
-    share = percent(found, binary.metrics.file_size)
-    evidence = f"{short_size(found)}, {share} of the file, is filler."
     fix, usual = linker.other_padding, linker.usual_alignment or page
     if linker.alignment_flag and (binary.page_size or 0) > usual:
         flag = f"{linker.alignment_flag}{usual}"
         fix = f"{subject.tools.language.linking_with(flag)}."
         if subject.tools.is_vendored:
             fix = f"It is another project's library: bundle a build that was linked with `{flag}`."
-    caveat = "Filler compresses well, so the download shrinks little."
-    yield _estimate("padding", binary.path, {"padding": {0: saving}}, evidence, fix, caveat)
-
-
-def _estimate(
-    rule: str,
-    path: str,
-    claims: Claims,
-    evidence: str,
-    fix: str,
-    caveat: str,
-    names: Sequence[str] = (),
-) -> Suggestion:
-    advice = Advice(
-        rule=rule,
-        subject=path,
-        saving=total(claims),
-        certainty="estimate",
-        evidence=evidence,
-        names=list(names),
+    yield Suggestion(
+        subject=binary.path,
+        claims={"padding": {0: saving}},
+        evidence=f"{short_size(found)}, {percent(found, size)} of the file, is filler.",
         fix=fix,
-        caveat=caveat,
+        caveat="Filler compresses well, so the download shrinks little.",
     )
-    return Suggestion(advice, claims)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from sizeguard.analysis.advice.exclusion import exclusion_fix
-from sizeguard.analysis.advice.result import Advice, Suggestion
+from sizeguard.analysis.advice.result import Suggestion
 from sizeguard.snapshot.model import Artifact, Member
 from sizeguard.system.globs import Matcher
 from sizeguard.system.grouping import grouped
@@ -33,7 +33,6 @@ def shipped_tests(artifact: Artifact, is_silenced: Matcher) -> Iterator[Suggesti
     places = _places([(folder, member) for folder, member in found if folder], is_silenced)
     yield from leaving_out(
         artifact,
-        "test-files",
         places,
         "tests and their data",
         "Shipping them is right if users run them on the installed package, or import from them.",
@@ -58,7 +57,6 @@ def generated_sources(artifact: Artifact, is_silenced: Matcher) -> Iterator[Sugg
     found = [(member.path, member) for member in artifact.members if is_generated(member)]
     yield from leaving_out(
         artifact,
-        "generated-sources",
         _places(found, is_silenced),
         "C or C++ that looks generated for an extension module",
         "Only the sdist needs them, unless the package compiles them when it runs.",
@@ -77,7 +75,6 @@ def debug_files(artifact: Artifact, is_silenced: Matcher) -> Iterator[Suggestion
             found.append((member.path, member))
     yield from leaving_out(
         artifact,
-        "debug-files",
         _places(found, is_silenced),
         "debug information that only a debugger reads",
         "Publish them separately, unless users need names in their own crash reports.",
@@ -85,7 +82,7 @@ def debug_files(artifact: Artifact, is_silenced: Matcher) -> Iterator[Suggestion
 
 
 def leaving_out(
-    artifact: Artifact, rule: str, places: Mapping[str, Sequence[Member]], what: str, caveat: str
+    artifact: Artifact, places: Mapping[str, Sequence[Member]], what: str, caveat: str
 ) -> Iterator[Suggestion]:
     """`places` has the members of each folder, and each lone file under its own path."""
     sizes = {member.path: member.size for members in places.values() for member in members}
@@ -93,10 +90,10 @@ def leaving_out(
         return
     names = sorted(places, key=lambda place: -sum(member.size for member in places[place]))
     share = percent(saving, artifact.metrics.installed_size)
-    advice = Advice(
-        rule=rule,
+    yield Suggestion(
         subject=names[0],
-        saving=saving,
+        claims=file_claims(sizes),
+        removed_files=list(sizes),
         certainty="exact",
         evidence=f"It ships {what}, in {counted(len(sizes), 'file')} and {share} of the "
         "installed size:",
@@ -105,7 +102,6 @@ def leaving_out(
         caveat=f"{caveat} To keep them, list them in the budget file under "
         "`[advice.ignore_paths]`.",
     )
-    yield Suggestion(advice, file_claims(sizes), list(sizes))
 
 
 def is_in_test_folder(path: str) -> bool:

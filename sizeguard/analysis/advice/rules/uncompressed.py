@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from sizeguard.analysis.advice.result import Advice, Suggestion
+from sizeguard.analysis.advice.download import USUAL_RATIO
+from sizeguard.analysis.advice.result import Suggestion
 from sizeguard.snapshot.model import Artifact, Member
 from sizeguard.system.wording import counted, short_size
 
-_USUAL_RATIO = 0.35
 _SMALLEST_GAIN = 1024
 _WORTH_DEFLATING = 0.9  # packers store what shrinks less
 # Where nothing was compressed while measuring, only names tell what would shrink.
@@ -26,13 +26,11 @@ def uncompressed(artifact: Artifact) -> Iterator[Suggestion]:
     if sum(gains.values()) < _SMALLEST_GAIN:
         return
     held = short_size(sum(stored[path].size for path in sizes))
-    advice = Advice(
-        rule="uncompressed",
+    yield Suggestion(
         subject=artifact.name,
-        saving=0,
+        deflated_files=sizes,
         download_saving=sum(gains.values()),
         download_basis="ratio" if measured is None else "compressed",
-        certainty="estimate",
         evidence=f"{counted(len(sizes), 'file')} of {held} {'is' if len(sizes) == 1 else 'are'} "
         "stored without compression.",
         names=sorted(gains, key=lambda path: -gains[path])[:3],
@@ -44,9 +42,8 @@ def uncompressed(artifact: Artifact) -> Iterator[Suggestion]:
         if artifact.kind == "wheel"
         else "A file that is mapped straight from the archive, as in an APK, has to stay stored.",
     )
-    yield Suggestion(advice, {}, deflated_files=sizes)
 
 
 def _guessed(member: Member) -> int:
     shrinks = member.kind in ("binary", "static_library", "debug") or _TEXT.search(member.path)
-    return round(member.size * _USUAL_RATIO) if shrinks else member.size
+    return round(member.size * USUAL_RATIO) if shrinks else member.size

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.advice.counting import counted_once
 from sizeguard.analysis.advice.download import Prices
-from sizeguard.analysis.advice.result import Advice, Suggestion
+from sizeguard.analysis.advice.result import Suggestion
 from sizeguard.snapshot.model import Artifact
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import exact, short_size
@@ -24,10 +24,9 @@ def upload_limit(artifact: Artifact) -> Iterator[Suggestion]:
     over = size - PYPI_FILE_LIMIT
     where = f"{exact(over)} bytes over" if over > 0 else f"only {exact(-over)} bytes under"
     heaviest = sorted(artifact.members, key=lambda member: -(member.compressed_size or 0))[:3]
-    advice = Advice(
-        rule="upload-limit",
+    yield Suggestion(
         subject=artifact.name,
-        saving=max(over, 0),
+        claims={"excess": {0: max(over, 0)}},
         download_saving=max(over, 0),
         download_basis="members",
         certainty="exact",
@@ -35,19 +34,15 @@ def upload_limit(artifact: Artifact) -> Iterator[Suggestion]:
         names=[member.path for member in heaviest],
         fix=f"Follow the other findings, {_OTHERWISE}",
     )
-    yield Suggestion(advice, {})
 
 
-def with_plan(advice: Advice, suggestions: Sequence[Suggestion], prices: Prices) -> Advice:
+def with_plan(advice: Suggestion, suggestions: Sequence[Suggestion], prices: Prices) -> Suggestion:
     """Take rules, the largest first, until the wheel fits. An upper bound promises nothing."""
     if advice.rule != "upload-limit" or not advice.saving:
         return advice
-    usable = [
-        item
-        for item in suggestions
-        if item.advice.rule not in _NOT_IN_A_PLAN and item.advice.certainty != "upper_bound"
-    ]
-    by_rule = grouped(usable, lambda item: item.advice.rule)
+    firm = (item for item in suggestions if item.certainty != "upper_bound")
+    usable = (item for item in firm if item.rule not in _NOT_IN_A_PLAN)
+    by_rule = grouped(usable, lambda item: item.rule)
     alone = {rule: _saved(items, prices) for rule, items in by_rule.items()}
     rules: list[str] = []
     saved = 0
@@ -55,7 +50,7 @@ def with_plan(advice: Advice, suggestions: Sequence[Suggestion], prices: Prices)
         together = _saved([item for name in (*rules, rule) for item in by_rule[name]], prices)
         if saved < advice.saving and together > saved:
             rules, saved = [*rules, rule], together
-    is_rough = any(item.advice.download_basis == "ratio" for r in rules for item in by_rule[r])
+    is_rough = any(item.download_basis == "ratio" for r in rules for item in by_rule[r])
     hedge = "roughly" if is_rough else "about"
     if saved >= advice.saving:
         named = " and ".join(f"`{rule}`" for rule in rules)
