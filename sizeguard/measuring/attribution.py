@@ -43,34 +43,32 @@ _LARGEST_SECTION = 1 << 44
 _LABELS = ("anon.", "l_anon.", "l_.str", ".L", "CSWTCH.", "GCC_except_table")
 
 
-def attribute(image: Image, units: CompileUnits | None, infer: bool, graph: bool = False) -> Binary:
+def attribute(image: Image, units: CompileUnits | None, infer: bool) -> Binary:
     """Add the symbols and pieces to a binary that has only its sizes.
 
     If damage stops the references from being followed, the symbols still own their bytes.
     """
     if image.tables.read_pointers:
-        follow = partial(_attributed, image, units, infer, graph)
+        follow = partial(_attributed, image, units, infer)
         if binary := image.attempt(REFERENCES, follow, None):
             return binary
         tables = replace(image.tables, read_pointers=None)
         image = Image(image.binary, image.data, tables, image.spans, image.notes[-1:])
-    return _attributed(image, units, infer, graph)
+    return _attributed(image, units, infer)
 
 
-def _attributed(image: Image, units: CompileUnits | None, infer: bool, graph: bool) -> Binary:
+def _attributed(image: Image, units: CompileUnits | None, infer: bool) -> Binary:
     program = Program(image, *claim_all(image))
     binary, table, sizes = image.binary, program.table, program.sizes
     named, linked = program.is_symbol, image.tables.read_pointers is not None
     unnamed = (table.reasons == Reason.BOUNDARY) & (sizes > 0)
-    costs = _fitting(_overheads(program), image)
+    costs = _overheads(program)
     if binary.has_all_names and not binary.is_gpu_file:
         names = "exports" if lacks_local_names(program) else binary.names
         binary = replace(binary, names=names, lost_names=lost_names(program))
     # Until they are linked, calls to different functions look alike.
     if binary.kind != "object" and not binary.is_gpu_file:
-        copies, code_ranges = identical_code(
-            image, program.owned, program.is_function & (named | unnamed), named
-        )
+        copies, code_ranges = identical_code(program)
         tables, data_ranges = repeated_data(program)
         binary = replace(binary, identical_code=copies, repeated_data=tables)
         binary = with_deflated_copies(binary, image.data, code_ranges, data_ranges)
@@ -86,7 +84,7 @@ def _attributed(image: Image, units: CompileUnits | None, infer: bool, graph: bo
                 binary, libraries=libraries, libraries_inferred=units.libraries_inferred
             )
     if linked:
-        binary, columns = _with_pieces(binary, program, columns, infer, graph)
+        binary = _with_pieces(binary, program, columns, infer)
         del program.edges  # to make room for the lists below
     count = int(named.sum())  # the symbols come first
     columns = {key: column[:count] for key, column in columns.items()}
@@ -109,25 +107,22 @@ def _attributed(image: Image, units: CompileUnits | None, infer: bool, graph: bo
 
 
 def _with_pieces(
-    binary: Binary, program: Program, columns: dict[str, Column], infer: bool, graph: bool
-) -> tuple[Binary, dict[str, Column]]:
-    """Follow the references. Return the columns too, with each row charged for its data."""
+    binary: Binary, program: Program, columns: dict[str, Column], infer: bool
+) -> Binary:
+    """Follow the references, and charge each row for its data in `columns`."""
     image, prints, is_cut = program.image, fingerprints(program), program.is_cut
     return_freed_memory(len(image.data))
     sources, targets, _, _ = program.edges
     labels = label(program, infer, binary.has_all_names)
     image.release_pages()
-    if not graph:
+    if not image.keeps_graph:
         program.forget_references()
     to_cut = program.has(is_cut, targets)
     used = users_of(sources[to_cut], targets[to_cut], is_cut, prints)
     own_relocations = columns["relocations"]
-    columns = columns | {
-        kind.value: sums_by(
-            used.users, program.sizes * (is_cut & image.is_of(program.parts, kind)), program.count
-        )
-        for kind in (ByteClass.RODATA, ByteClass.DATA)
-    }
+    for kind in (ByteClass.RODATA, ByteClass.DATA):
+        cut_sizes = program.sizes * (is_cut & image.is_of(program.parts, kind))
+        columns[kind.value] = sums_by(used.users, cut_sizes, program.count)
     columns["relocations"] = sums_by(used.users, own_relocations, program.count)
     columns |= {"fingerprint": prints, "literals": literal_sums(program, prints)}
 
@@ -136,15 +131,12 @@ def _with_pieces(
     rows = rows[np.argsort(program.offsets[rows])]
     image.release_pages()
     return_freed_memory(sources.nbytes)
+    stored = columns.keys() & Pieces.__struct_fields__
     pieces = Pieces(
         name=[labels.names.get(row, "") for row in rows.tolist()],
         evidence=labels.chosen[rows].tolist(),
         basis=labels.bases[rows].tolist(),
-        **{
-            k: column[rows].tolist()
-            for k, column in columns.items()
-            if k in Pieces.__struct_fields__
-        },
+        **{key: columns[key][rows].tolist() for key in stored},
     )
     items = np.where(program.is_symbol, np.arange(program.count), NOWHERE)
     items[rows] = program.is_symbol.sum() + np.arange(len(rows))
@@ -161,11 +153,11 @@ def _with_pieces(
         inference=infer,
         references="code" if reads_code else "relocations",
     )
-    if graph:
+    if image.keeps_graph:
         from sizeguard.measuring.program.graph import reference_graph
 
         binary = replace(binary, graph=reference_graph(program, items, used.users, own_relocations))
-    return binary, columns
+    return binary
 
 
 def _zero_filled(sections: list[ZeroFilled], table: SymbolTable) -> list[LargeSymbol]:
@@ -190,16 +182,13 @@ def _overheads(program: Program) -> dict[ByteClass, Column]:
     functions, relocations = image.tables.functions, np.zeros(len(table.names), np.int64)
     for entries in image.tables.relocations:
         relocations += charged(entries.addresses, entries.cost)
-    return {
+    costs = {
         ByteClass.DYNAMIC_SYMBOLS: table.dynamic_costs,
         ByteClass.STATIC_SYMBOLS: table.static_costs,
         ByteClass.UNWIND: charged(functions.addresses, functions.costs),
         ByteClass.RELOCATIONS: relocations,
     }
-
-
-def _fitting(costs: dict[ByteClass, Column], image: Image) -> dict[ByteClass, Column]:
-    """Tables that charge more than their class holds overlap, so their bytes get no owners."""
+    # Tables that charge more than their class holds overlap, so their bytes get no owners.
     for kind, column in costs.items():
         if (total := column.sum(dtype=float)) > (room := image.binary.classes[kind]):
             image.notes.append(

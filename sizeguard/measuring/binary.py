@@ -134,12 +134,12 @@ def _attributed(
     image: "Image", units: "CompileUnits | None", options: Options, attributing: Attributing
 ) -> Binary:
     from sizeguard.measuring.attribution import attribute
-    from sizeguard.measuring.passes.claims import declared_rows
+    from sizeguard.measuring.program.table import declared_symbols
 
-    image.keeps_candidates, image.compares = options.graph, options.compares
+    image.keeps_graph, image.compares = options.graph, options.compares
     image.release_pages()
-    work = partial(attribute, image, units, options.infer, options.graph)
-    return attributing(image.once(declared_rows).names, work)
+    work = partial(attribute, image, units, options.infer)
+    return attributing(declared_symbols(image).names, work)
 
 
 def _objections(
@@ -159,7 +159,10 @@ def _fullest(sources: Sequence[DebugSource], layout: Layout) -> "tuple[DebugSour
     """The first that lacks no names, or else the one that has the most."""
     partial_tables = []
     for source in sources:
-        if not (static := _symbols(source, layout)).is_partial:
+        with reading(source.path):
+            if (static := source.symbols(layout)).is_dropped:
+                raise damaged("its names cannot be read")
+        if not static.is_partial:
             return source, static
         partial_tables.append((source, static))
     return max(partial_tables, key=lambda pair: len(pair[1].names))
@@ -228,13 +231,6 @@ def _source_files(
     if need is not Need.IF_READABLE and failures:
         raise failures[0]
     return None
-
-
-def _symbols(source: DebugSource, layout: Layout) -> "SymbolEntries":
-    with reading(source.path):
-        if (symbols := source.symbols(layout)).is_dropped:
-            raise damaged("its names cannot be read")
-        return symbols
 
 
 def _units(source: DebugSource, layout: Layout) -> "CompileUnits":

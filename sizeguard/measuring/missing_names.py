@@ -133,10 +133,11 @@ def _sections_with_nameless_data(program: Program, named: RangeMap) -> Iterator[
     """ELF gives each variable's size, so what lies between them must be alignment or a literal."""
     image = program.image
     is_object = image.binary.kind == "object"
-    stored = [(image.binary.parts[s.part].section, s.start, s.end, s.offset) for s in image.spans]
-    empty = [(s.section, s.address, s.address + s.size, None) for s in image.tables.zero_filled]
+    parts = image.binary.parts
+    stored = [(parts[s.part].section, s.start, s.end, image.data[s.offset :]) for s in image.spans]
+    empty = [(s.section, s.address, s.address + s.size, b"") for s in image.tables.zero_filled]
     functions = set(compress(program.table.names, image.is_code(program.parts) & is_object))
-    for section, start, end, offset in (*stored, *empty):
+    for section, start, end, data in (*stored, *empty):
         own = _OWN_CONSTANT.fullmatch(section) if is_object else None
         # A function's jump table is in a section that is named for the function.
         is_own = own and functions.isdisjoint((own[1], own[1].partition(".")[2]))
@@ -146,11 +147,7 @@ def _sections_with_nameless_data(program: Program, named: RangeMap) -> Iterator[
         inside = named.within(start, end)
         gaps = zip([start, *inside.ends.tolist()], [*inside.starts.tolist(), end], strict=True)
         for first, last in ((first, last) for first, last in gaps if first < last):
-            content = (
-                b""
-                if offset is None
-                else bytes(image.data[offset + first - start :][: last - first])
-            )
+            content = bytes(data[first - start :][: last - first])
             if is_shared:
                 is_lost = _is_table(content)
             elif is_object:

@@ -28,23 +28,17 @@ def divide(layout: Layout, data: memoryview) -> tuple[list[Part], list[Span]]:
     indexes: dict[tuple[str, ByteClass], int] = {}
     sizes: dict[int, int] = {}
     spans = []
-    for start, end, region in _ranges(layout):
-        key = (region.section, region.kind) if region else _gap(data[start:end])
-        part = indexes.setdefault(key, len(indexes))
+    for start, end, region in ranges_of(layout, data):
+        part = indexes.setdefault((region.section, region.kind), len(indexes))
         sizes[part] = sizes.get(part, 0) + end - start
-        if region and region.kind in OWNABLE and region.address != NO_ADDRESS:
+        if region.kind in OWNABLE and region.address != NO_ADDRESS:
             address = region.address + start - region.offset
             spans.append(Span(address, address + end - start, part, start))
     return [Part(*key, sizes[part]) for key, part in indexes.items()], sorted(spans)
 
 
-def class_ranges(layout: Layout, data: memoryview) -> Iterator[tuple[int, int, ByteClass]]:
-    """The start, end and class of every range of the file, in order."""
-    for start, end, region in _ranges(layout):
-        yield start, end, region.kind if region else _gap(data[start:end])[1]
-
-
-def _ranges(layout: Layout) -> Iterator[tuple[int, int, Region | None]]:
+def ranges_of(layout: Layout, data: memoryview) -> Iterator[tuple[int, int, Region]]:
+    """The start, end and region of every range of the file, in order."""
     regions = layout.regions
     edges = {0, layout.file_size}
     edges.update(edge for r in regions for edge in (r.offset, r.offset + r.size))
@@ -55,15 +49,15 @@ def _ranges(layout: Layout) -> Iterator[tuple[int, int, Region | None]]:
             heappush(open_ranks, waiting.pop())
         while open_ranks and (top := regions[open_ranks[0]]).offset + top.size <= start:
             heappop(open_ranks)
-        yield start, end, regions[open_ranks[0]] if open_ranks else None
+        yield start, end, regions[open_ranks[0]] if open_ranks else _gap(data[start:end], start)
 
 
-def _gap(gap: memoryview) -> tuple[str, ByteClass]:
+def _gap(gap: memoryview, offset: int) -> Region:
     """Bytes in no region are padding if nearly all are filler: patchelf leaves crumbs behind."""
     content = sum(
         len(bytes(gap[start : start + _CHUNK]).translate(None, _FILLERS))
         for start in range(0, len(gap), _CHUNK)
     )
     if content * 8 <= len(gap) or len(gap) < 16:
-        return "[padding]", ByteClass.PADDING
-    return "[unknown]", ByteClass.OTHER
+        return Region(offset, len(gap), ByteClass.PADDING, "[padding]")
+    return Region(offset, len(gap), ByteClass.OTHER, "[unknown]")

@@ -116,8 +116,7 @@ def read_names_of_map(data: bytes) -> None:
     link = read_map(memoryview(data))
     for layout, image in _mapped_images():
         if layout.format in link.formats and not (
-            pairing.size_difference(link.sections, link.numbers_sections, layout)
-            or pairing.content_difference(link, layout, image)
+            pairing.size_difference(link, layout) or pairing.content_difference(link, layout, image)
         ):
             map_symbols.read_symbols(names := placed.Placed(link, layout))
             units.read_units(names)

@@ -32,7 +32,7 @@ ADVICE_RULES = {
     "unoptimized": AdviceRule("waste.unoptimized", "binary"),
     "padding": AdviceRule("packaging.padding", "binary"),
     "thin-dependency": AdviceRule("exports.thin_dependency", "own_binary", needs_saving=False),
-    "uncompressed": AdviceRule("uncompressed.uncompressed", "artifact"),
+    "uncompressed": AdviceRule("packaging.uncompressed", "artifact"),
     "gpu-architectures": AdviceRule("code.gpu_architectures", "own_binary"),
     "upload-limit": AdviceRule(
         "upload_limit.upload_limit", "artifact", needs_saving=False, is_warning=True

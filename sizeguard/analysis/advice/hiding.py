@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sizeguard.analysis.advice.result import Claims
+from sizeguard.analysis.advice.result import Claims, total
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.toolchains.linkers import Linker
 
@@ -12,12 +12,8 @@ _VERSION_ENTRY_SIZE = 2
 
 
 class Hiding(NamedTuple):
-    tables: Claims
-    dropped: Claims | None  # code and data; None if they could not be counted
-
-    @property
-    def claims(self) -> Claims:
-        return {**self.tables, **(self.dropped or {})}
+    claims: Claims
+    dropped: int | None  # the bytes of code and data among them; None if those could not be counted
 
 
 def table_entries(subject: Subject, rows: Collection[int]) -> Claims:
@@ -44,9 +40,9 @@ def hide(subject: Subject, linker: Linker, rows: Collection[int]) -> Hiding:
         linkage[row] += _STUB_SIZE
     tables = {**tables, "plt": linkage}
     if subject.tools.language.is_one_object:
-        return Hiding(tables, {} if linker.list_flag else None)
+        return Hiding(tables, 0 if linker.list_flag else None)
     if not linker.drops_hidden_code:
-        return Hiding(tables, {})
+        return Hiding(tables, 0)
 
     roots = [*set(network.exports).difference(rows), *binary.graph.roots, *network.unexplained]
     gone = (~network.reached_from(roots)).nonzero()[0].tolist()
@@ -60,4 +56,5 @@ def hide(subject: Subject, linker: Linker, rows: Collection[int]) -> Hiding:
             size -= symbols.dynamic_symbols[node] + symbols.static_symbols[node]
             is_function = symbols.part[node] in subject.code_parts
         (functions if is_function else others)[node] = max(0, size)
-    return Hiding(tables, {"body": functions, "node": others})
+    dropped = {"body": functions, "node": others}
+    return Hiding({**tables, **dropped}, total(dropped))

@@ -63,7 +63,9 @@ class DebugFiles:
                 # A build folder holds a stripped copy beside the map that was meant.
                 if maps := [image for image in images if isinstance(image, LinkerMap)]:
                     raise _mismatch(path, maps, binaries)
-                raise _stripped_too(*pairs[0])
+                image, binary = pairs[0]
+                subject = f"the file that matches {binary.path}, {shown(image.path)},"
+                raise InputError(f"{subject} is stripped too", _KEEP_NAMES)
             pairs = [(image, binary) for image, binary in pairs if image.has_names]
             # A binary that was read just now would have taken the names.
             if not any(image.has_served(binary) for image, binary in pairs):
@@ -112,12 +114,6 @@ def _in_folder(folder: Path) -> list[DebugSource]:
 
 def _sources(path: Path, head: bytes) -> list[DebugSource]:
     return [source for read in _READERS for source in read(path, head)]
-
-
-def _stripped_too(image: DebugSource, binary: Binary) -> InputError:
-    return InputError(
-        f"the file that matches {binary.path}, {shown(image.path)}, is stripped too", _KEEP_NAMES
-    )
 
 
 def _mismatch(path: Path, images: Sequence[DebugSource], binaries: Sequence[Binary]) -> InputError:

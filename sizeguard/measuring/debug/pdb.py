@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from sizeguard.formats.layout import Layout
 from sizeguard.formats.pdb.streams import Streams, build_id
 from sizeguard.inputs.sniff import PDB_MAGIC
-from sizeguard.measuring.debug.sources import FROM_ONE_LINK, IdentifiedSource
+from sizeguard.measuring.debug.sources import FROM_ONE_LINK, DebugSource
 from sizeguard.snapshot.model import Binary
 from sizeguard.system.files import mapped
 
@@ -20,7 +20,7 @@ _LINKERS_PDB = "pass the PDB that the linker writes with /DEBUG, not the compile
 
 
 @dataclass(frozen=True, kw_only=True)
-class PdbFile(IdentifiedSource):
+class PdbFile(DebugSource):
     """It has no build id if a compiler wrote it, since it then holds only types."""
 
     has_libraries = True

@@ -33,14 +33,15 @@ class DebugSource(ABC):
     path: Path
     has_symbols: bool
     has_units: bool
+    build_id: str | None = None  # that of its image
     has_libraries: ClassVar[bool] = False  # its units name their static library, and read quickly
 
     @property
     def has_names(self) -> bool:
         return self.has_symbols or self.has_units
 
-    @abstractmethod
-    def belongs_to(self, image: Layout | Binary) -> bool: ...
+    def belongs_to(self, image: Layout | Binary) -> bool:
+        return self.build_id is not None and self.build_id == image.toolchain.build_id
 
     @abstractmethod
     def symbols(self, layout: Layout) -> "SymbolEntries":
@@ -50,13 +51,13 @@ class DebugSource(ABC):
     def compile_units(self, layout: Layout) -> "CompileUnits":
         """In the addresses of `layout`, which it belongs to and which has its tables."""
 
-    @abstractmethod
     def identity(self, binary: Binary | None) -> str:
         """How it differs from a binary that it does not belong to, as in "has build id 1f"."""
+        return _has_id(self.build_id)
 
-    @abstractmethod
     def identity_of(self, binary: Binary) -> str:
         """The same fact about that binary."""
+        return _has_id(binary.toolchain.build_id)
 
     def has_served(self, binary: Binary) -> bool:
         """False for a binary from a snapshot that was saved without these names."""
@@ -67,23 +68,7 @@ class DebugSource(ABC):
 
 
 @dataclass(frozen=True, kw_only=True)
-class IdentifiedSource(DebugSource):
-    """A source that carries the build id of its image."""
-
-    build_id: str | None
-
-    def belongs_to(self, image: Layout | Binary) -> bool:
-        return self.build_id is not None and self.build_id == image.toolchain.build_id
-
-    def identity(self, binary: Binary | None) -> str:
-        return _has_id(self.build_id)
-
-    def identity_of(self, binary: Binary) -> str:
-        return _has_id(binary.toolchain.build_id)
-
-
-@dataclass(frozen=True, kw_only=True)
-class DebugImage(IdentifiedSource):
+class DebugImage(DebugSource):
     """One slice of an unstripped build, a split debug file or a dSYM."""
 
     slice: int

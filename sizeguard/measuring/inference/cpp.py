@@ -10,7 +10,7 @@ import numpy as np
 
 from sizeguard.measuring.inference.clues import LAMBDA, Clue
 from sizeguard.measuring.passes.type_info import types_of
-from sizeguard.measuring.program.image import Image
+from sizeguard.measuring.program.image import Image, once
 from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import NOWHERE, expanded
 from sizeguard.snapshot.evidence import (
@@ -60,22 +60,16 @@ def _shortened(text: str) -> str:
     return f"{text[:_LONGEST_TEXT]}… #{crc32(text.encode()):08x}"
 
 
-def _classes(program: Program) -> list[Evidence | None]:
+@once
+def _classes(image: Image) -> list[Evidence | None]:
     """The class of each object of type information. A class's objects share the work."""
 
     @cache
     def of_class(name: str) -> Evidence | None:
-        owner = owner_of(name)
-        return _evidence(
-            TYPE_INFORMATION,
-            owner._replace(is_type=True),
-            _TYPE_WORDS.sub("", demangle(name)),
-        )
+        owner = owner_of(name)._replace(is_type=True)
+        return _evidence(TYPE_INFORMATION, owner, _TYPE_WORDS.sub("", demangle(name)))
 
-    def read(image: Image) -> list[Evidence | None]:
-        return [of_class(_table_name(name)) for name in image.once(types_of).names]
-
-    return program.image.once(read, key=_classes)
+    return [of_class(_table_name(name)) for name in types_of(image).names]
 
 
 def _table_name(name: str) -> str:
@@ -89,7 +83,7 @@ def _table_name(name: str) -> str:
 def virtual_functions(program: Program) -> Iterator[Clue]:
     """A function in several tables is inherited, so it goes with the class nearest to the root."""
     image = program.image
-    types, classes = image.once(types_of), _classes(program)
+    types, classes = types_of(image), _classes(image)
     for row, evidence in zip(program.rows_at(types.addresses).tolist(), classes, strict=True):
         if evidence:
             yield Clue([row] * (row != NOWHERE), evidence, TYPE_INFORMATION.rank)
@@ -109,7 +103,7 @@ def virtual_functions(program: Program) -> Iterator[Clue]:
 
 def users_of_types(program: Program) -> Iterator[Clue]:
     """A constructor stores its class's table, and so does whatever it was inlined into."""
-    types, classes = program.image.once(types_of), _classes(program)
+    types, classes = types_of(program.image), _classes(program.image)
     sources, targets, _, _ = program.edges
     objects = np.full(program.count + 1, NOWHERE)
     objects[program.rows_at(types.addresses)] = np.arange(len(types.names))

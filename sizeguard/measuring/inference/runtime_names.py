@@ -25,7 +25,7 @@ _CYTHON_FILES = (".pyx", ".pxd", ".pxi", ".py", "stringsource", "<stringsource>"
 
 def go_packages(program: Program) -> Iterator[Clue]:
     """A package belongs to the module with the longest path that it starts with."""
-    go = program.image.once(go_program)
+    go = go_program(program.image)
     packages: dict[str, Evidence] = {}
     for package in dict.fromkeys(map(go_package, go.names)):
         module = next(iter(go.modules), package) if package == "main" else package

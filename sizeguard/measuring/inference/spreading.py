@@ -53,11 +53,8 @@ def _lend_symbols(program: Program, evidence: list[Evidence], chosen: Column) ->
     callers, callees = program.calls
     order = np.argsort(program.offsets[named])
     places = np.searchsorted(program.offsets[named[order]], program.offsets[program.is_nameless])
-    near = (
-        order[distinct((places[:, None] + np.arange(-8, 8)).clip(0, len(named) - 1))]
-        if len(named)
-        else order
-    )
+    around = (places[:, None] + np.arange(-8, 8)).clip(0, len(named) - 1)
+    near = order[distinct(around)] if len(named) else order
     named = distinct(named[near], named[among(named, callers[program.is_nameless[callees]])])
     names = [program.table.names[row] for row in named.tolist()]
     owners = [
@@ -101,21 +98,16 @@ def _anchors_around(functions: Column, owners: Column) -> tuple[Column, Column]:
     """For each function, the places of the nearest others that have an owner; else its own."""
     anchors, places = np.flatnonzero(owners[functions] != NOWHERE), np.arange(len(functions))
     padded = np.append(anchors, NOWHERE)
-    before, after = (
-        padded[np.searchsorted(anchors, places) - 1],
-        padded[np.searchsorted(anchors, places, "right")],
-    )
+    before = padded[np.searchsorted(anchors, places) - 1]
+    after = padded[np.searchsorted(anchors, places, "right")]
     return np.where(before < 0, places, before), np.where(after < 0, places, after)
 
 
 def _from_neighbours(program: Program, functions: Column, owners: Column) -> Column:
     """The linker keeps an object's functions together. Return who lends each row its owner."""
     places, (before, after) = np.arange(len(functions)), _anchors_around(functions, owners)
-    agree = (
-        (owners[functions[before]] == owners[functions[after]])
-        & (before < places)
-        & (places < after)
-    )
+    is_between = (before < places) & (places < after)
+    agree = is_between & (owners[functions[before]] == owners[functions[after]])
     nearer = np.where(places - before <= after - places, before, after)
     lenders = np.full(program.count, NOWHERE)
     lenders[functions[agree]] = functions[nearer[agree]]

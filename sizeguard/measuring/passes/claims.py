@@ -20,11 +20,7 @@ Pass = Callable[[Image, RangeMap], SymbolTable]
 
 
 def symbols(image: Image, _owned: RangeMap) -> SymbolTable:
-    return image.once(declared_rows)
-
-
-def declared_rows(image: Image) -> SymbolTable:
-    return declared_symbols(image.tables)
+    return declared_symbols(image)
 
 
 PASSES: tuple[Pass, ...] = (
@@ -45,7 +41,7 @@ def claim_all(image: Image, passes: Sequence[Pass] = PASSES) -> tuple[SymbolTabl
         owned = claim_rows(owned, image.space, table, row_count)
         row_count += len(table.names)
         image.release_pages()
-    image.forget(declared_rows)
+    image.forget(declared_symbols)
     return joined(offered), owned
 
 

@@ -1,12 +1,13 @@
 """Data without a symbol: cut it where something refers to it, and give each cut to its user."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from sizeguard.formats.tables import Column, as_column
 from sizeguard.measuring.passes.golang import go_program
-from sizeguard.measuring.program.image import Image
+from sizeguard.measuring.program.image import Image, once
 from sizeguard.measuring.program.ranges import NOWHERE, RangeMap, firsts_by
 from sizeguard.measuring.program.references import (
     References,
@@ -30,33 +31,24 @@ class Users(NamedTuple):
     heads: Column  # the cut, on the way to it, that the user itself refers to
 
 
+@once
 def all_references(image: Image, owned: RangeMap) -> References:
     """The first call fixes which addresses start a function."""
-
-    def read(image: Image) -> References:
-        go = image.once(go_program)
-        implied = uses(image, go.users, go.records)
-        parts = [*code_references(image, owned), pointer_references(image), implied]
-        return joined_references(parts)
-
-    return image.once(read, key=all_references)
+    go = go_program(image)
+    implied = uses(image, go.users, go.records)
+    return joined_references([*code_references(image, owned), pointer_references(image), implied])
 
 
 def used_data(image: Image, owned: RangeMap) -> SymbolTable:
     """Each cut runs to the next address that is referred to, or to the next owned byte."""
-    spans = image.spans_of(ByteClass.RODATA, ByteClass.DATA) if image.tables.read_pointers else []
-    bounds = (
-        as_column([s.offset for s in spans]),
-        as_column([s.offset + s.end - s.start for s in spans]),
-    )
-    gaps = owned.claim(*bounds, np.full(len(spans), NOWHERE))
-    gaps = RangeMap(*(column[gaps.owners == NOWHERE] for column in gaps))
-    targets = (
-        image.space.locate(distinct(all_references(image, owned).targets)).offsets
-        if spans
-        else as_column()
-    )
-    gaps = gaps._replace(owners=np.arange(len(gaps.starts)))
+    spans = image.spans_of(ByteClass.RODATA, ByteClass.DATA)
+    if not (spans and image.tables.read_pointers):
+        return new_rows(Reason.USE, as_column(), as_column())
+    starts, sizes = np.array([(span.offset, span.end - span.start) for span in spans], np.int64).T
+    claimed = owned.claim(starts, starts + sizes, np.full(len(spans), NOWHERE))
+    free = np.flatnonzero(claimed.owners == NOWHERE)
+    gaps = RangeMap(claimed.starts[free], claimed.ends[free], np.arange(len(free)))
+    targets = image.space.locate(distinct(all_references(image, owned).targets)).offsets
     starts = distinct(gaps.starts, targets[gaps.owners_at(targets) != NOWHERE])
     starts = np.delete(starts, _inside_long_text(image, starts, gaps.starts))
     ends = np.minimum(np.append(starts[1:], len(image.data)), gaps.ends[gaps.owners_at(starts)])
@@ -77,11 +69,7 @@ def _inside_long_text(image: Image, starts: Column, fixed: Column) -> list[int]:
     is_long = np.diff(starts) >= _LONG_TEXT
     rows = np.flatnonzero(is_long[:-1] & is_long[1:] & ~among(starts[1:-1], fixed)) + 1
     around = (image.data[starts[row] - _LONG_TEXT :][: 2 * _LONG_TEXT].tobytes() for row in rows)
-    return [
-        row
-        for row, text in zip(rows.tolist(), around, strict=True)
-        if text.isascii() and 0 not in text
-    ]
+    return list(compress(rows.tolist(), (text.isascii() and 0 not in text for text in around)))
 
 
 def users_of(sources: Column, targets: Column, is_cut: Column, ranks: Column) -> Users:
@@ -99,8 +87,6 @@ def users_of(sources: Column, targets: Column, is_cut: Column, ranks: Column) ->
             break
         ready = ready[firsts_by(targets[ready], ranks[users[sources[ready]]])]
         source, target = sources[ready], targets[ready]
-        users[target], heads[target] = (
-            users[source],
-            np.where(is_cut[source], heads[source], target),
-        )
+        heads[target] = np.where(is_cut[source], heads[source], target)
+        users[target] = users[source]
     return Users(users, heads)

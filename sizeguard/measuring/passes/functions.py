@@ -19,12 +19,10 @@ _JUMP_THROUGH_SLOT = 0x25FF  # an import's thunk, which is not aligned
 
 
 def go_functions(image: Image, owned: RangeMap) -> SymbolTable:
-    go = image.once(go_program)
-    free = owned.owners_at(starts := image.space.locate(go.addresses).offsets) == NOWHERE
-    free &= image.is_code(image.space.locate(go.addresses).parts)
-    sizes = _without_traps(
-        image, starts[free], np.minimum(go.sizes, image.space.locate(go.addresses).room)[free]
-    )
+    go = go_program(image)
+    starts, parts, room = image.space.locate(go.addresses)
+    free = image.is_code(parts) & (owned.owners_at(starts) == NOWHERE)
+    sizes = _without_traps(image, starts[free], np.minimum(go.sizes, room)[free])
     return new_rows(Reason.GO_TABLE, go.addresses[free], sizes, list(compress(go.names, free)))
 
 

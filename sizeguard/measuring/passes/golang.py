@@ -10,7 +10,7 @@ from sizeguard.errors import damaged
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.records import text, uleb128
 from sizeguard.formats.tables import Column, as_column
-from sizeguard.measuring.program.image import Image
+from sizeguard.measuring.program.image import Image, once
 from sizeguard.measuring.program.ranges import expanded
 from sizeguard.snapshot.model import ByteClass
 from sizeguard.system.limits import Limit
@@ -39,6 +39,7 @@ class GoProgram(NamedTuple):
     version: str = ""
 
 
+@once
 def go_program(image: Image) -> GoProgram:
     """Empty unless Go linked it."""
     for span in image.spans_of(ByteClass.DATA) if image.tables.read_pointers else ():
@@ -85,18 +86,15 @@ def _functions(image: Image) -> GoProgram:
 def _read_table(image: Image, header: int, module: int, version: int) -> GoProgram:
     word, is_old = image.word_size, version == _GO_1_16
     fields = image.numbers_at(header + 8 + word * np.arange(8), word).tolist()
-    count, (names_at, _, _, values_at, table_at) = (
-        fields[0],
-        (header + at for at in fields[3 - is_old :][:5]),
-    )
+    count = fields[0]
+    names_at, _, _, values_at, table_at = (header + at for at in fields[3 - is_old :][:5])
     entry = word if is_old else 4
     if not 0 < count <= len(image.rest(table_at)) // (2 * entry):
         raise damaged("it lists more functions than it has room for")
     Limit.SYMBOLS.enforce(count)
     entries = table_at + 2 * entry * np.arange(count + 1)
-    text_at, data_at = image.pointers_at(
-        module + word * as_column([_TEXT_WORD, _FUNCTION_DATA_WORD.get(version, 0)])
-    )
+    words = as_column([_TEXT_WORD, _FUNCTION_DATA_WORD.get(version, 0)])
+    text_at, data_at = image.pointers_at(module + word * words)
     starts = image.pointers_at(entries) if is_old else image.numbers_at(entries, 4) + text_at
     records = table_at + image.numbers_at(entries[:-1] + entry, entry)
     addresses, after_start = starts[:-1], records + entry

@@ -1,7 +1,7 @@
 """Find an image's GPU code, and add it up by architecture. This needs no symbols and no numpy."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -61,13 +61,8 @@ def with_gpu_sizes(binary: Binary, data: memoryview, spans: Sequence[Span]) -> B
     entries, _, fault = find_gpu_code(binary, data, spans)
     if fault:
         return replace(binary, gpu_fault=fault)
-    gpu = _by_arch(entries)
-    metrics = replace(binary.metrics, gpu_size=sum(code.size for code in gpu))
-    return replace(binary, gpu=gpu, metrics=metrics)
-
-
-def _by_arch(entries: Iterable[Entry]) -> list[GpuCode]:
     sizes: Counter[str] = Counter()
     for entry in entries:
         sizes[entry.arch] += entry.end - entry.start
-    return [GpuCode(arch, sizes[arch]) for arch in sorted(sizes, key=arch_order)]
+    gpu = [GpuCode(arch, sizes[arch]) for arch in sorted(sizes, key=arch_order)]
+    return replace(binary, gpu=gpu, metrics=replace(binary.metrics, gpu_size=sizes.total()))

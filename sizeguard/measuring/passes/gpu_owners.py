@@ -16,7 +16,7 @@ from sizeguard.formats.cuda.kernels import (
 )
 from sizeguard.formats.tables import as_column
 from sizeguard.measuring.passes.gpu import FoundGpuCode, find_gpu_code
-from sizeguard.measuring.program.image import Image
+from sizeguard.measuring.program.image import Image, once
 from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import NOWHERE, RangeMap
 from sizeguard.measuring.program.table import Reason, SymbolTable, new_rows
@@ -29,13 +29,14 @@ _LARGEST_ENTRY = 1 << 30
 _MOST_UNPACKED_PER_BYTE, _ALWAYS_UNPACKED = 200, 64 << 20
 
 
+@once
 def _found(image: Image) -> FoundGpuCode:
     return find_gpu_code(image.binary, image.data, image.spans)
 
 
 def gpu_code(image: Image, _owned: RangeMap) -> SymbolTable:
     """Damaged GPU code is claimed too: it is no function's literal either."""
-    extents = image.once(_found).extents
+    extents = _found(image).extents
     starts, ends = (as_column([extent[n] for extent in extents]) for n in (0, 1))
     return new_rows(Reason.GPU, image.space.addresses_of(starts), ends - starts)
 
@@ -44,7 +45,7 @@ def with_gpu_details(binary: Binary, program: Program) -> Binary:
     image = program.image
     if not binary.gpu:
         return binary
-    entries = image.once(_found).entries
+    entries = _found(image).entries
     is_cubin = binary.is_gpu_file and binary.format == "elf"  # whose kernels are its symbols
     shares = [] if is_cubin else _shares(program, entries)
     holders = {share.symbol for share in shares} - {NOWHERE}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.tables import Column, as_column
-from sizeguard.measuring.program.image import Image
+from sizeguard.measuring.program.image import Image, once
 from sizeguard.measuring.program.ranges import NOWHERE, RangeMap, expanded, lookup
 from sizeguard.measuring.program.table import Reason, SymbolTable, new_rows
 from sizeguard.snapshot.model import ByteClass
@@ -32,48 +32,49 @@ class Types(NamedTuple):
     depths: Column  # of a table of virtual functions, the ancestors of its class; else NOWHERE
 
 
-_NO_TYPES = Types([], as_column(), as_column(), as_column())
+def _records(names: list[str], addresses: Column, sizes: Column) -> Types:
+    """Objects that are no tables of virtual functions."""
+    return Types(names, addresses, sizes, np.full(len(names), NOWHERE))
 
 
 def type_information(image: Image, owned: RangeMap) -> SymbolTable:
     """The pass. Code refers to the middle of a table, so its start has to be found this way."""
-    types = image.once(types_of)
+    types = types_of(image)
     starts, parts, _ = image.space.locate(types.addresses)
     free = image.is_data(parts) & (owned.owners_at(starts) == NOWHERE)
     names = list(compress(types.names, free))
     return new_rows(Reason.TYPE_INFO, types.addresses[free], types.sizes[free].clip(0), names)
 
 
+@once
 def types_of(image: Image) -> Types:
-    found = [
-        image.attempt("its type information", partial(read, image), _NO_TYPES)
-        for read in (_itanium, _msvc)
-    ]
+    found = [_records([], as_column(), as_column())]
+    for read in (_itanium, _msvc):
+        found += image.attempt("its type information", partial(read, image), [])
     names, *columns = zip(*found, strict=True)
     return Types([name for listed in names for name in listed], *map(np.concatenate, columns))
 
 
-def _itanium(image: Image) -> Types:
+def _itanium(image: Image) -> list[Types]:
     """A record is a pointer to a table of the runtime's, then one to the mangled name."""
     word, (places, targets) = image.word_size, (image.pointers.places, image.pointers.targets)
     rows = np.flatnonzero(_STARTS_ITANIUM[image.numbers_at(targets, 1)])
     rows = rows[image.has_pointer(places[rows] - word)]
     if not len(rows := rows[_is_runtime_table(image, places[rows] - word)]):
-        return _NO_TYPES
+        return []
     matches = map(_ITANIUM_CLASS.fullmatch, image.names_at(targets[rows], _LONGEST_NAME))
     found = [(row, match) for row, match in zip(rows.tolist(), matches, strict=True) if match]
     rows, names = as_column([row for row, _ in found]), [match[1] for _, match in found]
     records, lengths = places[rows] - word, as_column([len(match[0]) + 1 for _, match in found])
 
     # One base follows the name. Several follow their count, each with a word of flags.
-    single = image.has_pointer(records + 2 * word) & (
-        lookup(records, records + 2 * word) == NOWHERE
-    )
-    counts = image.numbers_at(records + 2 * word + 4, 4)
-    several = ~image.has_pointer(records + 2 * word) & image.has_pointer(records + 2 * word + 8)
+    bases = records + 2 * word
+    single = image.has_pointer(bases) & (lookup(records, bases) == NOWHERE)
+    counts = image.numbers_at(bases + 4, 4)
+    several = ~image.has_pointer(bases) & image.has_pointer(bases + 8)
     counts *= several & (counts <= _MOST_BASES)
     sizes = 2 * word + np.where(counts, 8 + 2 * word * counts, word * single)
-    first_bases = image.pointers_at(records + 2 * word + 8 * (counts > 0))
+    first_bases = image.pointers_at(bases + 8 * (counts > 0))
     parents = np.where(sizes > 2 * word, lookup(records, first_bases), NOWHERE)
     depths, ancestors = np.zeros(len(records), np.int64), parents
     leads = _room_for_virtual_bases(image, records, counts)
@@ -86,9 +87,8 @@ def _itanium(image: Image) -> Types:
     classes = lookup(records, targets)
     slots, classes = places[classes != NOWHERE], classes[classes != NOWHERE]
     before = np.searchsorted(records, slots, "right") - 1
-    is_table = ~image.has_pointer(slots - word) & (
-        (before < 0) | (slots >= (records + sizes)[before])
-    )
+    is_in_record = (before >= 0) & (slots < (records + sizes)[before])
+    is_table = ~image.has_pointer(slots - word) & ~is_in_record
     is_table &= image.is_data(image.space.locate(slots).parts)
     slots, classes = slots[is_table], classes[is_table]
     # The two destructors of an abstract class are null, so a table may have a gap of two.
@@ -98,14 +98,11 @@ def _itanium(image: Image) -> Types:
     goes_on = (image.numbers_at(slots - word, word) != 0) & (np.diff(classes, prepend=-1) == 0)
     goes_on &= slots - previous < _MOST_DISTANCES * word
     starts = np.where(goes_on, previous, np.maximum(starts, previous))
-    return Types(
-        [f"_ZTI{n}" for n in names]
-        + [f"_ZTS{n}" for n in names]
-        + [f"_ZTV{names[c]}" for c in classes],
-        np.concatenate([records, targets[rows], starts]),
-        np.concatenate([sizes, lengths, ends - starts]),
-        np.append(np.full(2 * len(names), NOWHERE), depths[classes]),
-    )
+    return [
+        _records([f"_ZTI{name}" for name in names], records, sizes),
+        _records([f"_ZTS{name}" for name in names], targets[rows], lengths),
+        Types([f"_ZTV{names[c]}" for c in classes], starts, ends - starts, depths[classes]),
+    ]
 
 
 def _room_for_virtual_bases(image: Image, records: Column, counts: Column) -> Column:
@@ -149,7 +146,7 @@ def _end_of_functions(image: Image, starts: Column, step: int, stops: Column) ->
     return np.minimum(ends, stops[np.searchsorted(stops[:-1], starts)])
 
 
-def _msvc(image: Image) -> Types:
+def _msvc(image: Image) -> list[Types]:
     """The word before a table leads to a locator, and that to a descriptor with the name."""
     word, pointers = image.word_size, image.pointers
     found = [
@@ -158,7 +155,7 @@ def _msvc(image: Image) -> Types:
         for match in _MSVC_CLASS.finditer(image.data[span.offset :][: span.end - span.start])
     ]
     if not found:
-        return _NO_TYPES
+        return []
     descriptors, names = as_column([at for at, _ in found]), [name for _, name in found]
 
     def linked(places: Column) -> Column:
@@ -167,28 +164,12 @@ def _msvc(image: Image) -> Types:
     classes = lookup(descriptors, linked(pointers.targets + 12))
     is_table = (classes != NOWHERE) & (image.numbers_at(pointers.targets, 4) == (word == 8))
     is_table &= image.is_code(image.space.locate(image.pointers_at(pointers.places + word)).parts)
-    slots, locators, classes = (
-        pointers.places[is_table],
-        pointers.targets[is_table],
-        classes[is_table],
-    )
+    slots, locators = pointers.places[is_table], pointers.targets[is_table]
     ends = _end_of_functions(image, slots + word, 1, slots)
-    tables = [f"??_7{names[c][2:]}6B@" for c in classes]
-    return Types(
-        [f"??_R0?{name}@8" for name in names] + tables + [f"??_R4{name[4:]}" for name in tables],
-        np.concatenate([descriptors, slots, locators]),
-        np.concatenate(
-            [
-                as_column([2 * word + len(n) + 3 for n in names]),
-                ends - slots,
-                np.full(len(slots), 16 + word),
-            ]
-        ),
-        np.concatenate(
-            [
-                np.full(len(names), NOWHERE),
-                image.numbers_at(linked(locators + 16) + 8, 4),
-                np.full(len(slots), NOWHERE),
-            ]
-        ),
-    )
+    tables = [f"??_7{names[c][2:]}6B@" for c in classes[is_table]]
+    sizes = as_column([2 * word + len(name) + 3 for name in names])
+    return [
+        _records([f"??_R0?{name}@8" for name in names], descriptors, sizes),
+        Types(tables, slots, ends - slots, image.numbers_at(linked(locators + 16) + 8, 4)),
+        _records([f"??_R4{name[4:]}" for name in tables], locators, np.full(len(slots), 16 + word)),
+    ]

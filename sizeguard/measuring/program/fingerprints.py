@@ -19,8 +19,6 @@ def fingerprints(program: Program) -> Column:
     """Of a function, its code without the addresses in it; of named data, its name."""
     image, owned, names = program.image, program.owned, program.table.names
     found = np.zeros(program.count, np.int64)
-    if not image.tables.read_pointers:
-        return found
     rows = np.flatnonzero(~program.is_function & ~program.is_cut & (program.sizes > 0))
     found[rows] = [_crc32(names[row].encode()) for row in rows.tolist()]
     read = image.tables.read_fingerprints
@@ -37,11 +35,8 @@ def fingerprints(program: Program) -> Column:
             slices = [run[slice(*np.searchsorted(run, [first, last - 3]))] for run in runs]
             inside = np.concatenate(slices) - first
             (scanner.mask if scanner else blank_fields)(np.frombuffer(code, np.uint8), inside)
-            bounds = zip(
-                (owned.starts[batch] - first).tolist(),
-                (owned.ends[batch] - first).tolist(),
-                strict=True,
-            )
+            starts, ends = owned.starts[batch] - first, owned.ends[batch] - first
+            bounds = zip(starts.tolist(), ends.tolist(), strict=True)
             found[owned.owners[batch]] = [_crc32(code[start:end]) for start, end in bounds]
             image.release_pages()
     return found

@@ -1,4 +1,4 @@
-"""The references as a stored graph: which item keeps which in the binary."""
+"""The references as a stored graph: which item keeps which in the binary, and at what cost."""
 
 import re
 
@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from sizeguard.formats.tables import Column, Handlers, as_column
 from sizeguard.measuring.program.exception_tables import caught_types
-from sizeguard.measuring.program.link_costs import import_costs, slot_costs, stub_costs
+from sizeguard.measuring.program.image import Image
 from sizeguard.measuring.program.machine_code import BRANCH, OPERAND
 from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import NOWHERE, RangeMap, sums_by
-from sizeguard.measuring.program.references import code_candidates
-from sizeguard.snapshot.model import Graph
+from sizeguard.measuring.program.references import code_candidates, stub_slots
+from sizeguard.snapshot.model import ByteClass, Graph
 from sizeguard.system.arrays import among, distinct
 
 _Pairs = tuple[Column, Column]  # rows, of which the first keeps the second
@@ -42,11 +42,12 @@ def reference_graph(program: Program, items: Column, users: Column, relocations:
     item_count = int(np.count_nonzero(items != NOWHERE))
     nodes = np.append(items, NOWHERE)
     nodes[data] = item_count + np.arange(len(data))
-    imports, first_import = import_costs(program), item_count + len(data)
-    count = first_import + len(imports.sizes)
+    import_numbers, import_sizes = _import_costs(program)
+    first_import = item_count + len(data)
+    count = first_import + len(import_sizes)
     callers, _, _, imported = program.edges
     callers, imported = callers[imported != NOWHERE], imported[imported != NOWHERE]
-    to_imports = nodes[callers], first_import + imports.numbers[imported]
+    to_imports = nodes[callers], first_import + import_numbers[imported]
     sources, targets = _joined([(nodes[sources], nodes[targets]), to_imports])
     sources, targets = np.divmod(distinct(sources * count + targets), count or 1)
     listed = image.attempt("its function table", image.tables.read_function_table, as_column())
@@ -57,15 +58,15 @@ def reference_graph(program: Program, items: Column, users: Column, relocations:
     addresses = program.offsets if image.binary.format == "wasm" else program.table.addresses
     texts = _telling_texts(program)
     pointed = nodes[program.rows_at(pointers.targets)]
-    link_sizes = sums_by(pointed, stub_costs(image, pointers.places), first_import)
+    link_sizes = sums_by(pointed, _stub_costs(image, pointers.places), first_import)
     return Graph(
         degrees=np.bincount(sources, minlength=count).tolist(),
         targets=targets.tolist(),
         roots=roots[roots != NOWHERE].tolist(),
-        data_sizes=(program.sizes + relocations)[data].tolist() + [0] * len(imports.sizes),
-        data_users=np.append(items, NOWHERE)[users[data]].tolist() + [NOWHERE] * len(imports.sizes),
-        slot_sizes=sums_by(pointed, slot_costs(image, pointers.places), count).tolist(),
-        link_sizes=np.append(link_sizes, imports.sizes).tolist(),
+        data_sizes=(program.sizes + relocations)[data].tolist() + [0] * len(import_sizes),
+        data_users=np.append(items, NOWHERE)[users[data]].tolist() + [NOWHERE] * len(import_sizes),
+        slot_sizes=sums_by(pointed, _slot_costs(image, pointers.places), count).tolist(),
+        link_sizes=np.append(link_sizes, import_sizes).tolist(),
         addresses=addresses[pieces].clip(0).tolist(),
         texts=[texts.get(row, "") for row in pieces.tolist()],
         table=table[table != NOWHERE].tolist(),
@@ -171,3 +172,39 @@ def _roots(program: Program) -> Column:
     rows = np.flatnonzero(starts_up[program.parts] & (program.sizes > 0))
     entered = program.rows_at(np.concatenate(addresses))
     return np.concatenate([rows, entered, as_column(personalities)])
+
+
+def _slot_costs(image: Image, places: Column) -> Column:
+    """For each pointer, its word and relocation if it is a slot of the linker's; else 0."""
+    costs = np.full(len(places), image.word_size)
+    for entries in image.tables.relocations:
+        costs += entries.cost * among(places, entries.addresses)
+    return np.where(image.space.locate(places).parts == NOWHERE, costs, 0)
+
+
+def _stub_costs(image: Image, places: Column) -> Column:
+    """For each pointer, an equal share of the stubs if one jumps through it; else 0."""
+    slots = stub_slots(image)
+    each = sum(len(code) for _, code in image.tables.stubs) // max(len(slots), 1)
+    return np.where(among(places, slots), each, 0)
+
+
+def _import_costs(program: Program) -> tuple[Column, Column]:
+    """Return which import each pointer to one is for, and the size of each import.
+
+    An estimate: the symbol tables' bytes without an owner are shared out by length of name.
+    """
+    image, table = program.image, program.table
+    known: dict[str, int] = {}
+    numbers = as_column([known.setdefault(name, len(known)) for name in image.pointers.imports])
+    places = image.pointers.import_places
+    sizes = sums_by(numbers, _slot_costs(image, places) + _stub_costs(image, places), len(known))
+    entries = as_column([3 * image.word_size + len(name) + 1 for name in known])
+    owned = {
+        ByteClass.DYNAMIC_SYMBOLS: table.dynamic_costs,
+        ByteClass.STATIC_SYMBOLS: table.static_costs,
+    }
+    for kind, costs in owned.items():
+        left = max(image.binary.classes[kind] - costs.sum(dtype=float), 0)
+        sizes += (entries * min(left / max(entries.sum(), 1), 1)).astype(np.int64)
+    return numbers, sizes

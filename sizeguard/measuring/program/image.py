@@ -3,7 +3,7 @@
 import mmap
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -21,6 +21,7 @@ from sizeguard.system.arrays import among, distinct, firsts_of
 from sizeguard.system.files import is_mapped_file
 
 Result = TypeVar("Result")
+Reader = TypeVar("Reader", bound=Callable[..., object])
 _BATCH, _REGION = 4096, 32 << 20
 
 
@@ -31,20 +32,13 @@ class Image:
     tables: Tables
     spans: list[Span]
     notes: list[str] = field(default_factory=list)
-    keeps_candidates: bool = False  # only the graph needs them again
+    keeps_graph: bool = False  # whether to store the references, which needs the candidates again
     compares: bool = True  # whether to make the checksums that only a comparison needs
-    _results: dict[object, Any] = field(default_factory=dict)
+    results: dict[object, Any] = field(default_factory=dict)  # for `once` and `is_of`
 
-    def once(self, read: "Callable[[Image], Result]", key: object = None) -> Result:
-        """For what several passes need."""
-        if (key := key or read) not in self._results:
-            self._results[key] = read(self)
-        result: Result = self._results[key]
-        return result
-
-    def forget(self, key: object) -> None:
-        """Free the memory of what `once` returned."""
-        self._results.pop(key, None)
+    def forget(self, read: object) -> None:
+        """Free the memory of what a function that is marked `once` returned."""
+        self.results.pop(read, None)
 
     def attempt(self, what: str, read: Callable[[], Result], otherwise: Result) -> Result:
         """Evidence that cannot be read is dropped with a note. The sizes do not depend on it."""
@@ -130,10 +124,9 @@ class Image:
         return names
 
     def is_of(self, parts: Column, *kinds: ByteClass) -> NDArray[np.bool_]:
-        def by_part(image: Image) -> NDArray[np.bool_]:
-            return np.array([*(part.kind in kinds for part in image.binary.parts), False])
-
-        return self.once(by_part, key=kinds).take(parts)
+        if kinds not in self.results:
+            self.results[kinds] = np.array([*(p.kind in kinds for p in self.binary.parts), False])
+        return np.asarray(self.results[kinds].take(parts))
 
     def is_code(self, parts: Column) -> NDArray[np.bool_]:
         return self.is_of(parts, ByteClass.CODE)
@@ -148,3 +141,15 @@ class Image:
         """Give a mapped file's pages back, or all that was read would count as our memory."""
         if is_mapped_file(self.data) and hasattr(mmap, "MADV_DONTNEED"):
             cast(mmap.mmap, self.data.obj).madvise(mmap.MADV_DONTNEED)
+
+
+def once(read: Reader) -> Reader:
+    """For what several passes need: the first call on an image gives the result of every call."""
+
+    @wraps(read)
+    def remembered(image: Image, *arguments: object) -> object:
+        if remembered not in image.results:
+            image.results[remembered] = read(image, *arguments)
+        return image.results[remembered]
+
+    return cast(Reader, remembered)

@@ -1,21 +1,20 @@
 """An image after the passes: its rows, and the references between them."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sizeguard.formats.tables import Column, as_column
+from sizeguard.formats.tables import Column
 from sizeguard.measuring.passes.data import all_references
 from sizeguard.measuring.program.image import Image
 from sizeguard.measuring.program.ranges import NOWHERE, RangeMap
-from sizeguard.measuring.program.references import BATCH, References, uses
+from sizeguard.measuring.program.references import BATCH, References
 from sizeguard.measuring.program.table import Reason, SymbolTable
 from sizeguard.system.arrays import among, distinct, joined_batches
 
-Result = TypeVar("Result")
 _LONGEST_TEXT = 1024
 _MOST_TEXT_PER_BYTE = 8  # of the file, since many references can point into one text
 _IS_TEXT = np.array([0x20 <= byte < 0x7F or byte in b"\t\n\r" for byte in range(256)])
@@ -40,8 +39,8 @@ class Program:
         self.is_symbol = table.reasons == Reason.SYMBOL
         self.is_cut = table.reasons == Reason.USE
         # The functions that have no name, and so are left to evidence.
-        self.is_nameless = self.is_function & (
-            (table.reasons == Reason.BOUNDARY) | (table.reasons == Reason.ENTRY)
+        self.is_nameless = self.is_function & np.isin(
+            table.reasons, (Reason.BOUNDARY, Reason.ENTRY)
         )
 
     def rows_at(self, addresses: Column) -> Column:
@@ -49,8 +48,6 @@ class Program:
 
     @cached_property
     def found(self) -> References:
-        if not self.image.tables.read_pointers:
-            return uses(self.image, as_column(), as_column())
         return all_references(self.image, self.owned)
 
     @cached_property
@@ -70,25 +67,19 @@ class Program:
         wanted = ~self.has(self.is_function, rows) & (
             (rows != NOWHERE) | (found.imports != NOWHERE)
         )
-
-        def edges_from(start: int) -> Edges:
-            sources, aims = self._aiming(wanted, start)
-            return Edges(
-                sources, rows.take(aims), found.targets.take(aims), found.imports.take(aims)
-            )
-
-        return Edges._make(joined_batches(self._in_batches(edges_from)))
+        batches = [
+            Edges(sources, rows.take(aims), found.targets.take(aims), found.imports.take(aims))
+            for sources, aims in self._aiming(wanted)
+        ]
+        return Edges._make(joined_batches(batches))
 
     @cached_property
     def to_code(self) -> tuple[Column, Column]:
         """Each pair once, of a row and a function that it calls or takes the address of."""
-        wanted = self.has(self.is_function, self._aimed_rows)
-
-        def pairs_from(start: int) -> Column:
-            sources, aims = self._aiming(wanted, start)
-            return distinct(sources * self.count + self._aimed_rows.take(aims))
-
-        return np.divmod(distinct(*self._in_batches(pairs_from)), self.count or 1)
+        rows = self._aimed_rows
+        batches = self._aiming(self.has(self.is_function, rows))
+        pairs = [distinct(sources * self.count + rows.take(aims)) for sources, aims in batches]
+        return np.divmod(distinct(*pairs), self.count or 1)
 
     @cached_property
     def calls(self) -> tuple[Column, Column]:
@@ -96,17 +87,15 @@ class Program:
         sources, targets = self.to_code
         return sources[kept := self.is_function[sources]], targets[kept]
 
-    def _in_batches(self, work: Callable[[int], Result]) -> list[Result]:
-        return [work(start) for start in range(0, len(self.found.aims) + 1, BATCH)]
-
-    def _aiming(self, wanted: NDArray[np.bool_], start: int) -> tuple[Column, NDArray[np.int32]]:
-        """In one batch, the rows that refer to a wanted target outside themselves, and its aim."""
-        batch = slice(start, start + BATCH)
-        places, aims = self.found.sources[batch], self.found.aims[batch]
-        chosen = np.flatnonzero(wanted.take(aims))
-        sources, aims = self.owned.owners_at(places.take(chosen)), aims.take(chosen)
-        kept = (sources != NOWHERE) & (sources != self._aimed_rows.take(aims))
-        return sources.compress(kept), aims.compress(kept)
+    def _aiming(self, wanted: NDArray[np.bool_]) -> Iterator[tuple[Column, NDArray[np.int32]]]:
+        """In batches, the rows that refer to a wanted target outside themselves, and its aim."""
+        for start in range(0, len(self.found.aims) + 1, BATCH):
+            batch = slice(start, start + BATCH)
+            places, aims = self.found.sources[batch], self.found.aims[batch]
+            chosen = np.flatnonzero(wanted.take(aims))
+            sources, aims = self.owned.owners_at(places.take(chosen)), aims.take(chosen)
+            kept = (sources != NOWHERE) & (sources != self._aimed_rows.take(aims))
+            yield sources.compress(kept), aims.compress(kept)
 
     def forget_references(self) -> None:
         """Free what the edges, the calls and the fingerprints are made from."""

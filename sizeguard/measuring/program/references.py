@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.tables import Column, as_column
-from sizeguard.measuring.program.image import Image
+from sizeguard.measuring.program.image import Image, once
 from sizeguard.measuring.program.machine_code import BRANCH, OPERAND, SCANNERS, Candidates
 from sizeguard.measuring.program.ranges import NOWHERE, RangeMap, lookup
 from sizeguard.snapshot.model import ByteClass
@@ -39,24 +39,21 @@ class CodeScan(NamedTuple):
     kinds: NDArray[np.int8]
 
 
+@once
 def code_scan(image: Image, owned: RangeMap) -> CodeScan:
     """Whatever looks like an instruction with an address in this image.
 
     The first call's map sifts out the branches within a function, which are most of them.
     """
-
-    def read(image: Image) -> CodeScan:
-        found = [(as_column(), np.zeros(0, np.int32), as_column())]
-        if image.binary.arch in SCANNERS:
-            found += map(partial(_scanned, image, owned, _extent(image)), _chunks(image))
-        keys, numbers = numbered(np.concatenate([keys for _, _, keys in found]))
-        firsts = accumulate((len(keys) for _, _, keys in found), initial=0)
-        batches = [(b[0], numbers[n:].take(b[1])) for b, n in zip(found, firsts, strict=False)]
-        found.clear()
-        places, aims = joined_batches(batches)
-        return CodeScan(places, aims, keys >> 2, (keys & 3).astype(np.int8))
-
-    return image.once(read, key=code_scan)
+    found = [(as_column(), np.zeros(0, np.int32), as_column())]
+    if image.binary.arch in SCANNERS:
+        found += map(partial(_scanned, image, owned, _extent(image)), _chunks(image))
+    keys, numbers = numbered(np.concatenate([keys for _, _, keys in found]))
+    firsts = accumulate((len(keys) for _, _, keys in found), initial=0)
+    batches = [(b[0], numbers[n:].take(b[1])) for b, n in zip(found, firsts, strict=False)]
+    found.clear()
+    places, aims = joined_batches(batches)
+    return CodeScan(places, aims, keys >> 2, (keys & 3).astype(np.int8))
 
 
 def code_candidates(image: Image, owned: RangeMap) -> Candidates:
@@ -119,7 +116,7 @@ def code_references(image: Image, owned: RangeMap) -> list[References]:
     They come in batches for `joined_references`, of which the last has the targets of all.
     """
     found = code_scan(image, owned)
-    if not image.keeps_candidates:
+    if not image.keeps_graph:
         image.forget(code_scan)
     resolved = _resolved(image, owned, found.targets, found.kinds == OPERAND)
     starts = range(0, len(found.places) + 1, BATCH)
@@ -159,17 +156,14 @@ def _sifted(
     places, aims = found.places[start : start + BATCH], found.aims[start : start + BATCH]
     kept = resolved.is_sure.take(aims)
     sure = np.flatnonzero(kept)
-    kept[sure.compress(_overlaps_earlier(places.take(sure)))] = False
+    overlaps_earlier = np.diff(places.take(sure), prepend=-4) < 4
+    kept[sure.compress(overlaps_earlier)] = False
     doubtful = np.flatnonzero(resolved.is_doubtful.take(aims))
     if len(doubtful):
         at, taken = places[doubtful], np.append(places.compress(kept), 1 << 62)
         leaves = ~owned.within(at[0], at[-1] + 1).are_together(at, resolved.offsets[aims[doubtful]])
         kept[doubtful] = leaves & (taken[np.searchsorted(taken, at - 4)] > at + 4)
     return places.compress(kept), aims.compress(kept)
-
-
-def _overlaps_earlier(places: Column) -> NDArray[np.bool_]:
-    return np.diff(places, prepend=-4) < 4
 
 
 class _Stubs(NamedTuple):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.tables import LARGEST_SIZE, Column, Tables
+from sizeguard.measuring.program.image import Image, once
 from sizeguard.system.arrays import among
 
 
@@ -54,9 +55,10 @@ def joined(tables: Sequence[SymbolTable]) -> SymbolTable:
     return SymbolTable._make([list(chain.from_iterable(names)), *map(np.concatenate, columns)])
 
 
-def declared_symbols(tables: Tables) -> SymbolTable:
+@once
+def declared_symbols(image: Image) -> SymbolTable:
     """An export that the static table repeats is one symbol, with a cost in each table."""
-    static, exports = tables.static, tables.exports
+    static, exports = image.tables.static, image.tables.exports
     shared = np.flatnonzero(among(static.addresses, exports.addresses)).tolist()
     keys = zip([static.names[n] for n in shared], static.addresses[shared].tolist(), strict=True)
     known = dict(zip(keys, shared, strict=True))
@@ -74,7 +76,7 @@ def declared_symbols(tables: Tables) -> SymbolTable:
     table.static_costs[: len(static.names)] = static.costs
     table.exported[rows], table.dynamic_costs[rows] = True, exports.costs
     unsized = (table.sizes == 0) & (table.addresses != NO_ADDRESS)
-    table.sizes[unsized] = _likely_sizes(table.addresses[unsized], table.addresses, tables)
+    table.sizes[unsized] = _likely_sizes(table.addresses[unsized], table.addresses, image.tables)
     return table
 
 

@@ -31,10 +31,9 @@ def large_data(program: Program, used: Users, relocations: Column, items: Column
     heads = np.where(heads == NOWHERE, rows, heads)
     heads[~(program.is_cut | is_variable)] = NOWHERE
     # Go's records of a function are no data of the program's.
-    heads[
-        program.has(program.table.reasons == Reason.GO_TABLE, used.users)
-        & program.has(among(program.table.addresses, image.once(go_program).records), heads)
-    ] = NOWHERE
+    is_go_record = among(program.table.addresses, go_program(image).records)
+    has_go_user = program.has(program.table.reasons == Reason.GO_TABLE, used.users)
+    heads[has_go_user & program.has(is_go_record, heads)] = NOWHERE
     shares = {
         kind: sums_by(heads, program.sizes * image.is_of(program.parts, kind), program.count)
         for kind in (ByteClass.RODATA, ByteClass.DATA)
@@ -52,9 +51,8 @@ def large_data(program: Program, used: Users, relocations: Column, items: Column
     counts, firsts = Counter(tables), dict(zip(tables[::-1], range(len(tables))[::-1], strict=True))
     blobs = []
     for row in largest.tolist():
-        content = image.data[program.offsets[row] :][
-            : min(program.sizes[row], _MOST_READ)
-        ].tobytes()
+        whole = image.data[program.offsets[row] :][: program.sizes[row]]
+        content = whole[:_MOST_READ].tobytes()
         kind, begins, count = "bytes", content.lstrip(b"\0")[: _BEGINNING // 3].hex(" "), 1
         if counts[row] >= _FEWEST_STRINGS:
             first = strings[firsts[row] :][:1]
@@ -70,8 +68,7 @@ def large_data(program: Program, used: Users, relocations: Column, items: Column
         if program.is_cut[row] and image.compares and kind == "strings":
             marks = _marks(image.numbers_at(strings[holders == row], 8), _STRINGS_PER_MARK)
         elif program.is_cut[row] and image.compares and kind != "pointers":
-            marked = image.data[program.offsets[row] :][: min(program.sizes[row], _MOST_MARKED)]
-            marks = _marks(unaligned(marked, "i8"), _BYTES_PER_MARK)
+            marks = _marks(unaligned(whole[:_MOST_MARKED], "i8"), _BYTES_PER_MARK)
         blobs.append(Blob(kind, begins, count, classes, user, marks))
         image.release_pages()
     return blobs

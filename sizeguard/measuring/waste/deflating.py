@@ -14,7 +14,7 @@ from math import fsum
 from msgspec.structs import replace
 
 from sizeguard.formats.layout import Layout
-from sizeguard.measuring.parts import Span, class_ranges
+from sizeguard.measuring.parts import Span, ranges_of
 from sizeguard.measuring.passes.gpu import find_gpu_code
 from sizeguard.snapshot.model import Binary, ByteClass, Deflated
 
@@ -26,8 +26,8 @@ _Range = tuple[int, int]
 
 def deflated(binary: Binary, layout: Layout, data: memoryview, spans: Sequence[Span]) -> Deflated:
     classes: dict[ByteClass, list[_Range]] = defaultdict(list)
-    for start, end, kind in class_ranges(layout, data):
-        ranges = classes[kind]
+    for start, end, region in ranges_of(layout, data):
+        ranges = classes[region.kind]
         ranges.append((ranges.pop()[0] if ranges and ranges[-1][1] == start else start, end))
     archs: dict[str, list[_Range]] = defaultdict(list)
     for entry in find_gpu_code(binary, data, spans).entries if binary.gpu else ():

@@ -3,22 +3,23 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sizeguard.formats.pointers import unaligned
 from sizeguard.formats.tables import Column
 from sizeguard.measuring.program.image import Image
+from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import RangeMap
+from sizeguard.measuring.program.table import Reason
 from sizeguard.snapshot.model import IdenticalCode
 
 _SMALLEST = 8  # below this, alignment takes back what folding saves
 _BATCH = 10_000
 
 
-def identical_code(
-    image: Image, owned: RangeMap, is_code: NDArray[np.bool_], named: NDArray[np.bool_]
-) -> tuple[IdenticalCode, list[tuple[int, int]]]:
-    """Return the copies, and where they lie in the file. Each mask has an entry for each owner."""
+def identical_code(program: Program) -> tuple[IdenticalCode, list[tuple[int, int]]]:
+    """Return the copies, and where they lie in the file."""
+    image, owned, named = program.image, program.owned, program.is_symbol
+    is_code = program.is_function & (named | (program.table.reasons == Reason.BOUNDARY))
     sizes = owned.ends - owned.starts
     code, has_name = is_code[owned.owners] & (sizes >= _SMALLEST), named[owned.owners]
     repeats, unnamed = (

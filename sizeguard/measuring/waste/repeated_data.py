@@ -11,6 +11,7 @@ from sizeguard.formats.tables import Column
 from sizeguard.measuring.program.program import Program
 from sizeguard.snapshot.model import ByteClass, RepeatedData
 from sizeguard.symbols.demangle import demangle
+from sizeguard.system.grouping import grouped
 
 _SMALLEST, _MOST, _MOST_NAMES = 256, 100, 3
 _BEGINNING = 16
@@ -55,10 +56,8 @@ def _beginning_alike(program: Program, ranges: Column) -> list[list[int]]:
     keys = np.zeros(len(ranges), np.int64)
     for offset in range(0, _SMALLEST, 60):
         keys = keys * 31 + words[starts + offset]
-    groups = defaultdict(list)
-    for key, index in zip(keys.tolist(), ranges.tolist(), strict=True):
-        groups[key].append(index)
-    return [group for group in groups.values() if len(group) > 1]
+    key_of = dict(zip(ranges.tolist(), keys.tolist(), strict=True))
+    return [group for group in grouped(key_of, key_of.get).values() if len(group) > 1]
 
 
 def _equal(program: Program, ranges: list[int]) -> Iterator[tuple[list[int], int]]:

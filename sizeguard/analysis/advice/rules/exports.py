@@ -117,8 +117,8 @@ def leaked_exports(subject: Subject) -> Iterator[Suggestion]:
 def _gain(hiding: Hiding) -> str:
     if hiding.dropped is None:
         return "Only table entries are counted here; code that the linker can drop comes on top."
-    if dropped := total(hiding.dropped):
-        return f"Hiding lets the linker drop {short_size(dropped)} of code and data."
+    if hiding.dropped:
+        return f"Hiding lets the linker drop {short_size(hiding.dropped)} of code and data."
     return "Hiding saves only table entries."
 
 

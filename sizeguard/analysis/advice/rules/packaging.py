@@ -1,17 +1,23 @@
-"""Rules about files as they are shipped: stripping and padding."""
+"""Rules about files as they are shipped: stripping, padding and compression."""
 
+import re
 from collections.abc import Iterator
 
+from sizeguard.analysis.advice.download import USUAL_RATIO
 from sizeguard.analysis.advice.result import Suggestion
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.snapshot.knowledge import nested_in
-from sizeguard.snapshot.model import INSIDE, Artifact, ByteClass
+from sizeguard.snapshot.model import INSIDE, Artifact, ByteClass, Member
 from sizeguard.system.grouping import grouped
-from sizeguard.system.wording import percent, short_size
+from sizeguard.system.wording import counted, percent, short_size
 from sizeguard.toolchains.linkers import Linker, linker_of
 
 _LARGE_PAGES = ("aarch64", "arm", "ppc64", "ppc64le", "loongarch64", "mips", "mips64")
 _KEEP_NAMES = "Keep the unstripped file, for crash reports and `--debug-file`."
+_SMALLEST_GAIN = 1024
+_WORTH_DEFLATING = 0.9  # packers store what shrinks less
+# Where nothing was compressed while measuring, only names tell what would shrink.
+_TEXT = re.compile(r"(?i)\.(py[ix]?|px[di]|[ch](pp)?|cuh?|txt|md|rst|json|xml|html|css|js|csv)$")
 
 
 def unstripped(subject: Subject) -> Iterator[Suggestion]:
@@ -104,3 +110,39 @@ def padding(subject: Subject) -> Iterator[Suggestion]:
         fix=fix,
         caveat="Filler compresses well, so the download shrinks little.",
     )
+
+
+def uncompressed(artifact: Artifact) -> Iterator[Suggestion]:
+    """Members of a zip that are stored, and that deflate would shrink."""
+    measured = artifact.deflated_sizes
+    stored = {member.path: member for member in artifact.members if member.is_stored}
+    sizes = {
+        path: _guessed(member) if measured is None else measured.get(path, member.size)
+        for path, member in stored.items()
+    }
+    sizes = {path: n for path, n in sizes.items() if n < _WORTH_DEFLATING * stored[path].size}
+    gains = {path: (stored[path].compressed_size or 0) - n for path, n in sizes.items()}
+    if sum(gains.values()) < _SMALLEST_GAIN:
+        return
+    held = short_size(sum(stored[path].size for path in sizes))
+    yield Suggestion(
+        subject=artifact.name,
+        deflated_files=sizes,
+        download_saving=sum(gains.values()),
+        download_basis="ratio" if measured is None else "compressed",
+        evidence=f"{counted(len(sizes), 'file')} of {held} {'is' if len(sizes) == 1 else 'are'} "
+        "stored without compression.",
+        names=sorted(gains, key=lambda path: -gains[path])[:3],
+        fix="Pack it with deflate: `wheel unpack` and then `wheel pack` do. In a script, pass "
+        "`ZIP_DEFLATED` to `zipfile`, which stores by default."
+        if artifact.kind == "wheel"
+        else "Pack it with deflate: drop `-0` from `zip`, or pass `ZIP_DEFLATED` to `zipfile`.",
+        caveat=None
+        if artifact.kind == "wheel"
+        else "A file that is mapped straight from the archive, as in an APK, has to stay stored.",
+    )
+
+
+def _guessed(member: Member) -> int:
+    shrinks = member.kind in ("binary", "static_library", "debug") or _TEXT.search(member.path)
+    return round(member.size * USUAL_RATIO) if shrinks else member.size

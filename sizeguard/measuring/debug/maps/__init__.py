@@ -7,14 +7,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from sizeguard.formats.layout import Layout
 from sizeguard.formats.maps import is_map, read_map
-from sizeguard.formats.maps.model import LinkMap, OutputSection
-from sizeguard.measuring.debug.maps.pairing import (
-    content_difference,
-    size_difference,
-    timestamp_difference,
-)
+from sizeguard.formats.maps.model import LinkMap
+from sizeguard.measuring.debug.maps.pairing import content_difference, size_difference
 from sizeguard.measuring.debug.maps.placed import Placed
 from sizeguard.measuring.debug.sources import DebugSource
 from sizeguard.snapshot.model import Binary
@@ -30,18 +28,14 @@ class LinkerMap(DebugSource):
 
     fingerprint: str  # of its addresses and names, without the paths that change by the build
     checksum: int  # of the whole file
-    formats: tuple[str, ...]
-    sections: tuple[OutputSection, ...]
-    numbers_sections: bool
-    timestamp: int | None
+    outline: LinkMap  # without its long lists
 
     def belongs_to(self, image: Layout | Binary) -> bool:
         return self._difference(image) is None
 
     def objection(self, layout: Layout, data: memoryview) -> str | None:
         """Why it is not the map of this image, which has its tables."""
-        cause = timestamp_difference(self.timestamp, data)
-        return cause or content_difference(_parsed(self.path, self.checksum), layout, data)
+        return content_difference(_parsed(self.path, self.checksum), layout, data)
 
     def symbols(self, layout: Layout) -> "SymbolEntries":
         from sizeguard.measuring.debug.maps.symbols import read_symbols
@@ -66,9 +60,9 @@ class LinkerMap(DebugSource):
         return "take the whole map from the link that made the binary"
 
     def _difference(self, image: Layout | Binary) -> str | None:
-        if image.format not in self.formats or image.kind == "object":
+        if image.format not in self.outline.formats or image.kind == "object":
             return "is the map of another kind of file"
-        cause = size_difference(self.sections, self.numbers_sections, image)
+        cause = size_difference(self.outline, image)
         refused = image.linker_maps.get(self.fingerprint) if isinstance(image, Binary) else None
         return cause or refused
 
@@ -89,10 +83,7 @@ def linker_maps(path: Path, head: bytes) -> Iterator[LinkerMap]:
         has_units=bool(link.inputs),
         fingerprint=f"{fingerprint:08x}",
         checksum=checksum,
-        formats=link.formats,
-        sections=tuple(link.sections),
-        numbers_sections=link.numbers_sections,
-        timestamp=link.timestamp,
+        outline=replace(link, inputs=[], symbols=[], thread_locals=[]),
     )
 
 

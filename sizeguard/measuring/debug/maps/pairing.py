@@ -6,11 +6,11 @@ Each check returns the first difference, as the rest of a sentence that starts w
 import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import chain, pairwise
 
 from sizeguard.formats.layout import NO_ADDRESS, Layout
-from sizeguard.formats.maps.model import LinkMap, OutputSection
+from sizeguard.formats.maps.model import LinkMap
 from sizeguard.measuring.debug.maps.placed import Placed
 from sizeguard.snapshot.model import Binary, ByteClass
 from sizeguard.symbols.demangle import demangle
@@ -24,13 +24,11 @@ _JUMP, _TRAP, _ALIGNMENT = b"\xe9", b"\xcc", 16
 _X86_FILLER = bytes.fromhex("00cc90662e0f1f4044808400")
 
 
-def size_difference(
-    listed: Sequence[OutputSection], numbered: bool, image: Layout | Binary
-) -> str | None:
+def size_difference(link: LinkMap, image: Layout | Binary) -> str | None:
     """Needs only what a snapshot keeps."""
     sections = image.sections
-    if numbered:
-        for name, _, size in listed:
+    if link.numbers_sections:
+        for name, _, size in link.sections:
             if not 0 < int(name) <= len(sections):
                 return f"has a section {name}, which the binary lacks"
             if size > (section := sections[int(name) - 1]).vm_size:
@@ -38,7 +36,7 @@ def size_difference(
         return None
     ours: Counter[str] = Counter()
     theirs: Counter[str] = Counter()
-    for name, _, size in listed:
+    for name, _, size in link.sections:
         ours[name] += size
     for section in sections:
         if section.vm_size and section.kind in _COMPARED and not _REWRITTEN.match(section.name):
@@ -57,22 +55,24 @@ def _other_size(name: str, ours: int, theirs: int) -> str:
     return f"gives section {name} {ours:,} bytes, and the binary gives it {theirs:,}"
 
 
-def timestamp_difference(timestamp: int | None, data: memoryview) -> str | None:
-    if timestamp is None:
-        return None
-    at = int.from_bytes(data[_PE_HEADER_POINTER:][:4], "little") + _TIMESTAMP_OFFSET
-    theirs = int.from_bytes(data[at:][:4], "little")
-    if theirs == timestamp:
-        return None
-    return f"has the timestamp {timestamp:08x}, and the binary has {theirs:08x}"
-
-
 def content_difference(link: LinkMap, layout: Layout, data: memoryview) -> str | None:
     """For a map whose sections have the right sizes. `layout` has its tables."""
     placed = Placed(link, layout)
-    checks = (_section_addresses(placed), _cut(placed, data), _exports(placed, data))
-    found = (cause for check in (*checks, _functions(placed, data)) for cause in check)
-    return next(found, None)
+    causes = chain(
+        _timestamp(link, data),
+        _section_addresses(placed),
+        _cut(placed, data),
+        _exports(placed, data),
+        _functions(placed, data),
+    )
+    return next(causes, None)
+
+
+def _timestamp(link: LinkMap, data: memoryview) -> Iterator[str]:
+    at = int.from_bytes(data[_PE_HEADER_POINTER:][:4], "little") + _TIMESTAMP_OFFSET
+    theirs = int.from_bytes(data[at:][:4], "little")
+    if link.timestamp not in (None, theirs):
+        yield f"has the timestamp {link.timestamp:08x}, and the binary has {theirs:08x}"
 
 
 def _section_addresses(placed: Placed) -> Iterator[str]:
@@ -118,14 +118,12 @@ def _unnamed_leaves(placed: Placed, data: memoryview) -> Iterator[int]:
 
 
 def _exports(placed: Placed, data: memoryview) -> Iterator[str]:
-    ours = defaultdict(set)
-    for address, names in placed.names.items():
-        for name in names:
-            ours[name].add(address)
-    theirs = defaultdict(set)
-    for address, names in placed.exports.items():
-        for name in names:
-            theirs[name].add(address)
+    ours: dict[str, set[int]] = defaultdict(set)
+    theirs: dict[str, set[int]] = defaultdict(set)
+    for by_name, by_address in ((ours, placed.names), (theirs, placed.exports)):
+        for address, names in by_address.items():
+            for name in names:
+                by_name[name].add(address)
     for name, addresses in theirs.items():
         listed = ours.get(name) or ours.get(demangle(name))
         if listed and not listed & addresses:

@@ -32,7 +32,7 @@ class Placed:
 
     def __init__(self, link: LinkMap, layout: Layout) -> None:
         assert layout.tables is not None
-        self.link, self.layout, self._tables = link, layout, layout.tables
+        self.link, self.layout, self.tables = link, layout, layout.tables
         self.inputs = sorted(
             Input(address - layout.dwarf_base, size, section, file)
             for address, size, section, file in link.inputs
@@ -40,8 +40,9 @@ class Placed:
         )
         self._input_starts = [item.address for item in self.inputs]
         loaded = (r for r in layout.regions if r.address != NO_ADDRESS and r.size)
-        self._code = sorted((r for r in loaded if r.kind is ByteClass.CODE), key=_address)
-        self._code_starts = list(map(_address, self._code))
+        code = (region for region in loaded if region.kind is ByteClass.CODE)
+        self._code = sorted(code, key=lambda region: region.address)
+        self._code_starts = [region.address for region in self._code]
 
     def input_at(self, address: int) -> Input | None:
         index = bisect_right(self._input_starts, address) - 1
@@ -64,12 +65,12 @@ class Placed:
     @cached_property
     def functions(self) -> dict[int, int]:
         """The size of each function that the image itself marks."""
-        table = self._tables.functions
+        table = self.tables.functions
         return dict(sorted(zip(table.addresses.tolist(), table.sizes.tolist(), strict=True)))
 
     @cached_property
     def exports(self) -> dict[int, list[str]]:
-        found, table = defaultdict(list), self._tables.exports
+        found, table = defaultdict(list), self.tables.exports
         for name, address in zip(table.names, table.addresses.tolist(), strict=True):
             if address != NO_ADDRESS:
                 found[address].append(name)
@@ -173,7 +174,3 @@ def prefer_mangled(names: list[str], mangled: list[str]) -> list[str]:
     known = {*mangled, *(name for name in names if name.startswith(_MANGLED))}
     replaced = readable if len(readable) <= len(known) else set(map(demangle, known))
     return list(dict.fromkeys([*mangled, *(name for name in names if name not in replaced)]))
-
-
-def _address(region: Region) -> int:
-    return region.address

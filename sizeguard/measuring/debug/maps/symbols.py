@@ -25,28 +25,21 @@ _SHARED_DATA = re.compile(r"\.(t?bss|tdata|data(\.rel(\.ro)?(\.local)?)?)")
 
 
 def read_symbols(placed: Placed) -> SymbolEntries:
-    assert placed.layout.tables is not None
-    exports = placed.layout.tables.exports
+    exports = placed.tables.exports
     export_sizes = dict(zip(exports.addresses.tolist(), exports.sizes.tolist(), strict=True))
     edges = sorted({*placed.starts, *placed.names, *placed.functions, *placed.exports})
-    names, addresses, sizes = [], [], []
+    rows = []
     for address, listed in sorted(placed.names.items()):
         if mangled := [name for name in placed.exports.get(address, ()) if name.startswith("_Z")]:
             listed = prefer_mangled(listed, mangled)
         size = export_sizes.get(address) or _size(placed, address, edges)
-        for name in dict.fromkeys(listed):
-            names.append(name)
-            addresses.append(address)
-            sizes.append(size)
-    for name in _thread_locals(placed):
-        names.append(name)
-        addresses.append(NO_ADDRESS)
-        sizes.append(0)
+        rows += [(name, address, size) for name in dict.fromkeys(listed)]
+    rows += [(name, NO_ADDRESS, 0) for name in _thread_locals(placed)]
     return SymbolEntries(
-        names,
-        as_column(addresses),
-        as_sizes(sizes),
-        as_column([0] * len(names)),
+        [name for name, _, _ in rows],
+        as_column([address for _, address, _ in rows]),
+        as_sizes([size for _, _, size in rows]),
+        as_column([0] * len(rows)),
         is_partial=not _has_locals(placed),
         loss=_loss(placed, export_sizes),
         loss_unless_literals=_constants(placed, export_sizes),
@@ -56,10 +49,9 @@ def read_symbols(placed: Placed) -> SymbolEntries:
 
 def _thread_locals(placed: Placed) -> list[str]:
     """Each once, although a section and an export may both spell it mangled."""
-    assert placed.layout.tables is not None
     listed = sorted(filter(is_name, placed.link.thread_locals), key=is_demangled, reverse=True)
     found = {demangle(name): name for name in listed}
-    exports = set(map(demangle, placed.layout.tables.exports.names)) if found else set()
+    exports = set(map(demangle, placed.tables.exports.names)) if found else set()
     return [name for readable, name in found.items() if readable not in exports]
 
 
