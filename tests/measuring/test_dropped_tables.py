@@ -190,10 +190,9 @@ def assert_dropped(damage, folder, findings):
     assert sum(row.size for row in after.groups) == after.metrics.file_size
     expected, found = findings(sound), findings(spoiled)
     for rule in damage.errors:
-        # Even the sound module has data, which its name section does not name.
-        assert expected.pop(rule).status == (
-            "error" if (damage.path, rule) == (STATIC, NAMES) else "pass"
-        )
+        # Even the sound module has data that it does not name, and the DLL is stripped.
+        lacks_names = (damage.path, rule) in ((STATIC, NAMES), (DLL, BYTES))
+        assert expected.pop(rule).status == ("error" if lacks_names else "pass")
         assert (found[rule].status, found.pop(rule).reason) == ("error", "table_unreadable")
     if NAMES in expected and expected[NAMES].status == "error":  # stripped, so either reason
         assert found.pop(NAMES).status == expected.pop(NAMES).status

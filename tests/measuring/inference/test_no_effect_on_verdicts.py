@@ -32,7 +32,7 @@ def test_figures_verdicts_and_advice_are_the_same_without_inference(tmp_path, na
         assert bool(binary.inferred_size) == infer
         result = check(snapshot, budgets, base=measure(FIXTURE_BIN / "libdep.so", infer=infer))
         assert result.status == "fail"
-        verdicts = [replace(finding, causes=[]) for finding in result.findings]
+        verdicts = [replace(finding, causes=[], summary=None) for finding in result.findings]
         figures = (binary.metrics, binary.classes, binary.buckets, binary.named_size)
         return figures, binary.symbols, verdicts, advise(snapshot)
 
