@@ -139,7 +139,9 @@ def _whole(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> Prop
     linked = [binary for binary in binaries if binary.kind != "object"]
     metrics = [item.metrics for item in chosen]
     figures = {"file_size": max(item.file_size for item in metrics)}
-    if any(item.installed_size != item.file_size for item in metrics):
+    # Over loose binaries, a limit on the installed size would be about their whole folder.
+    has_loose = any(item.kind == "binary" for item in chosen)
+    if not has_loose and any(item.installed_size != item.file_size for item in metrics):
         figures["installed_size"] = max(item.installed_size for item in metrics)
     is_over = bool(too_large_to_upload(selected_artifacts(selector, artifacts)))
     whole = Proposal(name, selector, figures, limits_growth=True, too_large_to_upload=is_over)

@@ -160,6 +160,15 @@ def test_a_wheel_with_several_tags_does_not_escape_its_platforms_budget(tag, pla
     assert [finding["budget"] for finding in result.json["findings"]] == [budget]
 
 
+def test_loose_libraries_beside_a_wheel_and_data_pass_their_first_budgets():
+    wheel(LINUX, BARE)
+    for name in "abcd":
+        Path("dist", f"lib{name}.so").write_bytes((FIXTURE_BIN / BARE).read_bytes())
+    Path("dist/notes.txt").write_text("Notes")
+    run("budget", "init", "dist")
+    assert run("check", "dist").code == 0
+
+
 def test_a_misspelt_platform_is_refused():
     Path("budgets.toml").write_text('[[budget]]\nname = "b"\nplatform = "linus-x86_64"\n')
     assert "is not a known platform" in run("check", "dist").err
