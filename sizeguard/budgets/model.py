@@ -18,7 +18,7 @@ from sizeguard.snapshot.model import Artifact, Binary
 from sizeguard.symbols.buckets import BucketRules
 from sizeguard.system.globs import path_matcher, text_matcher
 
-OTHER_PLATFORMS = "other"  # as a budget's platform: those that no budget names
+OTHER_PLATFORMS = "other"  # as a budget's platform: those without a budget of their own
 Scope = Literal["artifact", "binary"]
 ListSubject = Literal["dependencies", "exports", "symbols", "files", "gpu_archs"]
 
@@ -110,7 +110,7 @@ class Selector(Struct, frozen=True, kw_only=True):
     kind: tuple[str, ...] = ()
     labels: dict[str, str] = {}
     platform: tuple[str, ...] = ()
-    named: tuple[str, ...] = ()  # the platforms that any budget of the file names
+    named: tuple[str, ...] = ()  # the platforms of the budgets that have one of its rules
 
     @property
     def narrows_binaries(self) -> bool:

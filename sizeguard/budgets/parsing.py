@@ -73,13 +73,10 @@ def parse_budget_file(root: Entry) -> BudgetFile:
                 "give each budget its own name",
             )
         budgets[budget.name] = budget
-    named = tuple(platform for item in budgets.values() for platform in item.selector.platform)
     advice = tables["advice"].table(("ignore", "ignore_paths")) if "advice" in tables else {}
     return BudgetFile(
         path=root.file,
-        budgets=tuple(
-            replace(item, selector=replace(item.selector, named=named)) for item in budgets.values()
-        ),
+        budgets=tuple(_with_named_platforms(item, budgets.values()) for item in budgets.values()),
         buckets=buckets,
         ignored_advice=_parse_ignored_rules(advice.get("ignore")),
         ignored_advice_paths=_parse_ignored_paths(advice.get("ignore_paths")),
@@ -128,6 +125,14 @@ def _bucket_words(entry: Entry) -> tuple[str, ...]:
         if not re.fullmatch(r"[\w: ]+", item.text()):
             raise item.invalid("is not a word", "for a pattern, write { regex = '...' }")
     return entry.texts()
+
+
+def _with_named_platforms(budget: Budget, budgets: Collection[Budget]) -> Budget:
+    """A budget on something else must not take its platform out of the "other" ones."""
+    rules = {(rule.key, rule.scope) for rule in budget.rules}
+    alike = (item for item in budgets if any((r.key, r.scope) in rules for r in item.rules))
+    named = tuple(platform for item in alike for platform in item.selector.platform)
+    return replace(budget, selector=replace(budget.selector, named=named))
 
 
 def _parse_budget(entry: Entry, buckets: Collection[str]) -> Budget:

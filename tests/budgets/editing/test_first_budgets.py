@@ -127,6 +127,17 @@ def test_each_job_of_a_matrix_is_checked_by_the_budgets_of_its_platform():
     assert run("check", wheel(LINUX, FULL)).code == 2  # its own library has gone
 
 
+def test_a_budget_on_something_else_leaves_its_platform_among_the_others():
+    wheel(LINUX, BARE)
+    run("budget", "init", "dist")
+    with open("budgets.toml", "a") as file:
+        file.write('[[budget]]\nname = "w"\nplatform = "win_amd64"\nfiles.deny = ["*.pdb"]\n')
+    old = wheel(WINDOWS, "sample.dll").rename(WINDOWS)
+    new = wheel(WINDOWS, "sample.dll", data=random.Random(0).randbytes(50_000))
+    findings = run("check", new, "--base", old, "--format", "json").json["findings"]
+    assert [f["budget"] for f in findings if f["status"] == "fail"] == ["other-platforms"]
+
+
 UNIVERSAL = "macosx_10_12_x86_64.macosx_11_0_arm64.macosx_10_12_universal2"  # as maturin tags it
 STATIC = "manylinux_2_17_x86_64.musllinux_1_1_x86_64"
 PHONES = ("android_21_arm64_v8a", "ios_13_0_arm64_iphoneos")
