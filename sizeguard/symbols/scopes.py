@@ -5,7 +5,7 @@ since moving code there changes nothing.
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection
 from functools import cache, lru_cache
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ from sizeguard.symbols.names import RUNTIMES, feature_of
 from sizeguard.symbols.qualified import (
     ANONYMOUS,
     IDENTIFIER,
-    NAME_START,
     leading_identifiers,
     owner_of,
     without_versions,
@@ -56,20 +55,6 @@ def scope_path(name: ItemName) -> ScopePath:
     return _parsed(name)[0]
 
 
-def outer_scopes(names: Iterable[ItemName], depth: int) -> Iterator[ScopePath]:
-    """Each path down to this depth. Of the names that spell the same scopes, one is parsed."""
-    known: dict[ItemName, ScopePath] = {}
-    spelled = re.compile(f"{NAME_START}N[rVKRO]*(?:St)?(?:{IDENTIFIER}){{{depth}}}.").match
-    for name in names:
-        found = spelled(name) if isinstance(name, str) else None
-        start = found[0] if found else name
-        if (path := known.get(start)) is None:
-            path = scope_path(name)[:depth]
-            if not found or _is_settled(path, found):
-                known[start] = path
-        yield path
-
-
 def evidence_scope(found: Evidence, basis: int) -> str:
     """The innermost scope that an item with this evidence is known to lie in."""
     if basis <= Basis.EVIDENCE:
@@ -92,24 +77,13 @@ def _parsed(name: str) -> tuple[ScopePath, str | None]:
     """The path, and the instance if it lies in a template or a feature."""
     owner = owner_of(name)
     path = _plain(owner.path)
-    if _may_be_feature(path, name) and (feature := feature_of(name)):
+    # Only C++ has `std::regex`. Rust's standard library can hold a type of the crate `regex`.
+    if path[0] in RUNTIMES and not is_rust(name) and (feature := feature_of(name)):
         return tuple(feature.split("::")), name
     for length, component in enumerate(path, 1):
         if "<>" in component:
             return path[:length], owner.arguments
     return path, None
-
-
-def _may_be_feature(path: ScopePath, name: str) -> bool:
-    """Only C++ has `std::regex`. Rust's standard library can hold a type of the crate `regex`."""
-    return path[0] in RUNTIMES and not is_rust(name)
-
-
-def _is_settled(path: ScopePath, start: re.Match[str]) -> bool:
-    """Whether all names that start so have this path. Not if an inline scope is in the start."""
-    spelled = leading_identifiers(start[0][:-1])[0]
-    is_whole = spelled[1:] == [scope.removesuffix("<>") for scope in path[1:]]
-    return is_whole and not _may_be_feature(path, start.string)
 
 
 @cache

@@ -3,7 +3,7 @@
 import pytest
 
 from sizeguard.snapshot.model import Basis, Evidence
-from sizeguard.symbols.scopes import evidence_scope, outer_scopes, scope_of, scope_path
+from sizeguard.symbols.scopes import evidence_scope, scope_of, scope_path
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_names_that_start_alike_keep_their_own_outer_scopes():
         "_ZN1a1B1gEv",
     ]
     expected = ["__gnu_cxx::Iter<>", "std::regex", "a::B", "a::C", "a::B", "a::B"]
-    assert ["::".join(path) for path in outer_scopes(names, 2)] == expected
+    assert ["::".join(scope_path(name)[:2]) for name in names] == expected
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,8 @@ from sizeguard.analysis.compare.result import UNKNOWN_LIBRARY
 from sizeguard.errors import InputError
 from sizeguard.snapshot.model import Basis, Binary, Evidence, Group, Snapshot
 
-_NO_OWNER = "no owner"
 _BASES: dict[int, str] = {
-    Basis.NONE: _NO_OWNER,
+    Basis.NONE: "no owner",
     Basis.EXACT: "exact",
     Basis.EVIDENCE: "own evidence",
     Basis.NEIGHBOURS: "neighbours",

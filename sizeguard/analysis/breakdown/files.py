@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 from sizeguard.snapshot.model import (
@@ -86,8 +87,8 @@ def folder_with_most(artifact: Artifact, place: Place, total: int) -> Place:
 
 
 def _place(name: str, files: list[Member]) -> Place:
-    group = _total(name, files)
-    return Place(name, files, group.size, group.compressed_size)
+    packed = [member.compressed_size for member in files if member.compressed_size is not None]
+    return Place(name, files, _size(files), sum(packed) if packed else None)
 
 
 def _type(member: Member) -> str:
@@ -99,12 +100,12 @@ def _heaviest_first(places: Iterable[Place]) -> list[Place]:
 
 
 def contents_of(members: Sequence[Member]) -> Contents:
+    def stored(places: Iterable[Place]) -> list[FileGroup]:
+        groups = (FileGroup(p.name, p.installed, p.download, len(p.files)) for p in places)
+        return sorted(groups, key=lambda group: (-group.size, group.name))
+
     files = [member for member in members if member.kind != "binary"]
-    types = grouped(files, _type)
-    return Contents(
-        directories=_largest_first(_total(*directory) for directory in by_directory(files)),
-        types=_largest_first(_total(name, alike) for name, alike in types.items()),
-    )
+    return Contents(stored(starmap(_place, by_directory(files))), stored(types_of(files)))
 
 
 def by_directory(files: list[Member]) -> Iterator[tuple[str, list[Member]]]:
@@ -143,12 +144,3 @@ def pattern_of(suffix: str) -> str:
 
 def _size(files: list[Member]) -> int:
     return sum(member.size for member in files)
-
-
-def _total(name: str, files: list[Member]) -> FileGroup:
-    packed = [member.compressed_size for member in files if member.compressed_size is not None]
-    return FileGroup(name, _size(files), sum(packed) if packed else None, len(files))
-
-
-def _largest_first(groups: Iterator[FileGroup]) -> list[FileGroup]:
-    return sorted(groups, key=lambda group: (-group.size, group.name))

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.details import details_of
-from sizeguard.analysis.compare.result import Cause, Component, Difference, largest_change_first
+from sizeguard.analysis.compare.result import Cause, Component, largest_change_first
 from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.model import Binary, GpuShare, Group, arch_order
 from sizeguard.symbols.qualified import family_of
@@ -43,20 +43,14 @@ def with_kernel_counts(row: Cause, binaries: Iterable[Binary]) -> Cause:
     return replace(row, old_count=min(row.old_count, 1), new_count=min(row.new_count, 1))
 
 
-def arch_difference(old: Binary | None, new: Binary | None) -> Difference:
+def arch_changes(old: Binary, new: Binary) -> list[Component]:
     """Empty if either was not measured."""
     if not knows(old, new).gpu_shares:
-        return Difference()
-    before, after = set(archs_of(old)), set(archs_of(new))
-    return Difference(
-        sorted(after - before, key=arch_order), sorted(before - after, key=arch_order)
-    )
-
-
-def arch_components(old: Binary, new: Binary) -> list[Component]:
-    archs, kind = arch_difference(old, new), "GPU architecture"
-    added = [Component(kind, arch, None, "") for arch in archs.added]
-    return added + [Component(kind, arch, "", None) for arch in archs.removed]
+        return []
+    before, after, kind = set(archs_of(old)), set(archs_of(new)), "GPU architecture"
+    added, removed = (sorted(archs, key=arch_order) for archs in (after - before, before - after))
+    changes = [Component(kind, arch, None, "") for arch in added]
+    return changes + [Component(kind, arch, "", None) for arch in removed]
 
 
 def kernel_notes(old: Binary | None, new: Binary, rows: Iterable[Cause]) -> dict[str, str]:
@@ -72,11 +66,9 @@ def kernel_notes(old: Binary | None, new: Binary, rows: Iterable[Cause]) -> dict
 
 def kernel_changes(old: Binary | None, new: Binary | None, most: int) -> list[Cause]:
     """In unpacked bytes. A new architecture adds to every kernel, so it is left out."""
-    if old and new and (shared := set(archs_of(old)) & set(archs_of(new))):
-        return _kernel_changes(old, new, _machine_code_first(shared), most)
-    if archs_of(old) and archs_of(new):
-        return []
-    return _kernel_changes(old, new, _machine_code_first(archs_of(old) + archs_of(new)), most)
+    before, after = set(archs_of(old)), set(archs_of(new))
+    archs = before & after if before and after else before | after
+    return _kernel_changes(old, new, _machine_code_first(archs), most)
 
 
 def largest_kernels(binary: Binary) -> list[Cause]:

@@ -52,6 +52,10 @@ class Items:
             column[start : start + len(values)] = values
         return column
 
+    def sizes(self) -> Column:
+        """Of each item, with its overhead."""
+        return sum(self.overheads.values(), start=self.own)
+
     def of_class(self, *kinds: str) -> Mask:
         return np.array([*(part.kind in kinds for part in self.binary.parts), False])[self.parts]
 
@@ -82,10 +86,10 @@ class Items:
 
     def take(self, item: int, kind: ByteClass, amount: int) -> None:
         """Remove up to this many bytes of one class from an item."""
-        is_own = self.parts[item] >= 0 and self.binary.parts[self.parts[item]].kind == kind
-        for column in [self.own] * bool(is_own) + [
-            c for k, c in self.overheads.items() if k == kind
-        ]:
+        columns = [self.overheads[kind]] if kind in self.overheads else []
+        if self.parts[item] >= 0 and self.binary.parts[self.parts[item]].kind == kind:
+            columns.insert(0, self.own)
+        for column in columns:
             taken = min(amount, int(column[item]))
             column[item] -= taken
             amount -= taken

@@ -9,9 +9,9 @@ from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.items import Column
 from sizeguard.analysis.breakdown.labels import UNNAMED_FUNCTIONS
 from sizeguard.analysis.breakdown.rows import Breakdown, sums_by
-from sizeguard.analysis.compare.result import Cause, largest_change_first
+from sizeguard.analysis.compare.result import Cause, differences
 from sizeguard.snapshot.model import Binary, Group
-from sizeguard.symbols.scopes import ScopePath, outer_scopes
+from sizeguard.symbols.scopes import ScopePath, scope_path
 
 _DEEPEST = 4
 
@@ -38,11 +38,7 @@ def section_changes(old: Breakdown | None, new: Breakdown | None, row: Cause) ->
     )
     if (row.old and not before) or (row.new and not after) or len(before | after) < 2:
         return []
-    rows = (
-        Cause(name=name, old=before[name], new=after[name], delta=after[name] - before[name])
-        for name in before | after
-    )
-    return sorted((row for row in rows if row.delta), key=largest_change_first)
+    return differences(before, after, counted=False)
 
 
 def _parts(breakdown: Breakdown, name: str, size: int) -> Counter[str]:
@@ -57,9 +53,8 @@ def _scopes(breakdown: Breakdown, row: str) -> tuple[Counter[str], Counter[str]]
     """
     sizes = breakdown.sizes() * breakdown.in_row(row)
     items = np.flatnonzero(sizes)
-    names = list(map(breakdown.name_of, items.tolist()))
+    paths = [scope_path(breakdown.name_of(item)) for item in items.tolist()]
     for depth in range(2 if breakdown.dimension.is_outer_scope else 1, _DEEPEST + 1):
-        paths = list(outer_scopes(names, depth))
         totals = _by_scope(paths, sizes[items], depth, row)
         scope, size = max(totals.items(), key=lambda item: item[1], default=("", 0))
         if size <= NEARLY_ALL * sizes.sum() or "<>" in scope:
@@ -69,5 +64,5 @@ def _scopes(breakdown: Breakdown, row: str) -> tuple[Counter[str], Counter[str]]
 
 def _by_scope(paths: list[ScopePath], sizes: Column, depth: int, row: str) -> Counter[str]:
     """Without the items that lie in the row itself, and in no scope of this depth."""
-    totals = sums_by(paths, sizes).items()
+    totals = sums_by([path[:depth] for path in paths], sizes).items()
     return Counter({"::".join(p): size for p, size in totals if len(p) == depth or p[0] != row})

@@ -1,7 +1,8 @@
 """From facts to rows: the one query behind reports, diffs, causes and treemaps."""
 
+import itertools
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from operator import mul
 from typing import TypeVar
@@ -26,9 +27,8 @@ from sizeguard.formats import traits_of
 from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.metrics import FILE_SIZE, Family, Metric, own_figures
 from sizeguard.snapshot.model import Basis, Binary, ByteClass, Group, Part
-from sizeguard.symbols.buckets import OTHER
 from sizeguard.symbols.demangle import demangle
-from sizeguard.symbols.names import Names, names_of
+from sizeguard.symbols.names import Names, bucket_members, names_of
 from sizeguard.symbols.scopes import ItemName, Scope, evidence_scope, scope_of, split_scope
 
 _Key = TypeVar("_Key")
@@ -114,11 +114,8 @@ class Breakdown:
         items, metric = self.items, self.metric
         own = (items.column("exported") if metric.is_count else items.own) * self.chosen
         if metric.family is Family.BUCKET:
-            found = names_of(items.symbols).buckets(self.grouping.buckets)
-            inside = np.zeros(items.count, bool)
-            for bucket in found if metric.subject == OTHER else found.keys() & {metric.subject}:
-                inside[found[bucket]] = True
-            own *= (inside != (metric.subject == OTHER)) & items.is_symbol
+            found = bucket_members(items.symbols, self.grouping.buckets)
+            own *= np.isin(np.arange(items.count), found.get(metric.subject, []))
             own *= 1 if metric.counts_all_names else items.column("exported")
         elif metric.name == "text_size":
             text = traits_of(self.binary.format).text_section
@@ -251,7 +248,7 @@ def groups_of(binary: Binary, grouping: Grouping) -> list[Group]:
 
 def coded(keys: list[_Key]) -> tuple[Column, dict[_Key, int]]:
     """The number of each key, and those numbers by key."""
-    index = {key: number for number, key in enumerate(dict.fromkeys(keys))}
+    index: dict[_Key, int] = defaultdict(itertools.count().__next__)
     return np.fromiter(map(index.__getitem__, keys), np.int64, len(keys)), index
 
 

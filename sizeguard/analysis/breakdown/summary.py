@@ -1,7 +1,6 @@
 """What a report says of a binary: its groups, buckets, largest symbols and main owner."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from heapq import nlargest
 from itertools import compress
 from typing import NamedTuple
@@ -24,7 +23,7 @@ from sizeguard.snapshot.model import (
 )
 from sizeguard.symbols.buckets import OTHER, BucketRules
 from sizeguard.symbols.demangle import demangle
-from sizeguard.symbols.names import Names, names_of
+from sizeguard.symbols.names import Names, bucket_members
 from sizeguard.symbols.scopes import evidence_scope
 from sizeguard.system.globs import path_matcher
 
@@ -51,25 +50,18 @@ def chosen_binaries(snapshot: Snapshot, glob: str | None) -> list[tuple[Artifact
 
 def summarize(binary: Binary, grouping: Grouping) -> Binary:
     """Fill them in, or work them out again for other rules."""
-    symbols = binary.symbols
-    if symbols is None:
+    if binary.symbols is None:
         return binary
-    from sizeguard.analysis.breakdown.rows import groups_of  # which imports numpy
+    from sizeguard.analysis.breakdown.items import Items  # which imports numpy
+    from sizeguard.analysis.breakdown.rows import groups_of
 
-    by_basis = Counter[int]()
-    if pieces := binary.pieces:
-        for basis, *sizes in zip(
-            pieces.basis, pieces.size, *pieces.overheads().values(), strict=True
-        ):
-            by_basis[basis] += sum(sizes)
+    items = Items(binary)
+    sizes, gpu = items.sizes(), sum(share.size for share in binary.gpu_shares if share.symbol < 0)
     return replace(
         with_buckets(binary, grouping.buckets),
         groups=groups_of(binary, grouping),
-        named_size=sum(symbols.size)
-        + sum(map(sum, symbols.overheads().values()))
-        + sum(share.size for share in binary.gpu_shares if share.symbol < 0)
-        + by_basis[Basis.EXACT],
-        inferred_size=sum(size for basis, size in by_basis.items() if basis > Basis.EXACT),
+        named_size=int(sizes[items.bases == Basis.EXACT].sum()) + gpu,
+        inferred_size=int(sizes[items.bases > Basis.EXACT].sum()),
         largest_symbols=largest_symbols(binary, _LARGEST_SYMBOLS),
     )
 
@@ -112,30 +104,16 @@ def with_buckets(binary: Binary, rules: BucketRules) -> Binary:
     symbols = binary.symbols
     if symbols is None:
         return replace(binary, buckets={})
-
-    def totals_of(exported: Sequence[bool], sizes: Sequence[int]) -> BucketTotals:
-        return BucketTotals(sum(exported), sum(sizes), sum(compress(sizes, exported)))
-
     totals = {}
-    unmatched = [True] * len(symbols.name)
-    for name, rows in names_of(symbols).buckets(rules).items():
-        totals[name] = totals_of(
-            [symbols.exported[n] for n in rows], [symbols.size[n] for n in rows]
-        )
-        for row in rows:
-            unmatched[row] = False
-    totals[OTHER] = totals_of(
-        list(compress(symbols.exported, unmatched)), list(compress(symbols.size, unmatched))
-    )
+    for name, rows in bucket_members(symbols, rules).items():
+        exported, sizes = [symbols.exported[n] for n in rows], [symbols.size[n] for n in rows]
+        totals[name] = BucketTotals(sum(exported), sum(sizes), sum(compress(sizes, exported)))
     return replace(binary, buckets=totals)
 
 
 def bucket_symbols(binary: Binary, rules: BucketRules, bucket: str) -> BucketSymbols:
     symbols = binary.symbols or NO_SYMBOLS
-    found = names_of(symbols).buckets(rules) if rules else {}
-    rows: Iterable[int] = found.get(bucket, ())
-    if bucket == OTHER:
-        rows = set(range(len(symbols.name))).difference(*found.values())
+    rows = bucket_members(symbols, rules).get(bucket, [])
     inside = BucketSymbols([], [])
     for row in sorted(rows, key=lambda row: (-symbols.size[row], symbols.name[row])):
         if symbols.exported[row] or symbols.size[row]:
@@ -178,9 +156,7 @@ def user_of(binary: Binary, blob: Blob) -> tuple[str, bool]:
 
 
 def largest_symbols(binary: Binary, count: int) -> list[LargeSymbol]:
-    symbols = binary.symbols
-    if symbols is None:
-        return []
+    symbols = binary.symbols or NO_SYMBOLS
     rows = nlargest(count, range(len(symbols.size)), key=symbols.size.__getitem__)
     return [
         LargeSymbol(demangle(symbols.name[row]), size, binary.parts[symbols.part[row]].section)

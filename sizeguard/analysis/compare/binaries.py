@@ -1,6 +1,6 @@
 """What changed between two builds of one binary."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import compress
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.dimensions import Grouping
-from sizeguard.analysis.breakdown.gpu import arch_components, kernel_changes
+from sizeguard.analysis.breakdown.gpu import arch_changes, kernel_changes
 from sizeguard.analysis.compare.builds import common_ground
 from sizeguard.analysis.compare.components import component_changes
 from sizeguard.analysis.compare.result import (
@@ -21,8 +21,9 @@ from sizeguard.analysis.compare.result import (
     Difference,
     Status,
     change,
-    largest_change_first,
+    differences,
 )
+from sizeguard.analysis.pairing.members import latest_of
 from sizeguard.analysis.pairing.names import dependency_key
 from sizeguard.snapshot.metrics import FILE_SIZE, Figure, Metric, own_figures
 from sizeguard.snapshot.model import Artifact, Binary
@@ -49,8 +50,7 @@ class Depth(NamedTuple):
 
 def diff_figures(old: Binary | None, new: Binary | None) -> BinaryDiff:
     """Only the figures. If those are "unchanged", `diff_binary` may still find a change."""
-    latest = new or old
-    assert latest is not None
+    latest = latest_of((old, new))
     metrics = changes(own_figures(old) if old else None, own_figures(new) if new else None)
     return BinaryDiff(
         path=latest.path,
@@ -74,7 +74,7 @@ def diff_binary(
     )
     exports, dependencies = export_difference(old, new), dependency_difference(old, new)
     zero_filled = _zero_filled_changes(old, new, depth.details)
-    components = arch_components(old, new) if old and new else []
+    components = arch_changes(old, new) if old and new else []
     components += component_changes(old, new, groups) if old and new and groups else []
     differs = components or groups or zero_filled or exports.names or dependencies.names
     return replace(
@@ -198,22 +198,19 @@ def _zero_filled_changes(old: Binary | None, new: Binary | None, detailed: int) 
     if old and new and old.sections == new.sections:
         return []
     sides = common_ground(old, new) if old and new else (old, new)
-    sections: dict[str, list[int]] = defaultdict(lambda: [0, 0])
-    symbols: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(lambda: [0, 0]))
+    sections = Counter[str](), Counter[str]()
+    symbols = defaultdict[str, list[Counter[str]]](lambda: [Counter(), Counter()])
     for side, binary in enumerate(sides):
         for section in binary.sections if binary else ():
-            sections[section.name][side] += section.zero_filled_size
+            sections[side][section.name] += section.zero_filled_size
         for symbol in (binary.zero_filled or ()) if binary else ():
-            symbols[symbol.section][symbol.name][side] += symbol.size
-
-    def changed(sizes: dict[str, list[int]]) -> list[Cause]:
-        rows = (Cause(name=name, old=a, new=b, delta=b - a) for name, (a, b) in sizes.items())
-        return sorted((row for row in rows if row.delta), key=largest_change_first)
-
-    return [
-        replace(row, details=changed(symbols[row.name])[:detailed]).counted_in("memory")
-        for row in changed(sections)
-    ]
+            symbols[symbol.section][side][symbol.name] += symbol.size
+    rows = []
+    for row in differences(*sections, counted=False):
+        before, after = symbols[row.name]
+        details = differences(before, after, counted=False)[:detailed]
+        rows.append(replace(row, details=details).counted_in("memory"))
+    return rows
 
 
 def _content(binary: Binary) -> tuple[object, ...]:

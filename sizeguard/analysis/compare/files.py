@@ -14,7 +14,7 @@ from sizeguard.analysis.compare.result import (
     MemberChange,
     Sizes,
 )
-from sizeguard.analysis.pairing.members import Pair
+from sizeguard.analysis.pairing.members import Pair, latest_of
 from sizeguard.analysis.pairing.names import without_release
 from sizeguard.snapshot.metrics import FILE_SIZE, Metric
 from sizeguard.snapshot.model import Artifact, Member
@@ -59,7 +59,7 @@ def content_changes(
         parts = _ranked(_total(suffix, alike, zipped) for suffix, alike in types.items())
         rows.append(replace(_total(name, files, zipped), types=parts))
     if zipped:
-        nothing, overhead = _sizes(0, 0), _sizes(before or 0, after or 0)
+        nothing, overhead = Sizes.of(0, 0), Sizes.of(before or 0, after or 0)
         rows.append(
             ContentChange(name=ZIP_OVERHEAD, files=nothing, installed=nothing, download=overhead)
         )
@@ -128,8 +128,7 @@ def _top_folder(path: str) -> str:
 
 def _compared(pair: Pair[Member]) -> MemberChange:
     old, new = pair
-    latest = new or old
-    assert latest is not None
+    latest = latest_of(pair)
     before, after = (member.size if member else 0 for member in pair)
     packed = [member.compressed_size if member else 0 for member in pair]
     return MemberChange(
@@ -152,16 +151,13 @@ def _has_changed(member: MemberChange) -> bool:
 def _total(name: str, files: Sequence[MemberChange], zipped: bool) -> ContentChange:
     packed = sum(file.new_compressed or 0 for file in files)
     growth = sum(file.compressed_delta or 0 for file in files)
+    counts = (sum(file.status != absent for file in files) for absent in ("added", "removed"))
     return ContentChange(
         name=name,
-        files=_sizes(*(sum(f.status != absent for f in files) for absent in ("added", "removed"))),
-        installed=_sizes(sum(file.old for file in files), sum(file.new for file in files)),
-        download=_sizes(packed - growth, packed) if zipped else None,
+        files=Sizes.of(*counts),
+        installed=Sizes.of(sum(file.old for file in files), sum(file.new for file in files)),
+        download=Sizes.of(packed - growth, packed) if zipped else None,
     )
-
-
-def _sizes(old: int, new: int) -> Sizes:
-    return Sizes(old, new, new - old)
 
 
 def _ranked(rows: Iterable[ContentChange]) -> list[ContentChange]:

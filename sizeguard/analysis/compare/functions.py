@@ -3,14 +3,12 @@
 Every pass treats the two builds alike, and works on what the passes before it left.
 """
 
-from collections import defaultdict
-from collections.abc import Hashable, Sequence
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
 from sizeguard.analysis.breakdown.items import Column, Items, Mask
+from sizeguard.analysis.breakdown.rows import coded
 from sizeguard.snapshot.model import Basis, ByteClass
 
 UNMATCHED = -1
@@ -50,13 +48,13 @@ def match(old: Items, new: Items) -> tuple[Column, Column]:
         before, after = sizes[found.before], sizes[found.after]
         return (before <= after * _MOST_GROWTH) & (after <= before * _MOST_GROWTH)
 
-    pair(candidates(_numbered(old.names + new.names), is_named & (sizes > 0)))
+    pair(candidates(coded(old.names + new.names)[0], is_named & (sizes > 0)))
     # Without a name in either build, then with one only in the old, then only in the new.
     kinds = [(is_named == named) & (sizes > 0) for named in (False, ~is_new, is_new)]
     # Absorbs new addresses, a new order, and a symbol that only one build has.
     by_code = _combined(sizes, column("fingerprint"))
     by_literals = _combined(by_code, literals)
-    owners = _numbered([found and found.owner for found in old.evidence + new.evidence])
+    owners, _ = coded([found and found.owner for found in old.evidence + new.evidence])
     for keys in (_combined(by_literals, owners), by_literals, by_code):
         for kind in kinds:
             pair(candidates(keys, kind))
@@ -94,12 +92,6 @@ def _gaps(is_function: Mask, partners: Column, is_new: Mask) -> Column:
         ends, passed = np.append(as_old[side][is_found], UNMATCHED), np.cumsum(is_found)
         previous[side], following[side] = ends[passed - 1], ends[passed]
     return previous * (len(partners) + 1) + following
-
-
-def _numbered(values: Sequence[Hashable]) -> Column:
-    """Equal values get equal numbers."""
-    numbers: dict[Hashable, int] = defaultdict(count().__next__)
-    return np.fromiter(map(numbers.__getitem__, values), np.int64, len(values))
 
 
 def _combined(keys: Column, words: Column) -> Column:

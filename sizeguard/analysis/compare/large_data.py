@@ -66,7 +66,6 @@ def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[C
                     old_count=counts[-1],
                     new_count=counts[1],
                     counts="string" if found[0][1].kind == "strings" else "symbol",
-                    named=True,
                     own_delta=delta,
                 )
             )

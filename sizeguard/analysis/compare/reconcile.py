@@ -194,9 +194,7 @@ class Comparison:
             yield replace(row, library=True) if row.name in archives else row
 
     def details(self, row: Cause, most: int) -> list[Cause]:
-        if row in self.large_data:
-            return row.details
-        if not row.named or not self.dimension.opens_into_scopes:
+        if row in self.large_data or not row.named or not self.dimension.opens_into_scopes:
             return []
         key = self.key_of(row)
         names = [

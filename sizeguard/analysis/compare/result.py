@@ -1,6 +1,6 @@
 """The result of a diff, as plain data. Field names are the JSON keys."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -44,6 +44,10 @@ class Sizes(Struct, frozen=True):
     old: int
     new: int
     delta: int
+
+    @classmethod
+    def of(cls, old: int, new: int) -> "Sizes":
+        return cls(old, new, new - old)
 
 
 class Cause(Struct, frozen=True, kw_only=True):
@@ -189,8 +193,10 @@ def largest_change_first(row: Cause) -> tuple[int, str]:
     return -abs(row.delta), row.name
 
 
-def differences(old: Mapping[str, int], new: Mapping[str, int], kind: Kind = "part") -> list[Cause]:
-    """The amounts that differ, the largest change first. Each counts once where it is listed."""
+def differences(
+    old: Mapping[str, int], new: Mapping[str, int], kind: Kind = "part", counted: bool = True
+) -> list[Cause]:
+    """The amounts that differ, the largest change first. Each is `counted` where it is listed."""
     causes = (
         Cause(
             name=name,
@@ -198,9 +204,15 @@ def differences(old: Mapping[str, int], new: Mapping[str, int], kind: Kind = "pa
             old=old.get(name, 0),
             new=new.get(name, 0),
             delta=new.get(name, 0) - old.get(name, 0),
-            old_count=int(name in old),
-            new_count=int(name in new),
+            old_count=int(counted and name in old),
+            new_count=int(counted and name in new),
         )
         for name in {**new, **old}
     )
     return sorted((cause for cause in causes if cause.delta), key=largest_change_first)
+
+
+def added_up(rows: Sequence[Cause], like: Cause) -> Cause:
+    """One row with the bytes of them all. The rest of it is that of `like`."""
+    fields = ("old", "new", "delta", "inferred")
+    return replace(like, **{field: sum(getattr(row, field) for row in rows) for field in fields})

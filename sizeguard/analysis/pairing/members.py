@@ -23,6 +23,11 @@ _HOW_TO_CHOOSE = "name the two files, or folders that hold only one of these eac
 _LEAST_TELLING = 128  # smaller functions, such as start-up code, are alike in unrelated binaries
 
 
+def latest_of(pair: Pair[Item]) -> Item:
+    """The new one, or the old one if it was removed."""
+    return next(filter(None, reversed(pair)))
+
+
 def pair_artifacts(old: Sequence[Artifact], new: Sequence[Artifact]) -> list[Pair[Artifact]]:
     """Raise InputError, with the candidates, if a pair is ambiguous."""
     pairs: list[Pair[Artifact]] = []

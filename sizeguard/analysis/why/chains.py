@@ -50,7 +50,7 @@ def _search(
             if first != _ROOT:
                 firsts[node] = first
                 sizes[first] += tracer.sizes[node] * (node in matches)
-            for target in tracer.network.used_by(node):
+            for target in tracer.used_by(node):
                 if before[target] == _UNREACHED:
                     before[target] = node
                     queue.append(target)

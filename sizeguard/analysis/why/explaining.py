@@ -151,12 +151,8 @@ def _with_their_data(tracer: Tracer, items: set[int]) -> set[int]:
     found, queue, first = set(items), list(items), tracer.items.count
     uses = Counter[int]()
     for node in queue:
-        for target in tracer.network.used_by(node):
-            if (
-                target >= first
-                and target not in found
-                and tracer.network.graph.data_sizes[target - first]
-            ):
+        for target in tracer.used_by(node):
+            if target >= first and target not in found and tracer.graph.data_sizes[target - first]:
                 uses[target] += 1
                 if uses[target] == len(tracer.users_of(target)):
                     found.add(target)

@@ -45,7 +45,7 @@ class Network:
     def sizes(self) -> Column:
         """The file bytes of each node, overhead included. No byte is counted twice."""
         items, data = self.items, np.array(self.graph.data_sizes, np.int64)
-        totals = np.append(items.own + sum(items.overheads.values()), 0)
+        totals = np.append(items.sizes(), 0)
         np.subtract.at(totals, np.array(self.graph.data_users, np.int64), data)
         return np.append(totals[:-1].clip(0), data) + np.array(self.graph.slot_sizes, np.int64)
 

@@ -26,9 +26,8 @@ _SPLIT_OFF = re.compile(r"\.cold(\.\d+)?$")
 class Tracer:
     def __init__(self, network: Network) -> None:
         self.network, self.items = network, network.items
-        self.sizes: list[int] = (
-            network.sizes + np.array(network.graph.link_sizes, np.int64)
-        ).tolist()
+        self.graph, self.used_by = network.graph, network.used_by
+        self.sizes: list[int] = (network.sizes + np.array(self.graph.link_sizes, np.int64)).tolist()
         self.users_of = network.edges.reversed().of
         self._namespace_of = cache(namespace_of)  # each traced row asks about the same users
         self._is_code = self.items.of_class(ByteClass.CODE) & (self.items.own > 0)
@@ -36,7 +35,7 @@ class Tracer:
     @cached_property
     def aliases(self) -> dict[int, int]:
         """Each symbol without bytes of its own, and the node that has them."""
-        items, used_by = self.items, self.network.used_by
+        items, used_by = self.items, self.used_by
         rows = np.flatnonzero(items.is_symbol & (items.own == 0) & (items.parts >= 0)).tolist()
         return {row: owner for row in rows for owner in used_by(row)[:1]}
 
@@ -70,7 +69,7 @@ class Tracer:
         """For a node, or for several that go by one name, the foremost first."""
         if name := self._names[nodes[0]]:
             return Link(name=demangle(name))
-        graph, first = self.network.graph, self.items.first_piece
+        graph, first = self.graph, self.items.first_piece
         pieces = [node - first for node in nodes if first <= node < self.items.count]
         with_text = [piece for piece in pieces if graph.texts and graph.texts[piece]]
         shown = (with_text or pieces)[:1]
@@ -152,7 +151,7 @@ class Tracer:
         """Each node that they reach through allowed ones, and the nearest of them."""
         nearest, queue = dict(zip(starts, starts, strict=True)), list(starts)
         for node in queue:
-            for target in self.network.used_by(node):
+            for target in self.used_by(node):
                 if target in allowed and target not in nearest:
                     nearest[target] = nearest[node]
                     queue.append(target)

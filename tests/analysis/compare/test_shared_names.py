@@ -18,7 +18,6 @@ def test_names_that_are_shared_get_the_rows_that_they_would_get_alone():
     assert set() < set(new.symbols.name) - set(old.symbols.name) < set(new.symbols.name)
     share_names(old, new)
     shared, alone = names_of(new.symbols), Names(new.symbols.name)
-    assert type(shared) is not Names
-    assert shared.namespaces == alone.namespaces
+    assert shared.earlier is names_of(old.symbols)
     assert shared.buckets(DEFAULT_BUCKETS) == alone.buckets(DEFAULT_BUCKETS)
     assert any(alone.buckets(DEFAULT_BUCKETS).values())
