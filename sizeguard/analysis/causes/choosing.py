@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.compare.result import UNKNOWN_OWNERS, Cause, largest_change_first
+from sizeguard.analysis.compare.result import UNKNOWN_OWNERS, Cause, added_up, largest_change_first
 
 MOST = 3
 STRIPPABLE = ("[static_symbols]", "[debug]")
@@ -47,12 +47,16 @@ def outline(cause: Cause, opened: Callable[[Cause], Cause] = lambda file: file) 
     lead = lead_of(cause)
     kept = [lead.leader, *filter(None, [lead.opposite])] if lead else []
     details = {id(part): replace(part, details=[]) for part in kept}
-    total = sum(abs(part.delta) for part in cause.details)
-    binaries = [part for part in cause.details if part.kind == "binary"]
-    for binary in largest((b for b in binaries if (b.installed or b).delta), most=1):
-        if binary.status == "changed" and abs(binary.delta) >= _WORTH_TELLING * total:
-            details[id(binary)] = outline(opened(binary))
+    for binary in told_binary(cause.details):
+        details[id(binary)] = outline(opened(binary))
     return replace(cause, details=list(details.values()))
+
+
+def told_binary(files: Sequence[Cause]) -> list[Cause]:
+    """The one that an outline opens, if there is one."""
+    least = _WORTH_TELLING * sum(abs(file.delta) for file in files)
+    binaries = (file for file in files if file.kind == "binary" and (file.installed or file).delta)
+    return [b for b in largest(binaries, most=1) if b.status == "changed" and abs(b.delta) >= least]
 
 
 def _told_together(binary: Cause) -> list[Cause]:
@@ -71,5 +75,4 @@ def _is_most(part: int, whole: int) -> bool:
 
 
 def _sum(name: str, rows: Sequence[Cause]) -> Cause:
-    old, new = sum(row.old for row in rows), sum(row.new for row in rows)
-    return Cause(name=name, unit=rows[0].unit, old=old, new=new, delta=new - old, named=False)
+    return added_up(rows, Cause(name=name, unit=rows[0].unit, old=0, new=0, delta=0, named=False))

@@ -8,7 +8,7 @@ from sizeguard.analysis.causes.tree import CauseTree
 from sizeguard.analysis.compare.binaries import dependency_difference
 from sizeguard.analysis.compare.files import member_changes
 from sizeguard.analysis.compare.result import Cause
-from sizeguard.analysis.pairing.members import Pair
+from sizeguard.analysis.pairing.members import Pair, latest_of
 from sizeguard.analysis.pairing.names import dependency_key, platform_of, project_of, python_of
 from sizeguard.snapshot.metrics import parse_metric
 from sizeguard.snapshot.model import Artifact, ArtifactKind, Binary, Count
@@ -63,9 +63,9 @@ def overview(tree: CauseTree, commit: str | None = None) -> Overview:
     if old is None:
         return alone
     pairs = [pair for pair in tree.binaries if _facts(pair[0]) != _facts(pair[1])]
-    pairs.sort(key=lambda pair: -abs(_size(pair[1]) - _size(pair[0])))
+    pairs.sort(key=lambda pair: -abs(_growth(pair)))
     has_changed_files = any(
-        member.kind != "binary" and (member.delta or member.status != "changed")
+        member.path not in tree.slices and (member.delta or member.status != "changed")
         for member in member_changes(tree.members)
     )
     root = tree.of_artifact()
@@ -86,9 +86,7 @@ def overview(tree: CauseTree, commit: str | None = None) -> Overview:
 
 def _binary(tree: CauseTree, pair: Pair[Binary], explained: bool) -> BinaryOverview:
     old, new = pair
-    latest = new or old
-    assert latest is not None
-    delta = _size(new) - _size(old)
+    latest, delta = latest_of(pair), _growth(pair)
     return BinaryOverview(
         path=latest.path,
         arch=latest.arch,
@@ -102,8 +100,9 @@ def _bare(causes: list[Cause]) -> list[Cause]:
     return [replace(cause, details=[]) for cause in causes]
 
 
-def _size(binary: Binary | None) -> int:
-    return binary.metrics.file_size if binary else 0
+def _growth(pair: Pair[Binary]) -> int:
+    old, new = (binary.metrics.file_size if binary else 0 for binary in pair)
+    return new - old
 
 
 def _facts(binary: Binary | None) -> object:

@@ -21,14 +21,14 @@ from sizeguard.analysis.compare.result import (
     Cause,
     ContentChange,
     Sizes,
+    added_up,
     differences,
     largest_change_first,
 )
-from sizeguard.analysis.pairing.members import Pair, pair_binaries, pair_members
+from sizeguard.analysis.pairing.members import Pair, latest_of, pair_binaries, pair_members
 from sizeguard.snapshot.metrics import FILE_SIZE, Metric, artifact_figures, own_figures
 from sizeguard.snapshot.model import NOT_PACKED, Artifact, Binary
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
-from sizeguard.symbols.names import share_names
 from sizeguard.system.grouping import grouped
 
 
@@ -48,7 +48,12 @@ class CauseTree:
         self.old, self.new, self._buckets, self._details = old, new, buckets, details
         self.members = pair_members(old, new)
         self.binaries = pair_binaries(old, new, self.members)
-        self._slices = grouped(self.binaries, lambda pair: _latest(pair).path)
+        # By file. A slice that a renamed file has lost still has the old path.
+        new_paths = {was.path: now.path for was, now in self.members if was and now}
+        self.slices: dict[str, list[Pair[Binary]]] = {}
+        for pair in self.binaries:
+            path = latest_of(pair).path
+            self.slices.setdefault(path if pair[1] else new_paths.get(path, path), []).append(pair)
         self._rows: dict[object, list[Cause]] = {}
 
     @cached_property
@@ -66,15 +71,12 @@ class CauseTree:
 
     def of_artifact(self, metric: Metric = FILE_SIZE) -> Cause:
         """Its binaries are not opened yet, unless it is nothing but one."""
-        latest = self.new or self.old
-        assert latest is not None
+        latest = latest_of((self.old, self.new))
         old, new = (artifact_figures(side) if side else {} for side in (self.old, self.new))
         sizes = _sizes(old.get(metric.name), new.get(metric.name))
-        if latest.kind == "binary" and metric.is_size and len(self._slices) == 1:
-            return self.opened(Cause(name=min(self._slices), kind="binary", **asdict(sizes)))
-        root = Cause(
-            name=latest.name, kind="artifact", **asdict(sizes), details=self._files(metric)
-        )
+        if latest.kind == "binary" and metric.is_size and len(self.slices) == 1:
+            return self.opened(Cause(name=min(self.slices), kind="binary", **asdict(sizes)))
+        root = Cause(name=latest.name, kind="artifact", **asdict(sizes), details=self.files(metric))
         if metric.is_count:
             return root.counted_in(metric.name)
         if metric != FILE_SIZE or latest.kind in NOT_PACKED:
@@ -85,7 +87,7 @@ class CauseTree:
     def of_binary(self, pair: Pair[Binary], metric: Metric = FILE_SIZE) -> Cause:
         old, new = (own_figures(side) if side else {} for side in pair)
         sizes = _sizes(old.get(metric.name), new.get(metric.name))
-        root = Cause(name=_latest(pair).path, kind="binary", **asdict(sizes))
+        root = Cause(name=latest_of(pair).path, kind="binary", **asdict(sizes))
         if metric.name == "compressed_size":
             whole = self.of_binary(pair)
             return replace(root, unit=DOWNLOAD, installed=whole.divided, details=whole.details)
@@ -98,7 +100,7 @@ class CauseTree:
         """A binary with its rows. Those of a fat one are added up over its slices."""
         if file.kind != "binary" or file.details or file.unit not in (DOWNLOAD, INSTALLED):
             return file
-        slices = self._slices[file.name]
+        slices = self.slices[file.name]
         rows: list[Cause] = []
         for pair in slices:
             if slices[1:] and None in pair:
@@ -126,7 +128,8 @@ class CauseTree:
         """Of a binary that a diff has compared already."""
         self._rows[_key(pair, FILE_SIZE)] = rows
 
-    def _files(self, metric: Metric) -> list[Cause]:
+    def files(self, metric: Metric = FILE_SIZE) -> list[Cause]:
+        """The parts of the artifact, none of them opened."""
         compression = self.compression if metric == FILE_SIZE and self.divides_download else None
         if metric == FILE_SIZE and not compression:
             rows = self.contents
@@ -141,7 +144,7 @@ class CauseTree:
         ]
         return Cause(
             name=row.name,
-            kind="binary" if row.name in self._slices else "files",
+            kind="binary" if row.name in self.slices else "files",
             unit=DOWNLOAD if row.download else INSTALLED,
             **asdict(row.files if metric.is_count else row.weight),
             installed=row.installed if row.download and row.name != ZIP_OVERHEAD else None,
@@ -163,7 +166,6 @@ class CauseTree:
         elif not all(binary.symbols for binary in (old, new) if binary):
             return class_changes(old, new) if metric == FILE_SIZE else []
         else:
-            share_names(old, new)
             grouping, most = Grouping(buckets=self._buckets), self._details
             rows = changed_rows(
                 old, new, grouping, metric, lambda rows: largest(rows, direction, most), most
@@ -208,29 +210,16 @@ def _notes(old: Binary | None, new: Binary) -> dict[str, str]:
 
 def _added_up(rows: Sequence[Cause]) -> list[Cause]:
     """By name. The slices hold the same functions, so the counts are those of one."""
-    totals = [
-        replace(
-            max(alike, key=lambda row: abs(row.delta)),
-            **{
-                f: sum(getattr(row, f) for row in alike)
-                for f in ("old", "new", "delta", "inferred")
-            },
-            own_delta=None,
-            details=_added_up([part for row in alike for part in row.details]),
-        )
-        for alike in grouped(rows, lambda row: row.name).values()
-    ]
+    totals = []
+    for alike in grouped(rows, lambda row: row.name).values():
+        total = added_up(alike, like=min(alike, key=largest_change_first))
+        details = _added_up([part for row in alike for part in row.details])
+        totals.append(replace(total, own_delta=None, details=details))
     return sorted(totals, key=largest_change_first)
 
 
 def _sizes(old: float | None, new: float | None) -> Sizes:
-    return Sizes(int(old or 0), int(new or 0), int(new or 0) - int(old or 0))
-
-
-def _latest(pair: Pair[Binary]) -> Binary:
-    binary = pair[1] or pair[0]
-    assert binary is not None
-    return binary
+    return Sizes.of(int(old or 0), int(new or 0))
 
 
 def _key(pair: Pair[Binary], metric: Metric) -> object:

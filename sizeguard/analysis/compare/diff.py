@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.dimensions import BY_LIBRARY, Grouping, dimension_of
 from sizeguard.analysis.breakdown.summary import with_buckets
+from sizeguard.analysis.causes.choosing import told_binary
 from sizeguard.analysis.causes.tree import CauseTree
 from sizeguard.analysis.compare.binaries import (
     Depth,
@@ -29,7 +30,7 @@ from sizeguard.analysis.compare.builds import (
 )
 from sizeguard.analysis.compare.files import member_changes
 from sizeguard.analysis.compare.result import ArtifactDiff, BinaryDiff, Diff
-from sizeguard.analysis.pairing.members import Pair, pair_given
+from sizeguard.analysis.pairing.members import Pair, latest_of, pair_given
 from sizeguard.errors import InputError
 from sizeguard.snapshot.knowledge import measured_once
 from sizeguard.snapshot.metrics import artifact_figures
@@ -95,6 +96,7 @@ def _works(
     figures = [diff_figures(*_without_buckets(pair)) for pair in tree.binaries]
     ranked = changed_in_order(figures, tree.contents)
     shown = {binary.path for binary in ranked[: depth.binaries]}  # the sentence adds up slices
+    shown.update(binary.name for binary in told_binary(tree.files()))
     for pair, found in zip(tree.binaries, figures, strict=True):
         if found.status != "unchanged" and found.path not in shown:
             yield 0, partial(diff_figures, *_without_buckets(pair))
@@ -126,8 +128,7 @@ def _diff_artifact(
 ) -> ArtifactDiff:
     """Takes one of `results` for each of its binaries."""
     old, new = tree.old, tree.new
-    latest = new or old
-    assert latest is not None
+    latest = latest_of((old, new))
     metrics = changes(
         artifact_figures(old) if old else None, artifact_figures(new) if new else None
     )
