@@ -2,14 +2,15 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import msgspec
 from msgspec import Struct
 
-from sizeguard.analysis.compare.result import BinaryDiff, Diff, change
+from sizeguard.analysis.compare.result import Diff, change
 from sizeguard.analysis.pairing.members import pair_given
 from sizeguard.output.pages.shell import page
+from sizeguard.output.views.common.changes import component_lists
 from sizeguard.output.views.common.document import names_apart
 from sizeguard.output.views.common.sentence import moved, why
 from sizeguard.output.views.diff.artifacts import largest_change
@@ -107,16 +108,9 @@ def _dependencies(result: Diff) -> list[tuple[str, list[str]]]:
     """Under a heading for each kind of change, and once however many binaries have it."""
     lists: dict[str, set[str]] = defaultdict(set)
     for binary in (binary for artifact in result.artifacts for binary in artifact.binaries):
-        for heading, name in _dependency_changes(binary):
-            lists[heading].add(name)
-    return [(heading, sorted(names)) for heading, names in lists.items()]
-
-
-def _dependency_changes(binary: BinaryDiff) -> Iterator[tuple[str, str]]:
-    if binary.status == "changed":  # all that a new binary loads would be listed as new
-        yield from (("Now loads", name) for name in binary.dependencies.added)
-        yield from (("No longer loads", name) for name in binary.dependencies.removed)
-    for item in binary.components:
-        verb = "New" if item.old is None else "Gone" if item.new is None else "Other versions of"
-        versions = " → ".join(filter(None, (item.old, item.new)))
-        yield f"{verb} {item.kind}s", f"{item.name} {versions}".strip()
+        if binary.status == "changed":  # all that a new binary loads would be listed as new
+            lists["Now loads"].update(binary.dependencies.added)
+            lists["No longer loads"].update(binary.dependencies.removed)
+        for heading, names in component_lists(binary.components).items():
+            lists[heading].update(names)
+    return [(heading, sorted(names)) for heading, names in lists.items() if names]

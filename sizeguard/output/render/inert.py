@@ -34,7 +34,9 @@ def render_csv(sheet: Sheet) -> str:
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(map(_csv_cell, sheet.headers))
-    writer.writerows([_csv_cell(v) if isinstance(v, str) else v for v in row] for row in sheet.rows)
+    for row in sheet.rows:
+        blanks = [None] * (len(sheet.headers) - len(row))
+        writer.writerow([*(_csv_cell(v) if isinstance(v, str) else v for v in row), *blanks])
     return output.getvalue()
 
 

@@ -26,22 +26,8 @@ _STYLES = {
 }
 _BAR_WIDTH, _GAP, _NARROWEST_NAME = 12, "  ", 18
 _EIGHTHS = " ▏▎▍▌▋▊▉"
-_ASCII = str.maketrans(
-    {
-        "…": "...",
-        "→": "->",
-        "↳": "-",
-        "·": "-",
-        "▁": "_",
-        "▂": ".",
-        "▃": "-",
-        "▄": "-",
-        "▅": "=",
-        "▆": "=",
-        "▇": "#",
-        "█": "#",
-    }
-)
+_ASCII = str.maketrans({"…": "...", "→": "->", "↳": "-", "·": "-"})
+_ASCII |= str.maketrans(dict(zip("▁▂▃▄▅▆▇█", "_.--==##", strict=True)))
 _OUR_SIGNS = dict.fromkeys([*_ASCII, *map(ord, _EIGHTHS)])  # each is one cell wide
 
 _Pieces = list[tuple[str, str]]  # text and the name of its style

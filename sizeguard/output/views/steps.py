@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+from sizeguard.analysis.compare.result import Sizes
 from sizeguard.analysis.steps import Step, Steps
 from sizeguard.output.views.common.document import (
     Block,
@@ -14,6 +15,8 @@ from sizeguard.output.views.common.document import (
     Table,
     listed,
 )
+from sizeguard.output.views.common.sentence import moved
+from sizeguard.snapshot.model import Measurement
 from sizeguard.system.wording import counted, exact, percent, readable, short_size, signed
 
 _FIGURES = ("file_size", "gain", "total_gain", "text_size", "symbol_tables", "unwind", "exports")
@@ -27,10 +30,9 @@ def steps_view(result: Steps) -> list[Block]:
             exact(step.file_size),
             "" if step.gain is None else _gain(step.gain, step.file_size + step.gain),
             "" if step.gain is None else _gain(step.total_gain, first.file_size),
-            *(
-                readable(size, "bytes")
-                for size in (step.text_size, step.symbol_tables, step.unwind)
-            ),
+            readable(step.text_size, "bytes"),
+            short_size(step.symbol_tables),
+            short_size(step.unwind),
             exact(step.exports),
             exact(len(step.dependencies)),
         )
@@ -67,10 +69,8 @@ def _sentence(steps: Sequence[Step]) -> Inline:
     gain, count = last.total_gain, counted(len(steps) - 1, "step")
     if not gain:
         return f"After {count} the size is the same: {exact(first.file_size)} bytes."
-    verb = "shrank" if gain > 0 else "grew"
-    share = signed(-gain, percent(-gain, first.file_size))
     sizes = f"from {short_size(first.file_size)} to {short_size(last.file_size)}"
-    said = f"In {count} the size {verb} by {short_size(abs(gain))} ({share}), {sizes}"
+    said = f"In {count} the size {moved(Sizes.of(first.file_size, last.file_size))}, {sizes}"
     if len(steps) == 2:
         return f"{said}."
     best = max(steps[1:], key=lambda step: (step.gain or 0) / gain)
@@ -92,14 +92,7 @@ def _measurements(steps: Sequence[Step]) -> list[Block]:
     for name in _measurement_names(steps):
         found = [step.measurements.get(name) for step in steps]
         unit = next(item.unit for item in found if item)
-        cells: list[Inline] = [
-            "n/a"
-            if item is None
-            else readable(item.value, "")
-            if item.unit == unit
-            else Name(readable(item.value, item.unit))
-            for item in found
-        ]
+        cells = [_measured(item, unit) for item in found]
         first, last = found[0], found[-1]
         change = ""
         if first and last and first.unit == last.unit:
@@ -108,3 +101,10 @@ def _measurements(steps: Sequence[Step]) -> list[Block]:
         rows.append((Name(name), Name(unit) if unit else "", *cells, change))
     headers: list[str | Name] = ["Measurement", "Unit", *(Name(s.name) for s in steps), "In total"]
     return [Table(headers, "ll" + "r" * (len(steps) + 1), rows)] if rows else []
+
+
+def _measured(item: Measurement | None, unit: str) -> Inline:
+    """A figure shows its unit only if that is not the row's."""
+    if item is None:
+        return "n/a"
+    return readable(item.value, "") if item.unit == unit else Name(readable(item.value, item.unit))

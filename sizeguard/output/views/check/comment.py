@@ -24,7 +24,7 @@ from sizeguard.output.views.check.verdict import (
     way_out,
     what_happened,
 )
-from sizeguard.output.views.common.changes import relative
+from sizeguard.output.views.common.changes import relative, size_delta
 from sizeguard.output.views.common.document import (
     Block,
     Details,
@@ -41,7 +41,7 @@ from sizeguard.output.views.common.document import (
 from sizeguard.output.views.common.marks import with_legend
 from sizeguard.output.views.common.notes import prose
 from sizeguard.system.grouping import grouped
-from sizeguard.system.wording import counted, percent, short_size, signed
+from sizeguard.system.wording import counted, percent, short_size
 
 _MARKS = {"fail": "❌", "error": "❌", "warn": "⚠️", "pass": "✅", "skipped": ""}
 _FEW, _VISIBLE = 3, 6
@@ -197,7 +197,7 @@ def _size(size: int | None, moved: int | None) -> str:
     parts = [] if size is None else [short_size(size)]
     if moved is not None:
         share = "" if size is None else relative(Change(size - moved, size, moved))
-        parts.append(signed(moved, short_size(moved)) + share)
+        parts.append(size_delta(moved) + share)
     return ", ".join(parts)
 
 

@@ -20,10 +20,10 @@ from sizeguard.output.views.check.findings import (
     subject,
     tells_room,
 )
-from sizeguard.output.views.common.changes import relative, row_name
+from sizeguard.output.views.common.changes import relative, row_name, size_delta
 from sizeguard.output.views.common.document import Line, Name, Toned, Words, listed, message
 from sizeguard.output.views.common.sentence import why
-from sizeguard.system.wording import counted, percent, readable, short_size, signed
+from sizeguard.system.wording import counted, percent, readable, short_size
 
 _AFTER_A_SIZE = {DOWNLOAD: " to download", INSTALLED: " installed", "": ""}
 _PATH = 70
@@ -101,7 +101,7 @@ def _change(changed: Sequence[Entry]) -> Words:
     moved = item.file_size_delta or 0
     if not moved:
         installed = item.installed_size_delta or 0
-        by = f" by {signed(installed, short_size(installed))} installed" * bool(installed)
+        by = f" by {size_delta(installed)} installed" * bool(installed)
         return (Name(entry.title, _PATH), f" changed{by}, and its file is as large as before")
     verb = "grew" if moved > 0 else "shrank"
     who: Words = (Name(entry.title, _PATH), f" {verb} by ")

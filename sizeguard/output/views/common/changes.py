@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from sizeguard.analysis.causes.choosing import ALL_STRIPPABLE, MOST
-from sizeguard.analysis.compare.result import Cause, Change, Sizes
+from sizeguard.analysis.compare.result import Cause, Change, Component, Sizes
 from sizeguard.output.views.common.document import Name, Span, Toned, Words
 from sizeguard.output.views.common.marks import MARK, mark
 from sizeguard.output.views.common.notes import prose
@@ -39,6 +39,10 @@ def toned_delta(value: float | None) -> Span:
 def figure(cause: Cause, is_change: bool = True) -> str:
     text = exact(cause.delta) if parse_metric(cause.unit).is_count else short_size(cause.delta)
     return signed(cause.delta, text) if is_change else text
+
+
+def size_delta(size: float) -> str:
+    return signed(size, short_size(size))
 
 
 def relative(change: Change | Sizes) -> str:
@@ -80,6 +84,16 @@ def detail_remark(row: Cause, cause: Cause) -> str:
     if row.inferred and not row.name.endswith("<>"):
         return ""
     return remark(row, "function" if cause.counts == "function" else "symbol")
+
+
+def component_lists(components: Sequence[Component]) -> dict[str, list[str]]:
+    """Under headings such as `New crates`, each with its versions."""
+    lists: dict[str, list[str]] = {}
+    for item in components:
+        verb = "New" if item.old is None else "Gone" if item.new is None else "Other versions of"
+        versions = " → ".join(filter(None, (item.old, item.new)))
+        lists.setdefault(f"{verb} {item.kind}s", []).append(f"{item.name} {versions}".strip())
+    return lists
 
 
 def origin_spans(row: Cause) -> tuple[Span, ...]:

@@ -59,15 +59,10 @@ Block = Heading | Line | Table | Details
 
 
 class Sheet(Struct, frozen=True):
-    """Exact values in long form, for CSV."""
+    """Exact values in long form, for CSV. A row may leave out last columns that do not apply."""
 
     headers: Sequence[str]
     rows: Sequence[Sequence[str | int | float | None]]
-
-
-def padded(headers: Sequence[str], rows: Sequence[Sequence[str | float | None]]) -> Sheet:
-    """A row may leave out the last columns, if they do not apply to it."""
-    return Sheet(headers, [(*row, *[None] * (len(headers) - len(row))) for row in rows])
 
 
 def spans(content: Inline) -> tuple[Span, ...]:

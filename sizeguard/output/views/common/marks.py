@@ -24,11 +24,8 @@ def with_legend(blocks: Sequence[Block]) -> list[Block]:
         return list(blocks)
     block, end = blocks[marked[0]], marked[0] + 1
     if isinstance(block, Details):
-        return [
-            *blocks[: end - 1],
-            Details(block.summary, with_legend(block.blocks)),
-            *blocks[end:],
-        ]
+        explained = Details(block.summary, with_legend(block.blocks))
+        return [*blocks[: end - 1], explained, *blocks[end:]]
     while not isinstance(block, Table) and end < len(blocks) and isinstance(blocks[end], Line):
         end += 1
     return [*blocks[:end], Line(Toned(LEGEND, "dim")), *blocks[end:]]

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from sizeguard.output.views.common.document import Toned
+from sizeguard.output.views.common.document import Bar, Toned
+from sizeguard.system.wording import percent, short_size
 
 USUAL_TOP = 10  # a user who asks for more rows also gets the small ones
 PARTS_SHOWN = 4  # of an opened row
@@ -25,6 +26,11 @@ def dominates(size: int, total: int) -> bool:
 
 def is_noticeable(size: int, total: int) -> bool:
     return abs(size) >= _NOTICEABLE * total
+
+
+def cells(size: int, total: int, mark: str = "") -> tuple[str, str, Bar]:
+    """The size, its share, and a bar of that."""
+    return mark + short_size(size), percent(size, total), Bar(size / max(total, 1))
 
 
 def more(count: int) -> Toned:

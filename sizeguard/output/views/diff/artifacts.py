@@ -16,7 +16,13 @@ from sizeguard.analysis.compare.result import (
     change,
 )
 from sizeguard.output.views.common import shares
-from sizeguard.output.views.common.changes import cause_spans, delta, relative, toned_delta
+from sizeguard.output.views.common.changes import (
+    cause_spans,
+    delta,
+    relative,
+    size_delta,
+    toned_delta,
+)
 from sizeguard.output.views.common.document import (
     Block,
     Details,
@@ -30,7 +36,6 @@ from sizeguard.output.views.common.document import (
     Toned,
     Words,
     message,
-    padded,
 )
 from sizeguard.output.views.common.marks import with_legend
 from sizeguard.output.views.common.sentence import moved, why
@@ -43,7 +48,7 @@ from sizeguard.output.views.diff.binary import (
     renamed,
 )
 from sizeguard.snapshot.model import NOT_PACKED
-from sizeguard.system.wording import counted, readable, short_size, signed
+from sizeguard.system.wording import counted, readable
 
 # What becomes of further binaries and the lists of exports.
 Detail = Literal["left out", "folded", "shown"]
@@ -97,23 +102,18 @@ def diff_sheet(result: Diff) -> Sheet:
                 for g in binary.groups
             ]
             zeroed = [row for cause in binary.zero_filled for row in (cause, *cause.details)]
-            rows += [(*where, "zero_filled", r.name, r.old, r.new, r.delta) for r in zeroed]
-            rows += [
-                (*where, "gpu_kernel", r.name, r.old, r.new, r.delta) for r in binary.gpu_kernels
-            ]
+            for kind, causes in (("zero_filled", zeroed), ("gpu_kernel", binary.gpu_kernels)):
+                rows += [(*where, kind, c.name, c.old, c.new, c.delta) for c in causes]
             for kind, names in (("export", binary.exports), ("dependency", binary.dependencies)):
                 rows += [(*where, kind, name, 0, 1, 1) for name in names.added]
                 rows += [(*where, kind, name, 1, 0, -1) for name in names.removed]
             for item in binary.components:
+                kind = item.kind.replace(" ", "_").lower()
                 for version, figures in ((item.new, (0, 1, 1)), (item.old, (1, 0, -1))):
                     if version is not None:
-                        kind, name = (
-                            item.kind.replace(" ", "_").lower(),
-                            f"{item.name} {version}".strip(),
-                        )
-                        rows.append((*where, kind, name, *figures))
+                        rows.append((*where, kind, f"{item.name} {version}".strip(), *figures))
     headers = ("artifact", "binary", "arch", "kind", "name", "old", "new", "delta", "inferred")
-    return padded(headers, rows)
+    return Sheet(headers, rows)
 
 
 def _metric_rows(metrics: dict[str, Change]) -> list[Sequence[str | float | None]]:
@@ -125,27 +125,20 @@ def largest_change(artifact: ArtifactDiff) -> Words:
     size = artifact.metrics["file_size"].delta
     if not size:
         return ()
-    said = (
-        why(artifact.summary)
-        if artifact.status == "changed"
-        else (f", which was {artifact.status}",)
-    )
-    return "; the largest change is ", Name(artifact.name), f" ({_amount(size)})", *said
+    is_paired = artifact.status == "changed"
+    said = why(artifact.summary) if is_paired else (f", which was {artifact.status}",)
+    return "; the largest change is ", Name(artifact.name), f" ({size_delta(size)})", *said
 
 
 def _overall_sentence(artifacts: Sequence[ArtifactDiff], changed: Sequence[ArtifactDiff]) -> Words:
     sizes = [artifact.metrics["file_size"] for artifact in artifacts]
     first = changed[0]
     if len(artifacts) == 1:
-        return Name(first.name), f" was {first.status} ({_amount(sizes[0].delta or 0)})."
+        return Name(first.name), f" was {first.status} ({size_delta(sizes[0].delta or 0)})."
     total = change(sum(size.old or 0 for size in sizes), sum(size.new or 0 for size in sizes))
     subject = "download" if all(map(_is_package, artifacts)) else "size"
     count = f"{len(changed):,} of {counted(len(artifacts), 'artifact')}"
     return f"{count} changed, and the total {subject} {moved(total)}", *largest_change(first), "."
-
-
-def _amount(size: float) -> str:
-    return signed(size, short_size(size))
 
 
 def _is_package(artifact: ArtifactDiff) -> bool:
@@ -259,7 +252,7 @@ def _cells(place: ContentChange, dim: bool = False) -> Iterator[Span]:
     for sizes in filter(None, (place.download, place.installed)):
         amount = Toned(delta(sizes.delta), "dim") if dim else toned_delta(sizes.delta)
         yield amount if sizes.old or sizes.new else ""
-        yield Toned(relative(change(sizes.old, sizes.new)).strip(" ()") * bool(sizes.new), "dim")
+        yield Toned(relative(sizes).strip(" ()") * bool(sizes.new), "dim")
 
 
 def _file_count(files: Sizes) -> str:
@@ -272,15 +265,10 @@ def _file_count(files: Sizes) -> str:
 
 
 def _measurements(artifact: ArtifactDiff) -> Iterator[Table]:
-    measured: list[Sequence[Inline]] = [
-        (
-            Name(name),
-            *(readable(v, "") for v in (c.old, c.new)),
-            relative(c).strip(" ()"),
-            Name(unit),
-        )
-        for name, unit in artifact.units.items()
-        if (c := artifact.metrics.get(f"measurements.{name}")) and c.delta
-    ]
-    if measured:
-        yield Table(("Measurement", "Old", "New", "Change", "Unit"), "lrrrl", measured)
+    rows = []
+    for name, unit in artifact.units.items():
+        if (found := artifact.metrics.get(f"measurements.{name}")) and found.delta:
+            values = readable(found.old, ""), readable(found.new, "")
+            rows.append((Name(name), *values, relative(found).strip(" ()"), Name(unit)))
+    if rows:
+        yield Table(("Measurement", "Old", "New", "Change", "Unit"), "lrrrl", rows)

@@ -12,17 +12,20 @@ from sizeguard.analysis.compare.result import (
     Component,
     Diff,
     Difference,
+    added_up,
     largest_change_first,
 )
 from sizeguard.output.views.common import shares
 from sizeguard.output.views.common.changes import (
     cause_spans,
+    component_lists,
     delta,
     detail_name,
     detail_remark,
     origin_spans,
     relative,
     remark,
+    size_delta,
     toned_delta,
 )
 from sizeguard.output.views.common.document import (
@@ -37,12 +40,10 @@ from sizeguard.output.views.common.document import (
     listed,
 )
 from sizeguard.output.views.common.marks import mark
-from sizeguard.system.grouping import grouped
-from sizeguard.system.wording import readable, short_size, signed
+from sizeguard.system.wording import readable, short_size
 
 _CAUSES_OPENED = 3
 _EXPORTS_NAMED = 2
-_VERBS = ("New", "Gone", "Other versions of")
 _NOT_ATTRIBUTABLE_MEANS = (
     f"{NOT_ATTRIBUTABLE} is the sum of changes too small to tell from a wrongly inferred owner."
 )
@@ -118,18 +119,10 @@ def _classes(metrics: dict[str, Change], top: int) -> Iterator[Line]:
 
 def _components(components: Sequence[Component], top: int) -> Iterator[Line]:
     """What is certain comes before the bytes, which may be inferred."""
-
-    def verb(item: Component) -> str:
-        return "New" if item.old is None else "Gone" if item.new is None else "Other versions of"
-
-    def spelled(item: Component) -> str:
-        return f"{item.name} {' → '.join(filter(None, (item.old, item.new)))}".strip()
-
-    groups = grouped(components, lambda item: (verb(item), item.kind))
-    for (said, kind), items in sorted(groups.items(), key=lambda group: _VERBS.index(group[0][0])):
-        names = list(map(spelled, items))
+    new_first = sorted(components, key=lambda item: (item.old is not None, item.new is not None))
+    for heading, names in component_lists(new_first).items():
         fitting = sum(end <= 12 * top for end in accumulate(len(name) + 2 for name in names))
-        yield Line((Toned(f"{said} {kind}s: ", "dim"), *listed(names, max(fitting, 1))))
+        yield Line((Toned(f"{heading}: ", "dim"), *listed(names, max(fitting, 1))))
 
 
 def _causes(binary: BinaryDiff, result: Diff, top: int) -> Iterator[Block]:
@@ -163,25 +156,18 @@ def _causes(binary: BinaryDiff, result: Diff, top: int) -> Iterator[Block]:
             if row.name != group.name
             and (top > shares.USUAL_TOP or shares.is_noticeable(row.delta, total))
         ]
+    if rest:
+        sizes = _sizes(added_up(rest, like=rest[0]), dim=True)
+        rows.append((shares.more(len(rest)), *sizes, *[""] * split, ""))
     title = "Library or namespace" if any(g.library for g in shown) else dimension.title
     headers = (title, "Old", "New", "Delta", *["Own bytes"] * split, "")
-    yield Table(headers, "lrrr" + "r" * split + "l", [*rows, *_rest(rest, 1 + split)])
+    yield Table(headers, "lrrr" + "r" * split + "l", rows)
     traced = [row for group in shown for row in (group, *group.details) if row.pulled_in_by]
     for row in sorted(traced, key=largest_change_first)[: max(top // 3, 1)]:
-        size = signed(row.delta, short_size(row.delta))
-        yield Line((Name(row.name), f" {mark(row)}{size}", *origin_spans(row)))
+        yield Line((Name(row.name), f" {mark(row)}{size_delta(row.delta)}", *origin_spans(row)))
     if any(group.name == NOT_ATTRIBUTABLE for group in shown):
         yield Line(Toned(_NOT_ATTRIBUTABLE_MEANS, "dim"))
     yield from (Line((Toned("For names, ", "dim"), Name(g.hint))) for g in shown if g.hint)
-
-
-def _rest(rows: Sequence[Cause], blanks: int) -> list[Sequence[Inline]]:
-    if not rows:
-        return []
-    old, new = sum(row.old for row in rows), sum(row.new for row in rows)
-    inferred = sum(row.inferred for row in rows)
-    sizes = _sizes(Cause(name="", old=old, new=new, delta=new - old, inferred=inferred), dim=True)
-    return [(shares.more(len(rows)), *sizes, *[""] * blanks)]
 
 
 def _sizes(row: Cause, dim: bool = False) -> tuple[Span, ...]:

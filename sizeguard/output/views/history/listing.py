@@ -27,7 +27,8 @@ from sizeguard.output.views.common.document import (
     Toned,
     Words,
 )
-from sizeguard.snapshot.metrics import Family, Figure, parse_metric
+from sizeguard.output.views.common.shares import PART
+from sizeguard.snapshot.metrics import Family, parse_metric
 from sizeguard.snapshot.model import NOT_PACKED, Artifact
 from sizeguard.system.wording import counted, percent, readable, signed
 
@@ -105,13 +106,14 @@ def _values(track: Track, metric: str) -> list[float]:
 def _rows(series: Series, tracks: Sequence[Track], metric: str) -> Iterator[Sequence[Inline]]:
     artifact = series.points[-1].artifact
     for rank, track in enumerate(tracks):
-        name = (Toned("  ↳ ", "dim"), Name(track.name)) if rank else (_name(series, track),)
+        name = (PART, Name(track.name)) if rank else (_name(series, track),)
         gone = [Toned(" (gone)", "dim")] * (track.figures["file_size"][-1] is None)
-        trend, size, *rest = _figures(
-            _values(track, metric), track.units[metric], track.limits.get(metric)
-        )
+        values, unit, limits = _values(track, metric), track.units[metric], track.limits.get(metric)
+        size = _amount(values[-1], unit)
         kind = metric_words(metric, artifact, track).split()[0] if metric == "file_size" else ""
-        yield (*name, *gone), trend, size, Toned(kind, "dim"), *rest
+        changes = (_change(old, values[-1], unit) for old in (values[-2:][0], values[0]))
+        used = percent(values[-1], limits[-1]) if limits and limits[-1] else ""
+        yield (*name, *gone), sparkline(values), size, Toned(kind, "dim"), *changes, used
 
 
 def _name(series: Series, track: Track) -> Name:
@@ -132,12 +134,8 @@ def _opening(leaders: Sequence[tuple[Series, Track]], metric: str, commits: int)
     values = _values(track, metric)
     net = change(values[0], values[-1])
     words = metric_words(metric, series.points[-1].artifact, track)
-    said: list[Span] = [
-        "The ",
-        Name(words) if "." in metric else words,
-        " of ",
-        _name(series, track),
-    ]
+    what = Name(words) if "." in metric else words
+    said: list[Span] = ["The ", what, " of ", _name(series, track)]
     if not net.delta:
         same = ", the same as at first" * (len(values) > 1)
         return (*said, " is ", _amount(values[-1], track.units[metric]), same)
@@ -174,23 +172,9 @@ def sparkline(values: Sequence[float]) -> str:
     return "".join(_LEVELS[round((value - low) / span * 7) if span else 0] for value in samples)
 
 
-def _figures(values: list[float], unit: str, limits: list[Figure] | None) -> list[Inline]:
-    def shown(text: str) -> Inline:
-        return text if unit in ("bytes", "count") else Name(text)
-
-    def moved(old: float) -> Inline:
-        step = change(old, values[-1])
-        return (
-            shown(signed(step.delta, readable(step.delta, unit)) + relative(step))
-            if step.delta
-            else ""
-        )
-
-    used = percent(values[-1], limits[-1]) if limits and limits[-1] else ""
-    return [
-        sparkline(values),
-        _amount(values[-1], unit),
-        moved(values[-2:][0]),
-        moved(values[0]),
-        used,
-    ]
+def _change(old: float, new: float, unit: str) -> Span:
+    step = change(old, new)
+    if not step.delta:
+        return ""
+    text = signed(step.delta, readable(step.delta, unit)) + relative(step)
+    return text if unit in ("bytes", "count") else Name(text)

@@ -6,18 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from sizeguard.analysis.breakdown.dimensions import BY_CLASS, BY_SECTION, BY_SYMBOL, Dimension
 from sizeguard.analysis.breakdown.summary import largest_symbols
 from sizeguard.output.views.common import shares
-from sizeguard.output.views.common.document import (
-    Bar,
-    Block,
-    Inline,
-    Line,
-    Name,
-    Table,
-    Toned,
-    listed,
-)
+from sizeguard.output.views.common.document import Block, Inline, Line, Name, Table, Toned, listed
 from sizeguard.snapshot.model import Binary, ByteClass, LargeSymbol
-from sizeguard.system.wording import counted, exact, percent, short_size
+from sizeguard.system.wording import counted, exact, short_size
 
 _SECTIONS_SHOWN = 30
 
@@ -52,7 +43,7 @@ def _shares(title: str, sizes: Mapping[str, int], top: int) -> Table:
     rows: list[tuple[Inline, int]] = [(Name(name), size) for name, size in ranked[:count]]
     if rest := ranked[count:]:
         rows.append((shares.more(len(rest)), sum(size for _, size in rest)))
-    cells = [(label, short_size(n), percent(n, total), Bar(n / total)) for label, n in rows]
+    cells = [(label, *shares.cells(n, total)) for label, n in rows]
     return Table((title, "Size", "Share", ""), "lrrl", cells)
 
 

@@ -16,7 +16,6 @@ from sizeguard.output.views.common.document import (
     Table,
     Toned,
     listed,
-    padded,
 )
 from sizeguard.output.views.common.marks import mark, with_legend
 from sizeguard.output.views.report.binary import Page, binary_blocks, findings_on
@@ -64,7 +63,7 @@ def report_sheet(snapshot: Snapshot) -> Sheet:
             ]
             rows += [(*where, "gpu", code.arch, code.size) for code in binary.gpu or ()]
             rows += [(*where, snapshot.by, g.name, g.size, g.inferred) for g in binary.groups]
-    return padded(("artifact", "binary", "arch", "kind", "name", "value", "inferred"), rows)
+    return Sheet(("artifact", "binary", "arch", "kind", "name", "value", "inferred"), rows)
 
 
 def _detailed(artifact: Artifact, page: Page, glob: str | None, most: int) -> list[Binary]:

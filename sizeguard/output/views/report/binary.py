@@ -14,7 +14,6 @@ from sizeguard.formats import traits_of
 from sizeguard.output.views.common import shares
 from sizeguard.output.views.common.changes import row_name
 from sizeguard.output.views.common.document import (
-    Bar,
     Block,
     Details,
     Heading,
@@ -222,21 +221,9 @@ def _group_table(binary: Binary, dimension: Dimension, top: int, parts: Sequence
         rows.append((shares.more(len(rest)), others))
     counts = dimension.counts or ("Symbols" if binary.has_all_names else "Count")
     extra = ("Own", "Overhead", counts) if dimension.label else ()
-    return Table(
-        (dimension.title, "Size", "Share", "", *extra),
-        "lrrl" + "r" * len(extra),
-        [
-            (
-                label,
-                mark(group) + short_size(group.size),
-                percent(group.size, total),
-                Bar(group.size / total),
-                *(
-                    short_size(group.own) if group.count else "",
-                    short_size(group.overhead) if group.overhead else "",
-                    exact(group.count) if group.count else "",
-                )[: len(extra)],
-            )
-            for label, group in rows
-        ],
-    )
+    cells: list[Sequence[Inline]] = []
+    for label, group in rows:
+        own, number = (short_size(group.own), exact(group.count)) if group.count else ("", "")
+        split = (own, short_size(group.overhead) if group.overhead else "", number) if extra else ()
+        cells.append((label, *shares.cells(group.size, total, mark(group)), *split))
+    return Table((dimension.title, "Size", "Share", "", *extra), "lrrl" + "r" * len(extra), cells)

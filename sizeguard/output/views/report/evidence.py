@@ -3,16 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from sizeguard.analysis.breakdown.evidence import RowEvidence
-from sizeguard.output.views.common.document import (
-    Bar,
-    Block,
-    Heading,
-    Line,
-    Name,
-    Sheet,
-    Table,
-    Toned,
-)
+from sizeguard.output.views.common import shares
+from sizeguard.output.views.common.document import Block, Heading, Line, Name, Sheet, Table, Toned
 from sizeguard.output.views.common.marks import MARK, mark
 from sizeguard.snapshot.model import Evidence
 from sizeguard.system.wording import counted, exact, percent, short_size
@@ -51,34 +43,20 @@ def evidence_sheet(results: Sequence[RowEvidence]) -> Sheet:
 def _blocks(result: RowEvidence, top: int) -> Iterator[Block]:
     row, findings = result.row, result.findings
     yield Heading((Name(row.name), " in ", Name(result.binary.path)), 1)
-    yield Line(
-        (
-            Toned(mark(row) + short_size(row.size), "strong"),
-            f" ({exact(row.size)} bytes), {percent(row.inferred, row.size)} of it inferred",
-        )
-    )
-    yield Table(
-        ("Basis", "Size", "Share", ""),
-        "lrrl",
-        [
-            (
-                (share.basis, ": ", Name(share.kind)) if share.kind else share.basis,
-                MARK * share.inferred + short_size(share.size),
-                percent(share.size, row.size),
-                Bar(share.size / row.size),
-            )
-            for share in result.shares
-        ],
-    )
+    size = Toned(mark(row) + short_size(row.size), "strong")
+    inferred = percent(row.inferred, row.size)
+    yield Line((size, f" ({exact(row.size)} bytes), {inferred} of it inferred"))
+    bases = []
+    for share in result.shares:
+        label = (share.basis, ": ", Name(share.kind)) if share.kind else share.basis
+        bases.append((label, *shares.cells(share.size, row.size, MARK * share.inferred)))
+    yield Table(("Basis", "Size", "Share", ""), "lrrl", bases)
     if findings:
-        yield Table(
-            ("Own", "Spread", "Kind", "Evidence"),
-            "rrll",
-            [
-                (_size(own), _size(spread), Name(found.kind), Name(_text(found)))
-                for found, own, spread in findings[:top]
-            ],
-        )
+        rows = [
+            (_size(own), _size(spread), Name(found.kind), Name(_text(found)))
+            for found, own, spread in findings[:top]
+        ]
+        yield Table(("Own", "Spread", "Kind", "Evidence"), "rrll", rows)
     if findings[top:]:
         yield Line(Toned(f"{len(findings) - top:,} more: raise --top, or use --format csv.", "dim"))
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from sizeguard.analysis.breakdown.files import Place, places_in, types_of
 from sizeguard.output.views.common import shares
 from sizeguard.output.views.common.document import (
-    Bar,
     Block,
     Inline,
     Line,
@@ -16,7 +15,7 @@ from sizeguard.output.views.common.document import (
     listed,
 )
 from sizeguard.snapshot.model import Artifact, Unread
-from sizeguard.system.wording import counted, percent, short_size
+from sizeguard.system.wording import counted, short_size
 
 _TYPES_SHOWN = 5
 
@@ -74,22 +73,14 @@ def _type_label(place: Place) -> tuple[Span, ...]:
 def _table(
     title: str, rows: Sequence[tuple[Inline, Place]], rest: Sequence[Place], total: int
 ) -> Table:
-    zipped = all(place.download is not None for _, place in rows)
     figures = [(label, place.weight, place.installed) for label, place in rows]
     if rest:
         sums = sum(place.weight for place in rest), sum(place.installed for place in rest)
         figures.append((shares.more(len(rest)), *sums))
-    return Table(
-        (title, "Download" if zipped else "Installed", "Share", "", *["Installed"] * zipped),
-        "lrrl" + "r" * zipped,
-        [
-            (
-                label,
-                short_size(weight),
-                percent(weight, total),
-                Bar(weight / max(total, 1)),
-                *[short_size(installed) if installed else ""] * zipped,
-            )
-            for label, weight, installed in figures
-        ],
-    )
+    cells = [
+        (label, *shares.cells(weight, total), short_size(installed) if installed else "")
+        for label, weight, installed in figures
+    ]
+    if all(place.download is not None for _, place in rows):
+        return Table((title, "Download", "Share", "", "Installed"), "lrrlr", cells)
+    return Table((title, "Installed", "Share", ""), "lrrl", [row[:-1] for row in cells])

@@ -17,7 +17,13 @@ from sizeguard.analysis.compare.row_parts import (
     large_data_by_user,
     row_parts,
 )
-from sizeguard.analysis.pairing.members import Pair, pair_binaries, pair_given, pair_members
+from sizeguard.analysis.pairing.members import (
+    Pair,
+    latest_of,
+    pair_binaries,
+    pair_given,
+    pair_members,
+)
 from sizeguard.output.views.treemap.tiles import Kind, Tile, leaf, parent, row_tile, with_data
 from sizeguard.snapshot.knowledge import measured_once
 from sizeguard.snapshot.model import Artifact, Binary, By, Member, Snapshot
@@ -55,17 +61,14 @@ def _tree(pairs: Sequence[Pair[Artifact]], query: _Query) -> Tile:
 
 
 def _artifact_tile(old: Artifact | None, new: Artifact | None, query: _Query) -> Tile:
-    latest = new or old
-    assert latest is not None
-    is_chosen = path_matcher([query.glob]) if query.glob else None
+    latest, is_chosen = latest_of((old, new)), path_matcher([query.glob or "*"])
     tiles = []
     members = pair_members(old, new)
     slices = pair_binaries(old, new, members)
-    paths = Counter(binary.path for before, after in slices if (binary := after or before))
+    paths = Counter(latest_of(pair).path for pair in slices)
     for before, after in slices:
-        binary = after or before
-        assert binary is not None
-        if is_chosen is None or is_chosen(binary.path):
+        binary = latest_of((before, after))
+        if is_chosen(binary.path):
             name = f"{binary.path} ({binary.arch})" if paths[binary.path] > 1 else binary.path
             rows = _row_tiles(before, after, query)
             tiles.append(parent(name, "binary", rows, builds_with(before, after)))
@@ -80,10 +83,10 @@ def _row_tiles(old: Binary | None, new: Binary | None, query: _Query) -> list[Ti
     """The rows of the text report or diff."""
     grouping = Grouping(drawn_by(query.by), query.filter)
     comparison = Comparison(old, new, grouping, libraries=query.is_diff)
-    if not comparison.has_symbols:
-        classes = [] if query.filter else comparison.rows()
-        return [leaf(f"[{row.name}]", "unnamed", SizeChange(row.delta)) for row in classes]
     rows = comparison.rows()
+    if not comparison.has_symbols:
+        classes = [] if query.filter else rows
+        return [leaf(f"[{row.name}]", "unnamed", SizeChange(row.delta)) for row in classes]
     kind: Kind = "library" if grouping.dimension is BY_LIBRARY else "namespace"
     archives = {row.name for row in rows if row.library}
     tiles = [
@@ -116,9 +119,9 @@ def _files(
         # Taken out, since an archive can hold a path twice.
         before = old_rest.pop(was.path, 0) if was else 0
         after = new_rest.pop(now.path, 0) if now else 0
-        if member := now or was:
-            name = member.path + " [container]" * (member.path in binaries)
-            yield name, SizeChange(after - before, builds_with(was, now))
+        path = latest_of((was, now)).path
+        name = path + " [container]" * (path in binaries)
+        yield name, SizeChange(after - before, builds_with(was, now))
 
 
 def _outside_binaries(artifact: Artifact | None, as_files: Container[str]) -> Counter[str]:
