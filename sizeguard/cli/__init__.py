@@ -1,6 +1,5 @@
 """The command line: the only package that prints or exits."""
 
-import errno
 import gc
 import importlib
 import io
@@ -14,6 +13,7 @@ import click
 from sizeguard import __version__
 from sizeguard.cli.overwriting import guard
 from sizeguard.errors import SizeguardError
+from sizeguard.system.files import is_closed_pipe
 
 # Each command, and the module that holds it.
 _ALONE = ("report", "check", "diff", "why", "steps", "advise", "budget", "comment", "history")
@@ -105,8 +105,7 @@ class _PipeWriter(io.FileIO):
         try:
             return super().write(content)
         except OSError as error:
-            is_closed_on_windows = sys.platform == "win32" and error.errno == errno.EINVAL
-            if isinstance(error, BrokenPipeError) or is_closed_on_windows:
+            if is_closed_pipe(error):
                 return len(content)
             raise
 

@@ -15,7 +15,7 @@ from sizeguard.errors import SizeguardError
 from sizeguard.output.render.inert import printable, render_csv
 from sizeguard.output.views.common.document import Block, Sheet
 from sizeguard.snapshot.model import Problem
-from sizeguard.system.files import append, write_atomically
+from sizeguard.system.files import append, is_closed_pipe, write_atomically
 
 Result = TypeVar("Result")
 _PIPE_WIDTH = 160
@@ -88,7 +88,7 @@ def to_stdout(content: bytes) -> None:
         sys.stdout.buffer.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
+        if not is_closed_pipe(error):
             raise SizeguardError(f"the output cannot be written: {error.strerror}") from error
 
 

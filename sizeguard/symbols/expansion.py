@@ -13,6 +13,7 @@ from math import prod
 from typing import TYPE_CHECKING
 
 from sizeguard.errors import cannot_start
+from sizeguard.system.files import is_closed_pipe
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -67,7 +68,9 @@ def demangle_apart(name: str) -> str | None:
                 helper.stdin.write(name.encode() + b"\n")
                 helper.stdin.flush()
                 answer = helper.stdout.readline()
-        except BrokenPipeError:
+        except OSError as error:
+            if not is_closed_pipe(error):
+                raise
             raise ChildProcessError("the process that demangles names has died") from None
         finally:
             if not answer.endswith(b"\n"):

@@ -1,5 +1,6 @@
 """Read files in bounded memory, compressed or not, and write them whole or not at all."""
 
+import errno
 import io
 import mmap
 import os
@@ -149,13 +150,20 @@ def write_atomically(path: Path, content: bytes) -> None:
         raise SizeguardError(f"{path} cannot be written: {error.strerror or error}") from error
 
 
+def is_closed_pipe(error: OSError) -> bool:
+    """Windows says EINVAL. It says that of an invalid name too, but such an error has the name."""
+    if sys.platform == "win32" and error.errno == errno.EINVAL:
+        return error.filename is None
+    return isinstance(error, BrokenPipeError)
+
+
 def append(path: Path, content: bytes) -> None:
     try:
         with _opened_to_add(path) as file:
             file.write(content)
-    except BrokenPipeError:
-        return  # a reader that stops early does not change the verdict
     except OSError as error:
+        if is_closed_pipe(error) and not os.path.isfile(path):
+            return  # a reader that stops early does not change the verdict
         raise SizeguardError(f"{path} cannot be written: {error.strerror}") from error
 
 
