@@ -93,10 +93,7 @@ class Api:
         self, method: str, path: str, body: str, took_effect: Callable[[], bool] | None = None
     ) -> None:
         """`took_effect` is asked before a write whose outcome is unknown is sent again."""
-        try:
-            self._request(method, self._url(path), {"body": body}, took_effect)
-        except _AlreadyDone:
-            return
+        self._request(method, self._url(path), {"body": body}, took_effect)
 
     def _url(self, path: str) -> httpx.URL:
         # Appended, since joining would drop the /api/v3 of an Enterprise server.
@@ -119,22 +116,19 @@ class Api:
             else:
                 if response.is_success:
                     return response
-                status, headers, message = (
-                    response.status_code,
-                    response.headers,
-                    _explanation(response),
-                )
+                status, headers = response.status_code, response.headers
+                message = _explanation(response)
                 limited = _is_rate_limit(status, headers, message)
                 cause = f"HTTP {status} ({self._redact(message)[:_MAX_MESSAGE]})"
                 if limited:
                     cause = f"rate limit, {cause}"
                 elif status < 500 and status != 408:
-                    raise self._refusal(status, f"{method} {url}: {cause}")
+                    raise self._error(f"{method} {url}: {cause}", _HINTS.get(status), status)
             what = f"{method} {url}: {cause}"
             seconds = pause(headers, rate_limited=limited, failures=failures, now=time.time())
             gave_up = self._wait(what, seconds, failures)
             if took_effect and not limited and took_effect():
-                raise _AlreadyDone
+                return httpx.Response(204)  # the reply was lost, but the write went through
             if gave_up:
                 break
         raise self._error(f"{what}; {gave_up}", "run the job again later")
@@ -184,21 +178,14 @@ class Api:
                 "check --host and --api-url",
             ) from None
 
-    def _refusal(self, status: int, message: str) -> ServiceError:
+    def _error(self, text: str, hint: str | None = None, status: int | None = None) -> ServiceError:
         kind = ForbiddenError if status == 403 else ServiceError
-        error = kind(self._redact(message), _HINTS.get(status))
+        error = kind(self._redact(text), hint)
         error.status = status
         return error
 
-    def _error(self, message: str, hint: str | None = None) -> ServiceError:
-        return ServiceError(self._redact(message), hint)
-
     def _redact(self, text: str) -> str:
         return text.replace(self._token, "***")
-
-
-class _AlreadyDone(Exception):
-    """The reply was lost, but the write went through."""
 
 
 def _base_url(text: str) -> httpx.URL:

@@ -8,12 +8,14 @@ import click
 from sizeguard.analysis.advice import advising
 from sizeguard.analysis.advice.result import AdviceResult
 from sizeguard.analysis.advice.rules.exports import export_lists
+from sizeguard.budgets import BudgetFile
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
 from sizeguard.cli.overwriting import Written, require_harmless
 from sizeguard.cli.reading import Reading, budgets_if_any
 from sizeguard.measuring.binary import Options
 from sizeguard.output.views.advice import advice_sheet, advice_view
+from sizeguard.snapshot.model import Snapshot
 from sizeguard.system.files import write_atomically
 
 
@@ -48,11 +50,7 @@ def advise(
     """
     budgets = budgets_if_any(budgets_path)
     snapshot = reading.measure(paths, Options(graph=True, deflate=True, mentions=True))
-    result = advising.advise(
-        snapshot,
-        ignore=budgets.ignored_advice if budgets else (),
-        ignore_paths=budgets.ignored_advice_paths if budgets else None,
-    )
+    result = advice_on(snapshot, budgets)
     if snapshot.artifacts:
         output.write(result, lambda: advice_view(result, top), lambda: advice_sheet(result))
     show_problems(result.errors)
@@ -61,6 +59,14 @@ def advise(
     if write_exports:
         _write_lists(result, write_exports)
     return 0
+
+
+def advice_on(snapshot: Snapshot, budgets: BudgetFile | None) -> AdviceResult:
+    return advising.advise(
+        snapshot,
+        ignore=budgets.ignored_advice if budgets else (),
+        ignore_paths=budgets.ignored_advice_paths if budgets else None,
+    )
 
 
 def _write_lists(result: AdviceResult, folder: Path) -> None:

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import click
 
-from sizeguard.analysis.advice.advising import advise
-from sizeguard.analysis.advice.result import AdviceResult
 from sizeguard.analysis.breakdown.dimensions import DIMENSIONS, Grouping, drawn_by
 from sizeguard.analysis.breakdown.summary import chosen_binaries, listings
 from sizeguard.budgets import BudgetFile
 from sizeguard.budgets.checking.result import Finding
 from sizeguard.cli import options
+from sizeguard.cli.commands.advise import advice_on
 from sizeguard.cli.output import Output, shareable, show_problems
 from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
 from sizeguard.measuring.binary import Options
@@ -89,7 +88,7 @@ def report(
     @cache
     def view(folds: bool) -> list[Block]:
         page = Page(top, grouping, in_full or folds or bool(binary), *_limits(snapshot, budgets))
-        advice = [] if filter or binary else best_advice(_advice(snapshot, budgets))
+        advice = [] if filter or binary else best_advice(advice_on(snapshot, budgets))
         return report_view(snapshot, page, binary) + advice
 
     def treemap() -> str:
@@ -106,11 +105,8 @@ def report(
         output.write(snapshot, lambda: evidence_view(found, top), lambda: evidence_sheet(found))
     elif snapshot.artifacts and bucket is not None:
         listed = listings(chosen_binaries(snapshot, binary), grouping.buckets, bucket)
-        blocks, sheet = (
-            partial(bucket_view, listed, bucket, in_full),
-            partial(bucket_sheet, listed, bucket),
-        )
-        output.write(snapshot, blocks, sheet)
+        blocks = partial(bucket_view, listed, bucket, in_full)
+        output.write(snapshot, blocks, partial(bucket_sheet, listed, bucket))
     elif snapshot.artifacts:
         sheet = partial(report_sheet, snapshot)
         output.write(snapshot, partial(view, False), sheet, treemap, partial(view, True))
@@ -140,11 +136,3 @@ def _limits(snapshot: Snapshot, budgets: BudgetFile | None) -> tuple[list[Findin
     metrics = [parse_metric(finding.metric) for finding in findings if finding.metric]
     own = {name for name, rule in budgets.buckets.items() if DEFAULT_BUCKETS.get(name) != rule}
     return findings, own | {metric.subject for metric in metrics if metric.family is Family.BUCKET}
-
-
-def _advice(snapshot: Snapshot, budgets: BudgetFile | None) -> AdviceResult:
-    return advise(
-        snapshot,
-        ignore=budgets.ignored_advice if budgets else (),
-        ignore_paths=budgets.ignored_advice_paths if budgets else None,
-    )
