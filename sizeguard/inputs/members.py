@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, NamedTuple
 
@@ -12,9 +12,19 @@ from sizeguard.errors import ContentError, damaged
 from sizeguard.formats import FORMATS, IMAGE_KINDS
 from sizeguard.inputs import ar
 from sizeguard.inputs.sniff import ARCHIVE_KINDS, HEAD_SIZE, Kind, sniff
-from sizeguard.inputs.unread import OBJECT_NAME, is_foreign, is_import_stub, unread_member
+from sizeguard.inputs.unread import OBJECT_NAME, foreign_format, is_import_stub, unread_member
 from sizeguard.snapshot.model import Member, Unread
 from sizeguard.system.files import CHUNK, gather
+
+
+class Batch(NamedTuple):
+    """The part of an artifact that one task reads. Only a zip has several."""
+
+    key: Hashable
+    weight: int
+    indexes: Sequence[int] = ()  # in a zip's directory
+    likeness: tuple[int, int] | None = None  # of a lone large member: its size and checksum
+    share: float = 1  # of the artifact's weight
 
 
 class Content(NamedTuple):
@@ -31,7 +41,7 @@ def read_member(stream: IO[bytes], declared: Member, *, is_link: bool = False) -
     is_read = kind in (*FORMATS, "fat", *ARCHIVE_KINDS)
     unread = None if is_link or is_read else unread_member(declared, head)
     # A zip may follow a script that runs it, and an old tar has no magic number.
-    if unread and unread.kind == "archive" and not is_foreign(head):
+    if unread and unread.kind == "archive" and not foreign_format(head):
         kind, is_read = "tar" if declared.path.lower().endswith(".tar") else "zip", True
     # COFF objects have no magic number, so data files would be taken for them.
     is_object = kind == "coff" and OBJECT_NAME.search(declared.path)
@@ -64,10 +74,8 @@ def objects_of(data: memoryview) -> Iterator[Content]:
             name = name.replace("\\", "/")  # MSVC records the path that it was given
             seen[name] += 1
             path = name if seen[name] == 1 else f"{name}#{seen[name]}"
-            member, head = (
-                Member(path, "data", len(content), None, None),
-                bytes(content[:HEAD_SIZE]),
-            )
+            member = Member(path, "data", len(content), None, None)
+            head = bytes(content[:HEAD_SIZE])
             if (kind := sniff(head)) in IMAGE_KINDS:
                 yield Content(member, kind, content)
             elif is_import_stub(head):
@@ -100,7 +108,7 @@ def in_member(name: str) -> Iterator[None]:
     try:
         yield
     except ContentError as error:
-        raise ContentError(f"member {name} {error.message}", error.hint) from error
+        raise type(error)(f"member {name} {error.message}", error.hint) from error
 
 
 def _check_size(member: Member, size: int) -> None:

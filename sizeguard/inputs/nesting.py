@@ -9,6 +9,7 @@ from sizeguard.errors import damaged
 from sizeguard.formats import FORMATS
 from sizeguard.inputs.members import Content, objects_of, read_member
 from sizeguard.inputs.sniff import ARCHIVE_KINDS, HEAD_SIZE, LZ4_MAGIC, Kind, sniff, sniff_unpacked
+from sizeguard.inputs.tars import tar_members
 from sizeguard.inputs.unread import unread_member
 from sizeguard.snapshot.model import Member
 from sizeguard.system.compression import decompressed, decompression_errors
@@ -24,7 +25,7 @@ def contents_in(name: str, kind: Kind, data: memoryview, allowance: Allowance) -
         head = unpacked_head(data)
         if sniff_unpacked(head) != "tar":
             if is_worth_unpacking(name, head):
-                yield unpacked(name, data, allowance)
+                yield from unpacked(name, data, allowance)
             return
     if kind == "ar":
         for content in objects_of(data):
@@ -41,8 +42,6 @@ def contents_in(name: str, kind: Kind, data: memoryview, allowance: Allowance) -
             allowance.take_file(content.member.size)
             yield content
     else:
-        from sizeguard.inputs.tars import tar_members
-
         with _without_lz4(data) as file:
             yield from tar_members(file, allowance)
 
@@ -78,7 +77,7 @@ def is_worth_unpacking(name: str, head: bytes) -> bool:
     return unread_member(inner, head) is not None
 
 
-def unpacked(name: str, data: memoryview, allowance: Allowance) -> Content:
+def unpacked(name: str, data: memoryview, allowance: Allowance) -> Iterator[Content]:
     """The one file in a compressed stream. Its size is found first, as no header tells it."""
     allowance.take_file(0)
     size = 0
@@ -87,7 +86,9 @@ def unpacked(name: str, data: memoryview, allowance: Allowance) -> Content:
             allowance.take(len(chunk))
             size += len(chunk)
         stream.seek(0)
-        return read_member(stream, Member(without_suffix(name), "data", size, None, None))
+        content = read_member(stream, Member(without_suffix(name), "data", size, None, None))
+    del stream  # the decompressor can hold gigabytes, and measuring comes next
+    yield content
 
 
 def without_suffix(path: str) -> str:

@@ -3,22 +3,17 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from sizeguard.errors import damaged
 from sizeguard.inputs import ar
 from sizeguard.inputs.members import Content, in_member, read_member
 from sizeguard.inputs.sniff import Kind
+from sizeguard.inputs.tars import tar_members
 from sizeguard.inputs.zips import first_name, zip_contents, zip_names
 from sizeguard.snapshot.model import Member
 from sizeguard.system.files import mapped, reader
 
 _PAYLOADS = {"conda": re.compile(r"pkg-[^/]+\.tar\.zst"), "deb": re.compile(r"data\.tar(\.\w+)?")}
-
-
-class Package(NamedTuple):
-    installed: Iterator[Content]
-    metadata: list[Content]  # the wrapper's other members
 
 
 def is_conda(path: Path) -> bool:
@@ -31,13 +26,14 @@ def is_conda(path: Path) -> bool:
     return "metadata.json" in names and any(map(_PAYLOADS["conda"].fullmatch, names))
 
 
-def open_package(path: Path, kind: Kind) -> Package:
+def open_package(path: Path, kind: Kind) -> tuple[Iterator[Content], list[Content]]:
+    """The files to install, and the wrapper's other members."""
     contents = list(zip_contents(mapped(path)) if kind == "conda" else deb_contents(mapped(path)))
     payloads = [item for item in contents if _PAYLOADS[kind].fullmatch(item.member.path)]
     if not payloads:
         raise damaged("the archive of the files to install is missing")
     metadata = [item for item in contents if not _PAYLOADS[kind].fullmatch(item.member.path)]
-    return Package(_installed(payloads), metadata)
+    return _installed(payloads), metadata
 
 
 def deb_contents(data: memoryview) -> Iterator[Content]:
@@ -46,8 +42,6 @@ def deb_contents(data: memoryview) -> Iterator[Content]:
 
 
 def _installed(payloads: list[Content]) -> Iterator[Content]:
-    from sizeguard.inputs.tars import tar_members
-
     for payload in payloads:
         with in_member(payload.member.path):
             if payload.data is None:

@@ -11,27 +11,20 @@ _BINARY_NAME = re.compile(r"(?i)\.(dylib|dll|pyd|exe|so(\.\d+)*)$")
 _MANUAL_PAGE = re.compile(r"(^|/)man\d\w*/")  # such as man8/ld.so.8
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _ANONYMOUS_COFF = b"\0\0\xff\xff"
-# Formats that sizeguard knows by sight only: the kind of each, what to call it, and its `format`.
-_FOREIGN: dict[bytes, tuple[str, str, str | None]] = {
-    PDB_MAGIC: ("debug", "a debug-only file (PDB)", "pe"),
-    **{
-        magic: ("archive", f"in the {name} format, which sizeguard does not open", None)
-        for magic, name in {
-            b"7z\xbc\xaf\x27\x1c": "7z",
-            b"Rar!\x1a\x07": "RAR",
-            b"\xed\xab\xee\xdb": "RPM",
-            b"MSCF\0\0\0\0": "cabinet",
-            b"xar!\0": "xar",
-            b"LZIP\1": "lzip",
-            b"JM\1\0PK": "JMOD",
-        }.items()
-    },
+# Archives that sizeguard knows by sight only.
+_FOREIGN = {
+    b"7z\xbc\xaf\x27\x1c": "7z",
+    b"Rar!\x1a\x07": "RAR",
+    b"\xed\xab\xee\xdb": "RPM",
+    b"MSCF\0\0\0\0": "cabinet",
+    b"xar!\0": "xar",
+    b"LZIP\1": "lzip",
+    b"JM\1\0PK": "JMOD",
 }
-_FOREIGN_MAGICS = tuple(_FOREIGN)
 
 
-def is_foreign(head: bytes) -> bool:
-    return head.startswith(_FOREIGN_MAGICS)
+def foreign_format(head: bytes) -> str | None:
+    return next((name for magic, name in _FOREIGN.items() if head.startswith(magic)), None)
 
 
 def is_import_stub(head: bytes) -> bool:
@@ -43,9 +36,11 @@ def unread_member(member: Member, head: bytes, *, in_library: bool = False) -> U
     path = member.path
     if head.startswith(wasm.MAGIC):
         return Unread(path, "binary", member.size, f"is {describe(head)[0]}", "wasm")
-    if is_foreign(head):
-        kind, what, format = next(v for magic, v in _FOREIGN.items() if head.startswith(magic))
-        return Unread(path, kind, member.size, f"is {what}", format)
+    if head.startswith(PDB_MAGIC):
+        return Unread(path, "debug", member.size, "is a debug-only file (PDB)", "pe")
+    if foreign := foreign_format(head):
+        reason = f"is in the {foreign} format, which sizeguard does not open"
+        return Unread(path, "archive", member.size, reason)
     # Elsewhere bitcode is data: GPU compilers ship their libraries that way.
     if (in_library or OBJECT_NAME.search(path)) and head.startswith((*_BITCODE, _ANONYMOUS_COFF)):
         return Unread(path, "object", member.size, "is LTO code, not yet machine code")

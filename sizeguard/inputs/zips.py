@@ -10,10 +10,10 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any
 
 from sizeguard.errors import INTERRUPTED, ContentError, damaged
-from sizeguard.inputs.members import Content, in_member, read_member
+from sizeguard.inputs.members import Batch, Content, in_member, read_member
 from sizeguard.snapshot.model import Member
 from sizeguard.system.compression import decompression_errors, quickest_crc32
 from sizeguard.system.files import CHUNK, reader
@@ -43,13 +43,7 @@ _MOST_OPEN = 8  # the batches of several zips come in turns
 _UTF8_NAME = 0x800  # a flag of an entry
 
 
-class ZipBatch(NamedTuple):
-    weight: int
-    indexes: list[int]  # in the directory
-    likeness: tuple[int, int] | None  # of a lone large member: its size and checksum
-
-
-def zip_batches(path: Path) -> list[ZipBatch]:
+def zip_batches(path: Path) -> list[Batch]:
     """Split a zip's members into tasks."""
     entries = _kept_open(path).infolist()
     batches = []
@@ -60,9 +54,11 @@ def zip_batches(path: Path) -> list[ZipBatch]:
             indexes.append(index)
         if weight >= _BATCH_BYTES:
             likeness = (entry.file_size, entry.CRC) if len(indexes) == 1 else None
-            batches.append(ZipBatch(weight, indexes, likeness))
+            batches.append(Batch((path, indexes[0]), weight, indexes, likeness))
             weight, indexes = 0, []
-    return [*batches, ZipBatch(weight, indexes, None)]
+    batches.append(Batch((path, *indexes[:1]), weight, indexes))
+    total = sum(batch.weight for batch in batches) or 1
+    return [batch._replace(share=batch.weight / total) for batch in batches]
 
 
 def zip_members(path: Path, indexes: Sequence[int]) -> Iterator[Content]:
@@ -99,8 +95,7 @@ class _OpenZips:
             if len(self._zips) >= _MOST_OPEN:
                 self._zips.pop(next(iter(self._zips)))[1].close()
             with path.open("rb") as file:
-                _limit_directory(file)
-            self._zips[path] = os.getpid(), _within_limits(_opened(path))
+                self._zips[path] = os.getpid(), _checked(file, path)
         opener, archive = self._zips[path]
         if opener != os.getpid() and (inherited := archive.fp):  # whose position others would move
             archive.fp = path.open("rb")
@@ -136,20 +131,13 @@ def zip_names(path: Path) -> list[str]:
         return _checked(file).namelist()
 
 
-def start_of_member(path: Path, name: str, size: int) -> bytes:
-    archive = _kept_open(path)
-    entry = next(entry for entry in archive.infolist() if _path_of(entry) == name)
-    with _open_member(archive, entry) as file:
-        return file.read(size)
-
-
 def zip_streams(path: Path, names: Container[str]) -> Iterator[tuple[str, IO[bytes]]]:
     """Open these members in turn. They were read whole before, so they are known to be sound."""
-    with _opened(path) as archive:
-        for entry in archive.infolist():
-            if _path_of(entry) in names:
-                with _open_member(archive, entry) as stream:
-                    yield _path_of(entry), stream
+    archive = _kept_open(path)
+    for entry in archive.infolist():
+        if _path_of(entry) in names:
+            with _open_member(archive, entry) as stream:
+                yield _path_of(entry), stream
 
 
 def _path_of(entry: zipfile.ZipInfo) -> str:
@@ -180,27 +168,21 @@ def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Content:
             return read_member(stream, declared, is_link=is_link)
 
 
-def _checked(file: IO[bytes]) -> zipfile.ZipFile:
+def _checked(file: IO[bytes], path: Path | None = None) -> zipfile.ZipFile:
+    """Given the file's path, the archive opens it anew, and so may outlive `file`."""
     _limit_directory(file)
-    return _within_limits(_opened(file))
-
-
-def _within_limits(archive: zipfile.ZipFile) -> zipfile.ZipFile:
-    entries = archive.infolist()
-    Limit.MEMBERS.enforce(len(entries))
-    Limit.UNPACKED_BYTES.enforce(sum(entry.file_size for entry in entries))
-    _refuse_overlaps(entries)
-    return archive
-
-
-def _opened(file: Path | IO[bytes]) -> zipfile.ZipFile:
     try:
-        return zipfile.ZipFile(file)
+        archive = zipfile.ZipFile(path or file)
     except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
         raise ContentError(
             "is cut short or damaged: the zip directory at its end is missing or unreadable",
             INTERRUPTED,
         ) from error
+    entries = archive.infolist()
+    Limit.MEMBERS.enforce(len(entries))
+    Limit.UNPACKED_BYTES.enforce(sum(entry.file_size for entry in entries))
+    _refuse_overlaps(entries)
+    return archive
 
 
 @contextmanager

@@ -1,16 +1,14 @@
 """Plan the tasks that read one artifact, and assemble it from what they found."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import partial
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from sizeguard.analysis.breakdown.files import contents_of
 from sizeguard.inputs.discovery import Source
-from sizeguard.inputs.members import Content, is_static_library, objects_of
+from sizeguard.inputs.members import Batch, Content, is_static_library, objects_of
 from sizeguard.inputs.nesting import unpacked
 from sizeguard.inputs.sniff import Kind
+from sizeguard.inputs.tars import tar_members
 from sizeguard.pipeline.binaries import Manner, binaries_in
 from sizeguard.pipeline.nested_files import Found, MemberReader
 from sizeguard.pipeline.reuse import unpacked_once
@@ -35,29 +33,13 @@ _CONTAINERS: dict[Kind, ArtifactKind] = {
 }
 
 
-class Batch(NamedTuple):
-    """The part of an artifact that one task reads."""
-
-    key: Hashable
-    weight: int
-    read: Callable[[Manner, Callable[[str], None]], Found]
-    likeness: Hashable = None  # batches that differ in this have different content
-
-
 def plan(source: Source) -> list[Batch]:
-    path = source.path
-    if source.kind != "zip":
-        return [Batch(path, path.stat().st_size, partial(_read_whole, source))]
-    from sizeguard.inputs.zips import zip_batches
+    """A saved snapshot has no batches."""
+    if source.kind == "zip":
+        from sizeguard.inputs.zips import zip_batches
 
-    batches = zip_batches(path)
-    total = sum(batch.weight for batch in batches) or 1
-    return [
-        Batch(
-            (path, *indexes[:1]), weight, partial(_read_batch, path, indexes, weight / total), like
-        )
-        for weight, indexes, like in batches
-    ]
+        return zip_batches(source.path)
+    return [] if source.kind == "json" else [Batch(source.path, source.path.stat().st_size)]
 
 
 def assemble(source: Source, results: Sequence[Found]) -> Artifact:
@@ -96,40 +78,32 @@ def _largest_first(binaries: Iterable[Binary]) -> list[Binary]:
     return sorted(binaries, key=lambda binary: (-binary.metrics.file_size, binary.path))
 
 
-def _read_batch(
-    path: Path, indexes: list[int], share: float, manner: Manner, announce: Callable[[str], None]
+def read_batch(
+    source: Source, batch: Batch, manner: Manner, announce: Callable[[str], None]
 ) -> Found:
-    from sizeguard.inputs.zips import deflated_sizes, zip_members
-
-    reader = MemberReader(manner, Allowance(share), announce)
-    reader.read(
-        unpacked_once((path, *indexes[:1]), partial(zip_members, path, indexes), manner.room)
-    )
-    if manner.options.deflate:
-        reader.found.deflated_sizes = deflated_sizes(path, indexes)
-    return reader.found
-
-
-def _read_whole(source: Source, manner: Manner, announce: Callable[[str], None]) -> Found:
     path, name = source.path, shown(source.path.name)
-    reader = MemberReader(manner, Allowance(), announce)
+    reader = MemberReader(manner, Allowance(batch.share), announce)
 
-    def read(unpack: Callable[[], Iterable[Content]]) -> None:
-        reader.read(unpacked_once(path, unpack, manner.room))
+    def read(contents: Iterator[Content]) -> None:
+        reader.read(unpacked_once(batch.key, contents, manner.room))
 
-    if source.kind == "tar":
-        from sizeguard.inputs.tars import tar_members
+    if source.kind == "zip":
+        from sizeguard.inputs.zips import deflated_sizes, zip_members
 
+        read(zip_members(path, batch.indexes))
+        if manner.options.deflate:
+            reader.found.deflated_sizes = deflated_sizes(path, batch.indexes)
+    elif source.kind == "tar":
         with path.open("rb") as file:
-            read(partial(tar_members, file))
+            read(tar_members(file))
     elif source.kind in ("conda", "deb"):
         from sizeguard.inputs.packages import open_package
 
-        package = open_package(path, source.kind)
-        read(lambda: package.installed)
-        reader.read_nested(package.metadata)
+        installed, metadata = open_package(path, source.kind)
+        read(installed)
+        reader.read_nested(metadata)
     elif source.kind == "compressed":
-        read(lambda: [unpacked(name, mapped(path), Allowance())])
+        read(unpacked(name, mapped(path), Allowance()))
     elif is_static_library(data := mapped(path)):
         reader.read(objects_of(data), coff_counts=True)
     else:
@@ -144,11 +118,11 @@ def _wheel_info(source: Source, members: list[Member]) -> WheelInfo | None:
     from packaging.tags import parse_tag
     from packaging.utils import canonicalize_name, parse_wheel_filename
 
-    from sizeguard.inputs.zips import start_of_member
+    from sizeguard.inputs.zips import zip_streams
 
     match = next(filter(None, (_WHEEL_METADATA.fullmatch(member.path) for member in members)), None)
-    start = start_of_member(source.path, match[0], 1 << 16) if match else b""
-    metadata = start.decode("utf-8", "replace")
+    streams = zip_streams(source.path, [match[0]]) if match else ()
+    metadata = next((stream.read(1 << 16) for _, stream in streams), b"").decode(errors="replace")
     named = _GENERATOR.search(metadata)
     generator = named[1] if named else None
     try:

@@ -15,6 +15,7 @@ from sizeguard.system.forks import meanwhile
 from sizeguard.system.workers import cached
 
 _MANY_NAMES = 10_000
+_Copies = dict[Hashable, tuple[Options, Grouping | None, list[Binary]]]
 
 
 class Manner(Struct, frozen=True, kw_only=True):
@@ -25,11 +26,6 @@ class Manner(Struct, frozen=True, kw_only=True):
     has_spare_core: bool
     has_copy: bool  # another task seems to have the same binary
     room: int  # the bytes of memory in which its process may keep what it unpacks
-
-
-class _Copies(dict[Hashable, tuple[Options, Grouping | None, list[Binary]]]):
-    def close(self) -> None:
-        self.clear()
 
 
 def binaries_in(

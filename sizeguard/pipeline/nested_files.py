@@ -29,13 +29,6 @@ class Found:
     deflated_sizes: dict[str, int] | None = None
 
 
-def _is_over_limit(error: BaseException | None) -> bool:
-    """Also under the errors that add a member's name."""
-    return error is not None and (
-        isinstance(error, OverLimitError) or _is_over_limit(error.__cause__)
-    )
-
-
 class MemberReader:
     """Damage in an artifact's own binary raises ContentError. Further in it is only recorded,
     since sound packages ship damaged archives as test data.
@@ -96,25 +89,23 @@ class MemberReader:
         except ContentError as error:
             kind = "archive" if content.kind in ARCHIVE_KINDS else "binary"
             kind = {"ar": "static_library", "coff": "object"}.get(content.kind, kind)
-            hint = f" ({error.hint})" if _is_over_limit(error) else ""
+            hint = f" ({error.hint})" if isinstance(error, OverLimitError) else ""
             self._record(member, kind, error.message + hint)
         return False
 
     def _open(self, member: Member, kind: Kind, data: memoryview, depth: int) -> None:
         """A damaged archive hides nothing once all that is left of it has been read."""
         prefix, first = member.path + INSIDE, len(self.found.nested_members)
+        contents = contents_in(member.path, kind, data, self._allowance)
         try:
-            self.read_nested(
-                contents_in(member.path, kind, data, self._allowance), prefix, depth + 1
-            )
+            self.read_nested(contents, prefix, depth + 1)
         except ContentError as error:
-            if kind not in SALVAGED or _is_over_limit(error):
+            if kind not in SALVAGED or isinstance(error, OverLimitError):
                 raise
             seen = {item.path for item in self.found.nested_members[first:]}
             rest = remains_of(member.path, kind, data, self._allowance)
-            self.read_nested(
-                (c for c in rest if prefix + c.member.path not in seen), prefix, depth + 1
-            )
+            unseen = (content for content in rest if prefix + content.member.path not in seen)
+            self.read_nested(unseen, prefix, depth + 1)
             self._record(member, "damaged", f"{error.message}; what is left of it was read")
 
     def _measure(self, data: memoryview, member: Member, manner: Manner) -> list[Binary]:

@@ -1,6 +1,6 @@
 """Keep what a task unpacked for a later one, so that a failing check unpacks nothing twice."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
 from typing import IO
 
 from sizeguard.inputs.members import Content
@@ -11,12 +11,10 @@ MOST_IN_MEMORY = 256 << 20  # for all workers together
 _TIMES_MORE_ON_DISK = 16
 
 
-def unpacked_once(
-    key: Hashable, unpack: Callable[[], Iterable[Content]], room: int
-) -> Iterable[Content]:
-    """What `unpack` gives. With `room`, it is kept for the next call with this key."""
+def unpacked_once(key: Hashable, contents: Iterator[Content], room: int) -> Iterator[Content]:
+    """With `room`, `contents` are kept, and the next call with this key leaves its own packed."""
     shelf = cached(_Shelf)
-    return shelf.keep(key, unpack(), room) if room else shelf.take(key, unpack)
+    return shelf.keep(key, contents, room) if room else shelf.take(key, contents)
 
 
 class _Shelf:
@@ -27,7 +25,7 @@ class _Shelf:
         self._file: IO[bytes] | None = None
         self._kept: dict[Hashable, list[tuple[Content, slice | None]]] = {}
 
-    def keep(self, key: Hashable, contents: Iterable[Content], room: int) -> Iterator[Content]:
+    def keep(self, key: Hashable, contents: Iterator[Content], room: int) -> Iterator[Content]:
         """Pass them on. Unless there is room for all, none is kept."""
         kept: list[tuple[Content, slice | None]] | None = []
         for content in contents:
@@ -40,10 +38,10 @@ class _Shelf:
         if kept is not None:
             self._kept[key] = kept
 
-    def take(self, key: Hashable, unpack: Callable[[], Iterable[Content]]) -> Iterator[Content]:
-        """What was kept, and else what `unpack` gives."""
+    def take(self, key: Hashable, contents: Iterator[Content]) -> Iterator[Content]:
+        """What was kept, and else `contents`."""
         if (kept := self._kept.pop(key, None)) is None:
-            yield from unpack()
+            yield from contents
             return
         file = mapped_file(self._file) if self._file else memoryview(b"")
         kept.reverse()

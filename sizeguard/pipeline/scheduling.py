@@ -12,8 +12,9 @@ from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.errors import SizeguardError
 from sizeguard.formats import FORMATS
 from sizeguard.inputs.discovery import Source
+from sizeguard.inputs.members import Batch
 from sizeguard.measuring.binary import Options
-from sizeguard.pipeline.artifacts import Batch
+from sizeguard.pipeline.artifacts import read_batch
 from sizeguard.pipeline.binaries import Manner
 from sizeguard.pipeline.nested_files import Found
 from sizeguard.pipeline.reuse import MOST_IN_MEMORY
@@ -58,7 +59,7 @@ def run_batches(
 
 def _tasks(work: list[tuple[Build, Source, Batch]], jobs: int) -> list[Task[Found]]:
     total = sum(batch.weight for _, _, batch in work)
-    likenesses = Counter(batch.likeness for _, _, batch in work if batch.likeness)
+    likenesses: Counter[object] = Counter(batch.likeness for _, _, batch in work if batch.likeness)
     with_graph = {batch.likeness for build, _, batch in work if build.options.graph}
     tasks, started = [], set[Source]()
     for build, source, batch in work:
@@ -76,5 +77,6 @@ def _tasks(work: list[tuple[Build, Source, Batch]], jobs: int) -> list[Task[Foun
             room=MOST_IN_MEMORY // jobs if build.keep else 0,
         )
         family = batch.likeness if has_copy else batch.key
-        tasks.append(Task(shown(source.path), batch.weight, partial(batch.read, manner), family))
+        read = partial(read_batch, source, batch, manner)
+        tasks.append(Task(shown(source.path), batch.weight, read, family))
     return tasks

@@ -13,15 +13,16 @@ from sizeguard.errors import InputError, SizeguardError
 from sizeguard.formats import traits_of
 from sizeguard.formats.library_paths import stored_names
 from sizeguard.inputs.discovery import Discovered, Source, discover, nothing_in
+from sizeguard.inputs.members import Batch
 from sizeguard.measuring.binary import Need, Options
-from sizeguard.pipeline.artifacts import Batch, assemble, plan
+from sizeguard.pipeline.artifacts import assemble, plan
 from sizeguard.pipeline.nested_files import Found
 from sizeguard.pipeline.scheduling import Build, Progress, run_batches
 from sizeguard.snapshot.model import Artifact, Binary, Problem, Snapshot, Unread
 from sizeguard.system.files import shown
 from sizeguard.system.grouping import grouped
 from sizeguard.system.portable_paths import distinct_names
-from sizeguard.system.workers import Task, Workers, attempt
+from sizeguard.system.workers import Workers, attempt
 
 _Outcome = list[Artifact | Unread | SizeguardError]
 
@@ -108,22 +109,13 @@ def _require_units(given: Sequence[Path], artifacts: list[Artifact]) -> None:
         )
 
 
-def _each_once(sources: Iterable[Source]) -> list[Source]:
+def _plans(found: Iterable[Discovered]) -> dict[Source, list[Batch] | SizeguardError]:
     """`lib/*.so*` names one library three times. Keep its real name, if that was given."""
+    sources = (item for items, _ in found for item in items if isinstance(item, Source))
     by_file: dict[Path, Source] = {}
     for source in sorted(sources, key=lambda source: source.path.is_symlink()):
         by_file.setdefault(source.path.resolve(), source)
-    return list(by_file.values())
-
-
-def _plans(found: Iterable[Discovered]) -> dict[Source, list[Batch] | SizeguardError]:
-    """A saved snapshot has no batches."""
-
-    def batches(source: Source, _announce: object) -> list[Batch]:
-        return [] if source.kind == "json" else plan(source)
-
-    sources = _each_once(item for items, _ in found for item in items if isinstance(item, Source))
-    return {s: attempt(Task(shown(s.path), 0, partial(batches, s)), print) for s in sources}
+    return {s: attempt(shown(s.path), partial(plan, s)) for s in by_file.values()}
 
 
 def _outcomes(

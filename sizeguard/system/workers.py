@@ -13,7 +13,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from sizeguard.errors import ContentError, InputError, SizeguardError, cannot_start
 from sizeguard.system.forks import may_fork, signals_held
@@ -22,13 +22,7 @@ if TYPE_CHECKING:
     from multiprocessing.connection import Connection
     from multiprocessing.process import BaseProcess
 
-
-class _Closable(Protocol):
-    def close(self) -> None: ...
-
-
 Result = TypeVar("Result")
-Kept = TypeVar("Kept", bound=_Closable)
 _cache: ContextVar[dict[object, Any]] = ContextVar("cache")
 _MEMBER, _OUTCOME = b"m", b"o"  # the first byte of a worker's message
 _SPAWNED = f"""
@@ -91,25 +85,25 @@ class _Worker:
     member: str = ""
 
 
-def attempt(task: Task[Result], announce: Callable[[str], None]) -> Result | SizeguardError:
+def attempt(name: str, work: Callable[[], Result]) -> Result | SizeguardError:
     try:
-        return task.run(announce)
+        return work()
     except ContentError as error:
-        return error.about(task.name)
+        return error.about(name)
     except SizeguardError as error:
         return error
     except OSError as error:
-        return InputError(f"{task.name} cannot be read: {error.strerror or error}")
+        return InputError(f"{name} cannot be read: {error.strerror or error}")
     except MemoryError:
-        return InputError(f"{task.name} needs more memory than there is", "try --jobs 1")
+        return InputError(f"{name} needs more memory than there is", "try --jobs 1")
 
 
-def cached(kind: Callable[[], Kept]) -> Kept:
+def cached(kind: Callable[[], Result]) -> Result:
     """The one `kind` that a process keeps between tasks. No other `Workers` block sees it."""
     held = _cache.get()
     if kind not in held:
         held[kind] = kind()
-    item: Kept = held[kind]
+    item: Result = held[kind]
     return item
 
 
@@ -137,13 +131,14 @@ class Workers:
         held = _cache.get()
         _cache.reset(self._token)
         for item in held.values():
-            item.close()
+            if hasattr(item, "close"):
+                item.close()
 
     def run(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result | SizeguardError]]:
         """Yield each task's index and outcome as it ends. With no workers, this process works."""
         if not self.count:
             for index, task in enumerate(tasks):
-                yield index, attempt(task, lambda _member: None)
+                yield index, attempt(task.name, partial(task.run, lambda _member: None))
             return
         from multiprocessing.connection import wait
 
@@ -247,11 +242,11 @@ def _serve(pipe: "Connection", parents_ends: "list[Connection]") -> None:
     if sys.platform == "linux":
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT, signal.SIGTERM})
-    try:
+    announce = partial(_send, pipe, _MEMBER)
+    with suppress(EOFError, OSError):
         while True:
-            _send(pipe, _OUTCOME, attempt(pipe.recv(), partial(_send, pipe, _MEMBER)))
-    except (EOFError, OSError):
-        return
+            task = pipe.recv()
+            _send(pipe, _OUTCOME, attempt(task.name, partial(task.run, announce)))
 
 
 def _send(pipe: "Connection", kind: bytes, content: object) -> None:
