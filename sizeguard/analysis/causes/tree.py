@@ -101,9 +101,10 @@ class CauseTree:
         if file.kind != "binary" or file.details or file.unit not in (DOWNLOAD, INSTALLED):
             return file
         slices = self.slices[file.name]
+        is_in_both = all(map(any, zip(*slices, strict=True)))
         rows: list[Cause] = []
         for pair in slices:
-            if slices[1:] and None in pair:
+            if is_in_both and None in pair:  # the file gained or lost this slice
                 old, new = ({b.arch: b.metrics.file_size} if b else {} for b in pair)
                 rows += differences(old, new, "slice")
             elif pair[1]:

@@ -31,6 +31,13 @@ def test_a_renamed_file_is_explained_by_the_slice_that_it_lost():
     assert [(row.name, row.kind, row.delta) for row in file.details] == [("x86_64", "slice", -5000)]
 
 
+def test_a_new_fat_file_is_explained_by_what_its_slices_hold():
+    fat = [library({"f": 5000, "g": 300}, arch=arch) for arch in ("aarch64", "x86_64")]
+    tree = CauseTree(None, packed(fat, {"pkg/libx.so": 4000}))
+    file = tree.leading(tree.of_artifact())[0]
+    assert [(row.name, row.new) for row in file.details] == [("f", 10_000), ("g", 600)]
+
+
 def test_the_terminal_explains_the_binary_that_its_sentence_names():
     # The first only compresses worse and exports more, so the sentence opens the second.
     sides = []
