@@ -10,12 +10,12 @@ from sizeguard.budgets.checking.entries import Flagged, entries, with_status
 from sizeguard.budgets.checking.incidents import Incident, incidents
 from sizeguard.budgets.checking.result import CheckResult, Finding
 from sizeguard.ci.actions import Annotation, workspace_path
+from sizeguard.output.document import Bar, Line, Name, spans
 from sizeguard.output.render.inert import printable
 from sizeguard.output.views.check.causes import cause_lines, causes_title, names_hint
 from sizeguard.output.views.check.findings import TargetNames
 from sizeguard.output.views.check.screen import DEFAULT_TOP, alerts
 from sizeguard.output.views.check.verdict import what_broke
-from sizeguard.output.views.common.document import Bar, Line, Name, spans
 from sizeguard.output.views.common.marks import with_legend
 from sizeguard.snapshot.model import Problem
 from sizeguard.system.grouping import grouped

@@ -12,8 +12,8 @@ from msgspec import Struct
 
 from sizeguard.cli.overwriting import given_paths
 from sizeguard.errors import SizeguardError
+from sizeguard.output.document import Block, Sheet
 from sizeguard.output.render.inert import printable, render_csv
-from sizeguard.output.views.common.document import Block, Sheet
 from sizeguard.snapshot.model import Problem
 from sizeguard.system.files import append, is_closed_pipe, write_atomically
 

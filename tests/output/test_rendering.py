@@ -4,10 +4,10 @@ import io
 import pytest
 from support.markup import ODD_NAMES, Rendered
 
+from sizeguard.output.document import Bar, Details, Heading, Line, Name, Sheet, Table
 from sizeguard.output.render.inert import printable, render_csv
 from sizeguard.output.render.markdown import render_markdown
 from sizeguard.output.render.terminal import Terminal
-from sizeguard.output.views.common.document import Bar, Details, Heading, Line, Name, Sheet, Table
 from sizeguard.system.wording import percent, short_size
 
 

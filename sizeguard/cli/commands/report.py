@@ -14,8 +14,8 @@ from sizeguard.cli.commands.advise import advice_on
 from sizeguard.cli.output import Output, shareable, show_problems
 from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
 from sizeguard.measuring.binary import Options
+from sizeguard.output.document import Block
 from sizeguard.output.views.advice import best_advice
-from sizeguard.output.views.common.document import Block
 from sizeguard.output.views.report.artifacts import report_sheet, report_view
 from sizeguard.output.views.report.binary import Page
 from sizeguard.output.views.report.buckets import bucket_sheet, bucket_view

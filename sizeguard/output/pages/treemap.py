@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from sizeguard.analysis.compare.result import Diff, change
 from sizeguard.analysis.pairing.members import pair_given
+from sizeguard.output.document import names_apart
 from sizeguard.output.pages.shell import page
 from sizeguard.output.views.common.changes import component_lists
-from sizeguard.output.views.common.document import names_apart
 from sizeguard.output.views.common.sentence import moved, why
 from sizeguard.output.views.diff.artifacts import largest_change
 from sizeguard.output.views.treemap.artifacts import diff_tree, report_tree

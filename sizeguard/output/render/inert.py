@@ -4,7 +4,7 @@ import csv
 import io
 import re
 
-from sizeguard.output.views.common.document import Sheet
+from sizeguard.output.document import Sheet
 
 _LOG_COMMAND = re.compile(r"##(?=\w*\[)")
 _LEADING_COLONS = re.compile(r"(?m)^(\s*)::")

@@ -4,8 +4,7 @@ import html
 import re
 from collections.abc import Iterator, Sequence
 
-from sizeguard.output.render.inert import printable, shortened
-from sizeguard.output.views.common.document import (
+from sizeguard.output.document import (
     Bar,
     Block,
     Details,
@@ -17,6 +16,7 @@ from sizeguard.output.views.common.document import (
     Toned,
     spans,
 )
+from sizeguard.output.render.inert import printable, shortened
 
 _BAR_WIDTH = 10
 _MARKUP = re.compile(r"[\\`*\[\]<>&~$#@]|(?<![^\W_])_|_(?![^\W_])")

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from sizeguard.output.render.inert import log_safe, printable, shortened
-from sizeguard.output.views.common.document import (
+from sizeguard.output.document import (
     Bar,
     Block,
     Details,
@@ -15,6 +14,7 @@ from sizeguard.output.views.common.document import (
     Toned,
     spans,
 )
+from sizeguard.output.render.inert import log_safe, printable, shortened
 
 _STYLES = {
     "good": "bold green",

@@ -4,16 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sizeguard.analysis.advice import ADVICE_RULES
 from sizeguard.analysis.advice.result import Advice, AdviceResult
-from sizeguard.output.views.common.document import (
-    Block,
-    Heading,
-    Line,
-    Name,
-    Sheet,
-    Span,
-    Toned,
-    listed,
-)
+from sizeguard.output.document import Block, Heading, Line, Name, Sheet, Toned, Words, listed
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, short_size
 
@@ -126,7 +117,7 @@ def _overlap(entry: Sequence[Advice]) -> str | None:
     return _amounts(installed, None if entry[0].download_saving is None else download)
 
 
-def _summary(entry: Sequence[Advice]) -> tuple[Span, ...]:
+def _summary(entry: Sequence[Advice]) -> Words:
     rule = Toned(entry[0].rule, "strong")
     if _is_warning(entry) or not any(finding.saving or finding.weight for finding in entry):
         return (rule,)
@@ -154,5 +145,5 @@ def _place(finding: Advice) -> str:
     return finding.target.removeprefix(f"{finding.artifact}:")
 
 
-def _with_code(text: str) -> tuple[Span, ...]:
+def _with_code(text: str) -> Words:
     return tuple(Name(span) if n % 2 else span for n, span in enumerate(text.split("`")))

@@ -5,16 +5,7 @@ from itertools import pairwise
 
 from sizeguard.analysis.compare.result import Sizes
 from sizeguard.analysis.steps import Step, Steps
-from sizeguard.output.views.common.document import (
-    Block,
-    Heading,
-    Inline,
-    Line,
-    Name,
-    Sheet,
-    Table,
-    listed,
-)
+from sizeguard.output.document import Block, Heading, Inline, Line, Name, Sheet, Table, listed
 from sizeguard.output.views.common.sentence import moved
 from sizeguard.snapshot.model import Measurement
 from sizeguard.system.wording import counted, exact, percent, readable, short_size, signed

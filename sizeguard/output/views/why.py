@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from sizeguard.analysis.why.result import BinaryReasons, Chain, Link, Match, Puller, Why
-from sizeguard.output.views.common.document import (
+from sizeguard.output.document import (
     Block,
     Heading,
     Inline,
@@ -13,6 +13,7 @@ from sizeguard.output.views.common.document import (
     Span,
     Table,
     Toned,
+    Words,
 )
 from sizeguard.output.views.common.marks import MARK, with_legend
 from sizeguard.system.wording import counted, exact, short_size
@@ -95,7 +96,7 @@ def _binary(pattern: str, found: BinaryReasons, with_artifact: bool) -> Iterator
         yield Line(Toned(f"{short_size(found.unexplained_size)} {text}", "dim"))
 
 
-def _pulled_in(found: BinaryReasons) -> tuple[Span, ...]:
+def _pulled_in(found: BinaryReasons) -> Words:
     if not found.pullers:
         starts = dict.fromkeys(chain.start for chain in found.chains[:1])
         return tuple(f", and is reached {_STARTS[start]}" for start in starts)
@@ -114,12 +115,12 @@ def _links(chain: Chain) -> Iterator[Block]:
             yield Line(Toned(f"→ {left_out:,} more", "dim"), 1)
 
 
-def _name(link: Link) -> tuple[Span, ...]:
+def _name(link: Link) -> Words:
     count = f" ({link.count:,} pieces)" if link.count > 1 else ""
     return (MARK if link.inferred else "", Name(link.name, _LONGEST_NAME), count)
 
 
-def _row_name(link: Link) -> tuple[Span, ...]:
+def _row_name(link: Link) -> Words:
     is_one = link.count == 1 and link.address is not None
     return (*_name(link), Toned(f" at {link.address:#x}", "dim")) if is_one else _name(link)
 

@@ -7,8 +7,8 @@ from sizeguard.analysis.causes.choosing import MOST
 from sizeguard.analysis.compare.result import DOWNLOAD, INSTALLED, Cause
 from sizeguard.budgets.checking.entries import Entry
 from sizeguard.budgets.checking.incidents import JoinedCauses, Node, Sighting
+from sizeguard.output.document import Line, Name, Span, Toned, Words, listed
 from sizeguard.output.views.common.changes import about_spans, figure, part_spans, row_name
-from sizeguard.output.views.common.document import Line, Name, Span, Toned, Words, listed
 from sizeguard.output.views.common.marks import mark
 from sizeguard.output.views.common.notes import prose
 from sizeguard.snapshot.metrics import Family, parse_metric

@@ -9,6 +9,19 @@ from sizeguard.analysis.compare.result import Change
 from sizeguard.budgets.checking.entries import Entry, Flagged, entries, with_status
 from sizeguard.budgets.checking.incidents import Incident, changes_of, incidents
 from sizeguard.budgets.checking.result import SEVERITY, CheckResult, Reason
+from sizeguard.output.document import (
+    Block,
+    Details,
+    Heading,
+    Inline,
+    Line,
+    Name,
+    Table,
+    Toned,
+    Words,
+    listed,
+    message,
+)
 from sizeguard.output.views.check.causes import cause_lines, causes_title, names_hint
 from sizeguard.output.views.check.findings import (
     accepted_growth,
@@ -25,19 +38,6 @@ from sizeguard.output.views.check.verdict import (
     what_happened,
 )
 from sizeguard.output.views.common.changes import relative, size_delta
-from sizeguard.output.views.common.document import (
-    Block,
-    Details,
-    Heading,
-    Inline,
-    Line,
-    Name,
-    Span,
-    Table,
-    Toned,
-    listed,
-    message,
-)
 from sizeguard.output.views.common.marks import with_legend
 from sizeguard.output.views.common.notes import prose
 from sizeguard.system.grouping import grouped
@@ -212,7 +212,7 @@ def _headroom(entry: Entry) -> Inline:
 
 def _footer(
     results: Sequence[CheckResult], checked: Sequence[Entry], notable: Sequence[Entry]
-) -> tuple[Span, ...]:
+) -> Words:
     bases = list(dict.fromkeys(result.base for result in results if result.base))
     if not bases:
         return ("There is no baseline yet, so only absolute limits were checked.",) * bool(checked)

@@ -5,7 +5,7 @@ from functools import partial
 
 from sizeguard.budgets.checking.entries import Flagged
 from sizeguard.budgets.checking.result import Finding, RuleKind, rule_kind
-from sizeguard.output.views.common.document import Inline, Line, Name, Span, Toned
+from sizeguard.output.document import Inline, Line, Name, Span, Toned, Words
 from sizeguard.snapshot.model import INSIDE
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, exact, percent, readable
@@ -80,7 +80,7 @@ def counted_from(finding: Finding, indent: int = 1) -> Iterator[Line]:
             yield Line((Toned("counted from", "dim"), " ", *start), indent)
 
 
-def origin(artifact: str, commit: str | None) -> tuple[Span, ...]:
+def origin(artifact: str, commit: str | None) -> Words:
     return (Name(artifact), *((" at ", Name(commit[:_SHORT_COMMIT])) if commit else ()))
 
 
@@ -88,11 +88,11 @@ def is_about_growth(finding: Finding) -> bool:
     return rule_kind(finding.rule) in (RuleKind.GROWTH, RuleKind.NO_NEW)
 
 
-def subject(item: Flagged) -> tuple[Span, ...]:
+def subject(item: Flagged) -> Words:
     return (Name(subject_of(item.finding)), f" ({item.measure})" if item.measure else "")
 
 
-def complaint(item: Flagged) -> tuple[Span, ...]:
+def complaint(item: Flagged) -> Words:
     finding, measure = item.finding, item.measure
     kind = rule_kind(finding.rule)
     if kind is RuleKind.STRIPPED:

@@ -14,6 +14,19 @@ from sizeguard.budgets.checking.result import (
     lacks_baseline,
     rule_kind,
 )
+from sizeguard.output.document import (
+    Block,
+    Heading,
+    Inline,
+    Line,
+    Name,
+    Sheet,
+    Span,
+    Table,
+    Tone,
+    Toned,
+    message,
+)
 from sizeguard.output.views.check.causes import cause_lines, causes_title, names_hint
 from sizeguard.output.views.check.findings import (
     TargetNames,
@@ -28,19 +41,6 @@ from sizeguard.output.views.check.findings import (
     subject_of,
 )
 from sizeguard.output.views.check.verdict import growth_not_checked, way_out, what_happened
-from sizeguard.output.views.common.document import (
-    Block,
-    Heading,
-    Inline,
-    Line,
-    Name,
-    Sheet,
-    Span,
-    Table,
-    Tone,
-    Toned,
-    message,
-)
 from sizeguard.output.views.common.marks import with_legend
 from sizeguard.output.views.common.notes import prose
 from sizeguard.system.grouping import grouped

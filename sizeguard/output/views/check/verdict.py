@@ -12,6 +12,7 @@ from sizeguard.budgets.checking.result import (
     lacks_baseline,
     rule_kind,
 )
+from sizeguard.output.document import Line, Name, Toned, Words, listed, message
 from sizeguard.output.views.check.causes import amount
 from sizeguard.output.views.check.findings import (
     is_about_growth,
@@ -21,7 +22,6 @@ from sizeguard.output.views.check.findings import (
     tells_room,
 )
 from sizeguard.output.views.common.changes import relative, row_name, size_delta
-from sizeguard.output.views.common.document import Line, Name, Toned, Words, listed, message
 from sizeguard.output.views.common.sentence import why
 from sizeguard.system.wording import counted, percent, readable, short_size
 

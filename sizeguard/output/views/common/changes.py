@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from sizeguard.analysis.causes.choosing import ALL_STRIPPABLE, MOST
 from sizeguard.analysis.compare.result import Cause, Change, Component, Sizes
-from sizeguard.output.views.common.document import Name, Span, Toned, Words
+from sizeguard.output.document import Name, Span, Toned, Words
 from sizeguard.output.views.common.marks import MARK, mark
 from sizeguard.output.views.common.notes import prose
 from sizeguard.snapshot.metrics import parse_metric
@@ -96,7 +96,7 @@ def component_lists(components: Sequence[Component]) -> dict[str, list[str]]:
     return lists
 
 
-def origin_spans(row: Cause) -> tuple[Span, ...]:
+def origin_spans(row: Cause) -> Words:
     """As `, pulled in by config::expand`."""
     if not (origin := row.pulled_in_by):
         return ()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sizeguard.analysis.compare.result import Cause
-from sizeguard.output.views.common.document import Block, Details, Line, Table, Toned, spans
+from sizeguard.output.document import Block, Details, Line, Table, Toned, spans
 from sizeguard.snapshot.model import Group
 
 MARK = "~"

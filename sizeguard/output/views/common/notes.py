@@ -7,7 +7,7 @@ be ours is shown as prose; what fills its gaps, and any other text, stays a name
 import re
 
 from sizeguard.budgets.checking.result import Reason
-from sizeguard.output.views.common.document import Name, Span, message
+from sizeguard.output.document import Name, Span, Words, message
 
 _LONGEST = 600  # matching a longer text could take long
 _REASONS = "|".join(re.escape(reason.note) for reason in Reason)
@@ -25,7 +25,7 @@ _WORDING = (
 )
 
 
-def prose(text: str) -> tuple[Span, ...]:
+def prose(text: str) -> Words:
     matches = (re.fullmatch(wording, text) for wording in _WORDING if len(text) <= _LONGEST)
     match = next(filter(None, matches), None)
     if match is None:

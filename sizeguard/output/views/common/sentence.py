@@ -3,8 +3,8 @@
 from sizeguard.analysis.breakdown.files import ZIP_OVERHEAD
 from sizeguard.analysis.causes.choosing import ALL_UNKNOWN, Lead, lead_of
 from sizeguard.analysis.compare.result import COMPRESSION, Cause, Change, Sizes
+from sizeguard.output.document import Name, Words
 from sizeguard.output.views.common.changes import figure, relative, row_name
-from sizeguard.output.views.common.document import Name, Words
 from sizeguard.output.views.common.marks import mark
 from sizeguard.output.views.common.notes import prose
 from sizeguard.system.wording import short_size

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sizeguard.output.views.common.document import Bar, Toned
+from sizeguard.output.document import Bar, Toned
 from sizeguard.system.wording import percent, short_size
 
 USUAL_TOP = 10  # a user who asks for more rows also gets the small ones

@@ -15,15 +15,7 @@ from sizeguard.analysis.compare.result import (
     Sizes,
     change,
 )
-from sizeguard.output.views.common import shares
-from sizeguard.output.views.common.changes import (
-    cause_spans,
-    delta,
-    relative,
-    size_delta,
-    toned_delta,
-)
-from sizeguard.output.views.common.document import (
+from sizeguard.output.document import (
     Block,
     Details,
     Heading,
@@ -36,6 +28,14 @@ from sizeguard.output.views.common.document import (
     Toned,
     Words,
     message,
+)
+from sizeguard.output.views.common import shares
+from sizeguard.output.views.common.changes import (
+    cause_spans,
+    delta,
+    relative,
+    size_delta,
+    toned_delta,
 )
 from sizeguard.output.views.common.marks import with_legend
 from sizeguard.output.views.common.sentence import moved, why

@@ -15,6 +15,17 @@ from sizeguard.analysis.compare.result import (
     added_up,
     largest_change_first,
 )
+from sizeguard.output.document import (
+    Block,
+    Heading,
+    Inline,
+    Line,
+    Name,
+    Table,
+    Toned,
+    Words,
+    listed,
+)
 from sizeguard.output.views.common import shares
 from sizeguard.output.views.common.changes import (
     cause_spans,
@@ -27,17 +38,6 @@ from sizeguard.output.views.common.changes import (
     remark,
     size_delta,
     toned_delta,
-)
-from sizeguard.output.views.common.document import (
-    Block,
-    Heading,
-    Inline,
-    Line,
-    Name,
-    Span,
-    Table,
-    Toned,
-    listed,
 )
 from sizeguard.output.views.common.marks import mark
 from sizeguard.system.wording import readable, short_size
@@ -100,7 +100,7 @@ def figure_line(label: str, metrics: dict[str, Change], others: Sequence[str]) -
     return Line((label, toned_delta(size.delta), sizes, *_deltas(metrics, others)))
 
 
-def renamed(old: str | None, new: str) -> tuple[Span, ...]:
+def renamed(old: str | None, new: str) -> Words:
     return (Name(old), " → ", Name(new)) if old else (Name(new),)
 
 
@@ -170,7 +170,7 @@ def _causes(binary: BinaryDiff, result: Diff, top: int) -> Iterator[Block]:
     yield from (Line((Toned("For names, ", "dim"), Name(g.hint))) for g in shown if g.hint)
 
 
-def _sizes(row: Cause, dim: bool = False) -> tuple[Span, ...]:
+def _sizes(row: Cause, dim: bool = False) -> Words:
     text = mark(row) + delta(row.delta)
     amount = (
         Toned(text, "dim" if dim else "warn" if row.delta > 0 else "good") if row.delta else text
@@ -178,7 +178,7 @@ def _sizes(row: Cause, dim: bool = False) -> tuple[Span, ...]:
     return readable(row.old, "bytes"), readable(row.new, "bytes"), amount
 
 
-def _deltas(metrics: dict[str, Change], names: Sequence[str]) -> tuple[Span, ...]:
+def _deltas(metrics: dict[str, Change], names: Sequence[str]) -> Words:
     labels = {name: name.removeprefix("classes.").removesuffix("_size") for name in names}
     labels |= {"file_count": "files", "gpu_size": "GPU"}
     return tuple(

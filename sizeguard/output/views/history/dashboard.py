@@ -25,8 +25,8 @@ from sizeguard.history.series import (
     tracks_of,
 )
 from sizeguard.history.store import Store
+from sizeguard.output.document import names_apart
 from sizeguard.output.views.common.changes import remark, row_name
-from sizeguard.output.views.common.document import names_apart
 from sizeguard.output.views.common.marks import LEGEND, mark
 from sizeguard.output.views.common.sentence import why
 from sizeguard.output.views.history.listing import metric_words

@@ -14,8 +14,7 @@ from sizeguard.history.series import (
     steps_of,
     tracks_of,
 )
-from sizeguard.output.views.common.changes import relative
-from sizeguard.output.views.common.document import (
+from sizeguard.output.document import (
     Block,
     Heading,
     Inline,
@@ -27,6 +26,7 @@ from sizeguard.output.views.common.document import (
     Toned,
     Words,
 )
+from sizeguard.output.views.common.changes import relative
 from sizeguard.output.views.common.shares import PART
 from sizeguard.snapshot.metrics import Family, parse_metric
 from sizeguard.snapshot.model import NOT_PACKED, Artifact

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sizeguard.analysis.breakdown.dimensions import BY_CLASS, BY_SECTION, BY_SYMBOL, Dimension
 from sizeguard.analysis.breakdown.summary import largest_symbols
+from sizeguard.output.document import Block, Inline, Line, Name, Table, Toned, listed
 from sizeguard.output.views.common import shares
-from sizeguard.output.views.common.document import Block, Inline, Line, Name, Table, Toned, listed
 from sizeguard.snapshot.model import Binary, ByteClass, LargeSymbol
 from sizeguard.system.wording import counted, exact, short_size
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sizeguard.analysis.breakdown.files import Place, folder_with_most, places_in, zip_overhead
 from sizeguard.analysis.breakdown.summary import chosen_binaries, main_owner
-from sizeguard.output.views.common.document import (
+from sizeguard.output.document import (
     Block,
     Details,
     Heading,
@@ -12,9 +12,9 @@ from sizeguard.output.views.common.document import (
     Line,
     Name,
     Sheet,
-    Span,
     Table,
     Toned,
+    Words,
     listed,
 )
 from sizeguard.output.views.common.marks import mark, with_legend
@@ -140,14 +140,14 @@ def _files(artifact: Artifact, page: Page, drilling: bool) -> Iterator[Block]:
             yield Details("More on its files", details)
 
 
-def _main_part(artifact: Artifact, places: Sequence[Place], page: Page) -> tuple[Span, ...]:
+def _main_part(artifact: Artifact, places: Sequence[Place], page: Page) -> Words:
     total = sum(place.weight for place in places)
     if not total or len(places) < 2:
         return ()
     place = folder_with_most(artifact, places[0], total)
     whole = "its files" if place.download is None else "the download"
     name = place.name if place.name.endswith(("/", "*")) else place.name.rpartition("/")[2]
-    spans: tuple[Span, ...] = (f"; {percent(place.weight, total)} of {whole} is ", Name(name))
+    spans: Words = (f"; {percent(place.weight, total)} of {whole} is ", Name(name))
     for binary in [binary for binary in artifact.binaries if binary.path == place.name][:1]:
         if owner := main_owner(binary, page.grouping):
             spans += (f", mostly {mark(owner)}", Name(owner.name))

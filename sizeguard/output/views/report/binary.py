@@ -11,20 +11,20 @@ from sizeguard.analysis.compare.components import versions_of
 from sizeguard.analysis.compare.result import UNKNOWN_LIBRARY
 from sizeguard.budgets.checking.result import Finding
 from sizeguard.formats import traits_of
-from sizeguard.output.views.common import shares
-from sizeguard.output.views.common.changes import row_name
-from sizeguard.output.views.common.document import (
+from sizeguard.output.document import (
     Block,
     Details,
     Heading,
     Inline,
     Line,
     Name,
-    Span,
     Table,
     Toned,
+    Words,
     listed,
 )
+from sizeguard.output.views.common import shares
+from sizeguard.output.views.common.changes import row_name
 from sizeguard.output.views.common.marks import MARK, mark
 from sizeguard.output.views.report.anatomy import anatomy
 from sizeguard.output.views.report.buckets import (
@@ -87,7 +87,7 @@ def findings_on(binary: Binary, artifact: Artifact, findings: Sequence[Finding])
     return [f for f in findings if (f.artifact, f.binary, f.arch) == place]
 
 
-def _sentence(binary: Binary, grouping: Grouping, level: int) -> tuple[Span, ...]:
+def _sentence(binary: Binary, grouping: Grouping, level: int) -> Words:
     total = binary.metrics.file_size
     size = f" is {short_size(total)}" + " installed" * (level > 1)
     if grouping.filter:

@@ -4,17 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from sizeguard.analysis.breakdown.summary import BucketSymbols, Listing, bucket_symbols
 from sizeguard.budgets.checking.result import Finding
-from sizeguard.output.views.common.document import (
-    Block,
-    Heading,
-    Inline,
-    Line,
-    Name,
-    Sheet,
-    Span,
-    Table,
-    Toned,
-)
+from sizeguard.output.document import Block, Heading, Inline, Line, Name, Sheet, Table, Toned, Words
 from sizeguard.output.views.common.shares import is_noticeable
 from sizeguard.output.views.report.limits import beside
 from sizeguard.snapshot.model import Binary
@@ -73,7 +63,7 @@ def bucket_view(found: Sequence[Listing], name: str, hidden_too: bool) -> list[B
     several = len({id(artifact) for artifact, _, _ in found}) > 1
     blocks: list[Block] = []
     for artifact, binary, inside in found:
-        where: tuple[Span, ...] = (Name(binary.path), f" ({binary.arch})")
+        where: Words = (Name(binary.path), f" ({binary.arch})")
         if several and artifact.kind != "binary":
             where += (" in ", Name(artifact.name))
         totals = _totals(binary, name, ())
@@ -99,7 +89,7 @@ def bucket_sheet(found: Sequence[Listing], name: str) -> Sheet:
     )
 
 
-def _totals(binary: Binary, name: str, limits: Sequence[Finding]) -> tuple[Span, ...]:
+def _totals(binary: Binary, name: str, limits: Sequence[Finding]) -> Words:
     totals = binary.buckets[name]
     return (
         counted(totals.exports, "export"),

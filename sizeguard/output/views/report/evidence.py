@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from sizeguard.analysis.breakdown.evidence import RowEvidence
+from sizeguard.output.document import Block, Heading, Line, Name, Sheet, Table, Toned
 from sizeguard.output.views.common import shares
-from sizeguard.output.views.common.document import Block, Heading, Line, Name, Sheet, Table, Toned
 from sizeguard.output.views.common.marks import MARK, mark
 from sizeguard.snapshot.model import Evidence
 from sizeguard.system.wording import counted, exact, percent, short_size

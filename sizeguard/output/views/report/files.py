@@ -3,17 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from sizeguard.analysis.breakdown.files import Place, places_in, types_of
+from sizeguard.output.document import Block, Inline, Line, Name, Table, Toned, Words, listed
 from sizeguard.output.views.common import shares
-from sizeguard.output.views.common.document import (
-    Block,
-    Inline,
-    Line,
-    Name,
-    Span,
-    Table,
-    Toned,
-    listed,
-)
 from sizeguard.snapshot.model import Artifact, Unread
 from sizeguard.system.wording import counted, short_size
 
@@ -58,7 +49,7 @@ def unread_line(label: str, files: Sequence[Unread]) -> list[Block]:
     return [Line((Toned(f"{label}: ", "dim"), *listed(names, 3)))] if names else []
 
 
-def _label(artifact: Artifact, place: Place) -> tuple[Span, ...]:
+def _label(artifact: Artifact, place: Place) -> Words:
     """A fat binary has its architectures, and a folder the number of its files."""
     archs = [binary.arch for binary in artifact.binaries if binary.path == place.name]
     if len(place.files) > 1:
@@ -66,7 +57,7 @@ def _label(artifact: Artifact, place: Place) -> tuple[Span, ...]:
     return (Name(place.name), *[Toned(" " + "+".join(archs), "dim")] * (len(archs) > 1))
 
 
-def _type_label(place: Place) -> tuple[Span, ...]:
+def _type_label(place: Place) -> Words:
     return Name(place.name), Toned(f" {counted(len(place.files), 'file')}", "dim")
 
 

@@ -3,14 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from sizeguard.budgets.checking.result import BASELINE_REASONS, SEVERITY, Finding, reason_of
-from sizeguard.output.views.check.findings import (
-    TargetNames,
-    figures,
-    room_left,
-    subject_of,
-    tells_room,
-)
-from sizeguard.output.views.common.document import (
+from sizeguard.output.document import (
     Block,
     Inline,
     Line,
@@ -18,8 +11,16 @@ from sizeguard.output.views.common.document import (
     Span,
     Table,
     Toned,
+    Words,
     listed,
     spans,
+)
+from sizeguard.output.views.check.findings import (
+    TargetNames,
+    figures,
+    room_left,
+    subject_of,
+    tells_room,
 )
 from sizeguard.output.views.common.shares import more
 from sizeguard.system.grouping import grouped
@@ -64,7 +65,7 @@ def limit_summary(findings: Sequence[Finding]) -> Iterator[Block]:
             yield Line((label, state, " (", *listed(subjects, 3), "); see sizeguard check."))
             return
     held = [finding for finding in findings if finding.status != "skipped"]
-    tightest: tuple[Span, ...] = ()
+    tightest: Words = ()
     if least := min(filter(tells_room, held), key=room_left, default=None):
         share = percent(room_left(least), 1)
         tightest = (f"; the least headroom is {share}, on ", Name(subject_of(least)))
@@ -72,7 +73,7 @@ def limit_summary(findings: Sequence[Finding]) -> Iterator[Block]:
         yield Line((label, counted(len(held), "check passes", "checks pass"), *tightest, "."))
 
 
-def beside(findings: Sequence[Finding], metric: str) -> tuple[Span, ...]:
+def beside(findings: Sequence[Finding], metric: str) -> Words:
     """As ` (limit 12, headroom 5)`, for the tightest limit on a figure."""
     limits = [f for f in findings if f.rule == f"max.{metric}" and f.headroom is not None]
     if not limits:

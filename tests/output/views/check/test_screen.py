@@ -1,8 +1,8 @@
 from support.snapshots import binary, snapshot, wheel
 
 from sizeguard.budgets.checking.checking import check
+from sizeguard.output.document import Name, Table, spans
 from sizeguard.output.views.check.screen import check_sheet, check_view
-from sizeguard.output.views.common.document import Name, Table, spans
 from sizeguard.snapshot.model import Measurement, Problem
 
 
