@@ -56,6 +56,21 @@ class BaseRule(Struct, frozen=True, kw_only=True):
     line: int
     scope: Scope  # whether it is checked on each selected artifact or each selected binary
 
+    @property
+    def limits_a_bucket(self) -> bool:
+        metric = self.metric if isinstance(self, MaxRule | GrowthRule) else ""
+        return parse_metric(metric).family is Family.BUCKET
+
+    @property
+    def is_on_gpu_code(self) -> bool:
+        return self.key.startswith(("gpu_archs.", "max.gpu_size", "max_growth.gpu_size"))
+
+    @property
+    def sees_inside(self) -> bool:
+        """Whether it holds for nested binaries too, and not only for an artifact's own."""
+        on_symbols = self.key.startswith("symbols.")
+        return isinstance(self, StrippedRule) or on_symbols or self.is_on_gpu_code
+
 
 class MaxRule(BaseRule, frozen=True, kw_only=True):
     metric: str
@@ -94,12 +109,6 @@ class ListRule(BaseRule, frozen=True, kw_only=True):
 Rule = MaxRule | GrowthRule | NoNewRule | StrippedRule | ListRule
 
 
-def limits_a_bucket(rule: Rule) -> bool:
-    return (
-        isinstance(rule, MaxRule | GrowthRule) and parse_metric(rule.metric).family is Family.BUCKET
-    )
-
-
 class Selector(Struct, frozen=True, kw_only=True):
     """Every field must match, through any one of its values. An empty field matches all."""
 
@@ -136,6 +145,32 @@ class Selector(Struct, frozen=True, kw_only=True):
         is_other = OTHER_PLATFORMS in self.platform and own.isdisjoint(self.named)
         return is_other or not own.isdisjoint(self.platform)
 
+    def has_labels(self, artifact: Artifact) -> bool:
+        return all(
+            name in artifact.labels and text_matcher([pattern])(artifact.labels[name])
+            for name, pattern in self.labels.items()
+        )
+
+    def candidates(self, artifacts: Iterable[Artifact]) -> list[Artifact]:
+        """By name, labels and platform alone, whatever binaries they hold."""
+        is_named = path_matcher(self.artifact or ["*"])
+        return [a for a in artifacts if is_named(a.name) and self.has_labels(a) and self.is_for(a)]
+
+    def select(self, artifacts: Iterable[Artifact]) -> list[Artifact]:
+        """If it says anything about binaries, it skips the artifacts that hold none such."""
+        found = self.candidates(artifacts)
+        return list(filter(self.binaries_of, found)) if self.narrows_binaries else found
+
+    def describe(self) -> str:
+        """Its conditions, as `binary 'libx.so', format 'elf'`."""
+        fields = asdict(replace(self, named=()))
+        fields |= {f"labels.{name}": (pattern,) for name, pattern in fields.pop("labels").items()}
+        return ", ".join(
+            f"{key} " + " or ".join(f"'{value}'" for value in values)
+            for key, values in fields.items()
+            if values
+        )
+
 
 def named_platforms(artifact: Artifact) -> set[str]:
     """A universal build is twice the size, so the budget of one of its slices is not for it."""
@@ -167,7 +202,7 @@ class BudgetFile(Struct, frozen=True, kw_only=True):
     def needs_symbols(self) -> bool:
         """Whether checking needs symbol tables, which are the slow part of measuring."""
         return any(
-            limits_a_bucket(rule)
+            rule.limits_a_bucket
             or (isinstance(rule, ListRule | NoNewRule) and rule.subject in ("exports", "symbols"))
             for budget in self.budgets
             for rule in budget.rules
@@ -202,33 +237,3 @@ class BudgetFile(Struct, frozen=True, kw_only=True):
             if wanted(item.name) or item.keep
         )
         return replace(self, budgets=tuple(kept))
-
-
-def select(selector: Selector, artifacts: Iterable[Artifact]) -> list[Artifact]:
-    """A selector that says anything about binaries skips the artifacts that hold none such."""
-    is_named = path_matcher(selector.artifact or ["*"])
-    return [
-        artifact
-        for artifact in artifacts
-        if is_named(artifact.name) and _has_labels(artifact, selector.labels)
-        if selector.is_for(artifact)
-        if not selector.narrows_binaries or selector.binaries_of(artifact)
-    ]
-
-
-def describe(selector: Selector) -> str:
-    """The selector's conditions, as `binary 'libx.so', format 'elf'`."""
-    fields = asdict(replace(selector, named=()))
-    fields |= {f"labels.{name}": (pattern,) for name, pattern in fields.pop("labels").items()}
-    return ", ".join(
-        f"{key} " + " or ".join(f"'{value}'" for value in values)
-        for key, values in fields.items()
-        if values
-    )
-
-
-def _has_labels(artifact: Artifact, labels: dict[str, str]) -> bool:
-    return all(
-        name in artifact.labels and text_matcher([pattern])(artifact.labels[name])
-        for name, pattern in labels.items()
-    )

@@ -10,7 +10,7 @@ from sizeguard.budgets.checking.entries import Flagged, entries, with_status
 from sizeguard.budgets.checking.incidents import Incident, incidents
 from sizeguard.budgets.checking.result import CheckResult, Finding
 from sizeguard.ci.actions import Annotation, workspace_path
-from sizeguard.output.document import Bar, Line, Name, spans
+from sizeguard.output.document import Line, Name, plain_text
 from sizeguard.output.render.inert import printable
 from sizeguard.output.views.check.causes import cause_lines, causes_title, names_hint
 from sizeguard.output.views.check.findings import TargetNames
@@ -134,13 +134,9 @@ def _baseline(result: CheckResult) -> list[str]:
 
 
 def _texts(lines: Sequence[Line]) -> list[str]:
-    return [_text(block) for block in with_legend(lines) if isinstance(block, Line)]
+    shown = (block for block in with_legend(lines) if isinstance(block, Line))
+    return ["  " * line.indent + plain_text(line.content) for line in shown]
 
 
 def problem_lines(problem: Problem) -> list[str]:
     return [problem.message, *([f"hint: {problem.hint}"] if problem.hint else [])]
-
-
-def _text(line: Line) -> str:
-    shown = (span for span in spans(line.content) if not isinstance(span, Bar))
-    return "  " * line.indent + "".join(s if isinstance(s, str) else s.text for s in shown)

@@ -56,6 +56,10 @@ class Record(Struct, frozen=True, kw_only=True):
     accepted: list[str] = []  # the ids of the growth that its budget file had accepted
     details: str
 
+    @property
+    def label(self) -> str:
+        return self.commit if self.backfilled else self.commit[:7]
+
 
 def is_commit(text: str) -> bool:
     return bool(_COMMIT.fullmatch(text))

@@ -113,7 +113,7 @@ def absence(series: Series, records: Sequence[Record]) -> str:
     # The jobs of the latest commit may still be running.
     is_pending = len({record.commit for record in later}) == 1 and not later[0].backfilled
     state = "not in the latest build" if is_pending else "no longer built"
-    return f"{state}, last in {label_of(last)}"
+    return f"{state}, last in {last.label}"
 
 
 class Track(Struct):
@@ -127,9 +127,14 @@ class Track(Struct):
     raises: dict[str, dict[Raise, int]] = {}
     toolchains: dict[int, str] = {}  # by point
 
-
-def label_of(record: Record) -> str:
-    return record.commit if record.backfilled else record.commit[:7]
+    def steps(self, metric: str) -> dict[int, float]:
+        """By point, each change from the point before. An absent binary counts as 0."""
+        values = [
+            0 if size is None else value
+            for size, value in zip(self.figures["file_size"], self.figures[metric], strict=True)
+        ]
+        deltas = (change(old, new).delta for old, new in pairwise(values))
+        return {point: delta for point, delta in enumerate(deltas, 1) if delta}
 
 
 def tracks_of(series: Series) -> list[Track]:
@@ -164,16 +169,6 @@ def tracks_of(series: Series) -> list[Track]:
                     track.raises.setdefault(limit.metric, {}).setdefault(raised, index)
     whole, *binaries = tracks.values()
     return [whole, *sorted(binaries, key=lambda t: (-(t.figures["file_size"][-1] or 0), t.name))]
-
-
-def steps_of(track: Track, metric: str) -> dict[int, float]:
-    """By point, each change from the point before. An absent binary counts as 0."""
-    values = [
-        0 if size is None else value
-        for size, value in zip(track.figures["file_size"], track.figures[metric], strict=True)
-    ]
-    deltas = (change(old, new).delta for old, new in pairwise(values))
-    return {point: delta for point, delta in enumerate(deltas, 1) if delta}
 
 
 def _column(columns: dict[str, list[Figure]], metric: str, length: int) -> list[Figure]:

@@ -6,13 +6,14 @@ from typing import Literal
 from msgspec import Struct
 
 Tone = Literal["good", "warn", "bad", "dim", "strong"]
+_LONGEST = 160  # characters
 
 
 class Name(Struct, frozen=True):
     """Text that came from an input: a path, symbol or label. Renderers keep it inert."""
 
     text: str
-    longest: int = 160  # characters; the middle of a longer one is cut
+    longest: int = _LONGEST  # the middle of a longer one is cut
 
 
 class Toned(Struct, frozen=True):
@@ -29,6 +30,7 @@ class Bar(Struct, frozen=True):
 Span = str | Name | Toned | Bar
 Words = tuple[Span, ...]
 Inline = Span | Words
+Row = Sequence[Inline]
 
 
 class Heading(Struct, frozen=True):
@@ -44,7 +46,7 @@ class Line(Struct, frozen=True):
 class Table(Struct, frozen=True):
     headers: Sequence[str | Name]
     align: str  # "l" or "r" for each column
-    rows: Sequence[Sequence[Inline]]
+    rows: Sequence[Row]
     keeps_names: bool = False  # even if the terminal is too narrow for them
 
 
@@ -65,7 +67,7 @@ class Sheet(Struct, frozen=True):
     rows: Sequence[Sequence[str | int | float | None]]
 
 
-def spans(content: Inline) -> tuple[Span, ...]:
+def spans(content: Inline) -> Words:
     return content if isinstance(content, tuple) else (content,)
 
 
@@ -74,9 +76,9 @@ def message(text: str) -> Name:
     return Name(text, 600)
 
 
-def listed(names: Sequence[str], most: int) -> tuple[Span, ...]:
+def listed(names: Sequence[str], most: int, longest: int = _LONGEST) -> Words:
     """Names with commas between them, and a count of those left out."""
-    shown: list[Span] = [span for name in names[:most] for span in (", ", Name(name))]
+    shown: list[Span] = [span for name in names[:most] for span in (", ", Name(name, longest))]
     del shown[:1]
     return (*shown, f" and {len(names) - most:,} more") if len(names) > most else tuple(shown)
 
@@ -90,3 +92,7 @@ def names_apart(words: Words) -> list[str]:
         elif not isinstance(span, Bar):
             texts[-1] += span if isinstance(span, str) else span.text
     return texts
+
+
+def plain_text(content: Inline) -> str:
+    return "".join(names_apart(spans(content)))

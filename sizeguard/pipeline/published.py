@@ -126,9 +126,7 @@ class Published:
         pairs = list(zip(wanted, chosen, strict=True))
         for item, wheel in pairs:
             # A platform that is new has no baseline, but a pin that has no wheel is a mistake.
-            if not wheel and (
-                not item.is_baseline or (self.pin and not cached and self._is_source())
-            ):
+            if not wheel and (not item.is_baseline or (not cached and self._pins_only_source())):
                 self._refuse(item)
         taken = {
             wheel: Release(
@@ -186,8 +184,8 @@ class Published:
             raise InputError(f"{self.text}: {self.project} has no release {self.pin}", hint)
         return own
 
-    def _is_source(self) -> bool:
-        return not releases.platforms_of(self._pinned())
+    def _pins_only_source(self) -> bool:
+        return bool(self.pin) and not releases.platforms_of(self._pinned())
 
     def _refuse(self, wanted: Wanted) -> NoReturn:
         files = self._candidates(wanted)

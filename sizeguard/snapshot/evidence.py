@@ -88,7 +88,3 @@ PANIC_LOCATION = _row(
 # These two learn from the clues of the others, and so are read after them.
 SOURCE_PATH = _row(Kind("source path", Rank.PATH, component="source file", is_file=True))
 SYMBOL = _row(Kind("symbol", Rank.USE))  # a named neighbour or caller lent its namespace
-
-
-def kind_named(name: str) -> Kind:
-    return KINDS.get(name) or Kind(name)

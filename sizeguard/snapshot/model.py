@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 from msgspec.structs import astuple
 
-from sizeguard.snapshot.evidence import Kind, kind_named
+from sizeguard.snapshot.evidence import KINDS, Kind
 
 Count = Annotated[int, Meta(ge=0)]
 Word = Annotated[int, Meta(ge=0, lt=2**32)]
@@ -120,7 +120,13 @@ class Toolchain(Struct, frozen=True):
     byte_order: Literal["little", "big"] | None = None
 
 
-class Symbols(Struct, frozen=True, dict=True):
+class _Columns(Struct, frozen=True):
+    def overheads(self) -> dict[ByteClass, list[int]]:
+        """A column of overhead is named for the class that holds those bytes."""
+        return {kind: column for kind in ByteClass if (column := getattr(self, kind, None))}
+
+
+class Symbols(_Columns, frozen=True, dict=True):
     """Defined symbols, one list per column, because a library can have millions."""
 
     name: list[str]  # mangled, without Mach-O's extra underscore
@@ -138,9 +144,6 @@ class Symbols(Struct, frozen=True, dict=True):
     data: list[Count] = []
     fingerprint: list[Word] = []
     literals: list[Word] = []
-
-    def overheads(self) -> dict[ByteClass, list[int]]:
-        return _overheads(self)
 
     @cached_property
     def arrays(self) -> dict[str, Any]:
@@ -175,10 +178,10 @@ class Evidence(Struct, frozen=True):
 
     @property
     def traits(self) -> Kind:
-        return kind_named(self.kind)
+        return KINDS.get(self.kind) or Kind(self.kind)
 
 
-class Pieces(Struct, frozen=True):
+class Pieces(_Columns, frozen=True):
     """The functions and type information that have no symbol, in columns and in file order."""
 
     name: list[str]  # "" unless the program itself keeps it, as Go does
@@ -196,9 +199,6 @@ class Pieces(Struct, frozen=True):
     evidence: list[int]  # index into the binary's evidence, or -1
     basis: list[Word]  # a value of Basis
     unit: list[int] = []  # as for symbols
-
-    def overheads(self) -> dict[ByteClass, list[int]]:
-        return _overheads(self)
 
 
 class Blob(Struct, frozen=True):
@@ -589,8 +589,3 @@ def class_sizes(parts: Iterable[Part]) -> dict[ByteClass, int]:
     for part in parts:
         sizes[part.kind] = sizes.get(part.kind, 0) + part.size
     return sizes
-
-
-def _overheads(columns: Symbols | Pieces) -> dict[ByteClass, list[int]]:
-    """A column of overhead is named for the class that holds those bytes."""
-    return {kind: column for kind in ByteClass if (column := getattr(columns, kind, None))}

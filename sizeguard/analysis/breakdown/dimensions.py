@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from msgspec import Struct, field
 
 from sizeguard.analysis.breakdown import labels
-from sizeguard.analysis.breakdown.libraries import by_library
 from sizeguard.errors import SizeguardError
 from sizeguard.snapshot.model import Binary, By, Group, Part
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
@@ -19,9 +18,9 @@ if TYPE_CHECKING:
 class Dimension(NamedTuple):
     title: str
     # Either each symbol and piece gets a label, which is its row, or the rows come straight from
-    # the binary and the bytes of its sections that a filter leaves.
+    # the bytes of the binary's sections that a filter leaves.
     label: labels.Labeller | None = None
-    divide: Callable[[Binary, Sequence[Part]], list[Group]] | None = None
+    divide: Callable[[Sequence[Part]], list[Group]] | None = None
     compile_units: Literal["none", "if present", "required"] = "none"
     counts: str = ""  # the title of the column of counts, if they are not of symbols
 
@@ -51,7 +50,7 @@ BY_CLASS = Dimension("Class", divide=labels.by_class, parts=None, traces_origins
 BY_SECTION = Dimension("Section", divide=labels.by_section, parts=None, traces_origins=False)
 BY_LIBRARY = Dimension(
     "Library",
-    by_library,
+    labels.by_library,
     compile_units="if present",
     shows_inferred=True,
     has_owners=True,

@@ -63,7 +63,7 @@ class Breakdown:
     def rows(self) -> list[Group]:
         """Every row that is not empty, largest first."""
         if self.dimension.divide:
-            rows = merged(self.dimension.divide(self.binary, self._chosen_parts()))
+            rows = merged(self.dimension.divide(self._chosen_parts()))
         else:
             apart = [*self.gpu_rows, _unnamed(NOT_ATTRIBUTABLE, self.unattributable)]
             rows = merged([*self._item_rows(), *apart, *self.remainders()])

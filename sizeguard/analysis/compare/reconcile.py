@@ -17,7 +17,7 @@ from sizeguard.analysis.breakdown.details import details_of
 from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.gpu import with_kernel_counts
 from sizeguard.analysis.breakdown.items import Column, Mask
-from sizeguard.analysis.breakdown.libraries import linked_from
+from sizeguard.analysis.breakdown.labels import linked_from
 from sizeguard.analysis.breakdown.rows import Breakdown, coded, sums_by
 from sizeguard.analysis.compare.builds import common_ground
 from sizeguard.analysis.compare.functions import UNMATCHED, match

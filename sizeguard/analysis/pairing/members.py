@@ -41,7 +41,7 @@ def pair_artifacts(old: Sequence[Artifact], new: Sequence[Artifact]) -> list[Pai
         if not found:
             break
         pairs += found
-        old, new = _rest(old, [a for a, _ in found]), _rest(new, [b for _, b in found])
+        old, new = _unpaired(old, new, found)
     for match in sorted(matches, key=lambda match: match.new.name):
         if match.candidates:
             names = ", ".join(sorted(described(item.artifact) for item in match.candidates))
@@ -102,17 +102,16 @@ def match_members(old: Artifact | None, new: Artifact | None) -> MemberPairs:
         for olds, news in _alike(before, after, key):
             found = _within_tie(olds, news)
             pairs += found
-            olds, news = _rest(olds, [a for a, _ in found]), _rest(news, [b for _, b in found])
+            olds, news = _unpaired(olds, news, found)
             for member in news if olds else ():
                 if member.kind == "binary":
                     tied.setdefault(member.path, sorted(m.path for m in olds))
-        before, after = _rest(before, [a for a, _ in pairs]), _rest(after, [b for _, b in pairs])
+        before, after = _unpaired(before, after, pairs)
     if old and new:
         for content in (_exports, _functions):
             if before and after:
                 pairs += _renamed(_contents(old, before, content), _contents(new, after, content))
-            before = _rest(before, [a for a, _ in pairs])
-            after = _rest(after, [b for _, b in pairs])
+            before, after = _unpaired(before, after, pairs)
     return MemberPairs(
         [*pairs, *((m, None) for m in before), *((None, m) for m in after)],
         {m.path: tied[m.path] for m in after if m.path in tied},
@@ -134,7 +133,7 @@ def _within_tie(old: list[Member], new: list[Member]) -> list[tuple[Member, Memb
     pairs: list[tuple[Member, Member]] = []
     for key in _TIE_BREAKS:
         pairs += [(a[0], b[0]) for a, b in _alike(old, new, key) if len(a) == len(b) == 1]
-        old, new = _rest(old, [a for a, _ in pairs]), _rest(new, [b for _, b in pairs])
+        old, new = _unpaired(old, new, pairs)
     # Among copies of one file the choice makes no difference.
     are_copies = len({(m.size, m.crc32) for m in old}) == 1 and len(new) <= len(old)
     # Nor does it for entries of one archive that have the very same path, and no other identity.
@@ -196,9 +195,8 @@ def pair_binaries(
         for sides in _alike(olds, news, lambda binary: binary.arch):
             first, second = (sorted(side, key=lambda b: b.metrics.file_size) for side in sides)
             found += zip(first, second, strict=False)
-        pairs += found
-        pairs += [(binary, None) for binary in _rest(olds, [a for a, _ in found])]
-        pairs += [(None, binary) for binary in _rest(news, [b for _, b in found])]
+        olds, news = _unpaired(olds, news, found)
+        pairs += [*found, *((b, None) for b in olds), *((None, b) for b in news)]
     return pairs
 
 
@@ -212,6 +210,8 @@ def _alike(
     return [(waiting[k], v) for k, v in grouped(new, key).items() if k is not None and k in waiting]
 
 
-def _rest(items: Sequence[Item], paired: Sequence[Item | None]) -> list[Item]:
-    gone = set(map(id, paired))
-    return [item for item in items if id(item) not in gone]
+def _unpaired(
+    old: Sequence[Item], new: Sequence[Item], pairs: Sequence[Pair[Item]]
+) -> tuple[list[Item], list[Item]]:
+    olds, news = {id(a) for a, _ in pairs}, {id(b) for _, b in pairs}
+    return [a for a in old if id(a) not in olds], [b for b in new if id(b) not in news]

@@ -12,17 +12,10 @@ from sizeguard.analysis.pairing.artifacts import Hints, described, match_given
 from sizeguard.analysis.pairing.names import platform_of
 from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.budgets.checking.findings import Checker, Judged
-from sizeguard.budgets.checking.result import (
-    BASELINE_REASONS,
-    SEVERITY,
-    CheckResult,
-    Finding,
-    Verdict,
-    reason_of,
-)
+from sizeguard.budgets.checking.result import SEVERITY, CheckResult, Finding, Verdict, reason_of
 from sizeguard.budgets.checking.target import Target
 from sizeguard.budgets.checking.unread import unread_warnings
-from sizeguard.budgets.model import Budget, BudgetFile, Selector, describe, select
+from sizeguard.budgets.model import Budget, BudgetFile, Selector
 from sizeguard.snapshot.model import Artifact, Problem, Snapshot
 from sizeguard.system.grouping import grouped
 from sizeguard.system.portable_paths import portable
@@ -117,11 +110,11 @@ def _overviews(checker: Checker, judged: Sequence[Judged]) -> Iterator[Overview]
 
 
 def _skipped(findings: Sequence[Finding]) -> list[str]:
-    skipped = Counter(reason_of(finding) for finding in findings if finding.status == "skipped")
+    skipped = Counter(reason_of(f) for f in findings if f.status == "skipped" and f.lacks_baseline)
     return [
         f"{counted(count, 'growth limit')} not checked: {reason.note}"
         for reason, count in skipped.items()
-        if reason in BASELINE_REASONS
+        if reason
     ]
 
 
@@ -159,18 +152,18 @@ def _problems(
             why += f"; it could continue {candidates}" * bool(candidates)
             yield Problem(f"{where}: cannot check {rule}{on}: {why}", reason.hint, line)
         else:
-            wanted = describe(budget.selector) or group[0].note
+            wanted = budget.selector.describe() or group[0].note
             hint = _match_hint(budget.selector, snapshot.artifacts)
             yield Problem(f"{where} matches nothing: {wanted}", hint, line)
 
 
 def _match_hint(selector: Selector, artifacts: Sequence[Artifact]) -> str:
     """Show what is there instead, since a rename is the usual cause."""
-    named = select(Selector(artifact=selector.artifact), artifacts)
+    named = Selector(artifact=selector.artifact).select(artifacts)
     if not named:
         seen = {item.name: item.name for item in artifacts}
         wanted = selector.artifact
-    elif not select(Selector(labels=selector.labels), named):
+    elif not any(map(selector.has_labels, named)):
         return "pass the label with --label KEY=VALUE, or set optional = true"
     else:
         seen = {
@@ -194,7 +187,7 @@ def _uncovered(
     """A budget that `only` leaves out may be checked by another job."""
     covered = {finding.artifact for finding in findings}
     for budget in budgets.budgets:
-        covered |= {item.name for item in select(budget.selector, artifacts)}
+        covered |= {item.name for item in budget.selector.select(artifacts)}
     names = [artifact.name for artifact in artifacts if artifact.name not in covered]
     return [f"no budget covers {_some(names)}"] if names else []
 

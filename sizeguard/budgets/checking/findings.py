@@ -12,31 +12,12 @@ from sizeguard.analysis.compare.result import Cause
 from sizeguard.analysis.pairing.artifacts import Candidate
 from sizeguard.budgets.checking.accepted import in_force
 from sizeguard.budgets.checking.baseline import Counterpart, Matched, Pairing, counterparts
-from sizeguard.budgets.checking.nested import nested_targets, sees_inside
-from sizeguard.budgets.checking.result import (
-    BASELINE_REASONS,
-    SEVERITY,
-    Finding,
-    FindingStatus,
-    Reason,
-    RuleKind,
-    noted,
-    reason_of,
-)
+from sizeguard.budgets.checking.nested import nested_targets
+from sizeguard.budgets.checking.result import Finding, FindingStatus, Reason, RuleKind, noted
 from sizeguard.budgets.checking.rules import judge
 from sizeguard.budgets.checking.target import Target, targets
 from sizeguard.budgets.checking.unread import unread_findings
-from sizeguard.budgets.model import (
-    Budget,
-    GrowthRule,
-    MaxRule,
-    NoNewRule,
-    Rule,
-    Selector,
-    describe,
-    limits_a_bucket,
-    select,
-)
+from sizeguard.budgets.model import Budget, GrowthRule, MaxRule, NoNewRule, Rule, Selector
 from sizeguard.snapshot.metrics import parse_metric
 from sizeguard.snapshot.model import Artifact, Snapshot
 from sizeguard.symbols.buckets import BucketRules
@@ -85,8 +66,8 @@ class Checker:
         if budget.selector.platform and not any(map(budget.selector.is_for, artifacts)):
             return
         further = [list(self._further(budget, rule)) for rule in budget.rules]
-        if not select(budget.selector, artifacts) and not any(further):
-            conditions = describe(budget.selector)
+        if not budget.selector.select(artifacts) and not any(further):
+            conditions = budget.selector.describe()
             note = f"nothing matches {conditions}" if conditions else "there are no artifacts"
             yield Judged(replace(_unmatched(budget, RuleKind.MATCH.value, budget.line), note=note))
             return
@@ -131,7 +112,7 @@ class Checker:
 
     def _further(self, budget: Budget, rule: Rule) -> Iterator[Judged]:
         """Findings on nested binaries, on a folder as a whole, and on files that were not read."""
-        if sees_inside(rule):
+        if rule.sees_inside:
             for target in nested_targets(budget.selector, self.snapshot.artifacts):
                 yield self._judge(budget, rule, target)
         if _counts_files(rule) and (folder := _folder(self.snapshot, budget.selector)):
@@ -155,7 +136,7 @@ class Checker:
         if options[1:] and not isinstance(rule, GrowthRule | NoNewRule):
             options = [_NO_BASELINE]
         found = [self._against(budget, rule, target, option) for option in options]
-        strictest = min(found, key=_strictest_first)
+        strictest = min(found, key=lambda item: item.finding.urgency)
         statuses = {item.finding.status for item in found}
         if "fail" not in statuses or statuses.isdisjoint(("pass", "warn")):
             return strictest
@@ -167,13 +148,13 @@ class Checker:
 
     def _against(self, budget: Budget, rule: Rule, target: Target, base: Counterpart) -> Judged:
         old = base.old
-        if limits_a_bucket(rule):
+        if rule.limits_a_bucket:
             target = self._with_buckets(target)
             old = self._with_buckets(old) if isinstance(old, Target) else old
         records = rule.accepted if isinstance(rule, GrowthRule | NoNewRule) else ()
         accepted = in_force(records, target, base.source) if records and base.source else []
         finding = judge(budget, rule, target, old, accepted)
-        if self._require_base and reason_of(finding) in BASELINE_REASONS:
+        if self._require_base and finding.lacks_baseline:
             finding = replace(finding, status="error")
         if isinstance(old, Target) and base.source:
             finding = replace(
@@ -190,10 +171,6 @@ class Checker:
         if binary is None or binary.symbols is None:
             return target
         return replace(target, binary=with_buckets(binary, self.buckets))
-
-
-def _strictest_first(item: Judged) -> tuple[int, float]:
-    return SEVERITY.index(item.finding.status), item.finding.headroom or 0
 
 
 def _unmatched(budget: Budget, rule: str, line: int) -> Finding:
@@ -215,7 +192,7 @@ def _folder(snapshot: Snapshot, selector: Selector) -> Target | None:
     is_tree = any(item.kind == "binary" for item in snapshot.artifacts) or not any(
         item.wheel for item in snapshot.artifacts
     )
-    if has_data and is_tree and select(selector, snapshot.artifacts):
+    if has_data and is_tree and selector.select(snapshot.artifacts):
         return _loose_files(snapshot, selector)
     return None
 

@@ -4,28 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 
-from msgspec.structs import replace
-
 from sizeguard.analysis.pairing.names import target_name
 from sizeguard.budgets.checking.target import Target
-from sizeguard.budgets.model import ListRule, Rule, Selector, StrippedRule, select
+from sizeguard.budgets.model import ListRule, Selector
 from sizeguard.snapshot.knowledge import nested_in
 from sizeguard.snapshot.model import ARCHIVE_NAME, INSIDE, Artifact
 from sizeguard.system.globs import Matcher, path_matcher
-
-
-def sees_inside(rule: Rule) -> bool:
-    """Of the rules on binaries. Other limits are about those that an artifact holds itself."""
-    return isinstance(rule, StrippedRule) or rule.key.startswith("symbols.") or is_on_gpu_code(rule)
-
-
-def is_on_gpu_code(rule: Rule) -> bool:
-    return rule.key.startswith(("gpu_archs.", "max.gpu_size", "max_growth.gpu_size"))
-
-
-def selected_artifacts(selector: Selector, artifacts: Iterable[Artifact]) -> list[Artifact]:
-    """By name, labels and platform alone, whatever binaries they hold."""
-    return select(replace(selector, binary=(), format=(), arch=(), kind=()), artifacts)
 
 
 def selects_path(selector: Selector) -> Matcher:
@@ -36,7 +20,7 @@ def selects_path(selector: Selector) -> Matcher:
 
 def nested_targets(selector: Selector, artifacts: Iterable[Artifact]) -> Iterator[Target]:
     is_selected = selects_path(selector)
-    for artifact in selected_artifacts(selector, artifacts):
+    for artifact in selector.candidates(artifacts):
         binaries = nested_in(artifact).binaries
         slices = Counter(binary.path for binary in binaries)
         for binary in binaries:

@@ -40,12 +40,6 @@ class RuleKind(Enum):
     DENY = "deny"
 
 
-def rule_kind(rule: str) -> RuleKind | None:
-    """Read an id such as "max.text_size" or "exports.deny". None if a later version added it."""
-    kinds = {kind.value: kind for kind in RuleKind}
-    return kinds.get(rule.partition(".")[0]) or kinds.get(rule.rpartition(".")[2])
-
-
 class Finding(Struct, frozen=True, kw_only=True):
     """One rule of one budget, held against one artifact or binary.
 
@@ -84,9 +78,39 @@ class Finding(Struct, frozen=True, kw_only=True):
     slack: bool = False  # this is the limit's largest target, and still far below it
 
     @property
+    def kind(self) -> RuleKind | None:
+        """From an id such as "max.text_size" or "exports.deny". None if it is a later version's."""
+        kinds = {kind.value: kind for kind in RuleKind}
+        return kinds.get(self.rule.partition(".")[0]) or kinds.get(self.rule.rpartition(".")[2])
+
+    @property
+    def is_about_growth(self) -> bool:
+        return self.kind in (RuleKind.GROWTH, RuleKind.NO_NEW)
+
+    @property
+    def lacks_baseline(self) -> bool:
+        return reason_of(self) in _BASELINE_REASONS
+
+    @property
+    def urgency(self) -> tuple[int, float]:
+        """Sorts the worst status first, and within a status the least headroom."""
+        return SEVERITY.index(self.status), self.headroom or 0
+
+    @property
+    def tells_room(self) -> bool:
+        """A count that is pinned to its present value says nothing of the room that is left."""
+        is_pinned = self.unit == "count" and not self.headroom
+        return bool(self.metric and self.limit) and self.headroom is not None and not is_pinned
+
+    @property
+    def room_left(self) -> float:
+        """As a share of the limit."""
+        return (self.headroom or 0) / (self.limit or 1)
+
+    @property
     def growth(self) -> float:
         """Since the baseline; 0 if it did not grow, or that is not known."""
-        if rule_kind(self.rule) is RuleKind.GROWTH:
+        if self.kind is RuleKind.GROWTH:
             return max(self.actual or 0, 0)
         return 0 if self.baseline is None else max((self.actual or 0) - self.baseline, 0)
 
@@ -144,17 +168,13 @@ class Reason(Enum):
         self.note, self.hint = note, hint
 
 
-BASELINE_REASONS = (Reason.NO_BASELINE, Reason.NOT_IN_BASELINE, Reason.NO_BASELINE_FIGURE)
+_BASELINE_REASONS = (Reason.NO_BASELINE, Reason.NOT_IN_BASELINE, Reason.NO_BASELINE_FIGURE)
 
 
 def noted(finding: Finding, reason: Reason) -> Finding:
     """Only a missing baseline skips a rule. Otherwise the finding keeps its status."""
-    status = "skipped" if reason in BASELINE_REASONS else finding.status
+    status = "skipped" if reason in _BASELINE_REASONS else finding.status
     return replace(finding, status=status, note=reason.note, reason=reason.name.lower())
-
-
-def lacks_baseline(finding: Finding) -> bool:
-    return finding.status == "skipped" and reason_of(finding) in BASELINE_REASONS
 
 
 def reason_of(finding: Finding) -> Reason | None:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from sizeguard.analysis.pairing.names import target_name
 from sizeguard.budgets.checking.result import Finding, Reason
-from sizeguard.budgets.model import Budget, Rule, Scope, Selector, select
+from sizeguard.budgets.model import Budget, Rule, Scope, Selector
 from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.metrics import Family, Figure, Metric, artifact_figures, binary_figures
 from sizeguard.snapshot.model import Artifact, Binary, Unknown
@@ -79,7 +79,7 @@ def _needs_machine_code(metric: Metric) -> bool:
 
 
 def targets(selector: Selector, artifacts: Iterable[Artifact], scope: Scope) -> Iterator[Target]:
-    for artifact in select(selector, artifacts):
+    for artifact in selector.select(artifacts):
         if scope == "artifact":
             yield Target(artifact.name, artifact)
             continue

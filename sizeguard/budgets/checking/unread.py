@@ -5,16 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from sizeguard.budgets.checking.nested import (
-    is_on_gpu_code,
-    nested_targets,
-    sees_inside,
-    selected_artifacts,
-    selects_path,
-)
+from sizeguard.budgets.checking.nested import nested_targets, selects_path
 from sizeguard.budgets.checking.result import Finding, Reason, noted
 from sizeguard.budgets.checking.rules import judge_files
-from sizeguard.budgets.model import Budget, ListRule, Rule, Selector, StrippedRule, select
+from sizeguard.budgets.model import Budget, ListRule, Rule, Selector, StrippedRule
 from sizeguard.snapshot.knowledge import CONTAINERS, unopened_in, with_current_kind
 from sizeguard.snapshot.model import ARCHIVE_NAME, INSIDE, Snapshot, Unread
 from sizeguard.system.globs import path_matcher
@@ -29,8 +23,8 @@ _TAKE_AS_IT_IS = 'to take it as plain data, name it in this budget: files.allow 
 def unread_findings(budget: Budget, rule: Rule, snapshot: Snapshot) -> Iterator[Finding]:
     blank = Finding(budget=budget.name, target="", rule=rule.key, status="error", line=rule.line)
     selector, is_vouched_for = budget.selector, _named_as_data(budget)
-    choose = select if rule.scope == "artifact" else selected_artifacts
-    for artifact in choose(selector, snapshot.artifacts):
+    choose = selector.select if rule.scope == "artifact" else selector.candidates
+    for artifact in choose(snapshot.artifacts):
         for file in unopened_in(artifact):
             if _applies_to_member(rule, selector, file) and not is_vouched_for(file):
                 finding = replace(blank, target=f"{artifact.name}:{file.path}")
@@ -40,7 +34,7 @@ def unread_findings(budget: Budget, rule: Rule, snapshot: Snapshot) -> Iterator[
                     finding = replace(finding, note=f"{finding.note}; {way_out}")
                 yield finding
     # Labels describe a whole run, and so its other files too.
-    if selected_artifacts(Selector(labels=selector.labels), snapshot.artifacts):
+    if any(map(selector.has_labels, snapshot.artifacts)):
         yield from _on_passed_over(blank, rule, selector, snapshot.passed_over)
 
 
@@ -68,7 +62,7 @@ def unread_warnings(snapshot: Snapshot, budgets: Sequence[Budget]) -> list[str]:
 
 def _not_covered(budget: Budget, snapshot: Snapshot) -> Iterator[str]:
     """The libraries and programs in archives, to which the budget's limits do not reach."""
-    rules = [rule.key for rule in budget.rules if rule.scope == "binary" and not sees_inside(rule)]
+    rules = [rule.key for rule in budget.rules if rule.scope == "binary" and not rule.sees_inside]
     inside = nested_targets(budget.selector, snapshot.artifacts) if rules else ()
     if names := [item.name for item in inside if item.binary and item.binary.kind != "object"]:
         rest = f" and {counted(len(names) - 1, 'other')}" * bool(names[1:])
@@ -91,7 +85,7 @@ def _on_passed_over(
     """Each file stands where an artifact would, so the selector is held against its name."""
     is_artifact = path_matcher(selector.artifact or ["*"])
     files = [file for file in files if is_artifact(file.path)]
-    ignored = (*_HARMLESS, "debug", *["gpu"] * (not is_on_gpu_code(rule)))
+    ignored = (*_HARMLESS, "debug", *["gpu"] * (not rule.is_on_gpu_code))
     for file in map(with_current_kind, files):
         if file.kind not in ignored and _may_select(selector, file):
             yield _judged(replace(blank, target=file.path), file)
@@ -102,9 +96,7 @@ def _on_passed_over(
 
 
 def _applies_to_member(rule: Rule, selector: Selector, file: Unread) -> bool:
-    if file.kind in (*_HARMLESS, _READ_IN_PART) or (
-        file.kind == "gpu" and not is_on_gpu_code(rule)
-    ):
+    if file.kind in (*_HARMLESS, _READ_IN_PART) or (file.kind == "gpu" and not rule.is_on_gpu_code):
         return False
     if isinstance(rule, ListRule) and rule.subject == "files":
         is_listed = rule.mode == "deny" or ARCHIVE_NAME.search(file.path) is not None
@@ -113,7 +105,7 @@ def _applies_to_member(rule: Rule, selector: Selector, file: Unread) -> bool:
         return False
     if file.kind == "debug":
         return isinstance(rule, StrippedRule)
-    return sees_inside(rule) or (file.kind not in CONTAINERS and INSIDE not in file.path)
+    return rule.sees_inside or (file.kind not in CONTAINERS and INSIDE not in file.path)
 
 
 def _may_select(selector: Selector, file: Unread) -> bool:

@@ -17,7 +17,7 @@ from sizeguard.analysis.pairing.names import (
     without_version,
 )
 from sizeguard.budgets.checking.checking import check
-from sizeguard.budgets.checking.nested import nested_targets, selected_artifacts
+from sizeguard.budgets.checking.nested import nested_targets
 from sizeguard.budgets.model import (
     OTHER_PLATFORMS,
     Budget,
@@ -25,7 +25,6 @@ from sizeguard.budgets.model import (
     Selector,
     StrippedRule,
     named_platforms,
-    select,
 )
 from sizeguard.formats import traits_of
 from sizeguard.snapshot.knowledge import knows, unopened_in
@@ -119,7 +118,7 @@ def _is_stripped(selector: Selector, artifacts: Sequence[Artifact]) -> bool:
     rule = StrippedRule(key="stripped", line=0, scope="binary")
     budget = Budget(name="stripped", line=0, selector=selector, rules=(rule,))
     file = BudgetFile(path="", budgets=(budget,), buckets=DEFAULT_BUCKETS)
-    return check(Snapshot(artifacts=selected_artifacts(selector, artifacts)), file).status == "pass"
+    return check(Snapshot(artifacts=selector.candidates(artifacts)), file).status == "pass"
 
 
 def _on_platform(selector: Selector, artifact: Artifact) -> Selector:
@@ -131,11 +130,11 @@ def _on_platform(selector: Selector, artifact: Artifact) -> Selector:
 
 
 def _binaries(selector: Selector, artifacts: Sequence[Artifact]) -> list[Binary]:
-    return [binary for item in select(selector, artifacts) for binary in selector.binaries_of(item)]
+    return [binary for item in selector.select(artifacts) for binary in selector.binaries_of(item)]
 
 
 def _whole(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> Proposal:
-    chosen, binaries = select(selector, artifacts), _binaries(selector, artifacts)
+    chosen, binaries = selector.select(artifacts), _binaries(selector, artifacts)
     linked = [binary for binary in binaries if binary.kind != "object"]
     metrics = [item.metrics for item in chosen]
     figures = {"file_size": max(item.file_size for item in metrics)}
@@ -143,7 +142,7 @@ def _whole(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> Prop
     has_loose = any(item.kind == "binary" for item in chosen)
     if not has_loose and any(item.installed_size != item.file_size for item in metrics):
         figures["installed_size"] = max(item.installed_size for item in metrics)
-    is_over = bool(too_large_to_upload(selected_artifacts(selector, artifacts)))
+    is_over = bool(too_large_to_upload(selector.candidates(artifacts)))
     whole = Proposal(name, selector, figures, limits_growth=True, too_large_to_upload=is_over)
     if not linked:
         return whole
@@ -163,7 +162,7 @@ def _whole(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> Prop
 
 def _largest(name: str, selector: Selector, artifacts: Sequence[Artifact]) -> Iterator[Proposal]:
     sizes: dict[str, tuple[int, str]] = {}
-    for item in select(selector, artifacts):
+    for item in selector.select(artifacts):
         binaries = selector.binaries_of(item)
         for binary in binaries:
             if binary.kind != "object" or item.kind == "binary":
@@ -193,7 +192,7 @@ def _with_known_gpu_code(selector: Selector, artifacts: Sequence[Artifact]) -> l
     """The binaries that a rule on GPU code would apply to; none if it could not be checked."""
     targets = [target.binary for target in nested_targets(selector, artifacts) if target.binary]
     targets += _binaries(selector, artifacts)
-    is_unread = any(map(unopened_in, selected_artifacts(selector, artifacts)))
+    is_unread = any(map(unopened_in, selector.candidates(artifacts)))
     return [] if is_unread or not knows(*targets).gpu_code else targets
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from sizeguard.budgets.checking.checking import check
 from sizeguard.budgets.checking.findings import Checker, Judged
-from sizeguard.budgets.checking.result import Finding, Reason, RuleKind, reason_of, rule_kind
+from sizeguard.budgets.checking.result import Finding, Reason, RuleKind, reason_of
 from sizeguard.budgets.discovery import find_budgets, locate_budgets
 from sizeguard.budgets.editing import adjusting, starting
 from sizeguard.budgets.editing.document import BudgetText
@@ -213,7 +213,7 @@ def accept(
 
 
 def _obstacle(finding: Finding, kept: bool) -> str:
-    kind = rule_kind(finding.rule)
+    kind = finding.kind
     if kind is RuleKind.STRIPPED:
         return "strip the binary, or remove the rule"
     if kind in (RuleKind.ALLOW, RuleKind.DENY):
@@ -255,12 +255,12 @@ def _checked(
     if not any(finding.target for finding in findings):
         show_problems(check(snapshot, budgets).errors)
         raise BudgetError(f"nothing was written, as no budget of {path} matches the input")
-    if unmatched := [f.budget for f in findings if rule_kind(f.rule) is RuleKind.MATCH]:
+    if unmatched := [f.budget for f in findings if f.kind is RuleKind.MATCH]:
         _say(f"Left alone, as nothing here matches: {', '.join(unmatched)}")
     unmeasured = [
         f
         for f in findings
-        if f.status == "error" and rule_kind(f.rule) is not RuleKind.MATCH and not f.candidates
+        if f.status == "error" and f.kind is not RuleKind.MATCH and not f.candidates
     ]
     for text in dict.fromkeys(f"{f.budget}  {f.rule} not checked: {f.note}" for f in unmeasured):
         warn(text)

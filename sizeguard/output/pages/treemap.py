@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from sizeguard.analysis.compare.result import Diff, change
 from sizeguard.analysis.pairing.members import pair_given
-from sizeguard.output.document import names_apart
+from sizeguard.output.document import plain_text
 from sizeguard.output.pages.shell import page
 from sizeguard.output.views.common.changes import component_lists
 from sizeguard.output.views.common.sentence import moved, why
@@ -61,7 +61,7 @@ def diff_page(old: Snapshot, new: Snapshot, result: Diff) -> str:
     first = result.artifacts[0]
     said = largest_change(first) if result.artifacts[1:] else why(first.summary)
     treemap = _Treemap(
-        opening="".join(names_apart((f"{_subject(new)} {size}", *said, "."))),
+        opening=plain_text((f"{_subject(new)} {size}", *said, ".")),
         facts=[f"Compared with {_name(old)}", *totals, *_restrictions(result.filter, None)],
         warnings=result.warnings,
         dependencies=[] if result.filter else _dependencies(result),

@@ -12,6 +12,7 @@ from sizeguard.output.document import (
     Inline,
     Line,
     Name,
+    Row,
     Table,
     Toned,
     spans,
@@ -47,7 +48,7 @@ def _lines(blocks: Sequence[Block]) -> Iterator[str]:
 
 
 def _table(table: Table) -> Iterator[str]:
-    def row(cells: Sequence[Inline]) -> str:
+    def row(cells: Row) -> str:
         # A pipe ends a cell even inside a code span.
         return "| " + " | ".join(_inline(cell).replace("|", "\\|") for cell in cells) + " |"
 

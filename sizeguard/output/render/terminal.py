@@ -10,6 +10,7 @@ from sizeguard.output.document import (
     Inline,
     Line,
     Name,
+    Row,
     Table,
     Toned,
     spans,
@@ -61,7 +62,7 @@ class Terminal:
 
     def _table(self, table: Table) -> Iterator[str]:
         headers = [Toned(h.text if isinstance(h, Name) else h, "dim") for h in table.headers]
-        rows: list[Sequence[Inline]] = [headers, *table.rows]
+        rows: list[Row] = [headers, *table.rows]
         cells = [[self._pieces(cell) for cell in row] for row in rows]
         widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
         named = [

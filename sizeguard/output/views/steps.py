@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from sizeguard.analysis.compare.result import Sizes
 from sizeguard.analysis.steps import Step, Steps
-from sizeguard.output.document import Block, Heading, Inline, Line, Name, Sheet, Table, listed
+from sizeguard.output.document import Block, Heading, Inline, Line, Name, Row, Sheet, Table, listed
 from sizeguard.output.views.common.sentence import moved
 from sizeguard.snapshot.model import Measurement
 from sizeguard.system.wording import counted, exact, percent, readable, short_size, signed
@@ -15,7 +15,7 @@ _FIGURES = ("file_size", "gain", "total_gain", "text_size", "symbol_tables", "un
 
 def steps_view(result: Steps) -> list[Block]:
     first = result.steps[0]
-    rows: list[Sequence[Inline]] = [
+    rows: list[Row] = [
         (
             Name(step.name),
             exact(step.file_size),
@@ -79,7 +79,7 @@ def _measurement_names(steps: Sequence[Step]) -> list[str]:
 
 def _measurements(steps: Sequence[Step]) -> list[Block]:
     """Steps run across here: a benchmark suite has more figures than a screen has columns."""
-    rows: list[Sequence[Inline]] = []
+    rows: list[Row] = []
     for name in _measurement_names(steps):
         found = [step.measurements.get(name) for step in steps]
         unit = next(item.unit for item in found if item)

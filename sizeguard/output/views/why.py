@@ -6,9 +6,9 @@ from sizeguard.analysis.why.result import BinaryReasons, Chain, Link, Match, Pul
 from sizeguard.output.document import (
     Block,
     Heading,
-    Inline,
     Line,
     Name,
+    Row,
     Sheet,
     Span,
     Table,
@@ -70,7 +70,7 @@ def _binary(pattern: str, found: BinaryReasons, with_artifact: bool) -> Iterator
         f"With all that nothing else uses: {mark}{short_size(found.dominated_size)}."
     )
     if found.pullers:
-        rows: list[Sequence[Inline]] = [
+        rows: list[Row] = [
             (
                 _row_name(puller),
                 mark + short_size(puller.reached_size),
@@ -98,8 +98,7 @@ def _binary(pattern: str, found: BinaryReasons, with_artifact: bool) -> Iterator
 
 def _pulled_in(found: BinaryReasons) -> Words:
     if not found.pullers:
-        starts = dict.fromkeys(chain.start for chain in found.chains[:1])
-        return tuple(f", and is reached {_STARTS[start]}" for start in starts)
+        return (f", and is reached {_STARTS[found.chains[0].start]}",) if found.chains else ()
     first = found.pullers[0]
     others = found.puller_count - first.count
     rest = f" and {counted(others, 'other function')}" if others > 0 else ""
@@ -138,6 +137,6 @@ def _bytes(link: Link, size: int) -> str:
     return MARK * (link.inferred and link.count > 1) + exact(size)
 
 
-def _more(total: int, shown: Sequence[Link], blanks: int) -> list[Sequence[Inline]]:
+def _more(total: int, shown: Sequence[Link], blanks: int) -> list[Row]:
     count = total - sum(link.count for link in shown)
     return [(Toned(f"{count:,} more", "dim"), *[""] * blanks)] if count > 0 else []

@@ -16,6 +16,7 @@ from sizeguard.output.document import (
     Inline,
     Line,
     Name,
+    Row,
     Table,
     Toned,
     Words,
@@ -230,7 +231,7 @@ def _footer(
 def _all_checks(checked: Sequence[Entry], most: int) -> Iterator[Block]:
     checks = [Flagged(entry, finding) for entry in checked for finding in entry.findings]
     checks.sort(key=lambda item: (SEVERITY.index(item.finding.status), item.finding.line))
-    rows: list[Sequence[Inline]] = [
+    rows: list[Row] = [
         (
             _MARKS[item.finding.status] or "not checked",
             _target(item),

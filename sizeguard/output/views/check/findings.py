@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 
 from sizeguard.budgets.checking.entries import Flagged
-from sizeguard.budgets.checking.result import Finding, RuleKind, rule_kind
+from sizeguard.budgets.checking.result import Finding, RuleKind
 from sizeguard.output.document import Inline, Line, Name, Span, Toned, Words
 from sizeguard.snapshot.model import INSIDE
 from sizeguard.system.grouping import grouped
@@ -72,7 +72,7 @@ def accepted_growth(findings: Iterable[Finding]) -> Iterator[Line]:
 
 def counted_from(finding: Finding, indent: int = 1) -> Iterator[Line]:
     """For a rule on growth, a line that names its baseline, unless that has the same names."""
-    if (artifact := finding.baseline_artifact) and is_about_growth(finding):
+    if (artifact := finding.baseline_artifact) and finding.is_about_growth:
         if finding.baseline_binary not in (None, finding.binary, _file_name(artifact)):
             artifact += f":{finding.baseline_binary}"
         if finding.baseline_commit or artifact != finding.artifact:
@@ -84,17 +84,12 @@ def origin(artifact: str, commit: str | None) -> Words:
     return (Name(artifact), *((" at ", Name(commit[:_SHORT_COMMIT])) if commit else ()))
 
 
-def is_about_growth(finding: Finding) -> bool:
-    return rule_kind(finding.rule) in (RuleKind.GROWTH, RuleKind.NO_NEW)
-
-
 def subject(item: Flagged) -> Words:
     return (Name(subject_of(item.finding)), f" ({item.measure})" if item.measure else "")
 
 
 def complaint(item: Flagged) -> Words:
-    finding, measure = item.finding, item.measure
-    kind = rule_kind(finding.rule)
+    finding, measure, kind = item.finding, item.measure, item.finding.kind
     if kind is RuleKind.STRIPPED:
         return ("not stripped", *(("  (", Name(finding.note), ")") if finding.note else ()))
     if finding.metric is None:
@@ -115,7 +110,7 @@ def complaint(item: Flagged) -> Words:
 
 
 def figures(finding: Finding) -> list[Inline]:
-    if rule_kind(finding.rule) is RuleKind.STRIPPED and finding.actual is not None:
+    if finding.kind is RuleKind.STRIPPED and finding.actual is not None:
         return ["yes", "yes" if finding.actual else "no", ""]
     limit, actual, headroom = finding.limit, finding.actual, finding.headroom
     if finding.metric is None:
@@ -136,7 +131,7 @@ def own(text: str, finding: Finding) -> Span:
 
 
 def subject_of(finding: Finding) -> str:
-    growth = " growth" * (rule_kind(finding.rule) is RuleKind.GROWTH)
+    growth = " growth" * (finding.kind is RuleKind.GROWTH)
     return finding.metric + growth if finding.metric else finding.rule
 
 
@@ -161,14 +156,3 @@ def _wheel_name(form: str, artifact: str) -> str:
 def _file_name(path: str) -> str:
     """A nested file keeps the names of the archives around it."""
     return INSIDE.join(part.rpartition("/")[2] for part in path.split(INSIDE))
-
-
-def tells_room(finding: Finding) -> bool:
-    """A count that is pinned to its present value says nothing of the room that is left."""
-    is_pinned = finding.unit == "count" and not finding.headroom
-    return bool(finding.metric and finding.limit) and finding.headroom is not None and not is_pinned
-
-
-def room_left(finding: Finding) -> float:
-    """As a share of the limit."""
-    return (finding.headroom or 0) / (finding.limit or 1)

@@ -11,8 +11,6 @@ from sizeguard.budgets.checking.result import (
     Finding,
     FindingStatus,
     RuleKind,
-    lacks_baseline,
-    rule_kind,
 )
 from sizeguard.output.document import (
     Block,
@@ -35,7 +33,6 @@ from sizeguard.output.views.check.findings import (
     counted_from,
     drift,
     figures,
-    is_about_growth,
     origin,
     subject,
     subject_of,
@@ -68,7 +65,7 @@ def check_view(
     Without `problems`, the errors and warnings are left for the caller to show.
     """
     names = TargetNames(result.findings)
-    ranked = sorted(result.findings, key=_urgency)
+    ranked = sorted(result.findings, key=lambda finding: finding.urgency)
     checked = entries([result])
     blocks: list[Block] = [Heading(_verdict(result, checked), level=1)]
     if result.base:
@@ -94,7 +91,7 @@ def check_view(
 def _slack(findings: Sequence[Finding]) -> list[Block]:
     if not findings:
         return []
-    loosest = max(findings, key=lambda finding: (finding.headroom or 0) / (finding.limit or 1))
+    loosest = max(findings, key=lambda finding: finding.room_left)
     unused = percent(loosest.headroom or 0, loosest.limit or 0)
     others = f", and {counted(len(findings) - 1, 'other')}" if findings[1:] else ""
     what = (Name(loosest.budget), " ", Name(subject_of(loosest)), f" ({unused} unused){others}")
@@ -132,7 +129,7 @@ def _verdict(result: CheckResult, checked: Sequence[Entry]) -> Inline:
         parts.append(f"{counts['warn']:,} near the limit")
     if result.status != "pass" and unchecked:
         parts.append(unchecked)
-    if others := sum(f.status == "skipped" and not lacks_baseline(f) for f in result.findings):
+    if others := sum(f.status == "skipped" and not f.lacks_baseline for f in result.findings):
         parts.append(f"{others:,} not checked")
     verdict = Toned(result.status.upper(), _TONES[result.status])
     why = what_happened(checked, [problem.message for problem in result.errors])
@@ -157,7 +154,7 @@ def alerts(flagged: Sequence[Flagged], names: TargetNames, top: int) -> Iterator
     """Failures or warnings without their causes: the `top` worst targets of each rule."""
     in_order = sorted(flagged, key=lambda item: item.finding.line)
     for group in grouped(in_order, lambda item: (item.finding.budget, item.finding.rule)).values():
-        for item in sorted(group, key=lambda item: _urgency(item.finding))[:top]:
+        for item in sorted(group, key=lambda item: item.finding.urgency)[:top]:
             finding = item.finding
             who = (Name(finding.budget), "  ", Name(names.short(finding)))
             yield Line((_status(finding), " ", *who, "  ", *complaint(item)))
@@ -178,7 +175,7 @@ def _origins(ranked: Sequence[Finding], top: int) -> Iterator[Line]:
         dict.fromkeys(
             origin(finding.baseline_artifact, finding.baseline_commit)
             for finding in ranked
-            if finding.baseline_artifact and finding.status == "pass" and is_about_growth(finding)
+            if finding.baseline_artifact and finding.status == "pass" and finding.is_about_growth
             if finding.baseline_commit or finding.baseline_artifact != finding.artifact
         )
     )
@@ -195,7 +192,7 @@ def _budget(
     if not targets:
         yield Heading(Name(name))
         for finding in ranked:
-            rule = () if rule_kind(finding.rule) is RuleKind.MATCH else (Name(finding.rule), ": ")
+            rule = () if finding.kind is RuleKind.MATCH else (Name(finding.rule), ": ")
             yield Line((_status(finding), " ", *rule, Name(finding.note or "")))
         return
     several = len(targets) > 1
@@ -238,11 +235,6 @@ def _status(finding: Finding) -> Toned:
     return Toned(word, _TONES[finding.status])
 
 
-def _urgency(finding: Finding) -> tuple[int, float]:
-    """Worst status first, and within a status the least headroom."""
-    return SEVERITY.index(finding.status), finding.headroom or 0
-
-
 def _place(findings: Sequence[Finding]) -> tuple[int, int]:
     """Order budgets and rules by their worst status, and then as the file does."""
-    return min(_urgency(item)[0] for item in findings), min(item.line for item in findings)
+    return min(SEVERITY.index(f.status) for f in findings), min(f.line for f in findings)

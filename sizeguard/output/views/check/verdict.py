@@ -5,22 +5,10 @@ from collections.abc import Iterator, Sequence
 from sizeguard.analysis.compare.result import DOWNLOAD, INSTALLED, Change
 from sizeguard.budgets.checking.entries import Entry, Flagged
 from sizeguard.budgets.checking.incidents import Incident, Sighting, incidents
-from sizeguard.budgets.checking.result import (
-    CheckResult,
-    Finding,
-    RuleKind,
-    lacks_baseline,
-    rule_kind,
-)
+from sizeguard.budgets.checking.result import CheckResult, Finding, RuleKind
 from sizeguard.output.document import Line, Name, Toned, Words, listed, message
 from sizeguard.output.views.check.causes import amount
-from sizeguard.output.views.check.findings import (
-    is_about_growth,
-    own,
-    room_left,
-    subject,
-    tells_room,
-)
+from sizeguard.output.views.check.findings import own, subject
 from sizeguard.output.views.common.changes import relative, row_name, size_delta
 from sizeguard.output.views.common.sentence import why
 from sizeguard.system.wording import counted, percent, readable, short_size
@@ -43,16 +31,15 @@ def what_happened(checked: Sequence[Entry], errors: Sequence[str]) -> Words:
 
 def growth_not_checked(findings: Sequence[Finding]) -> str:
     """Empty if every rule on growth had a baseline."""
-    lacking = {finding.artifact for finding in findings if lacks_baseline(finding)}
-    if not any(is_about_growth(finding) and finding.actual is not None for finding in findings):
+    lacking = {f.artifact for f in findings if f.status == "skipped" and f.lacks_baseline}
+    if not any(finding.is_about_growth and finding.actual is not None for finding in findings):
         return "growth was not checked" * bool(lacking)
     return f"growth was not checked for {counted(len(lacking), 'artifact')}" * bool(lacking)
 
 
 def way_out(results: Sequence[CheckResult]) -> Iterator[Line]:
     """For failures that `budget accept` can settle."""
-    failed = [f for result in results for f in result.findings if f.status == "fail"]
-    if any(map(is_about_growth, failed)):
+    if any(f.status == "fail" and f.is_about_growth for result in results for f in result.findings):
         how = (Name("sizeguard budget accept --reason WHY"), " with the same files and baseline")
         yield Line((Toned("If this growth is meant, run", "dim"), " ", *how, "."))
 
@@ -79,7 +66,7 @@ def what_broke(incident: Incident) -> Words:
 
 
 def _rule_broken(finding: Finding) -> Words:
-    if rule_kind(finding.rule) is RuleKind.STRIPPED:
+    if finding.kind is RuleKind.STRIPPED:
         return (" is not stripped",)
     verb = {"dependencies": " needs ", "exports": " exports "}.get(finding.rule.partition(".")[0])
     more = int(finding.actual or 0) - 1
@@ -132,5 +119,5 @@ def _standing(new: Sequence[Entry], others_are_unchanged: bool) -> Words:
 
 
 def tightest(checked: Sequence[Entry]) -> Flagged | None:
-    limits = (Flagged(entry, f) for entry in checked for f in entry.findings if tells_room(f))
-    return min(limits, key=lambda item: room_left(item.finding), default=None)
+    limits = (Flagged(entry, f) for entry in checked for f in entry.findings if f.tells_room)
+    return min(limits, key=lambda item: item.finding.room_left, default=None)

@@ -19,9 +19,9 @@ from sizeguard.output.document import (
     Block,
     Details,
     Heading,
-    Inline,
     Line,
     Name,
+    Row,
     Sheet,
     Span,
     Table,
@@ -152,7 +152,7 @@ def _is_lone(artifact: ArtifactDiff) -> bool:
 
 
 def _overview(artifacts: Sequence[ArtifactDiff]) -> Table:
-    rows: list[Sequence[Inline]] = []
+    rows: list[Row] = []
     for artifact in artifacts:
         size = artifact.metrics["file_size"]
         said = relative(size).strip(" ()") if artifact.status == "changed" else artifact.status
@@ -228,7 +228,7 @@ def _contents(places: Sequence[ContentChange], top: int) -> Table:
     # What the zip itself takes is never folded away, since no file accounts for it.
     shown = [*places[:count], *(place for place in places[count:] if place.name == ZIP_OVERHEAD)]
     rest = [place for place in places[count:] if place.name != ZIP_OVERHEAD]
-    rows: list[Sequence[Inline]] = []
+    rows: list[Row] = []
     for place in shown:
         types = [t for t in place.types if shares.is_noticeable(t.weight.delta, total)]
         opened = shares.dominates(place.weight.delta, total) and len(types) > 1

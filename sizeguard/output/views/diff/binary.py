@@ -9,7 +9,6 @@ from sizeguard.analysis.compare.result import (
     BinaryDiff,
     Cause,
     Change,
-    Component,
     Diff,
     Difference,
     added_up,
@@ -21,6 +20,7 @@ from sizeguard.output.document import (
     Inline,
     Line,
     Name,
+    Row,
     Table,
     Toned,
     Words,
@@ -59,7 +59,7 @@ def binary_changes(binary: BinaryDiff, result: Diff, top: int, label: str) -> It
     """`label` says what kind of bytes these are."""
     metrics = binary.metrics
     yield figure_line(label, metrics, ("text_size", "allocated_size", "gpu_size", "exports"))
-    yield from _components(binary.components if not result.filter else [], top)
+    yield from _components(binary, top) if not result.filter else ()
     if DIMENSIONS[result.by] is not BY_CLASS:
         yield from _classes(metrics, top)
     if binary.groups:
@@ -80,9 +80,7 @@ def binary_changes(binary: BinaryDiff, result: Diff, top: int, label: str) -> It
 
 def export_summary(binary: BinaryDiff) -> Iterator[Line]:
     for verb, names in _by_verb(binary.exports):
-        named = listed(names, _EXPORTS_NAMED)
-        short = (Name(span.text, 50) if isinstance(span, Name) else span for span in named)
-        yield Line((Toned(f"Exports {verb}: ", "dim"), *short))
+        yield Line((Toned(f"Exports {verb}: ", "dim"), *listed(names, _EXPORTS_NAMED, longest=50)))
 
 
 def export_lists(binary: BinaryDiff, most: int | None) -> Iterator[Line]:
@@ -117,9 +115,9 @@ def _classes(metrics: dict[str, Change], top: int) -> Iterator[Line]:
         yield Line((Toned("By class: ", "dim"), *_deltas(metrics, names[:count])[1:], *rest))
 
 
-def _components(components: Sequence[Component], top: int) -> Iterator[Line]:
+def _components(binary: BinaryDiff, top: int) -> Iterator[Line]:
     """What is certain comes before the bytes, which may be inferred."""
-    new_first = sorted(components, key=lambda item: (item.old is not None, item.new is not None))
+    new_first = sorted(binary.components, key=lambda c: (c.old is not None, c.new is not None))
     for heading, names in component_lists(new_first).items():
         fitting = sum(end <= 12 * top for end in accumulate(len(name) + 2 for name in names))
         yield Line((Toned(f"{heading}: ", "dim"), *listed(names, max(fitting, 1))))
@@ -132,7 +130,7 @@ def _causes(binary: BinaryDiff, result: Diff, top: int) -> Iterator[Block]:
     shown, rest = binary.groups[:count], binary.groups[count:]
     total = sum(abs(group.delta) for group in binary.groups)
     versions = {c.name: f"{c.old} → {c.new}" for c in binary.components if c.old and c.new}
-    rows: list[Sequence[Inline]] = []
+    rows: list[Row] = []
     for index, group in enumerate(shown):
         own = mark(group) + delta(group.own_delta) if group.named else ""
         said: Inline = remark(group)

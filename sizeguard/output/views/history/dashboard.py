@@ -1,5 +1,6 @@
 """What the dashboard shows: each series with its figures, their steps and the raised limits."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, zip_longest
 
@@ -14,16 +15,7 @@ from sizeguard.analysis.pairing.names import without_version
 from sizeguard.errors import SizeguardError
 from sizeguard.history.causes import MOST_SHOWN, compared_cause, recorded_cause
 from sizeguard.history.record import Record
-from sizeguard.history.series import (
-    Point,
-    Series,
-    Track,
-    absence,
-    label_of,
-    series_of,
-    steps_of,
-    tracks_of,
-)
+from sizeguard.history.series import Point, Series, Track, absence, series_of, tracks_of
 from sizeguard.history.store import Store
 from sizeguard.output.document import names_apart
 from sizeguard.output.views.common.changes import remark, row_name
@@ -143,7 +135,7 @@ def _commit(record: Record) -> Commit:
     # A record may be anybody's, and another scheme could run a script.
     url = record.url if (record.url or "").startswith("https://") else None
     date = record.date.date().isoformat()
-    return Commit(label_of(record), date, record.date_estimated, record.title, url)
+    return Commit(record.label, date, record.date_estimated, record.title, url)
 
 
 def _track(track: Track, artifacts: Sequence[Artifact], commits: Sequence[Commit]) -> TrackPage:
@@ -174,7 +166,7 @@ def _is_offered(track: Track, name: str) -> bool:
 
 def _steps(track: Track, metric: str, builds: Sequence[Artifact]) -> dict[int, Step]:
     parsed, steps = parse_metric(metric), {}
-    for point, delta in steps_of(track, metric).items():
+    for point, delta in track.steps(metric).items():
         cause = recorded_cause(builds[point - 1], builds[point], track.name, parsed, int(delta))
         steps[point] = _step(delta, cause)
     return steps
@@ -231,15 +223,11 @@ def _worth_comparing(page: SeriesPage) -> list[int]:
 
 def _largest_steps(track: TrackPage) -> list[int]:
     """The largest of each figure, then the second largest, and so on."""
-
-    def ranked_points(steps: dict[int, Step]) -> list[int]:
-        return sorted(steps, key=lambda point: -abs(steps[point].delta))[:_JUMPS]
-
-    ranked = [
-        ranked_points(line.steps)
-        for metric, line in track.lines.items()
-        if line.steps and not parse_metric(metric).is_measurement
-    ]
+    ranked = []
+    for metric, line in track.lines.items():
+        if line.steps and not parse_metric(metric).is_measurement:
+            sizes = Counter({point: abs(step.delta) for point, step in line.steps.items()})
+            ranked.append([point for point, _ in sizes.most_common(_JUMPS)])
     return [point for rank in zip_longest(*ranked) for point in rank if point]
 
 

@@ -5,21 +5,13 @@ from collections.abc import Iterator, Sequence
 from sizeguard.analysis.compare.result import change
 from sizeguard.history.export import values_of
 from sizeguard.history.record import Record
-from sizeguard.history.series import (
-    Series,
-    Track,
-    absence,
-    label_of,
-    series_of,
-    steps_of,
-    tracks_of,
-)
+from sizeguard.history.series import Series, Track, absence, series_of, tracks_of
 from sizeguard.output.document import (
     Block,
     Heading,
-    Inline,
     Line,
     Name,
+    Row,
     Sheet,
     Span,
     Table,
@@ -47,7 +39,7 @@ def history_view(records: Sequence[Record], metric: str, top: int) -> list[Block
     if not records:
         return [Heading("No history yet.", 1), Line("Start it with: sizeguard history record")]
     commits = list({record.commit: record for record in records}.values())
-    rows: list[Sequence[Inline]] = []
+    rows: list[Row] = []
     leaders: list[tuple[Series, Track]] = []
     absent: list[Block] = []
     for series in series_of(records):
@@ -59,7 +51,7 @@ def history_view(records: Sequence[Record], metric: str, top: int) -> list[Block
             leaders.append((series, tracks[0]))
     latest = [
         (
-            Name(label_of(record)),
+            Name(record.label),
             record.date.date().isoformat() + " (estimated)" * record.date_estimated,
             Name(record.title) if record.title else "",
         )
@@ -103,7 +95,7 @@ def _values(track: Track, metric: str) -> list[float]:
     return [value for value in track.figures.get(metric, ()) if value is not None]
 
 
-def _rows(series: Series, tracks: Sequence[Track], metric: str) -> Iterator[Sequence[Inline]]:
+def _rows(series: Series, tracks: Sequence[Track], metric: str) -> Iterator[Row]:
     artifact = series.points[-1].artifact
     for rank, track in enumerate(tracks):
         name = (PART, Name(track.name)) if rank else (_name(series, track),)
@@ -143,10 +135,10 @@ def _opening(leaders: Sequence[tuple[Series, Track]], metric: str, commits: int)
     said += [_amount(abs(net.delta), track.units[metric])]
     said += [f" ({percent(abs(net.delta), abs(net.old))})" if net.old else ""]
     said += [f" over {counted(len(values), 'build')}"]
-    steps, sign = steps_of(track, metric), 1 if net.delta > 0 else -1
+    steps, sign = track.steps(metric), 1 if net.delta > 0 else -1
     if steps and len(values) > 2:
         point = max(steps, key=lambda point: steps[point] * sign)
-        said += [", with the largest step in ", Name(label_of(series.points[point].record))]
+        said += [", with the largest step in ", Name(series.points[point].record.label)]
     return tuple(said)
 
 

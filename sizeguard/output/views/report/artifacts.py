@@ -8,9 +8,9 @@ from sizeguard.output.document import (
     Block,
     Details,
     Heading,
-    Inline,
     Line,
     Name,
+    Row,
     Sheet,
     Table,
     Toned,
@@ -84,7 +84,7 @@ def _detailed(artifact: Artifact, page: Page, glob: str | None, most: int) -> li
 def _overview(artifacts: list[Artifact]) -> list[Block]:
     total = sum(artifact.metrics.file_size for artifact in artifacts)
     packed = all(artifact.kind != "binary" for artifact in artifacts)
-    rows: list[Sequence[Inline]] = [
+    rows: list[Row] = [
         (
             Name(artifact.name),
             short_size(artifact.metrics.file_size),
@@ -159,7 +159,7 @@ def _user_figures(artifact: Artifact) -> Iterator[Block]:
         pairs = [f"{key}={value}" for key, value in artifact.labels.items()]
         yield Line((Toned("Labels: ", "dim"), *listed(pairs, len(pairs))))
     if artifact.measurements:
-        rows: list[Sequence[Inline]] = [
+        rows: list[Row] = [
             (Name(name), readable(item.value, ""), Name(item.unit) if item.unit else "")
             for name, item in artifact.measurements.items()
         ]

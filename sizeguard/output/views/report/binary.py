@@ -18,6 +18,7 @@ from sizeguard.output.document import (
     Inline,
     Line,
     Name,
+    Row,
     Table,
     Toned,
     Words,
@@ -27,12 +28,7 @@ from sizeguard.output.views.common import shares
 from sizeguard.output.views.common.changes import row_name
 from sizeguard.output.views.common.marks import MARK, mark
 from sizeguard.output.views.report.anatomy import anatomy
-from sizeguard.output.views.report.buckets import (
-    bucket_blocks,
-    bucket_line,
-    buckets_worth_showing,
-    how_buckets_count,
-)
+from sizeguard.output.views.report.buckets import bucket_blocks, bucket_line, buckets_worth_showing
 from sizeguard.output.views.report.limits import limit_table
 from sizeguard.snapshot.model import Artifact, Binary, Blob, Group
 from sizeguard.system.wording import exact, percent, readable, short_size
@@ -76,8 +72,7 @@ def binary_blocks(binary: Binary, artifact: Artifact, page: Page, level: int) ->
     yield from _kernels(binary, top)
     yield from _large_data(binary, top, page.in_full)
     if page.in_full:
-        yield from bucket_blocks(binary, buckets, page.grouping.buckets, limits, max(top // 2, 1))
-        yield from [how_buckets_count(binary, dimension is BY_BUCKET)] if buckets else ()
+        yield from bucket_blocks(binary, buckets, page.grouping, limits, max(top // 2, 1))
         title = "Sections, dynamic symbols, largest symbols and build"
         yield Details(title, list(anatomy(binary, dimension, top)))
 
@@ -166,7 +161,7 @@ def _coverage(binary: Binary) -> Iterator[Line]:
 
 def _kernels(binary: Binary, top: int) -> Iterator[Table]:
     """Compressed bytes cannot be divided among kernels, so these are no part of any row."""
-    rows: list[Sequence[Inline]] = [
+    rows: list[Row] = [
         (short_size(row.new), Name(row.name), exact(row.new_count))
         for row in largest_kernels(binary)[: top if top > shares.USUAL_TOP else max(top // 2, 1)]
     ]
@@ -180,7 +175,7 @@ def _large_data(binary: Binary, top: int, in_full: bool) -> Iterator[Table]:
     if top <= shares.USUAL_TOP:
         least = (_NOTICEABLE if in_full else _LARGE_DATA) * binary.metrics.file_size
         blobs = [blob for blob in blobs[: max(top // 2, 1)] if blob.size >= least]
-    rows: list[Sequence[Inline]] = [
+    rows: list[Row] = [
         (
             short_size(blob.size),
             (Name(blob.title), Toned(f" {blob.count:,} strings" * (blob.kind == "strings"), "dim")),
@@ -221,7 +216,7 @@ def _group_table(binary: Binary, dimension: Dimension, top: int, parts: Sequence
         rows.append((shares.more(len(rest)), others))
     counts = dimension.counts or ("Symbols" if binary.has_all_names else "Count")
     extra = ("Own", "Overhead", counts) if dimension.label else ()
-    cells: list[Sequence[Inline]] = []
+    cells: list[Row] = []
     for label, group in rows:
         own, number = (short_size(group.own), exact(group.count)) if group.count else ("", "")
         split = (own, short_size(group.overhead) if group.overhead else "", number) if extra else ()

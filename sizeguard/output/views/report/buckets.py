@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from sizeguard.analysis.breakdown.dimensions import BY_BUCKET, Grouping
 from sizeguard.analysis.breakdown.summary import BucketSymbols, Listing, bucket_symbols
 from sizeguard.budgets.checking.result import Finding
-from sizeguard.output.document import Block, Heading, Inline, Line, Name, Sheet, Table, Toned, Words
+from sizeguard.output.document import Block, Heading, Line, Name, Row, Sheet, Table, Toned, Words
 from sizeguard.output.views.common.shares import is_noticeable
 from sizeguard.output.views.report.limits import beside
 from sizeguard.snapshot.model import Binary
-from sizeguard.symbols.buckets import OTHER, BucketRules
+from sizeguard.symbols.buckets import OTHER
 from sizeguard.symbols.demangle import demangle
 from sizeguard.system.wording import counted, exact, short_size
 
@@ -41,17 +42,19 @@ def bucket_line(binary: Binary, names: Sequence[str]) -> Iterator[Line]:
 
 
 def bucket_blocks(
-    binary: Binary, names: Sequence[str], rules: BucketRules, limits: Sequence[Finding], top: int
+    binary: Binary, names: Sequence[str], grouping: Grouping, limits: Sequence[Finding], top: int
 ) -> Iterator[Block]:
     """Each bucket with its largest exports. The rows of each table add up to its heading."""
-    for name in dict.fromkeys([*names, OTHER] if names else []):
-        yield Heading(("Bucket ", Name(name), ": ", *_totals(binary, name, limits)), 3)
-        yield from _exports(bucket_symbols(binary, rules, name), top)
     if not names:
         yield from _exports(bucket_symbols(binary, {}, OTHER), top, rest=False)
+        return
+    for name in dict.fromkeys([*names, OTHER]):
+        yield Heading(("Bucket ", Name(name), ": ", *_totals(binary, name, limits)), 3)
+        yield from _exports(bucket_symbols(binary, grouping.buckets, name), top)
+    yield _how_buckets_count(binary, beside_rows=grouping.dimension is BY_BUCKET)
 
 
-def how_buckets_count(binary: Binary, beside_rows: bool = False) -> Line:
+def _how_buckets_count(binary: Binary, beside_rows: bool = False) -> Line:
     text = _OWN_BYTES + _AGAINST_ROWS * beside_rows
     return Line(Toned(text + _EXPORTS_ONLY * (binary.names == "exports"), "dim"))
 
@@ -74,7 +77,7 @@ def bucket_view(found: Sequence[Listing], name: str, hidden_too: bool) -> list[B
         if hidden_too and inside.others:
             rows = [(exact(size), Name(demangle(n), _WHOLE)) for size, n in inside.others]
             blocks.append(Table(("Bytes", "Not exported"), "rl", rows, keeps_names=True))
-    return [*blocks, how_buckets_count(found[0][1])]
+    return [*blocks, _how_buckets_count(found[0][1])]
 
 
 def bucket_sheet(found: Sequence[Listing], name: str) -> Sheet:
@@ -102,7 +105,7 @@ def _totals(binary: Binary, name: str, limits: Sequence[Finding]) -> Words:
 def _exports(inside: BucketSymbols, top: int | None, rest: bool = True) -> Iterator[Table]:
     """Without `top`, all of them, with whole names."""
     shown = inside.exports[:top]
-    rows: list[Sequence[Inline]] = [
+    rows: list[Row] = [
         (exact(size), Name(demangle(name)) if top else Name(demangle(name), _WHOLE))
         for size, name in shown
     ]

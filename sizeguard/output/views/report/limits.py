@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from sizeguard.budgets.checking.result import BASELINE_REASONS, SEVERITY, Finding, reason_of
+from sizeguard.budgets.checking.result import Finding
 from sizeguard.output.document import (
     Block,
-    Inline,
     Line,
     Name,
+    Row,
     Span,
     Table,
     Toned,
@@ -15,13 +15,7 @@ from sizeguard.output.document import (
     listed,
     spans,
 )
-from sizeguard.output.views.check.findings import (
-    TargetNames,
-    figures,
-    room_left,
-    subject_of,
-    tells_room,
-)
+from sizeguard.output.views.check.findings import TargetNames, figures, subject_of
 from sizeguard.output.views.common.shares import more
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, percent
@@ -38,9 +32,9 @@ def limit_table(findings: Sequence[Finding], top: int) -> Iterator[Block]:
     by_line = sorted(findings, key=lambda finding: finding.line)
     tabled = [finding for finding in by_line if finding.metric or finding.status != "pass"]
     names, several = TargetNames(tabled), len({finding.target for finding in tabled}) > 1
-    rows: list[Sequence[Inline]] = []
+    rows: list[Row] = []
     for group in grouped(tabled, lambda finding: (finding.budget, finding.rule)).values():
-        group.sort(key=lambda finding: (SEVERITY.index(finding.status), finding.headroom or 0))
+        group.sort(key=lambda finding: finding.urgency)
         for finding in group[:top]:
             limit, actual, headroom = figures(finding)
             cells = (actual, limit, headroom, Name(finding.budget), _state(finding))
@@ -66,8 +60,8 @@ def limit_summary(findings: Sequence[Finding]) -> Iterator[Block]:
             return
     held = [finding for finding in findings if finding.status != "skipped"]
     tightest: Words = ()
-    if least := min(filter(tells_room, held), key=room_left, default=None):
-        share = percent(room_left(least), 1)
+    if least := min((f for f in held if f.tells_room), key=lambda f: f.room_left, default=None):
+        share = percent(least.room_left, 1)
         tightest = (f"; the least headroom is {share}, on ", Name(subject_of(least)))
     if held:
         yield Line((label, counted(len(held), "check passes", "checks pass"), *tightest, "."))
@@ -85,6 +79,6 @@ def beside(findings: Sequence[Finding], metric: str) -> Words:
 
 
 def _state(finding: Finding) -> Span:
-    if reason_of(finding) in BASELINE_REASONS:
+    if finding.lacks_baseline:
         return Toned("needs a baseline", "dim")
     return _STATES.get(finding.status, "")
