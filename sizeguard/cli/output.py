@@ -15,7 +15,7 @@ from sizeguard.errors import SizeguardError
 from sizeguard.output.document import Block, Sheet
 from sizeguard.output.render.inert import printable, render_csv
 from sizeguard.snapshot.model import Problem
-from sizeguard.system.files import append, is_closed_pipe, write_atomically
+from sizeguard.system.files import append, write_atomically
 
 Result = TypeVar("Result")
 _PIPE_WIDTH = 160
@@ -82,14 +82,12 @@ def show(blocks: Sequence[Block]) -> None:
 
 
 def to_stdout(content: bytes) -> None:
-    """A reader that stops early, such as `head`, changes neither the verdict nor stderr."""
     try:
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not is_closed_pipe(error):
-            raise SizeguardError(f"the output cannot be written: {error.strerror}") from error
+        raise SizeguardError(f"the output cannot be written: {error.strerror}") from error
 
 
 def show_error(message: str, hint: str | None = None) -> None:

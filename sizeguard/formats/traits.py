@@ -16,7 +16,6 @@ class Traits(Struct, frozen=True, kw_only=True):
     usual_debug_file: str = "the unstripped build"  # as in "pass ... as --debug-file"
     dwarf_hint: str = "build with -g, or pass this very link's debug file or dSYM as --debug-file"
     text_section: str = ".text"
-    native_parser: bool = False  # its reader calls native code, which could crash on bad bytes
     is_portable: bool = False  # it runs on any system, so a native package may carry it as an asset
 
 
@@ -35,7 +34,6 @@ TRAITS = (
         spellings=("mach-o", "mach_o"),
         takes_debug_file=True,
         text_section="__TEXT,__text",
-        native_parser=True,
     ),
     Traits(
         name="pe",
@@ -46,7 +44,6 @@ TRAITS = (
         takes_debug_file=True,
         usual_debug_file="the PDB, or MinGW's unstripped build,",
         dwarf_hint="pass this very link's PDB as --debug-file; with MinGW, build with -g",
-        native_parser=True,
     ),
     Traits(
         name="wasm",

@@ -43,9 +43,7 @@ def run_batches(
     tasks = _tasks(work, workers.count or 1)
     if any(build.options.symbols for build, _, _ in work):
         import sizeguard.measuring.attribution  # noqa: F401  # once, and not in every worker
-    # Workers run tasks side by side, and turn a crash in a native parser into an error.
-    traits = FORMATS.get(work[0][1].kind) if len(work) == 1 else None
-    if traits and not traits.native_parser and not work[0][0].options.debug_images:
+    if len(work) == 1 and work[0][1].kind in FORMATS:  # one binary gains nothing from a worker
         workers = Workers(0)
     results = {}
     done, total = 0, sum(task.weight for task in tasks)

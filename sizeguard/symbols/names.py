@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, TypeVar
 
-from sizeguard.snapshot.model import Binary, Symbols
+from sizeguard.snapshot.model import Symbols
 from sizeguard.symbols.buckets import OTHER, BucketRules, bucket_rows
 from sizeguard.symbols.demangle import demangle, is_demangled, is_rust
 from sizeguard.symbols.qualified import NAME_START, family_of, namespace_name, owner_of
@@ -32,8 +32,8 @@ _GO_HELPERS = re.compile(
 class Names:
     """Each column is worked out on first use, and has an entry for each symbol."""
 
-    def __init__(self, mangled: list[str], earlier: "Names | None" = None) -> None:
-        self.mangled, self.earlier = mangled, earlier
+    def __init__(self, mangled: list[str]) -> None:
+        self.mangled = mangled
         self._buckets: tuple[BucketRules, dict[str, list[int]]] | None = None
         self._results: dict[tuple[object, ...], Any] = {}
 
@@ -67,19 +67,8 @@ class Names:
         """The rows in each bucket."""
         last = self._buckets  # read once: another thread may ask with other rules
         if last is None or list(last[0].items()) != list(rules.items()):
-            last = self._buckets = dict(rules), self._match(rules)
+            last = self._buckets = dict(rules), bucket_rows(self.mangled, rules)
         return last[1]
-
-    def _match(self, rules: BucketRules) -> dict[str, list[int]]:
-        if self.earlier is None:
-            return bucket_rows(self.mangled, rules)
-        known = self.earlier.mangled
-        added = list(set(self.mangled).difference(known))
-        of_known, rows = self.earlier.buckets(rules), {}
-        for bucket, of_added in bucket_rows(added, rules).items():
-            inside = {known[row] for row in of_known[bucket]} | {added[row] for row in of_added}
-            rows[bucket] = [row for row, name in enumerate(self.mangled) if name in inside]
-        return rows
 
 
 def names_of(symbols: Symbols, parsed: Names | None = None) -> Names:
@@ -96,12 +85,6 @@ def bucket_members(symbols: Symbols, rules: BucketRules) -> dict[str, list[int]]
     found = names_of(symbols).buckets(rules) if rules else {}
     matched = set[int]().union(*found.values())
     return found | {OTHER: [row for row in range(len(symbols.name)) if row not in matched]}
-
-
-def share_names(old: Binary | None, new: Binary | None) -> None:
-    """Two builds have most names in common, and each of those is then put in its buckets once."""
-    if old and new and old.symbols and new.symbols:
-        names_of(new.symbols, Names(new.symbols.name, names_of(old.symbols)))
 
 
 def namespaces_of(names: Iterable[str]) -> list[str]:

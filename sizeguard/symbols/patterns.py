@@ -19,7 +19,7 @@ def symbol_matcher(patterns: Sequence[str]) -> Matcher:
     detailed = [pattern for pattern in patterns if any(mark in pattern for mark in "(< ")]
     by_name = text_matcher(patterns)
     by_signature = text_matcher([*detailed, *(f"{pattern}(*" for pattern in detailed)])
-    by_whole = text_matcher(pattern for pattern in detailed if " " in _unbracketed(pattern))
+    by_whole = text_matcher(pattern for pattern in detailed if " " in unbracketed(pattern))
 
     def matches(mangled: str) -> bool:
         if by_name(mangled):
@@ -40,15 +40,15 @@ def _from_name_on(demangled: str, name: str) -> str:
     scope = name.partition("::")[0]
     start = found = 0
     while (found := demangled.find(scope, found + 1)) > 0:
-        before = _unbracketed(demangled[:found])
+        before = unbracketed(demangled[:found])
         within_name = "<" in before or "(" in before or "::operator" in before
         if demangled[found - 1] in " *&" and not within_name:
             start = found
     return demangled[start:]
 
 
-def _unbracketed(text: str) -> str:
+def unbracketed(text: str, innermost: re.Pattern[str] = _BRACKETED) -> str:
     removed = 1
     while removed:
-        text, removed = _BRACKETED.subn("", text)
+        text, removed = innermost.subn("", text)
     return text

@@ -118,19 +118,6 @@ def test_a_worker_that_dies_is_an_error_that_names_its_file(args, named, stalled
 
 
 @pytest.mark.parametrize(
-    "args",
-    [[DEMO_WHEEL], [FIXTURE_BIN / "sample.dll", "--jobs", 1], [DYLIB, "--debug-file", DSYM]],
-    ids=["wheel", "PE", "debug file"],
-)
-def test_lief_never_runs_in_the_main_process(args):
-    telling = command.after(
-        "import atexit, sys; atexit.register(lambda: print('lief' in sys.modules))"
-    )
-    result = command.run("report", *args, program=telling)
-    assert (result.code, result.out.splitlines()[-1]) == (0, "False")
-
-
-@pytest.mark.parametrize(
     ("limit", "loaded"), [("exports", "False"), ("buckets.size.exports", "True")]
 )
 def test_a_check_on_sizes_alone_does_not_import_numpy(tmp_path, limit, loaded):

@@ -2,8 +2,6 @@
 
 import re
 import struct
-import subprocess
-import sys
 from functools import cache
 
 import pytest
@@ -268,8 +266,3 @@ def test_overlapping_slices_are_refused():
     content[36:40] = content[16:20]
     with pytest.raises(ContentError, match="overlap"):
         slices(memoryview(content))
-
-
-def test_telling_slices_apart_does_not_import_lief():
-    code = "import sys, sizeguard.inputs.ar; print('lief' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

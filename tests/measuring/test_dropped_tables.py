@@ -13,7 +13,7 @@ import sizeguard as api
 from sizeguard.errors import InputError
 from sizeguard.formats.elf import image as elf
 from sizeguard.formats.macho import image as macho
-from sizeguard.formats.macho.bounds import Blob
+from sizeguard.formats.macho.commands import Blob
 from sizeguard.formats.pe import image as pe
 from sizeguard.formats.pe.image import Directory
 from sizeguard.formats.wasm.image import Image as Module
@@ -54,7 +54,7 @@ def pe_table(which, offset):
 
 
 def macho_blob(which):
-    return lambda data: macho.Image(data).bounds.blobs[which].start
+    return lambda data: macho.Image(data).blobs[which].start
 
 
 def macho_section(name, offset):
@@ -62,7 +62,7 @@ def macho_section(name, offset):
 
 
 def chained_fixups_size(data):
-    place = macho.Image(data).bounds.blobs[Blob.CHAINED_FIXUPS]
+    place = macho.Image(data).blobs[Blob.CHAINED_FIXUPS]
     return bytes(data).index(struct.pack("<II", place.start, len(place))) + 4
 
 

@@ -23,7 +23,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 
 # What sizeguard imports inside functions.
-LATE_IMPORTS = ("ctypes", "isal.isal_zlib", "lief", "packaging.tags")
+LATE_IMPORTS = ("ctypes", "isal.isal_zlib", "packaging.tags")
 LATE_IMPORTS += ("multiprocessing.popen_fork", "packaging.utils", "rich.console", "statistics")
 # Python, the C library and the loader read these only as a process starts.
 READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "TZ", "OPENBLAS_")
@@ -153,7 +153,7 @@ def _run_command(args, cwd, env):
 
 
 def _exit(status):
-    """End as Python does, but leave the modules: lief's take long to free, and print warnings."""
+    """End as Python does, but leave the modules, which take long to free."""
     threading._shutdown()
     atexit._run_exitfuncs()
     sys.stdout.flush()

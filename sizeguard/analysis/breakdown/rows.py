@@ -95,11 +95,8 @@ class Breakdown:
             return Scope((scope,), "", True)
         return Scope(split_scope(scope), name or found.text, not name)
 
-    def has_lent_name(self) -> Mask:
-        return np.isin(np.arange(self.items.count), list(self.lent))
-
-    def is_fixed(self) -> Mask:
-        return np.isin(np.arange(self.items.count), list(self.fixed))
+    def mask_of(self, items: Iterable[int]) -> Mask:
+        return np.isin(np.arange(self.items.count), list(items))
 
     def in_row(self, name: str) -> Mask:
         return np.asarray(np.array(self.keys, object) == name, bool)

@@ -46,7 +46,7 @@ class CauseTree:
         details: int = MOST,
     ) -> None:
         self.old, self.new, self._buckets, self._details = old, new, buckets, details
-        self.members = pair_members(old, new)
+        self.members = pair_members(old, new).pairs
         self.binaries = pair_binaries(old, new, self.members)
         # By file. A slice that a renamed file has lost still has the old path.
         new_paths = {was.path: now.path for was, now in self.members if was and now}

@@ -36,7 +36,6 @@ from sizeguard.snapshot.knowledge import measured_once
 from sizeguard.snapshot.metrics import artifact_figures
 from sizeguard.snapshot.model import Artifact, Binary, By, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
-from sizeguard.symbols.names import share_names
 from sizeguard.system.forks import in_forks
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted
@@ -118,7 +117,6 @@ def _without_buckets(pair: Pair[Binary]) -> Pair[Binary]:
 def _compared(
     pair: Pair[Binary], grouping: Grouping, rules: BucketRules | None, depth: Depth
 ) -> BinaryDiff:
-    share_names(*pair)
     old, new = (with_buckets(b, rules) if b and rules is not None else b for b in pair)
     return diff_binary(old, new, grouping, depth)
 

@@ -114,7 +114,7 @@ class Comparison:
         doubtful = [
             (partners[n] == UNMATCHED)
             & (sides[n].items.own > 0)
-            & ~sides[n].is_fixed()
+            & ~sides[n].mask_of(sides[n].fixed)
             & (~sides[n].items.is_symbol | (not is_complete[1 - n]))
             for n in (0, 1)
         ]
@@ -198,7 +198,9 @@ class Comparison:
             return []
         key = self.key_of(row)
         names = [
-            side.names_in(side.in_row(key) & ~(unchanged & side.inferred & ~side.has_lent_name()))
+            side.names_in(
+                side.in_row(key) & ~(unchanged & side.inferred & ~side.mask_of(side.lent))
+            )
             for side, unchanged in zip(self.sides, self.unchanged, strict=True)
         ]
         parts = details_of(
@@ -258,7 +260,7 @@ def _forget_data(side: Breakdown, other: Breakdown, unmatched: Mask) -> None:
     # An export that both have is unmatched if stripping took its size, as in Mach-O and PE.
     is_shared = np.array([name in theirs for name in items.names], bool)
     is_own_export = (items.column("exported") > 0) & ~is_shared
-    is_fixed = side.is_fixed()  # a library has its table either way
+    is_fixed = side.mask_of(side.fixed)  # a library has its table either way
     items.own[unmatched & ~items.of_class(ByteClass.CODE) & ~is_own_export & ~is_fixed] = 0
     for kind in items.overheads.keys() & set(_DATA):
         items.overheads[kind] *= is_fixed

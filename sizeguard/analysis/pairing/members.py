@@ -81,12 +81,8 @@ class MemberPairs(NamedTuple):
     tied: dict[str, list[str]]
 
 
-def pair_members(old: Artifact | None, new: Artifact | None) -> list[Pair[Member]]:
+def pair_members(old: Artifact | None, new: Artifact | None) -> MemberPairs:
     """Members whose pair is ambiguous are listed as removed and added."""
-    return match_members(old, new).pairs
-
-
-def match_members(old: Artifact | None, new: Artifact | None) -> MemberPairs:
     before, after = (artifact.members if artifact else [] for artifact in (old, new))
     lone = bool(old and new and old.kind == new.kind == "binary")
     keys: list[Callable[[Member], Hashable]] = [

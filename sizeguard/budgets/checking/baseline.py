@@ -12,7 +12,7 @@ from sizeguard.analysis.compare.builds import (
     optimization_note,
 )
 from sizeguard.analysis.pairing.artifacts import Candidate, Match, described
-from sizeguard.analysis.pairing.members import match_members, pair_binaries
+from sizeguard.analysis.pairing.members import pair_binaries, pair_members
 from sizeguard.analysis.pairing.names import archive_without_version
 from sizeguard.budgets.checking.result import Reason
 from sizeguard.budgets.checking.target import Target
@@ -56,7 +56,7 @@ class Pairing:
 
     def __init__(self, source: Candidate, new: Artifact, pair_with: Sequence[str]) -> None:
         self.source, self.old = source, source.artifact
-        old, members = self.old, match_members(self.old, new)
+        old, members = self.old, pair_members(self.old, new)
         pairs = pair_binaries(old, new, members.pairs)
         self._unmeasured = measured_once(old, new, members.pairs)  # the baseline took it for data
         self._continued: dict[int, list[Binary]] = {}  # by the new binary's identity

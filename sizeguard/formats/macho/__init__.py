@@ -1,13 +1,4 @@
-"""Mach-O: macOS and iOS.
-
-We decode these tables although lief can. Times are for pyarrow 18.1.0's `libarrow.1801.dylib`,
-ours first.
-
-- Symbols and imports: costs need the names' offsets. 344 against 878 ms.
-- The export trie: costs are by node. 270 against 773 ms.
-- Rebases, bindings and function starts: costs are by opcode and entry. Rebases take 45 against
-  776 ms, and starts 130 against 624.
-"""
+"""Mach-O: macOS and iOS."""
 
 from sizeguard.formats.records import ByteOrder
 

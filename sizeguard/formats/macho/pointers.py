@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sizeguard.errors import ContentError, damaged
-from sizeguard.formats.macho.bounds import Blob
+from sizeguard.formats.macho.commands import Blob
 from sizeguard.formats.macho.image import Image
 from sizeguard.formats.pointers import (
     LONGEST_IMPORT,
@@ -35,10 +35,9 @@ _CHAINED_IMPORTS = {
 
 def read_pointers(image: Image, runs: list[tuple[int, int, int]], own: dict[str, int]) -> Pointers:
     """`runs` has the first place, count and step of each rebase; `own` the exports' addresses."""
-    bounds = image.bounds
-    sections = [(s.address, s.content(bounds.data)) for s in image.sections if s.loaded]
-    stored = Stored(sections, bounds.pointer_size, bounds.order)
-    check_room(sum(count for _, count, _ in runs), len(bounds.data))
+    sections = [(s.address, s.content(image.data)) for s in image.sections if s.loaded]
+    stored = Stored(sections, image.pointer_size, image.order)
+    check_room(sum(count for _, count, _ in runs), len(image.data))
     firsts, counts, steps = (as_column([run[field] for run in runs]) for field in range(3))
     within = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     places = np.repeat(firsts, counts) + within * np.repeat(steps, counts)
@@ -46,7 +45,7 @@ def read_pointers(image: Image, runs: list[tuple[int, int, int]], own: dict[str,
     bindings = [
         b for table in (Blob.BIND, Blob.LAZY_BIND, Blob.WEAK_BIND) for b in _bindings(image, table)
     ]
-    if Blob.CHAINED_FIXUPS in bounds.blobs:
+    if Blob.CHAINED_FIXUPS in image.blobs:
         found.append(_chained(image, stored, bindings))
     targets = [
         own[name] + addend & _ADDRESS_BITS if name in own else name for _, name, addend in bindings
@@ -56,7 +55,7 @@ def read_pointers(image: Image, runs: list[tuple[int, int, int]], own: dict[str,
 
 
 def _bindings(image: Image, table: Blob) -> Iterator[_Binding]:
-    opcodes, size = bytes(image.bounds.blob(table)), image.bounds.pointer_size
+    opcodes, size = bytes(image.blob(table)), image.pointer_size
     total = 0
     name, addend, address, position = "", 0, 0, 0
     while position < len(opcodes):
@@ -92,7 +91,7 @@ def _bindings(image: Image, table: Blob) -> Iterator[_Binding]:
 
 def _chained(image: Image, stored: Stored, bindings: list[_Binding]) -> Pointers:
     """Each pointer holds the distance to the next on its page. Imports are added to `bindings`."""
-    table = image.bounds.blob(Blob.CHAINED_FIXUPS)
+    table = image.blob(Blob.CHAINED_FIXUPS)
     starts_at, imports_at, names_at, count, form = struct.unpack_from("<4x5I", table)
     record, shift = _CHAINED_IMPORTS.get(form, _CHAINED_IMPORTS[1])
     records = list(record.iter_unpack(table[imports_at:][: count * record.size]))

@@ -4,7 +4,7 @@ import struct
 from functools import partial
 
 from sizeguard.formats.layout import NO_ADDRESS, RELOCATIONS, Layout, Loss, Region, in_file_order
-from sizeguard.formats.macho.bounds import Blob, Bounds
+from sizeguard.formats.macho.commands import Blob
 from sizeguard.formats.macho.image import Image
 from sizeguard.formats.macho.symbols import Nlist, walk_trie
 from sizeguard.snapshot.model import ByteClass, Section
@@ -16,7 +16,7 @@ _SIGNATURE_HEADER, _SIGNED_PAGE, _HASH_SIZE = 144, 4096, 32
 def read(data: memoryview, *, tables: bool) -> Layout:
     """Read a library, executable, object file or dSYM. Raise ContentError if it is not whole."""
     image = Image(data)
-    bounds, symbols = image.bounds, Nlist(image)
+    symbols = Nlist(image)
     regions = _regions(image, symbols)
     linked = image.kind != "object"
     decoded = None
@@ -24,7 +24,7 @@ def read(data: memoryview, *, tables: bool) -> Layout:
         from sizeguard.formats.macho.tables import read_tables
 
         decoded = read_tables(image, symbols)
-    export_count = len(decoded.exports.names) if decoded else _count_exports(bounds, symbols)
+    export_count = len(decoded.exports.names) if decoded else _count_exports(image, symbols)
     unloaded = [section for section in image.sections if not section.loaded]
     stripped = symbols.stripped and not unloaded
     if not linked:  # the linker needs an object's symbols
@@ -39,7 +39,7 @@ def read(data: memoryview, *, tables: bool) -> Layout:
         ],
         regions=regions,
         stripped=stripped,
-        stripped_size=_stripped_size(bounds, regions) if linked and not image.debug_only else None,
+        stripped_size=_stripped_size(image, regions) if linked and not image.debug_only else None,
         allocated_size=sum(section.size for section in image.sections if section.loaded),
         text_size=_text_size(image),
         export_count=export_count if linked else None,
@@ -60,24 +60,24 @@ def _text_size(image: Image) -> int | None:
     return None if any(section.kind is ByteClass.CODE for section in image.sections) else 0
 
 
-def _count_exports(bounds: Bounds, symbols: Nlist) -> int:
-    if Blob.EXPORT_TRIE in bounds.blobs:
-        return len(walk_trie(bytes(bounds.blob(Blob.EXPORT_TRIE)), named=False))
+def _count_exports(image: Image, symbols: Nlist) -> int:
+    if Blob.EXPORT_TRIE in image.blobs:
+        return len(walk_trie(bytes(image.blob(Blob.EXPORT_TRIE)), named=False))
     return len(symbols.exported)
 
 
-def _stripped_size(bounds: Bounds, regions: list[Region]) -> int:
+def _stripped_size(image: Image, regions: list[Region]) -> int:
     """Predict `strip -x`, which drops local symbols and debug entries, and signs the file anew."""
     removable = (ByteClass.STATIC_SYMBOLS, ByteClass.DEBUG)
-    size = len(bounds.data) - sum(region.size for region in regions if region.kind in removable)
-    if signature := bounds.blobs.get(Blob.SIGNATURE):
+    size = len(image.data) - sum(region.size for region in regions if region.kind in removable)
+    if signature := image.blobs.get(Blob.SIGNATURE):
         size -= len(signature)
         size += min(len(signature), _SIGNATURE_HEADER + -(-size // _SIGNED_PAGE) * _HASH_SIZE)
     return size
 
 
 def _regions(image: Image, symbols: Nlist) -> list[Region]:
-    regions = [Region(0, image.bounds.header_size, ByteClass.HEADERS, "[headers]")]
+    regions = [Region(0, image.header_size, ByteClass.HEADERS, "[headers]")]
     for section in image.sections:
         address = section.address if section.loaded else NO_ADDRESS
         regions.append(
@@ -88,7 +88,7 @@ def _regions(image: Image, symbols: Nlist) -> list[Region]:
         regions.append(Region(place.start, len(place), kind, "[relocations]"))
 
     label = "[tables]" if image.kind == "object" else "__LINKEDIT"
-    for blob, place in image.bounds.blobs.items():
+    for blob, place in image.blobs.items():
         offset = place.start
         for kind, size in _shares(image, blob, symbols).items():
             regions.append(Region(offset, size, kind, label))
@@ -98,7 +98,7 @@ def _regions(image: Image, symbols: Nlist) -> list[Region]:
 
 def _shares(image: Image, blob: Blob, symbols: Nlist) -> dict[ByteClass, int]:
     """Return a table's bytes by class. Where classes interleave, only the amounts are true."""
-    content = image.bounds.blob(blob)
+    content = image.blob(blob)
     if blob is Blob.SYMBOLS:
         return symbols.entry_bytes()
     if blob is Blob.STRINGS:
@@ -106,7 +106,7 @@ def _shares(image: Image, blob: Blob, symbols: Nlist) -> dict[ByteClass, int]:
         return {**names, ByteClass.PADDING: len(content) - sum(names.values())}
     if blob is Blob.CHAINED_FIXUPS:
         # It ends with the imports and their names, which older files keep in the bind tables.
-        read = partial(struct.unpack_from, image.bounds.prefix + "I", content, 8)
+        read = partial(struct.unpack_from, image.prefix + "I", content, 8)
         (imports_offset,) = image.dropped.attempt(RELOCATIONS, read, (0,), Loss.CLASSES)
         chains = min(imports_offset, len(content)) or len(content)
         return {ByteClass.RELOCATIONS: chains, ByteClass.LINKAGE: len(content) - chains}

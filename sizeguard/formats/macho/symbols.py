@@ -8,7 +8,7 @@ from functools import cached_property
 
 from sizeguard.errors import damaged
 from sizeguard.formats.layout import NO_ADDRESS
-from sizeguard.formats.macho.bounds import Blob
+from sizeguard.formats.macho.commands import Blob
 from sizeguard.formats.macho.image import Image
 from sizeguard.formats.records import column, name_ends, text, uleb128
 from sizeguard.snapshot.model import ByteClass
@@ -26,11 +26,10 @@ class Nlist:
     """The entries by role, as lists of row numbers, and the bytes that each one's name adds."""
 
     def __init__(self, image: Image) -> None:
-        bounds = image.bounds
-        self._bounds, self._image = bounds, image
-        self._table = bounds.blob(Blob.SYMBOLS)
-        Limit.SYMBOLS.enforce(len(self._table) // bounds.nlist_size)
-        self._strings = bytes(bounds.blob(Blob.STRINGS))
+        self._image = image
+        self._table = image.blob(Blob.SYMBOLS)
+        Limit.SYMBOLS.enforce(len(self._table) // image.nlist_size)
+        self._strings = bytes(image.blob(Blob.STRINGS))
         self._starts = self._column(0, "I")
         self._ends = name_ends(self._strings, b"\0", self._starts)
         self._types = self._column(4, "B")
@@ -43,7 +42,7 @@ class Nlist:
         for row, n_type in enumerate(self._types):
             role_of_type[n_type].append(row)
         # Stripping keeps the local symbols that stubs and pointers refer to.
-        indirect = set(column(bounds.blob(Blob.INDIRECT_SYMBOLS), 4, 0, "I", bounds.order))
+        indirect = set(column(image.blob(Blob.INDIRECT_SYMBOLS), 4, 0, "I", image.order))
         self.pinned = [row for row in self._local if row in indirect]
         if self.pinned:
             self._local = [row for row in self._local if row not in indirect]
@@ -65,7 +64,7 @@ class Nlist:
         return not self._local and all(self._raw_name(row) == _STRIP_MARK for row in self._stabs)
 
     def entry_bytes(self) -> dict[ByteClass, int]:
-        return {kind: len(rows) * self._bounds.nlist_size for kind, rows in self.rows.items()}
+        return {kind: len(rows) * self._image.nlist_size for kind, rows in self.rows.items()}
 
     def name_bytes(self) -> dict[ByteClass, int]:
         cost = self._name_costs.__getitem__
@@ -114,10 +113,10 @@ class Nlist:
 
     @cached_property
     def _values(self) -> list[int]:
-        return self._column(8, "Q" if self._bounds.pointer_size == 8 else "I")
+        return self._column(8, "Q" if self._image.pointer_size == 8 else "I")
 
     def _column(self, offset: int, code: str) -> list[int]:
-        return column(self._table, self._bounds.nlist_size, offset, code, self._bounds.order)
+        return column(self._table, self._image.nlist_size, offset, code, self._image.order)
 
     def _raw_name(self, row: int) -> bytes:
         return self._strings[self._starts[row] : self._ends[row]]
@@ -131,7 +130,7 @@ class Nlist:
         return [values[row] if types[row] & _N_TYPE == _N_SECT else NO_ADDRESS for row in rows]
 
     def costs(self, rows: list[int]) -> list[int]:
-        entry, name_costs = self._bounds.nlist_size, self._name_costs
+        entry, name_costs = self._image.nlist_size, self._name_costs
         return [entry + name_costs[row] for row in rows]
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from sizeguard.errors import damaged
 from sizeguard.formats.layout import NO_ADDRESS, RELOCATIONS
-from sizeguard.formats.macho.bounds import RELOCATION_SIZE, Blob
+from sizeguard.formats.macho.commands import RELOCATION_SIZE, Blob
 from sizeguard.formats.macho.image import Image
 from sizeguard.formats.macho.pointers import read_pointers
 from sizeguard.formats.macho.symbols import Nlist, walk_trie
@@ -71,7 +71,7 @@ def read_tables(image: Image, symbols: Nlist) -> Tables:
         read_pointers=None if image.kind == "object" else pointers,
         stubs=contents("__stubs", "__auth_stubs")[:_MOST_STUB_SECTIONS],
         exception_sections=contents("__TEXT,__gcc_except_tab")[:1],
-        entry_points=[image.base + offset for offset in image.bounds.entry_offsets],
+        entry_points=[image.base + offset for offset in image.entry_offsets],
         header_address=image.base,
         zero_filled=[
             ZeroFilled(s.name, s.address, s.size) for s in image.sections if not s.file_size
@@ -85,14 +85,14 @@ def _exports(image: Image, symbols: Nlist) -> tuple[SymbolEntries, list[Forward]
     rows = symbols.exported
     # In a dSYM the whole symbol table counts as static symbols.
     costs = [0] * len(rows) if image.debug_only else symbols.costs(rows)
-    if Blob.EXPORT_TRIE not in image.bounds.blobs:
+    if Blob.EXPORT_TRIE not in image.blobs:
         return SymbolEntries.unsized(symbols.names(rows), symbols.addresses(rows), costs), []
     return _trie_exports(image, dict(zip(symbols.names(rows), costs, strict=True)))
 
 
 def _trie_exports(image: Image, entry_costs: dict[str, int]) -> tuple[SymbolEntries, list[Forward]]:
     """An export is stored twice: in the trie, and in the symbol table at `entry_costs`."""
-    trie = bytes(image.bounds.blob(Blob.EXPORT_TRIE))
+    trie = bytes(image.blob(Blob.EXPORT_TRIE))
     names, addresses, costs, forwards = [], [], [], []
     libraries, name_bytes = dict(enumerate(image.libraries, 1)), 0
     for name, position, cost in walk_trie(trie, named=True):
@@ -158,7 +158,7 @@ def _loss(image: Image, symbols: Nlist) -> str | None:
     code = [range(s.address, s.address + s.size) for s in sections if s.kind is ByteClass.CODE]
     functions = sum(any(start in place for place in code) for start in starts)
     unwind = image.section("__LD,__compact_unwind")
-    records = unwind.size // (3 * image.bounds.pointer_size + 8) if unwind else 0
+    records = unwind.size // (3 * image.pointer_size + 8) if unwind else 0
     return lost("a function") if records > functions else None
 
 
@@ -168,8 +168,8 @@ def _rebases(image: Image) -> tuple[list[Relocations], list[tuple[int, int, int]
     Also return each run's first place, count and step.
     """
     runs = []
-    opcodes = bytes(image.bounds.blob(Blob.REBASE))
-    pointer = image.bounds.pointer_size
+    opcodes = bytes(image.blob(Blob.REBASE))
+    pointer = image.pointer_size
     address_mask = (1 << 8 * pointer) - 1  # a step backwards is written as one that wraps round
     by_cost: defaultdict[int, list[int]] = defaultdict(list)
     address = position = charged = 0
@@ -214,6 +214,6 @@ def _section_relocations(image: Image) -> list[Relocations]:
             table = image.data[section.relocations.start : section.relocations.stop]
             addresses += [
                 section.address + (word & 0xFFFFFF if word & _R_SCATTERED else word)
-                for word in column(table, RELOCATION_SIZE, 0, "I", image.bounds.order)
+                for word in column(table, RELOCATION_SIZE, 0, "I", image.order)
             ]
     return [Relocations(as_column(addresses), RELOCATION_SIZE)] if addresses else []

@@ -9,7 +9,7 @@ from itertools import pairwise
 from sizeguard.errors import damaged
 from sizeguard.formats.eh_frame import read_eh_frame
 from sizeguard.formats.layout import UNWIND_TABLE, Loss
-from sizeguard.formats.macho.bounds import Blob
+from sizeguard.formats.macho.commands import Blob
 from sizeguard.formats.macho.image import Image
 from sizeguard.formats.records import column, uleb128
 from sizeguard.formats.tables import Functions, as_column, as_sizes
@@ -61,7 +61,7 @@ def read_functions(image: Image) -> tuple[Functions, dict[int, int]]:
 
 def _function_starts(image: Image) -> dict[int, int]:
     """Return each start, in rising order, with the bytes that encode it."""
-    deltas = bytes(image.bounds.blob(Blob.FUNCTION_STARTS))
+    deltas = bytes(image.blob(Blob.FUNCTION_STARTS))
     mask = ~1 if image.has_thumb else ~0
     starts = {}
     address, position = image.base, 0
@@ -77,9 +77,8 @@ def _frames(image: Image, except_table: range) -> Functions:
     section = image.section("__TEXT,__eh_frame")
     if section is None:
         return Functions()
-    bounds = image.bounds
-    content = section.content(bounds.data)
-    return read_eh_frame(content, section.address, bounds.order, bounds.pointer_size, except_table)
+    content = section.content(image.data)
+    return read_eh_frame(content, section.address, image.order, image.pointer_size, except_table)
 
 
 def _compact_unwind(image: Image) -> tuple[Counter[int], dict[int, int]]:
@@ -94,7 +93,7 @@ def _compact_unwind(image: Image) -> tuple[Counter[int], dict[int, int]]:
     def words(offset: int, count: int, size: int, field: int = 0) -> list[int]:
         if offset + count * size > len(info) or count < 0:
             raise damaged("a table of __unwind_info lies outside it")
-        return column(info[offset : offset + count * size], size, field, "I", image.bounds.order)
+        return column(info[offset : offset + count * size], size, field, "I", image.order)
 
     index_at, index_count = words(20, 2, 4)
     firsts, pages, lsda_lists = (
@@ -103,7 +102,7 @@ def _compact_unwind(image: Image) -> tuple[Counter[int], dict[int, int]]:
     for first, page in zip(firsts, pages, strict=True):
         if page == 0:  # the last entry only marks the end
             continue
-        kind, entries_at, count = struct.unpack_from(image.bounds.prefix + "IHH", info, page)
+        kind, entries_at, count = struct.unpack_from(image.prefix + "IHH", info, page)
         size = 8 if kind == _REGULAR_PAGE else 4
         unread -= count * size
         if unread < 0:

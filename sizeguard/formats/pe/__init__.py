@@ -1,14 +1,4 @@
-"""PE images and COFF objects: Windows.
-
-We decode these tables although lief can. Times are for pyarrow 18.1.0's `arrow.dll`, ours first.
-
-- Imports: after a bad name pointer lief drops the DLL without an error. 2 against 9 ms.
-- Exports: with a bad count lief returns 428 exports for 29, and costs need the names' offsets.
-- Base relocations: after a bad block lief returns none. 7 against 23 ms.
-- Unwind records: costs need each record's extent.
-- Debug directory and load configuration: lief needs the whole file, 63 MiB against 7, and accepts
-  a debug record outside it.
-"""
+"""PE images and COFF objects: Windows."""
 
 from sizeguard.formats.records import HEAD_SIZE
 

@@ -1,7 +1,6 @@
 """The data directories, and the bytes that each one points at.
 
-Linkers scatter these over .rdata, so even a check on sizes alone must follow them. lief is not
-used: it drops a damaged import without an error, so a dependency would go unseen.
+Linkers scatter these over .rdata, so even a check on sizes alone must follow them.
 """
 
 import struct

@@ -1,4 +1,4 @@
-"""A linked PE file: its optional header, decoded by lief, and its bytes by RVA."""
+"""A linked PE file: its optional header, and its bytes by RVA."""
 
 import re
 import struct
@@ -11,6 +11,8 @@ from sizeguard.formats.pe.coff import Coff, CoffSection
 from sizeguard.formats.records import extent
 
 _POINTER_SIZES = {b"\x0b\x01": 4, b"\x0b\x02": 8}
+_DIRECTORY_COUNT = 16
+_DOS_HEADER, _DANS = 64, 0x536E6144
 _C_STRING = re.compile(rb"[^\0]*")
 
 
@@ -47,33 +49,19 @@ class Image:
         # The sections with bytes in the file.
         self.stored = sorted((s for s in self.coff.sections if s.used), key=lambda s: s.address)
         self._stored_addresses = [section.address for section in self.stored]
-        self._decode(directory_count)
+        self.linker_version = optional[2], optional[3]
+        base = "8xI" if self.pointer_size == 4 else "4xQ"
+        fields = struct.unpack_from(f"<16xI{base}4xI", optional)
+        self.entry_point, self.base, self.file_alignment = fields  # the first is 0 if it has none
+        table = optional[directories_at:][: 8 * min(directory_count, _DIRECTORY_COUNT)]
+        self.directories = {
+            number: range(rva, rva + size)
+            for number, (rva, size) in enumerate(struct.iter_unpack("<II", table))
+            if rva
+        }
+        self.rich_entries = _rich_entries(bytes(data[_DOS_HEADER:signature_at]))
         if certificate := self.directory(Directory.CERTIFICATE):
             extent(data, certificate.start, len(certificate), "the certificate")
-
-    def _decode(self, directory_count: int) -> None:
-        import lief
-
-        lief.logging.disable()
-        config = lief.PE.ParserConfig()
-        config.parse_exports = config.parse_imports = config.parse_reloc = False
-        config.parse_rsrc = config.parse_signature = config.parse_exceptions = False
-        # Given the whole file, lief would copy it twice and build an object for each COFF symbol.
-        headers = bytes(self.coff.data[: self.coff.header_size])
-        binary = lief.PE.parse(headers.ljust(self.coff.optional_header.start + 256, b"\0"), config)
-        if binary is None or len(binary.data_directories) < min(directory_count, 16):
-            raise damaged("its headers cannot be decoded")
-        optional, rich = binary.optional_header, binary.rich_header
-        self.base, self.file_alignment = optional.imagebase, optional.file_alignment
-        self.entry_point = optional.addressof_entrypoint  # 0 if it has none
-        self.linker_version = optional.major_linker_version, optional.minor_linker_version
-        # The product id and build number of each Microsoft tool.
-        self.rich_entries = [(entry.id, entry.build_id) for entry in rich.entries] if rich else []
-        self.directories = {
-            number: range(directory.rva, directory.rva + directory.size)
-            for number, directory in enumerate(binary.data_directories)
-            if directory.rva and number < directory_count
-        }
 
     def directory(self, which: Directory) -> range:
         return self.directories.get(which, range(0))
@@ -102,6 +90,15 @@ class Image:
     def string(self, rva: int, what: str) -> bytes:
         match = _C_STRING.match(self.rest(rva, what))
         return match[0] if match else b""
+
+
+def _rich_entries(stub: bytes) -> list[tuple[int, int]]:
+    """The product id and build number of each Microsoft tool. The word after "Rich" masks them."""
+    masked, _, rest = stub.rpartition(b"Rich")
+    key = int.from_bytes(rest[:4], "little")
+    words = [word ^ key for (word,) in struct.iter_unpack("<I", masked[len(masked) % 4 :])]
+    tools = words[words.index(_DANS) + 4 :: 2] if _DANS in words else []
+    return [divmod(tool, 1 << 16) for tool in tools]
 
 
 def _check_disjoint(coff: Coff) -> None:

@@ -36,7 +36,7 @@ _KEEP_NAMES = (
 class DebugFiles:
     """The images under each --debug-file. Raises InputError for a path that offers none.
 
-    With `jobs`, worker processes read them, so that a crash in a native parser is an error too.
+    With `jobs`, worker processes read them side by side.
     """
 
     def __init__(self, paths: Iterable[str | os.PathLike[str]], jobs: int | None = None) -> None:

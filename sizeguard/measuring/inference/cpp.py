@@ -24,6 +24,7 @@ from sizeguard.snapshot.evidence import (
 from sizeguard.snapshot.model import Evidence
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import RUNTIMES, STANDARD_LIBRARY, feature_of
+from sizeguard.symbols.patterns import unbracketed
 from sizeguard.symbols.qualified import ANONYMOUS, Owner, namespace_name, owner_of
 from sizeguard.system.arrays import distinct
 from sizeguard.system.grouping import grouped
@@ -129,9 +130,8 @@ def function_names(program: Program) -> Iterator[Clue]:
         if "::" not in text or len(rows) > _MOST_SHARERS or _LIBRARY_ERROR.match(text):
             continue
         spelled = text.partition(" [")[0].replace("{anonymous}::", "").replace(ANONYMOUS + "::", "")
-        head, bracket, _ = (
-            _without_arguments(spelled).replace("`anonymous-namespace'::", "").partition("(")
-        )
+        bare = unbracketed(spelled, _ARGUMENTS).replace("`anonymous-namespace'::", "")
+        head, bracket, _ = bare.partition("(")
         # A bare name could be an assertion's own words, except from Microsoft's compiler.
         is_whole = " " in head if bracket else program.image.tables.base and " " not in head
         if is_whole and _END.search(spelled) and _HEAD.fullmatch(head):
@@ -152,13 +152,6 @@ def without_rust_literals(clues: list[Clue]) -> list[Clue]:
         return clues
     is_bare = (e.traits is FUNCTION_NAME and e.text.startswith(e.owner) for e in found)
     return [clue for clue, bare in zip(clues, is_bare, strict=True) if not bare]
-
-
-def _without_arguments(text: str) -> str:
-    removed = 1
-    while removed:
-        text, removed = _ARGUMENTS.subn("", text)
-    return text
 
 
 def library_features(program: Program) -> Iterator[Clue]:

@@ -41,7 +41,7 @@ def find_gpu_code(binary: Binary, data: memoryview, spans: Sequence[Span]) -> Fo
                 extents.append((start, end))
                 entries += (e for fat in read_section(data, start, end) for e in fat.entries)
             # Without section headers, constants may share a segment with the code.
-            elif part.kind is not ByteClass.CODE or part.section.startswith("["):
+            elif part.kind is not ByteClass.CODE or not part.is_in_section:
                 for fat in find_embedded(data, start, end):
                     extents.append((fat.start, fat.end))
                     entries += fat.entries

@@ -29,12 +29,6 @@ fn keep(v: u32) -> u32 { core::hint::black_box(v) }
 """
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _parser():
-    """Forked workers inherit the import, which would else cost each half a second."""
-    import lief  # noqa: F401
-
-
 def steps(count, rust=False):
     """About 20 bytes a step. It calls nothing, so that its copies have the very same bytes."""
     if rust:

@@ -5,7 +5,6 @@ import re
 import shutil
 from glob import glob
 
-import lief  # noqa: F401  (forked workers inherit it, and else take half a second each)
 import pytest
 from support.toolchains import RUNNABLE, TOOLCHAINS, build, call, run
 from support.wheels import linux_wheel, make_wheel, repaired, unpacked

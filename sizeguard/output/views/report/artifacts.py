@@ -23,7 +23,6 @@ from sizeguard.output.views.report.files import contents_table, file_details, un
 from sizeguard.output.views.report.limits import limit_summary, limit_table
 from sizeguard.snapshot.metrics import artifact_figures, binary_figures
 from sizeguard.snapshot.model import NOT_PACKED, Artifact, Binary, Snapshot
-from sizeguard.system.globs import path_matcher
 from sizeguard.system.wording import counted, exact, percent, readable, short_size
 
 _DETAILED = 3
@@ -36,14 +35,14 @@ def report_view(snapshot: Snapshot, page: Page, binary_glob: str | None = None) 
     if snapshot.errors:
         missing = counted(len(snapshot.errors), "input")
         blocks.append(Line(Toned(f"Incomplete: {missing} could not be measured.", "bad")))
-    chosen_binaries(snapshot, binary_glob)
+    chosen = chosen_binaries(snapshot, binary_glob)
     if len(artifacts) > 1:
         blocks += _overview(artifacts)
     for artifact in artifacts[: None if binary_glob else page.top]:
         most = _DETAILED if page.in_full and len(artifacts) == 1 else 1
-        blocks += _artifact(
-            artifact, _detailed(artifact, page, binary_glob, most), page, binary_glob
-        )
+        matching = [binary for holder, binary in chosen if holder is artifact]
+        shown = matching if binary_glob else _detailed(artifact, page, most)
+        blocks += _artifact(artifact, shown, page, binary_glob)
     return with_legend(blocks + unread_line("Passed over", snapshot.passed_over))
 
 
@@ -66,11 +65,8 @@ def report_sheet(snapshot: Snapshot) -> Sheet:
     return Sheet(("artifact", "binary", "arch", "kind", "name", "value", "inferred"), rows)
 
 
-def _detailed(artifact: Artifact, page: Page, glob: str | None, most: int) -> list[Binary]:
+def _detailed(artifact: Artifact, page: Page, most: int) -> list[Binary]:
     binaries = artifact.binaries
-    if glob:
-        is_chosen = path_matcher([glob])
-        return [binary for binary in binaries if is_chosen(binary.path)]
     if page.grouping.filter:
         binaries = sorted(binaries, key=lambda binary: -sum(group.size for group in binary.groups))
         return ([binary for binary in binaries if binary.groups] or binaries[:1])[:_DETAILED]

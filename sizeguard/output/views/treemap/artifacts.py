@@ -63,7 +63,7 @@ def _tree(pairs: Sequence[Pair[Artifact]], query: _Query) -> Tile:
 def _artifact_tile(old: Artifact | None, new: Artifact | None, query: _Query) -> Tile:
     latest, is_chosen = latest_of((old, new)), path_matcher([query.glob or "*"])
     tiles = []
-    members = pair_members(old, new)
+    members = pair_members(old, new).pairs
     slices = pair_binaries(old, new, members)
     paths = Counter(latest_of(pair).path for pair in slices)
     for before, after in slices:
