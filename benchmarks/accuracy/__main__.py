@@ -2,13 +2,14 @@
 
 import sys
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from benchmarks.accuracy import samples, windows_builds
 from benchmarks.accuracy.judging import judge, measured, owned_share
-from benchmarks.accuracy.pairs import PAIRS, first_screen
+from benchmarks.accuracy.pairs import SET_ASIDE, TUNED_ON, Pair
 from benchmarks.accuracy.samples import Sample
+from benchmarks.accuracy.statements import score
 from benchmarks.markdown import head, result, row
 
 LEAST_LABELLED, LEAST_RIGHT, LEAST_RIGHT_WITH_LTO, LEAST_OWNED = 0.75, 0.9, 0.8, 0.65
@@ -39,30 +40,35 @@ def stripped_by_us(folder: Path, chosen: Iterable[Sample]) -> None:
         judged(sample.title, sample.extracted(folder), *targets)
 
 
-def first_set(folder: Path) -> None:
-    stripped_by_us(folder, samples.FIRST_SET)
+def labels(folder: Path) -> None:
+    stripped_by_us(folder, samples.WITH_SYMBOLS)
     for abi, build in (("MinGW", windows_builds.mingw), ("MSVC ABI", windows_builds.msvc)):
         judged(f"wireproto, Windows, {abi}", build(folder / abi), LEAST_LABELLED, LEAST_RIGHT)
 
 
-def causes(folder: Path) -> None:
-    head("Pair", "First row")
-    for pair in PAIRS:
-        screen = first_screen(pair, folder)
-        title = f"{pair.old.title.partition(',')[0]} to {pair.new.requirement.partition('==')[2]}"
-        row(title, f"`{screen.leader}`", pair.cause, result(pair.is_shown(screen)))
+def causes(folder: Path, pairs: Sequence[Pair]) -> None:
+    headers = ("Pair", "True leaders, in KiB", "The sentence names", "True", "False statements")
+    row(*headers)
+    row(*["---"] * len(headers))
+    true = false = 0
+    for pair in pairs:
+        found = score(pair, folder)
+        leaders = ", ".join(f"{name} {n / 1024:+,.0f}" for name, n in found.leaders.items())
+        verdict = "yes" if found.is_true else "**no**"
+        row(pair.title, leaders, ", ".join(found.named), verdict, "; ".join(found.false_statements))
+        true, false = true + found.is_true, false + len(found.false_statements)
+    row("All", "", "", f"{true} of {len(pairs)}", str(false))
 
 
 TABLES: dict[str, tuple[str, Callable[[Path], None]]] = {
-    "1": ("With symbols", lambda folder: owned(folder, _OWNED_WITH_BLOATY)),
-    "2": ("Stripped by us", first_set),
-    "3": (
+    "1": ("Release pairs that were set aside", lambda folder: causes(folder, SET_ASIDE)),
+    "2": ("Release pairs that were tuned on", lambda folder: causes(folder, TUNED_ON)),
+    "3": ("With symbols", lambda folder: owned(folder, _OWNED_WITH_BLOATY)),
+    "4": ("Stripped by us", labels),
+    "5": (
         "Shipped stripped",
         lambda folder: owned(folder, dict.fromkeys(samples.SHIPPED_STRIPPED, LEAST_OWNED)),
     ),
-    "4": ("Releases with a known cause", causes),
-    "5": ("Used to find faults", lambda folder: stripped_by_us(folder, samples.SECOND_SET)),
-    "6": ("Held out", lambda folder: stripped_by_us(folder, samples.HELD_OUT)),
 }
 
 if __name__ == "__main__":

@@ -15,15 +15,17 @@ PINNED = json.loads((ROOT / "tests" / "data" / "real-wheels.json").read_text())[
 SHA256 = {(wheel["requirement"], wheel["platform"]): wheel["sha256"] for wheel in PINNED}
 
 
-def download(requirement: str, platform: str) -> Path:
-    """The CPython 3.12 wheel of `requirement` for `platform`, checked against its pin if any."""
+def download(requirement: str, platform: str, python: str = "3.12") -> Path:
+    """The CPython wheel of `requirement` for `platform`, checked against its pin if any."""
     refuse_if_quick("a download")  # also if it is cached here
-    directory = CACHE / f"{requirement.replace('==', '-')}-{platform}"
+    directory = CACHE / f"{requirement.replace('==', '-')}-{platform}-{python}"
     if not any(directory.glob("*.whl")):
         directory.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            options = ["--no-deps", "--only-binary", ":all:", "--python-version", "3.12"]
+            options = ["--no-deps", "--only-binary", ":all:", "--python-version", python]
             options += ["--platform", platform, "--dest", scratch, "--quiet"]
+            if platform == "manylinux_2_28_x86_64":  # pip does not go on to older ones from there
+                options += ["--platform", "manylinux2014_x86_64"]
             subprocess.run(
                 [sys.executable, "-m", "pip", "download", *options, requirement], check=True
             )
@@ -31,7 +33,7 @@ def download(requirement: str, platform: str) -> Path:
             # Atomic, so that another test worker never sees half a file.
             fetched.replace(directory / fetched.name)
     (wheel,) = directory.glob("*.whl")
-    if expected := SHA256.get((requirement, platform)):
+    if python == "3.12" and (expected := SHA256.get((requirement, platform))):
         with wheel.open("rb") as file:
             actual = hashlib.file_digest(file, "sha256").hexdigest()
         assert actual == expected, f"{wheel} is not the pinned file; delete it to download it again"
