@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from sizeguard.formats.library_paths import stored_libraries, stored_names
 from sizeguard.formats.tables import Column, CompileUnits, ZeroFilled, as_column
+from sizeguard.measuring.build_signs import build_signs
 from sizeguard.measuring.inference import label
 from sizeguard.measuring.missing_names import lacks_local_names, lost_names
 from sizeguard.measuring.parts import Span
@@ -124,7 +125,11 @@ def _with_pieces(
         cut_sizes = program.sizes * (is_cut & image.is_of(program.parts, kind))
         columns[kind.value] = sums_by(used.users, cut_sizes, program.count)
     columns["relocations"] = sums_by(used.users, own_relocations, program.count)
-    columns |= {"fingerprint": prints, "literals": literal_sums(program, prints)}
+    literals, texts = literal_sums(program, prints)
+    columns |= {"fingerprint": prints, "literals": literals}
+    if image.compares:
+        is_rust = any(found.traits.language == "rust" for found in labels.evidence)
+        binary = replace(binary, build_signs=build_signs(program, texts, is_rust))
 
     is_gpu = program.table.reasons == Reason.GPU
     rows = np.flatnonzero(~program.is_symbol & ~is_cut & ~is_gpu & (program.sizes > 0))

@@ -14,6 +14,7 @@ from sizeguard.formats import IMAGE_KINDS, read_image
 from sizeguard.formats.dwarf import has_dwarf, read_compile_units
 from sizeguard.formats.layout import Layout
 from sizeguard.inputs.members import slices_of
+from sizeguard.measuring.build_signs import audited_crates, recorded_flags
 from sizeguard.measuring.debug.maps import LinkerMap
 from sizeguard.measuring.debug.sources import DebugSource, has_symbol_table, reading
 from sizeguard.measuring.parts import OWNABLE, divide
@@ -126,6 +127,10 @@ def _measured(
                 names = "partial_map" if isinstance(source, LinkerMap) else "partial_debug_file"
         units = _compile_units(layout, image, twins, options.compile_units)
         binary = replace(binary, names=names or binary.names)  # which decides what is inferred
+        if options.compares:
+            toolchain = replace(binary.toolchain, flags=recorded_flags(layout, image))
+            binary = replace(binary, toolchain=toolchain)
+        binary = replace(binary, crates=audited_crates(layout, image))
         binary = _attributed(Image(binary, image, tables, spans), units, options, attributing)
     return with_unknowns(replace(binary, names=names) if names else binary, layout)
 

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
+from msgspec.structs import replace
+
 from sizeguard.analysis.breakdown.files import contents_of
 from sizeguard.inputs.discovery import Source
 from sizeguard.inputs.members import Batch, Content, is_static_library, objects_of
 from sizeguard.inputs.nesting import unpacked
+from sizeguard.inputs.sbom import listed_in
 from sizeguard.inputs.sniff import Kind
 from sizeguard.inputs.tars import tar_members
 from sizeguard.pipeline.binaries import Manner, binaries_in
@@ -21,6 +24,7 @@ from sizeguard.snapshot.model import (
     Nested,
     WheelInfo,
 )
+from sizeguard.symbols.names import RUNTIMES
 from sizeguard.system.files import mapped, shown
 from sizeguard.system.limits import Allowance
 
@@ -49,6 +53,11 @@ def assemble(source: Source, results: Sequence[Found]) -> Artifact:
     if source.kind == "fat" and is_static_library(mapped(source.path)):
         kind = "static_library"
     wheel = _wheel_info(source, members) if kind == "zip" else None
+    binaries = _largest_first(binary for found in results for binary in found.binaries)
+    if wheel:
+        listed = listed_in(source.path, (member.path for member in members))
+        wheel = replace(wheel, libraries=listed.libraries)
+        binaries = [_with_crates(binary, listed.crates) for binary in binaries]
     deflated = [found.deflated_sizes for found in results if found.deflated_sizes is not None]
     return Artifact(
         name=source.name,
@@ -58,7 +67,7 @@ def assemble(source: Source, results: Sequence[Found]) -> Artifact:
         ),
         wheel=wheel,
         contents=contents_of(members),
-        binaries=_largest_first(binary for found in results for binary in found.binaries),
+        binaries=binaries,
         members=members,
         nested=Nested(
             _largest_first(binary for found in results for binary in found.nested_binaries),
@@ -68,6 +77,13 @@ def assemble(source: Source, results: Sequence[Found]) -> Artifact:
         unopened=sorted((u for found in results for u in found.unopened), key=lambda u: u.path),
         deflated_sizes=dict(sorted(p for d in deflated for p in d.items())) if deflated else None,
     )
+
+
+def _with_crates(binary: Binary, listed: dict[str, str]) -> Binary:
+    """An SBOM is about the wheel. It counts for a binary if it has every crate that shows there."""
+    shown = {e.owner for e in binary.evidence if e.traits.component == "crate" and e.version}
+    is_covered = shown - set(RUNTIMES) <= listed.keys() and not shown.isdisjoint(listed)
+    return replace(binary, crates=listed) if is_covered and binary.crates is None else binary
 
 
 def _by_path(members: Iterable[Member]) -> list[Member]:

@@ -110,6 +110,16 @@ class Part(Struct, frozen=True):
         return not re.fullmatch(r"\[.*\]", self.section)
 
 
+class BuildSigns(Struct, frozen=True):
+    """What its content shows of how it was built. It serves only to compare builds."""
+
+    rust_compiler: str | None = None  # the start of its commit
+    rust_checks: list[str] = []  # "debug assertions" and "overflow checks"
+    aligned_percent: Count | None = None  # of its functions; x86 code that is built for speed is
+    texts: list[Word] = []  # the lowest checksums of its texts, which are a fair sample
+    text_count: Count = 0
+
+
 class Toolchain(Struct, frozen=True):
     """What the file records about its own build; null where it records nothing."""
 
@@ -118,6 +128,7 @@ class Toolchain(Struct, frozen=True):
     build_id: str | None = None  # lower-case hex: GNU build id, Mach-O UUID, or PDB GUID and age
     bits: int | None = None
     byte_order: Literal["little", "big"] | None = None
+    flags: list[str] = []  # those that shape the code; read only where builds may be compared
 
 
 class _Columns(Struct, frozen=True):
@@ -211,6 +222,7 @@ class Blob(Struct, frozen=True):
     user: int  # index into the symbols and then the pieces; -1 if nothing was seen to use it
     # Checksums of samples, which their content chooses, so that a part of it has the same ones.
     marks: list[Word] = []
+    holds: str = ""  # for "bytes", what they look like, as "floating-point numbers"
 
     @property
     def size(self) -> int:
@@ -419,6 +431,9 @@ class Binary(Struct, frozen=True, kw_only=True):
     # By row: the symbol in whose group a compiler's label, such as Rust's `anon.*`, belongs.
     label_users: dict[Count, Count] = {}
     evidence: list[Evidence] = []
+    build_signs: BuildSigns | None = None
+    # All that it was built from, with their versions. Null unless it or its wheel lists them.
+    crates: dict[str, str] | None = None
     blobs: list[Blob] = []
     graph: Graph | None = None  # null unless it was asked for
     gpu_shares: list[GpuShare] = []
@@ -501,6 +516,7 @@ class WheelInfo(Struct, frozen=True):
     version: str
     tags: list[str]  # as "cp312-cp312-win_amd64"
     generator: str | None = None  # the tool that its WHEEL file names, without the version
+    libraries: dict[str, str] = {}  # those in its SBOM other than crates, with their versions
 
 
 class PublishedFile(Struct, frozen=True):

@@ -41,19 +41,27 @@ def has_dwarf(layout: Layout) -> bool:
     )
 
 
+def debug_strings(layout: Layout, data: memoryview) -> bytes | memoryview:
+    """Empty if it has none."""
+    for name, place in layout.debug_sections.items():
+        if _KEYS.get(name) == "str":
+            return _unpacked(layout, name, data[place.start : place.stop])
+    return b""
+
+
 def read_compile_units(layout: Layout, data: memoryview) -> "CompileUnits":
     """Read an image that has DWARF. Raise ContentError if that cannot be decoded."""
     from sizeguard.formats.dwarf.compile_units import decode
 
     contents = {
-        _KEYS[name]: _unpacked(layout, name, data[place.start : place.stop])
+        _KEYS[name]: bytes(_unpacked(layout, name, data[place.start : place.stop]))
         for name, place in layout.debug_sections.items()
         if name in _KEYS
     }
     return decode(contents, layout.dwarf_base, layout.toolchain)
 
 
-def _unpacked(layout: Layout, name: str, content: memoryview) -> bytes:
+def _unpacked(layout: Layout, name: str, content: memoryview) -> bytes | memoryview:
     if name in layout.compressed_sections:
         prefix = "<" if layout.toolchain.byte_order == "little" else ">"
         chdr = struct.Struct(prefix + ("I4xQ8x" if layout.toolchain.bits == 64 else "II4x"))
@@ -67,7 +75,7 @@ def _unpacked(layout: Layout, name: str, content: memoryview) -> bytes:
     # GNU's older compression has a name and a header of its own.
     if name.startswith(".zdebug") and bytes(content[:4]) == b"ZLIB":
         return _inflated(name, content[12:], int.from_bytes(content[4:12], "big"))
-    return bytes(content)
+    return content
 
 
 def _inflated(name: str, packed: memoryview, size: int, is_zstd: bool = False) -> bytes:

@@ -48,22 +48,27 @@ def _sorted_runs(places: Column) -> tuple[Column, Column]:
     return places[:length], np.sort(places[length:])
 
 
-def literal_sums(program: Program, prints: Column) -> Column:
-    """Of the texts, types and imports that each function uses. This often outlasts an edit."""
+def literal_sums(program: Program, prints: Column) -> tuple[Column, Column]:
+    """Of the texts, types and imports that each function uses, which often outlast an edit.
+
+    The second column has the checksum of each text, in order.
+    """
     if not program.image.compares:
-        return np.zeros(program.count, np.int64)
+        return np.zeros(program.count, np.int64), as_column()
     image, (sources, targets, addresses, imports) = program.image, program.edges
     by_import = as_column([_crc32(name.encode()) for name in image.pointers.imports])
     values = np.append(by_import, 0).astype(np.uint32).take(imports)
     to_cuts = np.flatnonzero(program.has(program.is_cut, targets))
     cuts, numbers = numbered(addresses[to_cuts])
     batches = np.array_split(cuts, len(cuts) // _MOST_TEXTS + 1)
-    values[to_cuts] = np.concatenate([_text_sums(program, batch) for batch in batches])[numbers]
+    texts = np.concatenate([_text_sums(program, batch) for batch in batches])
+    values[to_cuts] = texts[numbers]
     is_type = program.has(~program.is_cut & ~program.is_function & ~program.is_symbol, targets)
     values[is_type] = prints[targets[is_type]]
     kept = np.flatnonzero(program.is_function.take(sources) & (values != 0))
     pairs = distinct(sources[kept] << 32 | values[kept])
-    return sums_by(pairs >> 32, pairs & 0xFFFFFFFF, program.count) & 0xFFFFFFFF
+    sums = sums_by(pairs >> 32, pairs & 0xFFFFFFFF, program.count) & 0xFFFFFFFF
+    return sums, distinct(texts[texts != 0])
 
 
 def _text_sums(program: Program, addresses: Column) -> Column:
