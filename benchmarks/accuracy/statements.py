@@ -63,18 +63,15 @@ def judged(result: ArtifactDiff, pair: Pair, old: Build, new: Build) -> Score:
     changes = {name: new.owners[name] - old.owners[name] for name in old.owners | new.owners}
     own = {name: delta for name, delta in changes.items() if name not in RUNTIMES}
     largest = max(map(abs, own.values()))
-    leaders = {
-        n: own[n] for n in sorted(own, key=lambda n: -abs(own[n])) if 2 * abs(own[n]) >= largest
-    }
+    ranked = sorted(own, key=lambda name: (-abs(own[name]), name))
+    leaders = {name: own[name] for name in ranked if 2 * abs(own[name]) >= largest}
     accepted = dict(leaders)
     for name in leaders.keys() & {*_GENERATED, *pair.own}:
         accepted.setdefault(new.module, leaders[name])
     words = takewhile(lambda span: span != ", despite ", why(result.summary))
     named = [span.text for span in words if isinstance(span, Name)]
     (binary,) = result.binaries
-    rows = [
-        part for row in binary.groups for part in (row.details if row.kind == "build" else [row])
-    ]
+    rows = binary.groups
     is_true = any(row.name in named and row.delta * accepted.get(row.name, 0) > 0 for row in rows)
     return Score(leaders, named, is_true, list(_false_statements(binary, changes, old, new)))
 

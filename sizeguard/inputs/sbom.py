@@ -15,20 +15,20 @@ _PATH = re.compile(r"[^/]+\.dist-info/sboms/.+\.json")
 _MOST_FILES, _LONGEST_WORD = 32, 100
 
 
-class _Component(Struct):
+class _Component(Struct, frozen=True):
     name: str = ""
     version: str = ""
     purl: str = ""
     scope: str = "required"
 
 
-class _Metadata(Struct):
-    component: _Component | None = None
+class _Metadata(Struct, frozen=True):
+    component: _Component = _Component()
 
 
 class _Document(Struct):
     components: list[_Component]
-    metadata: _Metadata | None = None
+    metadata: _Metadata = _Metadata()
 
 
 class Listed(NamedTuple):
@@ -48,9 +48,7 @@ def listed_in(wheel: Path, members: Iterable[str]) -> Listed:
         with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
             text = stream.read(LONGEST_LIST).decode("utf-8-sig")
             document = msgspec.json.decode(text, type=_Document)
-            found += filter(
-                None, [*document.components, (document.metadata or _Metadata()).component]
-            )
+            found += [*document.components, document.metadata.component]
     # What is excluded serves only the build, and a `pypi` component is the wheel itself.
     found = [c for c in found if c.scope != "excluded" and not c.purl.startswith("pkg:pypi/")]
     crates = [(c.name, c.version) for c in found if c.purl.startswith("pkg:cargo/")]

@@ -78,12 +78,11 @@ def _section(layout: Layout, data: memoryview, name: str) -> bytes:
 def build_signs(program: "Program", texts: "Column", is_rust: bool) -> BuildSigns:
     """`texts` are the checksums of all its texts, in order."""
     image = program.image
-    constants = [
-        image.data[s.offset :][: s.end - s.start] for s in image.spans_of(ByteClass.RODATA)
-    ]
+    spans = image.spans_of(ByteClass.RODATA) if is_rust else []
+    constants = [image.data[span.offset :][: span.end - span.start] for span in spans]
 
     def search(pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
-        return next(filter(None, map(pattern.search, constants * is_rust)), None)
+        return next(filter(None, map(pattern.search, constants)), None)
 
     compiler = search(_RUST_COMPILER)
     starts = program.table.addresses[program.is_function]

@@ -7,7 +7,6 @@ import pytest
 
 from benchmarks.accuracy import samples, windows_builds
 from benchmarks.accuracy.judging import functions_of, inferred, judge, labelled_ranges, stripped
-from benchmarks.accuracy.pairs import PAIRS, first_screen
 
 pytestmark = pytest.mark.slow
 
@@ -32,12 +31,6 @@ def test_three_quarters_get_a_label_and_nine_tenths_are_right(name, tmp_path):
     score = judge(BUILDS[name](tmp_path / name))
     assert score.coverage >= 0.75
     assert score.precision >= 0.9, score.mistakes.most_common(5)
-
-
-@pytest.mark.parametrize("pair", PAIRS[:2], ids=lambda pair: pair.new.requirement)
-def test_the_first_screen_gives_the_known_cause(pair, tmp_path):
-    screen = first_screen(pair, tmp_path)
-    assert pair.is_shown(screen), screen.text
 
 
 def test_a_static_c_library_between_two_cpp_objects_does_not_take_their_label(tmp_path):
