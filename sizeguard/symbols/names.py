@@ -22,8 +22,8 @@ _GO_PACKAGE = re.compile(r"[\w.-]+(?:/[\w.-]+)*/[\w%-]+(?=\.)")
 _CRATE = re.compile(r"(?<![\w:])(\w+)::")
 STANDARD_LIBRARY = "std"
 RUNTIMES = (STANDARD_LIBRARY, "core", "alloc", "__gnu_cxx", "__cxxabiv1", "hashbrown")
-# Parts of the C++ library that weigh a great deal, under names that their users never wrote.
-_FEATURES = re.compile(r"regex|filesystem|__format(?!t)|std::format$")
+# Parts of a standard library that weigh a great deal, under names that their users never wrote.
+_FEATURES = re.compile(r"regex|filesystem|__format(?!t)|std::format$|^std::backtrace$")
 _GO_HELPERS = re.compile(
     r"^(?:type[:.]\.?(?:eq\.|hash\.)?|go:(?:itab\.)?|go\.itab\.)(?:\[\d*\]|\*)*"
 )
