@@ -42,6 +42,7 @@ def table(folder: Path, rounds: int | None, torch: Path | None) -> None:
     for platform in (LINUX_2_28, WINDOWS):
         _inference(folder, rounds or 5, Sample("onnxruntime==1.20.1", platform))
     _failing_check(folder, rounds or 3)
+    _source_files(folder, rounds or 9)
 
 
 def _libarrow(folder: Path, rounds: int) -> None:
@@ -104,6 +105,13 @@ def _failing_check(folder: Path, rounds: int) -> None:
     ratio = f"{failing.seconds / passing.seconds:.2f} times"
     cells = (str(failing), "a passing one", str(passing), ratio)
     row("A failing `check` on the pyarrow wheel", *cells, "unpacks once", "left to a test")
+
+
+def _source_files(folder: Path, rounds: int) -> None:
+    report: Command = [*_REPORT, Sample("kiwisolver==1.4.8", LINUX).extracted(folder)]
+    commands = {"ours": [*report, "--by", "sourcefile"], "plain": report}
+    ours, plain = take_turns(commands, rounds, folder).values()
+    _ratio("`report --by sourcefile` on kiwisolver", ours, "a plain one", plain, most=5)
 
 
 def _check(folder: Path, binary_size: str) -> Command:

@@ -6,6 +6,7 @@ A check on sizes alone must not import numpy, so readers import this only when a
 from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, field
@@ -172,6 +173,35 @@ class CompileUnits(Struct, frozen=True):
     # For each name, the file name of its static library, or "" for the program's own objects.
     libraries: list[str] = []  # empty if the source does not tell
     libraries_inferred: bool = False  # they are folders of source paths, and no archives
+
+
+class LineRanges(NamedTuple):
+    """Ranges of addresses, each with the line that its code came from, in columns."""
+
+    starts: Column
+    ends: Column
+    files: Column
+    lines: Column  # 0 for code that has no single line
+    sequences: Column  # the same for the ranges of one stretch of code, and ordered as they are
+
+
+class LineTable(NamedTuple):
+    """What DWARF or a PDB says about the source lines of code."""
+
+    paths: list[str]  # whole, as on the build machine
+    ranges: LineRanges  # disjoint and in order; `files` are indexes into `paths`
+
+    @classmethod
+    def joined(cls, paths: list[str], batches: Sequence[LineRanges]) -> "LineTable":
+        """Functions that the linker has folded share their addresses. The first listed has them."""
+        empty = LineRanges._make(as_column() for _ in LineRanges._fields)
+        ranges = LineRanges._make(map(np.concatenate, zip(empty, *batches, strict=True)))
+        order = np.argsort(ranges.sequences, kind="stable")
+        starts, ends = ranges.starts[order], ranges.ends[order]
+        starts[1:] = np.maximum(starts[1:], np.maximum.accumulate(ends)[:-1])
+        kept = ends > starts
+        ranges = LineRanges._make(column[order[kept]] for column in ranges)
+        return cls(paths, ranges._replace(starts=starts[kept]))
 
 
 class Addressing(Enum):

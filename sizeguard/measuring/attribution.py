@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from sizeguard.formats.library_paths import stored_libraries, stored_names
-from sizeguard.formats.tables import Column, CompileUnits, ZeroFilled, as_column
+from sizeguard.formats.tables import Column, CompileUnits, LineTable, ZeroFilled, as_column
 from sizeguard.measuring.build_signs import build_signs
 from sizeguard.measuring.inference import label
 from sizeguard.measuring.missing_names import lacks_local_names, lost_names
@@ -21,6 +21,7 @@ from sizeguard.measuring.program.machine_code import SCANNERS
 from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import NOWHERE, AddressSpace, RangeMap, sums_by
 from sizeguard.measuring.program.table import Reason, SymbolTable
+from sizeguard.measuring.source_lines import source_lines
 from sizeguard.measuring.waste.blobs import large_data
 from sizeguard.measuring.waste.deflating import with_deflated_copies
 from sizeguard.measuring.waste.identical import identical_code
@@ -44,21 +45,25 @@ _LARGEST_SECTION = 1 << 44
 _LABELS = ("anon.", "l_anon.", "l_.str", ".L", "CSWTCH.", "GCC_except_table")
 
 
-def attribute(image: Image, units: CompileUnits | None, infer: bool) -> Binary:
+def attribute(
+    image: Image, units: CompileUnits | None, lines: LineTable | None, infer: bool
+) -> Binary:
     """Add the symbols and pieces to a binary that has only its sizes.
 
     If damage stops the references from being followed, the symbols still own their bytes.
     """
     if image.tables.read_pointers:
-        follow = partial(_attributed, image, units, infer)
+        follow = partial(_attributed, image, units, lines, infer)
         if binary := image.attempt(REFERENCES, follow, None):
             return binary
         tables = replace(image.tables, read_pointers=None)
         image = Image(image.binary, image.data, tables, image.spans, image.notes[-1:])
-    return _attributed(image, units, infer)
+    return _attributed(image, units, lines, infer)
 
 
-def _attributed(image: Image, units: CompileUnits | None, infer: bool) -> Binary:
+def _attributed(
+    image: Image, units: CompileUnits | None, lines: LineTable | None, infer: bool
+) -> Binary:
     program = Program(image, *claim_all(image))
     binary, table, sizes = image.binary, program.table, program.sizes
     named, linked = program.is_symbol, image.tables.read_pointers is not None
@@ -84,6 +89,8 @@ def _attributed(image: Image, units: CompileUnits | None, infer: bool) -> Binary
             binary = replace(
                 binary, libraries=libraries, libraries_inferred=units.libraries_inferred
             )
+    if lines:
+        binary = replace(binary, source_lines=source_lines(program, lines))
     if linked:
         binary = _with_pieces(binary, program, columns, infer)
         del program.edges  # to make room for the lists below

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from sizeguard.errors import ContentError, SizeguardError, damaged
 from sizeguard.formats import IMAGE_KINDS, read_image
-from sizeguard.formats.dwarf import has_dwarf, read_compile_units
+from sizeguard.formats.dwarf import has_dwarf, line_table_cost, read_compile_units, read_line_table
 from sizeguard.formats.layout import Layout
 from sizeguard.inputs.members import slices_of
 from sizeguard.measuring.build_signs import audited_crates, recorded_flags
@@ -24,16 +24,18 @@ from sizeguard.measuring.waste.deflating import deflated
 from sizeguard.snapshot.model import GPU_FILE, Binary, BinaryMetrics, Part, class_sizes
 
 if TYPE_CHECKING:
-    from sizeguard.formats.tables import CompileUnits, SymbolEntries
+    from sizeguard.formats.tables import CompileUnits, LineTable, SymbolEntries
     from sizeguard.measuring.program.image import Image
 
 # Is given an image's declared names and the long work on it, which it carries out.
 Attributing = Callable[[list[str], Callable[[], Binary]], Binary]
 _SLIM_MARK = re.compile(rb"__gnu_lto_slim\0")
+SMALL_LINE_TABLE = 128 << 10  # bytes
 
 
 class Need(Enum):
     NONE = auto()
+    IF_SMALL = auto()  # and readable
     IF_READABLE = auto()
     FOR_LIBRARIES = auto()  # DWARF may be absent, but not damaged
     REQUIRED = auto()
@@ -48,6 +50,7 @@ class Options(Struct, frozen=True, kw_only=True):
     compares: bool = True  # make the checksums that only a comparison of builds needs
     deflate: bool = False  # compress what a zip holds, to predict download savings
     compile_units: Need = Need.NONE
+    source_lines: Need = Need.NONE
     mentions: bool = False  # search the other files of a zip for the names of exports
     debug_images: tuple[DebugSource, ...] = ()
 
@@ -126,24 +129,31 @@ def _measured(
             if names and static.is_partial:
                 names = "partial_map" if isinstance(source, LinkerMap) else "partial_debug_file"
         units = _compile_units(layout, image, twins, options.compile_units)
+        lines = _line_table(layout, image, twins, options.source_lines)
         binary = replace(binary, names=names or binary.names)  # which decides what is inferred
         if options.compares:
             toolchain = replace(binary.toolchain, flags=recorded_flags(layout, image))
             binary = replace(binary, toolchain=toolchain)
         binary = replace(binary, crates=audited_crates(layout, image))
-        binary = _attributed(Image(binary, image, tables, spans), units, options, attributing)
+        binary = _attributed(
+            Image(binary, image, tables, spans), units, lines, options, attributing
+        )
     return with_unknowns(replace(binary, names=names) if names else binary, layout)
 
 
 def _attributed(
-    image: "Image", units: "CompileUnits | None", options: Options, attributing: Attributing
+    image: "Image",
+    units: "CompileUnits | None",
+    lines: "LineTable | None",
+    options: Options,
+    attributing: Attributing,
 ) -> Binary:
     from sizeguard.measuring.attribution import attribute
     from sizeguard.measuring.program.table import declared_symbols
 
     image.keeps_graph, image.compares = options.graph, options.compares
     image.release_pages()
-    work = partial(attribute, image, units, options.infer)
+    work = partial(attribute, image, units, lines, options.infer)
     return attributing(declared_symbols(image).names, work)
 
 
@@ -236,6 +246,33 @@ def _source_files(
     if need is not Need.IF_READABLE and failures:
         raise failures[0]
     return None
+
+
+def _line_table(
+    layout: Layout, image: memoryview, twins: Sequence[DebugSource], need: Need
+) -> "LineTable | None":
+    """The image's own, or else that of the first debug file whose table can be read."""
+    if need is Need.NONE:
+        return None
+    readers: list[tuple[int, Callable[[], LineTable | None]]] = [
+        (line_table_cost(layout), partial(read_line_table, layout, image)),
+        *((twin.line_table_cost, partial(_lines, twin, layout)) for twin in twins),
+    ]
+    failures = []
+    for cost, read in readers:
+        if cost and (need is not Need.IF_SMALL or cost <= SMALL_LINE_TABLE):
+            try:
+                return read()
+            except SizeguardError as error:
+                failures.append(error)
+    if need is Need.REQUIRED and failures:
+        raise failures[0]
+    return None
+
+
+def _lines(source: DebugSource, layout: Layout) -> "LineTable | None":
+    with reading(source.path):
+        return source.line_table(layout)
 
 
 def _units(source: DebugSource, layout: Layout) -> "CompileUnits":

@@ -40,7 +40,9 @@ class MemberReader:
         self.found = Found()
         self._manner, self._allowance, self._announce = manner, allowance, announce
         # No report shows the rows of a nested binary.
-        fewer = replace(manner.options, deflate=False, compile_units=Need.NONE)
+        fewer = replace(
+            manner.options, deflate=False, compile_units=Need.NONE, source_lines=Need.NONE
+        )
         self._nested_manner = replace(manner, options=fewer, grouping=None)
 
     def read(self, contents: Iterable[Content], *, coff_counts: bool = False) -> None:

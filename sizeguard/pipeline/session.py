@@ -66,6 +66,7 @@ def measure(
         graph=graph,
         deflate=deflate,
         compile_units=units_needed(by, compile_units),
+        source_lines=lines_needed(by),
         mentions=mentions,
     )
     grouping = Grouping(by, filter, DEFAULT_BUCKETS if buckets is None else buckets)
@@ -80,6 +81,10 @@ def units_needed(by: By, for_later: bool) -> Need:
     otherwise = Need.IF_READABLE if for_later else Need.NONE
     needs = {"required": Need.REQUIRED, "if present": Need.FOR_LIBRARIES, "none": otherwise}
     return needs[dimension_of(by).compile_units]
+
+
+def lines_needed(by: By, otherwise: Need = Need.NONE) -> Need:
+    return Need.REQUIRED if dimension_of(by).needs_lines else otherwise
 
 
 class Session:

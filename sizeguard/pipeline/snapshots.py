@@ -71,6 +71,9 @@ def _snapshot(
                 raise result
     if options.symbols and options.compile_units is Need.REQUIRED and not errors:
         _require_units(given, artifacts)
+    if options.symbols and options.source_lines is Need.REQUIRED and not errors:
+        is_saved = any(source.kind == "json" for source in outcomes)
+        _require_lines(given, artifacts, is_saved)
     grouping = build.grouping or Grouping()
     return Snapshot(
         by=grouping.by,
@@ -106,6 +109,19 @@ def _require_units(given: Sequence[Path], artifacts: list[Artifact]) -> None:
             f"no linked binary in {', '.join(map(shown, given))} has DWARF, "
             "so there are no compile units to group by",
             "; ".join(sorted(hints)) or None,
+        )
+
+
+def _require_lines(given: Sequence[Path], artifacts: list[Artifact], is_saved: bool) -> None:
+    binaries = [binary for artifact in artifacts for binary in artifact.binaries]
+    if not any(binary.source_lines for binary in binaries):
+        hints = sorted({traits_of(binary.format).dwarf_hint for binary in binaries})
+        if is_saved:
+            hints = ["a snapshot has one only if it was saved with --by sourcefile"]
+        raise InputError(
+            f"no linked binary in {', '.join(map(shown, given))} has a line table, "
+            "so there are no source files to group by",
+            "; ".join(hints) or None,
         )
 
 

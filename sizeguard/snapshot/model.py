@@ -258,6 +258,16 @@ class Graph(Struct, frozen=True):
     table: list[Count] = []  # those of `roots` that are in WebAssembly's function table
 
 
+class SourceLines(Struct, frozen=True):
+    """The code that a line table describes. Each entry is a line's code in one symbol."""
+
+    files: list[str]  # each behind as many folders as tell it from the others
+    file: list[Count]  # index into `files`
+    line: list[Word]  # 0 for code that has no single line
+    symbol: list[int]  # index into the symbols, or -1
+    size: list[Count]
+
+
 class GpuCode(Struct, frozen=True):
     """The entries of a binary's CUDA fat binaries that are for one architecture."""
 
@@ -421,6 +431,7 @@ class Binary(Struct, frozen=True, kw_only=True):
     # For each unit, its static library, or "" for the program's own objects. Empty if unknown.
     libraries: list[str] = []
     libraries_inferred: bool = False  # from the paths in DWARF, and not from a map or PDB
+    source_lines: SourceLines | None = None  # null without a line table, or if it was not asked for
     symbols: Symbols | None = None
     zero_filled: list[LargeSymbol] | None = None  # the larger symbols with no bytes in the file
     inferred_size: Count | None = None  # bytes whose owner is inferred; none is in `named_size`

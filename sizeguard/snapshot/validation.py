@@ -15,6 +15,7 @@ from sizeguard.snapshot.model import (
     Graph,
     Pieces,
     Snapshot,
+    SourceLines,
     class_sizes,
 )
 from sizeguard.system.files import shown
@@ -30,7 +31,10 @@ def read_snapshot(path: Path) -> Snapshot:
         # The symbols are many, and `inconsistency` holds their figures to the file's size.
         binaries = artifact.all_binaries
         nested = artifact.nested and replace(artifact.nested, binaries=[])
-        bare = [replace(binary, symbols=None, pieces=None, graph=None) for binary in binaries]
+        bare = [
+            replace(binary, symbols=None, pieces=None, graph=None, source_lines=None)
+            for binary in binaries
+        ]
         figures = replace(artifact, binaries=bare, nested=nested)
         if not is_in_range(to_builtins(replace(figures, measurements={})), _LARGEST_COUNT):
             raise damaged("a figure is out of range").about(shown(path))
@@ -53,6 +57,8 @@ def inconsistency(binary: Binary) -> str | None:
         return gpu_fault
     if graph_fault := binary.graph and _fault_of_graph(binary, binary.graph):
         return graph_fault
+    if lines_fault := binary.source_lines and _fault_of_lines(binary, binary.source_lines):
+        return lines_fault
     if sum(t.size * t.copies for t in binary.repeated_data) > binary.classes[ByteClass.RODATA]:
         return "the repeated data has more bytes than there are"
     if (found := binary.unoptimized) and (
@@ -140,6 +146,22 @@ def _fault_of_graph(binary: Binary, graph: Graph) -> str | None:
     largest = max(graph.slot_sizes + graph.link_sizes, default=0)
     if sum(graph.data_sizes) > _LARGEST_FILE or largest * nodes > 1 << 62:
         return "the graph of references has more bytes than there are"
+    return None
+
+
+def _fault_of_lines(binary: Binary, lines: SourceLines) -> str | None:
+    if len({len(lines.file), len(lines.line), len(lines.symbol), len(lines.size)}) > 1:
+        return "the columns of the source lines differ in length"
+    if max(lines.file, default=-1) >= len(lines.files):
+        return "a source line lies in a file that does not exist"
+    left = dict(enumerate(binary.symbols.size if binary.symbols else ()))
+    left[-1] = code = binary.classes[ByteClass.CODE]
+    if not left.keys() >= set(lines.symbol):
+        return "a source line lies in a symbol that does not exist"
+    for symbol, size in zip(lines.symbol, lines.size, strict=True):
+        left[symbol] -= size
+    if sum(lines.size) > code or min(left.values()) < 0:
+        return "the source lines have more code than there is"
     return None
 
 

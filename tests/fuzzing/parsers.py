@@ -19,7 +19,7 @@ from fuzzing import containers, seeds
 from sizeguard.errors import ContentError
 from sizeguard.formats import IMAGE_KINDS, read_image
 from sizeguard.formats.cuda import fatbin, kernels
-from sizeguard.formats.dwarf import has_dwarf, read_compile_units
+from sizeguard.formats.dwarf import has_dwarf, read_compile_units, read_line_table
 from sizeguard.formats.layout import Layout
 from sizeguard.formats.maps import read_map
 from sizeguard.formats.pdb import compile_units, streams, symbols
@@ -97,6 +97,8 @@ def read_tables(data: bytes) -> None:
 
 def read_debug_file(data: bytes) -> None:
     if has_dwarf(layout := _layout(data)):
+        with suppress(ContentError):
+            read_line_table(layout, memoryview(data))
         read_compile_units(layout, memoryview(data))
 
 

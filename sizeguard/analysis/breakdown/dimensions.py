@@ -1,27 +1,40 @@
 """What each `--by` is. The rest of the package asks this table, and importing it takes no numpy."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from msgspec import Struct, field
 
-from sizeguard.analysis.breakdown import labels
+from sizeguard.analysis.breakdown import labels, source_files
 from sizeguard.errors import SizeguardError
-from sizeguard.snapshot.model import Binary, By, Group, Part
+from sizeguard.snapshot.model import Binary, By, Group
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 
 if TYPE_CHECKING:
-    from sizeguard.analysis.breakdown.items import Items
+    from sizeguard.analysis.breakdown.rows import Breakdown
+
+
+def _sections(breakdown: "Breakdown", row: str, size: int) -> Counter[str]:
+    return labels.sections_of(breakdown.items, breakdown.keys, row, size)
+
+
+def _by_class(breakdown: "Breakdown") -> list[Group]:
+    return labels.by_class(breakdown.chosen_parts())
+
+
+def _by_section(breakdown: "Breakdown") -> list[Group]:
+    return labels.by_section(breakdown.chosen_parts())
 
 
 class Dimension(NamedTuple):
     title: str
     # Either each symbol and piece gets a label, which is its row, or the rows come straight from
-    # the bytes of the binary's sections that a filter leaves.
+    # the bytes that a filter leaves.
     label: labels.Labeller | None = None
-    divide: Callable[[Sequence[Part]], list[Group]] | None = None
+    divide: Callable[["Breakdown"], list[Group]] | None = None
     compile_units: Literal["none", "if present", "required"] = "none"
+    needs_lines: bool = False
     counts: str = ""  # the title of the column of counts, if they are not of symbols
 
     shows_inferred: bool = False  # code without a name joins the row of its inferred owner
@@ -33,9 +46,9 @@ class Dimension(NamedTuple):
     is_outer_scope: bool = False
 
     # How a row opens: into the scopes of its symbols, or else into the sizes that `parts` gives
-    # from the items, their labels, and the row's name and size.
+    # from the breakdown, and the row's name and size.
     opens_into_scopes: bool = False
-    parts: Callable[["Items", Sequence[str], str, int], Counter[str]] | None = labels.sections_of
+    parts: Callable[["Breakdown", str, int], Counter[str]] | None = _sections
 
     # In a comparison.
     is_exact: Callable[[Binary], bool] | None = None  # whether an address tells an item's row
@@ -46,8 +59,8 @@ class Dimension(NamedTuple):
 # Views name these to leave out a table that would repeat the rows.
 BY_SYMBOL = Dimension("Symbol", labels.by_symbol, sets_data_apart=True)
 BY_BUCKET = Dimension("Bucket", labels.by_bucket, opens_into_scopes=True, traces_origins=False)
-BY_CLASS = Dimension("Class", divide=labels.by_class, parts=None, traces_origins=False)
-BY_SECTION = Dimension("Section", divide=labels.by_section, parts=None, traces_origins=False)
+BY_CLASS = Dimension("Class", divide=_by_class, parts=None, traces_origins=False)
+BY_SECTION = Dimension("Section", divide=_by_section, parts=None, traces_origins=False)
 BY_LIBRARY = Dimension(
     "Library",
     labels.by_library,
@@ -85,6 +98,13 @@ DIMENSIONS: dict[By, Dimension] = {
         opens_into_scopes=True,
         parts=None,
         is_exact=lambda binary: bool(binary.units),
+    ),
+    "sourcefile": Dimension(
+        "Source file",
+        divide=source_files.by_source_file,
+        needs_lines=True,
+        parts=source_files.lines_of,
+        traces_origins=False,
     ),
     "library": BY_LIBRARY,
 }

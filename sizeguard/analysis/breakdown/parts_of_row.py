@@ -43,7 +43,7 @@ def section_changes(old: Breakdown | None, new: Breakdown | None, row: Cause) ->
 
 def _parts(breakdown: Breakdown, name: str, size: int) -> Counter[str]:
     parts = breakdown.dimension.parts
-    return parts(breakdown.items, breakdown.keys, name, size) if parts else Counter()
+    return parts(breakdown, name, size) if parts else Counter()
 
 
 def _scopes(breakdown: Breakdown, row: str) -> tuple[Counter[str], Counter[str]]:

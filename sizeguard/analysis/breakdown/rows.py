@@ -63,7 +63,7 @@ class Breakdown:
     def rows(self) -> list[Group]:
         """Every row that is not empty, largest first."""
         if self.dimension.divide:
-            rows = merged(self.dimension.divide(self._chosen_parts()))
+            rows = merged(self.dimension.divide(self))
         else:
             apart = [*self.gpu_rows, _unnamed(NOT_ATTRIBUTABLE, self.unattributable)]
             rows = merged([*self._item_rows(), *apart, *self.remainders()])
@@ -213,7 +213,8 @@ class Breakdown:
             for key, size, extra, inferred, count in zip(index, *sums, counts, strict=True)
         ]
 
-    def _chosen_parts(self) -> list[Part]:
+    def chosen_parts(self) -> list[Part]:
+        """The bytes of each part that the filter leaves."""
         if self.grouping.filter is None:
             return self.binary.parts
         own = zip(self.binary.parts, self.items.own_by_part(self.chosen), strict=True)

@@ -14,7 +14,7 @@ from sizeguard.cli.baselines import Baselines, baseline_options
 from sizeguard.cli.ci_reports import CiReports
 from sizeguard.cli.output import Output, shareable, show_problems, warn
 from sizeguard.cli.reading import Reading
-from sizeguard.measuring.binary import Options
+from sizeguard.measuring.binary import Need, Options
 from sizeguard.output.views.check.screen import DEFAULT_TOP, check_sheet, check_view
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2}
@@ -91,7 +91,9 @@ def check(
             require_same_config=require_same_config,
         )
         if baselines.are_given or selected.needs_symbols:
-            snapshot, base = baselines.compare(reading, paths, Options(graph=baselines.are_given))
+            lines = Need.IF_SMALL if baselines.base else Need.NONE  # to name an inlined header
+            wanted = Options(graph=baselines.are_given, source_lines=lines)
+            snapshot, base = baselines.compare(reading, paths, wanted)
             result = judge(snapshot, base=base)
         else:
             # Symbols are the slow part, so they are read only when there is something to explain.

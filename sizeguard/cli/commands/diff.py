@@ -10,9 +10,9 @@ from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
 from sizeguard.cli.published import nothing_before
 from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
-from sizeguard.measuring.binary import Options
+from sizeguard.measuring.binary import Need, Options
 from sizeguard.output.views.diff.artifacts import Detail, diff_sheet, diff_view, view_depth
-from sizeguard.pipeline.session import units_needed
+from sizeguard.pipeline.session import lines_needed, units_needed
 from sizeguard.snapshot.model import By
 
 
@@ -56,9 +56,9 @@ def diff(
     longer: Detail = "shown" if in_full else "folded"
     # Only text and JSON say what pulls a row in.
     graph = output.format not in ("csv", "html") or bool(output.summary)
-    pair = reading.measure_pair(
-        old, [new], Options(graph=graph, compile_units=units_needed(by, False))
-    )
+    lines = lines_needed(by, Need.IF_SMALL if graph else Need.NONE)  # to name an inlined header
+    wanted = Options(graph=graph, compile_units=units_needed(by, False), source_lines=lines)
+    pair = reading.measure_pair(old, [new], wanted)
     if problems := [*(pair.old.errors if pair.old else ()), *pair.new.errors]:
         show_problems(problems)
         return 2

@@ -19,7 +19,7 @@ from sizeguard.output.views.advice import best_advice
 from sizeguard.output.views.report.artifacts import report_sheet, report_view
 from sizeguard.output.views.report.binary import Page
 from sizeguard.output.views.report.buckets import bucket_sheet, bucket_view
-from sizeguard.pipeline.session import units_needed
+from sizeguard.pipeline.session import lines_needed, units_needed
 from sizeguard.snapshot.metrics import Family, parse_metric
 from sizeguard.snapshot.model import By, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS
@@ -82,7 +82,9 @@ def report(
             output.summary or filter or binary or in_full or (evidence, bucket) != (None, None)
         )
         is_brief = output.format == "terminal" and not asks_more
-        wanted = Options(compares=saved, compile_units=units_needed(by, saved))
+        wanted = Options(
+            compares=saved, compile_units=units_needed(by, saved), source_lines=lines_needed(by)
+        )
         snapshot = reading.measure(paths, wanted, grouping, is_brief)
 
     @cache

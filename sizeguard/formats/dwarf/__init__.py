@@ -1,4 +1,4 @@
-"""The DWARF reader. It tells which compile unit each range of addresses came from."""
+"""The DWARF reader. It tells which compile unit and line each range of addresses came from."""
 
 import struct
 import zlib
@@ -12,9 +12,10 @@ from sizeguard.system.files import CHUNK, reader
 from sizeguard.system.limits import Limit
 
 if TYPE_CHECKING:
-    from sizeguard.formats.tables import CompileUnits
+    from sizeguard.formats.tables import CompileUnits, LineTable
 
-_NEEDED = (
+_FOR_LINES = ("line", "line_str", "str", "info", "abbrev")
+_FOR_UNITS = (
     "info",
     "abbrev",
     "aranges",
@@ -27,7 +28,7 @@ _NEEDED = (
 )
 _KEYS = {
     name: key
-    for key in _NEEDED
+    for key in (*_FOR_UNITS, *_FOR_LINES)
     # Mach-O cuts the name of a section at 16 characters.
     for name in (f".debug_{key}", f".zdebug_{key}", "__DWARF," + f"__debug_{key}"[:16])
 }
@@ -53,12 +54,39 @@ def read_compile_units(layout: Layout, data: memoryview) -> "CompileUnits":
     """Read an image that has DWARF. Raise ContentError if that cannot be decoded."""
     from sizeguard.formats.dwarf.compile_units import decode
 
-    contents = {
-        _KEYS[name]: bytes(_unpacked(layout, name, data[place.start : place.stop]))
-        for name, place in layout.debug_sections.items()
-        if name in _KEYS
-    }
+    contents = {key: bytes(content) for key, content in _sections(layout, data, _FOR_UNITS).items()}
     return decode(contents, layout.dwarf_base, layout.toolchain)
+
+
+def line_table_cost(layout: Layout) -> int:
+    """The bytes that reading it goes through: the table, and what is unpacked. 0 if it has none."""
+    sizes = {name: len(place) for name, place in layout.debug_sections.items()}
+    table = sum(size for name, size in sizes.items() if _KEYS.get(name) == "line")
+    packed = sum(
+        size
+        for name, size in sizes.items()
+        if _KEYS.get(name) in _FOR_LINES
+        and (name in layout.compressed_sections or name.startswith(".zdebug"))
+    )
+    return table + packed if table and layout.kind != "object" else 0
+
+
+def read_line_table(layout: Layout, data: memoryview) -> "LineTable":
+    """Raise ContentError if it cannot be decoded."""
+    from sizeguard.formats.dwarf.line_programs import decode
+
+    order = layout.toolchain.byte_order or "little"
+    return decode(_sections(layout, data, _FOR_LINES), layout.dwarf_base, order)
+
+
+def _sections(
+    layout: Layout, data: memoryview, keys: tuple[str, ...]
+) -> dict[str, bytes | memoryview]:
+    return {
+        _KEYS[name]: _unpacked(layout, name, data[place.start : place.stop])
+        for name, place in layout.debug_sections.items()
+        if _KEYS.get(name) in keys
+    }
 
 
 def _unpacked(layout: Layout, name: str, content: memoryview) -> bytes | memoryview:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from sizeguard.errors import ContentError
 from sizeguard.formats import FORMATS, read_image
-from sizeguard.formats.dwarf import has_dwarf, read_compile_units
+from sizeguard.formats.dwarf import has_dwarf, line_table_cost, read_compile_units, read_line_table
 from sizeguard.formats.layout import Layout
 from sizeguard.inputs.members import slices_of
 from sizeguard.inputs.sniff import Kind, sniff
@@ -17,7 +17,7 @@ from sizeguard.snapshot.model import Binary, ByteClass
 from sizeguard.system.files import mapped, shown, unreadable
 
 if TYPE_CHECKING:
-    from sizeguard.formats.tables import CompileUnits, SymbolEntries
+    from sizeguard.formats.tables import CompileUnits, LineTable, SymbolEntries
 
 FROM_ONE_LINK = "take the debug file from the link that made the binary"
 _LINK_WITH_ID = "link with -Wl,--build-id, and take both files from that one link"
@@ -33,6 +33,7 @@ class DebugSource(ABC):
     path: Path
     has_symbols: bool
     has_units: bool
+    line_table_cost: int = 0  # the bytes that reading its line table goes through; 0 without one
     build_id: str | None = None  # that of its image
     has_libraries: ClassVar[bool] = False  # its units name their static library, and read quickly
 
@@ -50,6 +51,10 @@ class DebugSource(ABC):
     @abstractmethod
     def compile_units(self, layout: Layout) -> "CompileUnits":
         """In the addresses of `layout`, which it belongs to and which has its tables."""
+
+    def line_table(self, layout: Layout) -> "LineTable | None":
+        """In the addresses of `layout`, which it belongs to."""
+        return None
 
     def identity(self, binary: Binary | None) -> str:
         """How it differs from a binary that it does not belong to, as in "has build id 1f"."""
@@ -86,6 +91,10 @@ class DebugImage(DebugSource):
         kind, data = self._content()
         return read_compile_units(_of_same_code(read_image(kind, data, tables=False), layout), data)
 
+    def line_table(self, layout: Layout) -> "LineTable":
+        kind, data = self._content()
+        return read_line_table(_of_same_code(read_image(kind, data, tables=False), layout), data)
+
     def mismatch_hint(self, binary: Binary | None) -> str:
         has_ids = self.build_id and (binary is None or binary.toolchain.build_id)
         return FROM_ONE_LINK if has_ids else _LINK_WITH_ID
@@ -104,6 +113,7 @@ def debug_images(path: Path, head: bytes) -> Iterator[DebugImage]:
                 path=path,
                 has_symbols=has_symbol_table(layout),
                 has_units=has_dwarf(layout),
+                line_table_cost=line_table_cost(layout),
                 build_id=layout.toolchain.build_id,
                 slice=index,
                 arch=layout.arch,

@@ -20,7 +20,7 @@ def test_one_row_adds_a_dimension_whose_rows_open_in_a_way_of_their_own(monkeypa
     def by_length(items, names, rules):
         return Labels(["long" if len(name) > 12 else "short" for name in items.names])
 
-    def halves(items, labels, row, size):
+    def halves(breakdown, row, size):
         return Counter({f"{row}:1": size // 2, f"{row}:2": size - size // 2})
 
     monkeypatch.setitem(DIMENSIONS, "length", Dimension("Length", by_length, parts=halves))

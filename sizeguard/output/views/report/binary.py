@@ -30,6 +30,7 @@ from sizeguard.output.views.common.marks import MARK, mark
 from sizeguard.output.views.report.anatomy import anatomy
 from sizeguard.output.views.report.buckets import bucket_blocks, bucket_line, buckets_worth_showing
 from sizeguard.output.views.report.limits import limit_table
+from sizeguard.output.views.report.source_files import largest_source_file, source_file_table
 from sizeguard.snapshot.model import Artifact, Binary, Blob, Group
 from sizeguard.system.wording import exact, percent, readable, short_size
 
@@ -51,7 +52,6 @@ class Page(NamedTuple):
 def binary_blocks(binary: Binary, artifact: Artifact, page: Page, level: int) -> Iterator[Block]:
     dimension, pattern, top = page.grouping.dimension, page.grouping.filter, page.top
     name = artifact.name if level == 1 else binary.path
-    parts = _parts_of_first(binary, page.grouping)
     yield Heading((Name(name), *_sentence(binary, page.grouping, level)), level)
     yield Line(_figures(binary))
     if binary.gpu_fault:
@@ -61,8 +61,10 @@ def binary_blocks(binary: Binary, artifact: Artifact, page: Page, level: int) ->
     limits = findings_on(binary, artifact, page.findings)
     if page.in_full:
         yield from limit_table(limits, top)
-    if binary.groups:
-        yield _group_table(binary, dimension, top, parts)
+    if binary.groups and dimension.needs_lines:
+        yield source_file_table(binary, page.grouping, top)
+    elif binary.groups:
+        yield _group_table(binary, dimension, top, _parts_of_first(binary, page.grouping))
     if pattern:
         return
     yield from _library_coverage(binary, artifact) if dimension is BY_LIBRARY else _coverage(binary)
@@ -91,6 +93,8 @@ def _sentence(binary: Binary, grouping: Grouping, level: int) -> Words:
         return f"{size}; symbols that match ", Name(grouping.filter), f" take {share}."
     if not binary.groups:
         return (f"{size}.",)
+    if grouping.dimension.needs_lines:
+        return size, *largest_source_file(binary)
     first = binary.groups[0]
     share = mark(first) + percent(first.size, total)
     if is_most_of(first, binary):
