@@ -58,7 +58,9 @@ class LinkMap(Struct, kw_only=True):
 
     def infer_inputs(self, starts: list[tuple[int, str]], extents: list[tuple[int, int]]) -> None:
         """For a map that names only the file of each symbol, if any: it reaches to the next."""
-        files = dict(reversed(starts))  # the first alias has the bytes
+        files: dict[int, str] = {}
+        for address, file in starts:  # the first alias that has a file has the bytes
+            files[address] = files.get(address) or file
         waiting = sorted(files.items(), reverse=True)
         for start, end in sorted(extents):
             while waiting and waiting[-1][0] < end:

@@ -57,8 +57,14 @@ def parse(lines: Iterator[str]) -> LinkMap:
 
 
 def _file(column: str) -> str:
-    """`zlib:inflate.obj` is a member of zlib.lib, and `<linker-defined>` is no file."""
+    """`zlib:inflate.obj` is a member of zlib.lib.
+
+    `<linker-defined>` is no file, nor is `* CIL library *:* CIL module *`, which link.exe gives to
+    some aliases under /LTCG.
+    """
+    if column.startswith(("<", "*")) or column.endswith("*"):
+        return ""
     library, colon, member = column.partition(":")
     if not colon or member.startswith(("\\", "/")):
-        return "" if column.startswith("<") else column
+        return column
     return f"{library}{'' if library.endswith(('.lib', '.a', '.rlib')) else '.lib'}({member})"
