@@ -13,6 +13,7 @@ from sizeguard.formats.tables import Column, as_column
 from sizeguard.measuring.program.image import Image, once
 from sizeguard.measuring.program.ranges import expanded
 from sizeguard.snapshot.model import ByteClass
+from sizeguard.system.arrays import firsts_of
 from sizeguard.system.limits import Limit
 
 _BUILD_INFO = re.compile(rb"\xff Go buildinf:[\4\x08]")
@@ -22,9 +23,11 @@ _LONGEST_NAME, _LONGEST_MODULE_LIST = 1024, 1 << 22
 _HEADER = re.compile(
     rb"(?:([\xf0\xf1\xfa])\xff\xff\xff|\xff\xff\xff([\xf0\xf1\xfa]))\0\0[\1\2\4][\4\x08]"
 )
-_GO_1_16, _GO_1_18, _GO_1_20 = 0xFA, 0xF0, 0xF1
-# Words into the runtime's record of the module: the start of the code, and of the functions' data.
-_TEXT_WORD, _FUNCTION_DATA_WORD = 22, {_GO_1_18: 38, _GO_1_20: 40}
+_GO_1_16, _GO_1_20 = 0xFA, 0xF1
+# Words into the runtime's record of the module: the start of the code. That of the functions' data
+# is one of the later ones, and moves between releases whose tables have the same magic number.
+_TEXT_WORD, _LATER_WORDS = 22, np.arange(23, 64)
+_MAPS_CHECKED, _MOST_BITMAPS, _NEARLY_ALL = 256, 1 << 16, 0.8
 _ABSENT = 0xFFFFFFFF
 
 
@@ -93,8 +96,7 @@ def _read_table(image: Image, header: int, module: int, version: int) -> GoProgr
         raise damaged("it lists more functions than it has room for")
     Limit.SYMBOLS.enforce(count)
     entries = table_at + 2 * entry * np.arange(count + 1)
-    words = as_column([_TEXT_WORD, _FUNCTION_DATA_WORD.get(version, 0)])
-    text_at, data_at = image.pointers_at(module + word * words)
+    (text_at,) = image.pointers_at(as_column([module + word * _TEXT_WORD]))
     starts = image.pointers_at(entries) if is_old else image.numbers_at(entries, 4) + text_at
     records = table_at + image.numbers_at(entries[:-1] + entry, entry)
     addresses, after_start = starts[:-1], records + entry
@@ -112,9 +114,13 @@ def _read_table(image: Image, header: int, module: int, version: int) -> GoProgr
     tables = image.numbers_at(after_start + 24, 4).clip(0, 8)
     rows, within = expanded(tables)
     add(rows, tail[rows] + 4 * within, values_at, 0)
-    if not is_old and data_at != NO_ADDRESS:  # stack maps and inlining trees
+    if not is_old:  # stack maps and inlining trees
         rows, within = expanded(image.numbers_at(tail - 1, 1).clip(0, 12))
-        add(rows, tail[rows] + 4 * (tables[rows] + within), int(data_at), _ABSENT)
+        places, is_first = tail[rows] + 4 * (tables[rows] + within), within == 0
+        argument_sizes = image.numbers_at(after_start[rows[is_first]] + 4, 4)
+        maps = image.numbers_at(places[is_first], 4)
+        if (data_at := _function_data(image, module, maps, argument_sizes)) != NO_ADDRESS:
+            add(rows, places, data_at, _ABSENT)
     return GoProgram(
         image.names_at(names, _LONGEST_NAME),
         addresses,
@@ -122,3 +128,20 @@ def _read_table(image: Image, header: int, module: int, version: int) -> GoProgr
         np.concatenate(users),
         np.concatenate(used),
     )
+
+
+def _function_data(image: Image, module: int, maps: Column, argument_sizes: Column) -> int:
+    """The address from which these offsets lead to the maps of the functions' arguments.
+
+    Such a map has a count of bitmaps, and then their length, which is at most a bit for each word,
+    or two for a function in assembly.
+    """
+    rows = firsts_of(maps)
+    rows = rows[maps[rows] != _ABSENT][:_MAPS_CHECKED]
+    for address in image.pointers_at(module + image.word_size * _LATER_WORDS).tolist():
+        counts, bits = (image.numbers_at(address + maps[rows] + at, 4) for at in (0, 4))
+        fits = (counts > 0) & (counts < _MOST_BITMAPS)
+        fits &= bits <= 2 * (argument_sizes[rows] // image.word_size + 1)
+        if address != NO_ADDRESS and fits.sum() > _NEARLY_ALL * len(rows):
+            return int(address)
+    return NO_ADDRESS

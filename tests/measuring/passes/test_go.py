@@ -5,8 +5,10 @@ import subprocess
 
 import pytest
 from support import go
-from support.programs import binary_of, program_of, rows_of
+from support.programs import binary_of, image_of, program_of, rows_of
 
+from sizeguard.formats.tables import as_column
+from sizeguard.measuring.passes.golang import go_program
 from sizeguard.measuring.program.table import Reason
 from sizeguard.symbols.names import STANDARD_LIBRARY, go_package
 
@@ -56,6 +58,30 @@ def test_a_stripped_program_keeps_its_functions_packages_and_versions(tmp_path, 
     assert {e.owner for e in binary.evidence if e.kind == "go package"} == modules
     assert modules <= {row.name for row in binary.groups}
     assert "main.main" in binary.pieces.name
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("target", "word", "more_words"), [("linux/amd64", 8, 5), ("linux/386", 4, 2)]
+)
+def test_the_data_of_functions_is_found_wherever_the_module_record_points_at_it(
+    tmp_path, target, word, more_words
+):
+    """Releases of Go add fields before that pointer, which is then among other pointers."""
+    path = go.build(tmp_path, target, "tool", "-ldflags=-w")
+    listing = re.findall(r"(\w+) \w (.+)", go.run(tmp_path, "tool", "nm", path))
+    symbols = {name.replace("go:", "go."): int(address, 16) for address, name in listing}
+    image = image_of(path)
+    expected = go_program(image).records.tolist()
+    assert symbols["go.func.*"] in expected
+
+    data = bytearray(path.read_bytes())
+    (record,) = image.space.locate(as_column([symbols["runtime.firstmoduledata"]])).offsets
+    at = data.index(symbols["go.func.*"].to_bytes(word, "little"), record)
+    another_pointer = symbols["runtime.types"].to_bytes(word, "little")
+    data[at : at + word * (more_words + 1)] = another_pointer * more_words + data[at : at + word]
+    (moved := tmp_path / "moved").write_bytes(data)
+    assert go_program(image_of(moved)).records.tolist() == expected
 
 
 def comparable(name):
