@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from sizeguard.formats.tables import Column
+from sizeguard.measuring.passes.constants import without_nameless_constants
 from sizeguard.measuring.passes.data import used_data
 from sizeguard.measuring.passes.functions import called_functions, go_functions, unnamed_functions
 from sizeguard.measuring.passes.gpu_owners import gpu_code
@@ -37,6 +38,8 @@ PASSES: tuple[Pass, ...] = (
 def claim_all(image: Image, passes: Sequence[Pass] = PASSES) -> tuple[SymbolTable, RangeMap]:
     owned, offered, row_count = RangeMap(), [], 0
     for offer in passes:
+        if offer is used_data:  # references can be followed only once the functions are known
+            owned = without_nameless_constants(image, owned)
         offered.append(table := offer(image, owned))
         owned = claim_rows(owned, image.space, table, row_count)
         row_count += len(table.names)
