@@ -128,6 +128,7 @@ def _reasons(artifact: str, tracer: Tracer, items: list[int], top: int) -> Binar
     chains, chain_count = shortest_chains(tracer, matches, top)
     is_inferred = tracer.items.bases > Basis.EXACT
     inferred = {item for item in items if is_inferred[item]}
+    export_count, exported_size = tracer.kept_by_exports(matches)
     return BinaryReasons(
         artifact=artifact,
         path=binary.path,
@@ -137,6 +138,8 @@ def _reasons(artifact: str, tracer: Tracer, items: list[int], top: int) -> Binar
         dominated_size=tracer.size_of(_gone_without(tracer, matches)),
         match_count=len(owners),
         matches=nlargest(top, map(match, groups), key=lambda row: row.dominated_size),
+        export_count=export_count,
+        exported_size=exported_size,
         puller_count=len(pullers),
         pullers=nlargest(top, rows, key=lambda row: (row.reached_size, row.dominated_size)),
         chain_count=chain_count,

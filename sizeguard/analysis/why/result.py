@@ -56,12 +56,18 @@ class BinaryReasons(Struct, frozen=True, kw_only=True):
     dominated_size: int  # the matches, and all that only they keep
     match_count: int
     matches: list[Match]
+    export_count: int = 0  # of the matches, less the standard library's that something here uses
+    exported_size: int = 0  # the part of `size` that those keep, whoever else uses it
     puller_count: int
     pullers: list[Puller]
     chain_count: int
     chains: list[Chain]
     unexplained_size: int  # of the whole binary: what no export or entry point is seen to reach
     blind_spots: list[str]
+
+    @property
+    def is_kept_by_exports(self) -> bool:
+        return 2 * self.exported_size > self.size
 
 
 class Why(Struct, frozen=True, kw_only=True):

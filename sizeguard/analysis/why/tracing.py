@@ -141,6 +141,12 @@ class Tracer:
             shares[puller] += self.sizes[node] * (node in matches)
         return [puller for puller, _ in shares.most_common()], between
 
+    def kept_by_exports(self, matches: Collection[int]) -> tuple[int, int]:
+        """How many of the matches are exports, and the bytes of matches that those keep."""
+        exports = set(self.roots).intersection(self.network.exports, matches)
+        is_kept = self.network.reached_from(exports)
+        return len(exports), self.size_of(node for node in matches if is_kept[node])
+
     def reached_size(self, pullers: list[int], matches: Collection[int], between: set[int]) -> int:
         return self.size_of(n for n in self._spread(pullers, between) if n in matches)
 

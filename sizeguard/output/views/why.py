@@ -79,7 +79,8 @@ def _binary(pattern: str, found: BinaryReasons, with_artifact: bool) -> Iterator
             )
             for puller in found.pullers
         ]
-        headers = ("Pulled in by", "Reaches", "Keeps alone", "Bytes that go with it")
+        title = "Also used by" if found.is_kept_by_exports else "Pulled in by"
+        headers = (title, "Reaches", "Keeps alone", "Bytes that go with it")
         yield Table(headers, "lrrr", rows + _more(found.puller_count, found.pullers, 3))
     yield Heading("Shortest chains")
     for chain in found.chains[:_CHAINS_SHOWN]:
@@ -97,6 +98,10 @@ def _binary(pattern: str, found: BinaryReasons, with_artifact: bool) -> Iterator
 
 
 def _pulled_in(found: BinaryReasons) -> Words:
+    if found.is_kept_by_exports:
+        exports = counted(found.export_count, "export") if found.export_count > 1 else "export"
+        mostly = "mostly " * (found.exported_size < found.size)
+        return (f", and is {mostly}kept by its {exports}",)
     if not found.pullers:
         return (f", and is reached {_STARTS[found.chains[0].start]}",) if found.chains else ()
     first = found.pullers[0]

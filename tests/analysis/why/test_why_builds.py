@@ -175,3 +175,21 @@ def test_a_function_and_the_parts_split_off_from_it_are_one_step(tmp_path):
     """
     (chain,) = reasons("zip", collected(tmp_path, "gcc-lld", source))["chains"]
     assert names(chain["links"]) == ["entry", "load", "zip::open"]
+
+
+def test_code_that_is_exported_is_kept_by_its_exports_and_not_by_a_caller(tmp_path):
+    source = """
+    namespace zip {
+    KEEP static int step(int n) { return n * n / 7; }
+    KEEP int pack(int n) { return step(n) + 1; }
+    KEEP int unpack(int n) { return step(n) - 1; }
+    }
+    EXPORT int entry(int n) { return zip::pack(n) * zip::unpack(n); }
+    """
+    exported = toolchains.build(tmp_path / "exported", "gcc-lld", source)
+    found = reasons("zip", exported)
+    assert (found["export_count"], found["exported_size"]) == (2, found["size"])
+    assert found["pullers"][0]["dominated_match_size"] == 0
+    assert ", and is kept by its 2 exports." in run("why", "zip", exported).out
+    hidden = collected(tmp_path / "hidden", "gcc-lld", source)
+    assert ", and is pulled in by entry." in run("why", "zip", hidden).out
