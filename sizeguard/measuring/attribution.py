@@ -46,23 +46,23 @@ _LABELS = ("anon.", "l_anon.", "l_.str", ".L", "CSWTCH.", "GCC_except_table")
 
 
 def attribute(
-    image: Image, units: CompileUnits | None, lines: LineTable | None, infer: bool
+    image: Image, units: CompileUnits | None, infer: bool, lines: LineTable | None = None
 ) -> Binary:
     """Add the symbols and pieces to a binary that has only its sizes.
 
     If damage stops the references from being followed, the symbols still own their bytes.
     """
     if image.tables.read_pointers:
-        follow = partial(_attributed, image, units, lines, infer)
+        follow = partial(_attributed, image, units, infer, lines)
         if binary := image.attempt(REFERENCES, follow, None):
             return binary
         tables = replace(image.tables, read_pointers=None)
         image = Image(image.binary, image.data, tables, image.spans, image.notes[-1:])
-    return _attributed(image, units, lines, infer)
+    return _attributed(image, units, infer, lines)
 
 
 def _attributed(
-    image: Image, units: CompileUnits | None, lines: LineTable | None, infer: bool
+    image: Image, units: CompileUnits | None, infer: bool, lines: LineTable | None
 ) -> Binary:
     program = Program(image, *claim_all(image))
     binary, table, sizes = image.binary, program.table, program.sizes

@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 # Is given an image's declared names and the long work on it, which it carries out.
 Attributing = Callable[[list[str], Callable[[], Binary]], Binary]
 _SLIM_MARK = re.compile(rb"__gnu_lto_slim\0")
-SMALL_LINE_TABLE = 128 << 10  # bytes
 
 
 class Need(Enum):
@@ -51,6 +50,7 @@ class Options(Struct, frozen=True, kw_only=True):
     deflate: bool = False  # compress what a zip holds, to predict download savings
     compile_units: Need = Need.NONE
     source_lines: Need = Need.NONE
+    small_lines: float = 0  # the bytes of line table that are small, for each byte of an image
     mentions: bool = False  # search the other files of a zip for the names of exports
     debug_images: tuple[DebugSource, ...] = ()
 
@@ -72,7 +72,26 @@ def measure_images(
             layout = replace(layout, text_size=None, allocated_size=None)
         if not layout.debug_only:
             binaries.append(_measured(layout, image, path, compressed_size, options, attributing))
-    return binaries
+    return _with_unserved_slices_noted(binaries, options.debug_images)
+
+
+def _with_unserved_slices_noted(
+    slices: list[Binary], sources: Sequence[DebugSource]
+) -> list[Binary]:
+    """Each architecture is linked apart, so a map or a thin debug file serves only one."""
+    served = [[source for source in sources if source.belongs_to(b)] for b in slices]
+    if all(served) or not any(served):
+        return slices
+    binary, (source, *_) = next(pair for pair in zip(slices, served, strict=True) if pair[1])
+    way_out = source.slices_hint([b.arch for b in slices])
+
+    def noted(other: Binary) -> Binary:
+        note = (
+            f"--debug-file serves the {binary.arch} slice but not the {other.arch} one; {way_out}"
+        )
+        return replace(other, notes=[*other.notes, note])
+
+    return [b if found else noted(b) for b, found in zip(slices, served, strict=True)]
 
 
 def _awaits_compiling(layout: Layout, image: memoryview) -> bool:
@@ -129,7 +148,7 @@ def _measured(
             if names and static.is_partial:
                 names = "partial_map" if isinstance(source, LinkerMap) else "partial_debug_file"
         units = _compile_units(layout, image, twins, options.compile_units)
-        lines = _line_table(layout, image, twins, options.source_lines)
+        lines = _line_table(layout, image, twins, options)
         binary = replace(binary, names=names or binary.names)  # which decides what is inferred
         if options.compares:
             toolchain = replace(binary.toolchain, flags=recorded_flags(layout, image))
@@ -153,7 +172,7 @@ def _attributed(
 
     image.keeps_graph, image.compares = options.graph, options.compares
     image.release_pages()
-    work = partial(attribute, image, units, lines, options.infer)
+    work = partial(attribute, image, units, options.infer, lines)
     return attributing(declared_symbols(image).names, work)
 
 
@@ -249,10 +268,10 @@ def _source_files(
 
 
 def _line_table(
-    layout: Layout, image: memoryview, twins: Sequence[DebugSource], need: Need
+    layout: Layout, image: memoryview, twins: Sequence[DebugSource], options: Options
 ) -> "LineTable | None":
     """The image's own, or else that of the first debug file whose table can be read."""
-    if need is Need.NONE:
+    if (need := options.source_lines) is Need.NONE:
         return None
     readers: list[tuple[int, Callable[[], LineTable | None]]] = [
         (line_table_cost(layout), partial(read_line_table, layout, image)),
@@ -260,7 +279,7 @@ def _line_table(
     ]
     failures = []
     for cost, read in readers:
-        if cost and (need is not Need.IF_SMALL or cost <= SMALL_LINE_TABLE):
+        if cost and (need is not Need.IF_SMALL or cost <= options.small_lines * len(image)):
             try:
                 return read()
             except SizeguardError as error:

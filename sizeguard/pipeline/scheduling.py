@@ -13,7 +13,7 @@ from sizeguard.errors import SizeguardError
 from sizeguard.formats import FORMATS
 from sizeguard.inputs.discovery import Source
 from sizeguard.inputs.members import Batch
-from sizeguard.measuring.binary import Options
+from sizeguard.measuring.binary import Need, Options
 from sizeguard.pipeline.artifacts import read_batch
 from sizeguard.pipeline.binaries import Manner
 from sizeguard.pipeline.nested_files import Found
@@ -23,6 +23,9 @@ from sizeguard.system.files import shown
 from sizeguard.system.workers import Task, Workers
 
 Progress = Callable[[int, int], None]
+# The bytes of line tables that are read unasked, for each build. So many add under a tenth to the
+# quickest diff. Each binary has the part of this that it is of the input.
+SMALL_LINE_TABLES = 384 << 10
 
 
 class Build(NamedTuple):
@@ -59,9 +62,12 @@ def _tasks(work: list[tuple[Build, Source, Batch]], jobs: int) -> list[Task[Foun
     total = sum(batch.weight for _, _, batch in work)
     likenesses: Counter[object] = Counter(batch.likeness for _, _, batch in work if batch.likeness)
     with_graph = {batch.likeness for build, _, batch in work if build.options.graph}
+    small_lines = SMALL_LINE_TABLES * len({id(build) for build, _, _ in work}) / max(total, 1)
     tasks, started = [], set[Source]()
     for build, source, batch in work:
         options, grouping = build.options, build.grouping
+        if options.source_lines is Need.IF_SMALL:
+            options = replace(options, small_lines=small_lines)
         if has_copy := likenesses[batch.likeness] > 1:
             options = replace(options, graph=batch.likeness in with_graph)
         elif build.is_brief and source in started:  # its heaviest batch comes first

@@ -22,11 +22,11 @@ from sizeguard.formats.cuda import fatbin, kernels
 from sizeguard.formats.dwarf import has_dwarf, read_compile_units, read_line_table
 from sizeguard.formats.layout import Layout
 from sizeguard.formats.maps import read_map
-from sizeguard.formats.pdb import compile_units, streams, symbols
+from sizeguard.formats.pdb import compile_units, lines, streams, symbols
 from sizeguard.inputs.members import slices_of
 from sizeguard.inputs.sniff import sniff
 from sizeguard.measuring.attribution import REFERENCES
-from sizeguard.measuring.binary import Options, measure_images, sizes_only
+from sizeguard.measuring.binary import Need, Options, measure_images, sizes_only
 from sizeguard.measuring.debug.maps import pairing, placed, units
 from sizeguard.measuring.debug.maps import symbols as map_symbols
 from sizeguard.measuring.parts import divide
@@ -102,6 +102,12 @@ def read_debug_file(data: bytes) -> None:
         read_compile_units(layout, memoryview(data))
 
 
+def _line_table(data: bytes) -> None:
+    options = Options(source_lines=Need.REQUIRED, infer=False)
+    for binary in measure_images(memoryview(data), "image", None, options):
+        assert_sound(binary)
+
+
 def read_evidence(data: bytes) -> None:
     image = _image(data)
     golang.go_program(image)
@@ -128,6 +134,8 @@ def read_pdb(data: bytes) -> None:
     streams.build_id(found := streams.Streams(memoryview(data)))
     with suppress(ContentError):
         compile_units.read_compile_units(found)
+    with suppress(ContentError):
+        lines.read_line_table(found)
     symbols.read_symbols(found)
 
 
@@ -227,6 +235,12 @@ PARSERS = {
         _contents(*(link_map for link_map, _ in seeds.MAPS)),
         "formats/maps/* measuring/debug/maps/[!_]*",
         has_offsets=False,
+    ),
+    "lines": Parser(
+        _line_table,
+        _contents(FIXTURE_BIN / "libsample-dwarf.so", FIXTURE_BIN / "sample-mingw.dll"),
+        "formats/dwarf/fields formats/dwarf/line_* measuring/source_lines",
+        aim=(ByteClass.DEBUG,),
     ),
     "pdb": Parser(read_pdb, _contents(seeds.PDB), "formats/pdb/*"),
     "cuda": Parser(read_gpu_code, _fat_binary_seeds, "formats/cuda/*"),

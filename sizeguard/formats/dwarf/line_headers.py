@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 from functools import cache, partial
+from itertools import islice
 from typing import NamedTuple
 
 from sizeguard.errors import damaged
@@ -12,6 +13,10 @@ from sizeguard.formats.records import ByteOrder
 
 _DW_LNCT_PATH, _DW_LNCT_DIRECTORY_INDEX = 1, 2
 _DW_AT_STMT_LIST, _DW_AT_COMP_DIR = 0x10, 0x1B
+_MOST_ATTRIBUTES = 64  # of a unit's top entry, which has about ten
+# A code, a tag, whether it has children, and the attributes.
+_ABBREVIATION = re.compile(rb"(?s)([\x80-\xff]*+[\1-\x7f])[\x80-\xff]*+..([^\0]*+)\0\0")
+_TABLE = re.compile(rb"(?s)(?:[\x80-\xff]*+[\1-\x7f][\x80-\xff]*+..[^\0]*+\0\0)*")
 _ROOT = re.compile(r"(?:[A-Za-z]:)?[/\\]")
 
 
@@ -90,26 +95,41 @@ def _entries(header: Fields) -> Iterator[tuple[int, str]]:
 
 def _build_folders(sections: Sections, order: ByteOrder) -> dict[int, str]:
     """By the offset of a line table. Before DWARF 5, only the compile unit has its folder."""
-    abbreviations = Fields(sections, memoryview(sections.get("abbrev", b"")), order)
-    layout_of = cache(partial(_abbreviation, abbreviations))
-    folders = {}
+    abbreviations, folders = _Abbreviations(sections.get("abbrev", b"")), {}
     for _, unit in units_of(sections, "info", order):
         if unit.number(2) >= 5:
             continue
         table, unit.address_size = unit.offset(), unit.number(1)
-        top = {name: unit.value(form) for name, form in layout_of(table, unit.varying())}
+        layout = abbreviations.attributes(table, unit.varying())
+        top = {name: unit.value(form) for name, form in islice(layout, _MOST_ATTRIBUTES)}
         offset, folder = top.get(_DW_AT_STMT_LIST), top.get(_DW_AT_COMP_DIR)
         if isinstance(offset, int) and isinstance(folder, str):
             folders[offset] = folder
     return folders
 
 
-def _abbreviation(abbreviations: Fields, table: int, wanted: int) -> list[tuple[int, int]]:
-    """The name and form of each of its attributes."""
-    abbreviations.at, read = table, abbreviations.varying
-    while code := read():
-        _tag, _has_children = read(), read()
-        attributes = list(iter(lambda: (read(), read()), (0, 0)))
-        if code == wanted:
-            return attributes
-    return []
+class _Abbreviations:
+    """Those of DWARF 2 to 4, where no name or form of an attribute has a zero byte."""
+
+    def __init__(self, section: bytes | memoryview) -> None:
+        self._section, self._unread = section, 2 * len(section)
+        self._tables: dict[int, dict[bytes, bytes]] = {}
+
+    def attributes(self, table: int, code: int) -> Iterator[tuple[int, int]]:
+        """The name and form of each."""
+        if table not in self._tables:
+            found = _TABLE.match(self._section, min(table, len(self._section)))
+            entries = found[0] if found else b""
+            self._unread -= len(entries)
+            if self._unread < 0:
+                raise damaged("the abbreviations of its DWARF overlap")
+            self._tables[table] = dict(_ABBREVIATION.findall(entries))
+        listed = self._tables[table].get(_as_uleb128(code), b"")
+        fields = Fields({}, memoryview(listed), "little")
+        while fields.at < len(listed):
+            yield fields.varying(), fields.varying()
+
+
+def _as_uleb128(number: int) -> bytes:
+    rest = number >> 7
+    return bytes([number & 0x7F | 0x80]) + _as_uleb128(rest) if rest else bytes([number])

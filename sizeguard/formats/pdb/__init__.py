@@ -3,7 +3,7 @@
 - `streams`: the container, and the GUID and age that pair it with its image.
 - `modules`: the DBI stream, which lists the objects and where their sections were placed.
 - `codeview`: the records that symbol and type streams consist of.
-- `types`, `symbols`, `compile_units`: what is read from those.
+- `types`, `symbols`, `compile_units`, `lines`, `inline_sites`: what is read from those.
 
 Only `streams` can be imported without numpy.
 

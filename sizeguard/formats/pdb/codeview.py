@@ -12,6 +12,8 @@ from sizeguard.formats.pointers import unaligned
 from sizeguard.formats.records import text
 from sizeguard.formats.tables import Column
 
+PROCEDURES = (0x110F, 0x1110, 0x1146, 0x1147)  # S_LPROC32, S_GPROC32 and their _ID forms
+
 
 class Records(NamedTuple):
     """Some records of one stream. Offsets of fields count from the end of the kind."""

@@ -17,7 +17,7 @@ from sizeguard.system.limits import Limit
 
 Mask = NDArray[np.bool_]
 _HEADER = struct.Struct("<i16xH2x5i4x2i2xH4x")
-_MODULE = struct.Struct("<34xHI24x")
+_MODULE = struct.Struct("<34xHIII16x")
 _TWO_NAMES = re.compile(rb"([^\0]*)\0([^\0]*)\0")
 _CONTRIBUTION_SIZES = {0xEFFE0000 + 19970605: 28, 0xEFFE0000 + 20140516: 32}  # by version
 _OMAP_FROM_SOURCE, _SECTION_HEADERS = 4, 5  # places in the list of optional streams
@@ -30,7 +30,10 @@ class Module(NamedTuple):
     name: str  # the object's path; the linker's own are named as "* Linker *"
     container: str  # the library that held it; else the same path, or nothing
     stream: int
+    # The parts of its stream, in order.
     symbols_size: int
+    older_lines_size: int
+    lines_size: int
 
 
 class Sections(NamedTuple):

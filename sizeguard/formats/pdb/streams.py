@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 from uuid import UUID
 
 from sizeguard.errors import ContentError, damaged
-from sizeguard.formats.records import column, extent
+from sizeguard.formats.records import c_string, column, extent
 
 INFO, TYPES, DBI = 1, 2, 3
 NO_STREAM = 0xFFFF
@@ -80,6 +80,23 @@ def build_id(streams: Streams) -> str | None:
         return None
     age = int.from_bytes(stream_bytes(streams.read(DBI, 12), 8, 4, "its age"), "little")
     return f"{UUID(bytes_le=bytes(info)).hex}{age:x}"
+
+
+def stream_named(streams: Streams, name: str) -> memoryview:
+    """Empty if there is none. The names follow the GUID, and then a hash table of their streams."""
+    info, what = streams.read(INFO), "its list of named streams"
+
+    def number(at: int) -> int:
+        return int.from_bytes(stream_bytes(info, at, 4, what), "little")
+
+    names = stream_bytes(info, 32, number(28), what)
+    count, at = number(32 + len(names)), 40 + len(names)
+    for _ in ("used slots", "deleted slots"):
+        at += 4 + 4 * number(at)
+    for offset, index in struct.iter_unpack("<II", stream_bytes(info, at, 8 * count, what)):
+        if c_string(names, offset, len(name) + 1) == name:
+            return streams.read(index)
+    return memoryview(b"")
 
 
 def stream_bytes(stream: memoryview, offset: int, size: int, what: str) -> memoryview:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sizeguard.formats.layout import NO_ADDRESS
-from sizeguard.formats.pdb.codeview import Records, read_records
+from sizeguard.formats.pdb.codeview import PROCEDURES, Records, read_records
 from sizeguard.formats.pdb.modules import Link, Mask, Module, Sections
 from sizeguard.formats.pdb.streams import Streams, stream_bytes
 from sizeguard.formats.pdb.types import Types
@@ -17,7 +17,6 @@ from sizeguard.formats.tables import Column, SymbolEntries, as_column
 from sizeguard.system.limits import Limit
 
 _S_PUB32, _S_THUNK32, _S_LABEL32, _S_SEPCODE = 0x110E, 0x1102, 0x1105, 0x1132
-_PROCEDURES = (0x110F, 0x1110, 0x1146, 0x1147)  # S_LPROC32, S_GPROC32 and their _ID forms
 _VARIABLES = (0x110C, 0x110D, 0x1112, 0x1113)  # S_LDATA32, S_GDATA32 and their THREAD forms
 _SIGNATURE_SIZE = 4  # before a module's records
 _EMPTY_RECORD = b"\2\0\0\0"
@@ -101,9 +100,9 @@ def _private_symbols(streams: Streams, link: Link) -> _Private:
     for first, bases, records in _batches(streams, link.modules):
         if link.is_x86:
             functions.append(_x86_handlers(records.of_kind([_S_LABEL32]), sections))
-        records = records.of_kind((*_PROCEDURES, *_VARIABLES, _S_THUNK32, _S_SEPCODE))
+        records = records.of_kind((*PROCEDURES, *_VARIABLES, _S_THUNK32, _S_SEPCODE))
         has_records[first + np.searchsorted(bases, records.starts, "right") - 1] = True
-        procedures, thunks = records.of_kind(_PROCEDURES), records.of_kind([_S_THUNK32])
+        procedures, thunks = records.of_kind(PROCEDURES), records.of_kind([_S_THUNK32])
         functions.append(own := _rows(procedures, sections, 12, 28, 35))
         functions.append(_rows(thunks, sections, 12, 12, 21)._replace(values=thunks.numbers(18, 2)))
         statics = records.of_kind(_VARIABLES)

@@ -13,7 +13,7 @@ from sizeguard.snapshot.model import Binary
 from sizeguard.system.files import mapped
 
 if TYPE_CHECKING:
-    from sizeguard.formats.tables import CompileUnits, SymbolEntries
+    from sizeguard.formats.tables import CompileUnits, LineTable, SymbolEntries
 
 _LINK_WITH_PDB = "compile with /Zi, link with /DEBUG, and take both files from that one link"
 _LINKERS_PDB = "pass the PDB that the linker writes with /DEBUG, not the compiler's (vc140.pdb)"
@@ -35,6 +35,11 @@ class PdbFile(DebugSource):
 
         return read_compile_units(Streams(mapped(self.path)))
 
+    def line_table(self, layout: Layout) -> "LineTable":
+        from sizeguard.formats.pdb.lines import read_line_table
+
+        return read_line_table(Streams(mapped(self.path)))
+
     def identity(self, binary: Binary | None) -> str:
         return super().identity(binary) if self.build_id else "is a PDB that holds only types"
 
@@ -47,5 +52,8 @@ class PdbFile(DebugSource):
 
 def pdb_files(path: Path, head: bytes) -> Iterator[PdbFile]:
     if head.startswith(PDB_MAGIC):
-        found = build_id(Streams(mapped(path)))
-        yield PdbFile(path=path, has_symbols=True, has_units=True, build_id=found)
+        data = mapped(path)
+        found = build_id(Streams(data))
+        yield PdbFile(
+            path=path, has_symbols=True, has_units=True, line_table_cost=len(data), build_id=found
+        )

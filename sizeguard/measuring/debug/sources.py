@@ -1,7 +1,7 @@
 """What a debug file of any kind offers, and the kind that is itself an image."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,6 +70,10 @@ class DebugSource(ABC):
 
     def mismatch_hint(self, binary: Binary | None) -> str:
         return FROM_ONE_LINK
+
+    def slices_hint(self, archs: Sequence[str]) -> str:
+        """How to serve every slice of a universal binary, of which it serves only one."""
+        return "pass the dSYM or the unstripped build of the whole universal file"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """Linker maps as debug files, against the symbol tables of the same links."""
 
+import re
 import shutil
 import subprocess
 from functools import partial
@@ -289,3 +290,37 @@ def test_the_layouts_of_both_of_apples_linkers_are_read(member):
 )
 def test_a_demangled_name_has_the_namespace_of_its_mangled_form(mangled):
     assert namespace_of(demangle(mangled)) == namespace_of(mangled)
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_an_alias_that_link_exe_gives_no_object_leaves_the_bytes_to_the_real_one(
+    linked, tmp_path, is_first
+):
+    build = linked("lld-link", f"alias-{is_first}")
+    lines = []
+    for line in build.map.read_text().splitlines(keepends=True):
+        row = re.match(r"( 0001:\w+ +)\S+( +\w{16}) ", line)
+        alias = (
+            [f"{row[1]}zz{len(lines)}{row[2]} f i * CIL library *:* CIL module *\n"] if row else []
+        )
+        lines += [*alias, line] if is_first else [line, *alias]
+    (aliased := tmp_path / "aliased.map").write_text("".join(lines))
+    assert "CIL" in aliased.read_text()
+    plain, found = (measured(build.stripped, path, by="library") for path in (build.map, aliased))
+    assert [(row.name, row.size) for row in found.groups] == [
+        (r.name, r.size) for r in plain.groups
+    ]
+    assert "vendored.lib" in found.libraries
+
+
+def test_one_map_for_a_universal_binary_is_said_to_serve_one_slice(linked, tmp_path):
+    arm, x86 = (linked(linker, "slice") for linker in ("ld64.lld", "rust-ld64.lld"))
+    universal = tmp_path / "x.so"
+    lipo = llvm.output("clang", "-print-prog-name=llvm-lipo").strip()
+    llvm.output(lipo, "-create", arm.stripped, x86.stripped, "-output", universal)
+    result = run("report", universal, "--debug-file", arm.map)
+    assert result.code == 0
+    assert "serves the aarch64 slice but not the x86_64 one" in result.err
+    assert "-Xarch_arm64 -Wl,-map,arm64.map" in result.err
+    assert not run("report", universal, "--debug-file", arm.map, "--debug-file", x86.map).err
+    assert not run("report", universal).err

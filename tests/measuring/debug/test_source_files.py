@@ -7,11 +7,13 @@ import re
 import shutil
 import struct
 import subprocess
+import zipfile
 from collections import Counter
+from contextlib import nullcontext
 
 import pytest
 from msgspec.structs import replace
-from support import go, real_wheels
+from support import go, llvm, pdbs, real_wheels
 from support.binutils import output, symbol_sizes
 from support.command import measure_binary
 from support.in_process import run
@@ -22,7 +24,9 @@ from sizeguard.analysis.compare.inlined_header import inlined_header
 from sizeguard.errors import ContentError, InputError
 from sizeguard.formats import read_image
 from sizeguard.formats.dwarf.line_programs import decode
-from sizeguard.measuring import binary as measuring
+from sizeguard.measuring.binary import Need, Options
+from sizeguard.pipeline import scheduling
+from sizeguard.pipeline.session import Session
 from sizeguard.snapshot.validation import inconsistency
 
 DWARF = BIN / "libsample-dwarf.so"
@@ -111,7 +115,7 @@ def test_a_compressed_table_gives_the_same_lines():
         "clang -gdwarf-5 -gsplit-dwarf",
         "clang --target=powerpc-linux-gnu -nostdlib -fuse-ld=lld",
         "clang --target=riscv64-linux-gnu -nostdlib -fuse-ld=lld",
-        "clang --target=wasm32 -nostdlib -Wl,--export-all,--no-entry",
+        "clang --target=wasm32 -O0 -nostdlib -Wl,--export-all,--no-entry",
     ],
 )
 def test_every_version_and_encoding_is_read(tmp_path, command):
@@ -121,6 +125,29 @@ def test_every_version_and_encoding_is_read(tmp_path, command):
     assert line_sizes(binary) == dumped_sizes(library)
     assert next((row.name, row.count) for row in binary.groups if row.named) == ("mix.h", 12)
     assert tmp_path.name not in json.dumps(measure_binary(library, "--by", "sourcefile"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("arch", ["x86_64", "i686"])
+def test_a_pdb_gives_inlined_code_to_the_file_that_llvm_names(tmp_path, arch):
+    (tmp_path / "mix.h").write_text(HEADER)
+    (tmp_path / "users.c").write_text(
+        USERS.replace("unsigned use", "__declspec(dllexport) int use")
+    )
+    for command in (
+        f"clang --target={arch}-windows-msvc -O2 {pdbs.DEBUG} {ALWAYS} -c users.c -o users.obj",
+        "lld-link /dll /noentry /nodefaultlib /debug users.obj /out:x.dll",
+    ):
+        subprocess.run(command.split(), cwd=tmp_path, check=True)
+    dll, pdb = tmp_path / "x.dll", tmp_path / "x.pdb"
+    places = [hex(at + n) for at, size in pdbs.procedures(pdb).items() for n in range(size)]
+    frames = llvm.output("llvm-symbolizer", "--relative-address", "--obj", dll, *places)
+    innermost = re.findall(r"(?:^|\n\n).*\n.*/(.*):(\d+):\d+", frames)
+    binary = by_file(dll, debug_files=[pdb])
+    assert file_sizes(binary) == Counter(file for file, _ in innermost)
+    lines = {line for file, line in line_sizes(binary) if file == "mix.h"}
+    assert lines == set(range(2, 27))
+    assert tmp_path.name not in repr(binary)
 
 
 @pytest.mark.slow
@@ -231,14 +258,21 @@ def test_without_a_line_table_the_error_says_how_to_get_one(command):
     assert "build with -g" in result.err
 
 
-def test_only_a_small_table_is_read_unasked(monkeypatch):
-    data = memoryview(DWARF.read_bytes())
-    size = len(read_image("elf", data, tables=False).debug_sections[".debug_line"])
-    options = measuring.Options(source_lines=measuring.Need.IF_SMALL)
-    for limit in (size, size - 1):
-        monkeypatch.setattr(measuring, "SMALL_LINE_TABLE", limit)
-        (binary,) = measuring.measure_images(data, "x.so", None, options)
-        assert bool(binary.source_lines) == (limit == size)
+def test_only_small_tables_are_read_unasked_and_the_binaries_share_the_limit(monkeypatch, tmp_path):
+    def have_lines(path):
+        with Session(0, [], False, nullcontext) as session:
+            build = scheduling.Build([path], Options(source_lines=Need.IF_SMALL))
+            (artifact,) = session.measure(build)[0].artifacts
+        return {bool(binary.source_lines) for binary in artifact.binaries}
+
+    with zipfile.ZipFile(several := tmp_path / "several.zip", "w") as archive:
+        for name in ("a.so", "b.so", "c.so"):
+            archive.write(DWARF, name)
+    layout = read_image("elf", memoryview(DWARF.read_bytes()), tables=False)
+    size = len(layout.debug_sections[".debug_line"])
+    for times, expected in ((0.9, [False, False]), (2, [True, False]), (6, [True, True])):
+        monkeypatch.setattr(scheduling, "SMALL_LINE_TABLES", times * size)
+        assert [*have_lines(DWARF), *have_lines(several)] == expected
 
 
 def test_a_damaged_table_fails_only_this_grouping(tmp_path):

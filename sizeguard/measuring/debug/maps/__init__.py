@@ -1,7 +1,7 @@
 """A linker map as a debug file."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -58,6 +58,11 @@ class LinkerMap(DebugSource):
 
     def mismatch_hint(self, binary: Binary | None) -> str:
         return "take the whole map from the link that made the binary"
+
+    def slices_hint(self, archs: Sequence[str]) -> str:
+        names = [arch.replace("aarch64", "arm64") for arch in archs]
+        flags = " ".join(f"-Xarch_{name} -Wl,-map,{name}.map" for name in names)
+        return f"each slice's link writes over the last map, so link with {flags} and pass each map"
 
     def _difference(self, image: Layout | Binary) -> str | None:
         if image.format not in self.outline.formats or image.kind == "object":
