@@ -25,7 +25,7 @@ from sizeguard.system.workers import Task, Workers
 Progress = Callable[[int, int], None]
 # The bytes of line tables that are read unasked, for each build. So many add under a tenth to the
 # quickest diff. Each binary has the part of this that it is of the input.
-SMALL_LINE_TABLES = 384 << 10
+SMALL_LINE_TABLES = 256 << 10
 
 
 class Build(NamedTuple):

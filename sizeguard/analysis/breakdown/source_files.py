@@ -8,8 +8,13 @@ from sizeguard.snapshot.model import ByteClass, Group
 
 if TYPE_CHECKING:
     from sizeguard.analysis.breakdown.rows import Breakdown
+    from sizeguard.analysis.compare.result import Cause
 
 NO_SOURCE_LINE = "[code without a source line]"
+
+
+def is_code(row: "Group | Cause") -> bool:
+    return row.named or row.name == NO_SOURCE_LINE
 
 
 def by_source_file(breakdown: "Breakdown") -> list[Group]:

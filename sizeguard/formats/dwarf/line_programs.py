@@ -190,7 +190,7 @@ def _following(data: Bytes, size: int, encoding: Encoding) -> Column:
     ]
     counts = operand_counts.take(opcodes)
     places = np.flatnonzero(counts != 0)
-    for done in range(1, operand_counts.max() + 1):
+    for done in range(1, max(encoding.standard_opcode_lengths, default=0) + 1):
         following[places] = _after_numbers(data, following[places]).clip(max=size)
         places = places[counts[places] > done]
     if len(encoding.standard_opcode_lengths) >= _FIXED_ADVANCE_PC:

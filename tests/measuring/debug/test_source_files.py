@@ -285,8 +285,8 @@ def test_a_damaged_table_fails_only_this_grouping(tmp_path):
     assert "x.so is damaged: its line table has version 9" in result.err
 
 
-def table_of(program, line_range=14):
-    header = bytes([1, 1, 251, line_range, 13, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1, 0])
+def table_of(program, line_range=14, isa_operands=1):
+    header = bytes([1, 1, 251, line_range, 13, 0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, isa_operands, 0])
     header += b"a.c\0\0\0\0\0"
     unit = struct.pack("<HI", 3, len(header)) + header + program
     return struct.pack("<I", len(unit)) + unit
@@ -296,6 +296,13 @@ def sequence(address, size=8, before=b""):
     """16 bytes of line 1, from 4 bytes after the address."""
     start = bytes([0, size + 1, 2]) + (address % 256**size).to_bytes(size, "little")
     return start + before + bytes([2, 4, 1, 2, 16, 0, 1, 1])
+
+
+@pytest.mark.parametrize("count", [0, 2, 255])
+def test_an_opcode_has_as_many_operands_as_the_header_says(count):
+    program = sequence(0x100, before=b"\x0c" + b"\x81\x20" * count)
+    ranges = decode({"line": table_of(program, isa_operands=count)}, 0, "little").ranges
+    assert (ranges.starts.tolist(), ranges.ends.tolist()) == ([0x104], [0x114])
 
 
 @pytest.mark.parametrize("size", [4, 8])

@@ -1,10 +1,10 @@
 """A binary's code by source file. Debug information would dwarf it, so shares are of the code."""
 
 from sizeguard.analysis.breakdown.dimensions import Grouping
-from sizeguard.analysis.breakdown.source_files import NO_SOURCE_LINE
+from sizeguard.analysis.breakdown.source_files import is_code
 from sizeguard.output.document import Name, Row, Table, Toned, Words
 from sizeguard.output.views.common import shares
-from sizeguard.snapshot.model import Binary, Group
+from sizeguard.snapshot.model import Binary
 from sizeguard.system.wording import exact, percent, short_size
 
 _LARGE = 0.1  # of the code
@@ -13,7 +13,7 @@ _MOST_OPENED = 3
 
 def largest_source_file(binary: Binary) -> Words:
     """The end of a sentence."""
-    code = _code_rows(binary)
+    code = list(filter(is_code, binary.groups))
     total = sum(row.size for row in code)
     if not (first := next((row for row in code if row.named), None)):
         return ("; it has no line table.",)
@@ -24,7 +24,7 @@ def largest_source_file(binary: Binary) -> Words:
 def source_file_table(binary: Binary, grouping: Grouping, top: int) -> Table:
     from sizeguard.analysis.breakdown.parts_of_row import opened  # which imports numpy
 
-    code = _code_rows(binary)
+    code = list(filter(is_code, binary.groups))
     total = sum(row.size for row in code)
     count = shares.rows_shown([row.size for row in code], top)
     rows: list[Row] = []
@@ -39,7 +39,3 @@ def source_file_table(binary: Binary, grouping: Grouping, top: int) -> Table:
     if other := sum(row.size for row in binary.groups) - total:
         rows.append((Toned("not code", "dim"), short_size(other), "", "", ""))
     return Table((grouping.dimension.title, "Size", "Of the code", "", "Functions"), "lrrlr", rows)
-
-
-def _code_rows(binary: Binary) -> list[Group]:
-    return [row for row in binary.groups if row.named or row.name == NO_SOURCE_LINE]
