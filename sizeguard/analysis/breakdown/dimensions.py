@@ -12,19 +12,19 @@ from sizeguard.snapshot.model import Binary, By, Group
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 
 if TYPE_CHECKING:
-    from sizeguard.analysis.breakdown.rows import Breakdown
+    from sizeguard.analysis.breakdown.items import Selection
 
 
-def _sections(breakdown: "Breakdown", row: str, size: int) -> Counter[str]:
-    return labels.sections_of(breakdown.items, breakdown.keys, row, size)
+def _sections(selection: "Selection", row: str, size: int) -> Counter[str]:
+    return labels.sections_of(selection.items, selection.keys, row, size)
 
 
-def _by_class(breakdown: "Breakdown") -> list[Group]:
-    return labels.by_class(breakdown.chosen_parts())
+def _by_class(selection: "Selection") -> list[Group]:
+    return labels.by_class(selection.chosen_parts())
 
 
-def _by_section(breakdown: "Breakdown") -> list[Group]:
-    return labels.by_section(breakdown.chosen_parts())
+def _by_section(selection: "Selection") -> list[Group]:
+    return labels.by_section(selection.chosen_parts())
 
 
 class Dimension(NamedTuple):
@@ -32,7 +32,7 @@ class Dimension(NamedTuple):
     # Either each symbol and piece gets a label, which is its row, or the rows come straight from
     # the bytes that a filter leaves.
     label: labels.Labeller | None = None
-    divide: Callable[["Breakdown"], list[Group]] | None = None
+    divide: Callable[["Selection"], list[Group]] | None = None
     compile_units: Literal["none", "if present", "required"] = "none"
     needs_lines: bool = False
     counts: str = ""  # the title of the column of counts, if they are not of symbols
@@ -46,9 +46,9 @@ class Dimension(NamedTuple):
     is_outer_scope: bool = False
 
     # How a row opens: into the scopes of its symbols, or else into the sizes that `parts` gives
-    # from the breakdown, and the row's name and size.
+    # from the selection, and the row's name and size.
     opens_into_scopes: bool = False
-    parts: Callable[["Breakdown", str, int], Counter[str]] | None = _sections
+    parts: Callable[["Selection", str, int], Counter[str]] | None = _sections
 
     # In a comparison.
     is_exact: Callable[[Binary], bool] | None = None  # whether an address tells an item's row

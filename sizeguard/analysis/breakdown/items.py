@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from sizeguard.snapshot.model import (
     Binary,
     ByteClass,
     Evidence,
+    Part,
     Pieces,
     Symbols,
 )
@@ -93,3 +95,14 @@ class Items:
             taken = min(amount, int(column[item]))
             column[item] -= taken
             amount -= taken
+
+
+class Selection(Protocol):
+    """What a dimension sees of a breakdown: the items, and those of them that a filter leaves."""
+
+    items: Items
+    keys: list[str]  # the row of each item; empty if the dimension gives no labels
+    chosen: Mask
+    is_filtered: bool
+
+    def chosen_parts(self) -> list[Part]: ...

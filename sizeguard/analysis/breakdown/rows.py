@@ -49,6 +49,7 @@ class Breakdown:
         self.fixed: dict[int, str] = {}  # rows that the linker told, which no inference changes
         self.set_apart: Counter[ByteClass] = Counter()  # bytes that the caller has rows for
         self.unattributable = 0  # those of them that are to be in that row
+        self.is_filtered = grouping.filter is not None
         # A filter chooses symbols by their own names.
         moves_labels = self.dimension.shows_inferred and grouping.filter is None
         self._label_users = binary.label_users if moves_labels else {}
