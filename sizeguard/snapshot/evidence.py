@@ -85,6 +85,7 @@ PANIC_LOCATION = _row(
         stand_in=RUST_RUNTIME,
     )
 )
-# These two learn from the clues of the others, and so are read after them.
+# These learn from the clues of the others, and so are read after them.
+LIBRARY = _row(Kind("library", Rank.PATH, component="library", is_library=True))
 SOURCE_PATH = _row(Kind("source path", Rank.PATH, component="source file", is_file=True))
 SYMBOL = _row(Kind("symbol", Rank.USE))  # a named neighbour or caller lent its namespace

@@ -1,13 +1,14 @@
 """The names of one symbol table, parsed once however many queries ask, and their namespaces."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from typing import Any, TypeVar
 
 from sizeguard.snapshot.model import Symbols
 from sizeguard.symbols.buckets import OTHER, BucketRules, bucket_rows
 from sizeguard.symbols.demangle import demangle, is_demangled, is_rust
+from sizeguard.symbols.libraries import NO_OWNERS, Owners
 from sizeguard.symbols.qualified import NAME_START, family_of, namespace_name, owner_of
 
 Result = TypeVar("Result")
@@ -57,7 +58,7 @@ class Names:
 
     @cached_property
     def namespaces(self) -> list[str]:
-        return namespaces_of(self.mangled)
+        return namespaces_in(self.mangled)
 
     @cached_property
     def families(self) -> list[tuple[str, str]]:
@@ -87,36 +88,43 @@ def bucket_members(symbols: Symbols, rules: BucketRules) -> dict[str, list[int]]
     return found | {OTHER: [row for row in range(len(symbols.name)) if row not in matched]}
 
 
-def namespaces_of(names: Iterable[str]) -> list[str]:
+def namespaces_in(table: Collection[str]) -> list[str]:
+    """For all the names of a binary, which together show its libraries."""
+    return namespaces_of(table, Owners.of_table(table))
+
+
+def namespaces_of(names: Iterable[str], owners: Owners = NO_OWNERS) -> list[str]:
     by_start: dict[str, str] = {}
     known = by_start.get
-    return [known(name[:_START_LENGTH]) or _learn(name, by_start) for name in names]
+    return [known(name[:_START_LENGTH]) or _learn(name, by_start, owners) for name in names]
 
 
-def namespace_of(mangled: str) -> str:
-    """The top-level C++ namespace, Rust crate or C prefix."""
+def namespace_of(mangled: str, owners: Owners = NO_OWNERS) -> str:
+    """The library, or else the top-level C++ namespace, Rust crate or C prefix."""
     owner = owner_of(mangled)
     first = owner.path[0].removesuffix("<>")
     if len(owner.path) > 1 or owner.is_type:
-        return namespace_name(first) or "(lambdas)"
-    return _c_prefix(first)
+        return owners.of_scope(scope := namespace_name(first)) or scope or "(lambdas)"
+    return owners.of_identifier(first) or _c_prefix(first)
 
 
-def _learn(name: str, by_start: dict[str, str]) -> str:
+def _learn(name: str, by_start: dict[str, str], owners: Owners) -> str:
     if not name.startswith("_Z") and is_demangled(name):
-        return namespace_of(name)
+        return namespace_of(name, owners)
     if name[:1].isalpha() and "/" not in name and not name.startswith(_NOT_PLAIN):
-        return word[0] if (word := _C_PREFIX.match(name)) else name  # a plain C name
+        library = owners.of_identifier(name.partition(".")[0])  # a plain C name, less `.cold`
+        return library or (word[0] if (word := _C_PREFIX.match(name)) else name)
     if match := _ITANIUM_START.match(name):
         end = match.end() + int(match[2] or 0)
         namespace = "std" if match[1] else namespace_name(name[match.end() : end])
         if namespace and not namespace.startswith(("_GLOBAL__N", "_$", "$")):
+            namespace = owners.of_scope(namespace) or namespace
             if end <= _START_LENGTH:
                 by_start[name[:_START_LENGTH]] = namespace
             return namespace
     elif not name.startswith(_DECORATED):
-        return _c_prefix(demangle(name))
-    return namespace_of(name)
+        return owners.of_identifier(plain := demangle(name)) or _c_prefix(plain)
+    return namespace_of(name, owners)
 
 
 def _c_prefix(name: str) -> str:

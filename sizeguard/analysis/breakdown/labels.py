@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sizeguard.analysis.compare.result import NOT_ATTRIBUTABLE, OWN_OBJECTS, UNKNOWN_LIBRARY
 from sizeguard.formats.library_paths import library_of_archive, library_of_source
+from sizeguard.snapshot.evidence import LIBRARY
 from sizeguard.snapshot.model import ByteClass, Evidence, Group, Part
 from sizeguard.symbols.buckets import OTHER, BucketRules
 from sizeguard.symbols.demangle import demangle, is_rust
@@ -139,7 +140,7 @@ def by_library(items: "Items", _names: Names, _: BucketRules) -> Labels:
 
 
 def _vendored_owners(evidence: Sequence[Evidence]) -> dict[str, str]:
-    """The library of each inferred owner that is a crate, or has most source paths in one."""
+    """The library of each inferred owner that is a crate or a library, or has most paths in one."""
     votes: dict[str, Counter[str]] = defaultdict(Counter)
     for found in evidence:
         if found.traits.is_file and found.owner not in RUNTIMES:
@@ -151,4 +152,4 @@ def _vendored_owners(evidence: Sequence[Evidence]) -> dict[str, str]:
         for owner, counts in votes.items()
         for name, count in counts.most_common(1)
         if 2 * count > counts.total()
-    }
+    } | {found.owner: found.owner for found in evidence if found.traits is LIBRARY}

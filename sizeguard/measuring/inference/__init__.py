@@ -3,30 +3,21 @@
 from collections.abc import Iterable
 from functools import partial
 from importlib import import_module
-from typing import NamedTuple
 
 import numpy as np
 
-from sizeguard.formats.tables import Column
 from sizeguard.measuring.inference import cpp
-from sizeguard.measuring.inference.clues import Clue, choose
+from sizeguard.measuring.inference.clues import Clue, Labels, choose
+from sizeguard.measuring.inference.library_labels import name_libraries
 from sizeguard.measuring.inference.source_paths import source_paths
 from sizeguard.measuring.inference.spreading import spread
 from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import NOWHERE
 from sizeguard.snapshot.evidence import KINDS, Kind, Rank
-from sizeguard.snapshot.model import Basis, Evidence, stand_ins
+from sizeguard.snapshot.model import Basis, stand_ins
 
+__all__ = ["Labels", "label"]
 _FEW = 0.01
-
-
-class Labels(NamedTuple):
-    """The list of all evidence, and for each row what it goes by."""
-
-    evidence: list[Evidence]
-    chosen: Column  # index into `evidence`
-    bases: Column
-    names: dict[int, str]
 
 
 def label(program: Program, infer: bool, has_all_names: bool) -> Labels:
@@ -55,8 +46,11 @@ def label(program: Program, infer: bool, has_all_names: bool) -> Labels:
     labels.chosen[list(found)] = [index[clue.evidence] for clue in found.values()]
     labels.bases[list(found)] = Basis.EVIDENCE
     labels.bases[list(labels.names)] = Basis.EXACT
-    if infer and not is_named and program.is_nameless.any():
-        spread(program, labels.evidence, labels.chosen, labels.bases)
+    if infer:
+        with_code = not is_named and bool(program.is_nameless.any())
+        owners = name_libraries(program, clues, labels, with_code)
+        if with_code:
+            spread(program, labels, owners)
     return labels
 
 

@@ -2,15 +2,20 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import fsum
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from sizeguard.formats.tables import Column
 from sizeguard.measuring.program.program import Program
 from sizeguard.snapshot.evidence import Rank
 from sizeguard.snapshot.model import Evidence
 
-PYTHON_ENTRY = "PyInit_"
+Mask = NDArray[np.bool_]
+PYTHON_ENTRY, PYTHON_API = "PyInit_", ("Py", "_Py")
 LAMBDA = re.compile(r"['<{]lambda|::\$_\d")  # in a type's name, as each ABI spells it
 _CLEAR_MAJORITY = 0.75
 _MOST_FOREIGN = 0.1  # the share of its uses in other owners' functions that evidence may have
@@ -22,6 +27,19 @@ class Clue(NamedTuple):
     rank: Rank
     name: str = ""  # the function's own, if that is certain
     can_be_inlined: bool = True
+
+
+class Labels(NamedTuple):
+    """The list of all evidence, and for each row what it goes by."""
+
+    evidence: list[Evidence]
+    chosen: Column  # index into `evidence`
+    bases: Column
+    names: dict[int, str]
+
+    def where(self, is_wanted: Callable[[Evidence], bool]) -> Mask:
+        """Whether each row goes by such evidence."""
+        return np.array([*map(is_wanted, self.evidence), False]).take(self.chosen)
 
 
 def choose(program: Program, clues: Sequence[Clue]) -> dict[int, Clue]:
@@ -85,6 +103,15 @@ def _vote(clues: Sequence[Clue], majority: float) -> dict[int, Clue]:
         if weights[owner] >= majority * fsum(weights.values()):
             chosen[row] = next(clue for clue in listed if clue.evidence.owner == owner)
     return chosen
+
+
+def importers(program: Program, starts: tuple[str, ...]) -> Mask:
+    """Whether each row uses an import whose name starts like one of these."""
+    sources, _, _, imports = program.edges
+    is_wanted = np.array([*(n.startswith(starts) for n in program.image.pointers.imports), False])
+    found = np.zeros(program.count, bool)
+    found[sources[is_wanted[imports]]] = True
+    return found
 
 
 def module_name(program: Program) -> str:

@@ -144,14 +144,17 @@ def function_names(program: Program) -> Iterator[Clue]:
 def without_rust_literals(clues: list[Clue]) -> list[Clue]:
     """Rust's macros write texts such as `Type::field`, which look like Microsoft's `__FUNCTION__`.
 
-    Rust has one class of its own there, `type_info`. Any other shows that C++ is linked in.
+    Its texts have no end mark either, so adjacent ones run together into new names. Beside Rust,
+    a bare name therefore counts only if a class or a whole signature shows its namespace too.
     """
     found = [clue.evidence for clue in clues]
-    has_cpp = any(e.traits is TYPE_INFORMATION and e.owner != "type_info" for e in found)
-    if has_cpp or not any(e.traits is PANIC_LOCATION for e in found):
+    if not any(e.traits is PANIC_LOCATION for e in found):
         return clues
-    is_bare = (e.traits is FUNCTION_NAME and e.text.startswith(e.owner) for e in found)
-    return [clue for clue, bare in zip(clues, is_bare, strict=True) if not bare]
+    bare = {e for e in found if e.traits is FUNCTION_NAME and e.text.startswith(e.owner)}
+    shown = {
+        e.owner for e in found if e.traits in (TYPE_INFORMATION, FUNCTION_NAME) and e not in bare
+    }
+    return [clue for clue in clues if clue.evidence not in bare or clue.evidence.owner in shown]
 
 
 def library_features(program: Program) -> Iterator[Clue]:

@@ -7,20 +7,21 @@ from collections.abc import Iterator
 import numpy as np
 
 from sizeguard.formats.tables import Column
-from sizeguard.measuring.inference.clues import Clue, module_name
+from sizeguard.measuring.inference.clues import PYTHON_API, Clue, module_name
 from sizeguard.measuring.passes.golang import go_program
 from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import NOWHERE
 from sizeguard.measuring.program.table import Reason
 from sizeguard.snapshot.evidence import CYTHON_FUNCTION, EXPORT, GO_PACKAGE, PYTHON_METHOD, Rank
 from sizeguard.snapshot.model import Evidence
+from sizeguard.symbols.libraries import Owners
 from sizeguard.symbols.names import STANDARD_LIBRARY, go_package, namespaces_of
 
 # METH_VARARGS, with keywords, METH_NOARGS, METH_O, METH_FASTCALL, with keywords, and as a method.
 _CONVENTIONS, _BINDING_FLAGS = (0x1, 0x3, 0x4, 0x8, 0x80, 0x82, 0x282), 0x70
 _DOTTED = re.compile(r"[A-Za-z_]\w*(?:\.(?:\w+|<\w+>))+")
 _MOST_INLINED = 32  # functions, in one of Cython's
-_CYTHON_FILES = (".pyx", ".pxd", ".pxi", ".py", "stringsource", "<stringsource>")
+CYTHON_FILES = (".pyx", ".pxd", ".pxi", ".py", "stringsource", "<stringsource>")
 
 
 def go_packages(program: Program) -> Iterator[Clue]:
@@ -44,7 +45,7 @@ def go_packages(program: Program) -> Iterator[Clue]:
 def python_methods(program: Program) -> Iterator[Clue]:
     """A `PyMethodDef` is a name, a function, flags and a docstring."""
     image, word = program.image, program.image.word_size
-    if not any(name.startswith(("Py", "_Py")) for name in image.pointers.imports):
+    if not any(name.startswith(PYTHON_API) for name in image.pointers.imports):
         return
     places, functions = image.pointers.places, image.pointers.targets
     flags = image.numbers_at(places + word, 4) & ~_BINDING_FLAGS
@@ -67,22 +68,23 @@ def sizeless_exports(program: Program) -> Iterator[Clue]:
     found = sorted(
         (name, row) for name, row in zip(exports.names, rows, strict=True) if row != NOWHERE
     )
-    for (name, row), owner in zip(found, namespaces_of(name for name, _ in found), strict=True):
+    if not found:
+        return
+    owners = namespaces_of((name for name, _ in found), Owners.of_table(exports.names))
+    for (name, row), owner in zip(found, owners, strict=True):
         yield Clue([row], Evidence(EXPORT.name, owner), EXPORT.rank, name)
 
 
 def cython_functions(program: Program) -> Iterator[Clue]:
     """Each hands its dotted name and its file to the helper that adds to a traceback."""
-    if not any(text.endswith(_CYTHON_FILES[:2]) for text, _ in program.texts):
+    if not any(text.endswith(CYTHON_FILES[:2]) for text, _ in program.texts):
         return
     module, kind = module_name(program), CYTHON_FUNCTION
-    with_file = {
-        row for text, rows in program.texts if text.endswith(_CYTHON_FILES) for row in rows
-    }
+    with_file = {row for text, rows in program.texts if text.endswith(CYTHON_FILES) for row in rows}
     dotted = [
         (text, rows)
         for text, rows in program.texts
-        if _DOTTED.fullmatch(text) and not text.endswith(_CYTHON_FILES)
+        if _DOTTED.fullmatch(text) and not text.endswith(CYTHON_FILES)
     ]
     # What sets the module up holds the names of many functions, and is none of them.
     counts = Counter(row for _, rows in dotted for row in rows if row in with_file)

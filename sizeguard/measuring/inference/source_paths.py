@@ -22,12 +22,19 @@ _FOLDER_SUFFIX = re.compile(r"[-_](?:src|source|main|master|ep|prefix|v?\d+\.\d)
 _NEARBY = 3  # a file, its folder and the one above
 
 
-def source_paths(program: Program, others: Sequence[Clue]) -> list[Clue]:
-    files = [
+def source_files(program: Program) -> list[tuple[str, list[int]]]:
+    """Each path, and the functions that refer to it."""
+    return [
         (path, rows)
         for text, rows in program.texts
-        if _SOURCE_FILE.fullmatch(path := text.replace("\\", "/")) and not _NO_PATH.match(path)
+        if "." in text[-4:]
+        and _SOURCE_FILE.fullmatch(path := text.replace("\\", "/"))
+        and not _NO_PATH.match(path)
     ]
+
+
+def source_paths(program: Program, others: Sequence[Clue]) -> list[Clue]:
+    files = source_files(program)
     known = {row: c.evidence.owner for c in others if c.rank <= Rank.MENTION for row in c.rows}
     named = [row for _, rows in files for row in rows if program.is_symbol[row]]
     named = [row for row in named if program.table.names[row].startswith(("_Z", "?"))]

@@ -4,49 +4,61 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sizeguard.formats.tables import Column, as_column
-from sizeguard.measuring.inference.clues import LAMBDA, PYTHON_ENTRY, module_name
+from sizeguard.measuring.inference.clues import LAMBDA, PYTHON_ENTRY, Labels, importers, module_name
 from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import NOWHERE, sums_by
-from sizeguard.snapshot.evidence import SYMBOL
+from sizeguard.snapshot.evidence import LIBRARY, SYMBOL
 from sizeguard.snapshot.model import Basis, Evidence
+from sizeguard.symbols.libraries import Owners, known_libraries
 from sizeguard.symbols.names import RUNTIMES, feature_of, namespaces_of
 from sizeguard.system.arrays import among, distinct
 
 _LEAST_RELIABLE, _FEWEST_TRIALS = 0.8, 30
 _SHORTEST_C_RUN = 16 << 10
+_MANY_EXPORTS = 16
+_LINKERS_OWN = ("_init", "_fini", "_end", "_edata", "__bss_start")
 _MANGLED = ("_Z", "?", "_R", "__cxa_", "__gxx_", "_Cxx", "__Cxx")
 
 
-def spread(program: Program, evidence: list[Evidence], chosen: Column, bases: Column) -> None:
+def spread(program: Program, labels: Labels, libraries: Owners) -> None:
     """Fill in `chosen` and `bases`. A symbol that lends its owner is added to `evidence`."""
+    evidence, chosen, bases, _ = labels
     functions = np.flatnonzero(program.is_function)
     functions = functions[np.argsort(program.offsets[functions])]
-    is_c = _lend_symbols(program, evidence, chosen)
+    is_c = _lend_symbols(program, evidence, chosen, libraries)
     in_c_run = _c_runs(program, functions, (chosen != NOWHERE) & ~is_c[chosen])
     numbers: dict[str, int] = {}
     is_everywhere = list(map(_lies_among_users, evidence))
     codes = as_column([numbers.setdefault(e.owner, len(numbers)) for e in evidence])
     codes = np.append(np.where(is_everywhere, NOWHERE, codes), NOWHERE)
+    # A library's run is complete already. It would also make any rule look reliable.
+    is_settled = np.array([*(found.traits is LIBRARY for found in evidence), False])
+    tried = np.where(is_settled[chosen], NOWHERE, codes[chosen])
     rules = [
         (basis, rule)
         for basis, rule in ((Basis.NEIGHBOURS, _from_neighbours), (Basis.CALLERS, _from_callers))
-        if _is_reliable(rule(program, functions, codes[chosen]), codes[chosen])
+        if _is_reliable(rule(program, functions, codes[chosen]), tried)
     ]
     for basis, rule in rules:
         lenders = rule(program, functions, codes[chosen])
         rows = np.flatnonzero(program.is_nameless & (chosen == NOWHERE) & (lenders != NOWHERE))
+        rows = rows[~is_settled[chosen[lenders[rows]]]]
         rows = rows[is_c[chosen[lenders[rows]]] | ~in_c_run[rows]]
         chosen[rows], bases[rows] = chosen[lenders[rows]], basis
 
 
 def _lies_among_users(found: Evidence) -> bool:
-    """The standard library and wrappers around lambdas do, so they are no one's neighbours."""
+    """The standard library, bindings and wrappers of lambdas do. They are no one's neighbours."""
+    if found.traits is LIBRARY:
+        return known_libraries()[found.owner].is_binding
     if found.owner in RUNTIMES:
         return not feature_of(found.scope)
     return bool(LAMBDA.search(found.text)) and found.text.count(found.owner) == 1
 
 
-def _lend_symbols(program: Program, evidence: list[Evidence], chosen: Column) -> NDArray[np.bool_]:
+def _lend_symbols(
+    program: Program, evidence: list[Evidence], chosen: Column, libraries: Owners
+) -> NDArray[np.bool_]:
     """Return whether each piece of evidence is of C, with a last entry for NOWHERE."""
     named = np.flatnonzero(program.is_function & program.is_symbol)
     # Only the neighbours and callers of a nameless function can lend it anything.
@@ -59,25 +71,37 @@ def _lend_symbols(program: Program, evidence: list[Evidence], chosen: Column) ->
     names = [program.table.names[row] for row in named.tolist()]
     owners = [
         module_name(program) if name.startswith(PYTHON_ENTRY) else owner
-        for name, owner in zip(names, namespaces_of(names), strict=True)
+        for name, owner in zip(names, namespaces_of(names, libraries), strict=True)
     ]
+    if prefix := _only_prefix(program, libraries):
+        named = named[np.array([owner != prefix for owner in owners], bool)]
+        names = [program.table.names[row] for row in named.tolist()]
+        owners = [owner for owner in owners if owner != prefix]
     keys = list(zip(owners, (not n.startswith(_MANGLED) for n in names), strict=True))
     index = {key: len(evidence) + n for n, key in enumerate(dict.fromkeys(keys))}
-    is_c = [e.text.endswith(".c") or e.traits.language == "c" for e in evidence]
+    is_c = [
+        e.text.endswith(".c") or e.traits.language == "c" or e.traits is LIBRARY for e in evidence
+    ]
     is_c += [c for _, c in index]
     evidence += [Evidence(SYMBOL.name, owner) for owner, _ in index]
     chosen[named] = [index[key] for key in keys]
     return np.array([*is_c, False])
 
 
+def _only_prefix(program: Program, libraries: Owners) -> str:
+    """A C prefix that all of many exports have stands for the file, not for an owner in it."""
+    exports = program.image.tables.exports.names
+    if len(exports) < _MANY_EXPORTS or any(name.startswith(_MANGLED) for name in exports):
+        return ""
+    names = [name for name in exports if name not in _LINKERS_OWN]
+    prefix, *others = set(namespaces_of(names, libraries)) or {""}
+    return "" if others or prefix in known_libraries() else prefix
+
+
 def _c_runs(program: Program, functions: Column, has_clue: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Long runs with no trace of C++ or Rust. A C library must not take its neighbour's name."""
-    sources, targets, _, imports = program.edges
-    is_mangled = np.array(
-        [*(n.startswith(_MANGLED) for n in program.image.pointers.imports), False]
-    )
-    marked = has_clue.copy()
-    marked[sources[is_mangled[imports]]] = True
+    sources, targets, _, _ = program.edges
+    marked = has_clue | importers(program, _MANGLED)
     callers, callees = program.to_code
     marked[np.append(sources[program.has(marked, targets)], callers[marked[callees]])] = True
     runs = np.cumsum(marked[functions], dtype=np.int64)

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from sizeguard.measuring.inference.clues import Clue, choose
+from sizeguard.measuring.inference.clues import Clue, Labels, choose
 from sizeguard.measuring.inference.cpp import function_names, without_rust_literals
 from sizeguard.measuring.inference.runtime_names import cython_functions
 from sizeguard.measuring.inference.rust import crate_of
@@ -14,9 +14,10 @@ from sizeguard.measuring.inference.spreading import spread
 from sizeguard.measuring.program.program import Edges, Program
 from sizeguard.snapshot.evidence import Rank
 from sizeguard.snapshot.model import Evidence
+from sizeguard.symbols.libraries import NO_OWNERS
 
 
-def program(count, *, size=100, calls=(), texts=(), base=0):
+def program(count, *, size=100, calls=(), texts=(), base=0, exports=()):
     """Nameless functions of one size, in the order of their rows."""
     fake = Program.__new__(Program)
     callers, callees = np.array(calls, np.int64).reshape(-1, 2).T
@@ -32,7 +33,8 @@ def program(count, *, size=100, calls=(), texts=(), base=0):
         to_code=(callers, callees),
         texts=list(texts),
         image=SimpleNamespace(
-            pointers=SimpleNamespace(imports=[]), tables=SimpleNamespace(base=base)
+            pointers=SimpleNamespace(imports=[]),
+            tables=SimpleNamespace(base=base, exports=SimpleNamespace(names=exports)),
         ),
     )
     return fake
@@ -80,7 +82,8 @@ def spread_over(layout, **options):
     texts = {"zlib": "inflate.c", "task": "task::Job<a::run()::'lambda'()>"}
     evidence = [Evidence("test", owner, text=texts.get(owner, "")) for owner in owners]
     labels = np.array([owners.index(word) if word != "." else -1 for word in words])
-    spread(program(len(words), **options), evidence, labels, np.zeros(len(words), np.int64))
+    bases = np.zeros(len(words), np.int64)
+    spread(program(len(words), **options), Labels(evidence, labels, bases, {}), NO_OWNERS)
     return " ".join(owners[n] if n >= 0 else "." for n in labels)
 
 
@@ -161,10 +164,11 @@ def test_a_function_name_gives_its_namespace(text, base, owners):
     ("others", "owners"),
     [
         ({"panic location": "app", "type information": "type_info"}, ["db"]),
-        ({"panic location": "app", "type information": "db"}, ["Signer", "db"]),
+        ({"panic location": "app", "type information": "std"}, ["db"]),
+        ({"panic location": "app", "type information": "Signer"}, ["Signer", "db"]),
         ({"type information": "type_info"}, ["Signer", "db"]),
     ],
-    ids=["Rust", "Rust and C++", "C++"],
+    ids=["Rust", "Rust beside other C++", "Rust beside that class", "C++"],
 )
 def test_a_literal_of_rust_is_no_function_name(others, owners):
     texts = [("Signer::version" * 20, [0]), ("void db::Table::add(int)", [0])]
