@@ -51,11 +51,11 @@ class Score(NamedTuple):
     version: str | None  # as found; None if the library was not
     others: list[str]  # the other libraries that were found
     by_names: float | None  # of its code, the share that its symbols put in its row
-    by_evidence: float  # of its nameless code, the share that got its label
+    by_evidence: float | None  # of its nameless code, the share that got its label
     foreign: int | None  # bytes of other code that got its label
 
 
-def user_code(name: str, calls: str = "") -> str:
+def user_code(name: str) -> str:
     """Plain C without a text or a library, which only its place tells from a library's."""
     functions = (
         f"__attribute__((noinline)) int {_USER}{name}{n}(int *p)"
@@ -64,7 +64,7 @@ def user_code(name: str, calls: str = "") -> str:
     )
     total = " + ".join(f"{_USER}{name}{n}(p)" for n in range(40))
     entry = f'__attribute__((visibility("default"))) int {_USER}{name}(int *p)'
-    return "".join(functions) + f"{entry} {{ {calls} return {total}; }}\n"
+    return "".join(functions) + f"{entry} {{ return {total}; }}\n"
 
 
 def linked(archives: list[Path], folder: Path) -> Path:
@@ -78,11 +78,10 @@ def linked(archives: list[Path], folder: Path) -> Path:
         "-o",
         "user.so",
     ]
-    # Some of Debian's archives can only be a part of a program.
-    for kind in (["-shared"], ["-shared", "-Wl,--noinhibit-exec,-z,notext"]):
-        if not subprocess.run([*command, *kind], cwd=folder, capture_output=True).returncode:
-            return folder / "user.so"
-    raise RuntimeError(f"{archives} could not be linked")
+    # Some of Debian's archives were compiled for programs alone. The result is read, and never run.
+    command += ["-shared", "-Wl,--noinhibit-exec,-z,notext"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return folder / "user.so"
 
 
 def unpacked(library: Library, folder: Path) -> list[Path]:
@@ -102,6 +101,7 @@ def unpacked(library: Library, folder: Path) -> list[Path]:
 
 
 def judge(library: Library, path: Path, is_archive: bool) -> Score:
+    """In a shared library or a wheel, only what has a name of the library's is known to be its."""
     program, labels = inferred(stripped(path))
     found = {e.owner: "" for e in labels.evidence if e.traits is LIBRARY}
     found |= {e.owner: e.version for e in labels.evidence if e.traits is LIBRARY and e.version}
@@ -115,18 +115,16 @@ def judge(library: Library, path: Path, is_archive: bool) -> Score:
         is_own = not function.names[0].startswith(_USER) if is_archive else has_name
         sizes[is_own, owner == library.name] += size
         named += size * has_name
-    if not names:  # it was shipped stripped, and is taken for the library and nothing else
-        for index in program.is_nameless.nonzero()[0]:
-            is_own = (
-                labels.bases[index] and labels.evidence[labels.chosen[index]].owner == library.name
-            )
-            sizes[True, bool(is_own)] += program.sizes[index]
+    if not names and not library.checked.startswith("wheel"):  # a stripped file of it alone
+        is_labelled = labels.where(lambda evidence: evidence.owner == library.name)
+        for value in (True, False):
+            sizes[True, value] = program.sizes[program.is_nameless & (is_labelled == value)].sum()
     total = sizes[True, True] + sizes[True, False]
     return Score(
         found.pop(library.name, None),
         sorted(found),
         named / total if is_archive else None,
-        sizes[True, True] / max(total, 1),
+        sizes[True, True] / total if total else None,
         sizes[False, True] if is_archive else None,
     )
 
@@ -146,16 +144,19 @@ def table(folder: Path, names: list[str] | None = None) -> None:
         path = linked(files, place) if is_archive else files[0]
         score, content = judge(library, path, is_archive), path.read_bytes()
         marks = [mark in content for mark in library.marks()]
+        is_right = score.version is not None and not score.foreign
+        if library.checked.startswith("deb") and score.version:  # a wheel has a version of its own
+            is_right &= library.checked.endswith(f" {score.version}")
         row(
             name,
             library.checked.partition(" ")[2],
             score.version or "",
             f"{sum(marks)} of {len(marks)}",
             "" if score.by_names is None else f"{score.by_names:.0%}",
-            f"{score.by_evidence:.0%}",
+            "" if score.by_evidence is None else f"{score.by_evidence:.0%}",
             "" if score.foreign is None else str(score.foreign),
             ", ".join(score.others),
-            result(score.version is not None and not score.foreign),
+            result(is_right),
         )
 
 

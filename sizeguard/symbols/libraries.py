@@ -14,7 +14,7 @@ _CYTHON_PREFIXES = ("__pyx_", "__Pyx_")
 
 class Library(Struct, frozen=True):
     name: str
-    checked: str  # the real build that the entry was held against
+    checked: str  # the real build that it was held against: deb or wheel, package and version
     fork_of: str = ""  # it has that one's facts too; its own texts and tables tell the two apart
     is_cpp: bool = False
     is_binding: bool = False  # it is compiled into its user's code, and so has no run of its own
@@ -24,6 +24,7 @@ class Library(Struct, frozen=True):
     namespaces: str = ""
     texts: tuple[str, ...] = ()  # how its messages start
     tables: tuple[str, ...] = ()  # how its constants start: the width of one, a colon, the values
+    has_inner_tables: bool = False  # no public function uses one, so their users' callers are its
     paths: str = ""  # a pattern for its source files
     version: str = ""  # a pattern for a text that states the version
     number: str = ""  # a pattern for the bare version, if a function does nothing but return that

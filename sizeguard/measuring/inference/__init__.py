@@ -15,6 +15,7 @@ from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import NOWHERE
 from sizeguard.snapshot.evidence import KINDS, Kind, Rank
 from sizeguard.snapshot.model import Basis, stand_ins
+from sizeguard.symbols.libraries import NO_OWNERS
 
 __all__ = ["Labels", "label"]
 _FEW = 0.01
@@ -26,12 +27,13 @@ def label(program: Program, infer: bool, has_all_names: bool) -> Labels:
     is_named = has_all_names and program.sizes[program.is_nameless].sum() <= _FEW * code
     inferred = [kind for kind in KINDS.values() if not kind.is_exact]
     clues = _read(program, (kind for kind in KINDS.values() if kind.is_exact))
+    unused: list[Clue] = []
     if not infer:
         telling = _read(program, (kind for kind in inferred if kind.stand_in))
         clues += [Clue((), found, Rank.EXACT) for found in stand_ins(c.evidence for c in telling)]
     elif is_named:  # for the versions of its libraries
-        versioned = _read(program, (kind for kind in inferred if kind.is_library))
-        clues += [clue._replace(rows=()) for clue in versioned]
+        unused = _read(program, (kind for kind in inferred if kind.is_library))
+        clues += [clue._replace(rows=()) for clue in unused]
     else:
         clues += cpp.without_rust_literals(_read(program, inferred))
         clues += source_paths(program, clues)  # last, as it learns from the other clues
@@ -48,7 +50,8 @@ def label(program: Program, infer: bool, has_all_names: bool) -> Labels:
     labels.bases[list(labels.names)] = Basis.EXACT
     if infer:
         with_code = not is_named and bool(program.is_nameless.any())
-        owners = name_libraries(program, clues, labels, with_code)
+        name = partial(name_libraries, program, clues + unused, labels, with_code)
+        owners = program.image.attempt("the evidence of libraries", name, NO_OWNERS)
         if with_code:
             spread(program, labels, owners)
     return labels

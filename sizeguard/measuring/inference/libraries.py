@@ -25,6 +25,7 @@ from sizeguard.symbols.libraries import (
 )
 from sizeguard.system.arrays import among, distinct
 
+TABLE = "a table that starts"  # and its values, in the text of evidence
 _KEY = 8  # bytes of a mark, by which it is looked up
 _FEWEST_MARKS = 2  # one message or table can be chance, or have been copied
 _DEEPEST = 3  # tables of pointers between a function and a message
@@ -45,18 +46,19 @@ class Found(NamedTuple):
 
 @cache
 def _marks() -> dict[int, list[Mark]]:
-    """By their first bytes."""
+    """By their first bytes, or by the next if those are zeros."""
     marks = defaultdict(list)
     for library in known_libraries().values():
         texts = [*map(str.strip, library.texts), *(_table_text(t) for t in library.tables)]
         for content, text in zip(library.marks(), texts, strict=True):
-            key = int.from_bytes(content[:_KEY], "little", signed=True)
+            start = content[:_KEY] if any(content[:_KEY]) else content[_KEY : 2 * _KEY]
+            key = int.from_bytes(start, "little", signed=True)
             marks[key].append(Mark(library, content, text))
     return marks
 
 
 def _table_text(table: str) -> str:
-    return f"a table that starts{table.partition(':')[2]}"
+    return f"{TABLE}{table.partition(':')[2]}"
 
 
 def marks_in(program: Program) -> dict[Mark, list[int]]:
@@ -64,6 +66,7 @@ def marks_in(program: Program) -> dict[Mark, list[int]]:
     image, marks = program.image, _marks()
     addresses = distinct(program.found.targets)
     keys = image.numbers_at(addresses, _KEY)
+    keys[keys == 0] = image.numbers_at(addresses[keys == 0] + _KEY, _KEY)
     if image.binary.toolchain.byte_order == "big":
         keys = keys.byteswap()
     likely = among(keys, as_column(sorted(marks)))
