@@ -42,13 +42,18 @@ def test_the_core_budget_fails_on_baseline(check):
     assert {f"max.buckets.{name}.exports" for name in ("parse", "serialize", "size")} <= broken
 
 
+def with_maps():
+    """The limits on a bucket's bytes need all names."""
+    return "--debug-file", ladder.stage("split").with_name("maps")
+
+
 def test_the_core_budget_passes_on_split(check):
-    result = check(ladder.stage("split"), "--only", "wireproto-core")
+    result = check(ladder.stage("split"), "--only", "wireproto-core", *with_maps())
     assert result.code == 0, result.out
 
 
 def test_the_wheel_passes_the_gate(check):
-    result = check(ladder.wheel())
+    result = check(ladder.wheel(), *with_maps())
     assert result.code == 0, result.out
     passed = {found["budget"] for found in result.json["findings"] if found["status"] == "pass"}
     assert passed == {"wireproto-wheel", "wireproto-core"}

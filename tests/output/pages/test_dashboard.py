@@ -153,7 +153,8 @@ def test_it_opens_with_the_answer_and_every_part_is_of_the_same_figure(shown, re
         assert "The linker differs: LLD 16.0.6 -> LLD 19.1.3" in page.inner_text("#build")
 
         page.get_by_role("button", name="macos").click()
-        assert re.search(r"\(x86_64.*\(aarch64", page.inner_text(".parts"), re.DOTALL)
+        both_slices = zip_change("macosx_10_15_universal2", "3.9.15", "3.10.12", "file_size")
+        assert sum(amounts(page.locator(".parts li")).values()) == both_slices
 
 
 @on_both
