@@ -21,6 +21,10 @@ _GO_SECTIONS = ("gopclntab", ".go.buildinfo", "__go_buildinfo")
 _SAMPLED_NAMES = 50
 _CARGO_PROFILE = "under `[profile.release]` in Cargo.toml"
 
+# Rust's standard library prints backtraces with these. It has others too, as projects often do.
+BACKTRACE_CRATES = ("addr2line", "gimli", "object", "rustc_demangle")
+STANDARD_CRATES = (*BACKTRACE_CRATES, "adler2", "hashbrown", "libc", "memchr", "miniz_oxide")
+
 
 class Language(Struct, frozen=True, kw_only=True):
     """The defaults hold for C, and for all that takes a C compiler's flags."""

@@ -1,20 +1,25 @@
 """Rust's panic locations: a path, its length, a line and a column. The path names a crate."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from sizeguard.measuring.inference.clues import PYTHON_ENTRY, Clue, module_name
 from sizeguard.measuring.program.program import Program
 from sizeguard.snapshot.evidence import PANIC_LOCATION, Rank
 from sizeguard.snapshot.model import Evidence
-from sizeguard.symbols.names import RUNTIMES
+from sizeguard.symbols.names import RUNTIMES, STANDARD_LIBRARY
+from sizeguard.toolchains.languages import BACKTRACE_CRATES, STANDARD_CRATES
 
 _LONGEST_PATH = 512
-_SUFFIX = {"little": int.from_bytes(b".rs", "little"), "big": int.from_bytes(b".rs", "big")}
-_RELEASED = re.compile(r".*/([A-Za-z][\w-]*?)-(\d+\.\d+\.\d+[\w.+-]*)/(.*)")
+_RELEASED = re.compile(r"(?:.*/)?([A-Za-z][\w-]*?)-(\d+\.\d+\.\d+[\w.+-]*)/(.*)")
 _STANDARD = re.compile(r"(?:(?:.*/)?library/|(?=\w+/src/))(core|alloc|std)/(.*)")
+_BESIDE_STANDARD = re.compile(r"/rustc/\w+/|library/(?:panic_\w+|backtrace|unwind)/|/rust/deps/")
+_OLD_STANDARD_REGISTRY = "/cargo/registry/src/"  # where older compilers had those crates
+_BACKTRACE = "std::backtrace"
 _CHECKOUT = re.compile(r".*/git/checkouts/([\w-]+)-[0-9a-f]{16}/([0-9a-f]{7,40})/(.*)")
 _IN_FOLDER = re.compile(r"(?:.*/)?([\w-]+)/(src/.*)")
 # Where a project in another language keeps its one crate.
@@ -26,20 +31,42 @@ def panic_locations(program: Program) -> Iterator[Clue]:
     places, targets = image.pointers.places, image.pointers.targets
     lengths = image.numbers_at(places + word, word)
     kept = np.flatnonzero((lengths > 4) & (lengths < _LONGEST_PATH))
-    ending = image.numbers_at(targets[kept] + lengths[kept] - 4, 4)
-    order = image.binary.toolchain.byte_order or "little"
-    kept = kept[(ending >> 8 if order == "little" else ending & 0xFFFFFF) == _SUFFIX[order]]
+    ends = targets[kept] + lengths[kept]
+    ends -= image.numbers_at(ends - 1, 1) == 0  # some compilers count the zero after the path
+    ending, order = image.numbers_at(ends - 4, 4), image.binary.toolchain.byte_order or "little"
+    ending = ending >> 8 if order == "little" else ending & 0xFFFFFF
+    kept = kept[ending == int.from_bytes(b".rs", order)]
     if not len(kept):
         return
     paths, module = image.strings_at(targets[kept], lengths[kept]), module_name(program)
     if not any(name.startswith(PYTHON_ENTRY) for name in image.tables.exports.names):
         module = module.removeprefix("lib") or module
-    crates = {path: crate_of(path, module) for path in paths}
+    crates = _with_standard_crates({path: crate_of(path, module) for path in paths})
     for path, rows in zip(paths, program.functions_using(places[kept]), strict=True):
-        rank = Rank.RUNTIME if crates[path].owner in RUNTIMES else PANIC_LOCATION.rank
+        is_runtime = crates[path].owner in RUNTIMES and crates[path].scope != _BACKTRACE
+        rank = Rank.RUNTIME if is_runtime else PANIC_LOCATION.rank
         # Dependencies are inlined into the crate that was built, and seldom the other way round.
         is_built = crates[path].owner == module and not crates[path].version
         yield Clue(rows, crates[path], rank, can_be_inlined=not is_built)
+
+
+def _with_standard_crates(crates: dict[str, Evidence]) -> dict[str, Evidence]:
+    """The crates that come with the standard library are part of it, and no dependencies."""
+    versions = Counter(owner for owner, _ in {(e.owner, e.version) for e in crates.values()})
+
+    def restated(path: str, found: Evidence) -> Evidence:
+        is_standard = (
+            _BESIDE_STANDARD.match(path)
+            or (found.owner in STANDARD_CRATES and path.startswith(_OLD_STANDARD_REGISTRY))
+            or (found.owner in BACKTRACE_CRATES and versions[found.owner] == 1)
+        )
+        if not is_standard:
+            return found
+        if found.owner in RUNTIMES and "/backtrace/" not in path:
+            return replace(found, version="")
+        return Evidence(found.kind, STANDARD_LIBRARY, _BACKTRACE, f"{found.owner}/{found.text}")
+
+    return {path: restated(path.replace("\\", "/"), found) for path, found in crates.items()}
 
 
 def crate_of(found: str, module: str) -> Evidence:
