@@ -82,7 +82,7 @@ def _false_statements(
     """Every "new" and "gone", every version, and the direction of every row without a mark."""
     for item in binary.components:
         for version, build in ((item.old, old), (item.new, new)):
-            if version is None and not getattr(item, "inferred", 0) and build.has(item.name):
+            if version is None and not item.inferred and build.has(item.name):
                 yield f"{item.name} is in both builds"
             if version and not all(v.encode() in build.content for v in version.split(" and ")):
                 yield f"{item.name} is not at {version}"

@@ -222,21 +222,26 @@ class Blob(Struct, frozen=True):
     user: int  # index into the symbols and then the pieces; -1 if nothing was seen to use it
     # Checksums of samples, which their content chooses, so that a part of it has the same ones.
     marks: list[Word] = []
-    holds: str = ""  # for "bytes", what they look like, as "floating-point numbers"
+    holds: str = ""  # for "bytes", what they look like, as "table of doubles" or "PNG image"
 
     @property
     def size(self) -> int:
         return sum(self.classes.values())
 
     @property
+    def is_in_code(self) -> bool:
+        """It may be a function, and is kept only to tell when data moves to another section."""
+        return ByteClass.CODE in self.classes
+
+    @property
     def title(self) -> str:
-        """The same in every build that has it."""
         titles = {
             "text": 'text "{}…"',
             "strings": 'table of strings "{}…"',
             "pointers": "tables of pointers",
         }
-        return titles.get(self.kind, "data {}…").format(" ".join(self.begins.split()))
+        title = titles.get(self.kind)
+        return title.format(" ".join(self.begins.split())) if title else self.holds or "table"
 
 
 class Graph(Struct, frozen=True):

@@ -69,10 +69,31 @@ def test_a_report_says_when_only_relocations_were_followed():
 
 def test_a_diff_marks_inferred_rows():
     text = words(diff_view(diff(OLD, NEW), 10))
-    assert "mostly the new ~idna (+43.9 KiB) in " in text
-    assert "New crates: idna 1.0.3" in text
-    assert "~+45,000 ~+45,000 new, 3 functions" in text
+    assert "mostly ~idna (+43.9 KiB, version 1.0.3) in " in text
+    assert "~Traces of crates only in the new build: idna 1.0.3" in text
+    assert "~+45,000 ~+45,000 +3 functions" in text
     assert text.count(LEGEND) == 1
+
+
+def test_a_crate_is_new_if_the_old_builds_list_lacks_it():
+    old = build(stripped_library(BEFORE, crates={"app": "0.1.0"}))
+    text = words(diff_view(diff(old, NEW), 10))
+    assert "mostly the new ~idna (+43.9 KiB, version 1.0.3) in " in text
+    assert "New crates: idna 1.0.3" in text
+
+
+def test_a_crate_that_the_old_builds_list_has_is_not_new():
+    old = build(stripped_library(BEFORE, crates={"idna": "0.5.0"}))
+    text = words(diff_view(diff(old, NEW), 10))
+    assert "Other versions of crates: idna 0.5.0 → 1.0.3" in text
+    assert "new" not in text
+
+
+def test_a_build_that_lost_its_evidence_is_said_to_have():
+    bare = [(label, size + 16, None, Basis.NONE) for label, size, *_ in AFTER]
+    result = diff(NEW, build(stripped_library(bare)))
+    assert result.warnings[0].startswith("the new build has lost most of its evidence: 0% of its")
+    assert result.artifacts[0].binaries[0].components == []
 
 
 def test_go_rows_are_exact_and_count_functions():
@@ -97,10 +118,10 @@ def test_a_function_whose_name_was_lent_is_not_called_new():
 
 
 def test_a_diff_explains_what_is_not_attributable():
-    rebuilt = build(stripped_library([("main", 5100, *BEFORE[0][2:]), BEFORE[1]]))
+    rebuilt = build(stripped_library([BEFORE[0], ("start", 2100, *BEFORE[1][2:])]))
     text = words(diff_view(diff(OLD, rebuilt), 10))
     assert "mostly bytes whose owner is unknown (+100 B) in " in text
-    assert "[not attributable] +100 [not attributable] is the sum of" in text
+    assert "[not attributable] +100 [not attributable] is the change of" in text
 
 
 def test_csv_has_the_inferred_bytes_after_the_released_columns():
@@ -110,7 +131,7 @@ def test_csv_has_the_inferred_bytes_after_the_released_columns():
     for text in (report, change):
         inferred = {row["name"]: row["inferred"] for row in rows_of(text)}
         assert (inferred["idna"], inferred["file_size"]) == ("45000", "")
-    assert ",crate,idna 1.0.3,0,1,1,\n" in change
+    assert ",crate,idna 1.0.3,0,1,1,1\n" in change
 
 
 def test_every_form_of_a_check_marks_its_cause_and_explains_that_once(failed):
@@ -136,7 +157,7 @@ def test_the_comment_marks_its_causes_without_striking_them_through(failed):
     page = Rendered(comment_markdown([failed], 65_536))
     assert "idna::uts46" in page.code
     assert "~+29.3 KiB" in page.prose
-    assert "mostly the new ~." in page.prose.splitlines()[0]
+    assert "mostly ~ (version )." in page.prose.splitlines()[0]
     assert page.prose.count(LEGEND) == 1
     assert "del" not in page.tags
 
@@ -147,7 +168,7 @@ def test_the_text_of_large_data_stays_text(text):
     title = printable(text_blob(text).title)
     for blocks in (report_view(new, Page(10, in_full=True)), diff_view(diff(OLD, new), 10)):
         page = Rendered(render_markdown(blocks))
-        assert title in page.code
+        assert any(name.startswith(title) for name in page.code)
         assert not page.tags & {"script", "a", "em", "del"}
         assert title in words(blocks)
     assert "7.81 KiB " + title + " ~app::main" in words(report_view(new, Page(10, in_full=True)))

@@ -97,7 +97,7 @@ def folder(tmp_path_factory):
 @pytest.fixture
 def output(folder, monkeypatch):
     def of(command, format):
-        arguments = [ODD + "memchr" if word == "ROW" else word for word in command.split()]
+        arguments = [ODD + "demo" if word == "ROW" else word for word in command.split()]
         result = run(*arguments, "--format", format)
         assert result.code in (0, 1), result.err
         assert_inert(result.err)

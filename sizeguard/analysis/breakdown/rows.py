@@ -21,7 +21,6 @@ from sizeguard.analysis.breakdown.labels import (
     piece_row,
     remainder_name,
 )
-from sizeguard.analysis.compare.result import NOT_ATTRIBUTABLE
 from sizeguard.errors import SizeguardError
 from sizeguard.formats import traits_of
 from sizeguard.snapshot.knowledge import knows
@@ -48,7 +47,6 @@ class Breakdown:
         self.lent: dict[int, str] = {}  # names from the other build
         self.fixed: dict[int, str] = {}  # rows that the linker told, which no inference changes
         self.set_apart: Counter[ByteClass] = Counter()  # bytes that the caller has rows for
-        self.unattributable = 0  # those of them that are to be in that row
         self.is_filtered = grouping.filter is not None
         # A filter chooses symbols by their own names.
         moves_labels = self.dimension.shows_inferred and grouping.filter is None
@@ -66,8 +64,7 @@ class Breakdown:
         if self.dimension.divide:
             rows = merged(self.dimension.divide(self))
         else:
-            apart = [*self.gpu_rows, _unnamed(NOT_ATTRIBUTABLE, self.unattributable)]
-            rows = merged([*self._item_rows(), *apart, *self.remainders()])
+            rows = merged([*self._item_rows(), *self.gpu_rows, *self.remainders()])
         return sorted((row for row in rows if row.size), key=lambda row: (-row.size, row.name))
 
     def names_in(self, wanted: Mask) -> SizedNames:

@@ -5,7 +5,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.compare.result import UNKNOWN_OWNERS, Cause, added_up, largest_change_first
+from sizeguard.analysis.compare.result import (
+    PADDING,
+    UNKNOWN_OWNERS,
+    Cause,
+    added_up,
+    largest_change_first,
+)
+from sizeguard.symbols.names import RUNTIMES, feature_of
 
 MOST = 3
 STRIPPABLE = ("[static_symbols]", "[debug]")
@@ -13,11 +20,14 @@ STRIPPABLE = ("[static_symbols]", "[debug]")
 ALL_UNKNOWN, ALL_STRIPPABLE = "[unknown owners]", "[symbols and debug]"
 _NEGLIGIBLE = 0.02  # of the largest beside it
 _WORTH_TELLING = 0.1  # of all that changed in an artifact
+_NEARLY = 0.75
+_TELLING_OWNER = 0.25  # of what is unknown or the standard library's
 
 
 class Lead(NamedTuple):
     leader: Cause
     is_most: bool
+    rival: Cause | None  # if it is nearly as large, and estimates cannot tell which is larger
     opposite: Cause | None  # only if it takes back so much that the leader alone would mislead
 
 
@@ -31,13 +41,20 @@ def largest(causes: Iterable[Cause], direction: int = 0, most: int = MOST) -> li
 def lead_of(cause: Cause) -> Lead | None:
     """A part is most of a change if it is over half, and little pulls the other way."""
     net = cause.divided.delta
-    if not net or not (leaders := largest(cause.details, net, 1)):
+    if not net:  # padding can take up a change
+        hidden = largest((row for row in cause.details if row.name != PADDING), most=1)
+        padding = [row for row in cause.details if row.name == PADDING]
+        return Lead(hidden[0], False, None, padding[0]) if hidden and padding else None
+    if not (leaders := largest(cause.details, net, 2)):
         return None
     share = leaders[0].delta / net
     for opposite in largest(cause.details, -net, 1):
         if -opposite.delta / net >= max(0.5, share / 4):
-            return Lead(leaders[0], False, opposite)
-    return Lead(leaders[0], _is_most(leaders[0].delta, net), None)
+            return Lead(leaders[0], False, None, opposite)
+    first, last = leaders[0], leaders[-1]
+    if first is not last and first.inferred and last.named and last.delta / first.delta >= _NEARLY:
+        return Lead(first, False, last, None)
+    return Lead(first, is_most(first.delta, net), None, None)
 
 
 def outline(cause: Cause, opened: Callable[[Cause], Cause] = lambda file: file) -> Cause:
@@ -45,7 +62,7 @@ def outline(cause: Cause, opened: Callable[[Cause], Cause] = lambda file: file) 
     if cause.kind == "binary":
         cause = replace(cause, details=_told_together(cause))
     lead = lead_of(cause)
-    kept = [lead.leader, *filter(None, [lead.opposite])] if lead else []
+    kept = [lead.leader, *filter(None, [lead.rival, lead.opposite])] if lead else []
     details = {id(part): replace(part, details=[]) for part in kept}
     for binary in told_binary(cause.details):
         details[id(binary)] = outline(opened(binary))
@@ -55,7 +72,9 @@ def outline(cause: Cause, opened: Callable[[Cause], Cause] = lambda file: file) 
 def told_binary(files: Sequence[Cause]) -> list[Cause]:
     """The one that an outline opens, if there is one."""
     least = _WORTH_TELLING * sum(abs(file.delta) for file in files)
-    binaries = (file for file in files if file.kind == "binary" and (file.installed or file).delta)
+    binaries = [file for file in files if file.kind == "binary"]
+    # One of the same size as before comes last: padding may have taken up its change.
+    binaries = [file for file in binaries if (file.installed or file).delta] or binaries
     return [b for b in largest(binaries, most=1) if b.status == "changed" and abs(b.delta) >= least]
 
 
@@ -63,16 +82,37 @@ def _told_together(binary: Cause) -> list[Cause]:
     rows, net = binary.details, binary.divided.delta
     # Stripping one build also moves bytes between owners, which then only look like causes.
     tables = [row for row in rows if row.name in STRIPPABLE]
-    if _is_most(sum(row.delta for row in tables), net):
-        return [row for row in tables if _is_most(row.delta, net)] or [_sum(ALL_STRIPPABLE, tables)]
+    if is_most(sum(row.delta for row in tables), net):
+        return [row for row in tables if is_most(row.delta, net)] or [_sum(ALL_STRIPPABLE, tables)]
     unknown = [row for row in rows if row.name in UNKNOWN_OWNERS]
-    known = [row for row in rows if row.name not in UNKNOWN_OWNERS]
-    return [*known, _sum(ALL_UNKNOWN, unknown)] if unknown else known
+    rows = [_feature(row) for row in rows if row.name not in UNKNOWN_OWNERS]
+    rows += [_sum(ALL_UNKNOWN, unknown)] if unknown else []
+    if not net:
+        return rows
+    vague, others = ([row for row in rows if _is_vague(row) is wanted] for wanted in (True, False))
+    owner, blur = (largest(found, net, 1) for found in ([r for r in others if r.named], vague))
+    return (
+        others if owner and (not blur or owner[0].delta / blur[0].delta >= _TELLING_OWNER) else rows
+    )
 
 
-def _is_most(part: int, whole: int) -> bool:
+def _is_vague(row: Cause) -> bool:
+    """Such bytes are mostly there because of the owners beside them."""
+    return row.name in (ALL_UNKNOWN, PADDING) or (row.name in RUNTIMES and row.inferred > 0)
+
+
+def _feature(row: Cause) -> Cause:
+    """`std::regex` says more than `std`."""
+    parts = largest(row.details, row.delta, 1) if row.name in RUNTIMES else []
+    is_feature = parts and parts[0].name == feature_of(parts[0].name)
+    return parts[0] if is_feature and is_most(parts[0].delta, row.delta) else row
+
+
+def is_most(part: int, whole: int) -> bool:
     return bool(whole) and 0.5 < part / whole <= 1.5
 
 
 def _sum(name: str, rows: Sequence[Cause]) -> Cause:
-    return added_up(rows, Cause(name=name, unit=rows[0].unit, old=0, new=0, delta=0, named=False))
+    note = next((row.note for row in rows if row.note), None)
+    like = Cause(name=name, unit=rows[0].unit, old=0, new=0, delta=0, named=False, note=note)
+    return added_up(rows, like)

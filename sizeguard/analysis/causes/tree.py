@@ -3,7 +3,6 @@
 Without an old build, the causes are the largest contributors.
 """
 
-from collections.abc import Sequence
 from functools import cached_property
 
 from msgspec.structs import asdict, replace
@@ -12,8 +11,9 @@ from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.files import ZIP_OVERHEAD, pattern_of, zip_overhead
 from sizeguard.analysis.breakdown.gpu import gpu_row_name, kernel_notes
 from sizeguard.analysis.causes.choosing import MOST, STRIPPABLE, largest, outline
+from sizeguard.analysis.causes.joining import joined
+from sizeguard.analysis.causes.rebuilding import with_build_cause
 from sizeguard.analysis.compare.binaries import changed_rows, dependency_difference, with_hint
-from sizeguard.analysis.compare.components import component_changes
 from sizeguard.analysis.compare.files import compression_cause, content_changes
 from sizeguard.analysis.compare.result import (
     DOWNLOAD,
@@ -21,15 +21,16 @@ from sizeguard.analysis.compare.result import (
     Cause,
     ContentChange,
     Sizes,
-    added_up,
     differences,
     largest_change_first,
+    summed_by_name,
 )
 from sizeguard.analysis.pairing.members import Pair, latest_of, pair_binaries, pair_members
 from sizeguard.snapshot.metrics import FILE_SIZE, Metric, artifact_figures, own_figures
 from sizeguard.snapshot.model import NOT_PACKED, Artifact, Binary
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
-from sizeguard.system.grouping import grouped
+
+_OF_CODE = ("text_size", "allocated_size", "stripped_size", "classes.code")
 
 
 class CauseTree:
@@ -55,6 +56,7 @@ class CauseTree:
             path = latest_of(pair).path
             self.slices.setdefault(path if pair[1] else new_paths.get(path, path), []).append(pair)
         self._rows: dict[object, list[Cause]] = {}
+        self._given: dict[object, list[Cause]] = {}
 
     @cached_property
     def contents(self) -> list[ContentChange]:
@@ -92,7 +94,13 @@ class CauseTree:
             whole = self.of_binary(pair)
             return replace(root, unit=DOWNLOAD, installed=whole.divided, details=whole.details)
         if (key := _key(pair, metric)) not in self._rows:
-            self._rows[key] = self._compared(*pair, metric, direction=root.delta or 1)
+            rows = self._given.get(key)
+            rows = self._compared(*pair, metric, root.delta or 1) if rows is None else rows
+            rows = _with_notes(pair[0], pair[1], rows) if pair[1] else rows
+            is_of_code = metric.is_size or metric.name in _OF_CODE
+            if pair[0] and pair[1] and rows and is_of_code:
+                rows = with_build_cause(pair[0], pair[1], rows)
+            self._rows[key] = rows
         root = replace(root, details=self._rows[key])
         return root if metric == FILE_SIZE else root.counted_in(metric.name)
 
@@ -109,15 +117,15 @@ class CauseTree:
                 rows += differences(old, new, "slice")
             elif pair[1]:
                 rows += self.of_binary(pair).details
-        return replace(file, details=_added_up(rows) if slices[1:] else rows)
+        return replace(file, details=summed_by_name(rows) if slices[1:] else rows)
 
     def summary(self, root: Cause) -> Cause:
-        return outline(root, self.opened)
+        return outline(self._joined(root), self.opened)
 
     def leading(self, cause: Cause, direction: int = 1) -> list[Cause]:
         """What a check saves: the largest changes one way, and those of each binary among them."""
         chosen = []
-        for part in largest(cause.details, direction):
+        for part in largest(self._joined(cause).details, direction):
             if part.kind in ("binary", "files"):
                 inside = self.leading(self.opened(part), direction) if part.kind == "binary" else []
                 hint = next((row.hint for row in inside if row.hint), None)
@@ -127,7 +135,12 @@ class CauseTree:
 
     def take_rows(self, pair: Pair[Binary], rows: list[Cause]) -> None:
         """Of a binary that a diff has compared already."""
-        self._rows[_key(pair, FILE_SIZE)] = rows
+        self._given[_key(pair, FILE_SIZE)] = rows
+
+    def _joined(self, root: Cause) -> Cause:
+        if root.kind != "artifact":
+            return root
+        return replace(root, details=joined(root.details, self.slices, self.opened))
 
     def files(self, metric: Metric = FILE_SIZE) -> list[Cause]:
         """The parts of the artifact, none of them opened."""
@@ -176,9 +189,8 @@ class CauseTree:
         if new is None:
             return rows
         leading = largest(rows, direction)
-        notes = _notes(old, new) | kernel_notes(old, new, largest(rows, 1) + largest(rows, -1))
         hinted = dict(zip(map(id, leading), with_hint(leading, new, self.new), strict=True))
-        return [replace(hinted.get(id(row), row), note=notes.get(row.name)) for row in rows]
+        return [hinted.get(id(row), row) for row in rows]
 
 
 def class_changes(old: Binary | None, new: Binary | None) -> list[Cause]:
@@ -197,26 +209,12 @@ def _gpu_sizes(binary: Binary | None) -> dict[str, int]:
     return {gpu_row_name(code.arch): code.size for code in (binary and binary.gpu) or ()}
 
 
-def _notes(old: Binary | None, new: Binary) -> dict[str, str]:
-    """By row."""
-    notes = {
-        item.name: f"{item.old} → {item.new}" if item.old else f"{item.kind} {item.new}"
-        for item in (component_changes(old, new) if old else ())
-        if item.new
-    }
-    if old and old.stripped and not new.stripped:
-        notes |= dict.fromkeys(STRIPPABLE, "this build is not stripped")
-    return notes
-
-
-def _added_up(rows: Sequence[Cause]) -> list[Cause]:
-    """By name. The slices hold the same functions, so the counts are those of one."""
-    totals = []
-    for alike in grouped(rows, lambda row: row.name).values():
-        total = added_up(alike, like=min(alike, key=largest_change_first))
-        details = _added_up([part for row in alike for part in row.details])
-        totals.append(replace(total, own_delta=None, details=details))
-    return sorted(totals, key=largest_change_first)
+def _with_notes(old: Binary | None, new: Binary, rows: list[Cause]) -> list[Cause]:
+    notes = kernel_notes(old, new, largest(rows, 1) + largest(rows, -1))
+    if old and old.stripped != new.stripped:
+        unstripped = "this build is" if old.stripped else "the old build was"
+        notes |= dict.fromkeys(STRIPPABLE, f"{unstripped} not stripped")
+    return [replace(row, note=notes[row.name]) if row.name in notes else row for row in rows]
 
 
 def _sizes(old: float | None, new: float | None) -> Sizes:

@@ -28,6 +28,7 @@ from sizeguard.analysis.pairing.names import dependency_key
 from sizeguard.snapshot.metrics import FILE_SIZE, Figure, Metric, own_figures
 from sizeguard.snapshot.model import Artifact, Binary
 from sizeguard.symbols.demangle import demangle
+from sizeguard.symbols.names import RUNTIMES
 from sizeguard.toolchains import tools_of
 
 _WORTH_NAMING = 0.25  # of all that changed
@@ -163,8 +164,11 @@ def changed_rows(
     rows = comparison.rows()
     origins = Origins(comparison)
     opened = {}
-    for row in to_open(rows):
-        details = comparison.details(row, most)
+    chosen = {id(row): row for row in to_open(rows)}
+    # The sentence names a part of the standard library, also for a view that opens nothing.
+    chosen |= {id(row): row for row in rows[:1] if row.name in RUNTIMES}
+    for row in chosen.values():
+        details = comparison.details(row, max(most, 1))
         if sections and not details:
             details = section_changes(comparison.old, comparison.new, row)[:most]
         opened[id(row)] = origins.traced(replace(row, details=details))
@@ -215,4 +219,4 @@ def _zero_filled_changes(old: Binary | None, new: Binary | None, detailed: int) 
 
 def _content(binary: Binary) -> tuple[object, ...]:
     tables = binary.symbols, binary.pieces, binary.units, binary.libraries, binary.gpu_shares
-    return binary.parts, binary.unnamed_functions, *tables
+    return binary.parts, binary.unnamed_functions, binary.source_lines, *tables

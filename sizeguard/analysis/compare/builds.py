@@ -84,6 +84,8 @@ def _library_source(binary: Binary) -> str:
 def common_ground(old: Binary, new: Binary) -> tuple[Binary, Binary]:
     """Forget what only one side knows, or stripping would look like every function shrinking."""
     old, new = gpu_in_common(old, new)
+    if not (old.source_lines and new.source_lines):
+        old, new = replace(old, source_lines=None), replace(new, source_lines=None)
     before, after = old.symbols, new.symbols
     if before is None or after is None:
         return old, new
@@ -128,8 +130,12 @@ def _sized_in_both(symbols: Symbols, other: Symbols) -> Symbols:
 
 
 def _differs(what: str, old: str | None, new: str | None) -> Iterator[str]:
-    """A binary lists every compiler that had a part in it; only those that changed are shown."""
     if old != new:
-        before, after = (set((text or "not recorded").split("; ")) for text in (old, new))
-        shown = ("; ".join(sorted(a - b or a)) for a, b in ((before, after), (after, before)))
+        shown = changed_parts(old or "not recorded", new or "not recorded")
         yield f"{what} differs: {' -> '.join(shown)}"
+
+
+def changed_parts(old: str, new: str) -> list[str]:
+    """A binary lists every compiler that had a part in it; only those that changed are shown."""
+    before, after = set(old.split("; ")), set(new.split("; "))
+    return ["; ".join(sorted(a - b or a)) for a, b in ((before, after), (after, before))]

@@ -26,10 +26,11 @@ from sizeguard.analysis.compare.builds import (
     label_differences,
     library_note,
     naming_note,
-    optimization_note,
 )
+from sizeguard.analysis.compare.components import listed_changes, lost_evidence
 from sizeguard.analysis.compare.files import member_changes
 from sizeguard.analysis.compare.result import ArtifactDiff, BinaryDiff, Diff
+from sizeguard.analysis.compare.settings import setting_notes
 from sizeguard.analysis.pairing.members import Pair, latest_of, pair_given
 from sizeguard.errors import InputError
 from sizeguard.snapshot.knowledge import measured_once
@@ -136,7 +137,9 @@ def _diff_artifact(
     for pair, compared in zip(tree.binaries, results, strict=False):
         groups = with_hint(compared.groups, pair[1], new) if pair[1] else compared.groups
         binaries.append(replace(compared, groups=groups))
-        tree.take_rows(pair, [] if grouping.filter else groups)  # a part does not explain the whole
+        is_compared = groups or grouping != Grouping(buckets=grouping.buckets)
+        if grouping.filter or is_compared:  # a part does not explain the whole
+            tree.take_rows(pair, [] if grouping.filter else groups)
     members = sorted(member_changes(tree.members), key=lambda m: (-abs(m.delta), m.path))
     differs = any(item.delta for item in metrics.values()) or bool(members)
     return ArtifactDiff(
@@ -148,6 +151,7 @@ def _diff_artifact(
         members=members,
         compression=tree.compression,
         kind=latest.kind,
+        components=listed_changes(old.wheel, new.wheel) if old and new else [],
         contents=tree.contents,
         summary=tree.summary(tree.of_artifact()),
         binaries=sorted(binaries, key=largest_first),
@@ -178,7 +182,8 @@ def _warnings(tree: CauseTree, by: By) -> Iterator[tuple[str, str]]:
             differs = (before.classes, before.symbols) != (after.classes, after.symbols)
             note = naming_note(before, after) if differs else None
             unknown = library_note(before, after) if dimension_of(by) is BY_LIBRARY else None
-            notes = filter(None, (optimization_note(before, after), note, unknown))
+            lost = lost_evidence(before, after) if differs else None
+            notes = *setting_notes(before, after), *filter(None, (note, unknown, lost))
             for text in (*build_differences(before, after), *notes):
                 yield text, after.path.rpartition("/")[2]
 

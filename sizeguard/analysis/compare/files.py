@@ -15,7 +15,7 @@ from sizeguard.analysis.compare.result import (
     Sizes,
 )
 from sizeguard.analysis.pairing.members import Pair, latest_of
-from sizeguard.analysis.pairing.names import without_release
+from sizeguard.analysis.pairing.names import without_release, without_version
 from sizeguard.snapshot.metrics import FILE_SIZE, Metric
 from sizeguard.snapshot.model import Artifact, Member
 from sizeguard.system.grouping import grouped
@@ -25,7 +25,7 @@ _COMPRESSIBLE = 0.9  # packers store what shrinks less, so such a file can go ei
 
 
 def member_changes(pairs: Sequence[Pair[Member]]) -> Iterator[MemberChange]:
-    return filter(_has_changed, map(_compared, pairs))
+    return (member for member in map(_compared, pairs) if _has_changed(member) or member.is_moved)
 
 
 def content_changes(
@@ -141,7 +141,14 @@ def _compared(pair: Pair[Member]) -> MemberChange:
         delta=after - before,
         compressed_delta=None if packed[0] is None or packed[1] is None else packed[1] - packed[0],
         new_compressed=packed[1],
+        is_moved=bool(old and new and _has_moved(old, new)),
     )
+
+
+def _has_moved(old: Member, new: Member) -> bool:
+    if old.path == new.path or "/" not in old.path + new.path:  # a lone binary may have any name
+        return False
+    return without_version(old.path) != without_version(new.path)
 
 
 def _has_changed(member: MemberChange) -> bool:

@@ -1,102 +1,131 @@
 """Give a large string or table a row of its own in a comparison, where that says more."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from sizeguard.analysis.breakdown.rows import Breakdown, sums_by
+from sizeguard.analysis.breakdown.summary import user_of
 from sizeguard.analysis.compare.result import Cause
 from sizeguard.snapshot.model import Basis, Blob, ByteClass
+from sizeguard.system.grouping import grouped
 
 _LEAST_CHANGE = 1024
-_MOST_STRAY = 16 << 10  # bytes that can pass between a large table and the small ones around it
+_FEWEST_MARKS = 2  # in common; one can be chance
 _DATA = (ByteClass.RODATA, ByteClass.DATA)
-_Found = list[tuple[int, Blob]]  # each with -1 for the old build, or 1
 
 
-def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[Cause]:
-    """Take such data from its user, unless it has a name or is a small part of its row's change."""
+class _Found(NamedTuple):
+    sign: int  # -1 in the old build, and 1 in the new
+    side: Breakdown
+    blob: Blob
+
+    @property
+    def size(self) -> int:
+        return sum(size for kind, size in self.blob.classes.items() if self.side.counts(kind))
+
+    @property
+    def row(self) -> str | None:
+        """That of its user, if that has an owner."""
+        item, side = self.blob.user, self.side
+        has_owner = item >= 0 and (side.inferred[item] or side.items.bases[item] == Basis.EXACT)
+        return side.keys[item] if has_owner else None
+
+
+class LargeData(NamedTuple):
+    row: Cause
+    blobs: list[Blob]  # of the later build
+
+
+def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[LargeData]:
+    """Take data from its users if it changed hands, or if it is most of their change.
+
+    So what only moved cancels out. Data that has a name stays in the row of that.
+    """
     sides = {sign: side for sign, side in ((-1, old), (1, new)) if side}
     grouping = next(iter(sides.values())).grouping
-    if grouping.filter is not None or not grouping.dimension.sets_data_apart:
+    found = [_Found(sign, side, b) for sign, side in sides.items() for b in side.binary.blobs]
+    if grouping.filter is not None or not grouping.dimension.sets_data_apart or not found:
         return []
-    alike: dict[str, _Found] = defaultdict(list)
-    row_deltas: Counter[str] = Counter()
+    row_deltas: Counter[str | None] = Counter()
     for sign, side in sides.items():
-        for blob in side.binary.blobs:
-            if blob.begins:  # else nothing tells it from another
-                alike[blob.title].append((sign, blob))
-    for sign, side in sides.items() if alike else ():
         row_deltas.update(sums_by(side.keys, sign * side.sizes()))
-    rows, recut = [], set(_recut(alike))
     growth = sum(sign * side.binary.classes[k] for sign, side in sides.items() for k in _DATA)
-    for title, found in alike.items():
-        sizes, counts = Counter[int](), Counter[int]()
-        for sign, blob in found:
-            sizes[sign] += sum(n for kind, n in blob.classes.items() if sides[sign].counts(kind))
-            counts[sign] += blob.count
-        delta = sizes[1] - sizes[-1]
-        users = [(sides[sign], blob.user) for sign, blob in found]
-        if all(_is_named(side, item) or item in side.fixed for side, item in users):
+    taken = []
+    for alike in _by_content(entry for entry in found if entry.blob.begins):
+        delta, rows = sum(entry.sign * entry.size for entry in alike), {e.row for e in alike}
+        in_both = len({entry.sign for entry in alike}) > 1
+        if all(map(_is_named, alike)) or all(entry.blob.is_in_code for entry in alike):
             continue
-        keys = {
-            side.keys[item]
-            if item >= 0 and (side.inferred[item] or side.items.bases[item] == Basis.EXACT)
-            else None
-            for side, item in users
-        }
-        changes_hands = len(keys) > 1 and all(sizes[sign] for sign in (-1, 1))
-        is_most = any(key is None or 2 * abs(delta) >= abs(row_deltas[key]) for key in keys)
-        if not (title in recut or changes_hands or (abs(delta) >= _LEAST_CHANGE and is_most)):
-            continue
-        for sign, blob in found:
-            for kind, size in blob.classes.items():
-                sides[sign].set_apart[kind] += size
-                if blob.user >= 0:
-                    sides[sign].items.take(blob.user, kind, size)
-        if title in recut or (len(sides) > 1 and _lacks_support(found, delta, growth)):
-            for sign, side in sides.items():
-                side.unattributable += sizes[sign]
-        else:
-            rows.append(
-                Cause(
-                    name=title,
-                    old=sizes[-1],
-                    new=sizes[1],
-                    delta=delta,
-                    old_count=counts[-1],
-                    new_count=counts[1],
-                    counts="string" if found[0][1].kind == "strings" else "symbol",
-                    own_delta=delta,
-                )
-            )
-    return rows
+        has_moved = in_both and (len(rows) > 1 or any(entry.blob.is_in_code for entry in alike))
+        # Cuts move between builds, so a change has to show in the size of all data too.
+        is_real = abs(delta) >= _LEAST_CHANGE and 2 * growth * delta >= delta * delta
+        is_most = all(0 <= row_deltas[row] * delta <= 2 * delta * delta for row in rows)
+        if has_moved or (is_real and is_most):
+            taken.append(alike)
+    named = grouped(taken, lambda alike: _name(max(alike, key=lambda e: (e.sign, e.size))))
+    return [_taken(name, [e for alike in groups for e in alike]) for name, groups in named.items()]
 
 
-def _recut(alike: dict[str, _Found]) -> Iterator[str]:
-    """The titles that changed mostly by content that the other build has under another title.
+def _by_content(found: Iterable[_Found]) -> list[list[_Found]]:
+    """Those that begin alike, or that have samples of their content in common.
 
     Data is cut where it is referred to, so an index's offset or a false reference moves a cut.
     """
+    entries = list(found)
+    joined = list(range(len(entries)))  # each points to an earlier one of its group, or to itself
 
-    def marks(found: _Found, wanted: int) -> set[int]:
-        return {mark for sign, blob in found if sign == wanted for mark in blob.marks}
+    def first_of(number: int) -> int:
+        while joined[number] != number:
+            number = joined[number]
+        return number
 
-    everything = [entry for found in alike.values() for entry in found]
-    in_both = marks(everything, -1) & marks(everything, 1)
-    for title, found in alike.items():
-        changed = marks(found, -1) ^ marks(found, 1)
-        if 2 * len(changed & in_both) > len(changed):
-            yield title
+    firsts: dict[object, int] = {}  # by beginning and by sample
+    for number, (_, _, blob) in enumerate(entries):
+        shared = Counter(firsts.setdefault(mark, number) for mark in blob.marks)
+        alike = [other for other, count in shared.items() if count >= _FEWEST_MARKS]
+        for other in (firsts.setdefault((blob.kind, blob.begins), number), *alike):
+            low, high = sorted((first_of(other), first_of(number)))
+            joined[high] = low
+    return [
+        [entries[n] for n in group] for group in grouped(range(len(entries)), first_of).values()
+    ]
 
 
-def _lacks_support(found: _Found, delta: int, growth: int) -> bool:
-    """Small cuts have no marks, so a small change has to show in the `growth` of all data."""
-    is_small = 0 < abs(delta) <= _MOST_STRAY and found[0][1].kind == "bytes"
-    return is_small and 2 * growth * delta < delta * delta
+def _name(entry: _Found) -> str:
+    user, _ = user_of(entry.side.binary, entry.blob)
+    return entry.blob.title + f" used by {user}" * bool(user)
 
 
-def _is_named(side: Breakdown, item: int) -> bool:
-    """Whether the data is a symbol itself, and still has its bytes."""
-    items = side.items
+def _taken(name: str, found: list[_Found]) -> LargeData:
+    sizes, counts = Counter[int](), Counter[int]()
+    for entry in found:
+        sizes[entry.sign] += entry.size
+        counts[entry.sign] += entry.blob.count
+        for kind, size in entry.blob.classes.items():
+            entry.side.set_apart[kind] += size
+            if entry.blob.user >= 0:
+                entry.side.items.take(entry.blob.user, kind, size)
+    is_guess = any(user_of(entry.side.binary, entry.blob)[1] for entry in found)
+    row = Cause(
+        name=name,
+        kind="data",
+        old=sizes[-1],
+        new=sizes[1],
+        delta=sizes[1] - sizes[-1],
+        old_count=counts[-1],
+        new_count=counts[1],
+        counts="string" if found[0].blob.kind == "strings" else "table",
+        inferred=max(sizes.values()) * is_guess,
+        certain=is_guess,
+        own_delta=sizes[1] - sizes[-1],
+    )
+    return LargeData(row, [entry.blob for entry in found if entry.sign > 0])
+
+
+def _is_named(entry: _Found) -> bool:
+    """Whether the data is a symbol itself and still has its bytes, or the linker told its row."""
+    item, items = entry.blob.user, entry.side.items
     is_variable = 0 <= item < items.first_piece and items.own[item] > 0
-    return bool(is_variable and items.binary.parts[items.parts[item]].kind is not ByteClass.CODE)
+    is_data = is_variable and items.binary.parts[items.parts[item]].kind is not ByteClass.CODE
+    return bool(is_data) or item in entry.side.fixed

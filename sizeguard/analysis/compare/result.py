@@ -8,14 +8,16 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.files import NO_SUFFIX
 from sizeguard.snapshot.model import ArtifactKind, By, Format, MemberKind, Problem
+from sizeguard.system.grouping import grouped
 
 Status = Literal["changed", "unchanged", "added", "removed"]
-# A part is anything inside a binary. What a zip itself takes is told among its files.
-Kind = Literal["artifact", "files", "binary", "slice", "part"]
+# Inside a binary are large data, changes of the build and other parts. What a zip itself takes is
+# told among its files.
+Kind = Literal["artifact", "files", "binary", "slice", "part", "data", "build"]
 DOWNLOAD, INSTALLED = "download", "installed"
 NOT_ATTRIBUTABLE = "[not attributable]"
 OWN_OBJECTS, UNKNOWN_LIBRARY = "(own objects)", "[unknown library]"
-COMPRESSION = "[compression]"
+COMPRESSION, PADDING = "[compression]", "[padding]"
 _MOST_FILES = 2 / 3
 # The rows of bytes that have an owner which we could not find.
 UNKNOWN_OWNERS = frozenset(
@@ -62,8 +64,9 @@ class Cause(Struct, frozen=True, kw_only=True):
     installed: Sizes | None = None  # of files that are counted in download bytes
     old_count: int = 0
     new_count: int = 0
-    counts: str = "symbol"  # or "function", "file", "string" or "kernel"
+    counts: str = "symbol"  # or "function", "file", "binary", "table", "string" or "kernel"
     inferred: int = 0  # the bytes whose owner is inferred, on the side that has more of them
+    certain: bool = False  # that it is new or gone, although its bytes are inferred
     named: bool = True  # else it holds bytes that have no owner
     library: bool = False  # a static library, from a map or PDB
     own_delta: int | None = None  # of a binary's row; the rest of `delta` is overhead
@@ -74,11 +77,19 @@ class Cause(Struct, frozen=True, kw_only=True):
 
     @property
     def status(self) -> Status:
-        if self.named and not self.old and not self.old_count and self.new_count:
+        """Finding no trace of an inferred owner does not show that a build lacks it."""
+        if not self.named or (self.inferred and not self.certain):
+            return "changed"
+        if not self.old and not self.old_count and self.new_count:
             return "added"
-        if self.named and not self.new and not self.new_count and self.old_count:
+        if not self.new and not self.new_count and self.old_count:
             return "removed"
         return "changed"
+
+    @property
+    def is_several(self) -> bool:
+        """Whether it is the sum of binaries that have a cause in common."""
+        return self.counts == "binary"
 
     @property
     def divided(self) -> Sizes:
@@ -101,6 +112,7 @@ class MemberChange(Struct, frozen=True, kw_only=True):
     delta: int
     compressed_delta: int | None
     new_compressed: int | None = None
+    is_moved: bool = False  # its path differs in more than a version
 
 
 class ContentChange(Struct, frozen=True, kw_only=True):
@@ -141,6 +153,7 @@ class Component(Struct, frozen=True):
     name: str
     old: str | None  # its version, or "" if that is unknown; null if the build lacks it
     new: str | None
+    inferred: bool = False  # the null only says that the build shows no trace of it
 
 
 class BinaryDiff(Struct, frozen=True, kw_only=True):
@@ -168,6 +181,7 @@ class ArtifactDiff(Struct, frozen=True, kw_only=True):
     binaries: list[BinaryDiff]
     compression: Cause | None = None  # download bytes of files that only one side stores
     kind: ArtifactKind | None = None
+    components: list[Component] = []  # the libraries that the SBOMs of two wheels differ in
     contents: list[ContentChange] = []  # they add up to the deltas of download and installed size
     summary: Cause | None = None  # what leads the change of `file_size`, and what leads that
 
@@ -216,3 +230,15 @@ def added_up(rows: Sequence[Cause], like: Cause) -> Cause:
     """One row with the bytes of them all. The rest of it is that of `like`."""
     fields = ("old", "new", "delta", "inferred")
     return replace(like, **{field: sum(getattr(row, field) for row in rows) for field in fields})
+
+
+def summed_by_name(rows: Sequence[Cause]) -> list[Cause]:
+    """Of several binaries or slices. They hold the same functions, so the counts are of one."""
+    totals = []
+    for alike in grouped(rows, lambda row: row.name).values():
+        total = added_up(alike, like=min(alike, key=largest_change_first))
+        if len({row.status for row in alike}) > 1:
+            total = replace(total, old_count=0, new_count=0)
+        details = summed_by_name([part for row in alike for part in row.details])
+        totals.append(replace(total, own_delta=None, details=details))
+    return sorted(totals, key=largest_change_first)

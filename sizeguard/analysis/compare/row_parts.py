@@ -95,14 +95,13 @@ def builds_with(old: object, new: object) -> int:
 def row_parts(comparison: Comparison, rows: Sequence[Cause]) -> Iterator[OpenedRow]:
     """Of the comparison's `rows` that have an owner, and of those whose changes cancel."""
     contents, totals = _contents(comparison)
-    large = {row.name for row in comparison.large_data}
     for row in rows:
         found = contents.pop(comparison.key_of(row), {})
-        if row.named and row.name not in large:
+        if row.named and row.kind != "data":
             whole = SizeChange(row.delta, builds_with(row.old, row.new), bool(row.inferred))
             yield _opened(comparison, row.name, whole, found)
     for key, found in contents.items():
-        # With a total, the comparison counts it as not attributable.
+        # With a total, it is among the rows.
         if not totals[key] and any(s.old != s.new for n, s in found.items() if not _is_guess(n)):
             whole = SizeChange(0, BOTH, any(sizes.inferred for sizes in found.values()))
             yield _opened(comparison, key, whole, found)
@@ -111,9 +110,8 @@ def row_parts(comparison: Comparison, rows: Sequence[Cause]) -> Iterator[OpenedR
 def large_data_by_user(comparison: Comparison) -> dict[str, dict[str, SizeChange]]:
     """What a comparison with nothing set apart, by the row that has it in a report, and title."""
     (side,) = comparison.sides
-    titles = {row.name for row in comparison.large_data}
     rows: dict[str, dict[str, SizeChange]] = defaultdict(dict)
-    for blob in (blob for blob in side.binary.blobs if blob.title in titles):
+    for blob in (blob for data in comparison.large_data for blob in data.blobs):
         is_used = blob.user >= 0
         for kind, size in blob.classes.items():
             key = side.keys[blob.user] if is_used else remainder_name(kind)

@@ -91,6 +91,8 @@ def pair_members(old: Artifact | None, new: Artifact | None) -> MemberPairs:
         lambda m: without_version(m.path),
         lambda m: without_version(m.path).rpartition("/")[2] if m.kind == "binary" else None,
         lambda m: lone or None,
+        # A file that was moved or renamed. A tar archive has no checksums, so its name must stay.
+        lambda m: (m.size, m.crc32 or m.path.rpartition("/")[2]) if _may_move(m) else None,
     ]
     pairs: list[Pair[Member]] = []
     tied: dict[str, list[str]] = {}
@@ -112,6 +114,10 @@ def pair_members(old: Artifact | None, new: Artifact | None) -> MemberPairs:
         [*pairs, *((m, None) for m in before), *((None, m) for m in after)],
         {m.path: tied[m.path] for m in after if m.path in tied},
     )
+
+
+def _may_move(member: Member) -> bool:
+    return member.kind != "binary" and member.size > 0 and ".dist-info/" not in member.path
 
 
 # What may still tell apart several members that have one name.

@@ -5,6 +5,8 @@ from functools import cached_property
 import numpy as np
 from msgspec.structs import replace
 
+from sizeguard.analysis.breakdown.labels import UNNAMED_FUNCTIONS
+from sizeguard.analysis.breakdown.summary import user_of
 from sizeguard.analysis.compare.reconcile import Comparison
 from sizeguard.analysis.compare.result import Cause, Origin
 from sizeguard.analysis.why.reachability import network_of
@@ -34,12 +36,19 @@ class Origins:
     def traced(self, row: Cause) -> Cause:
         """With `pulled_in_by` on the row, or on those of its details that say more."""
         comparison, side = self._comparison, self._comparison.new
-        wanted = row.named and any(map(_is_large_and_new, (row, *row.details)))
+        is_nameless = comparison.key_of(row) == UNNAMED_FUNCTIONS and row.delta >= _LARGE
+        wanted = is_nameless or (row.named and any(map(_is_large_and_new, (row, *row.details))))
         if not wanted or not side or not self._rows_left or not (tracer := self._tracer):
             return row
         in_row = side.in_row(comparison.key_of(row)) & side.chosen
+        if is_nameless:  # only the new ones among them
+            in_row &= comparison.unmatched[-1]
         items: list[int] = np.flatnonzero(in_row).tolist()
-        is_new = _is_large_and_new(row)
+        for data in (data for data in comparison.large_data if data.row.name == row.name):
+            # The name of a user that has one is in that of the row.
+            users = [blob.user for blob in data.blobs if blob.user >= 0]
+            items = [user for user in users if not user_of(side.binary, data.blobs[0])[0]]
+        is_new = is_nameless or _is_large_and_new(row)
         origin = self._origin(tracer, items) if is_new else None
         details = list(row.details)
         chosen = [n for n, d in enumerate(details) if _is_large_and_new(d) and d.name != row.name]
@@ -62,10 +71,12 @@ class Origins:
 
     def _origin(self, tracer: Tracer, items: list[int]) -> Origin | None:
         """The function that reaches the most of them, if that is at least half."""
-        if not self._rows_left:
+        if not self._rows_left or not items:
             return None
         self._rows_left -= 1
         matches = set(items)
+        if 2 * tracer.kept_by_exports(matches)[1] > tracer.size_of(matches):
+            return None  # it would be there without any caller
         pullers, between = tracer.pullers(matches)
         reach = {n: tracer.reached_size([n], matches, between) for n in pullers[:_CANDIDATES]}
         major = [n for n in reach if 2 * reach[n] >= tracer.size_of(matches) > 0]

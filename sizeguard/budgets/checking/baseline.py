@@ -6,11 +6,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.compare.builds import (
-    build_differences,
-    label_differences,
-    optimization_note,
-)
+from sizeguard.analysis.compare.builds import build_differences, label_differences
+from sizeguard.analysis.compare.components import lost_evidence
+from sizeguard.analysis.compare.settings import setting_notes
 from sizeguard.analysis.pairing.artifacts import Candidate, Match, described
 from sizeguard.analysis.pairing.members import pair_binaries, pair_members
 from sizeguard.analysis.pairing.names import archive_without_version
@@ -69,8 +67,8 @@ class Pairing:
             if after and before:
                 self._continued[id(after)] = [before]
                 differences += build_differences(before, after)
-                if note := optimization_note(before, after):
-                    self.inferred_differences.append(f"{note} ({after.path})")
+                notes = *setting_notes(before, after), lost_evidence(before, after)
+                self.inferred_differences += (f"{note} ({after.path})" for note in notes if note)
             elif after:
                 self._add_unpaired(after, gone, members.tied.get(after.path, ()), pair_with)
         self.differences = [f"{text} ({new.name})" for text in dict.fromkeys(differences)]

@@ -21,6 +21,18 @@ _MOST_MARKED = 4 << 20
 _BYTES_PER_MARK, _STRINGS_PER_MARK = 512, 16
 _SCRAMBLER = 0x5851F42D4C957F2D  # any large odd number would do
 _BEGINNING, _FEWEST_STRINGS = 48, 8
+_SMALLEST_IN_CODE = 16 << 10
+_SAMPLE = 1 << 16  # bytes, to tell what they hold
+_MAGICS = {
+    b"\x89PNG": "PNG image",
+    b"\xff\xd8\xff": "JPEG image",
+    b"\x1f\x8b\x08": "gzip data",
+    b"\x28\xb5\x2f\xfd": "Zstandard data",
+    b"\xfd7zXZ": "xz data",
+    b"PK\3\4": "zip archive",
+    b"\x7fELF": "ELF file",
+    b"asm\1": "WebAssembly module",
+}
 
 
 def large_data(program: Program, used: Users, relocations: Column, items: Column) -> list[Blob]:
@@ -53,7 +65,7 @@ def large_data(program: Program, used: Users, relocations: Column, items: Column
     for row in largest.tolist():
         whole = image.data[program.offsets[row] :][: program.sizes[row]]
         content = whole[:_MOST_READ].tobytes()
-        kind, begins, count = "bytes", content.lstrip(b"\0")[: _BEGINNING // 3].hex(" "), 1
+        kind, begins, count = "bytes", _in_hex(content), 1
         if counts[row] >= _FEWEST_STRINGS:
             first = strings[firsts[row] :][:1]
             length = np.minimum(program.sizes[program.rows_at(first)], _BEGINNING)
@@ -69,9 +81,44 @@ def large_data(program: Program, used: Users, relocations: Column, items: Column
             marks = _marks(image.numbers_at(strings[holders == row], 8), _STRINGS_PER_MARK)
         elif program.is_cut[row] and image.compares and kind != "pointers":
             marks = _marks(unaligned(whole[:_MOST_MARKED], "i8"), _BYTES_PER_MARK)
-        blobs.append(Blob(kind, begins, count, classes, user, marks))
+        holds = _what_it_holds(content[:_SAMPLE]) if kind == "bytes" else ""
+        blobs.append(Blob(kind, begins, count, classes, user, marks, holds))
         image.release_pages()
+    return blobs + (_in_code(program, items) if image.compares else [])
+
+
+def _in_code(program: Program, items: Column) -> list[Blob]:
+    """Assembly keeps tables among its code, where they look like functions that cannot unwind."""
+    is_large = (program.table.reasons == Reason.ENTRY) & (program.sizes >= _SMALLEST_IN_CODE)
+    blobs = []
+    for row in np.flatnonzero(is_large & (items != NOWHERE))[:_MOST].tolist():
+        size = int(program.sizes[row])
+        content = program.image.data[program.offsets[row] :][: min(size, _MOST_MARKED)]
+        marks = _marks(unaligned(content, "i8"), _BYTES_PER_MARK)
+        begins = _in_hex(content[:_MOST_READ].tobytes())
+        blobs.append(Blob("bytes", begins, 1, {ByteClass.CODE: size}, int(items[row]), marks))
     return blobs
+
+
+def _in_hex(content: bytes) -> str:
+    return content.lstrip(b"\0")[: _BEGINNING // 3].hex(" ")
+
+
+def _what_it_holds(content: bytes) -> str:
+    """Numbers show in the last byte of each: an exponent near that of 1, or mostly zeros."""
+    for magic, name in _MAGICS.items():
+        if content.lstrip(b"\0").startswith(magic):
+            return name
+    values = np.frombuffer(content, np.uint8)
+    counts = np.bincount(values, minlength=256)
+    if counts[0] >= 0.95 * len(values):
+        return "table of mostly zeros"
+    for width, name in ((4, "floats"), (8, "doubles")):
+        last = values[width - 1 :: width] & 0x7F
+        is_exponent = (last >= 0x38) & (last <= 0x4B)
+        if is_exponent.sum() > max(0.75 * len(last), 0.9 * (last > 0).sum()):
+            return f"table of {name}"
+    return "compressed or random data" if counts.max() < len(values) / 128 else "table of integers"
 
 
 def _marks(words: Column, one_in: int) -> list[int]:

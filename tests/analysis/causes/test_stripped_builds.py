@@ -133,7 +133,7 @@ def first_lines(sizeguard, old, new):
         ("regex", ["std::regex ~+"]),
         ("table", ['table of strings "Error 0: the value of field 0', "new, 3,000 strings"]),
         ("literal", ['text "{"schema": [{"field": 0, "type": "integer"}', "(new)"]),
-        ("template", ["shapes::Polygon<> ~+", "new, 30 instances"]),
+        ("template", ["shapes::Polygon<> ~+", "+30 instances"]),
     ],
 )
 def test_the_check_names_what_was_added(sizeguard, build, feature, words):
@@ -146,7 +146,7 @@ def test_the_check_names_a_static_library(sizeguard, build, tmp_path):
     subprocess.run(["g++", *flags, *LIBRARY.glob("src/core/*.cpp")], cwd=tmp_path, check=True)
     subprocess.run(["ar", "rcs", "lib.a", *tmp_path.glob("*.o")], cwd=tmp_path, check=True)
     new = build("library", "library", flags=("-s", tmp_path / "lib.a"))
-    assert re.search(r"  wireproto ~?\+\S+ KiB \(new", first_lines(sizeguard, build("old"), new))
+    assert re.search(r"  wireproto ~\+\S+ KiB \(\+", first_lines(sizeguard, build("old"), new))
 
 
 def test_the_check_says_that_stripping_was_forgotten(sizeguard, build):

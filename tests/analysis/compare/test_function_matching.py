@@ -1,4 +1,4 @@
-"""Functions are found again in the other build, and only a clear change gets an owner."""
+"""Functions are found again in the other build, and what is left goes to its owner."""
 
 from support.builds import Function, build, linked
 
@@ -61,16 +61,32 @@ def test_growth_that_is_clear_of_the_noise_has_an_owner():
     assert deltas([FIRST, SECOND], [FIRST, Function("a", 700, code=3), SECOND]) == {"a": 700}
 
 
-def test_a_small_difference_of_large_unmatched_code_is_not_attributable():
+def test_the_difference_of_unmatched_code_is_its_owners():
     old = [Function("a", 50_000, code=3, basis=Basis.CALLERS), FIRST, SECOND]
     new = [FIRST, SECOND, Function("a", 52_000, code=4, basis=Basis.CALLERS)]
-    assert deltas(old, new) == {"[not attributable]": 2000}
+    assert deltas(old, new) == {"a": 2000}
 
 
-def test_code_that_may_only_have_gained_a_label_is_not_its_owners_growth():
+def test_code_without_a_label_is_not_attributable():
+    assert deltas([FIRST], [FIRST, Function(None, 700, code=3)]) == {"[not attributable]": 700}
+
+
+def test_what_is_not_attributable_never_exceeds_the_change():
     old = [Function(None, 9000, code=3), FIRST, SECOND]
     new = [FIRST, SECOND, Function("a", 9100, code=4)]
-    assert "a" not in deltas(old, new)
+    assert deltas(old, new) == {"a": 200, "[not attributable]": -100}
+
+
+def test_the_texts_of_a_labelled_function_label_its_copies_in_the_other_build():
+    old = [Function("c", 500, code=3, literals=7), FIRST, SECOND]
+    new = [FIRST, SECOND, *(Function(None, 4000, code=n, literals=7) for n in (4, 5))]
+    assert deltas(old, new) == {"c": 7500}
+
+
+def test_an_inferred_owner_is_never_called_new():
+    result = changed(linked([FIRST]), linked([FIRST, SECOND]))
+    assert [row.status for row in result.groups] == ["changed"]
+    assert [item.inferred for item in result.components] == [True]
 
 
 def test_names_of_this_build_explain_it_against_a_baseline_without_any():
@@ -84,4 +100,5 @@ def test_names_of_this_build_explain_it_against_a_baseline_without_any():
 def test_a_namespace_is_not_new_because_the_baseline_could_not_name_it():
     old = linked([Function(None, 9000, code=3), FIRST])
     new = linked([FIRST, Function("b", 9100, code=4)], named=True)
-    assert [row.name for row in changed(old, new).groups if row.named] == []
+    (row,) = (row for row in changed(old, new).groups if row.named)
+    assert (row.name, row.status, row.delta, bool(row.inferred)) == ("b", "changed", 200, True)

@@ -41,9 +41,10 @@ def test_stripping_one_onnx_build_adds_no_false_cause(sizeguard, tmp_path, strip
             (tmp_path / version).write_bytes(wheel.read(name))
     subprocess.run(["strip", tmp_path / stripped], check=True)
     (binary,) = binaries(sizeguard, tmp_path / "1.17.0", tmp_path / "1.18.0")
-    large = {row["name"] for row in binary["groups"] if row["named"] and abs(row["delta"]) > 60_000}
-    assert large - {"google"} == {"absl"}  # with both builds' symbols, only these two are as large
-    assert {found["name"] for found in binary["components"]} <= {"absl"}
+    first, *others = (row for row in binary["groups"] if row["named"])
+    assert first["name"] == "absl"
+    assert all(row["inferred"] for row in others if abs(row["delta"]) > 10_000)
+    assert {found["name"] for found in binary["components"] if not found["inferred"]} <= {"absl"}
 
 
 def test_every_pyarrow_library_pairs_with_its_successor(sizeguard):

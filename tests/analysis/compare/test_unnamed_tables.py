@@ -50,9 +50,9 @@ def test_other_cuts_in_the_same_table_name_nothing(toolchain, table, before, aft
     assert changes(tmp_path, toolchain, (table, before), (table, after)) == []
 
 
-def test_a_table_with_other_content_is_gone_and_new(tmp_path):
+def test_a_table_that_only_has_other_content_is_no_cause(tmp_path):
     found = changes(tmp_path, "gcc-bfd", (numbers(1, 50_000), []), (numbers(2, 50_016), []))
-    assert sorted(found) == [(0, 50_016), (50_000, 0)]
+    assert found == []
 
 
 @pytest.mark.parametrize("count", [53_008, 90_000])

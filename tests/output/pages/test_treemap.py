@@ -112,7 +112,7 @@ def test_a_diff_lists_the_dependencies_that_changed():
     assert dict(embedded(diff_page(old, new, diff(old, new)))["dependencies"]) == {
         "Now loads": ["libb.so"],
         "No longer loads": ["liba.so"],
-        "New crates": ["idna 1.0.3"],
+        "~Traces of crates only in the new build": ["idna 1.0.3"],
     }
 
 
@@ -183,7 +183,7 @@ def test_stripped_builds_are_compared_as_in_the_text_diff():
     tiles = checked(diff_tree(old, new))
     found = {tile.name: tile.grown - tile.shrunk for tile in tiles["pkg/libx.so"].children}
     assert found == {row.name: row.delta for row in diff(old, new).artifacts[0].binaries[0].groups}
-    assert found == {"idna": 45_000, 'text "Licence…"': 8000, "[not attributable]": 100}
+    assert found == {"idna": 45_000, 'text "Licence…" used by app::main': 8000, "app": 100}
 
 
 def test_a_snapshot_without_symbols_is_compared_by_class():

@@ -21,7 +21,7 @@ _NEGLIGIBLE = 0.05  # of the largest cause beside it
 def causes_title(causes: JoinedCauses, changed: str = "What grew") -> Words:
     words = changed if causes.compared else "The largest parts"
     if only := _only_binary(causes):
-        return (Toned(words, "strong"), " in ", _name(only), ":")
+        return (Toned(words, "strong"), " in ", *_name(only), ":")
     return (Toned(f"{words}:", "strong"),)
 
 
@@ -31,7 +31,7 @@ def cause_lines(causes: JoinedCauses, most: int) -> Iterator[Line]:
         ranked = _by_weight(nodes)[:most]
         for rank, node in enumerate(ranked):
             needs = (", now needs ", *listed(node.needs, 5)) if node.needs else ()
-            yield Line((_name(node), *_figures(node, around, causes.compared), *needs), indent)
+            yield Line((*_name(node), *_figures(node, around, causes.compared), *needs), indent)
             if rank < MOST:
                 seen = {sighting.entry for sighting in node.sightings} or around
                 yield from lines(node, indent + 1, min(most, MOST), seen)
@@ -60,10 +60,12 @@ def amount(alike: Sequence[Sighting], compared: bool) -> Words:
     return (f"{text} in ", Name(measure))
 
 
-def _name(node: Node) -> Span:
+def _name(node: Node) -> Words:
+    if any(seen.cause.kind == "build" or seen.cause.is_several for seen in node.sightings):
+        return prose(node.names[0])
     if len(node.names) == 1:
-        return row_name(node.names[0])
-    return Name(re.sub(r"\.[^/]*$", ".*", node.names[0]))
+        return (row_name(node.names[0]),)
+    return (Name(re.sub(r"\.[^/]*$", ".*", node.names[0])),)
 
 
 def _only_binary(causes: JoinedCauses) -> Node | None:

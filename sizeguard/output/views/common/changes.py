@@ -21,11 +21,15 @@ _WORDS = {
     "[unnamed data]": "unnamed data",
     "[debug]": "debug information",
     ALL_STRIPPABLE: "symbol table and debug information",
+    "[unnamed rodata]": "unnamed constants",
+    "[padding]": "padding",
+    "[headers]": "headers",
+    "[linkage]": "linker's stubs and tables",
     "[unwind]": "unwind tables",
-    "[not attributable]": "not attributable",
+    "[not attributable]": "functions without a label",
 }
 # A saved result may hold any other word, which is then not ours to print.
-_NOUNS = ("symbol", "function", "file", "string", "kernel")
+_NOUNS = ("symbol", "function", "file", "table", "string", "kernel")
 
 
 def delta(value: float | None) -> str:
@@ -63,13 +67,15 @@ def remark(row: Cause, noun: str = "") -> str:
     noun = "instance" if row.name.endswith("<>") else noun if noun in _NOUNS else "symbol"
     if row.old_count == row.new_count:
         return ""
-    if noun == "file" and max(row.old_count, row.new_count) > 1:
+    is_one_sided = not (row.old_count and row.new_count)
+    is_unsure = is_one_sided and row.status == "changed"
+    if is_unsure or (noun == "file" and max(row.old_count, row.new_count) > 1):
         more = row.new_count - row.old_count
-        return signed(more, counted(more, "file", "file" if more == -1 else None))
-    if row.old_count and row.new_count:
+        return signed(more, counted(more, noun, noun if more == -1 else None))
+    if not is_one_sided:
         return f"{exact(row.old_count)} → {counted(row.new_count, noun)}"
     count = row.old_count or row.new_count
-    word = "new" if not row.old else "gone" if not row.new else ""
+    word = "new" if row.new_count else "gone"
     return ", ".join(filter(None, (word, counted(count, noun) if count > 1 else "")))
 
 
@@ -90,9 +96,12 @@ def component_lists(components: Sequence[Component]) -> dict[str, list[str]]:
     """Under headings such as `New crates`, each with its versions."""
     lists: dict[str, list[str]] = {}
     for item in components:
+        kinds = "libraries" if item.kind == "library" else f"{item.kind}s"
         verb = "New" if item.old is None else "Gone" if item.new is None else "Other versions of"
+        seen = f"{MARK}Traces of {kinds} only in the {'new' if item.old is None else 'old'} build"
         versions = " → ".join(filter(None, (item.old, item.new)))
-        lists.setdefault(f"{verb} {item.kind}s", []).append(f"{item.name} {versions}".strip())
+        heading = seen if item.inferred else f"{verb} {kinds}"
+        lists.setdefault(heading, []).append(f"{item.name} {versions}".strip())
     return lists
 
 

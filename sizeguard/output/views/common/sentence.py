@@ -37,30 +37,52 @@ def why(summary: Cause | None) -> Words:
     is_all = lead is not None and is_leader and lead.is_most
     if is_all and inner and inner.is_most and inner.leader.delta * binary.delta > 0:
         size = f"{figure(inner.leader)} {installed}".rstrip()
-        return *words, *_led_by(inner), f" ({size}) in ", *_called(binary)
+        return *words, *_led_by(inner, size), " in ", *_called(binary)
     is_named = lead is not None and is_leader and not lead.opposite
-    who = ("that binary",) if is_named else _called(binary)
+    who = (
+        ("together they" if binary.is_several else "that binary",) if is_named else _called(binary)
+    )
     words += (*_led_by(lead), f"; {installed}, " if installed else "; ", *who)
     return *words, f" {moved(binary.divided)}", *_led_by(inner)
 
 
-def _led_by(lead: Lead | None) -> Words:
+def _led_by(lead: Lead | None, amount: str = "") -> Words:
+    """`amount` is the figure for a leader that is most of the change."""
     if lead is None:
         return ()
-    leader, is_most, opposite = lead
+    leader, is_most, rival, opposite = lead
+    despite = (", despite ", *_with_figure(opposite)) if opposite else ()
+    if leader.kind == "build":
+        how = "mostly" if is_most else "above all"
+        words = f", {how} because {mark(leader)}", *prose(leader.name)
+        return *words, *_remarks(leader, amount if is_most else figure(leader)), *despite
     if is_most and leader.name == COMPRESSION and leader.note:
         return ", mostly because ", *prose(leader.note)
     if is_most:
-        return ", mostly ", *_called(leader)
-    despite = (", despite ", *_called(opposite), f" ({figure(opposite)})") if opposite else ()
-    return ", led by ", *_called(leader), f" ({figure(leader)})", *despite
+        return ", mostly ", *_called(leader), *_remarks(leader, amount)
+    beside = (" and ", *_with_figure(rival)) if rival else ()
+    return ", led by ", *_with_figure(leader), *beside, *despite
+
+
+def _with_figure(cause: Cause) -> Words:
+    return *_called(cause), *_remarks(cause, figure(cause))
+
+
+def _remarks(cause: Cause, amount: str) -> Words:
+    """As ` (+1.2 MiB, 3.3.1 → 3.5.0)`."""
+    note = prose(cause.note) if cause.note and cause.kind == "part" else ()
+    return (f" ({amount}{', ' * bool(amount and note)}", *note, ")") if amount or note else ()
 
 
 def _called(cause: Cause) -> Words:
+    if cause.kind == "build":
+        return (f"{mark(cause)}a change of the build",)
+    if cause.is_several:
+        return prose(cause.name)
     if phrase := _PHRASES.get(cause.name):
-        return (phrase,)
+        return ("nameless code" if cause.name == ALL_UNKNOWN and cause.note else phrase,)
     is_file = cause.kind == "binary"
     name = Name(cause.name.rpartition("/")[2], _LONGEST_NAME) if is_file else row_name(cause.name)
     state = _STATES.get(cause.status, "")
-    article = f"the {state}" * bool(state or isinstance(name, str))
+    article = f"the {state}" * bool(state or isinstance(name, str) or cause.kind == "data")
     return article + mark(cause), name, " slice" * (cause.kind == "slice")

@@ -12,6 +12,7 @@ from sizeguard.analysis.compare.result import (
     Change,
     ContentChange,
     Diff,
+    MemberChange,
     Sizes,
     change,
 )
@@ -27,11 +28,13 @@ from sizeguard.output.document import (
     Table,
     Toned,
     Words,
+    listed,
     message,
 )
 from sizeguard.output.views.common import shares
 from sizeguard.output.views.common.changes import (
     cause_spans,
+    component_lists,
     delta,
     relative,
     size_delta,
@@ -111,7 +114,8 @@ def diff_sheet(result: Diff) -> Sheet:
                 kind = item.kind.replace(" ", "_").lower()
                 for version, figures in ((item.new, (0, 1, 1)), (item.old, (1, 0, -1))):
                     if version is not None:
-                        rows.append((*where, kind, f"{item.name} {version}".strip(), *figures))
+                        name = f"{item.name} {version}".strip()
+                        rows.append((*where, kind, name, *figures, *[1] * item.inferred))
     headers = ("artifact", "binary", "arch", "kind", "name", "old", "new", "delta", "inferred")
     return Sheet(headers, rows)
 
@@ -175,12 +179,22 @@ def _artifact(artifact: ArtifactDiff, result: Diff, top: int, detail: Detail) ->
         )
     if artifact.compression:
         yield Line(("Of the download: ", *cause_spans(artifact.compression)))
+    yield from _moves(artifact.members)
+    for heading, names in component_lists(artifact.components).items():
+        yield Line((Toned(f"{heading} in its SBOM: ", "dim"), *listed(names, top)))
     if artifact.contents and artifact.kind != "binary":
         yield _contents(artifact.contents, top)
     if result.filter and not binaries:
         yield Line(("No changed symbol in ", Name(artifact.name), " matches ", Name(result.filter)))
     yield from _binaries(artifact, binaries, result, top, detail)
     yield from _measurements(artifact)
+
+
+def _moves(members: Sequence[MemberChange]) -> Iterator[Line]:
+    moves = sorted((member for member in members if member.is_moved), key=lambda m: -m.new)
+    for first in moves[:1]:
+        others = f" and {counted(len(moves) - 1, 'other file')}" * bool(moves[1:])
+        yield Line((Toned("Moved: ", "dim"), *renamed(first.old_path, first.path), others))
 
 
 def _changed_binaries(artifact: ArtifactDiff, filtered: bool) -> list[BinaryDiff]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from sizeguard.analysis.breakdown.dimensions import BY_CLASS, DIMENSIONS
+from sizeguard.analysis.breakdown.source_files import is_code
 from sizeguard.analysis.compare.result import (
     NOT_ATTRIBUTABLE,
     BinaryDiff,
@@ -44,9 +45,7 @@ from sizeguard.system.wording import readable, short_size
 
 _CAUSES_OPENED = 3
 _EXPORTS_NAMED = 2
-_NOT_ATTRIBUTABLE_MEANS = (
-    f"{NOT_ATTRIBUTABLE} is the sum of changes too small to tell from a wrongly inferred owner."
-)
+_NOT_ATTRIBUTABLE_MEANS = f"{NOT_ATTRIBUTABLE} is the change of the functions that have no label."
 
 
 def binary_title(binary: BinaryDiff, is_slice: bool) -> Heading:
@@ -117,7 +116,9 @@ def _classes(metrics: dict[str, Change], top: int) -> Iterator[Line]:
 
 def _components(binary: BinaryDiff, top: int) -> Iterator[Line]:
     """What is certain comes before the bytes, which may be inferred."""
-    new_first = sorted(binary.components, key=lambda c: (c.old is not None, c.new is not None))
+    new_first = sorted(
+        binary.components, key=lambda c: (c.inferred, c.old is not None, c.new is not None)
+    )
     for heading, names in component_lists(new_first).items():
         fitting = sum(end <= 12 * top for end in accumulate(len(name) + 2 for name in names))
         yield Line((Toned(f"{heading}: ", "dim"), *listed(names, max(fitting, 1))))
@@ -126,9 +127,10 @@ def _components(binary: BinaryDiff, top: int) -> Iterator[Line]:
 def _causes(binary: BinaryDiff, result: Diff, top: int) -> Iterator[Block]:
     dimension = DIMENSIONS[result.by]
     split = dimension.label is not None
-    count = shares.rows_shown([group.delta for group in binary.groups], top)
-    shown, rest = binary.groups[:count], binary.groups[count:]
-    total = sum(abs(group.delta) for group in binary.groups)
+    groups = [g for g in binary.groups if is_code(g) or not dimension.needs_lines]
+    count = shares.rows_shown([group.delta for group in groups], top)
+    shown, rest = groups[:count], groups[count:]
+    total = sum(abs(group.delta) for group in groups)
     versions = {c.name: f"{c.old} → {c.new}" for c in binary.components if c.old and c.new}
     rows: list[Row] = []
     for index, group in enumerate(shown):
@@ -157,6 +159,8 @@ def _causes(binary: BinaryDiff, result: Diff, top: int) -> Iterator[Block]:
     if rest:
         sizes = _sizes(added_up(rest, like=rest[0]), dim=True)
         rows.append((shares.more(len(rest)), *sizes, *[""] * split, ""))
+    if other := binary.groups[len(groups) :]:
+        rows.append((Toned("not code", "dim"), *_sizes(added_up(other, like=other[0]), True), ""))
     title = "Library or namespace" if any(g.library for g in shown) else dimension.title
     headers = (title, "Old", "New", "Delta", *["Own bytes"] * split, "")
     yield Table(headers, "lrrr" + "r" * split + "l", rows)
@@ -173,7 +177,10 @@ def _sizes(row: Cause, dim: bool = False) -> Words:
     amount = (
         Toned(text, "dim" if dim else "warn" if row.delta > 0 else "good") if row.delta else text
     )
-    return readable(row.old, "bytes"), readable(row.new, "bytes"), amount
+    # An estimate of nothing would read as "it is not there".
+    is_unsure = row.inferred and row.status == "changed"
+    old, new = ("" if is_unsure and not n else readable(n, "bytes") for n in (row.old, row.new))
+    return old, new, amount
 
 
 def _deltas(metrics: dict[str, Change], names: Sequence[str]) -> Words:

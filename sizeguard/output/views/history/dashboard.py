@@ -194,7 +194,7 @@ def _reason(cause: Cause) -> Reason:
         delta=cause.delta,
         remark=", ".join(filter(None, (remark(cause), cause.note))),
         mark=mark(cause),
-        plain=isinstance(words, str),
+        plain=isinstance(words, str) or cause.kind == "build",
         installed=cause.installed.delta if cause.installed and inside else None,
         parts=list(map(_reason, inside)),
     )

@@ -175,7 +175,9 @@ def _kernels(binary: Binary, top: int) -> Iterator[Table]:
 
 def _large_data(binary: Binary, top: int, in_full: bool) -> Iterator[Table]:
     """Their bytes are in their users' rows already."""
-    blobs = sorted(binary.blobs, key=lambda blob: -blob.size)
+    blobs = sorted(
+        (blob for blob in binary.blobs if not blob.is_in_code), key=lambda blob: -blob.size
+    )
     if top <= shares.USUAL_TOP:
         least = (_NOTICEABLE if in_full else _LARGE_DATA) * binary.metrics.file_size
         blobs = [blob for blob in blobs[: max(top // 2, 1)] if blob.size >= least]

@@ -97,7 +97,8 @@ def _row_tiles(old: Binary | None, new: Binary | None, query: _Query) -> list[Ti
     if query.is_diff:
         return tiles + [
             leaf(row.name, "data", SizeChange(row.delta, builds_with(row.old, row.new)))
-            for row in comparison.large_data
+            for row in rows
+            if row.kind == "data"
         ]
     data = large_data_by_user(comparison)
     tiles = [with_data(tile, data.pop(tile.name)) if tile.name in data else tile for tile in tiles]

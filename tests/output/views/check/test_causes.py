@@ -191,7 +191,7 @@ def test_a_result_of_the_release_has_its_sentence():
 
 def test_why_and_advise_open_with_the_answer():
     why = run("why", "*Graph*", ROOT / "fixtures/bin/libsample.so").out.splitlines()[0]
-    assert why == "*Graph* takes 1,013 B of libsample.so (x86_64), and is reached from an export."
+    assert why == "*Graph* takes 1,013 B of libsample.so (x86_64), and is kept by its 5 exports."
     advice = run("advise", ROOT / "fixtures/demo-1.0-py3-none-linux_x86_64.whl").out.splitlines()[0]
     assert advice.startswith("3 changes would save ")
     assert advice.endswith(" installed; the largest is test-files.")

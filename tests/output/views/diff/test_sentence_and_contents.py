@@ -113,7 +113,7 @@ def test_a_tar_is_explained_in_installed_bytes(tmp_path):
 def test_a_lone_binary_is_the_subject():
     assert sentence(DEP, SAMPLE) == "libsample.so grew by 6.77 KiB (+322.3%), mostly the new m."
     assert sentence(SAMPLE, DEP).endswith("shrank by 6.77 KiB (-76.3%), mostly the removed m.")
-    assert sentence(SAMPLE, STRIPPED).endswith("(-22.4%), mostly the symbol table.")
+    assert sentence(SAMPLE, STRIPPED).endswith("the symbol table (the old build was not stripped).")
     assert sentence(SAMPLE, SAMPLE) == "No change in size, exports or dependencies."
 
 
