@@ -47,7 +47,13 @@ def labels(folder: Path) -> None:
 
 
 def causes(folder: Path, pairs: Sequence[Pair]) -> None:
-    headers = ("Pair", "True leaders, in KiB", "The sentence names", "True", "False statements")
+    headers = (
+        "Pair",
+        "True leaders, in KiB",
+        "The sentence names first",
+        "True",
+        "False statements",
+    )
     row(*headers)
     row(*["---"] * len(headers))
     true = false = 0
@@ -55,7 +61,7 @@ def causes(folder: Path, pairs: Sequence[Pair]) -> None:
         found = score(pair, folder)
         leaders = ", ".join(f"{name} {n / 1024:+,.0f}" for name, n in found.leaders.items())
         verdict = "yes" if found.is_true else "**no**"
-        row(pair.title, leaders, ", ".join(found.named), verdict, "; ".join(found.false_statements))
+        row(pair.title, leaders, found.named, verdict, "; ".join(found.false_statements))
         true, false = true + found.is_true, false + len(found.false_statements)
     row("All", "", "", f"{true} of {len(pairs)}", str(false))
 

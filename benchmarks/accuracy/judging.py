@@ -19,6 +19,7 @@ from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import NOWHERE
 from sizeguard.snapshot.model import Basis
 from sizeguard.symbols.names import RUNTIMES, namespaces_of
+from sizeguard.toolchains.languages import STANDARD_CRATES
 
 # Names in a namespace, class or crate. A Microsoft name with one part only is global.
 _QUALIFIED = re.compile(r"_Z(?:T[hv][\dn_]+)?Z*N|_R|\?(?!\w+@@)")
@@ -140,7 +141,7 @@ def judge(path: Path) -> Score:
             continue
         score.labelled += size
         truths = {owners[name] for name in function.names if name in owners}
-        if truths and truths.isdisjoint(RUNTIMES):
+        if truths and truths.isdisjoint((*RUNTIMES, *STANDARD_CRATES)):
             score.judged += size
             if owner not in truths:
                 score.mistakes[min(truths), owner, basis.name.lower()] += size

@@ -4,7 +4,6 @@ import re
 import subprocess
 from collections import Counter
 from collections.abc import Iterator
-from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +19,7 @@ from sizeguard.snapshot.metrics import parse_metric
 from sizeguard.symbols.names import RUNTIMES
 
 # What a generator writes into a module, for which the module's name counts.
-_GENERATED = ("Cython", "SWIG", "Pyx", "pyx", "wrap")
+_GENERATED = ("Cython", "SWIG")
 _NOTICEABLE = 4096  # bytes; a smaller change can have either sign, by alignment and shared data
 
 
@@ -39,7 +38,7 @@ class Build(NamedTuple):
 
 class Score(NamedTuple):
     leaders: dict[str, int]  # the true ones, each with its change
-    named: list[str]  # in the sentence, before any "despite"
+    named: str  # first in the sentence
     is_true: bool
     false_statements: list[str]
 
@@ -68,11 +67,9 @@ def judged(result: ArtifactDiff, pair: Pair, old: Build, new: Build) -> Score:
     accepted = dict(leaders)
     for name in leaders.keys() & {*_GENERATED, *pair.own}:
         accepted.setdefault(new.module, leaders[name])
-    words = takewhile(lambda span: span != ", despite ", why(result.summary))
-    named = [span.text for span in words if isinstance(span, Name)]
+    named = next((span.text for span in why(result.summary) if isinstance(span, Name)), "")
     (binary,) = result.binaries
-    rows = binary.groups
-    is_true = any(row.name in named and row.delta * accepted.get(row.name, 0) > 0 for row in rows)
+    is_true = any(g.name == named and g.delta * accepted.get(named, 0) > 0 for g in binary.groups)
     return Score(leaders, named, is_true, list(_false_statements(binary, changes, old, new)))
 
 

@@ -6,6 +6,7 @@ from functools import cache
 from heapq import nlargest
 
 from sizeguard.analysis.compare.result import Cause, largest_change_first
+from sizeguard.symbols.demangle import demangle, rust_hash
 from sizeguard.symbols.scopes import ItemName, Scope, ScopePath, is_generic, scope_of, scope_path
 from sizeguard.system.grouping import grouped
 
@@ -34,7 +35,7 @@ class _Tally:
 
     def row(self, scope: ScopePath, instance_of: Callable[[ItemName], str]) -> Cause:
         items = [
-            {(path, instance_of(name)) for path, found in side for name in found}
+            {(path, (_whole if path else instance_of)(n)) for path, found in side for n in found}
             for side in self.names
         ]
         # An instance from further in is none of this scope's.
@@ -50,6 +51,11 @@ class _Tally:
             new_count=new_count,
             inferred=max(self.inferred),
         )
+
+
+def _whole(name: ItemName) -> str:
+    """A scope counts each function in it, and a template only its instances."""
+    return name.instance if isinstance(name, Scope) else rust_hash(name) or demangle(name)
 
 
 def is_clear_change(delta: int, inferred: int) -> bool:

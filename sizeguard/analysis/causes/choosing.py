@@ -64,7 +64,8 @@ def outline(cause: Cause, opened: Callable[[Cause], Cause] = lambda file: file) 
     lead = lead_of(cause)
     kept = [lead.leader, *filter(None, [lead.rival, lead.opposite])] if lead else []
     details = {id(part): replace(part, details=[]) for part in kept}
-    for binary in told_binary(cause.details):
+    is_told = lead and lead.is_most and lead.leader.kind == "build"
+    for binary in [] if is_told else told_binary(cause.details):
         details[id(binary)] = outline(opened(binary))
     return replace(cause, details=list(details.values()))
 

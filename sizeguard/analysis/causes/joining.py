@@ -36,23 +36,17 @@ def joined(files: list[Cause], slices: Slices, opened: Callable[[Cause], Cause])
 
 
 def _regrouped(binaries: Sequence[Cause], slices: Slices) -> list[tuple[Cause, list[Cause]]]:
-    """In one folder: several binaries that went and one that has their texts, or the reverse."""
+    """Several binaries that went and one new one that has their texts, or the reverse."""
+    gone, added = ([f for f in binaries if f.status == status] for status in ("removed", "added"))
+    few, many = sorted((gone, added), key=len)
     groups = []
-    for folder, files in grouped(binaries, lambda file: file.name.rpartition("/")[0]).items():
-        gone, added = ([f for f in files if f.status == status] for status in ("removed", "added"))
-        few, many = sorted((gone, added), key=len)
-        if len(few) != 1:
-            continue
-        (whole,) = few
+    for whole in largest(few):
         parts = [file for file in many if _holds(slices[whole.name][0], slices[file.name][0])]
         if len(parts) > 1:
-            count, place = f"{len(parts):,}", f" in {folder}/" * bool(folder)
-            merged, split = (
-                f"{count} binaries{place} became one",
-                f"one binary{place} became {count}",
-            )
-            cause = _sum(merged if few is added else split, [whole, *parts])
-            groups.append((replace(cause, kind="build"), [whole, *parts]))
+            many = [file for file in many if file not in parts]
+            name, count = whole.name.rpartition("/")[2], f"{len(parts):,} binaries"
+            words = f"{count} became one, {name}" if few is added else f"{name} became {count}"
+            groups.append((replace(_sum(words, [whole, *parts]), kind="build"), [whole, *parts]))
     return groups
 
 

@@ -1,7 +1,6 @@
 """Answer `why` for each binary of a snapshot."""
 
 import re
-from collections import Counter
 from collections.abc import Collection
 from functools import cache
 from heapq import nlargest
@@ -10,10 +9,12 @@ import numpy as np
 from msgspec.structs import asdict
 
 from sizeguard.analysis.breakdown.items import Items
+from sizeguard.analysis.breakdown.labels import OWNERLESS
 from sizeguard.analysis.why.chains import shortest_chains
 from sizeguard.analysis.why.dominators import dominators
 from sizeguard.analysis.why.reachability import network_of
 from sizeguard.analysis.why.result import BinaryReasons, Match, Puller, Why
+from sizeguard.analysis.why.rows import nodes_of_row, upkeep_of
 from sizeguard.analysis.why.tracing import Tracer
 from sizeguard.errors import InputError
 from sizeguard.snapshot.model import Basis, Binary, Evidence, Snapshot
@@ -37,16 +38,26 @@ def why(snapshot: Snapshot, pattern: str, *, top: int = 10) -> Why:
     for artifact, binary in binaries:
         network = network_of(binary)
         matches = _matching_items(network.items if network else Items(binary), pattern)
-        if network and matches:
+        if network and matches and pattern not in OWNERLESS:  # whose brackets are no glob's
             found.append(_reasons(artifact, Tracer(network), matches, top))
         elif matches or binary.symbols is None:
             unknown.append(f"the references in {binary.path} are not known: {_lack(binary)}")
-    if not found and not snapshot.errors:
+    upkeep = []
+    for artifact, binary in () if found else binaries:
+        tracer = Tracer(network) if (network := network_of(binary)) else None
+        if tracer and (nodes := nodes_of_row(tracer, pattern)):
+            found.append(_reasons(artifact, tracer, nodes, top))
+        elif row := upkeep_of(artifact, binary, pattern):
+            upkeep.append(row)
+    if not (found or upkeep or snapshot.errors):
         if unknown:
             raise InputError(unknown[0], "pass the linked library or program itself")
         raise InputError(f"no symbol or owner matches {pattern}", _hint([b for _, b in binaries]))
     found.sort(key=lambda reasons: -reasons.size)
-    return Why(pattern=pattern, binaries=found, warnings=unknown, errors=snapshot.errors)
+    upkeep.sort(key=lambda row: -row.size)
+    return Why(
+        pattern=pattern, binaries=found, upkeep=upkeep, warnings=unknown, errors=snapshot.errors
+    )
 
 
 def _matching_items(items: Items, pattern: str) -> list[int]:
@@ -92,7 +103,7 @@ def _hint(binaries: list[Binary]) -> str:
 def _reasons(artifact: str, tracer: Tracer, items: list[int], top: int) -> BinaryReasons:
     network, sizes, binary = tracer.network, tracer.sizes, tracer.items.binary
     owners = {tracer.aliases.get(item, item) for item in items}
-    matches = _with_their_data(tracer, {*items, *owners})
+    matches = tracer.with_their_data({*items, *owners})
     tree = dominators(network.count, tracer.roots, network.used_by, tracer.users_of)
     dominated = tree.totals(sizes)
     dominated_matches = tree.totals([size * (n in matches) for n, size in enumerate(sizes)])
@@ -114,7 +125,7 @@ def _reasons(artifact: str, tracer: Tracer, items: list[int], top: int) -> Binar
         )
 
     def match(group: list[int]) -> Match:
-        size = tracer.size_of(_with_their_data(tracer, set(group)))
+        size = tracer.size_of(tracer.with_their_data(set(group)))
         return Match(**asdict(tracer.link(*group)), size=size, dominated_size=kept_by(group)[0])
 
     pullers, between = tracer.pullers(matches)
@@ -127,14 +138,14 @@ def _reasons(artifact: str, tracer: Tracer, items: list[int], top: int) -> Binar
     groups = nlargest(candidates, groups, key=lambda g: dominated[g[0]] + tracer.size_of(g[1:]))
     chains, chain_count = shortest_chains(tracer, matches, top)
     is_inferred = tracer.items.bases > Basis.EXACT
-    inferred = {item for item in items if is_inferred[item]}
+    inferred = {item for item in items if item < len(is_inferred) and is_inferred[item]}
     export_count, exported_size = tracer.kept_by_exports(matches)
     return BinaryReasons(
         artifact=artifact,
         path=binary.path,
         arch=binary.arch,
         size=tracer.size_of(matches),
-        inferred_size=tracer.size_of(_with_their_data(tracer, inferred)),
+        inferred_size=tracer.size_of(tracer.with_their_data(inferred)),
         dominated_size=tracer.size_of(_gone_without(tracer, matches)),
         match_count=len(owners),
         matches=nlargest(top, map(match, groups), key=lambda row: row.dominated_size),
@@ -147,20 +158,6 @@ def _reasons(artifact: str, tracer: Tracer, items: list[int], top: int) -> Binar
         unexplained_size=int(network.sizes[network.unexplained].sum()),
         blind_spots=_blind_spots(binary),
     )
-
-
-def _with_their_data(tracer: Tracer, items: set[int]) -> set[int]:
-    """With the data without a symbol that only they use."""
-    found, queue, first = set(items), list(items), tracer.items.count
-    uses = Counter[int]()
-    for node in queue:
-        for target in tracer.used_by(node):
-            if target >= first and target not in found and tracer.graph.data_sizes[target - first]:
-                uses[target] += 1
-                if uses[target] == len(tracer.users_of(target)):
-                    found.add(target)
-                    queue.append(target)
-    return found
 
 
 def _gone_without(tracer: Tracer, removed: Collection[int]) -> set[int]:

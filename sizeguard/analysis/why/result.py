@@ -70,9 +70,20 @@ class BinaryReasons(Struct, frozen=True, kw_only=True):
         return 2 * self.exported_size > self.size
 
 
+class Upkeep(Struct, frozen=True, kw_only=True):
+    """A row that no function pulls in, such as padding or debug information."""
+
+    artifact: str
+    path: str
+    arch: str
+    size: int
+    reason: str
+
+
 class Why(Struct, frozen=True, kw_only=True):
     schema: Literal[1] = 1
     pattern: str
     binaries: list[BinaryReasons]  # those with a match, the largest first
+    upkeep: list[Upkeep] = []
     warnings: list[str] = []
     errors: list[Problem] = []

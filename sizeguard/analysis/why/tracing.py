@@ -30,7 +30,7 @@ class Tracer:
         self.sizes: list[int] = (network.sizes + np.array(self.graph.link_sizes, np.int64)).tolist()
         self.users_of = network.edges.reversed().of
         self._namespace_of = cache(namespace_of)  # each traced row asks about the same users
-        self._is_code = self.items.of_class(ByteClass.CODE) & (self.items.own > 0)
+        self.is_code = self.items.of_class(ByteClass.CODE) & (self.items.own > 0)
 
     @cached_property
     def aliases(self) -> dict[int, int]:
@@ -88,7 +88,7 @@ class Tracer:
         if node >= self.items.count:
             return "[data without a symbol]"
         if not (found := self.items.evidence[node]):
-            return "[unnamed function]" if self._is_code[node] else "[unnamed data]"
+            return "[unnamed function]" if self.is_code[node] else "[unnamed data]"
         return evidence_scope(found, int(self.items.bases[node]))
 
     def grouped(self, nodes: Iterable[int], apart: Collection[int] = ()) -> list[list[int]]:
@@ -111,7 +111,7 @@ class Tracer:
 
     def is_own(self, node: int) -> bool:
         """Whether it is a function with an owner, and not known to come from a library."""
-        if node >= self.items.count or not self._is_code[node]:
+        if node >= self.items.count or not self.is_code[node]:
             return False
         name, owner = self._names[node], self._owner(node)
         if owner is None or owner in _RUNTIMES or owner in self._dependencies:
@@ -149,6 +149,23 @@ class Tracer:
 
     def reached_size(self, pullers: list[int], matches: Collection[int], between: set[int]) -> int:
         return self.size_of(n for n in self._spread(pullers, between) if n in matches)
+
+    def with_their_data(self, items: set[int]) -> set[int]:
+        """With the data without a symbol that only they use."""
+        found, queue, first = set(items), list(items), self.items.count
+        uses = Counter[int]()
+        for node in queue:
+            for target in self.used_by(node):
+                if (
+                    target >= first
+                    and target not in found
+                    and self.graph.data_sizes[target - first]
+                ):
+                    uses[target] += 1
+                    if uses[target] == len(self.users_of(target)):
+                        found.add(target)
+                        queue.append(target)
+        return found
 
     def size_of(self, nodes: Iterable[int]) -> int:
         return sum(self.sizes[node] for node in nodes)

@@ -7,8 +7,10 @@ import click
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
 from sizeguard.cli.reading import Reading
-from sizeguard.measuring.binary import Options
+from sizeguard.errors import InputError
+from sizeguard.measuring.binary import Need, Options
 from sizeguard.output.views.why import why_sheet, why_view
+from sizeguard.snapshot.model import ByteClass
 from sizeguard.system.files import shown
 
 
@@ -33,8 +35,16 @@ def why(pattern: str, paths: tuple[Path, ...], top: int, reading: Reading, outpu
     if not pattern:
         raise click.UsageError("PATTERN is empty")
     snapshot = reading.measure(paths, Options(graph=True))
-    result = explaining.why(snapshot, shown(pattern), top=top)
-    if result.binaries:
+    try:
+        result = explaining.why(snapshot, shown(pattern), top=top)
+    except InputError:
+        binaries = (binary for artifact in snapshot.artifacts for binary in artifact.binaries)
+        if not reading.debug_files and not any(b.classes[ByteClass.DEBUG] for b in binaries):
+            raise
+        # It may be a compile unit or a source file, which take long to read.
+        more = Options(graph=True, compile_units=Need.IF_READABLE, source_lines=Need.IF_READABLE)
+        result = explaining.why(reading.measure(paths, more), shown(pattern), top=top)
+    if result.binaries or result.upkeep:
         output.write(result, lambda: why_view(result, top), lambda: why_sheet(result))
     for warning in result.warnings:
         warn(warning)

@@ -31,6 +31,9 @@ def why_view(result: Why, top: int) -> list[Block]:
     shown, rest = result.binaries[:top], result.binaries[top:]
     several = len({found.artifact for found in shown}) > 1
     blocks = [block for found in shown for block in _binary(result.pattern, found, several)]
+    for row in result.upkeep[:top]:
+        takes = Name(result.pattern), f" takes {short_size(row.size)} of ", Name(row.path)
+        blocks.append(Heading((*takes, " ", Name(f"({row.arch})"), f": {row.reason}."), 1))
     if rest:
         size = short_size(sum(found.size for found in rest))
         blocks.append(Line(f"{size} more in {counted(len(rest), 'binary', 'binaries')}."))
@@ -56,6 +59,10 @@ def why_sheet(result: Why) -> Sheet:
             (*place, role, row.name, int(row.inferred), size, row.dominated_size, row.count)
             for role, row, size in listed
         ]
+    rows += [
+        (row.artifact, row.path, row.arch, "upkeep", result.pattern, 0, row.size, row.size, 1)
+        for row in result.upkeep
+    ]
     headers = ("role", "name", "inferred", "match_size", "dominated_size", "count")
     return Sheet(("artifact", "binary", "arch", *headers), rows)
 

@@ -7,6 +7,8 @@ import pytest
 
 from benchmarks.accuracy import samples, windows_builds
 from benchmarks.accuracy.judging import functions_of, inferred, judge, labelled_ranges, stripped
+from benchmarks.accuracy.pairs import TUNED_ON
+from benchmarks.accuracy.statements import score
 
 pytestmark = pytest.mark.slow
 
@@ -31,6 +33,16 @@ def test_three_quarters_get_a_label_and_nine_tenths_are_right(name, tmp_path):
     score = judge(BUILDS[name](tmp_path / name))
     assert score.coverage >= 0.75
     assert score.precision >= 0.9, score.mistakes.most_common(5)
+
+
+@pytest.mark.parametrize(
+    "project", ["tiktoken", "rpds-py", "regress", "google-re2", "contourpy", "marisa-trie"]
+)
+def test_the_sentence_names_a_true_leader_and_nothing_is_false(project, tmp_path):
+    (pair,) = (pair for pair in TUNED_ON if pair.title.startswith(f"{project} "))
+    found = score(pair, tmp_path)
+    assert found.is_true, found
+    assert found.false_statements == []
 
 
 def test_a_static_c_library_between_two_cpp_objects_does_not_take_their_label(tmp_path):

@@ -79,11 +79,11 @@ def comment_view(results: Sequence[CheckResult], room: Room) -> list[Block]:
 
     why = what_happened(checked, errors)
     blocks: list[Block] = [Heading((_verdict(results), *((": ", *why) if why else ()), "."), 2)]
-    untold = errors if found else errors[1:]
+    further = errors if found else errors[1:]
     blocks += [
-        Line((Toned("Could not check: ", "bad"), message(e))) for e in untold[: room.failures]
+        Line((Toned("Could not check: ", "bad"), message(e))) for e in further[: room.failures]
     ]
-    blocks += _left_out(untold, room.failures, "error")
+    blocks += _left_out(further, room.failures, "error")
     blocks += _failures(found, len(checked) > 1, room.failures)
     if changes and not found and room.failures:
         blocks += [Line(causes_title(changes, "What changed")), *cause_lines(changes, _VISIBLE)]
@@ -99,6 +99,7 @@ def comment_view(results: Sequence[CheckResult], room: Room) -> list[Block]:
     warnings = list(dict.fromkeys(text for result in results for text in result.warnings))
     if not any(result.base for result in results):  # which the footer says
         warnings = [text for text in warnings if not text.endswith(Reason.NO_BASELINE.note)]
+    warnings = untold(warnings, (entry.overview.summary for entry in checked))
     notes = [Line(prose(text), 1) for text in warnings[: min(room.failures, _FEW)]]
     blocks += [*notes, *_left_out(warnings, len(notes), "warning"), *names_hint(told)]
     if changes and found and room.details:

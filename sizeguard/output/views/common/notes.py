@@ -29,7 +29,8 @@ _SETTING = "|".join(
 _WORDING = (
     rf"(?:[\d,]+ growth limits? not checked: )?(?:{_REASONS})",
     rf"(?:{_SETTING})(?: and (?:{_SETTING}))?(?: \(([^()]+)\))?",
-    r"(?:[\d,]+ binaries|one binary)(?: in (.+))? became (?:one|[\d,]+)",
+    r"[\d,]+ binaries became one, (.+)",
+    r"(.+) became [\d,]+ binaries",
     r"[\d,]+ binaries",
     r"about [\d,]+ (?:more|fewer) functions that look alike, as a template's instances do",
     r"its code is in [\d,]+ functions?(?:, and was in [\d,]+)?",

@@ -1,5 +1,7 @@
 """The words that say why a figure changed. Every view that names a leading cause takes these."""
 
+from collections.abc import Iterable, Sequence
+
 from sizeguard.analysis.breakdown.files import ZIP_OVERHEAD
 from sizeguard.analysis.causes.choosing import ALL_UNKNOWN, Lead, lead_of
 from sizeguard.analysis.compare.result import COMPRESSION, Cause, Change, Sizes
@@ -44,6 +46,14 @@ def why(summary: Cause | None) -> Words:
     )
     words += (*_led_by(lead), f"; {installed}, " if installed else "; ", *who)
     return *words, f" {moved(binary.divided)}", *_led_by(inner)
+
+
+def untold(warnings: Sequence[str], summaries: Iterable[Cause | None]) -> list[str]:
+    """The warnings, less those of a change of the build that is given as a cause."""
+    rows = [row for summary in summaries if summary for row in summary.details]
+    rows += [part for row in rows for part in row.details]
+    told = tuple(f"{row.name} (" for row in rows if row.kind == "build")
+    return [text for text in warnings if not text.startswith(told)]
 
 
 def _led_by(lead: Lead | None, amount: str = "") -> Words:

@@ -41,7 +41,7 @@ from sizeguard.output.views.common.changes import (
     toned_delta,
 )
 from sizeguard.output.views.common.marks import with_legend
-from sizeguard.output.views.common.sentence import moved, why
+from sizeguard.output.views.common.sentence import moved, untold, why
 from sizeguard.output.views.diff.binary import (
     binary_changes,
     binary_title,
@@ -61,7 +61,8 @@ _EXPORTS_FOLDED = 100
 
 def diff_view(result: Diff, top: int, detail: Detail = "left out") -> list[Block]:
     changed = [artifact for artifact in result.artifacts if artifact.status != "unchanged"]
-    warnings = [Line((Toned("Warning: ", "warn"), message(w))) for w in result.warnings]
+    news = untold(result.warnings, (artifact.summary for artifact in changed))
+    warnings = [Line((Toned("Warning: ", "warn"), message(text))) for text in news]
     if not changed:
         return [Heading("No change in size, exports or dependencies.", 1), *warnings]
     if len(result.artifacts) == 1 and changed[0].status == "changed":
