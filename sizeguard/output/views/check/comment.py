@@ -41,6 +41,7 @@ from sizeguard.output.views.check.verdict import (
 from sizeguard.output.views.common.changes import relative, size_delta
 from sizeguard.output.views.common.marks import with_legend
 from sizeguard.output.views.common.notes import prose
+from sizeguard.output.views.common.sentence import untold
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, percent, short_size
 
