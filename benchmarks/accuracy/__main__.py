@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from benchmarks import libraries
 from benchmarks.accuracy import samples, windows_builds
 from benchmarks.accuracy.judging import judge, measured, owned_share
 from benchmarks.accuracy.pairs import SET_ASIDE, TUNED_ON, Pair
@@ -75,6 +76,7 @@ TABLES: dict[str, tuple[str, Callable[[Path], None]]] = {
         "Shipped stripped",
         lambda folder: owned(folder, dict.fromkeys(samples.SHIPPED_STRIPPED, LEAST_OWNED)),
     ),
+    "6": ("Well-known libraries", libraries.table),
 }
 
 if __name__ == "__main__":

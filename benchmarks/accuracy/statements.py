@@ -35,6 +35,10 @@ class Build(NamedTuple):
         scope = re.escape(name).replace(r"\*", r"\w+").replace("<>", "<.*>")
         return self.owners[name] > 0 or bool(re.search(rf"(?m)^[^<(\n]*?\b{scope}\b", self.names))
 
+    def states(self, version: str) -> bool:
+        """Cython spells its own with underscores."""
+        return any(text.encode() in self.content for text in (version, version.replace(".", "_")))
+
 
 class Score(NamedTuple):
     leaders: dict[str, int]  # the true ones, each with its change
@@ -81,7 +85,7 @@ def _false_statements(
         for version, build in ((item.old, old), (item.new, new)):
             if version is None and not item.inferred and build.has(item.name):
                 yield f"{item.name} is in both builds"
-            if version and not all(v.encode() in build.content for v in version.split(" and ")):
+            if version and not all(map(build.states, version.split(" and "))):
                 yield f"{item.name} is not at {version}"
     for row in binary.groups:
         for part in (row, *row.details):

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import compress
 
 import numpy as np
@@ -12,6 +12,7 @@ from sizeguard.analysis.why.reachability import Network
 from sizeguard.analysis.why.result import Link
 from sizeguard.snapshot.model import Basis, ByteClass
 from sizeguard.symbols.demangle import demangle
+from sizeguard.symbols.libraries import Owners
 from sizeguard.symbols.names import RUNTIMES, namespace_of
 from sizeguard.symbols.scopes import evidence_scope
 from sizeguard.system.grouping import grouped
@@ -29,7 +30,9 @@ class Tracer:
         self.graph, self.used_by = network.graph, network.used_by
         self.sizes: list[int] = (network.sizes + np.array(self.graph.link_sizes, np.int64)).tolist()
         self.users_of = network.edges.reversed().of
-        self._namespace_of = cache(namespace_of)  # each traced row asks about the same users
+        owners = Owners.of_table(self.items.symbols.name)
+        # Each traced row asks about the same users.
+        self._namespace_of = cache(partial(namespace_of, owners=owners))
         self.is_code = self.items.of_class(ByteClass.CODE) & (self.items.own > 0)
 
     @cached_property

@@ -12,7 +12,7 @@ from sizeguard.analysis.advice.subject import Subject
 from sizeguard.analysis.pairing.names import dependency_key
 from sizeguard.errors import SizeguardError
 from sizeguard.symbols.demangle import demangle
-from sizeguard.symbols.names import namespaces_of
+from sizeguard.symbols.names import namespaces_in
 from sizeguard.system.wording import counted, exact, short_size
 from sizeguard.toolchains.linkers import EXPORT_LISTS, ExportList, Linker
 
@@ -97,7 +97,7 @@ def leaked_exports(subject: Subject) -> Iterator[Suggestion]:
     # A few plain C names are an extension's own helpers, often meant for ctypes.
     if len(leaked) < 8 and not any(name.startswith(("_Z", "?")) for name in leaked):
         return
-    owners = [name for name, _ in Counter(namespaces_of(leaked)).most_common(3)]
+    owners = [name for name, _ in Counter(namespaces_in(leaked)).most_common(3)]
     hiding = hide(subject, linker, review.unused)
     fix = f"{_fix(subject, linker)} {linker.extension_exports}".rstrip()
     if linker.has_visibility and not _unmarking(subject):
