@@ -24,6 +24,7 @@ _CARGO_PROFILE = "under `[profile.release]` in Cargo.toml"
 # Rust's standard library prints backtraces with these. It has others too, as projects often do.
 BACKTRACE_CRATES = ("addr2line", "gimli", "object", "rustc_demangle")
 STANDARD_CRATES = (*BACKTRACE_CRATES, "adler2", "hashbrown", "libc", "memchr", "miniz_oxide")
+BINDING_CRATES = ("pyo3", "pyo3_ffi")  # their code is inlined all over a module's own
 
 
 class Language(Struct, frozen=True, kw_only=True):

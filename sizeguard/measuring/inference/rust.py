@@ -12,7 +12,7 @@ from sizeguard.measuring.program.program import Program
 from sizeguard.snapshot.evidence import PANIC_LOCATION, Rank
 from sizeguard.snapshot.model import Evidence
 from sizeguard.symbols.names import RUNTIMES, STANDARD_LIBRARY
-from sizeguard.toolchains.languages import BACKTRACE_CRATES, STANDARD_CRATES
+from sizeguard.toolchains.languages import BACKTRACE_CRATES, BINDING_CRATES, STANDARD_CRATES
 
 _LONGEST_PATH = 512
 _RELEASED = re.compile(r"(?:.*/)?([A-Za-z][\w-]*?)-(\d+\.\d+\.\d+[\w.+-]*)/(.*)")
@@ -43,11 +43,15 @@ def panic_locations(program: Program) -> Iterator[Clue]:
         module = module.removeprefix("lib") or module
     crates = _with_standard_crates({path: crate_of(path, module) for path in paths})
     for path, rows in zip(paths, program.functions_using(places[kept]), strict=True):
-        is_runtime = crates[path].owner in RUNTIMES and crates[path].scope != _BACKTRACE
-        rank = Rank.RUNTIME if is_runtime else PANIC_LOCATION.rank
         # Dependencies are inlined into the crate that was built, and seldom the other way round.
         is_built = crates[path].owner == module and not crates[path].version
-        yield Clue(rows, crates[path], rank, can_be_inlined=not is_built)
+        yield Clue(rows, crates[path], _rank(crates[path]), can_be_inlined=not is_built)
+
+
+def _rank(found: Evidence) -> Rank:
+    if found.owner in RUNTIMES and found.scope != _BACKTRACE:
+        return Rank.RUNTIME
+    return Rank.USE if found.owner in BINDING_CRATES else PANIC_LOCATION.rank
 
 
 def _with_standard_crates(crates: dict[str, Evidence]) -> dict[str, Evidence]:

@@ -12,6 +12,7 @@ from sizeguard.snapshot.model import Basis, Evidence
 from sizeguard.symbols.libraries import Owners, known_libraries
 from sizeguard.symbols.names import RUNTIMES, feature_of, namespaces_of
 from sizeguard.system.arrays import among, distinct
+from sizeguard.toolchains.languages import BINDING_CRATES
 
 _LEAST_RELIABLE, _FEWEST_TRIALS = 0.8, 30
 _SHORTEST_C_RUN = 16 << 10
@@ -53,6 +54,8 @@ def _lies_among_users(found: Evidence) -> bool:
         return known_libraries()[found.owner].is_binding
     if found.owner in RUNTIMES:
         return not feature_of(found.scope)
+    if found.owner in BINDING_CRATES:
+        return True
     return bool(LAMBDA.search(found.text)) and found.text.count(found.owner) == 1
 
 
@@ -69,8 +72,14 @@ def _lend_symbols(
     near = order[distinct(around)] if len(named) else order
     named = distinct(named[near], named[among(named, callers[program.is_nameless[callees]])])
     names = [program.table.names[row] for row in named.tolist()]
+    # A Rust module's plain exports are its own crate's.
+    is_module = any(found.traits.language == "rust" for found in evidence) and any(
+        name.startswith(PYTHON_ENTRY) for name in program.image.tables.exports.names
+    )
     owners = [
-        module_name(program) if name.startswith(PYTHON_ENTRY) else owner
+        module_name(program)
+        if name.startswith(PYTHON_ENTRY) or (is_module and name == owner)
+        else owner
         for name, owner in zip(names, namespaces_of(names, libraries), strict=True)
     ]
     if prefix := _only_prefix(program, libraries):
