@@ -25,10 +25,8 @@ _FLAG = re.compile(r"-O\w*|-[fm][\w+-]+(=[\w,.-]+)?|-D(NDEBUG|_GLIBCXX_ASSERTION
 _IDLE_FLAG = re.compile(r"-f(record|random-seed|diagnostics|message|ltrans|resolution|.*-map)")
 _MOST_FLAGS, _LONGEST_COMMAND = 200, 1 << 16
 _RUST_COMPILER = re.compile(rb"/rustc/([0-9a-f]{9})[0-9a-f]{31}[/\\]")
-_RUST_CHECKS = {
-    "debug assertions": re.compile(rb"unsafe precondition\(s\) violated"),
-    "overflow checks": re.compile(rb"attempt to add with overflow"),
-}
+_RUST_ASSERTION = re.compile(rb"unsafe precondition\(s\) violated")
+_RUST_OVERFLOW = re.compile(rb"attempt to (add|subtract|multiply) with overflow")
 _MOST_TEXTS = 256
 _FEWEST_FUNCTIONS = 20
 
@@ -85,11 +83,14 @@ def build_signs(program: "Program", texts: "Column", is_rust: bool) -> BuildSign
         return next(filter(None, map(pattern.search, constants)), None)
 
     compiler = search(_RUST_COMPILER)
+    # A library may spell out one of these messages, whatever the settings are.
+    overflows = {kind for part in constants for kind in _RUST_OVERFLOW.findall(part)}
+    checks = {"debug assertions": search(_RUST_ASSERTION), "overflow checks": len(overflows) > 1}
     starts = program.table.addresses[program.is_function]
     is_telling = image.binary.arch in ("x86", "x86_64") and len(starts) >= _FEWEST_FUNCTIONS
     return BuildSigns(
         rust_compiler=compiler[1].decode() if compiler else None,
-        rust_checks=[name for name, pattern in _RUST_CHECKS.items() if search(pattern)],
+        rust_checks=[name for name, is_on in checks.items() if is_on],
         aligned_percent=100 * int((starts % 16 == 0).sum()) // len(starts) if is_telling else None,
         texts=texts[:_MOST_TEXTS].tolist(),
         text_count=len(texts),

@@ -99,7 +99,9 @@ def _told_together(binary: Cause) -> list[Cause]:
 
 def _is_vague(row: Cause) -> bool:
     """Such bytes are mostly there because of the owners beside them."""
-    return row.name in (ALL_UNKNOWN, PADDING) or (row.name in RUNTIMES and row.inferred > 0)
+    if row.name == ALL_UNKNOWN:
+        return not row.note
+    return row.name == PADDING or (row.name in RUNTIMES and row.inferred > 0)
 
 
 def _feature(row: Cause) -> Cause:

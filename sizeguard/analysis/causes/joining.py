@@ -1,6 +1,7 @@
 """Tell as one the binaries that have one cause, and those that were merged or split."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -15,8 +16,8 @@ from sizeguard.analysis.compare.result import (
     summed_by_name,
 )
 from sizeguard.analysis.compare.settings import share_lacking
-from sizeguard.analysis.pairing.members import Pair
-from sizeguard.snapshot.model import Binary, ByteClass
+from sizeguard.analysis.pairing.members import Pair, latest_of
+from sizeguard.snapshot.model import Binary, BuildSigns, ByteClass
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted
 
@@ -39,10 +40,15 @@ def _regrouped(binaries: Sequence[Cause], slices: Slices) -> list[tuple[Cause, l
     """Several binaries that went and one new one that has their texts, or the reverse."""
     gone, added = ([f for f in binaries if f.status == status] for status in ("removed", "added"))
     few, many = sorted((gone, added), key=len)
+    signs = {f.name: latest_of(slices[f.name][0]).build_signs for f in (*gone, *added)}
+    # Modules from one generator have most of their texts in common, merged or not.
+    users = Counter(text for f in many if (found := signs[f.name]) for text in found.texts)
+    common = {text for text, count in users.items() if count > 1}
     groups = []
     for whole in largest(few):
-        parts = [file for file in many if _holds(slices[whole.name][0], slices[file.name][0])]
-        if len(parts) > 1:
+        outer = signs[whole.name]
+        parts = [file for file in many if _holds(outer, signs[file.name])]
+        if sum(_holds(outer, signs[file.name], common) for file in parts) > 1:
             many = [file for file in many if file not in parts]
             name, count = whole.name.rpartition("/")[2], f"{len(parts):,} binaries"
             words = f"{count} became one, {name}" if few is added else f"{name} became {count}"
@@ -50,9 +56,13 @@ def _regrouped(binaries: Sequence[Cause], slices: Slices) -> list[tuple[Cause, l
     return groups
 
 
-def _holds(whole: Pair[Binary], part: Pair[Binary]) -> bool:
-    outer, inner = (next(filter(None, pair)).build_signs for pair in (whole, part))
-    return bool(outer and inner and inner.texts and share_lacking(inner, outer, 0) <= 0.5)
+def _holds(
+    whole: BuildSigns | None, part: BuildSigns | None, ignored: Collection[int] = ()
+) -> bool:
+    if not (whole and part):
+        return False
+    own = replace(part, texts=[text for text in part.texts if text not in ignored])
+    return not set(own.texts).isdisjoint(whole.texts) and share_lacking(own, whole, 0) <= 0.5
 
 
 def _with_one_cause(

@@ -11,6 +11,8 @@ from sizeguard.symbols.names import RUNTIMES, names_of
 from sizeguard.toolchains.languages import STANDARD_CRATES
 
 _CRATE = PANIC_LOCATION.component
+# A list also has the crates of other platforms and of build scripts, which are not in the binary.
+LISTED_CRATE = "listed crate"
 _WELL_LABELLED, _MOSTLY_LOST = 0.3, 0.25  # of the code, and of the other build's share
 _Key = tuple[str, str]  # a kind and a name
 
@@ -30,13 +32,14 @@ def _changes(old: Binary, new: Binary) -> Iterator[Component]:
     with_files = not (old.has_all_names or new.has_all_names)
     before, after = _components(old, with_files), _components(new, with_files)
     are_listed = old.crates is not None and new.crates is not None
-    if old.crates is not None:
-        before |= _listed(old, after.keys() | before.keys(), are_listed)
-    if new.crates is not None:
-        after |= _listed(new, after.keys() | before.keys(), are_listed)
+    shown = before.keys() | after.keys()
+    before |= _listed(old, shown, are_listed)
+    after |= _listed(new, shown, are_listed)
     for key in before.keys() | after.keys():
         was, now = before.get(key), after.get(key)
-        if was is None or now is None:
+        if key not in shown:
+            yield from [Component(LISTED_CRATE, key[1], was, now)] * (was != now)
+        elif was is None or now is None:
             lacking = old if was is None else new
             # A crate without a version is the project's own, which is named for its module.
             is_own = key[0] == _CRATE and not (was or now)

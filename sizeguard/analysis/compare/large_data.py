@@ -60,7 +60,8 @@ def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[L
         has_moved = in_both and (len(rows) > 1 or any(entry.blob.is_in_code for entry in alike))
         # Cuts move between builds, so a change has to show in the size of all data too.
         is_real = abs(delta) >= _LEAST_CHANGE and 2 * growth * delta >= delta * delta
-        is_most = all(0 <= row_deltas[row] * delta <= 2 * delta * delta for row in rows)
+        # If its user hardly grew, the other build had that data too, in smaller cuts.
+        is_most = all(0.5 <= row_deltas[row] / (delta or 1) <= 2 for row in rows - {None})
         if has_moved or (is_real and is_most):
             taken.append(alike)
     named = grouped(taken, lambda alike: _name(max(alike, key=lambda e: (e.sign, e.size))))

@@ -18,7 +18,7 @@ from sizeguard.symbols.names import RUNTIMES
 _RUNTIMES = {
     "libstdc++": re.compile(r"libstdc\+\+"),
     "libc++": re.compile(r"libc\+\+"),
-    "Microsoft's runtime": re.compile(r"(?i)vcruntime|msvcp\d|ucrtbase|api-ms-win-crt-runtime"),
+    "Microsoft's runtime": re.compile(r"(?i)vcruntime|msvc[pr]|ucrtbase|api-ms-win-crt-runtime"),
     "the OpenMP runtime": re.compile(r"(?i)libi?g?omp|vcomp"),
     "libgfortran": re.compile(r"libgfortran"),
     "libgcc": re.compile(r"libgcc_s"),
@@ -92,9 +92,12 @@ class Rebuild:
         if not changes:
             is_same = strays[0] <= _STRAY_TEXTS and strays[1] <= _DROPPED_TEXTS
             words = "the build's settings seem to have changed, such as optimization or LTO"
+            if _has_other_linker_only(old, new):
+                words = "the compiler seems to have changed, along with the linker"
             return SettingChange(words, True) if is_same and self._is_rewritten(False) else None
         # New source brings texts and takes none away.
-        is_even = strays[1] - strays[0] <= (_DROPPED_TEXTS if self.changes else _STRAY_TEXTS)
+        is_drastic = self.changes or _has_other_make(old, new)
+        is_even = strays[1] - strays[0] <= (_DROPPED_TEXTS if is_drastic else _STRAY_TEXTS)
         is_same = strays[0] <= _STRAY_WITH_SIGN and (is_even or any(c.adds_texts for c in changes))
         if not (self._is_rewritten(True) if is_same else self._moved_together()):
             return None
@@ -163,9 +166,11 @@ def _runtime(old: Binary, new: Binary) -> Iterator[SettingChange]:
             symbol.startswith("__cxa_")
             for symbol in (static.symbols.name if static.symbols else ())
         )
-        if name in _CPP_RUNTIMES and not is_cpp:
+        has_other = any(_RUNTIMES[n].search(d) for n in _CPP_RUNTIMES for d in static.dependencies)
+        if name in _CPP_RUNTIMES and (has_other or not is_cpp):
             continue
-        is_sure = name in _CPP_RUNTIMES or static.format == "pe"
+        # Another compiler may bring another runtime.
+        is_sure = (name in _CPP_RUNTIMES or static.format == "pe") and not _has_other_make(old, new)
         verb = ("is now", "seems to be now") if was else ("is no longer", "seems no longer to be")
         yield SettingChange(f"{name} {verb[not is_sure]} linked statically", not is_sure, True)
 
@@ -206,7 +211,20 @@ def _compiler(old: Binary, new: Binary) -> Iterator[SettingChange]:
     before, after = ("; ".join(sorted(_compilers(binary))) for binary in (old, new))
     if before and after and before != after:
         was, now = changed_parts(before, after)
-        yield SettingChange(f"the compiler changed from {was} to {now}")
+        # It rewrites so much that new code without any text would go unseen beside it.
+        yield SettingChange(f"the compiler changed from {was} to {now}", inferred=True)
+
+
+def _has_other_linker_only(old: Binary, new: Binary) -> bool:
+    """Mach-O records no compiler, but Apple ships one with each linker."""
+    linkers = old.toolchain.linker, new.toolchain.linker
+    return all(linkers) and linkers[0] != linkers[1] and not (_compilers(old) or _compilers(new))
+
+
+def _has_other_make(old: Binary, new: Binary) -> bool:
+    """Whether the compiler is another one, and not just another version."""
+    before, after = ({name.split(" ")[0] for name in _compilers(b)} for b in (old, new))
+    return bool(before and after) and before != after
 
 
 def _compilers(binary: Binary) -> set[str]:

@@ -11,7 +11,9 @@ from sizeguard.analysis.compare.reconcile import Comparison
 from sizeguard.analysis.compare.result import Cause, Origin
 from sizeguard.analysis.why.reachability import network_of
 from sizeguard.analysis.why.tracing import Tracer
+from sizeguard.system.wording import counted
 
+_BINDINGS = ("pybind11", "nanobind", "SWIG")
 _LARGE = 8192  # bytes
 _TIMES_LARGER = 10  # than before, for a row to count as new
 _MOSTLY = 2 / 3
@@ -44,6 +46,8 @@ class Origins:
         if is_nameless:  # only the new ones among them
             in_row &= comparison.unmatched[-1]
         items: list[int] = np.flatnonzero(in_row).tolist()
+        if is_nameless and (note := _uncalled(tracer, items, row.delta)):
+            return replace(row, note=note)
         for data in (data for data in comparison.large_data if data.row.name == row.name):
             # The name of a user that has one is in that of the row.
             users = [blob.user for blob in data.blobs if blob.user >= 0]
@@ -81,10 +85,21 @@ class Origins:
         reach = {n: tracer.reached_size([n], matches, between) for n in pullers[:_CANDIDATES]}
         major = [n for n in reach if 2 * reach[n] >= tracer.size_of(matches) > 0]
         links = [tracer.link(n) for n in sorted(major, key=lambda node: -reach[node])]
-        if not links:
+        # Bindings call all of a module's own functions, which may just lack a label.
+        if not links or (links[0].inferred and links[0].name.split("::")[0] in _BINDINGS):
             return None
         shared = len({link.name for link in links}) > 1
         return Origin(name=links[0].name, inferred=links[0].inferred, shared=shared)
+
+
+def _uncalled(tracer: Tracer, items: list[int], growth: int) -> str | None:
+    """Say so if no export reaches most of the new functions, as when a stray file is linked in."""
+    idle = sorted(n for n in set(items) & set(tracer.network.unexplained) if tracer.is_code[n])
+    if not idle or tracer.size_of(idle) < _MOSTLY * max(growth, tracer.size_of(items)):
+        return None
+    words = f"about {counted(len(idle), 'more function')} that nothing seems to call"
+    text = tracer.link(*idle).text
+    return f"{words}, one with the text {text}" if text else words
 
 
 def _is_large_and_new(row: Cause) -> bool:

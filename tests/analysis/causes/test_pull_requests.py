@@ -38,9 +38,17 @@ USES_CODEC = "pub fn extra(t: &[u8]) -> u64 { %s }" % "^".join(  # noqa: UP031
     f"codec::stage{n}(t)" for n in range(1, 61)
 )
 
+STRAY = "#include <cstdio>\nlong extra(const char *, long) { return 0; }\n" + "\n".join(
+    f"long bench{n}(const long *v) {{ "
+    + "".join(f'printf("benchmark {n} took %ld", v[{k}] % {n + k + 3});' for k in range(n + 8))
+    + "return 0; }"
+    for n in range(20)
+)
+
 # The change, and what the heading has to say.
 CPP_CHANGES = {
     "a stray file": ({"files": {"shapes/notes.txt": WORDS.encode()}}, "the new `shapes/notes.txt`"),
+    "stray code": ({"extra": STRAY}, "nothing seems to call, one with the text `benchmark"),
     "std::regex": ({"extra": REGEX}, "mostly ~`std::regex`"),
     "a vendored library": ({"extra": EXPAT, "libraries": ["-l:libexpat.a"]}, "mostly ~`[Ee]xpat`"),
     "a table": (
@@ -53,7 +61,7 @@ CPP_CHANGES = {
         'mostly the new ~?`text "word0 word7919',
     ),
     "-O3": ({"flags": ["-O3"]}, "because ~the build's settings seem to have changed"),
-    "clang": ({"compiler": "clang++"}, "because ~?the compiler changed from `GCC .*` to `clang "),
+    "clang": ({"compiler": "clang++"}, "because ~the compiler changed from `GCC .*` to `clang "),
     "assertions": ({"flags": ["-UNDEBUG"]}, "because ~assertions seem to be on now"),
     "static libstdc++": (
         {"libraries": ["-static-libstdc++"]},

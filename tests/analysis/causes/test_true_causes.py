@@ -180,6 +180,17 @@ def test_a_location_whose_length_counts_the_zero_is_read(scanners, tmp_path):
     assert crates_shown(tmp_path / "libx.so") == {"scanner": "1.0.0"}
 
 
+def test_one_message_of_overflow_does_not_show_that_checks_are_on(tmp_path):
+    (tmp_path / "a.rs").write_text(
+        '#[no_mangle] pub extern "C" fn run(a: u8, b: u8) -> u8 '
+        '{ a.checked_add(b).expect("attempt to add with overflow") * b - a }'
+    )
+    command = "rustc -O --crate-type cdylib -Cstrip=symbols {} a.rs"
+    libraries = built(tmp_path, command, "", "-Coverflow-checks")
+    signs = [measure(library).artifacts[0].binaries[0].build_signs for library in libraries]
+    assert [found.rust_checks for found in signs] == [[], ["overflow checks"]]
+
+
 def with_audit(library, copy, content):
     copy.parent.mkdir()
     (copy.parent / "list").write_bytes(content)
@@ -220,7 +231,9 @@ def test_two_sboms_say_what_is_new_and_which_versions_changed(scanners, tmp_path
     scanner = ("cargo", "scanner", "1.0.0")
     old = wheel(1, scanner, ("rpm", "openssl", "3.0"))
     text = screen(old, wheel(2, scanner, ("cargo", "tiny-vec", "2.1.0"), ("rpm", "openssl", "3.5")))
-    assert "New crates: tiny_vec 2.1.0" in text
+    # The list alone does not show that the crate is in this platform's binary.
+    assert "New listed crates: tiny_vec 2.1.0" in text
+    assert "New crates" not in text
     assert "Other versions of libraries in its SBOM: openssl 3.0 → 3.5" in text
 
 
@@ -248,6 +261,24 @@ def test_debug_information_in_many_binaries_is_one_cause():
 def test_modules_that_were_merged_are_one_cause():
     wheels = released("pyzmq", ("25.1.2", "26.2.0"), "macosx_12_0_arm64")
     assert "mostly because 10 binaries became one, _zmq." in sentence(*wheels)
+
+
+def test_modules_that_share_only_their_generators_texts_were_not_merged(tmp_path):
+    def module(*topics):
+        texts = [f"the generator's message {n}" for n in range(30)]
+        texts += [f"{topic} failed in step {n}" for topic in topics for n in range(8)]
+        calls = "".join(f'puts("{text}");' for text in texts)
+        (tmp_path / "a.c").write_text(f"#include <stdio.h>\nvoid run(void) {{ {calls} }}")
+        run(tmp_path, "gcc -O2 -s -shared -fPIC a.c -o a.so")
+        return (tmp_path / "a.so").read_bytes()
+
+    def wheel(version, **modules):
+        members = {f"pkg/{name}.so": content for name, content in modules.items()}
+        return make_wheel(tmp_path / f"pkg-{version}-py3-none-linux_x86_64.whl", members)
+
+    old = wheel(1, read=module("reading"), write=module("writing"))
+    assert "2 binaries became one" in sentence(old, wheel(2, io=module("reading", "writing")))
+    assert "became" not in sentence(old, wheel(3, draw=module("drawing", "filling")))
 
 
 def test_the_same_new_code_in_several_binaries_is_one_cause(tmp_path):

@@ -14,7 +14,7 @@ _REASONS = "|".join(re.escape(reason.note) for reason in Reason)
 # What a change of the build can be. One cause may have two of them.
 _SETTING = "|".join(
     [
-        r"(?:lib[\w+]+|Microsoft's runtime|the OpenMP runtime) "
+        r"(?:lib(?:stdc\+\+|c\+\+|gfortran|gcc)|Microsoft's runtime|the OpenMP runtime) "
         r"(?:is now|is no longer|seems to be now|seems no longer to be) linked statically",
         r"a call of reflect's Method or MethodByName (?:now|no longer) keeps every exported method",
         r"optimization seems to be (?:on|off) now",
@@ -22,6 +22,7 @@ _SETTING = "|".join(
         r"panics seem to (?:unwind|abort) now",
         r"it seems to be optimized for (?:speed|size) now",
         r"the build's settings seem to have changed, such as optimization or LTO",
+        r"the compiler seems to have changed, along with the linker",
         r"the (?:flags|compiler) changed from (.+?) to (.+?)",
         r"the flags (?:now|no longer) have (.+?)",
     ]
@@ -33,6 +34,7 @@ _WORDING = (
     r"(.+) became [\d,]+ binaries",
     r"[\d,]+ binaries",
     r"about [\d,]+ (?:more|fewer) functions that look alike, as a template's instances do",
+    r"about [\d,]+ more functions? that nothing seems to call(?:, one with the text (.+))?",
     r"its code is in [\d,]+ functions?(?:, and was in [\d,]+)?",
     r"version (.+)",
     r"the (?:compiler|linker|target) differs: (.+?) -> (.+) \(([^()]+)\)",

@@ -81,6 +81,8 @@ def _with_figure(cause: Cause) -> Words:
 def _remarks(cause: Cause, amount: str) -> Words:
     """As ` (+1.2 MiB, 3.3.1 → 3.5.0)`."""
     note = prose(cause.note) if cause.note and cause.kind == "part" else ()
+    if cause.kind == "data" and cause.counts == "table" and cause.new_count > 1:
+        note = (f"{cause.new_count:,} such tables together",)
     return (f" ({amount}{', ' * bool(amount and note)}", *note, ")") if amount or note else ()
 
 

@@ -5,6 +5,7 @@ from itertools import accumulate
 
 from sizeguard.analysis.breakdown.dimensions import BY_CLASS, DIMENSIONS
 from sizeguard.analysis.breakdown.source_files import is_code
+from sizeguard.analysis.compare.components import LISTED_CRATE
 from sizeguard.analysis.compare.result import (
     NOT_ATTRIBUTABLE,
     BinaryDiff,
@@ -117,7 +118,8 @@ def _classes(metrics: dict[str, Change], top: int) -> Iterator[Line]:
 def _components(binary: BinaryDiff, top: int) -> Iterator[Line]:
     """What is certain comes before the bytes, which may be inferred."""
     new_first = sorted(
-        binary.components, key=lambda c: (c.inferred, c.old is not None, c.new is not None)
+        binary.components,
+        key=lambda c: (c.kind == LISTED_CRATE, c.inferred, c.old is not None, c.new is not None),
     )
     for heading, names in component_lists(new_first).items():
         fitting = sum(end <= 12 * top for end in accumulate(len(name) + 2 for name in names))
