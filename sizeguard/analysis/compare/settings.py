@@ -28,6 +28,11 @@ _ASSERTING = re.compile(r"__assert_(fail|rtn)$|_w?assert$|.*__glibcxx_assert_fai
 _THROWING = ("_Unwind_RaiseException", "_CxxThrowException")
 _GO_REFLECTION = re.compile(r"reflect\.(Value|\(\*rtype\))\.Method(ByName)?")
 _COMPILER = re.compile(r"(GCC|clang|rustc|MSVC|icx|swift)\b\D*?(?:\([^)]*\))?\D*(\d+(?:\.\d+)+)")
+# Another type in the place of one that most of the code uses leaves the very same traces.
+_UNKNOWN_SETTING = (
+    "the build's settings seem to have changed, such as optimization or LTO, "
+    "or else a widely used type"
+)
 _MOST_FLAGS_NAMED = 4
 _ALIGNMENT_STEP = 30  # percentage points
 # The share of each build's texts that the other may lack if their sources are the same. Unused code
@@ -91,7 +96,7 @@ class Rebuild:
         strays = self._stray_texts()
         if not changes:
             is_same = strays[0] <= _STRAY_TEXTS and strays[1] <= _DROPPED_TEXTS
-            words = "the build's settings seem to have changed, such as optimization or LTO"
+            words = _UNKNOWN_SETTING
             if _has_other_linker_only(old, new):
                 words = "the compiler seems to have changed, along with the linker"
             return SettingChange(words, True) if is_same and self._is_rewritten(False) else None

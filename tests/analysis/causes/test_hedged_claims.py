@@ -79,3 +79,8 @@ def test_several_tables_are_not_told_as_one():
 def test_the_text_of_uncalled_code_stays_a_name():
     words = prose("about 2 more functions that nothing seems to call, one with the text @all *x*")
     assert Name("@all *x*") in words
+
+
+def test_rewritten_code_without_a_sign_of_other_settings_may_be_an_edit():
+    (words,) = prose(Rebuild(binary(), binary(120)).explanation().words)
+    assert words.endswith("or LTO, or else a widely used type")

@@ -21,7 +21,8 @@ _SETTING = "|".join(
         r"(?:(?:debug )?assertions|overflow checks| and ){1,5} seem to be (?:on|off) now",
         r"panics seem to (?:unwind|abort) now",
         r"it seems to be optimized for (?:speed|size) now",
-        r"the build's settings seem to have changed, such as optimization or LTO",
+        r"the build's settings seem to have changed, such as optimization or LTO, "
+        r"or else a widely used type",
         r"the compiler seems to have changed, along with the linker",
         r"the (?:flags|compiler) changed from (.+?) to (.+?)",
         r"the flags (?:now|no longer) have (.+?)",
