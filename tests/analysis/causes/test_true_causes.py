@@ -135,6 +135,40 @@ def test_a_table_that_moved_to_another_section_has_no_row(tmp_path):
     assert max(abs(row["delta"]) for row in binary["groups"]) < 10_000
 
 
+def test_small_tables_that_became_one_are_not_new(tmp_path):
+    numbers = [str(random.Random(n).getrandbits(30)) for n in range(12_000)]
+    small = "".join(
+        f"static const int t{n}[] = {{{','.join(numbers[n:4000:5])}}};" for n in range(5)
+    )
+    (tmp_path / "old.c").write_text(
+        f"{small} int look(int n) {{ return t0[n] + t1[n] + t2[n] + t3[n] + t4[n]; }}"
+    )
+    (tmp_path / "new.c").write_text(
+        f"static const int t[] = {{{','.join(numbers[:4200])}}}; int look(int n) {{ return t[n]; }}"
+    )
+    (tmp_path / "more.c").write_text(
+        f"static const int u[] = {{{','.join(numbers[4200:])}}}; int more(int n) {{ return u[n]; }}"
+    )
+    text = screen(*built(tmp_path, "gcc -O2 -s -shared -fPIC {}", "old.c", "new.c more.c"))
+    assert "table of integers used by more" in text
+    assert "used by look" not in text
+
+
+def test_bindings_are_not_said_to_pull_in_what_the_module_uses(tmp_path):
+    (tmp_path / "a.cpp").write_text(
+        "#include <regex>\nnamespace geometry { struct Call { virtual int run(char *); }; }\n"
+        "int geometry::Call::run(char *s) { return BODY; }\n"
+        'extern "C" void *make() { return new geometry::Call; }'
+    )
+    (tmp_path / "exports").write_text("{ global: make; local: *; };")
+    command = "g++ -O1 -s -shared -fPIC -Wl,--version-script=exports '-DBODY={}' a.cpp"
+    libraries = built(tmp_path, command, "*s", "std::regex_match(s, std::regex(s))")
+    assert "pulled in by ~geometry" in screen(*libraries)
+    for library in libraries:
+        library.write_bytes(library.read_bytes().replace(b"geometry", b"pybind11"))
+    assert "pulled in by" not in screen(*libraries)
+
+
 def test_a_file_that_moved_is_said_to_have(tmp_path):
     model, kept = random.Random(1).randbytes(50_000), {"pkg/a.py": b"pass"}
     old = make_wheel(tmp_path / "pkg-1-py3-none-any.whl", {"pkg/model.bin": model, **kept})
