@@ -1,5 +1,6 @@
 """Measure one file's binaries and group their bytes, in the process that has read the file."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable
 from functools import partial
 
@@ -11,6 +12,7 @@ from sizeguard.analysis.breakdown.summary import parse_for, summarize
 from sizeguard.measuring.binary import Options, measure_images
 from sizeguard.snapshot.model import Binary
 from sizeguard.symbols.names import Names, names_of
+from sizeguard.symbols.scopes import paths_in
 from sizeguard.system.forks import meanwhile
 from sizeguard.system.workers import cached
 
@@ -73,4 +75,6 @@ def _parsed(names: Names, grouping: Grouping) -> dict[str, object]:
     parse_for(names, grouping)
     if grouping.filter is None:
         similarity_of(names)
+        if grouping.dimension.is_outer_scope:  # the row that a report will most likely open
+            names.once(paths_in, Counter(names.namespaces).most_common(1)[0][0])
     return names.known()

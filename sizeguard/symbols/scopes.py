@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from sizeguard.snapshot.model import Basis, Evidence
 from sizeguard.symbols.demangle import demangle, is_rust, rust_hash
-from sizeguard.symbols.names import RUNTIMES, feature_of
+from sizeguard.symbols.names import RUNTIMES, Names, feature_of
 from sizeguard.symbols.qualified import (
     ANONYMOUS,
     IDENTIFIER,
@@ -53,6 +53,12 @@ def scope_path(name: ItemName) -> ScopePath:
         if path and not (path[0] in RUNTIMES and feature_of(name)):
             return path
     return _parsed(name)[0]
+
+
+def paths_in(names: Names, namespace: str) -> list[ScopePath | None]:
+    """For each symbol, if it is in there. With `Names.once`, another process can work them out."""
+    listed = zip(names.mangled, names.namespaces, strict=True)
+    return [scope_path(name) if owner == namespace else None for name, owner in listed]
 
 
 def evidence_scope(found: Evidence, basis: int) -> str:

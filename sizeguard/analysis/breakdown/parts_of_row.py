@@ -1,6 +1,7 @@
 """Open one row of a binary's report by a level: an owner into scopes, the rest into sections."""
 
 from collections import Counter
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -8,10 +9,11 @@ from sizeguard.analysis.breakdown.details import NEARLY_ALL
 from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.items import Column
 from sizeguard.analysis.breakdown.labels import UNNAMED_FUNCTIONS
-from sizeguard.analysis.breakdown.rows import Breakdown, sums_by
+from sizeguard.analysis.breakdown.rows import Breakdown, coded, sums_by
 from sizeguard.analysis.compare.result import Cause, differences
 from sizeguard.snapshot.model import Binary, Group
-from sizeguard.symbols.scopes import ScopePath, scope_path
+from sizeguard.symbols.names import names_of
+from sizeguard.symbols.scopes import ScopePath, paths_in, scope_path
 
 _DEEPEST = 4
 
@@ -53,16 +55,26 @@ def _scopes(breakdown: Breakdown, row: str) -> tuple[Counter[str], Counter[str]]
     """
     sizes = breakdown.sizes() * breakdown.in_row(row)
     items = np.flatnonzero(sizes)
-    paths = [scope_path(breakdown.name_of(item)) for item in items.tolist()]
+    known = names_of(breakdown.items.symbols).once(paths_in, row)
+    # A compiler's label goes by its user, and a Go symbol by its package.
+    labels, evidence = breakdown.binary.label_users, breakdown.evidence
+    codes, paths = coded(
+        [
+            (n < len(known) and n not in labels and not evidence[n] and known[n])
+            or scope_path(breakdown.name_of(n))
+            for n in items.tolist()
+        ]
+    )
+    weights, guessed = (np.bincount(codes, c[items]) for c in (sizes, sizes * breakdown.inferred))
     for depth in range(2 if breakdown.dimension.is_outer_scope else 1, _DEEPEST + 1):
-        totals = _by_scope(paths, sizes[items], depth, row)
+        totals = _by_scope(paths, weights, depth, row)
         scope, size = max(totals.items(), key=lambda item: item[1], default=("", 0))
         if size <= NEARLY_ALL * sizes.sum() or "<>" in scope:
             break
-    return totals, _by_scope(paths, (sizes * breakdown.inferred)[items], depth, row)
+    return totals, _by_scope(paths, guessed, depth, row) if guessed.any() else Counter()
 
 
-def _by_scope(paths: list[ScopePath], sizes: Column, depth: int, row: str) -> Counter[str]:
+def _by_scope(paths: Iterable[ScopePath], sizes: Column, depth: int, row: str) -> Counter[str]:
     """Without the items that lie in the row itself, and in no scope of this depth."""
     totals = sums_by([path[:depth] for path in paths], sizes).items()
     return Counter({"::".join(p): size for p, size in totals if len(p) == depth or p[0] != row})

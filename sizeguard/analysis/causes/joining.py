@@ -73,7 +73,7 @@ def _with_one_cause(
     net = sum(file.delta for file in changed)
     ranked = sorted((file for file in changed if file.delta * net > 0), key=largest_change_first)
     total = sum(file.delta for file in ranked)
-    if len(ranked) < 2 or ranked[0].delta / total >= 2 / 3:
+    if len(ranked) < 2 or ranked[1].delta / ranked[0].delta < 1 / 3:
         return []
     stripped = [found for file in ranked if (found := _by_stripping(file, slices[file.name]))]
     if len(stripped) > 1 and is_most(sum(file.delta for file in stripped), total):

@@ -79,7 +79,8 @@ class Origins:
             return None
         self._rows_left -= 1
         matches = set(items)
-        if 2 * tracer.kept_by_exports(matches)[1] > tracer.size_of(matches):
+        exported = tracer.own_exports(matches)
+        if 2 * tracer.reached_size(exported, matches, matches) > tracer.size_of(matches):
             return None  # it would be there without any caller
         pullers, between = tracer.pullers(matches)
         reach = {n: tracer.reached_size([n], matches, between) for n in pullers[:_CANDIDATES]}

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from functools import cache, cached_property, partial
+from collections.abc import Collection, Container, Iterable, Sequence
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -12,8 +12,7 @@ from sizeguard.analysis.why.reachability import Network
 from sizeguard.analysis.why.result import Link
 from sizeguard.snapshot.model import Basis, ByteClass
 from sizeguard.symbols.demangle import demangle
-from sizeguard.symbols.libraries import Owners
-from sizeguard.symbols.names import RUNTIMES, namespace_of
+from sizeguard.symbols.names import RUNTIMES, names_of, namespace_of
 from sizeguard.symbols.scopes import evidence_scope
 from sizeguard.system.grouping import grouped
 from sizeguard.toolchains.languages import LANGUAGES
@@ -30,9 +29,6 @@ class Tracer:
         self.graph, self.used_by = network.graph, network.used_by
         self.sizes: list[int] = (network.sizes + np.array(self.graph.link_sizes, np.int64)).tolist()
         self.users_of = network.edges.reversed().of
-        owners = Owners.of_table(self.items.symbols.name)
-        # Each traced row asks about the same users.
-        self._namespace_of = cache(partial(namespace_of, owners=owners))
         self.is_code = self.items.of_class(ByteClass.CODE) & (self.items.own > 0)
 
     @cached_property
@@ -58,7 +54,7 @@ class Tracer:
         A template of the standard library is exported only because something here uses it.
         """
         network = self.network
-        roots = [n for n in network.exports if not self._is_runtime(n)] + network.graph.roots
+        roots = self.own_exports(range(network.count)) + network.graph.roots
         network.mark(roots, reached := bytearray(network.count))
         rest = [node for node, found in enumerate(reached) if not found]
         is_unused = [all(self.aliases.get(user) == n for user in self.users_of(n)) for n in rest]
@@ -67,6 +63,9 @@ class Tracer:
                 roots.append(root)
                 network.mark([root], reached)
         return roots
+
+    def own_exports(self, nodes: Container[int]) -> list[int]:
+        return [n for n in self.network.exports if n in nodes and not self._is_runtime(n)]
 
     def link(self, *nodes: int) -> Link:
         """For a node, or for several that go by one name, the foremost first."""
@@ -102,7 +101,9 @@ class Tracer:
     def _owner(self, node: int) -> str | None:
         if found := self.items.evidence[node]:
             return found.owner
-        return self._namespace_of(self._names[node]) if self._names[node] else None
+        if node < self.items.first_piece and self.items.names[node]:
+            return names_of(self.items.symbols).namespaces[node]
+        return namespace_of(self._names[node]) if self._names[node] else None
 
     def _is_runtime(self, node: int) -> bool:
         return self._owner(node) in _RUNTIMES

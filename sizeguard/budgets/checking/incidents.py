@@ -111,7 +111,7 @@ def incidents(checked: Sequence[Entry]) -> list[Incident]:
     return sorted(found, key=lambda incident: _widest_first(incident.broken[0]))
 
 
-def _widest_first(item: Flagged) -> tuple[bool, bool, bool, bool, int, int]:
+def _widest_first(item: Flagged) -> tuple[bool, bool, bool, bool, int, float, int]:
     finding = item.finding
     moved = abs(item.entry.overview.file_size_delta or 0)
     return (
@@ -120,6 +120,7 @@ def _widest_first(item: Flagged) -> tuple[bool, bool, bool, bool, int, int]:
         finding.binary is not None,
         finding.metric != "file_size",
         -moved,
+        -abs(finding.growth) if finding.unit == "bytes" else 0,
         finding.line,
     )
 

@@ -14,6 +14,7 @@ from sizeguard.snapshot.model import Basis
 from sizeguard.symbols.libraries import CYTHON, SWIG
 
 _LONGEST_GAP = 1024
+_LARGEST_HELPER = 32 << 10  # what sets a module up is larger, and has helpers inlined
 _DEEPEST = 4  # calls between a function with a message and the farthest that goes with it
 
 
@@ -26,7 +27,7 @@ def label_binding(runs: Runs, labels: Labels, found: Found, own: Mask) -> None:
     free = program.is_nameless & (labels.chosen == NOWHERE)
     if name == CYTHON:  # the helper that adds to a traceback names the generated C file
         free |= program.is_nameless & labels.where(lambda evidence: evidence.traits.is_file)
-        free &= ~_adds_to_tracebacks(program)
+        free &= ~_adds_to_tracebacks(program) & (program.sizes < _LARGEST_HELPER)
     is_marked = np.zeros(program.count, bool)
     for text, rows in found.users.items():
         is_marked[rows] = True

@@ -199,11 +199,15 @@ def _moves(members: Sequence[MemberChange]) -> Iterator[Line]:
 
 
 def _changed_binaries(artifact: ArtifactDiff, filtered: bool) -> list[BinaryDiff]:
-    """In the order of the table of contents, or with a filter by what matches."""
+    """The sentence's one, then as in the table of contents. With a filter, by what matches."""
     if filtered:
         matching = (binary for binary in artifact.binaries if binary.groups)
         return sorted(matching, key=lambda binary: -abs(binary.groups[0].delta))
-    return changed_in_order(artifact.binaries, artifact.contents)
+    told = [
+        part.name for part in (artifact.summary.details if artifact.summary else ()) if part.details
+    ]
+    ranked = changed_in_order(artifact.binaries, artifact.contents)
+    return sorted(ranked, key=lambda binary: binary.path not in told)
 
 
 def _binaries(
