@@ -69,7 +69,7 @@ def judged(result: ArtifactDiff, pair: Pair, old: Build, new: Build) -> Score:
     ranked = sorted(own, key=lambda name: (-abs(own[name]), name))
     leaders = {name: own[name] for name in ranked if 2 * abs(own[name]) >= largest}
     accepted = dict(leaders)
-    for name in leaders.keys() & {*_GENERATED, *pair.own}:
+    for name in leaders.keys() & {*_GENERATED, *pair.own, new.module.lstrip("_")}:
         accepted.setdefault(new.module, leaders[name])
     named = next((span.text for span in why(result.summary) if isinstance(span, Name)), "")
     (binary,) = result.binaries

@@ -10,6 +10,7 @@ from sizeguard.analysis.breakdown.items import Column, Mask
 from sizeguard.analysis.breakdown.rows import Breakdown, coded, sums_by
 from sizeguard.analysis.compare.functions import UNMATCHED
 from sizeguard.snapshot.model import Basis, ByteClass
+from sizeguard.symbols.libraries import PYTHON_ENTRY
 from sizeguard.symbols.names import RUNTIMES
 from sizeguard.system.grouping import grouped
 
@@ -22,6 +23,7 @@ _NONE, _EXACT, _EVIDENCE, _NEIGHBOURS = map(int, list(Basis)[:4])
 def share_labels(old: Breakdown, new: Breakdown, forward: Column, backward: Column) -> None:
     """`forward` and `backward` are each side's partners. Those end with the same label."""
     if old.dimension.shows_inferred:
+        _follow_renaming(old, new)
         lent = _by_texts(old, new, forward == UNMATCHED), _by_texts(new, old, backward == UNMATCHED)
         _lend(new, lent[0][0], old, lent[0][1])
         _lend(old, lent[1][0], new, lent[1][1])
@@ -31,6 +33,16 @@ def share_labels(old: Breakdown, new: Breakdown, forward: Column, backward: Colu
     if old.dimension.shows_inferred and old.binary.inference:
         for side, partners in ((old, forward), (new, backward)):
             _label_between(side, partners == UNMATCHED)
+
+
+def _follow_renaming(old: Breakdown, new: Breakdown) -> None:
+    """A module's own code goes by its name, and is the same code under another."""
+    before, after = (
+        [n.removeprefix(PYTHON_ENTRY) for n in side.items.names if n.startswith(PYTHON_ENTRY)]
+        for side in (old, new)
+    )
+    if len(before) == len(after) == 1 and before[0] not in new.keys and after[0] not in old.keys:
+        old.keys = [after[0] if key == before[0] else key for key in old.keys]
 
 
 def _by_texts(side: Breakdown, other: Breakdown, unmatched: Mask) -> tuple[Column, Column]:

@@ -4,7 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sizeguard.formats.tables import Column, as_column
-from sizeguard.measuring.inference.clues import LAMBDA, PYTHON_ENTRY, Labels, importers, module_name
+from sizeguard.measuring.inference.clues import (
+    LAMBDA,
+    PYTHON_API,
+    PYTHON_ENTRY,
+    Labels,
+    Mask,
+    importers,
+    module_name,
+)
 from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import NOWHERE, sums_by
 from sizeguard.snapshot.evidence import LIBRARY, SYMBOL
@@ -46,6 +54,23 @@ def spread(program: Program, labels: Labels, libraries: Owners) -> None:
         rows = rows[~is_settled[chosen[lenders[rows]]]]
         rows = rows[is_c[chosen[lenders[rows]]] | ~in_c_run[rows]]
         chosen[rows], bases[rows] = chosen[lenders[rows]], basis
+    _label_module(program, labels, functions, codes[chosen] != NOWHERE)
+
+
+def _label_module(program: Program, labels: Labels, functions: Column, has_owner: Mask) -> None:
+    """What is left of the users of Python's API is the module's own, as is all between them."""
+    if not any(name.startswith(PYTHON_ENTRY) for name in program.image.tables.exports.names):
+        return
+    if any(found.traits.language == "rust" for found in labels.evidence):  # there it is PyO3's
+        return
+    free, module = program.is_nameless & (labels.chosen == NOWHERE), module_name(program)
+    is_own = free & importers(program, PYTHON_API) | labels.where(lambda e: e.owner == module)
+    owners = np.where(is_own, 0, np.where(has_owner, 1, NOWHERE))
+    lenders = _from_neighbours(program, functions, owners)
+    rows = np.flatnonzero(free & (is_own | program.has(is_own, lenders)))
+    if len(rows):
+        labels.chosen[rows], labels.bases[rows] = len(labels.evidence), Basis.NEIGHBOURS
+        labels.evidence.append(Evidence(SYMBOL.name, module))
 
 
 def _lies_among_users(found: Evidence) -> bool:
