@@ -1,4 +1,4 @@
-"""`make accuracy` prints the tables of docs/stripped.md. `TABLES="2 4"` prints only those."""
+"""`make accuracy` prints the figures of docs/stripped.md. `TABLES="2 4"` prints only those."""
 
 import sys
 import tempfile

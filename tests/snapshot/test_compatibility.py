@@ -22,6 +22,7 @@ SPLIT = SAVED.with_name("schema-1-split")
 STRIPPED = SAVED.with_name("schema-1-stripped")
 ACCEPTED = SAVED.with_name("schema-1-accepted")
 CAUSES = SAVED.with_name("schema-1-causes")
+BUILDS = SAVED.with_name("schema-1-builds")
 
 
 def holds(read, saved):
@@ -166,3 +167,12 @@ def test_the_causes_of_an_earlier_result_get_their_units_and_a_summary():
     assert (library.kind, library.unit, library.delta) == ("binary", "download", 6914)
     assert (library.installed.delta, library.details[0].unit) == (16128, "installed")
     assert whole.summary.details[0].name == library.name
+
+
+def test_source_lines_libraries_and_a_change_of_the_build_open_whole(sizeguard):
+    snapshot, result = BUILDS / "snapshot.json", BUILDS / "result.json"
+    assert is_whole(read_snapshot(snapshot), snapshot)
+    assert is_whole(read_results([result])[0], result)
+    assert "zlib 1.2.13" in sizeguard("report", snapshot).out
+    assert "a.c:10" in sizeguard("report", snapshot, "--by", "sourcefile").out
+    assert "from `-O1` to `-O3`" in sizeguard("comment", result, "--dry-run").out

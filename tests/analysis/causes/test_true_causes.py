@@ -4,6 +4,7 @@ import json
 import random
 import struct
 import subprocess
+import sysconfig
 import zlib
 
 import pytest
@@ -12,7 +13,7 @@ from support import go, in_process
 from support.real_wheels import download
 from support.wheels import make_wheel
 
-from sizeguard import measure
+from sizeguard import diff, measure
 
 pytestmark = pytest.mark.slow
 KERNELS = "".join(
@@ -338,3 +339,22 @@ def test_rust_for_windows_gets_no_false_claim(project, versions):
     assert project not in [item["name"] for item in one_sided]
     (unknown,) = (row for row in binary["groups"] if row["name"] == "[not attributable]")
     assert abs(unknown["delta"]) <= binary["metrics"]["file_size"]["delta"]
+
+
+@pytest.mark.parametrize("old_name", ["quill", "before"])
+def test_hidden_users_of_pythons_api_are_the_module_under_any_name(tmp_path, old_name):
+    users = [
+        f'static PyObject *f{n}(long v) {{ return Py_BuildValue("l", v % {n + 3} * {n}); }}'
+        for n in range(200)
+    ]
+    for name, module, count in (("old", old_name, 50), ("new", "quill", 200)):
+        table = ",".join(f"f{n}" for n in range(count))
+        entry = f"void *PyInit_{module}(int n) {{ static void *t[] = {{{table}}}; return t[n]; }}"
+        source = "\n".join(["#include <Python.h>", *users[:count], entry])
+        (tmp_path / f"{name}.c").write_text(source)
+    include = sysconfig.get_path("include")
+    pair = built(tmp_path, f"gcc -O1 -s -shared -fPIC -I{include} {{}}.c", "old", "new")
+    (binary,) = diff(*map(measure, pair)).artifacts[0].binaries
+    first = binary.groups[0]
+    assert (first.name, bool(first.inferred)) == ("quill", True)
+    assert 0 < first.old < first.new / 2
