@@ -4,6 +4,7 @@ import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from operator import mul
 from typing import TypeVar
 
@@ -25,7 +26,7 @@ from sizeguard.errors import SizeguardError
 from sizeguard.formats import traits_of
 from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.metrics import FILE_SIZE, Family, Metric, own_figures
-from sizeguard.snapshot.model import Basis, Binary, ByteClass, Group, Part
+from sizeguard.snapshot.model import Basis, Binary, ByteClass, Evidence, Group, Part
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import Names, bucket_members, names_of
 from sizeguard.symbols.scopes import ItemName, Scope, evidence_scope, scope_of, split_scope
@@ -88,10 +89,7 @@ class Breakdown:
                 return Scope((path if inside == path else inside.removesuffix(")"),))
         if not found:
             return Scope((piece_row(self.binary.parts[self.items.parts[item]].kind),))
-        basis = int(self.items.bases[item])
-        if (scope := evidence_scope(found, basis)) == found.owner and basis > Basis.EVIDENCE:
-            return Scope((scope,), "", True)
-        return Scope(split_scope(scope), name or found.text, not name)
+        return _inferred_scope(found, int(self.items.bases[item]), name)
 
     def mask_of(self, items: Iterable[int]) -> Mask:
         return np.isin(np.arange(self.items.count), list(items))
@@ -274,3 +272,10 @@ def _found(pattern: str, texts: Iterable[str | None]) -> list[bool]:
 
 def _unnamed(name: str, size: int) -> Group:
     return Group(name, size, False, size, 0, 0)
+
+
+@lru_cache(4096)  # most functions share their evidence with many others
+def _inferred_scope(found: Evidence, basis: int, name: str) -> Scope:
+    if (scope := evidence_scope(found, basis)) == found.owner and basis > Basis.EVIDENCE:
+        return Scope((scope,), "", True)
+    return Scope(split_scope(scope), name or found.text, not name)

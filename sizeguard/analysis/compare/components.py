@@ -127,4 +127,5 @@ def _labelled_share(binary: Binary) -> float:
         return 1
     is_code = [part.kind is ByteClass.CODE for part in binary.parts]
     columns = zip(pieces.part, pieces.size, pieces.basis, strict=True)
-    return 1 - sum(n for part, n, basis in columns if basis == Basis.NONE and is_code[part]) / code
+    none = int(Basis.NONE)  # looking it up for each piece would take longest
+    return 1 - sum([n for part, n, basis in columns if basis == none and is_code[part]]) / code

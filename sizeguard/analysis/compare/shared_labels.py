@@ -70,14 +70,16 @@ def _label_runs(side: Breakdown, unmatched: Mask) -> None:
     rows = np.flatnonzero(~items.is_symbol & items.of_class(ByteClass.CODE))
     runs = np.cumsum(~unmatched[rows] & (items.own[rows] >= _LEAST_TELLING))[unmatched[rows]]
     rows = rows[unmatched[rows]]
-    for run in np.split(rows, np.flatnonzero(np.diff(runs)) + 1):
-        direct = [n for n in run.tolist() if items.bases[n] == _EVIDENCE]
+    is_guessed = ~np.isin(items.bases[rows], (_EXACT, _EVIDENCE))
+    is_direct = items.bases[rows] == _EVIDENCE
+    for number in np.flatnonzero(np.bincount(runs[is_direct]) >= 2).tolist():
+        run = slice(*np.searchsorted(runs, [number, number + 1]))
+        direct, guessed = rows[run][is_direct[run]].tolist(), rows[run][is_guessed[run]]
         owners = [found.owner if (found := side.evidence[n]) else "" for n in direct]
-        for owner, count in Counter(owners).most_common(1):
+        owner, count = Counter(owners).most_common(1)[0]
+        if count >= max(2, _CLEAR_MAJORITY * len(direct)):
             lenders = np.array([n for n, name in zip(direct, owners, strict=True) if name == owner])
-            guessed = run[~np.isin(items.bases[run], (_EXACT, _EVIDENCE))]
-            if count >= max(2, _CLEAR_MAJORITY * len(direct)):
-                _lend(side, lenders[np.searchsorted(lenders[:-1], guessed)], side, guessed)
+            _lend(side, lenders[np.searchsorted(lenders[:-1], guessed)], side, guessed)
 
 
 def _label_between(side: Breakdown, unmatched: Mask) -> None:

@@ -37,13 +37,15 @@ def why(snapshot: Snapshot, pattern: str, *, top: int = 10) -> Why:
     binaries = [(a.name, binary) for a in snapshot.artifacts for binary in a.binaries]
     for artifact, binary in binaries:
         network = network_of(binary)
+        if pattern in OWNERLESS:  # whose brackets are no glob's
+            continue
         matches = _matching_items(network.items if network else Items(binary), pattern)
-        if network and matches and pattern not in OWNERLESS:  # whose brackets are no glob's
+        if network and matches:
             found.append(_reasons(artifact, Tracer(network), matches, top))
         elif matches or binary.symbols is None:
             unknown.append(f"the references in {binary.path} are not known: {_lack(binary)}")
     upkeep = []
-    for artifact, binary in () if found else binaries:
+    for artifact, binary in () if found or unknown else binaries:
         tracer = Tracer(network) if (network := network_of(binary)) else None
         if tracer and (nodes := nodes_of_row(tracer, pattern)):
             found.append(_reasons(artifact, tracer, nodes, top))

@@ -11,6 +11,8 @@ from sizeguard.analysis.compare.reconcile import Comparison
 from sizeguard.analysis.compare.result import Cause, Origin
 from sizeguard.analysis.why.reachability import network_of
 from sizeguard.analysis.why.tracing import Tracer
+from sizeguard.snapshot.model import ByteClass
+from sizeguard.symbols.names import RUNTIMES
 from sizeguard.system.wording import counted
 
 _BINDINGS = ("pybind11", "nanobind", "SWIG")
@@ -38,8 +40,9 @@ class Origins:
     def traced(self, row: Cause) -> Cause:
         """With `pulled_in_by` on the row, or on those of its details that say more."""
         comparison, side = self._comparison, self._comparison.new
-        is_nameless = comparison.key_of(row) == UNNAMED_FUNCTIONS and row.delta >= _LARGE
-        wanted = is_nameless or (row.named and any(map(_is_large_and_new, (row, *row.details))))
+        is_nameless = comparison.key_of(row) == UNNAMED_FUNCTIONS and self._is_major(row)
+        chosen = [n for n, detail in enumerate(row.details) if _is_new_part(detail, row)]
+        wanted = is_nameless or (row.named and (_is_large_and_new(row) or chosen))
         if not wanted or not side or not self._rows_left or not (tracer := self._tracer):
             return row
         in_row = side.in_row(comparison.key_of(row)) & side.chosen
@@ -55,7 +58,6 @@ class Origins:
         is_new = is_nameless or _is_large_and_new(row)
         origin = self._origin(tracer, items) if is_new else None
         details = list(row.details)
-        chosen = [n for n, d in enumerate(details) if _is_large_and_new(d) and d.name != row.name]
         # Any lesser part of a new library is pulled in by that library, which says nothing.
         least = _MOSTLY * row.delta if is_new else 0
         chosen = [n for n in chosen if details[n].delta > least]
@@ -72,6 +74,11 @@ class Origins:
             if not is_new or found == origin:
                 details[index], origin = replace(details[index], pulled_in_by=found), None
         return replace(row, pulled_in_by=origin, details=details)
+
+    def _is_major(self, row: Cause) -> bool:
+        """A lesser change of code without a label is a remainder, and has no one origin."""
+        code = [side.binary.classes[ByteClass.CODE] for side in self._comparison.sides]
+        return row.delta >= max(_LARGE, (code[-1] - code[0]) / 2)
 
     def _origin(self, tracer: Tracer, items: list[int]) -> Origin | None:
         """The function that reaches the most of them, if that is at least half."""
@@ -105,3 +112,9 @@ def _uncalled(tracer: Tracer, items: list[int], growth: int) -> str | None:
 
 def _is_large_and_new(row: Cause) -> bool:
     return row.delta >= _LARGE and row.new >= _TIMES_LARGER * row.old
+
+
+def _is_new_part(part: Cause, row: Cause) -> bool:
+    """Within an owner that was there, inferred labels shift from one scope to the next."""
+    is_sure = part.inferred < part.delta or row.name in RUNTIMES or _is_large_and_new(row)
+    return is_sure and part.name != row.name and _is_large_and_new(part)
