@@ -100,6 +100,19 @@ def is_mapped_file(data: memoryview) -> bool:
     return isinstance(data.obj, mmap.mmap) and memoryview(data.obj).readonly
 
 
+def windows(data: memoryview) -> Iterator[bytes]:
+    """The bytes in turn. The pages of a large mapped file are given back, so few are in memory."""
+    for start in range(0, len(data), CHUNK):
+        yield bytes(data[start : start + CHUNK])
+        if start // CHUNK % 32 == 31:
+            release(data)
+
+
+def release(data: memoryview) -> None:
+    if is_mapped_file(data) and sys.platform != "win32":
+        cast("mmap.mmap", data.obj).madvise(mmap.MADV_DONTNEED)
+
+
 def mapped_file(file: IO[bytes]) -> memoryview:
     if not os.fstat(file.fileno()).st_size:
         return memoryview(b"")

@@ -13,13 +13,14 @@ class AdviceRule(NamedTuple):
     scope: Scope  # the function takes an Artifact or a Subject, and yields Suggestions
     needs_saving: bool = True  # reported only if it saves a noticeable share of the artifact
     is_warning: bool = False  # listed first; its `saving` is an excess, not bytes that a fix saves
+    is_droppable: bool = False  # its fix only leaves files out, so `shrink --drop` takes its id
 
 
 ADVICE_RULES = {
-    "test-files": AdviceRule("shipping.shipped_tests", "files"),
-    "generated-sources": AdviceRule("shipping.generated_sources", "files"),
-    "debug-files": AdviceRule("shipping.debug_files", "files"),
-    "foreign-binary": AdviceRule("foreign.foreign_binary", "files"),
+    "test-files": AdviceRule("shipping.shipped_tests", "files", is_droppable=True),
+    "generated-sources": AdviceRule("shipping.generated_sources", "files", is_droppable=True),
+    "debug-files": AdviceRule("shipping.debug_files", "files", is_droppable=True),
+    "foreign-binary": AdviceRule("foreign.foreign_binary", "files", is_droppable=True),
     "unstripped": AdviceRule("packaging.unstripped", "binary"),
     "unstripped-archive": AdviceRule("packaging.unstripped_archives", "artifact"),
     "unused-exports": AdviceRule("exports.unused_exports", "own_binary", needs_saving=False),
@@ -38,3 +39,4 @@ ADVICE_RULES = {
         "upload_limit.upload_limit", "artifact", needs_saving=False, is_warning=True
     ),
 }
+DROPPABLE_RULES = tuple(name for name, rule in ADVICE_RULES.items() if rule.is_droppable)

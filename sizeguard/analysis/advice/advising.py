@@ -53,6 +53,17 @@ def advise(
     )
 
 
+def droppable_files(
+    artifact: Artifact, rules: Iterable[str], ignore_paths: Mapping[str, Collection[str]]
+) -> dict[str, set[str]]:
+    """For each of these rules, the members that it would leave out, however small they are."""
+    found: dict[str, set[str]] = {rule: set() for rule in rules}
+    silenced = {rule: path_matcher(ignore_paths.get(rule, ()), folders=True) for rule in found}
+    for suggestion in _run_rules("files", artifact, silenced):
+        found[suggestion.rule].update(suggestion.removed_files)
+    return found
+
+
 def _findings(artifact: Artifact, found: Iterable[Suggestion]) -> list[Advice]:
     prices = Prices(artifact)
     ranked = sorted(_noticeable(artifact, [priced(item, prices) for item in found]), key=_rank)

@@ -1,6 +1,5 @@
 """One image as the passes read it: its bytes and its pointers, by address."""
 
-import mmap
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
@@ -18,7 +17,7 @@ from sizeguard.measuring.parts import Span
 from sizeguard.measuring.program.ranges import NOWHERE, AddressSpace, lookup
 from sizeguard.snapshot.model import Binary, ByteClass
 from sizeguard.system.arrays import among, distinct, firsts_of
-from sizeguard.system.files import is_mapped_file
+from sizeguard.system.files import release
 
 Result = TypeVar("Result")
 Reader = TypeVar("Reader", bound=Callable[..., object])
@@ -139,8 +138,7 @@ class Image:
 
     def release_pages(self) -> None:
         """Give a mapped file's pages back, or all that was read would count as our memory."""
-        if is_mapped_file(self.data) and hasattr(mmap, "MADV_DONTNEED"):
-            cast(mmap.mmap, self.data.obj).madvise(mmap.MADV_DONTNEED)
+        release(self.data)
 
 
 def once(read: Reader) -> Reader:

@@ -1,0 +1,1 @@
+"""Write smaller copies of what was built."""
