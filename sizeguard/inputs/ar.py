@@ -1,18 +1,15 @@
 """The members of static libraries (GNU, BSD and Microsoft), and the slices of fat Mach-O files."""
 
 import re
-import struct
 from collections.abc import Iterator
 
 from sizeguard.errors import ContentError, damaged
+from sizeguard.formats.macho import fat
 from sizeguard.formats.records import extent, text
 from sizeguard.system.limits import Limit
 
 _MAGIC_SIZE, _HEADER_SIZE = 8, 60
 _NAME_END = re.compile(rb"/\n|\0")
-# By magic: fat_arch and fat_arch_64, reduced to offset and size.
-_FAT_ARCH = {0xCAFEBABE: struct.Struct(">8xII4x"), 0xCAFEBABF: struct.Struct(">8xQQ8x")}
-_FAT_HEADER_SIZE = 8
 
 
 def members(data: memoryview) -> Iterator[tuple[str, memoryview]]:
@@ -54,23 +51,4 @@ def _check_index(index: memoryview, data: memoryview) -> None:
 
 def slices(data: memoryview) -> list[memoryview]:
     """Return the slices in table order. Each is a thin image or a static library."""
-    magic, count = struct.unpack(">II", extent(data, 0, _FAT_HEADER_SIZE, "the universal header"))
-    if magic not in _FAT_ARCH:
-        raise damaged("it has no universal header")
-    if count == 0:
-        raise damaged("its universal header lists no architecture")
-    record = _FAT_ARCH[magic]
-    table = extent(data, _FAT_HEADER_SIZE, count * record.size, "the table of architectures")
-    places = list(record.iter_unpack(table))
-    found = [
-        extent(data, offset, size, f"slice {number} of {count}")
-        for number, (offset, size) in enumerate(places, 1)
-    ]
-    taken = _FAT_HEADER_SIZE + len(table)
-    for offset, size in sorted(places):
-        if size == 0:
-            raise damaged("one of its slices is empty")
-        if offset < taken:
-            raise damaged("its slices overlap each other or the header")
-        taken = offset + size
-    return found
+    return [data[entry.offset : entry.offset + entry.size] for entry in fat.read_table(data)[1]]

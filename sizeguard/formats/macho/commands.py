@@ -56,6 +56,15 @@ class MachSection(NamedTuple):
         return data[self.offset : self.offset + self.file_size]
 
 
+class Segment(NamedTuple):
+    name: str
+    address: int
+    size: int
+    place: range  # file offsets
+    section_count: int
+    command_at: int
+
+
 _LC_REQ_DYLD = 0x80000000
 _LC_SEGMENT, _LC_SYMTAB, _LC_DYSYMTAB, _LC_SEGMENT_64, _LC_BUILD_VERSION = 1, 2, 0xB, 0x19, 0x32
 _LC_UUID, _LC_MAIN = 0x1B, 0x28
@@ -112,13 +121,15 @@ class Commands:
             raise damaged("it has no Mach-O header")
         self.data, (self.order, self.pointer_size) = data, MAGICS[magic]
         self.base = 0  # the address of the header
-        self.segment_addresses: list[int] = []
+        self.commands: list[tuple[int, range]] = []  # each one's kind and file offsets
+        self.segments: list[Segment] = []
         self.sections: list[MachSection] = []
         self.dylibs: list[tuple[int, str]] = []  # each command, with its library
         self.uuid: str | None = None
         self.tool_versions: dict[int, int] = {}
         self.entry_offsets: list[int] = []  # from the header
         self.blobs: dict[Blob, range] = {}  # none is empty
+        self.blob_fields: list[tuple[Blob, int]] = []  # where each offset and count is stored
         self._relocation_bytes = 0
         header = extent(data, 0, 24 + self.pointer_size, "the Mach-O header")
         ncmds, sizeofcmds = struct.unpack_from(self.prefix + "II", header, 16)
@@ -133,8 +144,10 @@ class Commands:
             cmd, cmdsize = struct.unpack_from(self.prefix + "II", rest)
             if not 8 <= cmdsize <= len(rest):
                 raise damaged("a load command has an impossible size")
+            at = self.header_size - len(rest)
             command, rest = rest[:cmdsize], rest[cmdsize:]
-            self._add_command(cmd & ~_LC_REQ_DYLD, command)
+            self.commands.append((cmd & ~_LC_REQ_DYLD, range(at, at + cmdsize)))
+            self._add_command(cmd & ~_LC_REQ_DYLD, command, at)
         if len(rest) >= 8 and any(rest):
             raise damaged("its header counts fewer load commands than it has")
         self._check_disjoint()
@@ -153,13 +166,13 @@ class Commands:
         place = self.blobs.get(which, range(0))
         return self.data[place.start : place.stop]
 
-    def _add_command(self, cmd: int, command: memoryview) -> None:
+    def _add_command(self, cmd: int, command: memoryview, at: int) -> None:
         if cmd in _BLOBS:
-            self._add_blobs(cmd, command)
+            self._add_blobs(cmd, command, at)
         elif cmd in (_LC_SEGMENT, _LC_SEGMENT_64):
             if (cmd == _LC_SEGMENT_64) != (self.pointer_size == 8):
                 raise damaged("it mixes 32-bit and 64-bit headers")
-            self._add_segment(command)
+            self._add_segment(command, at)
         elif cmd in _DYLIB_COMMANDS:
             (name_offset,) = self._fields("8xI12x", command)
             if name_offset < 24 or 0 not in command[name_offset:]:
@@ -181,10 +194,11 @@ class Commands:
             raise damaged("a load command is too short for its kind")
         return struct.unpack_from(self.prefix + layout, command)
 
-    def _add_blobs(self, cmd: int, command: memoryview) -> None:
+    def _add_blobs(self, cmd: int, command: memoryview, at: int) -> None:
         blobs = _BLOBS[cmd]
         skipped = 32 if cmd == _LC_DYSYMTAB else 8
         pairs = self._fields(f"{skipped}x{2 * len(blobs)}I", command)
+        self.blob_fields += [(blob, at + skipped + 8 * row) for row, blob in enumerate(blobs)]
         for blob, offset, count in zip(blobs, pairs[::2], pairs[1::2], strict=True):
             # The entries of these two end with an address as well.
             address_size = self.pointer_size if blob in (Blob.SYMBOLS, Blob.MODULES) else 0
@@ -192,14 +206,14 @@ class Commands:
                 extent(self.data, offset, size, blob.title)
                 self.blobs[blob] = range(offset, offset + size)
 
-    def _add_segment(self, command: memoryview) -> None:
+    def _add_segment(self, command: memoryview, command_at: int) -> None:
         wide = self.pointer_size == 8
-        layout = "24xQ8xQQ4xII4x" if wide else "24xI4xII4xII4x"
+        layout = "24x4Q4xII4x" if wide else "24x4I4xII4x"
         section = struct.Struct(self.prefix + ("32xQQI4xIII12x" if wide else "32xIII4xIII8x"))
-        vmaddr, fileoff, filesize, initprot, nsects = self._fields(layout, command)
-        self.segment_addresses.append(vmaddr)
+        vmaddr, vmsize, fileoff, filesize, initprot, nsects = self._fields(layout, command)
+        name, in_file = c_string(command, 8, 16), range(fileoff, fileoff + filesize)
+        self.segments.append(Segment(name, vmaddr, vmsize, in_file, nsects, command_at))
         if filesize:
-            name = c_string(command, 8, 16)
             extent(self.data, fileoff, filesize, f"segment {name}" if name else "the segment")
             if not fileoff:
                 self.base = vmaddr

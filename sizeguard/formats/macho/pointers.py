@@ -74,7 +74,7 @@ def _bindings(image: Image, table: Blob) -> Iterator[_Binding]:
             addend, position = sleb128(opcodes, position)
         elif opcode == _SET_SEGMENT:
             offset, position = uleb128(opcodes, position)
-            address = image.segment_addresses[immediate] + offset
+            address = image.segments[immediate].address + offset
         elif opcode == _ADD_ADDRESS:
             step, position = uleb128(opcodes, position)
             address += step
@@ -116,7 +116,7 @@ def _chained(image: Image, stored: Stored, bindings: list[_Binding]) -> Pointers
 
 def _chain_starts(image: Image, table: memoryview) -> tuple[Column, Column]:
     """The first pointer of each page, and what the targets on that page count from."""
-    segments = min(struct.unpack_from("<I", table)[0], len(image.segment_addresses))
+    segments = min(struct.unpack_from("<I", table)[0], len(image.segments))
     places: list[int] = []
     bases: list[int] = []
     total = 0

@@ -194,7 +194,7 @@ def _rebases(image: Image) -> tuple[list[Relocations], list[tuple[int, int, int]
             address += step
         elif opcode == _SET_SEGMENT_AND_OFFSET_ULEB:
             offset, position = uleb128(opcodes, position)
-            address = image.segment_addresses[immediate] + offset
+            address = image.segments[immediate].address + offset
         elif opcode == _DONE:
             break
         elif opcode != _SET_TYPE_IMM:

@@ -54,6 +54,7 @@ class CoffSection:
         self, data: memoryview, record: memoryview, strings: memoryview, *, linked: bool
     ) -> None:
         virtual_size, rva, raw_size, offset, relocations_at, count, flags = _SECTION.unpack(record)
+        self.record = record
         self.name = _section_name(c_string(record, 0, 8), strings)
         self.kind = section_class(self.name, flags)
         self.flags: int = flags

@@ -27,6 +27,7 @@ class Directory(IntEnum):
     LOAD_CONFIG = 10
     IAT = 12
     DELAY_IMPORTS = 13
+    DOTNET = 14
 
 
 class Image:
@@ -53,6 +54,8 @@ class Image:
         base = "8xI" if self.pointer_size == 4 else "4xQ"
         fields = struct.unpack_from(f"<16xI{base}4xI", optional)
         self.entry_point, self.base, self.file_alignment = fields  # the first is 0 if it has none
+        fields = struct.unpack_from("<32xI20xIIIH", optional)
+        self.section_alignment, self.size, self.headers_size, self.checksum, self.subsystem = fields
         table = optional[directories_at:][: 8 * min(directory_count, _DIRECTORY_COUNT)]
         self.directories = {
             number: range(rva, rva + size)
