@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
-from benchmarks import growth, speed
+from benchmarks import growth, shrinking, speed
 
-_TABLES = ("speed", "growth")
+_TABLES = ("speed", "shrinking", "growth")
 
 
 @click.command()
@@ -21,7 +21,11 @@ _TABLES = ("speed", "growth")
 )
 def main(tables: tuple[str, ...], rounds: int | None, torch: Path | None) -> None:
     """Print these tables, or all. Bloaty joins when it is on PATH."""
-    printers = {"speed": partial(speed.table, torch=torch), "growth": partial(growth.table)}
+    printers = {
+        "speed": partial(speed.table, torch=torch),
+        "growth": partial(growth.table),
+        "shrinking": partial(shrinking.table),
+    }
     for name in tables or _TABLES:
         print(f"\n### {name.title()}\n")
         with tempfile.TemporaryDirectory() as scratch:

@@ -72,7 +72,14 @@ def linked(archives: list[Path], folder: Path) -> Path:
     for name in ("before", "after"):
         (folder / f"{name}.c").write_text(user_code(name))
     inputs = ["before.c", "-Wl,--whole-archive", *archives, "-Wl,--no-whole-archive", "after.c"]
-    command = ["gcc", "-O1", "-fPIC", "-fvisibility=hidden", "-fuse-ld=lld", *inputs]
+    command: list[str | Path] = [
+        "gcc",
+        "-O1",
+        "-fPIC",
+        "-fvisibility=hidden",
+        "-fuse-ld=lld",
+        *inputs,
+    ]
     command += [
         "-Wl,--exclude-libs,ALL,-z,muldefs,--unresolved-symbols=ignore-all",
         "-o",

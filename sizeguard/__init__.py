@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from sizeguard.errors import SizeguardError as SizeguardError
     from sizeguard.measuring.debug.files import DebugFiles as DebugFiles
     from sizeguard.pipeline.session import measure as measure
+    from sizeguard.shrinking.result import ShrinkResult as ShrinkResult
+    from sizeguard.shrinking.shrinking import shrink as shrink
     from sizeguard.snapshot.documents import to_json as to_json
     from sizeguard.snapshot.measurements import load_measurements as load_measurements
     from sizeguard.snapshot.model import Artifact as Artifact
@@ -51,6 +53,8 @@ _NAMES_BY_MODULE = {
     "errors": ("BudgetError", "InputError", "SizeguardError"),
     "measuring.debug.files": ("DebugFiles",),
     "pipeline.session": ("measure",),
+    "shrinking.result": ("ShrinkResult",),
+    "shrinking.shrinking": ("shrink",),
     "snapshot.documents": ("to_json",),
     "snapshot.measurements": ("load_measurements",),
     "snapshot.model": ("Artifact", "Binary", "Group", "Measurement", "Snapshot"),

@@ -16,8 +16,8 @@ from sizeguard.errors import SizeguardError
 from sizeguard.system.files import is_closed_pipe
 
 # Each command, and the module that holds it.
-_ALONE = ("report", "check", "diff", "why", "steps", "advise", "budget", "comment", "history")
-COMMANDS = {name: f"commands.{name}" for name in _ALONE}
+_ALONE = "report check diff why steps advise shrink budget comment history"
+COMMANDS = {name: f"commands.{name}" for name in _ALONE.split()}
 COMMANDS |= {"dashboard": "commands.history", "cache": "published"}
 
 
@@ -43,6 +43,7 @@ def sizeguard() -> None:
     Examples:
       sizeguard report dist/
       sizeguard check dist/ --budgets budgets.toml
+      sizeguard shrink build/ -o dist/
       sizeguard diff old.whl new.whl
       sizeguard diff pypi:onnx==1.17.0 pypi:onnx==1.18.0
 

@@ -29,7 +29,7 @@ def bundle(
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def bundled(**values: Any) -> Any:
-            group = kind(*(values.pop(field) for field in kind._fields))
+            group = kind(**{field: values.pop(field) for field in kind._fields if field in values})
             if isinstance(group, Reading):
                 _require_published(group)
             return command(**values, **{name: group})
@@ -79,13 +79,17 @@ def rows_option(default: int, help: str, least: int = 1) -> Callable[[Command], 
     )
 
 
+def format_option(*more_formats: str) -> Callable[[Command], Command]:
+    formats = click.Choice(["terminal", "markdown", "json", "csv", *more_formats])
+    return click.option("--format", type=formats, default="terminal", show_default=True)
+
+
 def output_options(*more_formats: str) -> Callable[[Command], Command]:
     """Pass `output: Output`."""
-    formats = click.Choice(["terminal", "markdown", "json", "csv", *more_formats])
     return bundle(
         "output",
         Output,
-        click.option("--format", type=formats, default="terminal", show_default=True),
+        format_option(*more_formats),
         click.option(
             "-o", "--output", "file", type=OUTPUT, help="Write here; compressed if it ends in .gz."
         ),
@@ -93,6 +97,25 @@ def output_options(*more_formats: str) -> Callable[[Command], Command]:
     )
 
 
+_FETCHING = (
+    click.option(
+        "--platform",
+        "platforms",
+        multiple=True,
+        metavar="TAG",
+        help="For pypi: inputs, such as win_amd64 or macos-arm64. May be repeated.",
+    ),
+    click.option("--python-version", metavar="X.Y", help="For pypi: inputs."),
+    click.option(
+        "-j",
+        "--jobs",
+        type=click.IntRange(1),
+        default=_cores,
+        metavar="N",
+        help="Worker processes.  [default: all cores]",
+    ),
+)
+fetching_options = bundle("reading", Reading, *_FETCHING)
 reading_options = bundle(
     "reading",
     Reading,
@@ -119,22 +142,7 @@ reading_options = bundle(
         "folder. May be repeated.",
     ),
     click.option("--no-infer", is_flag=True, help="Give no inferred owners: exact rows only."),
-    click.option(
-        "--platform",
-        "platforms",
-        multiple=True,
-        metavar="TAG",
-        help="For pypi: inputs, such as win_amd64 or macos-arm64. May be repeated.",
-    ),
-    click.option("--python-version", metavar="X.Y", help="For pypi: inputs."),
-    click.option(
-        "-j",
-        "--jobs",
-        type=click.IntRange(1),
-        default=_cores,
-        metavar="N",
-        help="Worker processes.  [default: all cores]",
-    ),
+    *_FETCHING,
 )
 paths_argument = click.argument("paths", nargs=-1, required=True, type=ANY_PATH, metavar="PATH...")
 budgets_option = click.option(

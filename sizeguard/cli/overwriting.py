@@ -12,7 +12,7 @@ from typing import Any, Literal
 import click
 
 from sizeguard.errors import ContentError, SizeguardError
-from sizeguard.system.files import decompressing, is_stream, shown
+from sizeguard.system.files import decompressing, is_stream, same_file, shown
 
 Manner = Literal["replace", "append", "budgets", "folder"]
 
@@ -79,7 +79,7 @@ def require_harmless(more: Iterable[Path] = ()) -> None:
     outputs += [(path, "replace", "this command") for path in more]
     outputs = [output for output in outputs if not is_stream(output[0])]
     for number, (path, manner, writer) in enumerate(outputs):
-        rivals = (other for file, _, other in outputs[:number] if _is_same(file, path))
+        rivals = (other for file, _, other in outputs[:number] if same_file(file, path))
         if rival := next(rivals, None):
             what: str | None = f"the output of {rival}"
         else:
@@ -94,7 +94,7 @@ def require_harmless(more: Iterable[Path] = ()) -> None:
 def _worth_keeping(
     path: Path, manner: Manner, inputs: list[Path], stores: list[Path]
 ) -> str | None:
-    if any(_is_same(path, item) for item in inputs):
+    if any(same_file(path, item) for item in inputs):
         return "an input"
     if any(_is_part_of(store, path) for store in stores):
         return "part of the store"
@@ -102,7 +102,7 @@ def _worth_keeping(
         return None
     from sizeguard.budgets.discovery import find_budgets
 
-    if manner != "budgets" and (budgets := find_budgets()) and _is_same(path, budgets):
+    if manner != "budgets" and (budgets := find_budgets()) and same_file(path, budgets):
         return "the budget file"
     try:
         return _by_content(path, manner, inputs)
@@ -133,7 +133,7 @@ def _by_content(path: Path, manner: Manner, inputs: list[Path]) -> str | None:
         return "a JSON document"
     # A snapshot in a folder is an input only if no build lies beside it.
     found = (item for folder in filter(os.path.isdir, inputs) for item in discover(folder).items)
-    is_read = any(isinstance(item, Source) and _is_same(path, item.path) for item in found)
+    is_read = any(isinstance(item, Source) and same_file(path, item.path) for item in found)
     return "an input" if is_read else None
 
 
@@ -143,12 +143,4 @@ def _is_part_of(store: Path, path: Path) -> bool:
 
     real = Path(os.path.realpath(path))
     parts = (store / name for name in (MARKER, COMMITS, RELEASES, DETAILS, CHUNKS))
-    return _is_same(store, path) or any(real.is_relative_to(os.path.realpath(p)) for p in parts)
-
-
-def _is_same(one: Path, other: Path) -> bool:
-    """Through links of either kind, and also if neither exists yet."""
-    try:
-        return os.path.samefile(one, other)
-    except OSError:
-        return len({os.path.normcase(os.path.realpath(path)) for path in (one, other)}) == 1
+    return same_file(store, path) or any(real.is_relative_to(os.path.realpath(p)) for p in parts)

@@ -1,7 +1,7 @@
 """Measure as the user's options say."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -34,10 +34,10 @@ class Pair(NamedTuple):
 class Reading(NamedTuple):
     """The options that say what to read and how."""
 
-    labels: dict[str, str]
-    measurements: tuple[Path, ...]
     jobs: int
-    debug_files: tuple[Path, ...]
+    labels: Mapping[str, str] = {}
+    measurements: tuple[Path, ...] = ()
+    debug_files: tuple[Path, ...] = ()
     no_infer: bool = False
     platforms: tuple[str, ...] = ()
     python_version: str | None = None

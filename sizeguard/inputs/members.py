@@ -49,10 +49,10 @@ def read_member(stream: IO[bytes], declared: Member, *, is_link: bool = False) -
         size = len(head)
         while chunk := stream.read(CHUNK):
             size += len(chunk)
-        _check_size(declared, size)
+        check_size(declared, size)
         return Content(declared, unread=unread)
     data = gather(head, stream, declared.size)
-    _check_size(declared, len(data))
+    check_size(declared, len(data))
     if kind in ("compressed", "coff"):
         return Content(declared, kind, data)
     if kind in ("zip", "tar", "deb"):
@@ -111,6 +111,6 @@ def in_member(name: str) -> Iterator[None]:
         raise type(error)(f"member {name} {error.message}", error.hint) from error
 
 
-def _check_size(member: Member, size: int) -> None:
+def check_size(member: Member, size: int) -> None:
     if size != member.size:
         raise damaged(f"it unpacks to {size:,} bytes, not the {member.size:,} that it declares")

@@ -6,11 +6,11 @@ import os
 import stat
 import zipfile
 import zlib
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from sizeguard.errors import INTERRUPTED, ContentError, damaged
 from sizeguard.inputs.members import Batch, Content, in_member, read_member
@@ -30,6 +30,7 @@ else:
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
+Result = TypeVar("Result")
 _ENTRY, _END, _ZIP64_END = b"PK\1\2", b"PK\5\6", b"PK\6\6"
 _crc32 = quickest_crc32()
 _SMALLEST_ENTRY, _SMALLEST_LOCAL_HEADER, _END_SIZE = 46, 30, 22
@@ -45,7 +46,7 @@ _UTF8_NAME = 0x800  # a flag of an entry
 
 def zip_batches(path: Path) -> list[Batch]:
     """Split a zip's members into tasks."""
-    entries = _kept_open(path).infolist()
+    entries = kept_open(path).infolist()
     batches = []
     weight, indexes = 0, []
     for index in sorted(range(len(entries)), key=lambda index: -entries[index].file_size):
@@ -62,25 +63,25 @@ def zip_batches(path: Path) -> list[Batch]:
 
 
 def zip_members(path: Path, indexes: Sequence[int]) -> Iterator[Content]:
-    archive = _kept_open(path)
+    archive = kept_open(path)
     for entry in map(archive.infolist().__getitem__, indexes):
         yield _read(archive, entry)
 
 
 def deflated_sizes(path: Path, indexes: Sequence[int]) -> dict[str, int]:
     """What those of these members that are stored would take if they were deflated."""
-    archive, sizes = _kept_open(path), {}
+    archive, sizes = kept_open(path), {}
     for entry in map(archive.infolist().__getitem__, indexes):
         if entry.compress_size >= entry.file_size > 0:
             stream, size = zlib.compressobj(wbits=-zlib.MAX_WBITS), 0
-            with in_member(_path_of(entry)), _zip_errors(), _open_member(archive, entry) as file:
+            with in_member(path_of(entry)), _zip_errors(), _open_member(archive, entry) as file:
                 while chunk := file.read(CHUNK):
                     size += len(stream.compress(chunk))
-            sizes[_path_of(entry)] = size + len(stream.flush())
+            sizes[path_of(entry)] = size + len(stream.flush())
     return sizes
 
 
-def _kept_open(path: Path) -> zipfile.ZipFile:
+def kept_open(path: Path) -> zipfile.ZipFile:
     return cached(_OpenZips).get(path)
 
 
@@ -133,14 +134,14 @@ def zip_names(path: Path) -> list[str]:
 
 def zip_streams(path: Path, names: Container[str]) -> Iterator[tuple[str, IO[bytes]]]:
     """Open these members in turn. They were read whole before, so they are known to be sound."""
-    archive = _kept_open(path)
+    archive = kept_open(path)
     for entry in archive.infolist():
-        if _path_of(entry) in names:
+        if path_of(entry) in names:
             with _open_member(archive, entry) as stream:
-                yield _path_of(entry), stream
+                yield path_of(entry), stream
 
 
-def _path_of(entry: zipfile.ZipInfo) -> str:
+def path_of(entry: zipfile.ZipInfo) -> str:
     name = entry.filename
     if not (name.isascii() or entry.flag_bits & _UTF8_NAME):
         # Info-ZIP and macOS write UTF-8 without the flag, which zipfile then takes for CP437.
@@ -151,21 +152,28 @@ def _path_of(entry: zipfile.ZipInfo) -> str:
 
 
 def _is_file(entry: zipfile.ZipInfo) -> bool:
-    return entry.file_size > 0 or not _path_of(entry).endswith("/")
+    return entry.file_size > 0 or not path_of(entry).endswith("/")
 
 
 def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Content:
-    declared = Member(_path_of(entry), "data", entry.file_size, entry.compress_size, entry.CRC)
+    declared = Member(path_of(entry), "data", entry.file_size, entry.compress_size, entry.CRC)
     is_link = stat.S_ISLNK(entry.external_attr >> 16)
-    with in_member(declared.path), _zip_errors():
+    return read_entry(archive, entry, lambda stream: read_member(stream, declared, is_link=is_link))
+
+
+def read_entry(
+    archive: zipfile.ZipFile, entry: zipfile.ZipInfo, read: Callable[[IO[bytes]], Result]
+) -> Result:
+    """Call `read` with the unpacked bytes. For a damaged member it may be called twice."""
+    with in_member(path_of(entry)), _zip_errors():
         is_deflated = entry.compress_type == zipfile.ZIP_DEFLATED
         if _HAS_ISAL and is_deflated and entry.file_size >= _LEAST_FOR_ISAL:
             # zlib has the last word on damage, so that every machine tells it alike.
             faults: Any = (ContentError, EOFError, igzip_lib.IsalError, RuntimeError)
             with suppress(*faults), _unpacking(archive, entry) as stream:
-                return read_member(stream, declared, is_link=is_link)
+                return read(stream)
         with _open_member(archive, entry) as stream:
-            return read_member(stream, declared, is_link=is_link)
+            return read(stream)
 
 
 def _checked(file: IO[bytes], path: Path | None = None) -> zipfile.ZipFile:

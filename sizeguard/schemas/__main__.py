@@ -11,6 +11,7 @@ from sizeguard.analysis.steps import Steps
 from sizeguard.analysis.why.result import Why
 from sizeguard.budgets.checking.result import CheckResult
 from sizeguard.history.export import History
+from sizeguard.shrinking.result import ShrinkResult
 from sizeguard.snapshot.model import Snapshot
 
 DOCUMENTS = {
@@ -19,6 +20,7 @@ DOCUMENTS = {
     "advise": AdviceResult,
     "history": History,
     "diff": Diff,
+    "shrink": ShrinkResult,
     "steps": Steps,
     "why": Why,
 }

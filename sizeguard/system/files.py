@@ -32,6 +32,14 @@ def unreadable(path: Path, error: OSError) -> InputError:
     return InputError(f"{shown(path)} cannot be read: {error.strerror or error}")
 
 
+def same_file(one: Path, other: Path) -> bool:
+    """Through links of either kind, and also if neither exists yet."""
+    try:
+        return os.path.samefile(one, other)
+    except OSError:
+        return len({os.path.normcase(os.path.realpath(path)) for path in (one, other)}) == 1
+
+
 def mapped(path: Path) -> memoryview:
     with path.open("rb") as file:
         return mapped_file(file)
@@ -141,21 +149,27 @@ def _opened_to_add(path: Path) -> IO[bytes]:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Replace the file in one step, keeping its permissions and any link that leads to it."""
+    if is_stream(path):  # which cannot be replaced
+        append(path, content)
+        return
+    with replacing(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def replacing(path: Path, mode: int | None = None) -> Iterator[IO[bytes]]:
+    """Replace the file in one step. It keeps any link that leads to it, and by default its mode."""
     try:
-        if is_stream(path):  # which cannot be replaced
-            append(path, content)
-            return
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
         try:
             with draft.open("xb") as file:
-                file.write(content)
+                yield file
                 file.flush()
                 os.fsync(file.fileno())
-            if target.exists():
-                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            if mode is not None or target.exists():
+                draft.chmod(stat.S_IMODE(target.stat().st_mode if mode is None else mode))
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)

@@ -121,7 +121,7 @@ def test_a_saved_snapshot_cannot_take_names(tmp_path):
 
 
 def test_a_debug_file_has_to_match_only_one_side_of_a_comparison():
-    sides = Reading({}, (), 1, (DEBUG,)).measure_pair(
+    sides = Reading(1, debug_files=(DEBUG,)).measure_pair(
         BIN / "libsample-gnu.so", [STRIPPED], Options()
     )
     assert [side.artifacts[0].binaries[0].names for side in sides[:2]] == ["symbols", "debug_file"]

@@ -1,0 +1,223 @@
+"""`shrink`: take the inputs through the workers, in rounds that bound the scratch space."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from sizeguard.errors import SizeguardError
+from sizeguard.inputs.zips import kept_open
+from sizeguard.shrinking.archive import Archive, is_suspect
+from sizeguard.shrinking.choosing import Choices
+from sizeguard.shrinking.members import with_room
+from sizeguard.shrinking.result import Gains, LeftAlone, ShrinkResult, Shrunk, Stripped
+from sizeguard.shrinking.stripping import NOT_STRIPPED, strip
+from sizeguard.shrinking.stripping.rewriting import UnsafeError
+from sizeguard.shrinking.targets import Job, plan
+from sizeguard.snapshot.documents import with_portable_messages
+from sizeguard.snapshot.model import Artifact, Problem
+from sizeguard.system.files import mapped, replacing, shown
+from sizeguard.system.workers import Task, Workers, attempt
+
+PathLike = str | os.PathLike[str]
+Result = TypeVar("Result")
+_ROUND_BYTES = 1 << 30  # unpacked; a larger wheel has a round to itself
+_UNPACKING = 0.1  # its share of the time
+
+
+def shrink(
+    paths: PathLike | Iterable[PathLike],
+    output: PathLike,
+    *,
+    drop: str | Iterable[str] = (),
+    keep: str | Iterable[str] = (),
+    ignore_paths: Mapping[str, Collection[str]] | None = None,
+    jobs: int | None = None,
+    keep_going: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> ShrinkResult:
+    """Write smaller wheels, zips and binaries of the same names into the folder `output`.
+
+    `drop` holds globs and rule ids of files to leave out, and `keep` globs of files that are
+    neither stripped nor dropped. `ignore_paths` is as for `advise`. `jobs`, `keep_going` and
+    `progress` are as for `measure`. Each copy is written whole or not at all.
+    """
+    given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    patterns = ([texts] if isinstance(texts, str) else list(texts) for texts in (drop, keep))
+    choices = Choices(next(patterns), next(patterns), ignore_paths or {})
+    planned = plan(given, Path(output))
+    with _scratch_folder() as scratch, Workers(jobs or 0) as workers:
+        run = _Run(workers, choices, Path(scratch), keep_going, progress)
+        for error in planned.errors:
+            run.fail(error)
+        done = run.all(planned.jobs)
+    warnings = planned.warnings + [
+        f"PyPI refuses {item.name}, which unpacks to over 50 times its size"
+        for item in done
+        if item.name.endswith(".whl") and is_suspect(item.new_size, item.new_installed_size)
+    ]
+    unused = (item for item in choices.drop if item not in choices.used and not run.errors)
+    warnings += [f"--drop {shown(item)} matches no file that may go" for item in unused]
+    result = ShrinkResult(artifacts=done, warnings=warnings, errors=run.errors)
+    return with_portable_messages(result, [*given, Path(output)])
+
+
+def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    try:
+        return tempfile.TemporaryDirectory(prefix="sizeguard-", ignore_cleanup_errors=True)
+    except OSError as error:
+        message = f"no temporary folder can be made: {error.strerror}"
+        raise SizeguardError(message, "TMPDIR names another place for it") from error
+
+
+class _Run:
+    def __init__(
+        self,
+        workers: Workers,
+        choices: Choices,
+        scratch: Path,
+        keep_going: bool,
+        progress: Callable[[int, int], None] | None,
+    ) -> None:
+        self._workers, self._choices, self._scratch = workers, choices, scratch
+        self._keep_going, self._progress = keep_going, progress
+        self._weights: dict[Job, int] = {}
+        self._done = 0.0
+        self.errors: list[Problem] = []
+
+    def fail(self, error: SizeguardError) -> None:
+        if not self._keep_going:
+            raise error
+        self.errors.append(Problem(error.message, error.hint))
+
+    def all(self, jobs: list[Job]) -> list[Shrunk]:
+        self._weights = self._each(jobs, _unpacked_size)
+        zips = [job for job in self._weights if job.source.kind == "zip"]
+        done = self._each((job for job in self._weights if job.source.kind != "zip"), self._binary)
+        for some in self._rounds(zips):
+            done |= self._archives(some)
+        return [done[job] for job in jobs if job in done]
+
+    def _each(self, jobs: Iterable[Job], step: Callable[[Job], Result]) -> dict[Job, Result]:
+        """Those for which the step fails are left out."""
+        results = {}
+        for job in jobs:
+            outcome = attempt(shown(job.source.path), partial(step, job))
+            if isinstance(outcome, SizeguardError):
+                self.fail(outcome)
+            else:
+                results[job] = outcome
+        return results
+
+    def _rounds(self, jobs: list[Job]) -> Iterator[list[Job]]:
+        some: list[Job] = []
+        for job in jobs:
+            if some and sum(self._weights[item] for item in (*some, job)) > _ROUND_BYTES:
+                yield some
+                some = []
+            some.append(job)
+        yield some
+
+    def _archives(self, jobs: list[Job]) -> dict[Job, Shrunk]:
+        folder = Path(tempfile.mkdtemp(dir=self._scratch))
+        archives = self._each(jobs, partial(self._opened, folder))
+        tasks: dict[Job, list[Task[Any]]] = {j: list(a.unpacking()) for j, a in archives.items()}
+        unpacked = self._outcomes(tasks, _UNPACKING)
+        tasks = self._each(unpacked, lambda job: list(archives[job].deflating(unpacked[job])))
+        deflated = self._outcomes(tasks, 1 - _UNPACKING)
+
+        def write(job: Job) -> Shrunk:
+            with replacing(job.target) as file:
+                return archives[job].write(deflated[job], file, job.name)
+
+        written = self._each(deflated, write)
+        shutil.rmtree(folder, ignore_errors=True)
+        for job, item in written.items():
+            # A member that cannot be measured only costs the advice.
+            for artifact in self._measured(job.target, keep_going=True):
+                droppable = self._choices.droppable(artifact, archives[job].sizes)
+                written[job] = replace(item, droppable=droppable)
+        return written
+
+    def _opened(self, folder: Path, job: Job) -> Archive:
+        archive = Archive(job.source.path, self._choices, Path(tempfile.mkdtemp(dir=folder)))
+        if self._choices.drop:
+            archive.dropped = self._choices.dropped(*self._measured(job.source.path))
+        return archive
+
+    def _measured(self, path: Path, keep_going: bool = False) -> list[Artifact]:
+        from sizeguard.measuring.binary import Options
+        from sizeguard.pipeline.scheduling import Build
+        from sizeguard.pipeline.snapshots import snapshots_of
+
+        build = Build([path], Options(symbols=False, mentions=True))
+        return snapshots_of([build], self._workers, None, keep_going)[0].artifacts
+
+    def _outcomes(
+        self, tasks: Mapping[Job, Sequence[Task[Result]]], share: float
+    ) -> dict[Job, list[Result]]:
+        """`share` is the part of each job's work that these tasks are."""
+        flat = [(job, task) for job, some in tasks.items() for task in some]
+        totals = {job: sum(task.weight for task in some) for job, some in tasks.items()}
+        outcomes = {}
+        for index, outcomes[index] in self._workers.run([task for _, task in flat]):
+            job, task = flat[index]
+            self._advance(share * self._weights[job] * task.weight / totals[job])
+        results: dict[Job, list[Result]] = {job: [] for job in tasks}
+        for index, (job, _) in enumerate(flat):
+            if job not in results:
+                continue
+            if isinstance(outcome := outcomes[index], SizeguardError):
+                self.fail(outcome)
+                del results[job]
+            else:
+                results[job].append(outcome)
+        return results
+
+    def _advance(self, work: float) -> None:
+        self._done += work
+        if self._progress:
+            self._progress(round(self._done), sum(self._weights.values()))
+
+    def _binary(self, job: Job) -> Shrunk:
+        source, kind, copy = job.source.path, job.source.kind, self._scratch / "binary"
+        reason, is_stripped = NOT_STRIPPED.get(kind, ""), False
+        try:
+            with with_room(self._scratch):
+                is_stripped = not reason and strip(kind, mapped(source), copy)
+        except UnsafeError as error:
+            reason = str(error)
+        if is_stripped:
+            beside = os.listdir(source.parent)
+            reason = self._choices.reason_to_leave(job.name, _in_folder_of(job.name, beside))
+        chosen, old = copy if is_stripped and not reason else source, source.stat()
+        with chosen.open("rb") as content, replacing(job.target, old.st_mode) as file:
+            shutil.copyfileobj(content, file)
+            size = file.tell()
+        self._advance(self._weights[job])
+        return Shrunk(
+            name=job.name,
+            old_size=old.st_size,
+            new_size=size,
+            old_installed_size=old.st_size,
+            new_installed_size=size,
+            gains=Gains(stripping=old.st_size - size),
+            stripped=[Stripped(job.name, old.st_size, size)] if chosen is copy else [],
+            left_alone=[LeftAlone(job.name, reason)] if reason else [],
+        )
+
+
+def _in_folder_of(path: str, names: Iterable[str]) -> set[str]:
+    folder, slash, _ = path.rpartition("/")
+    return {folder + slash + name for name in names}
+
+
+def _unpacked_size(job: Job) -> int:
+    if job.source.kind != "zip":
+        return job.source.path.stat().st_size
+    return sum(entry.file_size for entry in kept_open(job.source.path).infolist())

@@ -1,0 +1,109 @@
+"""Find the inputs, and the place of each one's copy. That place holds nothing that is needed."""
+
+import os
+import re
+import zipfile
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from sizeguard.errors import ContentError, InputError, SizeguardError
+from sizeguard.inputs.discovery import Source, discover, head_of
+from sizeguard.inputs.sniff import sniff
+from sizeguard.shrinking.stripping import NOT_STRIPPED, STRIPPED_KINDS, has_nothing_to_strip
+from sizeguard.shrinking.zip_writer import OUR_VERSION
+from sizeguard.system.files import mapped, same_file, shown
+from sizeguard.system.grouping import grouped
+
+_PACKAGE = re.compile(r"\.(zip|tar\.gz)$")
+
+
+class Job(NamedTuple):
+    source: Source
+    name: str  # below the output folder
+    target: Path
+
+
+class Plan(NamedTuple):
+    jobs: list[Job]
+    errors: list[SizeguardError]
+    warnings: list[str]
+
+
+def plan(paths: Iterable[Path], output: Path) -> Plan:
+    """Raises SizeguardError if any copy would land on something that it must not replace."""
+    if os.path.lexists(output) and not output.is_dir():
+        raise SizeguardError(f"{shown(output)} is not a folder", "name a folder for the results")
+    found = Plan([], [], [])
+    for path in paths:
+        if path.is_dir():
+            _add_folder(path, output, found)
+        else:
+            _add(discover(path).items, output, found)
+    jobs = list({(job.source.path.resolve(), job.name): job for job in found.jobs}.values())
+    for first, *others in grouped(jobs, lambda job: job.name.casefold()).values():
+        if others:
+            both = f"{shown(first.source.path)} and {shown(others[0].source.path)}"
+            hint = "shrink them into different folders"
+            raise SizeguardError(f"{both} would both be written to {shown(first.target)}", hint)
+    for job in (job for job in jobs if os.path.lexists(job.target)):
+        is_input = any(same_file(job.target, other.source.path) for other in jobs)
+        if is_input or not _is_replaceable(job):
+            what = "an input" if is_input else "there already, and is not an earlier result"
+            raise SizeguardError(
+                f"{shown(job.target)} is {what}, and shrink would write over it",
+                "nothing was written; name another folder for the results"
+                + ", or delete that file" * (not is_input),
+            )
+    return found._replace(jobs=jobs)
+
+
+def _add_folder(folder: Path, output: Path, found: Plan) -> None:
+    """It stands for its wheels. Only with none does it stand for its zips and binaries."""
+    inner = output.resolve()
+
+    def is_result(path: Path) -> bool:
+        return folder.resolve() in inner.parents and path.parent.resolve().is_relative_to(inner)
+
+    wheels = [p for p in sorted(folder.rglob("*.whl")) if not (p.is_dir() or is_result(p))]
+    items = [item for wheel in wheels for item in discover(wheel).items]
+    for other in sorted(filter(_PACKAGE.search, os.listdir(folder))) if wheels else ():
+        found.warnings.append(f"{shown(other)} is not a wheel, and was not copied")
+    for item in () if wheels else discover(folder).items:
+        if not isinstance(item, Source) or (_is_wanted(item) and not is_result(item.path)):
+            items.append(item)
+    message = f"{shown(folder)} holds no wheel, zip or binary"
+    _add(items or [InputError(message, "check that the build wrote there")], output, found)
+
+
+def _is_wanted(source: Source) -> bool:
+    """Data formats can be zips too, and some have to stay as they are."""
+    if source.kind == "zip":
+        return source.path.suffix.lower() == ".zip"
+    return source.kind in (*STRIPPED_KINDS, *NOT_STRIPPED)
+
+
+def _add(items: Iterable[Source | InputError], output: Path, found: Plan) -> None:
+    for item in items:
+        if isinstance(item, InputError):
+            found.errors.append(item)
+        elif item.kind not in ("zip", *STRIPPED_KINDS, *NOT_STRIPPED):
+            message = f"{shown(item.path)} is not a wheel, a zip or a binary"
+            found.errors.append(InputError(message, "shrink takes only those"))
+        else:
+            place = item.path.parts[-1 - item.name.count("/") :]
+            found.jobs.append(Job(item, item.name, output.joinpath(*place)))
+
+
+def _is_replaceable(job: Job) -> bool:
+    """Swapped arguments must not cost the only build that has symbols."""
+    with suppress(OSError, ValueError, NotImplementedError, ContentError, zipfile.BadZipFile):
+        kind = sniff(head_of(job.target)) if job.target.is_file() else None
+        if kind == job.source.kind == "zip":
+            with zipfile.ZipFile(job.target) as archive:
+                return all(entry.create_version == OUR_VERSION for entry in archive.infolist())
+        if kind == job.source.kind:
+            old, new = mapped(job.target), mapped(job.source.path)
+            return old == new or (kind in STRIPPED_KINDS and has_nothing_to_strip(kind, old))
+    return False
