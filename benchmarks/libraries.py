@@ -71,8 +71,14 @@ def linked(archives: list[Path], folder: Path) -> Path:
     """All of the archives, between two files of other code."""
     for name in ("before", "after"):
         (folder / f"{name}.c").write_text(user_code(name))
-    inputs = ["before.c", "-Wl,--whole-archive", *archives, "-Wl,--no-whole-archive", "after.c"]
-    command: list[str | Path] = [
+    inputs = [
+        "before.c",
+        "-Wl,--whole-archive",
+        *map(str, archives),
+        "-Wl,--no-whole-archive",
+        "after.c",
+    ]
+    command = [
         "gcc",
         "-O1",
         "-fPIC",

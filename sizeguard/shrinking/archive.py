@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED
 from zlib import crc32
 
@@ -16,7 +16,7 @@ from sizeguard.shrinking.choosing import Choices
 from sizeguard.shrinking.deflating import PART_SIZE, deflated
 from sizeguard.shrinking.members import Deflated, Order, Part, Unpacked
 from sizeguard.shrinking.record import RECORD, Record
-from sizeguard.shrinking.result import Gains, LeftAlone, Shrunk, Stripped
+from sizeguard.shrinking.result import Droppable, Gains, LeftAlone, Shrunk, Stripped
 from sizeguard.shrinking.zip_writer import Extent, Header, Packed, as_it_is, write_zip
 from sizeguard.system.files import CHUNK, shown
 from sizeguard.system.grouping import grouped
@@ -25,7 +25,7 @@ from sizeguard.system.workers import Task
 
 _SIGNATURE = re.compile(r"[^/]+\.dist-info/RECORD\.(jws|p7s)|META-INF/[^/]+\.SF|AppxSignature\.p7x")
 _UNSAFE_NAME = re.compile(r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)|[\0-\x1f\x7f]")
-_TASK_BYTES, _BYTES_PER_MEMBER = 256 << 10, 512
+_TASK_BYTES, _BYTES_PER_MEMBER, _LEAST_TO_SPLIT = 128 << 10, 512, 1 << 20
 # PyPI refuses a zip that unpacks to more than both this size and so many times its own.
 _SUSPECT_SIZE, _SUSPECT_RATIO = 64 << 20, 50
 
@@ -49,8 +49,8 @@ class Archive:
                 count = "more than one" if self._records else "no"
                 raise damaged(f"it has {count} .dist-info folder with a RECORD")
             self._record.require_listed(self._files)
-        self.dropped: set[str] = set()
-        self.sizes: dict[str, int] = {}  # what each member takes of the written zip
+        self._dropped: set[str] = set()
+        self._droppable: dict[str, set[str]] = {}  # by rule
         self._unpacked: dict[int, Unpacked] = {}
         self._parts: list[list[tuple[int, Part]]] = []  # of each task, with their members
 
@@ -78,13 +78,15 @@ class Archive:
             if (self._is_wheel and is_unsafe) or (name.endswith("/") and entry.file_size):
                 raise damaged(f"no file can be installed under the name {name!r}")
 
-    def unpacking(self) -> Iterator[Task[dict[int, Unpacked]]]:
-        staying = self._files.keys() - self.dropped
+    def unpacking(self) -> Iterator[Task[Any]]:
+        """The first task measures it, for the rules on files."""
+        weight = sum(entry.file_size for entry in self._entries) + 1
+        yield Task(shown(self.path), weight, partial(members.measure, self.path))
         for batch in zip_batches(self.path):
             orders = {
                 index: Order(
                     self._record.algorithm(self._paths[index]) if self._is_wheel else "sha256",
-                    self._choices.reason_to_leave(self._paths[index], staying),
+                    self._choices.reason_to_leave(self._paths[index], self._files),
                 )
                 for index in batch.indexes
             }
@@ -92,24 +94,28 @@ class Archive:
                 work = partial(members.unpack, self.path, orders, self._scratch)
                 yield Task(shown(self.path), batch.weight, work)
 
-    def deflating(self, found: Sequence[dict[int, Unpacked]]) -> Iterator[Task[list[Deflated]]]:
-        unpacked = {index: member for some in found for index, member in some.items()}
+    def deflating(self, outcomes: Sequence[Any]) -> Iterator[Task[list[Deflated]]]:
+        (measured,), *found = outcomes
+        unpacked: dict[int, Unpacked] = {n: member for some in found for n, member in some.items()}
         for index in sorted(unpacked) if self._is_wheel else ():
             self._record.require_hash(self._paths[index], unpacked[index].digest)
-        self._unpacked = {n: m for n, m in unpacked.items() if self._paths[n] not in self.dropped}
+        self._dropped, self._droppable = self._choices.chosen(measured)
+        self._unpacked = {n: m for n, m in unpacked.items() if self._paths[n] not in self._dropped}
         manifests = {
             checksum: self._paths[index]
             for index, member in sorted(self._unpacked.items())
             for checksum in member.checksums
             if index not in self._records
         }
-        parts = []
+        parts, sizes = [], ((m.stripped or m.content).extent.size for m in self._unpacked.values())
+        # One binary is often most of a wheel. In two parts, it has work for a second core.
+        largest = min(max(sum(sizes) * 2 // 3, _LEAST_TO_SPLIT), PART_SIZE)
         for index, member in sorted(self._unpacked.items()):
             if member.stripped and (manifest := manifests.get(member.content.hashed.sha256)):
                 reason = f"{manifest} holds its checksum"
                 self._unpacked[index] = member._replace(stripped=None, left_alone=reason)
             elif index not in self._records and self._paths[index] != "mimetype":  # stays stored
-                parts += [(index, part) for part in _parts_of(member)]
+                parts += [(index, part) for part in _parts_of(member, largest)]
         self._parts = _shared_out(parts)
         for number, pairs in enumerate(self._parts):
             some = [part for _, part in pairs]
@@ -130,7 +136,11 @@ class Archive:
         dropping = sum(headers[n].size + old[n].packed_size for n in old.keys() - new.keys())
         stripping = sum(max(0, old[n].packed_size - usual_sizes[n]) for n in stripped)
         stripping = min(stripping, old_size - new_size - dropping)
-        self.sizes = {self._paths[n]: headers[n].size + new[n].packed_size for n in new}
+        droppable = []
+        for rule, files in self._droppable.items():
+            some = [self._files[path] for path in files]
+            size = sum(headers[n].size + new[n].packed_size for n in some)
+            droppable.append(Droppable(rule, len(some), size, sum(new[n].size for n in some)))
         reasons = {self._paths[n]: member.left_alone for n, member in self._unpacked.items()}
         return Shrunk(
             name=name,
@@ -141,7 +151,8 @@ class Archive:
             gains=Gains(dropping, stripping, old_size - new_size - dropping - stripping),
             stripped=[Stripped(self._paths[n], old[n].size, new[n].size) for n in stripped],
             left_alone=[LeftAlone(*pair) for pair in sorted(reasons.items()) if pair[1]],
-            dropped=sorted(self.dropped),
+            dropped=sorted(self._dropped),
+            droppable=sorted(droppable, key=lambda item: -item.size),
         )
 
     def _as_it_is(self) -> tuple[dict[int, Header], dict[int, Packed]]:
@@ -156,8 +167,8 @@ class Archive:
         self, found: Sequence[list[Deflated]], old: dict[int, Packed]
     ) -> tuple[dict[int, Packed], dict[int, int]]:
         """The members that stay. Also what each stripped one would take if packed as usual."""
-        folders = {f for path in self._files.keys() - self.dropped for f in folders_of(path)}
-        gone = self.dropped | {f for path in self.dropped for f in folders_of(path)} - folders
+        folders = {f for path in self._files.keys() - self._dropped for f in folders_of(path)}
+        gone = self._dropped | {f for path in self._dropped for f in folders_of(path)} - folders
         new = {index: packed for index, packed in old.items() if self._paths[index] not in gone}
         done = zip(chain(*self._parts), chain(*found), strict=True)
         in_order = sorted(done, key=lambda item: item[0][1].extent.offset)
@@ -186,7 +197,7 @@ class Archive:
         hashes = hashes if self._is_wheel else {}
         hashes |= {self._paths[n]: c.hashed for n in stripped if (c := self._unpacked[n].stripped)}
         for index in self._records.keys() & new.keys():
-            content = self._records[index].rewritten(hashes, self.dropped)
+            content = self._records[index].rewritten(hashes, self._dropped)
             stream, path = deflated(content), self._scratch / f"{index}.record"
             extents = [Extent(path, 0, path.write_bytes(stream))]
             packed, was = Packed(ZIP_DEFLATED, crc32(content), len(content), extents), new[index]
@@ -194,9 +205,9 @@ class Archive:
             new[index] = was if is_same and was.packed_size <= len(stream) else packed
 
 
-def _parts_of(member: Unpacked) -> Iterator[Part]:
+def _parts_of(member: Unpacked, largest: int) -> Iterator[Part]:
     file, offset, size = (member.stripped or member.content).extent
-    count = max(1, -(-size // PART_SIZE))
+    count = max(1, -(-size // largest))
     for start, stop in pairwise(size * number // count for number in range(count + 1)):
         yield Part(Extent(file, offset + start, stop - start), stop == size, bool(member.stripped))
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 
 from sizeguard.analysis.advice import ADVICE_RULES, DROPPABLE_RULES
+from sizeguard.analysis.advice.advising import droppable_files
 from sizeguard.errors import ContentError, SizeguardError
-from sizeguard.shrinking.result import Droppable
 from sizeguard.snapshot.model import Artifact
 from sizeguard.system.globs import path_matcher, require_path_pattern
 from sizeguard.system.grouping import grouped
@@ -53,10 +53,22 @@ class Choices:
             return "OpenSSL checks a FIPS module against a stored checksum"
         return "it is test data" if _TEST_DATA.search(path) else ""
 
-    def dropped(self, artifact: Artifact) -> set[str]:
-        """Raises ContentError if a binary that stays needs one of them."""
+    def chosen(self, measured: Artifact | SizeguardError) -> tuple[set[str], dict[str, set[str]]]:
+        """The files that go, and those that each rule could still take."""
+        if isinstance(measured, SizeguardError):
+            if self.drop:  # it is not known what its binaries need
+                raise measured
+            return set(), {}
+        by_rule = self._by_rule(measured)
+        dropped = self._dropped(measured, {rule: by_rule[rule] for rule in self._rules})
+        return dropped, {
+            rule: files - dropped
+            for rule, files in by_rule.items()
+            if files - dropped and not any(_needed(measured, files | dropped))
+        }
+
+    def _dropped(self, artifact: Artifact, found: dict[str, set[str]]) -> set[str]:
         paths = [m.path for m in artifact.members if not _ESSENTIAL.fullmatch(m.path)]
-        found = self._by_rule(artifact, self._rules)
         for pattern, matches in self._globs.items():
             # `*.txt` is not meant for entry_points.txt or the licence.
             meant = (p for p in paths if "dist-info" in pattern or not _METADATA.match(p))
@@ -70,21 +82,11 @@ class Choices:
             )
         return dropped
 
-    def droppable(self, artifact: Artifact, sizes: Mapping[str, int]) -> list[Droppable]:
-        """`sizes` is what each member takes of the zip."""
-        installed = {member.path: member.size for member in artifact.members}
-        found = [
-            Droppable(rule, len(files), *(sum(s[f] for f in files) for s in (sizes, installed)))
-            for rule, files in self._by_rule(artifact, DROPPABLE_RULES).items()
-            if files and not any(_needed(artifact, files))
-        ]
-        return sorted(found, key=lambda item: -item.size)
-
-    def _by_rule(self, artifact: Artifact, rules: Iterable[str]) -> dict[str, set[str]]:
-        from sizeguard.analysis.advice.advising import droppable_files
-
-        kept = {rule: [*self._ignore_paths.get(rule, ()), *self._keep] for rule in rules}
-        return droppable_files(artifact, rules, kept)
+    def _by_rule(self, artifact: Artifact) -> dict[str, set[str]]:
+        kept = {rule: [*self._ignore_paths.get(rule, ()), *self._keep] for rule in DROPPABLE_RULES}
+        files = {member.path for member in artifact.members}
+        found = droppable_files(artifact, DROPPABLE_RULES, kept)
+        return {rule: paths & files for rule, paths in found.items()}
 
 
 def _needed(artifact: Artifact, dropped: Collection[str]) -> Iterator[tuple[str, str]]:

@@ -1,7 +1,7 @@
 """Deflate with libdeflate, in parts that join into one stream.
 
 libdeflate takes its whole input at once, and marks its last block as the end. Parts keep memory
-bounded and all cores busy, but that mark has to come off all but the last.
+bounded and the cores busy, but that mark has to come off all but the last.
 """
 
 import zlib

@@ -6,9 +6,7 @@ import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
-
-from msgspec.structs import replace
+from typing import TypeVar
 
 from sizeguard.errors import SizeguardError
 from sizeguard.inputs.zips import kept_open
@@ -20,7 +18,7 @@ from sizeguard.shrinking.stripping import NOT_STRIPPED, strip
 from sizeguard.shrinking.stripping.rewriting import UnsafeError
 from sizeguard.shrinking.targets import Job, plan
 from sizeguard.snapshot.documents import with_portable_messages
-from sizeguard.snapshot.model import Artifact, Problem
+from sizeguard.snapshot.model import Problem
 from sizeguard.system.files import mapped, replacing, shown
 from sizeguard.system.workers import Task, Workers, attempt
 
@@ -126,7 +124,7 @@ class _Run:
     def _archives(self, jobs: list[Job]) -> dict[Job, Shrunk]:
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         archives = self._each(jobs, partial(self._opened, folder))
-        tasks: dict[Job, list[Task[Any]]] = {j: list(a.unpacking()) for j, a in archives.items()}
+        tasks = {job: list(archive.unpacking()) for job, archive in archives.items()}
         unpacked = self._outcomes(tasks, _UNPACKING)
         tasks = self._each(unpacked, lambda job: list(archives[job].deflating(unpacked[job])))
         deflated = self._outcomes(tasks, 1 - _UNPACKING)
@@ -137,26 +135,10 @@ class _Run:
 
         written = self._each(deflated, write)
         shutil.rmtree(folder, ignore_errors=True)
-        for job, item in written.items():
-            # A member that cannot be measured only costs the advice.
-            for artifact in self._measured(job.target, keep_going=True):
-                droppable = self._choices.droppable(artifact, archives[job].sizes)
-                written[job] = replace(item, droppable=droppable)
         return written
 
     def _opened(self, folder: Path, job: Job) -> Archive:
-        archive = Archive(job.source.path, self._choices, Path(tempfile.mkdtemp(dir=folder)))
-        if self._choices.drop:
-            archive.dropped = self._choices.dropped(*self._measured(job.source.path))
-        return archive
-
-    def _measured(self, path: Path, keep_going: bool = False) -> list[Artifact]:
-        from sizeguard.measuring.binary import Options
-        from sizeguard.pipeline.scheduling import Build
-        from sizeguard.pipeline.snapshots import snapshots_of
-
-        build = Build([path], Options(symbols=False, mentions=True))
-        return snapshots_of([build], self._workers, None, keep_going)[0].artifacts
+        return Archive(job.source.path, self._choices, Path(tempfile.mkdtemp(dir=folder)))
 
     def _outcomes(
         self, tasks: Mapping[Job, Sequence[Task[Result]]], share: float
