@@ -138,8 +138,8 @@ reading_options = bundle(
         "debug_files",
         multiple=True,
         type=ANY_PATH,
-        help="Take names from this linker map, unstripped build, debug file, dSYM, PDB or "
-        "folder. May be repeated.",
+        help="Take names from this unstripped wheel or build, linker map, debug file, dSYM, PDB, "
+        "zip or folder. May be repeated.",
     ),
     click.option("--no-infer", is_flag=True, help="Give no inferred owners: exact rows only."),
     *_FETCHING,

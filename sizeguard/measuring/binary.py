@@ -15,8 +15,9 @@ from sizeguard.formats.dwarf import has_dwarf, line_table_cost, read_compile_uni
 from sizeguard.formats.layout import Layout
 from sizeguard.inputs.members import slices_of
 from sizeguard.measuring.build_signs import audited_crates, recorded_flags
+from sizeguard.measuring.debug.checksum import loaded_checksum
 from sizeguard.measuring.debug.maps import LinkerMap
-from sizeguard.measuring.debug.sources import DebugSource, has_symbol_table, reading
+from sizeguard.measuring.debug.sources import DebugSource, has_symbol_table
 from sizeguard.measuring.parts import OWNABLE, divide
 from sizeguard.measuring.passes.gpu import with_gpu_sizes
 from sizeguard.measuring.unknowns import with_unknowns
@@ -53,6 +54,7 @@ class Options(Struct, frozen=True, kw_only=True):
     small_lines: float = 0  # the bytes of line table that are small, for each byte of an image
     mentions: bool = False  # search the other files of a zip for the names of exports
     debug_images: tuple[DebugSource, ...] = ()
+    checksums: bool = False  # some debug file has no build id, and pairs by its code and data
 
 
 def measure_images(
@@ -123,7 +125,9 @@ def _measured(
     binary = with_gpu_sizes(sizes_only(layout, parts, path, compressed_size), image, spans)
     if options.deflate and compressed_size is not None:
         binary = replace(binary, deflated=deflated(binary, layout, image, spans))
-    twins = [twin for twin in options.debug_images if twin.belongs_to(layout)]
+    if options.checksums:
+        binary = replace(binary, loaded_checksum=loaded_checksum(layout, image))
+    twins = [twin for twin in options.debug_images if twin.belongs_to(binary)]
     if objections := _objections(twins, layout, image):
         binary = replace(binary, linker_maps=objections)
         maps = [t for t in twins if isinstance(t, LinkerMap) and not objections[t.fingerprint]]
@@ -184,7 +188,7 @@ def _objections(
     for twin in twins:
         if isinstance(twin, LinkerMap):
             layout = layout if layout.tables else read_image(layout.format, image, tables=True)
-            with reading(twin.path):
+            with twin.location.reading():
                 objections[twin.fingerprint] = twin.objection(layout, image)
     return objections
 
@@ -193,7 +197,7 @@ def _fullest(sources: Sequence[DebugSource], layout: Layout) -> "tuple[DebugSour
     """The first that lacks no names, or else the one that has the most."""
     partial_tables = []
     for source in sources:
-        with reading(source.path):
+        with source.location.reading():
             if (static := source.symbols(layout)).is_dropped:
                 raise damaged("its names cannot be read")
         if not static.is_partial:
@@ -290,10 +294,10 @@ def _line_table(
 
 
 def _lines(source: DebugSource, layout: Layout) -> "LineTable | None":
-    with reading(source.path):
+    with source.location.reading():
         return source.line_table(layout)
 
 
 def _units(source: DebugSource, layout: Layout) -> "CompileUnits":
-    with reading(source.path):
+    with source.location.reading():
         return source.compile_units(layout)

@@ -51,9 +51,9 @@ def measure(
     `deflate` compresses what a zip holds, so that `advise` predicts download savings closely.
 
     `compile_units` reads them even when `by` does not need them, so that the snapshot can be
-    grouped that way later. `debug_files` lend their names to the binaries with the same build id;
-    one that matches none raises InputError. To share them between calls, pass one `DebugFiles`,
-    and call its `require_matches` on all the artifacts.
+    grouped that way later. `debug_files`, such as the wheels before `shrink`, lend their names to
+    the binaries of the same build; one that matches none raises InputError. To share them between
+    calls, pass one `DebugFiles`, and call its `require_matches` on all the artifacts.
 
     `mentions` searches a wheel's other files for the names of its exports, which advice then keeps.
 
@@ -118,8 +118,8 @@ class Session:
             self._debug.require_matches(self.artifacts)
 
     def measure(self, *builds: Build) -> list[Snapshot]:
-        images = self._debug.images
-        named = [b._replace(options=replace(b.options, debug_images=images)) for b in builds]
+        pairing = {"debug_images": self._debug.images, "checksums": self._debug.needs_checksums}
+        named = [b._replace(options=replace(b.options, **pairing)) for b in builds]
         with self._watching() as progress:
             snapshots = snapshots_of(named, self._workers, progress, self._keep_going)
         for snapshot in snapshots:

@@ -457,6 +457,8 @@ class Binary(Struct, frozen=True, kw_only=True):
     notes: list[str] = []  # on tables that could not be used
     # The linker maps that fit its sections, by fingerprint: why each was refused, or null.
     linker_maps: dict[str, str | None] = {}
+    # Of its code and data. Made only to pair it with a debug file where neither has a build id.
+    loaded_checksum: str | None = None
 
     def __post_init__(self) -> None:
         for kind in ByteClass:

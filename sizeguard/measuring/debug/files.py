@@ -1,31 +1,18 @@
-"""Find the user's debug files, pair them with binaries, and refuse strays."""
+"""Pair the user's debug files with binaries, and refuse strays."""
 
 import os
-import stat
-from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from sizeguard.errors import ContentError, InputError, SizeguardError
-from sizeguard.inputs.discovery import head_of, walk
-from sizeguard.inputs.sniff import describe, sniff
-from sizeguard.measuring.debug.maps import LinkerMap, linker_maps
-from sizeguard.measuring.debug.pdb import pdb_files
-from sizeguard.measuring.debug.sources import DebugSource, debug_images, reading
+from sizeguard.errors import InputError
+from sizeguard.measuring.debug.finding import WHAT_TO_PASS, Found, find_sources
+from sizeguard.measuring.debug.maps import LinkerMap
+from sizeguard.measuring.debug.sources import DebugImage, DebugSource
 from sizeguard.snapshot.model import Artifact, Binary
 from sizeguard.system.files import shown
-from sizeguard.system.workers import Task, Workers
-
-# Each takes a file and its first bytes, and yields nothing for a file of another kind.
-# A new kind of debug file is registered here.
-_READERS: tuple[Callable[[Path, bytes], Iterable[DebugSource]], ...] = (
-    debug_images,
-    linker_maps,
-    pdb_files,
-)
 
 _IDS_SHOWN = 3
-_WHAT_TO_PASS = "pass the linker map, PDB, unstripped build, split debug file or dSYM"
+_SAME_BUILD = "pass the wheel that this one was shrunk or stripped from"
 _KEEP_NAMES = (
     "have the linker write a map there, or strip only the copy that you ship: pybind11_add_module "
     "strips in place unless the build type is Debug or RelWithDebInfo. Or leave out --debug-file "
@@ -40,85 +27,120 @@ class DebugFiles:
     """
 
     def __init__(self, paths: Iterable[str | os.PathLike[str]], jobs: int | None = None) -> None:
-        given = list(map(Path, paths))
-        tasks = [Task(f"debug file {shown(p)}", 0, partial(_under, p)) for p in given]
-        with Workers(jobs or 0) as workers:
-            outcomes = dict(workers.run(tasks)) if tasks else {}
-        self._given: dict[Path, list[DebugSource]] = {}
-        for index, path in enumerate(given):
-            if isinstance(outcome := outcomes[index], SizeguardError):
-                raise outcome
-            self._given[path] = outcome
-        found = (image for images in self._given.values() for image in images)
-        self.images = tuple(image for image in found if image.has_names)
+        self._given = find_sources(list(map(Path, paths)), jobs)
+        for path, found in self._given.items():
+            if found.archives or any(source.has_names for source in found.files):
+                continue
+            if not found.files:
+                raise InputError(f"{shown(path)} holds no debug file", WHAT_TO_PASS)
+            stripped = f"{found.files[0].location.described()} is stripped too"
+            raise InputError(f"{shown(path)} holds no debug file: {stripped}", _KEEP_NAMES)
+        sources = [source for found in self._given.values() for source in found.sources]
+        self.images = tuple(source for source in sources if source.has_names)
+        self.needs_checksums = any(isinstance(s, DebugImage) and s.checksum for s in sources)
 
     def require_matches(self, artifacts: Iterable[Artifact]) -> None:
-        """Raise InputError unless each given path served at least one of these binaries."""
+        """Raise InputError unless each given path served one of these, or is of the same build."""
+        artifacts = list(artifacts)
         binaries = [binary for artifact in artifacts for binary in artifact.all_binaries]
-        for path, images in self._given.items():
+        for path, found in self._given.items():
+            fitting = {
+                archive: held
+                for archive, held in found.archives.items()
+                if any(_is_build_of(archive, held, artifact) for artifact in artifacts)
+            }
+            self._refuse_namesakes(found, artifacts)
+            images = Found(found.files, fitting).sources
             pairs = [(i, binary) for i in images for binary in binaries if i.belongs_to(binary)]
-            if not pairs:
-                raise _mismatch(path, [image for image in images if image.has_names], binaries)
-            if not any(image.has_names for image, _ in pairs):
-                # A build folder holds a stripped copy beside the map that was meant.
-                if maps := [image for image in images if isinstance(image, LinkerMap)]:
-                    raise _mismatch(path, maps, binaries)
-                image, binary = pairs[0]
-                subject = f"the file that matches {binary.path}, {shown(image.path)},"
-                raise InputError(f"{subject} is stripped too", _KEEP_NAMES)
-            pairs = [(image, binary) for image, binary in pairs if image.has_names]
+            named = [(image, binary) for image, binary in pairs if image.has_names]
+            if not (named or fitting):
+                raise _unserved(path, found, pairs, binaries)
             # A binary that was read just now would have taken the names.
-            if not any(image.has_served(binary) for image, binary in pairs):
+            if named and not any(image.has_served(binary) for image, binary in named):
                 raise InputError(
                     f"debug file {shown(path)} cannot add names to a saved snapshot",
-                    f"measure {pairs[0][1].path} itself with --debug-file",
+                    f"measure {named[0][1].path} itself with --debug-file",
                 )
 
+    def _refuse_namesakes(self, found: Found, artifacts: Sequence[Artifact]) -> None:
+        """A folder may hold the wheels of other jobs, but not a stale one in place of ours."""
+        for archive, held in found.archives.items():
+            namesakes = [item for item in artifacts if _has_name_of(archive, item)]
+            if namesakes and not any(map(self._is_served, namesakes)):
+                raise _other_build(archive, held, namesakes[-1].binaries)
 
-def _under(path: Path, _announce: Callable[[str], None]) -> list[DebugSource]:
-    return _in_folder(path) if path.is_dir() else _in_file(path)
-
-
-def _in_file(path: Path) -> list[DebugSource]:
-    with reading(path):
-        if not stat.S_ISREG(path.stat().st_mode):
-            raise ContentError("is not a regular file", "save its content to one first")
-        head = head_of(path)
-        found = _sources(path, head)
-        if named := [source for source in found if source.has_names]:
-            return named
-        if found:
-            raise ContentError("has neither a symbol table nor DWARF", _WHAT_TO_PASS)
-        if sniff(head) == "other":
-            raise ContentError(f"is {describe(head)[0]}", _WHAT_TO_PASS)
-        raise ContentError("is not a linked ELF, Mach-O, PE or WebAssembly file", _WHAT_TO_PASS)
-
-
-def _in_folder(folder: Path) -> list[DebugSource]:
-    """A dSYM bundle is a folder like any other."""
-    with reading(folder):
-        files = sorted(walk(folder))
-    images: list[DebugSource] = []
-    for path in files:
-        with reading(path):
-            images += _sources(path, head_of(path))
-    if any(image.has_names for image in images):
-        return images
-    if images:
-        raise InputError(
-            f"{shown(folder)} holds no debug file: {shown(images[0].path)} is stripped too",
-            _KEEP_NAMES,
+    def _is_served(self, artifact: Artifact) -> bool:
+        return any(
+            any(_is_build_of(path, held, artifact) for path, held in found.archives.items())
+            or any(s.has_names and s.belongs_to(b) for s in found.files for b in artifact.binaries)
+            for found in self._given.values()
         )
-    raise InputError(f"{shown(folder)} holds no debug file", _WHAT_TO_PASS)
 
 
-def _sources(path: Path, head: bytes) -> list[DebugSource]:
-    return [source for read in _READERS for source in read(path, head)]
+def _has_name_of(archive: Path, artifact: Artifact) -> bool:
+    return shown(archive.name) == artifact.name.rpartition("/")[2]
+
+
+def _is_build_of(archive: Path, held: Sequence[DebugSource], artifact: Artifact) -> bool:
+    """Two builds of a wheel may bundle the same libraries, so one match is not enough."""
+    if not any(source.belongs_to(b) for source in held for b in artifact.all_binaries):
+        return _has_name_of(archive, artifact) and not _identified(held)
+    return archive.suffix != ".whl" or not _rivals(held, artifact.binaries)
+
+
+def _identified(held: Iterable[DebugSource]) -> list[DebugImage]:
+    return [s for s in held if isinstance(s, DebugImage) and (s.build_id or s.checksum)]
+
+
+def _rivals(
+    held: Sequence[DebugSource], binaries: Sequence[Binary]
+) -> list[tuple[DebugImage, Binary]]:
+    """Files of one name, up to its first dot, of which neither has a match on the other side."""
+    images = _identified(held)
+    unserved = {_stem(b.path): b for b in binaries if not any(i.belongs_to(b) for i in images)}
+    return [
+        (image, binary)
+        for image in images
+        if (binary := unserved.get(_stem(image.location.name)))
+        if not any(map(image.belongs_to, binaries))
+    ]
+
+
+def _other_build(
+    archive: Path, held: Sequence[DebugSource], binaries: Sequence[Binary]
+) -> InputError:
+    subject = f"debug file {shown(archive)}"
+    for image, binary in _rivals(held, binaries)[:1]:
+        theirs = f"its {image.location.member} {image.identity(binary)}"
+        ours = f"; the measured one {image.identity_of(binary)}" * (not binary.loaded_checksum)
+        return InputError(f"{subject} is of another build: {theirs}{ours}", _SAME_BUILD)
+    if held:
+        return _mismatch(archive, held, binaries)
+    return InputError(f"{subject} holds no binary or debug file", _SAME_BUILD)
+
+
+def _unserved(
+    path: Path,
+    found: Found,
+    nameless: Sequence[tuple[DebugSource, Binary]],
+    binaries: Sequence[Binary],
+) -> InputError:
+    named = [source for source in found.files if source.has_names]
+    # A build folder holds a stripped copy beside the map that was meant.
+    maps = [source for source in named if isinstance(source, LinkerMap)]
+    if nameless and not maps:
+        image, binary = nameless[0]
+        subject = f"the file that matches {binary.path}, {image.location.described()},"
+        return InputError(f"{subject} is stripped too", _KEEP_NAMES)
+    if named:
+        return _mismatch(path, maps if nameless else named, binaries)
+    nearest = max(found.archives.items(), key=lambda item: bool(_rivals(item[1], binaries)))
+    return _other_build(*nearest, binaries)
 
 
 def _mismatch(path: Path, images: Sequence[DebugSource], binaries: Sequence[Binary]) -> InputError:
     # The binary that was meant most likely has the debug file's name, and must not be cut off.
-    stems = {_stem(image.path.name) for image in images}
+    stems = {_stem(image.location.name) for image in images}
     likely = sorted(binaries, key=lambda b: _stem(b.path) not in stems)
     meant = likely[0] if likely else None
     subject = f"debug file {shown(path)} matches no binary"
@@ -136,7 +158,7 @@ def _mismatch(path: Path, images: Sequence[DebugSource], binaries: Sequence[Bina
 
 def _other_link(path: Path, link_map: LinkerMap, binaries: Sequence[Binary]) -> str:
     """A map has no id to show, so say how it differs from the binary that comes nearest."""
-    stem = _stem(link_map.path.name)
+    stem = _stem(link_map.location.name)
     nearest = min(
         binaries, key=lambda b: (_stem(b.path) != stem, link_map.fingerprint not in b.linker_maps)
     )
@@ -144,7 +166,7 @@ def _other_link(path: Path, link_map: LinkerMap, binaries: Sequence[Binary]) -> 
 
 
 def _called(given: Path, image: DebugSource) -> str:
-    return shown(image.path.relative_to(given)) if given.is_dir() else "it"
+    return image.location.described(given) if given.is_dir() else image.location.member or "it"
 
 
 def _stem(path: str) -> str:

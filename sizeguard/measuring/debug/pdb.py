@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sizeguard.formats.layout import Layout
 from sizeguard.formats.pdb.streams import Streams, build_id
 from sizeguard.inputs.sniff import PDB_MAGIC
+from sizeguard.measuring.debug.location import Location
 from sizeguard.measuring.debug.sources import FROM_ONE_LINK, DebugSource
 from sizeguard.snapshot.model import Binary
-from sizeguard.system.files import mapped
 
 if TYPE_CHECKING:
     from sizeguard.formats.tables import CompileUnits, LineTable, SymbolEntries
@@ -28,17 +27,17 @@ class PdbFile(DebugSource):
     def symbols(self, layout: Layout) -> "SymbolEntries":
         from sizeguard.formats.pdb.symbols import read_symbols  # which imports numpy
 
-        return read_symbols(Streams(mapped(self.path)))
+        return read_symbols(Streams(self.location.content()))
 
     def compile_units(self, layout: Layout) -> "CompileUnits":
         from sizeguard.formats.pdb.compile_units import read_compile_units
 
-        return read_compile_units(Streams(mapped(self.path)))
+        return read_compile_units(Streams(self.location.content()))
 
     def line_table(self, layout: Layout) -> "LineTable":
         from sizeguard.formats.pdb.lines import read_line_table
 
-        return read_line_table(Streams(mapped(self.path)))
+        return read_line_table(Streams(self.location.content()))
 
     def identity(self, binary: Binary | None) -> str:
         return super().identity(binary) if self.build_id else "is a PDB that holds only types"
@@ -50,10 +49,14 @@ class PdbFile(DebugSource):
         return _LINK_WITH_PDB if lacks_id else FROM_ONE_LINK
 
 
-def pdb_files(path: Path, head: bytes) -> Iterator[PdbFile]:
+def pdb_files(location: Location, head: bytes) -> Iterator[PdbFile]:
     if head.startswith(PDB_MAGIC):
-        data = mapped(path)
+        data = location.content()
         found = build_id(Streams(data))
         yield PdbFile(
-            path=path, has_symbols=True, has_units=True, line_table_cost=len(data), build_id=found
+            location=location,
+            has_symbols=True,
+            has_units=True,
+            line_table_cost=len(data),
+            build_id=found,
         )

@@ -2,9 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from sizeguard.errors import ContentError
@@ -13,8 +11,9 @@ from sizeguard.formats.dwarf import has_dwarf, line_table_cost, read_compile_uni
 from sizeguard.formats.layout import Layout
 from sizeguard.inputs.members import slices_of
 from sizeguard.inputs.sniff import Kind, sniff
+from sizeguard.measuring.debug.checksum import loaded_checksum
+from sizeguard.measuring.debug.location import Location
 from sizeguard.snapshot.model import Binary, ByteClass
-from sizeguard.system.files import mapped, shown, unreadable
 
 if TYPE_CHECKING:
     from sizeguard.formats.tables import CompileUnits, LineTable, SymbolEntries
@@ -30,7 +29,7 @@ class DebugSource(ABC):
     Its methods raise ContentError or OSError, to which the caller adds the file's name.
     """
 
-    path: Path
+    location: Location
     has_symbols: bool
     has_units: bool
     line_table_cost: int = 0  # the bytes that reading its line table goes through; 0 without one
@@ -41,8 +40,8 @@ class DebugSource(ABC):
     def has_names(self) -> bool:
         return self.has_symbols or self.has_units
 
-    def belongs_to(self, image: Layout | Binary) -> bool:
-        return self.build_id is not None and self.build_id == image.toolchain.build_id
+    def belongs_to(self, binary: Binary) -> bool:
+        return self.build_id is not None and self.build_id == binary.toolchain.build_id
 
     @abstractmethod
     def symbols(self, layout: Layout) -> "SymbolEntries":
@@ -82,9 +81,15 @@ class DebugImage(DebugSource):
 
     slice: int
     arch: str
+    checksum: str | None  # stands in for a build id that it lacks
 
-    def belongs_to(self, image: Layout | Binary) -> bool:
-        return super().belongs_to(image) and self.arch == image.arch
+    def belongs_to(self, binary: Binary) -> bool:
+        has_same_bytes = self.checksum is not None and self.checksum == binary.loaded_checksum
+        return (has_same_bytes or super().belongs_to(binary)) and self.arch == binary.arch
+
+    def identity(self, binary: Binary | None) -> str:
+        is_compared = self.checksum and binary and not binary.toolchain.build_id
+        return "has other code or data" if is_compared else super().identity(binary)
 
     def symbols(self, layout: Layout) -> "SymbolEntries":
         tables = _of_same_code(read_image(*self._content(), tables=True), layout).tables
@@ -101,26 +106,27 @@ class DebugImage(DebugSource):
 
     def mismatch_hint(self, binary: Binary | None) -> str:
         has_ids = self.build_id and (binary is None or binary.toolchain.build_id)
-        return FROM_ONE_LINK if has_ids else _LINK_WITH_ID
+        return FROM_ONE_LINK if has_ids or self.checksum else _LINK_WITH_ID
 
     def _content(self) -> tuple[Kind, memoryview]:
-        return list(slices_of(mapped(self.path)))[self.slice]
+        return list(slices_of(self.location.content()))[self.slice]
 
 
-def debug_images(path: Path, head: bytes) -> Iterator[DebugImage]:
+def debug_images(location: Location, head: bytes) -> Iterator[DebugImage]:
     if sniff(head) not in (*FORMATS, "fat"):
         return
-    for index, (kind, data) in enumerate(slices_of(mapped(path))):
+    for index, (kind, data) in enumerate(slices_of(location.content())):
         if kind in FORMATS:
             layout = read_image(kind, data, tables=False)
             yield DebugImage(
-                path=path,
+                location=location,
                 has_symbols=has_symbol_table(layout),
                 has_units=has_dwarf(layout),
                 line_table_cost=line_table_cost(layout),
                 build_id=layout.toolchain.build_id,
                 slice=index,
                 arch=layout.arch,
+                checksum=loaded_checksum(layout, data),
             )
 
 
@@ -128,17 +134,6 @@ def has_symbol_table(layout: Layout) -> bool:
     return (layout.kind == "object" or not layout.stripped) and any(
         region.size and region.kind is ByteClass.STATIC_SYMBOLS for region in layout.regions
     )
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Add the debug file's name to what goes wrong in reading it."""
-    try:
-        yield
-    except ContentError as error:
-        raise error.about(f"debug file {shown(path)}") from error
-    except OSError as error:
-        raise unreadable(path, error) from error
 
 
 def _of_same_code(debug_image: Layout, layout: Layout) -> Layout:

@@ -3,7 +3,6 @@
 Each check returns the first difference, as the rest of a sentence that starts with the map's name.
 """
 
-import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -11,20 +10,19 @@ from itertools import chain, pairwise
 
 from sizeguard.formats.layout import NO_ADDRESS, Layout
 from sizeguard.formats.maps.model import LinkMap
+from sizeguard.measuring.debug.checksum import REWRITTEN_SECTIONS
 from sizeguard.measuring.debug.maps.placed import Placed
 from sizeguard.snapshot.model import Binary, ByteClass
 from sizeguard.symbols.demangle import demangle
 
 _COMPARED = (ByteClass.CODE, ByteClass.RODATA, ByteClass.DATA, ByteClass.UNWIND)
-# patchelf, which auditwheel runs, and delvewheel rewrite or add these after the link.
-_REWRITTEN = re.compile(r"\.(interp|dynamic|note|rsrc|dlvwhl|gnu_debug)")
 _PE_HEADER_POINTER, _TIMESTAMP_OFFSET = 0x3C, 8
 _LONGEST_PE_NAME = 8  # stripping cuts longer ones
 _JUMP, _TRAP, _ALIGNMENT = b"\xe9", b"\xcc", 16
 _X86_FILLER = bytes.fromhex("00cc90662e0f1f4044808400")
 
 
-def size_difference(link: LinkMap, image: Layout | Binary) -> str | None:
+def size_difference(link: LinkMap, image: Binary) -> str | None:
     """Needs only what a snapshot keeps."""
     sections = image.sections
     if link.numbers_sections:
@@ -39,7 +37,8 @@ def size_difference(link: LinkMap, image: Layout | Binary) -> str | None:
     for name, _, size in link.sections:
         ours[name] += size
     for section in sections:
-        if section.vm_size and section.kind in _COMPARED and not _REWRITTEN.match(section.name):
+        is_kept = section.kind in _COMPARED and not REWRITTEN_SECTIONS.match(section.name)
+        if section.vm_size and is_kept:
             theirs[section.name] += section.vm_size
     # On Windows, GNU ld lists a section with the padding that it has in the file.
     padded = {(s.name, s.file_size) for s in sections if image.format == "pe"}
@@ -84,7 +83,7 @@ def _section_addresses(placed: Placed) -> Iterator[str]:
     for name, address, size in placed.link.sections:
         if placed.link.numbers_sections:
             name = layout.sections[int(name) - 1].name
-        if size and address is not None and name in compared and not _REWRITTEN.match(name):
+        if size and address is not None and name in compared and not REWRITTEN_SECTIONS.match(name):
             compared.remove(name)  # a later section of the same name lies elsewhere
             if theirs.get(name, address) != address:
                 yield f"puts section {name} at {address:#x}, and the binary at {theirs[name]:#x}"
