@@ -20,6 +20,11 @@ def portable(path: Path) -> str:
     return shown((_relative(path) or Path(path.name)).as_posix())
 
 
+def is_portable(path: Path) -> bool:
+    """Whether its portable name still leads to it."""
+    return _relative(path) is not None
+
+
 def distinct_names(paths: Sequence[Path]) -> list[str]:
     """As `portable`, with as many folders as tell them apart."""
     relative = list(map(_relative, paths))

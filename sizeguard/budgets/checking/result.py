@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sizeguard.analysis.causes.overview import Overview
 from sizeguard.analysis.compare.result import Cause
 from sizeguard.budgets.model import Accepted, Raise
-from sizeguard.snapshot.model import Problem
+from sizeguard.snapshot.model import Count, Problem
 
 Verdict = Literal["pass", "fail", "error"]
 FindingStatus = Literal["pass", "warn", "fail", "error", "skipped"]
@@ -115,6 +115,26 @@ class Finding(Struct, frozen=True, kw_only=True):
         return 0 if self.baseline is None else max((self.actual or 0) - self.baseline, 0)
 
 
+class Cure(Struct, frozen=True, kw_only=True):
+    """What one rule of the advice would take off a broken figure."""
+
+    advice: str  # the rule's id, as "test-files"
+    finding: Count  # index into the result's findings
+    saving: Count  # in the finding's unit; 0 for a rule without a figure, such as `stripped`
+    is_enough: bool | None  # null if the saving is too rough to tell
+    by_shrink: bool  # `sizeguard shrink` carries it out
+
+
+class NextStep(Struct, frozen=True, kw_only=True):
+    """What it takes to print the commands that settle a failed check."""
+
+    cures: list[Cure] = []  # the best first, and one for each rule of the advice
+    paths: list[str]  # as the check was given them
+    options: list[str] = []  # those that `budget accept` needs to see the same failures
+    has_short_paths: bool = False  # some lay outside the working directory, and lost their folders
+    kept: list[str] = []  # the broken budgets that say `keep = true`
+
+
 class CheckResult(Struct, frozen=True, kw_only=True):
     """`status` is "error" if there are `errors`, else "fail" if any finding failed."""
 
@@ -126,6 +146,7 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     findings: list[Finding]
     errors: list[Problem] = []
     warnings: list[str] = []
+    next_step: NextStep | None = None  # set by the command, if `status` is "fail"
 
 
 class Reason(Enum):

@@ -59,6 +59,9 @@ def _fault(result: CheckResult) -> str | None:
     names = {None, *(artifact.name for artifact in result.artifacts)}
     if any(finding.artifact not in names for finding in result.findings):
         return "a finding is about an artifact that it does not list"
+    cures = result.next_step.cures if result.next_step else []
+    if any(cure.finding >= len(result.findings) for cure in cures):
+        return "its next step is about a finding that it does not list"
     if not result.findings and not result.errors:
         return "it holds no findings"
     if not is_in_range(msgspec.to_builtins(result), _LARGEST_NUMBER):

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from sizeguard.budgets import load_budgets
 from sizeguard.budgets.checking import checking
-from sizeguard.ci.actions import is_step_summary
+from sizeguard.budgets.checking.baseline import Matched
+from sizeguard.ci.actions import in_actions, is_step_summary
 from sizeguard.cli import options
 from sizeguard.cli.baselines import Baselines, baseline_options
 from sizeguard.cli.ci_reports import CiReports
@@ -96,6 +97,7 @@ def check(
             snapshot, base = baselines.compare(reading, paths, wanted)
             result = judge(snapshot, base=base)
         else:
+            base = Matched()
             # Symbols are the slow part, so they are read only when there is something to explain.
             with reading.session() as session:
                 build = reading.build(paths, Options())
@@ -104,10 +106,16 @@ def check(
                 result = judge(snapshot)
                 broken = {f.metric for f in result.findings if f.status == "fail" and f.metric}
                 if broken - {"gpu_size"}:  # whose causes are in the headers
-                    result = judge(*session.measure(build))
+                    (snapshot,) = session.measure(build)
+                    result = judge(snapshot)
+        # On the screen, stderr tells what went wrong. Whatever is saved has to tell it itself.
+        saved = output.format != "terminal" or bool(output.file or output.summary)
+        if result.status == "fail":
+            from sizeguard.cli.next_step import Run, with_next_step
+
+            run = Run(paths, budgets_path, only, baselines, reading)
+            result = with_next_step(result, snapshot, base, selected, run, saved or in_actions())
     logged, result = result, shareable(result)
-    # On the screen, stderr tells what went wrong. Whatever is saved has to tell it itself.
-    saved = output.format != "terminal" or bool(output.file or output.summary)
     if snapshot.artifacts or saved:
         output.write(
             result, lambda: check_view(result, top, problems=saved), lambda: check_sheet(result)

@@ -32,12 +32,8 @@ from sizeguard.output.views.check.findings import (
     figures,
     subject,
 )
-from sizeguard.output.views.check.verdict import (
-    growth_not_checked,
-    tightest,
-    way_out,
-    what_happened,
-)
+from sizeguard.output.views.check.next_step import next_step
+from sizeguard.output.views.check.verdict import growth_not_checked, tightest, what_happened
 from sizeguard.output.views.common.changes import relative, size_delta
 from sizeguard.output.views.common.marks import with_legend
 from sizeguard.output.views.common.notes import prose
@@ -95,7 +91,7 @@ def comment_view(results: Sequence[CheckResult], room: Room) -> list[Block]:
         blocks += _artifacts(notable, room.artifacts)
     if room.failures:
         accepted = accepted_growth(f for result in results for f in result.findings)
-        blocks += [*islice(accepted, _FEW), *way_out(results)]
+        blocks += islice(accepted, _FEW)
     blocks.append(Line(_footer(results, checked, notable)))
     warnings = list(dict.fromkeys(text for result in results for text in result.warnings))
     if not any(result.base for result in results):  # which the footer says
@@ -107,7 +103,8 @@ def comment_view(results: Sequence[CheckResult], room: Room) -> list[Block]:
         blocks.append(
             Details("What else changed", list(cause_lines(changes, room.details // _FEW)))
         )
-    return with_legend([*blocks, *_all_checks(checked, room.details)])
+    blocks += _all_checks(checked, room.details)
+    return with_legend(blocks) + (next_step(results) if room.failures else [])
 
 
 def _verdict(results: Sequence[CheckResult]) -> str:

@@ -37,7 +37,8 @@ from sizeguard.output.views.check.findings import (
     subject,
     subject_of,
 )
-from sizeguard.output.views.check.verdict import growth_not_checked, way_out, what_happened
+from sizeguard.output.views.check.next_step import next_step
+from sizeguard.output.views.check.verdict import growth_not_checked, what_happened
 from sizeguard.output.views.common.marks import with_legend
 from sizeguard.output.views.common.notes import prose
 from sizeguard.system.grouping import grouped
@@ -71,7 +72,7 @@ def check_view(
     if result.base:
         blocks.append(Line((Toned("Compared with ", "dim"), Name(result.base))))
     if any(finding.status == "fail" for finding in result.findings):
-        blocks += [*_failures(checked, names, top), *way_out([result])]
+        blocks += _failures(checked, names, top)
     elif changes := changes_of(checked):
         blocks += [Heading(causes_title(changes, "What changed")), *cause_lines(changes, top)]
         blocks += names_hint([changes])
@@ -85,7 +86,8 @@ def check_view(
     budgets = grouped(ranked, lambda finding: finding.budget)
     for name in sorted(budgets, key=lambda name: _place(budgets[name])):
         blocks += _budget(name, budgets[name], top, subjects)
-    return with_legend(blocks + _slack([finding for finding in result.findings if finding.slack]))
+    blocks += _slack([finding for finding in result.findings if finding.slack])
+    return with_legend(blocks) + next_step([result])
 
 
 def _slack(findings: Sequence[Finding]) -> list[Block]:

@@ -1,12 +1,12 @@
 """The sentence that opens a check or a comment, after its verdict: what, how much and why."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from sizeguard.analysis.compare.result import DOWNLOAD, INSTALLED, Change
 from sizeguard.budgets.checking.entries import Entry, Flagged
 from sizeguard.budgets.checking.incidents import Incident, Sighting, incidents
-from sizeguard.budgets.checking.result import CheckResult, Finding, RuleKind
-from sizeguard.output.document import Line, Name, Toned, Words, listed, message
+from sizeguard.budgets.checking.result import Finding, RuleKind
+from sizeguard.output.document import Name, Words, listed, message
 from sizeguard.output.views.check.causes import amount
 from sizeguard.output.views.check.findings import own, subject
 from sizeguard.output.views.common.changes import relative, row_name, size_delta
@@ -35,13 +35,6 @@ def growth_not_checked(findings: Sequence[Finding]) -> str:
     if not any(finding.is_about_growth and finding.actual is not None for finding in findings):
         return "growth was not checked" * bool(lacking)
     return f"growth was not checked for {counted(len(lacking), 'artifact')}" * bool(lacking)
-
-
-def way_out(results: Sequence[CheckResult]) -> Iterator[Line]:
-    """For failures that `budget accept` can settle."""
-    if any(f.status == "fail" and f.is_about_growth for result in results for f in result.findings):
-        how = (Name("sizeguard budget accept --reason WHY"), " with the same files and baseline")
-        yield Line((Toned("If this growth is meant, run", "dim"), " ", *how, "."))
 
 
 def what_broke(incident: Incident) -> Words:
