@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 import sysconfig
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -11,9 +12,11 @@ from support import command
 from support.action import ACTION, ACTION_PATH, BASH, STEPS, Job
 from support.forge import HEAD, PULL, REPOSITORY, TOKEN, Forge
 from support.index import Index, isolated, release
-from support.paths import DEMO_WHEEL, FIXTURE_BIN, ROOT
+from support.paths import DEMO_WHEEL, FIXTURE_BIN, FIXTURES, ROOT
 from support.repositories import NO_IDENTITY, commit, git, project
+from support.wheels import linux_wheel
 
+from sizeguard.budgets.checking.saved import read_results
 from sizeguard.history.store import open_store
 
 pytestmark = pytest.mark.slow
@@ -176,6 +179,50 @@ def test_debug_files_are_recorded(job, stripped):
     (record,), _ = open_store(str(job.workspace / "sizes")).records()
     names = [binary.names for artifact in record.artifacts for binary in artifact.binaries]
     assert names == ["debug_file", "debug_file"]
+
+
+@pytest.fixture
+def built(job):
+    """The inputs for a wheel whose budget only the shrunk one meets, and only with its names."""
+    library = (FIXTURE_BIN / "libsample-dwarf.so").read_bytes()
+    linux_wheel(job.workspace / "my dist", {"p/x.so": library})
+    (job.workspace / "my dist" / DEMO_WHEEL.name).unlink()
+    with tarfile.open(job.workspace / "my dist" / "p-1.tar.gz", "w:gz") as sdist:
+        sdist.add(FIXTURES / "src" / "dep.c", "p-1/dep.c")
+    (job.workspace / "shrunk.toml").write_text(
+        '[[budget]]\nname = "b"\nbinary = "*"\nstripped = true\nsymbols.deny = ["absent::*"]\n'
+    )
+    project(job.workspace)
+    return {"budgets": "shrunk.toml", "store": "sizes", "shrink": "to upload"}
+
+
+@pytest.mark.parametrize("paths", ["my dist", "my dist/*"])
+def test_what_is_checked_and_recorded_is_what_shrink_wrote(job, built, paths):
+    assert job.run("1 MiB", paths=paths, **built)[0] == 0, job.log
+    (record,), _ = open_store(str(job.workspace / "sizes")).records()
+    uploads = {path.name: path.stat().st_size for path in (job.workspace / "to upload").iterdir()}
+    assert {item.name: item.metrics.file_size for item in record.artifacts} == uploads
+    assert uploads.keys() == {path.name for path in (job.workspace / "my dist").iterdir()}
+    assert [b.names for item in record.artifacts for b in item.binaries] == ["debug_file"]
+    before, _, _ = (job.temp / "summary").read_text().partition("PASS")
+    assert ".whl" in before
+
+
+def test_shrink_false_checks_the_wheels_as_they_are(job, built):
+    assert job.run("1 MiB", **built | {"shrink": "false"})[0] == 1, job.log
+    assert not (job.workspace / "false").exists()
+
+
+@pytest.mark.parametrize("folder", ["true", "my dist", "to upload"])
+def test_a_failure_to_shrink_is_an_error_and_is_not_recorded(job, built, folder):
+    if folder == "to upload":  # which gets the other wheel all the same
+        (job.workspace / "my dist" / DEMO_WHEEL.name).write_bytes(DEMO_WHEEL.read_bytes()[:999])
+    code, outputs = job.run("1 MiB", **built | {"shrink": folder})
+    assert (code, outputs["status"]) == (2, "error"), job.log
+    (result,) = read_results([outputs["report"]])
+    assert "could not be shrunk" in result.errors[0].message
+    assert "could not be shrunk" in (job.temp / "summary").read_text()
+    assert not {"sizes", "true"} & {path.name for path in job.workspace.iterdir()}
 
 
 def test_a_checkout_of_another_user_is_recorded_and_read(job):

@@ -6,7 +6,9 @@ import tomllib
 
 import pytest
 from support.command import measure, measure_binary
-from support.recipe_projects import CMAKE, build_wheel, recipe, shell
+from support.paths import ROOT
+from support.recipe_projects import CMAKE, PAGE, build_wheel, recipe, shell
+from support.wheels import unpacked
 
 from sizeguard.symbols.demangle import demangle
 
@@ -52,7 +54,7 @@ def test_pybind11_with_a_map_and_with_a_twin(tmp_path):
     mapped, twinned = tmp_path / "with map", tmp_path / "with twin"
     # With the section flags in both builds, their code is the same.
     sections = "-ffunction-sections -fdata-sections"
-    wheel = build_wheel("An unstripped twin instead", twinned, CXXFLAGS=sections)
+    wheel = build_wheel("Keeping pybind11 and nanobind from stripping", twinned, CXXFLAGS=sections)
     (twin,) = twinned.glob("build/*/_core*.so")
     assert_functions_of_twin(named(wheel, twinned / "build"), twin)
 
@@ -75,27 +77,35 @@ def test_meson_python(tmp_path):
     assert rows(named(build_wheel("meson-python", tmp_path), tmp_path / "build")) >= CPP_FUNCTIONS
 
 
-def test_cibuildwheels_commands_save_a_map_that_fits_the_repaired_wheel(tmp_path):
-    project, workspace, dependency = tmp_path / "project", tmp_path / "work space", tmp_path / "d.c"
-    dependency.write_text("int dependency(void) { return 1; }\n")
-    shell("gcc -shared -fPIC d.c -o libd.so.1 -Wl,-soname,libd.so.1", tmp_path)
+def test_cibuildwheels_commands_shrink_the_repaired_wheel_and_keep_its_names(tmp_path):
+    project, temporary = tmp_path / "project", tmp_path / "runner temp"
+    (tmp_path / "d.c").write_text("static int hidden; int dependency(void) { return ++hidden; }\n")
+    no_id = "-Wl,--build-id=none"
+    shell(f"gcc -shared -fPIC d.c -o libd.so.1 -Wl,-soname,libd.so.1 {no_id}", tmp_path)
     env = {"LD_LIBRARY_PATH": tmp_path, "LDFLAGS": f"-Wl,--no-as-needed {tmp_path}/libd.so.1"}
     wheel = build_wheel("meson-python", project, **env)
 
-    settings = tomllib.loads(recipe("cibuildwheel", "toml"))["tool"]["cibuildwheel"]["linux"]
-    script = " && ".join(settings["repair-wheel-command"])
+    page = (ROOT / "docs" / "ci.md").read_text("utf-8")
+    settings = tomllib.loads(recipe("Shrinking inside cibuildwheel", "toml", page))
+    settings = settings["tool"]["cibuildwheel"]["linux"]
+    (for_maps,) = re.findall(r"`'(find .*)'`", PAGE)
+    script = " && ".join([*settings["repair-wheel-command"], for_maps])
     # Outside a container the runner's files have no prefix.
     for old, new in {"{wheel}": wheel, "{dest_dir}": tmp_path / "out", '"/host$': '"$'}.items():
         assert old in script
         script = script.replace(old, str(new))
-    env |= dict.fromkeys(settings["environment-pass"], workspace)
+    env |= dict.fromkeys(settings["environment-pass"], temporary)
     shell(script, project, CIBUILDWHEEL_BUILD_IDENTIFIER="cp311-manylinux_x86_64", **env)
 
-    (repaired,) = measure(tmp_path / "out", *BY_SYMBOL, "--debug-file", workspace / "names")
-    binaries = {binary["path"].partition("/")[0]: binary for binary in repaired["binaries"]}
-    assert binaries.keys() == {"example", "example.libs"}
-    assert binaries["example"]["sections"] != measure_binary(wheel)["sections"]
-    assert rows(binaries["example"]) >= CPP_FUNCTIONS
+    (shrunk,) = measure(tmp_path / "out", *BY_SYMBOL, "--debug-file", temporary / "unshrunk")
+    binaries = {binary["path"].partition("/")[0]: binary for binary in shrunk["binaries"]}
+    assert [(b["stripped"], b["names"]) for b in binaries.values()] == [(True, "debug_file")] * 2
+    assert rows(binaries["example"]) >= CPP_FUNCTIONS  # from the map
+    assert "hidden" in binaries["example.libs"]["symbols"]["name"]  # from the unshrunk wheel
+    (tmp_path / "libd.so.1").unlink()
+    (result,) = (tmp_path / "out").iterdir()
+    code = "from example import _core; print(_core.checksum(1))"
+    assert shell(f"python -c '{code}'", unpacked(result)) == "2654435761\n"
 
 
 CROSS = {

@@ -60,9 +60,9 @@ pub extern "C" fn example_checksum(n: u32) -> u32 { codec::checksum(n).max(1) }
 """
 
 
-def recipe(heading: str, language: str) -> str:
+def recipe(heading: str, language: str, page: str = PAGE) -> str:
     """The one block of this language between the heading and the next."""
-    section = re.search(rf"(?ms)^##+ {re.escape(heading)}\n(.*?)(?=^##|\Z)", PAGE)[1]
+    section = re.search(rf"(?ms)^##+ {re.escape(heading)}\n(.*?)(?=^##|\Z)", page)[1]
     (block,) = re.findall(rf"(?s)```{language}\n(.*?)```", section)
     return block
 

@@ -5,6 +5,8 @@ inputs:
   paths:
     description: Binaries, wheels, archives or directories; one path or glob a line. ** crosses folders.
     default: dist
+  shrink:
+    description: A folder that gets the shrunk wheels, which are then checked and recorded. Upload those.
   budgets:
     description: The budget file. By default budgets.toml, else pyproject.toml.
   base:
@@ -87,13 +89,30 @@ runs:
           "$GITHUB_ACTION_PATH/../../.."
         printf '%s\n' "program=$bin/sizeguard" "folder=$folder" >> "$GITHUB_OUTPUT"
 
+    - name: Shrink the wheels
+      id: shrink
+      shell: bash
+      env:
+        SIZEGUARD: ${{ steps.install.outputs.program }}
+        INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_SHRINK: ${{ inputs.shrink }}
+        INPUT_BUDGETS: ${{ inputs.budgets }}
+      run: |
+        source "$GITHUB_ACTION_PATH/shrink.sh"
+        # The steps go on, so that a failure here replaces an earlier comment too.
+        code=0
+        shrink_paths || code=2
+        echo "code=$code" >> "$GITHUB_OUTPUT"
+
     - name: Check the budgets
       id: check
       shell: bash
       env:
         SIZEGUARD: ${{ steps.install.outputs.program }}
         REPORT: ${{ steps.install.outputs.folder }}/result.json
+        SHRINK_CODE: ${{ steps.shrink.outputs.code }}
         INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_SHRINK: ${{ inputs.shrink }}
         INPUT_BUDGETS: ${{ inputs.budgets }}
         INPUT_STORE: ${{ inputs.store }}
         INPUT_LABELS: ${{ inputs.labels }}
@@ -107,6 +126,7 @@ runs:
       run: |
         source "$GITHUB_ACTION_PATH/trust-workspace.sh"
         source "$GITHUB_ACTION_PATH/arguments.sh"
+        [[ -z $shrunk ]] || take_shrunk_wheels
         add_option --base "$INPUT_BASE"
         # Any value but false asks for it, so that a misspelling does not loosen the gate.
         [[ ${INPUT_REQUIRE_BASE:-false} == [Ff]alse ]] || options+=(--require-base)
@@ -114,10 +134,16 @@ runs:
         add_option --only "$INPUT_ONLY"
         add_option --junit "$INPUT_JUNIT"
         code=0
-        "$SIZEGUARD" check --format json -o "$REPORT" "${options[@]}" -- "${paths[@]}" || code=$?
-        if [[ ! -s $REPORT ]]; then
+        if [[ $SHRINK_CODE == 0 ]]; then
+          "$SIZEGUARD" check --format json -o "$REPORT" "${options[@]}" -- "${paths[@]}" || code=$?
+        else
+          cp "$GITHUB_ACTION_PATH/unshrunk.json" "$REPORT"
+          printf '\n%s\n' "**ERROR**: the wheels could not be shrunk, so nothing was checked." \
+            >> "$GITHUB_STEP_SUMMARY"
+        fi
+        if [[ $SHRINK_CODE != 0 || ! -s $REPORT ]]; then
           # Without a result, an earlier comment would go on saying that all is well.
-          cp "$GITHUB_ACTION_PATH/unchecked.json" "$REPORT"
+          [[ -s $REPORT ]] || cp "$GITHUB_ACTION_PATH/unchecked.json" "$REPORT"
           printf '%s\n' status=error errors=1 {passed,warned,failed,skipped}=0 \
             "report=$REPORT" >> "$GITHUB_OUTPUT"
           code=2
@@ -145,7 +171,9 @@ runs:
       env:
         SIZEGUARD: ${{ steps.install.outputs.program }}
         DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+        SHRINK_CODE: ${{ steps.shrink.outputs.code }}
         INPUT_PATHS: ${{ inputs.paths }}
+        INPUT_SHRINK: ${{ inputs.shrink }}
         INPUT_BUDGETS: ${{ inputs.budgets }}
         INPUT_STORE: ${{ inputs.store }}
         INPUT_LABELS: ${{ inputs.labels }}
@@ -155,9 +183,10 @@ runs:
         [[ $GITHUB_EVENT_NAME == push && $GITHUB_REF == "refs/heads/$DEFAULT_BRANCH" ]] || exit 0
         # Whatever the verdict, this build is the next one's baseline. Without its record, an
         # error that comes from the baseline would never clear.
-        [[ -n $INPUT_STORE ]] || exit 0
+        [[ -n $INPUT_STORE && $SHRINK_CODE == 0 ]] || exit 0
         source "$GITHUB_ACTION_PATH/trust-workspace.sh"
         source "$GITHUB_ACTION_PATH/arguments.sh"
+        [[ -z $shrunk ]] || take_shrunk_wheels
         "$SIZEGUARD" history record "${options[@]}" -- "${paths[@]}"
 
     - name: Apply the verdict

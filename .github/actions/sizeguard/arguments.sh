@@ -72,3 +72,24 @@ add_option --budgets "$INPUT_BUDGETS"
 add_option --store "$INPUT_STORE"
 add_option --label "$INPUT_LABELS"
 add_option --measurements "$INPUT_MEASUREMENTS"
+
+case ${INPUT_SHRINK-} in
+false | False | FALSE) shrunk= ;;
+*) shrunk=${INPUT_SHRINK-} ;;
+esac
+
+take_shrunk_wheels() { # in place of the given ones, which lend them their names
+    local path given=("${paths[@]}")
+    paths=()
+    for path in "${given[@]}"; do
+        if [[ -d $path ]]; then
+            add_matches "${path%/}/" '**/*.whl'
+        elif [[ $path == *.whl ]]; then
+            paths+=("$path")
+        fi
+    done
+    for path in "${paths[@]}"; do
+        options+=("--debug-file=$path")
+    done
+    paths=("$shrunk")
+}
