@@ -47,7 +47,7 @@ def labels(folder: Path) -> None:
         judged(f"wireproto, Windows, {abi}", build(folder / abi), LEAST_LABELLED, LEAST_RIGHT)
 
 
-def causes(folder: Path, pairs: Sequence[Pair]) -> None:
+def causes(folder: Path, pairs: Sequence[Pair], with_new_names: bool = False) -> None:
     headers = (
         "Pair",
         "True leaders, in KiB",
@@ -59,7 +59,7 @@ def causes(folder: Path, pairs: Sequence[Pair]) -> None:
     row(*["---"] * len(headers))
     true = false = 0
     for pair in pairs:
-        found = score(pair, folder)
+        found = score(pair, folder, with_new_names)
         leaders = ", ".join(f"{name} {n / 1024:+,.0f}" for name, n in found.leaders.items())
         verdict = "yes" if found.is_true else "**no**"
         row(pair.title, leaders, found.named, verdict, "; ".join(found.false_statements))
@@ -77,6 +77,7 @@ TABLES: dict[str, tuple[str, Callable[[Path], None]]] = {
         lambda folder: owned(folder, dict.fromkeys(samples.SHIPPED_STRIPPED, LEAST_OWNED)),
     ),
     "6": ("Well-known libraries", libraries.table),
+    "7": ("Names for the new build only", lambda folder: causes(folder, SET_ASIDE, True)),
 }
 
 if __name__ == "__main__":

@@ -55,9 +55,10 @@ def build_of(path: Path) -> Build:
     return Build(path.name.partition(".")[0], owners, names, path.read_bytes())
 
 
-def score(pair: Pair, folder: Path) -> Score:
+def score(pair: Pair, folder: Path, with_new_names: bool = False) -> Score:
     paths = [sample.extracted(folder) for sample in (pair.old, pair.new)]
-    old, new = (measure([stripped(path)], graph=True) for path in paths)
+    old = measure([stripped(paths[0])], graph=True)
+    new = measure([stripped(paths[1])], graph=True, debug_files=paths[1:] * with_new_names)
     return judged(diff(old, new).artifacts[0], pair, *map(build_of, paths))
 
 

@@ -81,7 +81,7 @@ def test_cibuildwheels_commands_shrink_the_repaired_wheel_and_keep_its_names(tmp
     project, temporary = tmp_path / "project", tmp_path / "runner temp"
     (tmp_path / "d.c").write_text("static int hidden; int dependency(void) { return ++hidden; }\n")
     no_id = "-Wl,--build-id=none"
-    shell(f"gcc -shared -fPIC d.c -o libd.so.1 -Wl,-soname,libd.so.1 {no_id}", tmp_path)
+    shell(f"gcc -g3 -shared -fPIC d.c -o libd.so.1 -Wl,-soname,libd.so.1 {no_id}", tmp_path)
     env = {"LD_LIBRARY_PATH": tmp_path, "LDFLAGS": f"-Wl,--no-as-needed {tmp_path}/libd.so.1"}
     wheel = build_wheel("meson-python", project, **env)
 

@@ -23,6 +23,7 @@ STRIPPED = SAVED.with_name("schema-1-stripped")
 ACCEPTED = SAVED.with_name("schema-1-accepted")
 CAUSES = SAVED.with_name("schema-1-causes")
 BUILDS = SAVED.with_name("schema-1-builds")
+NEXT_STEP = SAVED.with_name("schema-1-next-step")
 
 
 def holds(read, saved):
@@ -176,3 +177,18 @@ def test_source_lines_libraries_and_a_change_of_the_build_open_whole(sizeguard):
     assert "zlib 1.2.13" in sizeguard("report", snapshot).out
     assert "a.c:10" in sizeguard("report", snapshot, "--by", "sourcefile").out
     assert "from `-O1` to `-O3`" in sizeguard("comment", result, "--dry-run").out
+
+
+def test_a_next_step_and_a_checksum_open_whole(sizeguard):
+    snapshot, result = NEXT_STEP / "snapshot.json", NEXT_STEP / "result.json"
+    assert is_whole(read_snapshot(snapshot), snapshot)
+    assert read_snapshot(snapshot).artifacts[0].binaries[0].loaded_checksum
+    assert is_whole(read_results([result])[0], result)
+    comment = sizeguard("comment", result, "--dry-run").out
+    assert "`sizeguard shrink dist -o shrunk --drop test-files`" in comment
+    assert "`sizeguard budget accept dist --base old --reason WHY`" in comment
+
+
+def test_an_earlier_result_still_ends_with_a_next_step(sizeguard):
+    comment = sizeguard("comment", CAUSES / "result.json", "--dry-run").out
+    assert comment.endswith("- `sizeguard budget accept --reason WHY`\n")

@@ -11,7 +11,7 @@ from functools import cache, cached_property
 import numpy as np
 from msgspec.structs import replace
 
-from sizeguard.analysis.breakdown.details import details_of
+from sizeguard.analysis.breakdown.details import SizedNames, details_of
 from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.gpu import with_kernel_counts
 from sizeguard.analysis.breakdown.items import Column, Mask
@@ -193,8 +193,24 @@ class Comparison:
             names[0] if self.old else [], names[-1] if self.new else [], most + 1, self.path_of
         )
         # What is known only by its owner repeats the row's name, and explains nothing.
-        parts = [part for part in parts if not (part.inferred and part.name == key)][:most]
+        parts = [part for part in parts if not (part.inferred and part.name == key)]
+        parts = list(self._comparable(parts, names))[:most]
         return parts if row.library else list(map(self._hedged, parts))
+
+    def _comparable(self, parts: list[Cause], names: list[SizedNames]) -> Iterator[Cause]:
+        """A scope that one build knows only as a whole is in the other under its functions' names.
+
+        It would seem to have come or gone.
+        """
+        is_named = [side.binary.has_all_names for side in self.sides]
+        if len(set(is_named)) < 2:
+            yield from parts
+            return
+        paths = {self.path_of(name) for name, _ in names[is_named.index(True)]}
+        scopes = {"::".join(path[:length]) for path in paths for length in range(1, len(path))}
+        for part in parts:
+            if (part.old, part.new)[is_named.index(True)] or part.name not in scopes:
+                yield part
 
 
 def _part_strangers(old: Breakdown, new: Breakdown, forward: Column, backward: Column) -> None:

@@ -1,15 +1,18 @@
 """The wheel before stripping names the one after it."""
 
+import shutil
 import zipfile
 
 import pytest
 from elftools.elf.elffile import ELFFile
+from support import real_wheels
 from support.command import after, run
 from support.paths import FIXTURE_BIN as BIN
-from support.wheels import make_wheel
+from support.wheels import linux_wheel, make_wheel
 
-from sizeguard import DebugFiles, measure
+from sizeguard import DebugFiles, diff, measure, shrink
 from sizeguard.errors import InputError
+from sizeguard.symbols.demangle import demangle
 
 NAME, OTHER_NAME = "p-1-cp311-cp311-linux_x86_64.whl", "p-1-cp312-cp312-linux_x86_64.whl"
 
@@ -141,3 +144,40 @@ def test_spawned_workers_read_the_wheels_and_leave_no_file(matrix):
     done = run(*arguments, cwd=matrix, program=after(setup), env={"TMPDIR": temporary})
     assert [a["binaries"][0]["names"] for a in done.json["artifacts"]] == ["debug_file"] * 2
     assert not list(temporary.iterdir())
+
+
+@pytest.mark.slow
+def test_a_shrunk_wheel_gets_all_the_names_that_it_had(tmp_path):
+    wheels = {
+        "pillow==11.0.0": "manylinux_2_28_x86_64",  # with libraries that patchelf has changed
+        "kiwisolver==1.4.8": "macosx_14_0_universal2",
+        "tiktoken==0.8.0": "win_amd64",
+    }
+    (build := tmp_path / "build").mkdir()
+    for requirement, platform in wheels.items():
+        shutil.copy(real_wheels.download(requirement, platform), build)
+    linux_wheel(build, {"p/x.pyd": content("sample-mingw.dll")})
+    shrink(build, tmp_path / "dist", jobs=2)
+    before, after = (
+        {(b.path, b.arch): b for b in binaries(folder, infer=False, **options)}
+        for folder, options in ((build, {}), (tmp_path / "dist", {"debug_files": build}))
+    )
+    assert {key: sizes(b) for key, b in after.items()} == {k: sizes(b) for k, b in before.items()}
+    assert {b.format for b in after.values() if b.names == "debug_file"} == {"elf", "macho", "pe"}
+
+
+@pytest.mark.slow
+def test_against_a_stripped_release_no_scope_seems_gone_that_is_still_there(tmp_path):
+    old, new = (
+        real_wheels.download(f"tiktoken=={version}", "manylinux2014_x86_64", "3.11")
+        for version in ("0.5.2", "0.8.0")
+    )
+    shrink(old, tmp_path / "old")
+    shrink(new, tmp_path / "new")
+    named = measure(tmp_path / "new", debug_files=new)
+    (binary,) = diff(measure(tmp_path / "old"), named).artifacts[0].binaries
+    names = "\n".join(map(demangle, named.artifacts[0].binaries[0].symbols.name))
+    parts = [part for row in binary.groups for part in row.details]
+    assert "regex_automata::nfa::thompson::pikevm::" in names
+    assert any(part.new for part in parts)
+    assert [p.name for p in parts if not p.new and f"\n{p.name}::" in names] == []

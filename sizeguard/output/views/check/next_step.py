@@ -38,7 +38,7 @@ _CURES = {
 
 
 def next_step(results: Sequence[CheckResult]) -> list[Block]:
-    """Each kind of step is told once, for the first job of a matrix that needs it."""
+    """Each cure and edit is told once, for the first job of a matrix that needs it."""
     failures = {id(item.finding): item for item in with_status(entries(results), "fail")}
     cures: dict[str, list[Line]] = {}
     edits: dict[tuple[str, str], Line] = {}
@@ -58,8 +58,9 @@ def next_step(results: Sequence[CheckResult]) -> list[Block]:
                 commands[command] = step.has_short_paths
             else:
                 commands[Name("sizeguard budget accept --reason WHY")] = True
-    lines = [line for told in list(cures.values())[:_MOST] for line in told]
-    lines += [*list(edits.values())[:_MOST], *_accepting(commands, bool(cures))]
+    lines = list(edits.values())[:_MOST]
+    lines += [line for told in list(cures.values())[:_MOST] for line in told]
+    lines += _accepting(commands, bool(cures))
     return [Heading("Next step", 3), *lines] if lines else []
 
 
