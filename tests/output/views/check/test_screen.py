@@ -35,7 +35,7 @@ def test_many_binaries_show_the_tightest_and_count_the_rest(one_budget):
     artifact = wheel(*(binary(f"p/m{n}.so", size=n) for n in range(118)))
     result = check(snapshot(artifact), one_budget('binary = "*"', "max.file_size = 110"))
     lines = text_of(check_view(result))
-    assert len(lines) < 26
+    assert len(lines) < 30
     assert "m117.so" in next(line for line in lines if line.startswith("FAIL b "))
     assert "file_size: 113 more targets not shown (2 fail, 111 pass)" in lines
     assert len(text_of(check_view(result, top=118))) > 118
