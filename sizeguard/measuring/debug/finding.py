@@ -3,6 +3,7 @@
 import re
 import stat
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -120,7 +121,9 @@ def _in_members(
         head = read_entry(opened, entry, lambda stream: stream.read(HEAD_SIZE))
         if sniff(head) != "other":
             announce(name)
-        with (location := Location(archive, name, index)).reading():
+        # A wheel is not packed for its names, and may hold test data that only looks like a map.
+        tolerated = [ContentError] * (archive.suffix == ".whl")
+        with (location := Location(archive, name, index)).reading(), suppress(*tolerated):
             found += _sources(location, head)
     return found
 

@@ -134,12 +134,24 @@ def test_a_damaged_wheel_is_refused_by_name(matrix):
             DebugFiles([matrix / "build"])
 
 
-def test_spawned_workers_read_the_wheels_and_leave_no_file(matrix):
+def test_a_member_that_cannot_be_read_is_passed_over_in_a_wheel_only(matrix):
+    members = {"p/x.so": content("libsample.so"), "p/a.pdb": b"Microsoft C/C++ MSF 7.00\r\n\x1aDS"}
+    wheel, plain = (make_wheel(matrix / "build" / name, members) for name in (NAME, "a.zip"))
+    assert binaries(matrix / "dist" / NAME, debug_files=wheel)[0].names == "debug_file"
+    with pytest.raises(InputError, match=r"a\.zip member p/a\.pdb is"):
+        DebugFiles([plain])
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "import sizeguard.system.workers as w; w.may_fork = lambda: False",
+        "import sizeguard.system.files as f; f._LARGEST_IN_MEMORY = 0",
+    ],
+    ids=["spawned", "too large for memory"],
+)
+def test_workers_read_the_wheels_and_leave_no_file(matrix, setup):
     (temporary := matrix / "temporary").mkdir()
-    setup = (
-        "import sizeguard.system.workers as w, sizeguard.system.files as f\n"
-        "w.may_fork, f._LARGEST_IN_MEMORY = lambda: False, 0"
-    )
     arguments = ("report", "dist", "--debug-file", "build", "--format", "json", "-j", "2")
     done = run(*arguments, cwd=matrix, program=after(setup), env={"TMPDIR": temporary})
     assert [a["binaries"][0]["names"] for a in done.json["artifacts"]] == ["debug_file"] * 2
