@@ -170,6 +170,7 @@ class Archive:
         folders = {f for path in self._files.keys() - self._dropped for f in folders_of(path)}
         gone = self._dropped | {f for path in self._dropped for f in folders_of(path)} - folders
         new = {index: packed for index, packed in old.items() if self._paths[index] not in gone}
+        new |= {n: Packed(ZIP_STORED, 0, 0, []) for n in new if self._paths[n].endswith("/")}
         done = zip(chain(*self._parts), chain(*found), strict=True)
         in_order = sorted(done, key=lambda item: item[0][1].extent.offset)
         usual_sizes = {}

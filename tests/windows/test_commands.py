@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 import pytest
 from support.forge import PULL, Forge
 from support.index import isolated
-from support.paths import DEMO_WHEEL, FIXTURES
+from support.paths import DEMO_WHEEL, FIXTURE_BIN, FIXTURES
+from support.shrunk import NAME, recorded
 from support.wheels import make_wheel
 
 OLD = r"old\demo-1.1-py3-none-win_amd64.whl"
@@ -152,3 +153,19 @@ def test_a_published_baseline_and_its_cache(windows):
     assert [file.name for file in cache.rglob("*.whl")] == ["demo-1.1-py3-none-win_amd64.whl"]
     assert windows("cache", "--clear", env=ours).out.startswith("Deleted 1 wheel")
     assert not list(cache.rglob("*.whl"))
+
+
+def test_shrink_writes_the_same_wheel_and_leaves_no_scratch_file(windows):
+    members = {"p/größe.dll": (FIXTURE_BIN / "sample-mingw.dll").read_bytes()}
+    members["p/a.so"] = (FIXTURE_BIN / "libsample-dwarf.so").read_bytes()
+    make_wheel(windows.folder / "in 入" / NAME, recorded(members))
+    (scratch := windows.folder / "scratch").mkdir()
+    arguments = ("shrink", "in 入", "bin", "--drop", "*.txt", "-o")
+    for jobs in (2, 1):  # the second run replaces the results of the first
+        windows.with_variable("TMPDIR", scratch, *arguments, "windows", "-j", jobs)
+    windows.linux(*arguments, "linux")
+    ours, theirs = (
+        {p.name: p.read_bytes() for p in (windows.folder / name).rglob("*.*")}
+        for name in ("windows", "linux")
+    )
+    assert (ours, NAME in ours, list(scratch.iterdir())) == (theirs, True, [])
