@@ -7,7 +7,7 @@ LADDER := $(BIN)/python -m fixtures.wireproto.ladder
 FORMAT ?= terminal
 COUNT ?= 100000
 SEED ?= 1
-PARSERS ?= references types go maps lines pdb cuda wasm containers
+PARSERS ?= references types go maps lines pdb cuda wasm rewriters containers
 CPU_SECONDS ?= 600
 GATE_REPORT := build/size-report.md
 

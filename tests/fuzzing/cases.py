@@ -1,15 +1,18 @@
 """Make one spoiled input from the fixtures. A seed and a number decide which."""
 
 import re
+import struct
 import tarfile
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from random import Random
 from typing import Literal, NamedTuple
 
 from support.paths import DEMO_BUDGETS, DEMO_WHEEL, FIXTURE_BIN, FIXTURES, ROOT
+from support.stripping import codesigned
 
 import sizeguard
 from fuzzing import containers, parsers, seeds
@@ -94,6 +97,23 @@ def _spoiled(random: Random, path: Path, only: ByteClass | None = None) -> Case:
 
 def _of_kind(*kinds: str) -> Callable[[Random], Case]:
     return lambda random: _spoiled(random, random.choice(_fixtures(*kinds)))
+
+
+def _unstripped(kind: str) -> Callable[[Random], Case]:
+    return lambda random: _spoiled(random, random.choice(parsers.UNSTRIPPED[kind]))
+
+
+def _signed(random: Random) -> Case:
+    """Any change to a signed file spoils its signature, so this one is signed afterwards."""
+    case = _spoiled(random, parsers.UNSTRIPPED["Mach-O"][0])
+    if random.random() < 0.3:
+        data = codesigned(_content(case.original))
+        start = data.index(b"\xfa\xde\x0c\xc0")
+        return case._replace(content=mutate_bytes(random, data, [range(start, start + 900)]))
+    if case.content[:24] == _content(case.original)[:24]:
+        with suppress(AssertionError, IndexError, ValueError, struct.error):  # past signing
+            return case._replace(content=codesigned(case.content))
+    return case
 
 
 def _evidence(random: Random) -> Case:
@@ -255,6 +275,10 @@ FAMILIES = {
     "exception tables": Family(2, _exception_tables, parsers.read_tables),
     "WebAssembly": Family(14, _module, parsers.read_tables),
     "GPU code": Family(8, _gpu_code, parsers.read_gpu_code),
+    "ELF to strip": Family(3, _unstripped("ELF"), parsers.rewrite),
+    "Mach-O to strip": Family(2, _unstripped("Mach-O"), parsers.rewrite),
+    "signed Mach-O to strip": Family(2, _signed, parsers.rewrite),
+    "PE to strip": Family(3, _unstripped("PE"), parsers.rewrite),
     "static library": Family(3, _of_kind("ar")),
     "DWARF": Family(2, _dwarf, parsers.read_debug_file),
     "debug file": Family(2, _debug_file, parsers.read_debug_file),

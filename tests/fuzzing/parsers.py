@@ -12,7 +12,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from support.loaders import assert_loads_alike
 from support.paths import FIXTURE_BIN, FIXTURES, ROOT
+from support.stripping import codesigned, stripped
 
 import sizeguard
 from fuzzing import containers, seeds
@@ -32,6 +34,8 @@ from sizeguard.measuring.debug.maps import symbols as map_symbols
 from sizeguard.measuring.parts import divide
 from sizeguard.measuring.passes import claims, functions, golang, gpu_owners, type_info
 from sizeguard.measuring.program.image import Image
+from sizeguard.shrinking.stripping import STRIPPED_KINDS
+from sizeguard.shrinking.stripping.rewriting import UnsafeError
 from sizeguard.snapshot.model import Binary, ByteClass
 from sizeguard.snapshot.validation import inconsistency
 
@@ -147,6 +151,19 @@ def read_gpu_code(data: bytes) -> None:
     gpu_owners.kernels_of(view, entries)
 
 
+def rewrite(data: bytes) -> None:
+    """A file is refused, left alone, or stripped so that it loads as before."""
+    if sniff(data) not in STRIPPED_KINDS:
+        raise ContentError("is no linked binary")
+    try:
+        new = stripped(data)
+    except UnsafeError:
+        return
+    if new:
+        assert_loads_alike(data, new)
+        assert stripped(new) is None, "a second run changes it again"
+
+
 def _go_seeds() -> list[bytes]:
     """Each also with the magic numbers of Go 1.18 and 1.16. The last has its strings elsewhere."""
     found = _contents(*seeds.PATHS)()
@@ -204,6 +221,21 @@ def _container_seeds() -> list[bytes]:
 
 _DATA = (ByteClass.RODATA, ByteClass.DATA, ByteClass.RELOCATIONS)
 _LINKED_OTHERWISE = ("libsample-x86_64.dylib", "libsample-x86.so", "sample-exe", "sample-arm64.dll")
+UNSTRIPPED = {
+    kind: [FIXTURE_BIN / name for name in names.split()]
+    for kind, names in {
+        "ELF": "libsample-dwarf.so libsample-patchelf.so libsample-ppc.so libsample-x86.so",
+        "Mach-O": "libsample-x86_64.dylib libsample-stabs.dylib libsample-universal2.dylib",
+        "PE": "sample-mingw.dll",
+    }.items()
+}
+
+
+def _rewriter_seeds() -> list[bytes]:
+    found = _contents(*(path for paths in UNSTRIPPED.values() for path in paths))()
+    return [*found, codesigned(UNSTRIPPED["Mach-O"][0].read_bytes())]
+
+
 PARSERS = {
     "references": Parser(
         _references,
@@ -247,6 +279,7 @@ PARSERS = {
     "wasm": Parser(
         read_tables, _contents(*seeds.MODULES), "formats/wasm/[cipst]* formats/wasm/re[al]*"
     ),
+    "rewriters": Parser(rewrite, _rewriter_seeds, "shrinking/stripping/[!_]*"),
     "containers": Parser(
         _container,
         _container_seeds,

@@ -261,6 +261,8 @@ def _verify_symbols(old: Symbols, new: Symbols) -> None:
     require(len(rows) == len(new.table), _CHANGED + "symbols")
     pairs = zip(old.described(rows), new.described(np.arange(len(rows))), strict=True)
     require(all(was == now for was, now in pairs), _CHANGED + "symbols")
+    counts = [[count for _, count in symbols.groups[1:]] for symbols in (old, new)]
+    require(counts[0] == counts[1], _CHANGED + "exports or imports")
     # So row n of the new table is row rows[n] of the old one.
     for (was, count), (now, left) in zip(old.groups, new.groups, strict=True):
         expected = rows[(was <= rows) & (rows < was + count)]
