@@ -10,6 +10,7 @@ from sizeguard.errors import ContentError, SizeguardError
 from sizeguard.snapshot.model import Artifact
 from sizeguard.system.globs import path_matcher, require_path_pattern
 from sizeguard.system.grouping import grouped
+from sizeguard.system.portable_paths import folders_of
 
 _CHECKSUMS = ("hmac", "chk", "sig", "asc", "md5", "sha1", "sha256", "sha512", "sha256sum")
 _FIPS_MODULE = re.compile(r"fips\.(so|dylib|dll)")  # OpenSSL checks it against its configuration
@@ -49,6 +50,8 @@ class Choices:
             return "--keep names it"
         if checksum := next((item for item in beside if folder + slash + item in others), None):
             return f"{checksum} holds its checksum"
+        if any(f"{folder}_CodeSignature/CodeResources" in others for folder in folders_of(path)):
+            return "it is part of a signed bundle"
         if _FIPS_MODULE.fullmatch(name):
             return "OpenSSL checks a FIPS module against a stored checksum"
         return "it is test data" if _TEST_DATA.search(path) else ""

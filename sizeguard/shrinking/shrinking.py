@@ -175,8 +175,7 @@ class _Run:
         except UnsafeError as error:
             reason = str(error)
         if is_stripped:
-            beside = os.listdir(source.parent)
-            reason = self._choices.reason_to_leave(job.name, _in_folder_of(job.name, beside))
+            reason = self._choices.reason_to_leave(job.name, _OnDisk(job))
         chosen, old = copy if is_stripped and not reason else source, source.stat()
         with chosen.open("rb") as content, replacing(job.target, old.st_mode) as file:
             shutil.copyfileobj(content, file)
@@ -194,9 +193,14 @@ class _Run:
         )
 
 
-def _in_folder_of(path: str, names: Iterable[str]) -> set[str]:
-    folder, slash, _ = path.rpartition("/")
-    return {folder + slash + name for name in names}
+class _OnDisk:
+    """The files around a lone binary, by paths like its own name."""
+
+    def __init__(self, job: Job) -> None:
+        self._root = job.source.path.parents[job.name.count("/")]
+
+    def __contains__(self, path: object) -> bool:
+        return os.path.lexists(self._root / str(path))
 
 
 def _unpacked_size(job: Job) -> int:

@@ -7,6 +7,7 @@ from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
 from sizeguard.errors import INTERRUPTED, ContentError, damaged
+from sizeguard.system.files import release
 from sizeguard.system.limits import Limit
 
 MAGIC = b"\x50\xed\x55\xba"
@@ -19,6 +20,7 @@ _ENTRY = struct.Struct("<H2xIQI8xI8xQ8xQ")
 _JOINED = struct.Struct("<H2xII16xI8xQ16x")  # the header of one cubin in a concatenated entry
 _JOINED_COUNT = struct.Struct("<I4x")
 _HIGHEST_ARCH = 9999
+_STRIDE = 64 << 20
 
 
 class Kind(IntEnum):
@@ -76,10 +78,19 @@ def read_section(data: memoryview, start: int, end: int) -> Iterator[FatBinary]:
         start = fat_end
 
 
+def _next_start(data: memoryview, start: int, end: int) -> re.Match[bytes] | None:
+    """Pages that were searched are given back, or a large library would count as our memory."""
+    while not (found := _START.search(data, start, min(start + _STRIDE + _HEADER.size, end))):
+        if (start := start + _STRIDE) >= end:
+            return None
+        release(data)
+    return found
+
+
 def find_embedded(data: memoryview, start: int, end: int) -> Iterator[FatBinary]:
     """Those that a program keeps as arrays. What only starts like one is other data."""
     count = 0
-    while found := _START.search(data, start, end):
+    while found := _next_start(data, start, end):
         Limit.GPU_ENTRIES.enforce(count := count + 1)
         entries: list[Entry] = []
         try:
