@@ -6,9 +6,10 @@ import random
 import zipfile
 
 import pytest
+from support.loaders import loaded
 from support.paths import FIXTURE_BIN
 from support.schemas import validate
-from support.shrunk import INFO, NAME, assert_valid_wheel, contents, loaded_image, recorded, row
+from support.shrunk import INFO, NAME, assert_valid_wheel, contents, recorded, row
 from support.wheels import make_wheel
 
 from sizeguard import InputError, shrink
@@ -55,7 +56,7 @@ def test_a_wheel_keeps_all_but_its_symbols(tmp_path, sizeguard):
             ]
             assert now.compress_size <= was.compress_size
         assert new.read("p/a, b.py") == TEXT
-        assert loaded_image(new.read("p/größe.so")) == loaded_image(LIBRARY)
+        assert loaded(new.read("p/größe.so")) == loaded(LIBRARY)
         assert b".debug_info" not in new.read("p/größe.so")
 
 

@@ -7,8 +7,9 @@ import subprocess
 
 import pytest
 from support import command
+from support.loaders import loaded
 from support.paths import FIXTURE_BIN
-from support.shrunk import NAME, assert_valid_wheel, loaded_image, recorded
+from support.shrunk import NAME, assert_valid_wheel, recorded
 from support.wheels import make_wheel
 
 LIBRARY = FIXTURE_BIN / "libsample-dwarf.so"
@@ -51,7 +52,7 @@ def test_lone_binaries_keep_their_places_and_modes(run, tmp_path):
         assert (result.code, "because it is a static library" in result.out) == (0, True)
     written = files(tmp_path / "out")
     assert written["libsample.a"] == (FIXTURE_BIN / "libsample.a").read_bytes()
-    assert loaded_image(written["lib/a.so"]) == loaded_image(LIBRARY.read_bytes())
+    assert loaded(written["lib/a.so"]) == loaded(LIBRARY.read_bytes())
     assert len(written["lib/a.so"]) < LIBRARY.stat().st_size
     assert (tmp_path / "out" / "lib" / "a.so").stat().st_mode & 0o777 == 0o750
 

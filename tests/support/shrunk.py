@@ -8,8 +8,6 @@ import struct
 import zipfile
 from pathlib import Path
 
-from elftools.elf.elffile import ELFFile
-
 INFO = "p-1.dist-info"
 NAME = "p-1-py3-none-any.whl"
 
@@ -54,21 +52,3 @@ def assert_valid_wheel(path):
             assert data[place + 30 :][:name].decode() == entry.orig_filename
             place += 30 + name + extra + entry.compress_size
     assert (data[place : place + 4], data[-22:-18]) == (b"PK\1\2", b"PK\5\6")
-
-
-def loaded_image(content):
-    """What a loader takes from an ELF file, without the fields that say where things lie in it."""
-    elf, data = ELFFile(io.BytesIO(content)), bytearray(content)
-    word, headers = elf.elfclass // 8, [elf._get_segment_header(n) for n in range(elf["e_phnum"])]
-    data[24 + word : 24 + 3 * word] = bytes(2 * word)
-    data[36 + 3 * word : 40 + 3 * word] = bytes(4)
-    for number in range(len(headers)):
-        field = elf["e_phoff"] + number * elf["e_phentsize"] + word
-        data[field : field + word] = bytes(word)
-    return [
-        (
-            {**header, "p_offset": header.p_offset % max(header.p_align, 1)},
-            data[header.p_offset : header.p_offset + header.p_filesz],
-        )
-        for header in headers
-    ]

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 from support import toolchains
+from support.loaders import loaded
 from support.paths import FIXTURE_BIN
-from support.shrunk import loaded_image
 
 from sizeguard.shrinking.stripping import elf, strip
 from sizeguard.shrinking.stripping.rewriting import UnsafeError
@@ -31,7 +31,7 @@ def stripped(path, target):
     content = Path(path).read_bytes()
     assert strip("elf", memoryview(content), target)
     target.chmod(0o755)
-    assert loaded_image(target.read_bytes()) == loaded_image(content), path
+    assert loaded(target.read_bytes()) == loaded(content), path
     assert elf.rewrite(memoryview(target.read_bytes())) == []
     return target
 
