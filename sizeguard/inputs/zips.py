@@ -81,6 +81,11 @@ def deflated_sizes(path: Path, indexes: Sequence[int]) -> dict[str, int]:
     return sizes
 
 
+def packed_stream(path: Path, entry: zipfile.ZipInfo) -> IO[bytes]:
+    """A member's bytes as they lie in the zip."""
+    return _packed(kept_open(path), entry)
+
+
 def kept_open(path: Path) -> zipfile.ZipFile:
     return cached(_OpenZips).get(path)
 
@@ -239,10 +244,14 @@ def _open_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
 
 
 def _unpacking(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
+    return io.BufferedReader(_Unpacking(_packed(archive, entry), entry))
+
+
+def _packed(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:
     packed = copy.copy(entry)
     packed.compress_type, packed.file_size = zipfile.ZIP_STORED, entry.compress_size
     del packed.CRC  # which is that of the unpacked bytes
-    return io.BufferedReader(_Unpacking(archive.open(packed), entry))
+    return archive.open(packed)
 
 
 def _decompressor(entry: zipfile.ZipInfo, packed: IO[bytes]) -> Any:

@@ -161,6 +161,7 @@ def _with_pieces(
         label_users=_label_users(program, prints),
         part_overheads=sums_by(program.parts, charged, len(binary.parts)).tolist(),
         evidence=labels.evidence,
+        export_crates=labels.export_crates,
         blobs=large_data(program, used, own_relocations, items),
         inference=infer,
         references="code" if reads_code else "relocations",

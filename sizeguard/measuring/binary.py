@@ -52,7 +52,7 @@ class Options(Struct, frozen=True, kw_only=True):
     compile_units: Need = Need.NONE
     source_lines: Need = Need.NONE
     small_lines: float = 0  # the bytes of line table that are small, for each byte of an image
-    mentions: bool = False  # search the other files of a zip for the names of exports
+    mentions: bool = False  # search the other files of a zip for the names of exports and files
     debug_images: tuple[DebugSource, ...] = ()
     checksums: bool = False  # some debug file has no build id, and pairs by its code and data
 

@@ -55,7 +55,7 @@ def measure(
     the binaries of the same build; one that matches none raises InputError. To share them between
     calls, pass one `DebugFiles`, and call its `require_matches` on all the artifacts.
 
-    `mentions` searches a wheel's other files for the names of its exports, which advice then keeps.
+    `mentions` searches a wheel for the names of its exports and files, which advice then keeps.
 
     Raises InputError for the first input that cannot be measured, unless `keep_going` is set,
     which lists them all in the snapshot's `errors`.

@@ -166,6 +166,10 @@ def _outcome(source: Source, results: list[Found | SizeguardError], options: Opt
         from sizeguard.measuring.waste.mentions import with_mentions
 
         artifact = with_mentions(artifact, source.path)
+    if options.deflate and source.kind == "zip":
+        from sizeguard.measuring.waste.recompressing import recompression_gain
+
+        artifact = replace(artifact, recompression_gain=recompression_gain(source.path))
     if artifact.kind != "binary" or artifact.binaries:
         return [artifact]
     if source.in_directory:

@@ -452,6 +452,8 @@ class Binary(Struct, frozen=True, kw_only=True):
     crates: dict[str, str] | None = None
     blobs: list[Blob] = []
     graph: Graph | None = None  # null unless it was asked for
+    # By export: the dependency whose panic locations it holds. Found only with the graph.
+    export_crates: dict[str, str] = {}
     gpu_shares: list[GpuShare] = []
     gpu_kernels: GpuKernels | None = None
     notes: list[str] = []  # on tables that could not be used
@@ -557,6 +559,13 @@ class Measurement(Struct, frozen=True):
     unit: str
 
 
+class Unused(Struct, frozen=True):
+    """The files of a wheel that nothing in it loads, names or offers to others."""
+
+    libraries: dict[str, list[str]] = {}  # each with those among them that it needs or names
+    development_files: list[str] = []
+
+
 class ArtifactMetrics(Struct, frozen=True):
     file_size: Count
     installed_size: Count
@@ -580,6 +589,11 @@ class Artifact(Struct, frozen=True, kw_only=True):
     unopened: list[Unread] = []  # members, nested ones too, that are neither read nor plain data
     # What each stored member of a zip would take if deflated. Measured only for advice.
     deflated_sizes: dict[str, Count] | None = None
+    # What its deflated members would lose to libdeflate, by a sample. Measured only for advice.
+    recompression_gain: Count | None = None
+    # The modules in a wheel's test folders that its other code imports, if that was searched.
+    imported_tests: list[str] = []
+    unused: Unused | None = None  # null unless it is a wheel whose files were searched
 
     @property
     def all_binaries(self) -> list[Binary]:

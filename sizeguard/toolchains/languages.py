@@ -43,6 +43,7 @@ class Language(Struct, frozen=True, kw_only=True):
     is_one_object: bool = False  # to the system's linker, which can then drop none of its code
     # If the source marks what is exported: how to take the mark off the exports that are `{}`.
     unmark: str = ""
+    dependency_exports: str = ""  # a sentence after that, for marks in another project's source
     unmarked_exports: tuple[str, ...] = ()  # prefixes that show that another compiler linked it
     drop_dependency: str = ""  # if a user's flags follow the libraries, too late for `--as-needed`
     file_to_strip: str = "it"
@@ -124,6 +125,7 @@ LANGUAGES = (  # the first that recognises a binary has it
         link_argument="-Clink-arg={}",
         link_arguments='RUSTFLAGS="{}"',
         unmark="Take `#[no_mangle]` off the functions and statics that are {}",
+        dependency_exports="If a dependency defines them, turn off its feature for a C API.",
         unmarked_exports=("_Z", "_R", "?"),
         drop_dependency="Take it out of the `#[link]` attribute, build script or `RUSTFLAGS` that "
         "names it.",

@@ -12,6 +12,12 @@ _SAME_ADDRESS = (
     "Folded functions get one address, which breaks code that compares pointers to them."
 )
 _MINGW_RUNTIMES = ("msvcrt.", "libgcc_s", "libstdc++", "libwinpthread", "libc++", "libunwind")
+# Compilers use these by default or on a common flag, and a stripped module no longer lists them.
+# With `--all-features`, Binaryen writes encodings that engines do not load yet.
+_USUAL_WASM_FEATURES = (
+    *("bulk-memory", "sign-ext", "nontrapping-float-to-int"),
+    *("mutable-globals", "reference-types", "multivalue", "simd"),
+)
 _UNLINK = "take it out of `target_link_libraries`."
 _IN_SECTIONS = "with `-ffunction-sections -fdata-sections` and link with"
 _UNMARK = (
@@ -44,6 +50,7 @@ class Linker(Struct, frozen=True, kw_only=True):
     format: str
     recognize: Callable[[Binary], bool] = lambda binary: True  # among those of its format
     strip: str | None  # the command; None if no usual one is safe
+    is_shrinkable: bool = True  # `sizeguard shrink` strips what it links
     strip_flag: str = "-s"  # for the link
     strip_note: str = ""  # follows the flag in its sentence
     strip_archive: str = "strip -S"
@@ -90,18 +97,19 @@ def _lines(head: str, line: str) -> Callable[[Sequence[str]], str]:
 
 
 def _elf_folding(toolchain: Toolchain) -> Folding:
-    """The saving is that of `--icf=all`. What `--icf=safe` folds depends on both tools."""
+    """The saving is that of `--icf=all`. What `--icf=safe` folds depends on the compiler."""
     compiler, linker = toolchain.compiler or "", toolchain.linker or ""
+    # GNU ld folds nothing, and binutils 2.44 deprecates gold.
+    switch = "-fuse-ld=lld " if not linker or "gold" in linker else ""
     # The C runtime's objects put GCC's name into what other compilers built, too.
-    is_llvm = "clang" in compiler or "rustc" in compiler
-    switch = "" if linker else "-fuse-ld=lld " if is_llvm else "-fuse-ld=gold "  # GNU ld has no ICF
     if "rustc" in compiler:
-        safe = ""
-    elif "LLD" in linker and not is_llvm:
-        safe = " lld's safe mode folds none of GCC's code; `-fuse-ld=gold -Wl,--icf=safe` does."
+        note = ""
+    elif "clang" in compiler:
+        note = " `--icf=safe` avoids that, and folds less."
     else:
-        safe = " `--icf=safe` avoids that, and folds less."
-    return Folding("-ffunction-sections", f"{switch}-Wl,--icf=all", caveat=_SAME_ADDRESS + safe)
+        note = " lld cannot link GCC's LTO objects; `-fuse-ld=mold -ffunction-sections` can."
+        note *= bool(switch)
+    return Folding("-ffunction-sections", f"{switch}-Wl,--icf=all", caveat=_SAME_ADDRESS + note)
 
 
 def _is_mingw(binary: Binary) -> bool:
@@ -177,6 +185,7 @@ _MSVC = replace(
     _MINGW_LLD,
     recognize=lambda binary: True,
     strip="llvm-strip --strip-all",
+    is_shrinkable=False,
     strip_flag="/DEBUG:NONE",
     strip_archive="llvm-strip -S",  # an object does not tell its compiler; this reads MinGW's too
     folding=lambda _: Folding("/Gy", "/OPT:ICF"),
@@ -190,12 +199,14 @@ _MSVC = replace(
 _WASM = Linker(
     format="wasm",
     strip=None,  # wabt's wasm-strip also removes dylink.0, which a side module needs to load
+    is_shrinkable=False,
     strip_flag="-Wl,--strip-all",
     strip_note="; with Emscripten, without `-g` and `--profiling-funcs`",
     strip_archive="llvm-strip -S",
     folding=lambda _: Folding(
-        command="wasm-opt --all-features --duplicate-function-elimination",
-        caveat="wasm-ld folds nothing.",
+        command="wasm-opt --duplicate-function-elimination "
+        + " ".join(f"--enable-{feature}" for feature in _USUAL_WASM_FEATURES),
+        caveat="wasm-ld folds nothing. If wasm-opt asks for a feature, enable only that one.",
     ),
     map_flag=None,
     unbundled_is_system=True,

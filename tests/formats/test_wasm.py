@@ -258,6 +258,36 @@ def test_each_fix_that_is_advised_shrinks_a_module_that_still_runs(tmp_path, siz
 
 
 @slow
+def test_folding_keeps_a_stripped_module_loadable_whatever_features_it_uses(tmp_path):
+    source = wasm.SOURCE + many(150, "return (x * x + say(0)) * (x - say(0));", "helper_")
+    source += "API int copy(char *a, int n) { __builtin_memcpy(a, scratch, n); return (char)n; }"
+    flags = ["-mbulk-memory", "-msign-ext", "-fvisibility=default"]
+    path = wasm.build(tmp_path / "m.so", "side", source, flags, STRIP)
+    (fix,) = (f.fix for f in api.advise(api.measure(path)).findings if f.rule == "identical-code")
+    assert "--all-features" not in fix  # with which Binaryen 132 writes compact imports
+    wasm.tool(*fix.split("`")[1].split(), path, "-o", folded := tmp_path / "folded.so")
+    assert folded.stat().st_size < path.stat().st_size
+    assert wasm.run(folded) == wasm.run(path)
+
+
+@pytest.mark.parametrize(
+    "entries",
+    [
+        b"\2\4host\1a\0\0\4host\1b\0\0",
+        b"\1\4host\0\x7e\0\0\2\1a\1b",
+        b"\1\4host\0\x7f\2\1a\0\0\1b\0\0",
+    ],
+    ids=["plain", "of one type", "of one module"],
+)
+def test_compact_imports_are_read(tmp_path, entries):
+    types = b"\1\4\1\x60\0\0"
+    (path := tmp_path / "m.wasm").write_bytes(
+        b"\0asm\1\0\0\0" + types + bytes([2, len(entries)]) + entries
+    )
+    assert binary_of(path).imports == {"host": ["a", "b"]}
+
+
+@slow
 def test_the_exports_that_a_host_calls_are_not_called_unused(tmp_path):
     source = wasm.SOURCE + many(700, "return x + #;", "a_long_name_" * 4)
     for how, rules in (("static", []), ("side", ["unused-exports"])):

@@ -7,6 +7,7 @@ from importlib import import_module
 from msgspec.structs import replace
 
 from sizeguard.analysis.advice import ADVICE_RULES, Scope
+from sizeguard.analysis.advice.commands import shrink_command
 from sizeguard.analysis.advice.counting import counted_once, priced
 from sizeguard.analysis.advice.download import Prices
 from sizeguard.analysis.advice.result import Advice, AdviceResult, Suggestion, total
@@ -60,7 +61,8 @@ def droppable_files(
     found: dict[str, set[str]] = {rule: set() for rule in rules}
     silenced = {rule: path_matcher(ignore_paths.get(rule, ()), folders=True) for rule in found}
     for suggestion in _run_rules("files", artifact, silenced):
-        found[suggestion.rule].update(suggestion.removed_files)
+        if suggestion.certainty == "exact":
+            found[suggestion.rule].update(suggestion.removed_files)
     return found
 
 
@@ -90,20 +92,39 @@ def _suggestions(
     artifact: Artifact, subjects: list[Subject], rules: _Rules
 ) -> Iterator[Suggestion]:
     removed: set[str | tuple[str, str]] = set()
-    of_files = _run_rules("files", artifact, rules)
-    for found in (*of_files, *_run_rules("artifact", artifact, rules)):
-        removed.update(found.removed_files, found.removed_slices)
-        yield replace(found, target=artifact.name, artifact=artifact.name)
+    for scope in ("files", "artifact"):
+        for found in _run_rules(scope, artifact, rules):
+            if scope == "artifact" and found.subject in removed:
+                continue
+            if found.certainty != "upper_bound":
+                removed.update(found.removed_files, found.removed_slices)
+            fix = _fix(artifact, found)
+            yield replace(found, fix=fix, target=artifact.name, artifact=artifact.name)
     slices = Counter(binary.path for binary in artifact.binaries)
-    for subject in subjects:
+    staying = [
+        subject
+        for subject in subjects
+        if subject.artifact is artifact
+        and not removed & {subject.binary.path, (subject.binary.path, subject.binary.arch)}
+    ]
+    own_ones = (subject for subject in staying if not subject.tools.is_vendored)
+    for siblings in grouped(own_ones, lambda s: (s.binary.format, s.binary.arch)).values():
+        for subject in siblings:
+            subject.siblings = siblings
+    for subject in staying:
         binary = subject.binary
-        if subject.artifact is not artifact or removed & {binary.path, (binary.path, binary.arch)}:
-            continue
         target = target_name(artifact, binary, slices[binary.path] > 1)
         where = {"binary": binary.path, "format": binary.format, "arch": binary.arch}
         own = () if subject.tools.is_vendored else _run_rules("own_binary", subject, rules)
         for found in (*_run_rules("binary", subject, rules), *own):
             yield replace(found, target=target, artifact=artifact.name, **where)
+
+
+def _fix(artifact: Artifact, found: Suggestion) -> str:
+    drops = ADVICE_RULES[found.rule].is_droppable and found.removed_files
+    if drops and found.certainty == "exact" and (command := shrink_command(artifact, found.rule)):
+        return f"{command} leaves them out. Or {found.fix[0].lower()}{found.fix[1:]}"
+    return found.fix
 
 
 def _run_rules(scope: Scope, examined: Artifact | Subject, rules: _Rules) -> Iterator[Suggestion]:

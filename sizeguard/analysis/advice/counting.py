@@ -37,7 +37,14 @@ def counted_once(suggestions: Sequence[Suggestion], prices: Prices) -> Iterator[
     taken: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
     removed = {path for suggestion in suggestions for path in suggestion.removed_files}
     deflated: dict[str, float] = {}  # the share of a stored member that an earlier finding leaves
-    for suggestion in suggestions:
+    # Better compression gains only on what the others leave.
+    for suggestion in sorted(suggestions, key=lambda suggestion: suggestion.recompresses):
+        if suggestion.recompresses:
+            paths = [path for path, member in prices.members.items() if not member.is_stored]
+            left = sum(download.files[path] for path in paths)
+            gain = (suggestion.download_saving or 0) * left // sum(map(prices.of_file, paths))
+            yield replace(suggestion, download_additional=download.take(None, gain))
+            continue
         if ADVICE_RULES[suggestion.rule].is_warning:
             yield replace(suggestion, download_additional=0 if prices.known else None)
             continue

@@ -17,6 +17,7 @@ _CLASSES_BY_CLAIM = {
     "static": _NOT_LOADED,
     "padding": (ByteClass.PADDING,),
     "body": (ByteClass.CODE, ByteClass.UNWIND, ByteClass.RELOCATIONS),
+    "shared pieces": (ByteClass.CODE, ByteClass.UNWIND, ByteClass.RELOCATIONS),
     "unnamed": (ByteClass.CODE,),
     _IDENTICAL: (ByteClass.CODE,),
     _BESIDE_IDENTICAL: (ByteClass.UNWIND, ByteClass.RELOCATIONS),

@@ -15,7 +15,7 @@ _INSTALL_PREFIX = re.compile(r"^[^/]+\.data/(?:purelib|platlib)/")
 def exclusion_fix(artifact: Artifact, places: Collection[str], files: Collection[str]) -> str:
     """`places` are files, and folders with a final slash. `files` is all that they hold."""
     if not (exclude := back_end_of(artifact).exclude):
-        return "Leave them out of the package, in the tool that builds it."
+        return "Exclude them in the tool that builds the package."
     patterns = _patterns(artifact, places, set(files))
     rest = " Add the remaining ones likewise." if patterns[_MOST_PATTERNS:] else ""
     return f"In pyproject.toml, add {exclude(patterns[:_MOST_PATTERNS])}{rest}"

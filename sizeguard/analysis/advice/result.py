@@ -61,6 +61,7 @@ class Suggestion(Advice, frozen=True, kw_only=True):
     claims: Claims = {}
     removed_files: Collection[str] = ()  # members of the artifact that the fix takes out
     deflated_files: Mapping[str, int] = {}  # stored members, and their sizes once it deflates them
+    recompresses: bool = False  # it saves a share of every deflated member
     removed_slices: Collection[tuple[str, str]] = ()  # the path and architecture of each
 
     def as_advice(self) -> Advice:

@@ -1,13 +1,23 @@
 """What a rule looks at: a binary, and the others that could be loaded with it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import compress
+from typing import NamedTuple
 
 from sizeguard.analysis.pairing.names import dependency_key
 from sizeguard.snapshot.model import NO_SYMBOLS, Artifact, Binary, ByteClass, Forward, Symbols
 from sizeguard.toolchains import Tools, tools_of
+
+
+class Repeats(NamedTuple):
+    """What a binary holds that its siblings hold too."""
+
+    symbols: list[int]  # rows of the functions that an earlier sibling has
+    pieces: list[int]
+    source: str  # the sibling that has most of them
+    memory_view_users: int  # the Cython modules with that support code; 0 if it is none of them
 
 
 @dataclass(eq=False)
@@ -15,6 +25,10 @@ class Subject:
     artifact: Artifact
     binary: Binary
     peers: "list[Subject]" = field(default_factory=list)  # other files that could be loaded with it
+    # The artifact's own binaries for this machine that stay in it, this one among them.
+    siblings: "Sequence[Subject]" = ()
+    # Of `siblings`, worked out once and kept on the first.
+    repeats: "dict[Subject, Repeats] | None" = None
 
     @property
     def symbols(self) -> Symbols:

@@ -21,6 +21,7 @@ BY_NAME = ("env", "GOT.mem", "GOT.func")
 # Data has its address in memory. Code has none, nor has a passive segment, so each is counted from
 # the start of its section: stripping may move the sections.
 CODE_BASE, _UNPLACED_BASE = 1 << 48, 1 << 49
+_OF_ONE_TYPE, _OF_ONE_MODULE = 0x7E, 0x7F
 _DYLINK_MEM_INFO, _DYLINK_NEEDED = 1, 2
 Entry = TypeVar("Entry")
 
@@ -144,15 +145,32 @@ def _check_count(image: Image, declaring: str, holding: str, found: int) -> None
 
 
 def _read_imports(cursor: Cursor) -> Iterator[Import]:
+    """In the compact encodings, an entry without a name stands for a list from one module."""
+    count = 0
     for _ in cursor.vector():
         module, name, kind = cursor.name(), cursor.name(), cursor.byte()
-        if kind > TAG:
-            raise damaged(f"one of its imports is of the unknown kind {kind}")
-        if kind in (TABLE, GLOBAL):
-            cursor.value_type()
-        for _ in range({FUNCTION: 1, GLOBAL: 1, TAG: 2}.get(kind, 0)):
-            cursor.number()
-        yield Import(module, name, kind, kind in (TABLE, MEMORY) and cursor.limits())
+        if name or kind not in (_OF_ONE_MODULE, _OF_ONE_TYPE):
+            group = [Import(module, name, *_import_type(cursor, kind))]
+        elif kind == _OF_ONE_TYPE:
+            shared = _import_type(cursor, cursor.byte())
+            group = [Import(module, cursor.name(), *shared) for _ in cursor.vector()]
+        else:
+            group = [
+                Import(module, cursor.name(), *_import_type(cursor, cursor.byte()))
+                for _ in cursor.vector()
+            ]
+        Limit.MODULE_ENTRIES.enforce(count := count + len(group))
+        yield from group
+
+
+def _import_type(cursor: Cursor, kind: int) -> tuple[int, bool]:
+    if kind > TAG:
+        raise damaged(f"one of its imports is of the unknown kind {kind}")
+    if kind in (TABLE, GLOBAL):
+        cursor.value_type()
+    for _ in range({FUNCTION: 1, GLOBAL: 1, TAG: 2}.get(kind, 0)):
+        cursor.number()
+    return kind, kind in (TABLE, MEMORY) and cursor.limits()
 
 
 def _read_exports(cursor: Cursor) -> Iterator[Export]:

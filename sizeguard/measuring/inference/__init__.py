@@ -44,6 +44,7 @@ def label(program: Program, infer: bool, has_all_names: bool) -> Labels:
         np.full(program.count, NOWHERE),
         np.zeros(program.count, np.int64),
         {row: clue.name for row, clue in found.items() if clue.name},
+        _export_crates(program, clues + unused) if program.image.keeps_graph else {},
     )
     labels.chosen[list(found)] = [index[clue.evidence] for clue in found.values()]
     labels.bases[list(found)] = Basis.EVIDENCE
@@ -55,6 +56,17 @@ def label(program: Program, infer: bool, has_all_names: bool) -> Labels:
         if with_code:
             spread(program, labels, owners)
     return labels
+
+
+def _export_crates(program: Program, clues: list[Clue]) -> dict[str, str]:
+    """An export with a panic of the built crate's own has only inlined the others."""
+    exports = set(np.flatnonzero(program.table.exported).tolist())
+    crates: dict[int, set[str]] = {}
+    for clue in clues:
+        if clue.evidence.traits.component == "crate" and clue.rank < Rank.USE:
+            for row in exports.intersection(clue.rows):
+                crates.setdefault(row, set()).add(clue.evidence.owner * bool(clue.evidence.version))
+    return {program.table.names[row]: min(found) for row, found in crates.items() if all(found)}
 
 
 def _read(program: Program, kinds: Iterable[Kind]) -> list[Clue]:

@@ -36,6 +36,7 @@ class Labels(NamedTuple):
     chosen: Column  # index into `evidence`
     bases: Column
     names: dict[int, str]
+    export_crates: dict[str, str]  # as a binary stores them
 
     def where(self, is_wanted: Callable[[Evidence], bool]) -> Mask:
         """Whether each row goes by such evidence."""

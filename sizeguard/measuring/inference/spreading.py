@@ -31,7 +31,7 @@ _MANGLED = ("_Z", "?", "_R", "__cxa_", "__gxx_", "_Cxx", "__Cxx")
 
 def spread(program: Program, labels: Labels, libraries: Owners) -> None:
     """Fill in `chosen` and `bases`. A symbol that lends its owner is added to `evidence`."""
-    evidence, chosen, bases, _ = labels
+    evidence, chosen, bases, *_ = labels
     functions = np.flatnonzero(program.is_function)
     functions = functions[np.argsort(program.offsets[functions])]
     is_c = _lend_symbols(program, evidence, chosen, libraries)

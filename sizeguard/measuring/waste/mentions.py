@@ -1,4 +1,4 @@
-"""Find the exports that an archive's other files name, since they may be looked up at run time."""
+"""Find the exports and files that an archive names elsewhere, as they may be used at run time."""
 
 from collections.abc import Iterator
 from itertools import chain
@@ -9,6 +9,8 @@ from typing import IO
 from msgspec.structs import replace
 
 from sizeguard.inputs.zips import zip_streams
+from sizeguard.measuring.waste.imported_tests import imported_tests
+from sizeguard.measuring.waste.unused import unused_in
 from sizeguard.snapshot.model import Artifact, Binary
 from sizeguard.system.files import CHUNK
 from sizeguard.system.grouping import grouped
@@ -40,6 +42,9 @@ def with_mentions(artifact: Artifact, path: Path) -> Artifact:
         replace(binary, mentioned=sorted(own & found))
         for binary, own in zip(artifact.binaries, exports, strict=True)
     ]
+    if artifact.kind == "wheel":
+        tests = imported_tests(artifact, path)
+        artifact = replace(artifact, unused=unused_in(artifact, path), imported_tests=tests)
     return replace(artifact, binaries=binaries)
 
 

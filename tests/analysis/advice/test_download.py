@@ -2,8 +2,8 @@
 
 import random
 import subprocess
-import sys
 import zipfile
+import zlib
 
 import pytest
 from msgspec.structs import replace
@@ -92,28 +92,6 @@ def test_uncompressed_predicts_packing_with_deflate(tmp_path):
     assert not findings(packed(tmp_path / "c", {"noise.bin": NOISE}, zipfile.ZIP_STORED))
 
 
-@pytest.mark.slow
-def test_packing_a_stored_wheel_again_as_advised_gains_what_was_predicted(tmp_path):
-    (source := tmp_path / "source" / "p-1.0.dist-info").mkdir(parents=True)
-    (source / "WHEEL").write_text("Wheel-Version: 1.0\nTag: py3-none-linux_x86_64\n")
-    (source.parent / "a.py").write_bytes(TEXT)
-
-    def wheel(*arguments):
-        subprocess.run([sys.executable, "-m", "wheel", *arguments], cwd=tmp_path, check=True)
-
-    wheel("pack", "source")  # for a RECORD, which unpacking checks
-    with zipfile.ZipFile(new := tmp_path / NAME) as first:
-        members = {name: first.read(name) for name in first.namelist()}
-    old = packed(tmp_path / "stored", members, zipfile.ZIP_STORED)
-    finding = findings(old)["uncompressed"]
-    assert "`wheel unpack` and then `wheel pack`" in finding.fix
-    new.unlink()
-    wheel("unpack", old)
-    wheel("pack", "p-1.0")
-    assert finding.download_saving == pytest.approx(gain(old, new), rel=0.01)
-    assert "uncompressed" not in findings(new)
-
-
 @pytest.mark.parametrize("others", [{}, {"a.py": TEXT}])
 def test_stripping_and_deflating_one_file_count_once(tmp_path, others):
     old = packed(tmp_path / "a", {"x.so": FULL} | others, zipfile.ZIP_STORED)
@@ -195,3 +173,20 @@ def test_stripping_cupy_gets_it_under_the_upload_limit():
     rough = advise(replace(snapshot, artifacts=[replace(artifact, binaries=binaries)])).findings
     saving = sum(f.download_saving for f in rough if f.rule == "unstripped")
     assert saving == pytest.approx(20.7 * 2**20, rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("zeros", "noise", "is_refused"),
+    [(65 << 20, 0, True), (63 << 20, 0, False), (65 << 20, 2 << 20, False)],
+)
+def test_pypi_refuses_a_wheel_that_unpacks_to_fifty_times_its_size(
+    tmp_path, zeros, noise, is_refused
+):
+    members = {"z/table.bin": bytes(zeros), "z/noise": random.Random(0).randbytes(noise)}
+    found = advise(measure(packed(tmp_path, members))).findings
+    assert [(f.rule, f.names) for f in found] == [("upload-limit", ["z/table.bin"])] * is_refused
+    if is_refused:
+        fixed = packed(
+            tmp_path / "fixed", {"z/table.bin.z": zlib.compress(members["z/table.bin"], 1)}
+        )
+        assert not advise(measure(fixed)).findings

@@ -130,6 +130,56 @@ def test_a_rust_library_gains_what_was_predicted_without_no_mangle(rule, entry, 
 
 
 @slow
+def test_the_exports_of_a_dependency_go_with_its_feature(tmp_path):
+    source = tmp_path / "registry" / "src" / "index" / "squeeze-1.0.0" / "src" / "lib.rs"
+    source.parent.mkdir(parents=True)
+    source.write_text(
+        "pub fn used(n: i32) -> i32 { n * 3 }"
+        + "".join(
+            f'#[cfg(feature = "capi")] #[no_mangle] pub extern "C" fn Step{n}(n: usize) -> u8 '
+            f"{{ static T: [u8; 8192] = [{n + 1}; 8192]; std::hint::black_box(&T)[n] }}"
+            for n in range(20)
+        )
+    )
+    module = '#[no_mangle] pub extern "C" fn PyInit_libx(n: i32) -> i32 { squeeze::used(n) }'
+
+    def built(features):
+        crate = f"rustc --edition=2021 -O --crate-type=rlib --crate-name=squeeze {source}"
+        toolchains.run(tmp_path, f"{crate} {features}")
+        flags = "-Cstrip=symbols --extern squeeze=libsqueeze.rlib"
+        return toolchains.build(tmp_path, "rustc", module, link_flags=flags)
+
+    size = (path := built("""--cfg 'feature="capi"'""")).stat().st_size
+    (finding,) = advise(measure(path, graph=True)).findings
+    assert finding.fix.startswith("Turn off the feature of `squeeze`")
+    assert "`--debug-file`" in finding.caveat
+    assert size - built("").stat().st_size == pytest.approx(finding.saving, rel=0.1)
+    assert call(path, "PyInit_libx") == 9
+
+
+@slow
+def test_hidden_names_are_kept_as_the_caveat_says(tmp_path):
+    source = SOURCE + EXTENSION
+    path = toolchains.build(tmp_path, "gcc-bfd", source)
+    (finding,) = findings(stripped(path, "gcc-bfd"), "leaked-exports")
+    assert "pass the unstripped build as `--debug-file`" in finding.caveat
+    exported = set(measure(path).artifacts[0].binaries[0].symbols.name)
+    (tmp_path / "list").write_text("{ global: PyInit_*; local: *; };")
+    full = toolchains.build(
+        tmp_path / "b", "gcc-bfd", source, link_flags="-Wl,--version-script=../list"
+    )
+    toolchains.run(full.parent, f"strip {full.name} -o bare.so")
+
+    def names(**options):
+        return set(
+            measure(full.parent / "bare.so", **options).artifacts[0].binaries[0].symbols.name
+        )
+
+    assert not exported <= names()
+    assert exported <= names(debug_files=full)
+
+
+@slow
 def test_a_dll_from_clang_and_lld_for_mingw_gains_what_was_predicted(tmp_path, monkeypatch):
     clang = "clang --target=x86_64-w64-mingw32"
     libgcc = check_output(["x86_64-w64-mingw32-gcc", "-print-libgcc-file-name"], text=True)

@@ -162,6 +162,26 @@ def test_stripping_a_static_library(toolchain, tmp_path):
         assert call(tmp_path / "again.so") == call(before)
 
 
+@slow
+@pytest.mark.parametrize("flags", ["-flto", "-flto -ffat-lto-objects"])
+def test_a_static_library_of_lto_objects_is_not_stripped(flags, tmp_path):
+    types = "".join(f"struct S{n} {{ int a; double b; }} s{n};" for n in range(200))
+
+    def archive(name, more):
+        folder = library(tmp_path / name, "gcc-bfd", types + TINY, f"-g {flags} {more}").parent
+        run(folder, "gcc-ar rcs x.a libx0.o")
+        package = make_wheel(folder / "x.zip", {"x.a": (folder / "x.a").read_bytes()})
+        return folder / "x.a", finding(package, "unstripped-archive")
+
+    before, advice = archive("a", "")
+    assert "strip" not in advice.fix
+    after, again = archive("b", quoted(advice.fix, "compile it with"))
+    assert again is None
+    assert 0.9 * advice.saving <= size(before) - size(after) <= 2 * advice.saving
+    run(after.parent, "g++ -shared -flto -Wl,-u,entry x.a -o again.so")
+    assert call(after.parent / "again.so") == 6
+
+
 _LARGE_PAGES = "-Wl,-z,max-page-size=0x200000"
 PADDED = {
     "gcc-bfd": _LARGE_PAGES,
@@ -210,13 +230,14 @@ def test_folding(toolchain, linkage, tmp_path):
     advice = finding(before, "identical-code")
     flags = quoted(advice.fix, "compile with"), quoted(advice.fix, "link with")
     after = library(tmp_path / "b", toolchain, source, *flags)
-    # Segments grow by whole pages, and gold spends two fewer on alignment than GNU ld.
-    pages = {"clang-macho": 16384, "gcc-bfd": 3 * 4096}.get(toolchain, 0)
+    assert "gold" not in advice.fix + advice.caveat  # which binutils 2.44 deprecates
+    # Segments grow by whole pages, and lld spends less on alignment than GNU's linkers.
+    pages = {"clang-macho": 16384, "gcc-bfd": 3 * 4096, "gcc-gold": 2 * 4096}.get(toolchain, 0)
     assert shipped(before) - shipped(after) == pytest.approx(advice.saving, rel=0.1, abs=pages)
     assert_fixed(toolchain, before, after, "identical-code")
-    if (toolchain, linkage) == ("gcc-lld", "static"):
-        safe = quoted(advice.caveat, "GCC's code;")
-        after = library(tmp_path / "c", toolchain, source, flags[0], safe)
+    if toolchain == "gcc-bfd":
+        mold = f"-flto {flags[1]} {quoted(advice.caveat, 'objects;')}"
+        after = library(tmp_path / "c", toolchain, source, f"-flto {flags[0]}", mold)
         assert_fixed(toolchain, before, after, "identical-code")
 
 

@@ -83,7 +83,7 @@ def spread_over(layout, **options):
     evidence = [Evidence("test", owner, text=texts.get(owner, "")) for owner in owners]
     labels = np.array([owners.index(word) if word != "." else -1 for word in words])
     bases = np.zeros(len(words), np.int64)
-    spread(program(len(words), **options), Labels(evidence, labels, bases, {}), NO_OWNERS)
+    spread(program(len(words), **options), Labels(evidence, labels, bases, {}, {}), NO_OWNERS)
     return " ".join(owners[n] if n >= 0 else "." for n in labels)
 
 

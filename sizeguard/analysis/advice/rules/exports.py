@@ -28,6 +28,11 @@ _FROM_THE_LINKER = re.compile(
 _PYTHON_ENTRY = ("PyInit", "PyModExport")
 _THE_LIST = "the list that `sizeguard advise --write-exports DIR` writes"
 _SAFE_NAME = re.compile(r'[^\s"\\;#*\[\]]+(\.#\d+)?')  # a forwarder may end in an ordinal
+_CRATE = re.compile(r"\w[\w-]*", re.ASCII)
+_LOST_NAMES = (
+    " Diffs of stripped builds lose the hidden names: to keep them, pass the unstripped build as "
+    "`--debug-file`."
+)
 _FEW = 3
 # Every program has these anyway.
 _RUNTIME = re.compile(
@@ -67,8 +72,8 @@ def unused_exports(subject: Subject) -> Iterator[Suggestion]:
         claims=hiding.claims,
         evidence=f"The other binaries import {exact(review.imported)} of its "
         f"{exact(binary.metrics.exports)} exports. {_gain(hiding)}",
-        fix=_fix(subject, linker),
-        caveat=caveat,
+        fix=_fix(subject, linker, review.unused),
+        caveat=caveat + _LOST_NAMES,
         keep=review.keep,
     )
 
@@ -85,7 +90,7 @@ def _unknown_api(subject: Subject, linker: Linker, review: _Review) -> Iterator[
             f"{short_size(cost)}. No given binary links to it, so its API and the saving are "
             "unknown.",
             fix=f"{how}.",
-            caveat="Pass its users too, for a figure and an export list.",
+            caveat="Pass its users too, for a figure and an export list." + _LOST_NAMES,
         )
 
 
@@ -99,7 +104,7 @@ def leaked_exports(subject: Subject) -> Iterator[Suggestion]:
         return
     owners = [name for name, _ in Counter(namespaces_in(leaked)).most_common(3)]
     hiding = hide(subject, linker, review.unused)
-    fix = f"{_fix(subject, linker)} {linker.extension_exports}".rstrip()
+    fix = f"{_fix(subject, linker, review.unused)} {linker.extension_exports}".rstrip()
     if linker.has_visibility and not _unmarking(subject):
         fix += " Hidden visibility alone leaves `std` and static libraries exported."
     yield Suggestion(
@@ -109,7 +114,7 @@ def leaked_exports(subject: Subject) -> Iterator[Suggestion]:
         f"clash with those of other extensions. {_gain(hiding)}",
         names=owners,
         fix=fix,
-        caveat=_unseen(subject),
+        caveat=_unseen(subject) + _LOST_NAMES,
         keep=review.keep,
     )
 
@@ -122,14 +127,26 @@ def _gain(hiding: Hiding) -> str:
     return "Hiding saves only table entries."
 
 
-def _fix(subject: Subject, linker: Linker) -> str:
+def _fix(subject: Subject, linker: Linker, unused: list[int]) -> str:
     steps, language = linker.list_steps, subject.tools.language
     if language.is_one_object and linker.list_flag:
         # This also hides what cgo exports, and keeps C callers working.
         steps = language.linking_with(linker.list_flag)
     elif unmarking := _unmarking(subject):
-        return unmarking.format(f"missing from {_THE_LIST}") + "."
+        own = unmarking.format(f"missing from {_THE_LIST}") + "."
+        if crate := _exporting_crate(subject, unused):
+            return (
+                f"Turn off the feature of `{crate}` that exports a C API: `cargo tree -e features "
+                f"-i {crate}` shows who turns it on. For your own code: {own[0].lower()}{own[1:]}"
+            )
+        return f"{own} {language.dependency_exports}".rstrip()
     return f"{steps}, where FILE is {_THE_LIST}."
+
+
+def _exporting_crate(subject: Subject, unused: list[int]) -> str:
+    names, crates = subject.symbols.name, subject.binary.export_crates
+    found = Counter(crates[names[row]] for row in unused if names[row] in crates)
+    return next((crate for crate, _ in found.most_common(1) if _CRATE.fullmatch(crate)), "")
 
 
 def _unmarking(subject: Subject) -> str:

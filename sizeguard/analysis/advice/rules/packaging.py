@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from sizeguard.analysis.advice.commands import shrink_command
 from sizeguard.analysis.advice.download import USUAL_RATIO
 from sizeguard.analysis.advice.result import Suggestion
 from sizeguard.analysis.advice.subject import Subject
@@ -15,6 +16,7 @@ from sizeguard.toolchains.linkers import Linker, linker_of
 _LARGE_PAGES = ("aarch64", "arm", "ppc64", "ppc64le", "loongarch64", "mips", "mips64")
 _KEEP_NAMES = "Keep the unstripped file, for crash reports and `--debug-file`."
 _SMALLEST_GAIN = 1024
+_WORTH_RECOMPRESSING = 0.01  # of the download; the error of the sample stays well below it
 _WORTH_DEFLATING = 0.9  # packers store what shrinks less
 # Where nothing was compressed while measuring, only names tell what would shrink.
 _TEXT = re.compile(r"(?i)\.(py[ix]?|px[di]|[ch](pp)?|cuh?|txt|md|rst|json|xml|html|css|js|csv)$")
@@ -36,6 +38,8 @@ def unstripped(subject: Subject) -> Iterator[Suggestion]:
     amounts = (tables | {"gaps": gaps}).items()
     held = " and ".join(f"{short_size(n)} of {what}" for what, n in amounts if n * 20 > saving)
     fix, caveat = _strip_fix(subject, linker)
+    if linker.is_shrinkable and (command := shrink_command(subject.artifact)):
+        fix = f"{command} strips it. Or r{fix[1:]}"
     yield Suggestion(
         subject=binary.path,
         claims={"static": {0: saving - gaps}, "padding": {0: gaps}},
@@ -53,7 +57,7 @@ def _strip_fix(subject: Subject, linker: Linker) -> tuple[str, str]:
         how = tools.setting("strip_in_link") or by_flag
         return how, "Link once more with names, for crash reports and `--debug-file`."
     run = f"Run `{linker.strip}` on"
-    order = " Stripping a file that patchelf has changed can break it." * subject.is_patched
+    order = " `strip` can break a file that patchelf has changed." * subject.is_patched
     if tools.is_vendored:
         when = "the wheel is repaired" if subject.artifact.wheel else "it is bundled"
         return f"{run} the original library, before {when}.", _KEEP_NAMES + order
@@ -77,13 +81,18 @@ def unstripped_archives(artifact: Artifact) -> Iterator[Suggestion]:
         objects = by_archive.get(member.path, []) if member.kind == "static_library" else []
         saving = sum(item.classes[ByteClass.DEBUG] for item in objects if not item.stripped)
         if saving and (linker := linker_of(objects[0])):
+            fix = f"Run `{linker.strip_archive}` on it, or compile without debug information."
+            caveat = "A full strip removes the symbols that linking against it needs."
+            if any(s.name.startswith(".gnu.lto_") for item in objects for s in item.sections):
+                fix = "Compile it with `-g0`."
+                caveat = "It holds GCC's LTO objects, which no longer link once they are stripped."
             yield Suggestion(
                 subject=member.path,
                 claims={f"debug {member.path}": {0: saving}},
                 evidence=f"A static library holds {short_size(saving)} of debug information:",
                 names=[member.path],
-                fix=f"Run `{linker.strip_archive}` on it, or compile without debug information.",
-                caveat="A full strip removes the symbols that linking against it needs.",
+                fix=fix,
+                caveat=caveat,
             )
 
 
@@ -133,14 +142,25 @@ def uncompressed(artifact: Artifact) -> Iterator[Suggestion]:
         evidence=f"{counted(len(sizes), 'file')} of {held} {'is' if len(sizes) == 1 else 'are'} "
         "stored without compression.",
         names=sorted(gains, key=lambda path: -gains[path])[:3],
-        fix="Pack it with deflate: `wheel unpack` and then `wheel pack` do. In a script, pass "
-        "`ZIP_DEFLATED` to `zipfile`, which stores by default."
-        if artifact.kind == "wheel"
-        else "Pack it with deflate: drop `-0` from `zip`, or pass `ZIP_DEFLATED` to `zipfile`.",
+        fix=f"{shrink_command(artifact)} deflates them. Or pass `ZIP_DEFLATED` to `zipfile`, "
+        "which stores by default.",
         caveat=None
         if artifact.kind == "wheel"
         else "A file that is mapped straight from the archive, as in an APK, has to stay stored.",
     )
+
+
+def recompress(artifact: Artifact) -> Iterator[Suggestion]:
+    gain, size = artifact.recompression_gain or 0, artifact.metrics.file_size
+    if gain >= max(4 * _SMALLEST_GAIN, _WORTH_RECOMPRESSING * size):
+        yield Suggestion(
+            subject=artifact.name,
+            recompresses=True,
+            download_saving=gain,
+            download_basis="compressed",
+            evidence=f"By a sample, a better compressor takes {percent(gain, size)} off it.",
+            fix=f"{shrink_command(artifact)} deflates it again, with libdeflate.",
+        )
 
 
 def _guessed(member: Member) -> int:

@@ -25,7 +25,8 @@ _DEBUG_BUNDLE = re.compile(r"(?s).*?\.dSYM/")
 def shipped_tests(artifact: Artifact, is_silenced: Matcher) -> Iterator[Suggestion]:
     if artifact.kind not in ("wheel", "conda"):
         return
-    folders = _test_folders(artifact.members)
+    imported = {folder for module in artifact.imported_tests for folder in folders_of(f"{module}/")}
+    folders = _test_folders(artifact.members) - imported
     found = (
         (next((folder for folder in folders_of(member.path) if folder in folders), None), member)
         for member in artifact.members

@@ -13,13 +13,17 @@ from sizeguard.system.wording import exact, short_size
 
 PYPI_FILE_LIMIT = 100 << 20
 _NEAR_LIMIT = 0.8
+_MOST_RATIO, _RATIO_FROM = 50, 64 << 20  # PyPI takes a zip beyond both for a bomb
 _NOT_IN_A_PLAN = ("upload-limit", "unoptimized")  # optimizing can gain nothing
 _OTHERWISE = "split the package, or ask PyPI for a higher limit."
 
 
 def upload_limit(artifact: Artifact) -> Iterator[Suggestion]:
     size = artifact.metrics.file_size
-    if artifact.kind != "wheel" or size < _NEAR_LIMIT * PYPI_FILE_LIMIT:
+    if artifact.kind != "wheel":
+        return
+    yield from _too_compressible(artifact)
+    if size < _NEAR_LIMIT * PYPI_FILE_LIMIT:
         return
     over = size - PYPI_FILE_LIMIT
     where = f"{exact(over)} bytes over" if over > 0 else f"only {exact(-over)} bytes under"
@@ -34,6 +38,21 @@ def upload_limit(artifact: Artifact) -> Iterator[Suggestion]:
         names=[member.path for member in heaviest],
         fix=f"Follow the other findings, {_OTHERWISE}",
     )
+
+
+def _too_compressible(artifact: Artifact) -> Iterator[Suggestion]:
+    size, installed = artifact.metrics.file_size, artifact.metrics.installed_size
+    if installed > max(_RATIO_FROM, _MOST_RATIO * size):
+        excess = {m.path: m.size - _MOST_RATIO * (m.compressed_size or 0) for m in artifact.members}
+        yield Suggestion(
+            subject=artifact.name,
+            certainty="exact",
+            evidence=f"It unpacks to {short_size(installed)}, {installed / size:,.1f} times its "
+            f"size. PyPI refuses a wheel that unpacks to over 64 MiB and over {_MOST_RATIO} times "
+            "its size. The cause:",
+            names=sorted((p for p in excess if excess[p] > 0), key=lambda p: -excess[p])[:3],
+            fix="Ship the largest of these files compressed, or make it when the package runs.",
+        )
 
 
 def with_plan(advice: Suggestion, suggestions: Sequence[Suggestion], prices: Prices) -> Suggestion:
