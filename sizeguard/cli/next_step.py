@@ -1,6 +1,6 @@
 """Add to a failed check what its next step needs: the cures, and the arguments of this run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,12 +9,15 @@ from msgspec.structs import replace
 from sizeguard.budgets import BudgetFile
 from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.budgets.checking.cures import cures_for
-from sizeguard.budgets.checking.result import CheckResult, NextStep
+from sizeguard.budgets.checking.result import CheckResult, Finding, NextStep
 from sizeguard.cli.baselines import Baselines
 from sizeguard.cli.reading import Reading, locations_of
 from sizeguard.snapshot.model import Snapshot
 from sizeguard.system.files import shown
 from sizeguard.system.portable_paths import is_portable, portable
+from sizeguard.system.workers import Workers
+
+_MOST_RECOMPRESSION = 0.08  # of a download
 
 
 class Run(NamedTuple):
@@ -56,14 +59,37 @@ def with_next_step(
     ]
     broken = {finding.budget for finding in result.findings if finding.status == "fail"}
     on_disk = locations_of(snapshot, run.paths)
+    cures = cures_for(result.findings, snapshot, base, budgets, on_disk)
+    if not cures and (sampled := _with_recompression(snapshot, result.findings, on_disk)):
+        cures = cures_for(result.findings, sampled, base, budgets, on_disk)
     step = NextStep(
-        cures=cures_for(result.findings, snapshot, base, budgets, on_disk),
+        cures=cures,
         paths=paths,
         options=options,
         has_short_paths=bool(shortened),
         kept=[budget.name for budget in budgets.budgets if budget.keep and budget.name in broken],
     )
     return replace(result, next_step=step)
+
+
+def _with_recompression(
+    snapshot: Snapshot, findings: Sequence[Finding], on_disk: Mapping[str, str]
+) -> Snapshot | None:
+    """Sampling takes time, so it is done for one zip, and only if the gain could be enough."""
+    overs = (
+        (f.room_left, f.artifact)
+        for f in findings
+        if (f.rule, f.status, f.binary) == ("max.file_size", "fail", None) and f.artifact in on_disk
+    )
+    room, name = min(overs, default=(0, None))
+    found = [a for a in snapshot.artifacts if a.name == name and a.kind in ("wheel", "zip")]
+    if not found or -room > _MOST_RECOMPRESSION:
+        return None
+    from sizeguard.measuring.waste.recompressing import recompression_gain
+
+    with Workers(0):  # which closes the zip
+        gain = recompression_gain(Path(on_disk[found[0].name]))
+    return replace(snapshot, artifacts=[replace(found[0], recompression_gain=gain)])
 
 
 def _options(run: Run, budgets: BudgetFile) -> dict[str, Sequence[Path | str | None]]:

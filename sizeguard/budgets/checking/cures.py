@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from sizeguard.analysis.advice import ADVICE_RULES, DROPPABLE_RULES
+from sizeguard.analysis.advice import ADVICE_RULES
 from sizeguard.analysis.advice.advising import advise, droppable_files
 from sizeguard.analysis.advice.result import Advice
 from sizeguard.budgets.checking.baseline import Matched
@@ -12,9 +12,10 @@ from sizeguard.budgets.model import BudgetFile
 from sizeguard.snapshot.model import INSIDE, NOT_PACKED, Artifact, Snapshot
 
 # These need no more than a check has measured, and take no time. The others follow references.
-_BY_SHRINK = (*DROPPABLE_RULES, "unstripped", "uncompressed")
-_QUICK = (*_BY_SHRINK, "unstripped-archive", "duplicate-file", "padding")
-_ERROR = 0.15  # of a saving that comes from usual compression ratios
+_DROPPING = ("test-files", "generated-sources", "debug-files", "foreign-binary", "debug-build")
+_BY_SHRINK = (*_DROPPING, "unstripped", "uncompressed", "recompress")
+_QUICK = (*_BY_SHRINK, "unstripped-archive", "development-files", "duplicate-file", "padding")
+_ERROR = 0.25  # of a saving that comes from usual compression ratios
 _STRIPPED_CLASSES = ("classes.debug", "classes.static_symbols")
 _SHRUNK_KINDS, _SHRUNK_FORMATS = ("wheel", "zip", "binary"), (None, "elf", "macho", "pe")
 
@@ -75,13 +76,16 @@ class _Adviser:
                 is_ample = is_enough or (not growth and 2 * saving >= over)
                 if not (is_cause or (finding.kind is RuleKind.MAX and is_ample)):
                     continue
-            formats = {item.format for item in self._of(new) if item.rule == rule}
+            found = [item for item in self._of(new) if item.rule == rule]
+            is_bound = any(item.certainty == "upper_bound" for item in found)
+            is_close = is_rough and abs(saving - over) < _ERROR * saving
+            formats = {item.format for item in found}
             can_shrink = new.kind in _SHRUNK_KINDS and formats.issubset(_SHRUNK_FORMATS)
             cure = Cure(
                 advice=rule,
                 finding=index,
                 saving=saving,
-                is_enough=None if is_rough and abs(saving - over) < _ERROR * saving else is_enough,
+                is_enough=None if is_close or (is_bound and is_enough) else is_enough,
                 by_shrink=rule in _BY_SHRINK and can_shrink and is_on_disk,
             )
             yield _Offer(is_cause, saving / max(over, 1), cure)
@@ -92,7 +96,7 @@ class _Adviser:
         """What the rule takes off the finding's figure, and whether that is only rough."""
         metric = finding.metric
         if metric == "file_count" or finding.rule in ("files.allow", "files.deny"):
-            if rule not in DROPPABLE_RULES:
+            if rule not in _DROPPING:
                 return 0, False
             files = droppable_files(artifact, [rule], self._ignored_paths)[rule]
             is_mended = files.issuperset(path.partition(INSIDE)[0] for path in finding.offenders)
@@ -106,7 +110,7 @@ class _Adviser:
             return sum(n for b in measured for kind, n in b.classes.items() if kind == name), False
         is_packed = not finding.binary and artifact.kind not in NOT_PACKED
         if metric == "compressed_size" or (metric == "file_size" and is_packed):
-            is_rough = any(item.download_basis == "ratio" for item in found)
+            is_rough = any(item.download_basis != "members" for item in found)
             return sum(item.download_additional or 0 for item in found), is_rough
         moves_it = (
             metric in ("file_size", "installed_size")

@@ -8,6 +8,7 @@ import shlex
 import pytest
 from support.command import run
 from support.paths import FIXTURE_BIN as BIN
+from support.paths import ROOT
 from support.wheels import make_wheel
 
 NAME = "p-1-cp311-cp311-linux_x86_64.whl"
@@ -91,6 +92,18 @@ def test_without_a_baseline_what_gains_enough_is_offered(tmp_path):
     step = project.step("dist")
     assert "which is enough" in step
     assert "budget accept" not in step
+
+
+def test_a_download_that_is_just_over_is_told_to_be_compressed_better(tmp_path):
+    pages = {f"p/{page.name}": page.read_bytes() for page in (ROOT / "docs").glob("*.md")}
+    pages["p/all.md"] = b"".join(pages.values())
+    project = Project(tmp_path, "", PLAIN | pages)
+    size = (tmp_path / "dist" / NAME).stat().st_size
+    project = Project(tmp_path, f"max.file_size = {size - 500}", PLAIN | pages)
+    step = project.step("dist")
+    assert re.match("Compress it better.*which is enough", step), step
+    project.follow(step, "shrink")
+    assert project.run("check", "shrunk").code == 0
 
 
 def test_the_accept_line_works_for_this_very_run(tmp_path):
