@@ -164,7 +164,11 @@ def test_an_object_is_stripped_if_it_has_no_debug_information(flags, compiled, w
         assert check(path, MUST_BE_STRIPPED).status == status
         assert offenders(check(path, 'binary = "liba.a"', NO_HELPER)) == ["debug_helper"]
         assert check(path, 'binary = "liba.a"', 'symbols.deny = ["absent"]').status == "pass"
-        advised = [item.subject for item in sizeguard.advise(sizeguard.measure(path)).findings]
+        advised = [
+            item.subject
+            for item in sizeguard.advise(sizeguard.measure(path)).findings
+            if item.rule == "unstripped-archive"
+        ]
         assert ("p/liba.a" in advised) == (debug == "-g")
 
 
