@@ -127,7 +127,7 @@ class Archive:
         new, usual_sizes = self._smallest(found, old)
         if self._is_wheel:
             new = _uploadable(new, old)
-        stripped = [index for index in sorted(usual_sizes) if new[index].size < old[index].size]
+        stripped = [index for index in sorted(usual_sizes) if new[index] is not old[index]]
         self._update_records(new, stripped)
         comment = b"" if self._is_wheel else self._comment
         write_zip(file, ((headers[index], new[index]) for index in sorted(new)), comment)

@@ -25,6 +25,7 @@ LINES = {
     "why *parse* libsample.so": 0,
     "steps libgpu-old.so libgpu.so": 0,
     f"advise {WHEEL}": 0,
+    f"shrink {WHEEL} sample.dll -o small": 0,
     f"budget init {WHEEL} --budgets new.toml": 0,
     "comment result.json --dry-run": 0,
     f"history record {WHEEL} --store dir:store --label run=again": 0,

@@ -28,10 +28,10 @@ NOT_STRIPPED = {
 
 
 def strip(kind: str, data: memoryview, target: Path) -> bool:
-    """Write a smaller, verified copy to `target`. False if there is nothing to remove."""
+    """Write a verified copy that is no larger to `target`. False if there is nothing to remove."""
     with _rewriter(kind) as rewriter:
         pieces = rewriter.rewrite(data)
-        if not 0 < sum(map(len, pieces)) < len(data):
+        if not 0 < sum(map(len, pieces)) <= len(data):
             return False
         with target.open("wb") as file:
             for piece in pieces:

@@ -45,9 +45,10 @@ def rewrite(data: memoryview) -> Pieces:
     _require_safe(image, removed)
     names_number = image.header.e_shstrndx
     runs = _runs(image, removed | {names_number})
-    shifts, end = [], 0
+    shifts, gaps, end = [], [], 0
     for run in runs:
         shifts.append((run.start - end) // run.alignment * run.alignment)
+        gaps.append(range(end, run.start - shifts[-1]))
         end = run.stop - shifts[-1]
 
     def moved(offset: int) -> int:
@@ -55,12 +56,15 @@ def rewrite(data: memoryview) -> Pieces:
 
     sections = _renumbered(image, removed)
     names = _string_table(section.name for section in sections.values())
-    table_start = end + len(names) + -(end + len(names)) % image.word_size
+    # Before a segment that moves only by pages there may be room for these two.
+    size = len(names) + image.word_size + len(sections) * image.header.e_shentsize
+    names_start = next((gap.start for gap in gaps if len(gap) >= size), end)
+    table_start = names_start + len(names) + -(names_start + len(names)) % image.word_size
     layout, table = image.prefix + "IIWWWWIIWW".replace("W", image.word), []
     for number, section in sections.items():
         section = section._replace(sh_offset=moved(section.sh_offset))
         if number == names_number:
-            section = section._replace(sh_offset=end, sh_size=len(names))
+            section = section._replace(sh_offset=names_start, sh_size=len(names))
         table.append(pack(layout, names.index(section.name.encode() + b"\0"), *section[1:]))
 
     header, segments = (bytearray(data[run.start : run.stop]) for run in _headers(image))
@@ -71,7 +75,10 @@ def rewrite(data: memoryview) -> Pieces:
         field = number * image.header.e_phentsize + image.word_size
         pack_into(image.prefix + image.word, segments, field, moved(segment.p_offset))
     patches = {0: bytes(header), image.header.e_phoff: bytes(segments)}
-    return [*_laid_out(data, runs, shifts, patches), names.ljust(table_start - end, b"\0"), *table]
+    tables = b"".join([names.ljust(table_start - names_start, b"\0"), *table])
+    fillers = [(tables if names_start in gap else b"").ljust(len(gap), b"\0") for gap in gaps]
+    pieces = list(_laid_out(data, runs, fillers, patches))
+    return [*pieces, tables] if names_start == end else pieces
 
 
 def _removable(image: Image) -> set[int]:
@@ -145,6 +152,7 @@ def _runs(image: Image, cut: set[int]) -> list[_Run]:
     header, page = image.header, _PAGES[image.arch]
     kept, holes = list(_headers(image)), []
     holes.append(_Run(header.e_shoff, header.e_shoff + header.e_shnum * header.e_shentsize))
+    holes += _earlier_section_table(image)
     for s in image.segments:
         alignment = lcm(s.p_align or 1, page if s.p_type == elf.PT_LOAD else 1)
         kept.append(_Run(s.p_offset, s.p_offset + s.p_filesz, alignment))
@@ -169,6 +177,16 @@ def _runs(image: Image, cut: set[int]) -> list[_Run]:
             alignment = min(lcm(last.alignment, run.alignment), _PINNED)
             runs[-1] = _Run(last.start, max(last.stop, run.stop), alignment)
     return runs
+
+
+def _earlier_section_table(image: Image) -> list[_Run]:
+    """patchelf moves the table, and leaves the old one behind the names, which it ends with."""
+    names, size = image.sections[image.header.e_shstrndx], image.header.e_shentsize
+    end = names.sh_offset + names.sh_size
+    start = end + -end % image.word_size
+    entry = pack(image.prefix + "I4" + image.word, elf.SHT_STRTAB, 0, 0, *names[4:6])
+    found = bytes(image.data[start : start + size * len(image.sections)]).find(entry)
+    return [_Run(start, start + found - 4 + size)] if found > 0 and found % size == 4 else []
 
 
 def _renumbered(image: Image, removed: set[int]) -> dict[int, SectionHeader]:
@@ -199,17 +217,15 @@ def _string_table(names: Iterable[str]) -> bytes:
 
 
 def _laid_out(
-    data: memoryview, runs: list[_Run], shifts: list[int], patches: dict[int, bytes]
+    data: memoryview, runs: list[_Run], fillers: list[bytes], patches: dict[int, bytes]
 ) -> Iterator[bytes | memoryview]:
-    end = 0
-    for (start, stop, _), shift in zip(runs, shifts, strict=True):
-        yield bytes(start - shift - end)
+    for (start, stop, _), filler in zip(runs, fillers, strict=True):
+        yield filler
         for place, patch in patches.items():
             if start <= place < stop:
                 yield from (data[start:place], patch)
                 start = place + len(patch)
         yield data[start:stop]
-        end = stop - shift
 
 
 def verify(old: memoryview, new: memoryview) -> None:

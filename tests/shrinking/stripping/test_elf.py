@@ -171,3 +171,13 @@ def test_files_of_this_system(tmp_path):
     assert len(paths) >= 10
     for path in paths:
         assert_readelf_agrees(path, stripped(path, tmp_path / "stripped"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("patchelf", PATCHELF)
+def test_tables_of_less_than_a_page_go_too(patchelf, tmp_path):
+    library = toolchains.build(tmp_path, "gcc-bfd", "EXPORT int entry(int n) { return n + 1; }")
+    toolchains.run(tmp_path, f"{PATCHELF[patchelf]} --set-soname libx-12345678.so libx.so")
+    target = stripped(library, tmp_path / "new.so")
+    assert_readelf_agrees(library, target)
+    assert (b".symtab" in target.read_bytes(), toolchains.call(target)) == (False, 4)
