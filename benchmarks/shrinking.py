@@ -45,7 +45,7 @@ def table(folder: Path, rounds: int | None) -> None:
     commands = {"ours": (*shrink, wheel), "theirs": (sys.executable, "-c", _LIBDEFLATE)}
     ours, theirs = take_turns(commands, rounds or 1, folder).values()
     ratio = ours.seconds / (theirs.seconds / cores)
-    against = f"libdeflate, divided by {cores} cores", f"{theirs.seconds / cores:.2f} s"
+    against = f"libdeflate at level 12, divided by {cores} cores", f"{theirs.seconds / cores:.2f} s"
     row(
         "`shrink` on pyarrow",
         str(ours),

@@ -9,7 +9,6 @@ from typing import Any
 
 import click
 
-from sizeguard.analysis.breakdown.dimensions import DIMENSIONS
 from sizeguard.cli.output import Output
 from sizeguard.cli.overwriting import StoreSpec, Written, given_paths
 from sizeguard.cli.published import is_published
@@ -76,6 +75,15 @@ def rows_option(default: int, help: str, least: int = 1) -> Callable[[Command], 
     kind = click.IntRange(least)
     return click.option(
         "--top", type=kind, default=default, show_default=True, metavar="N", help=help
+    )
+
+
+def by_option(command: Command) -> Command:
+    from sizeguard.analysis.breakdown.dimensions import DIMENSIONS  # which most commands are spared
+
+    kind, help = click.Choice(list(DIMENSIONS)), "How to group the bytes of a binary."
+    return click.option("--by", type=kind, default="namespace", show_default=True, help=help)(
+        command
     )
 
 
@@ -150,13 +158,6 @@ budgets_option = click.option(
     "budgets_path",
     type=FILE,
     help="The budget file.  [default: budgets.toml here or above, else pyproject.toml]",
-)
-by_option = click.option(
-    "--by",
-    type=click.Choice(list(DIMENSIONS)),
-    default="namespace",
-    show_default=True,
-    help="How to group the bytes of a binary.",
 )
 filter_option = click.option(
     "--filter",

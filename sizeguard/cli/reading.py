@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from sizeguard.cli.output import note, progress_bar, warn
 from sizeguard.cli.published import downloading, is_published, nothing_before
 from sizeguard.snapshot.model import Measurement, Snapshot
-from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 from sizeguard.system.files import shown
 
 if TYPE_CHECKING:
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from sizeguard.pipeline.published import Published, Release
     from sizeguard.pipeline.scheduling import Build
     from sizeguard.pipeline.session import Session
+    from sizeguard.symbols.buckets import BucketRules
 
 
 class Pair(NamedTuple):
@@ -149,5 +149,7 @@ def budgets_if_any(path: Path | None) -> "BudgetFile | None":
     return load_budgets(path) if path else None
 
 
-def buckets_of(budgets: "BudgetFile | None") -> BucketRules:
+def buckets_of(budgets: "BudgetFile | None") -> "BucketRules":
+    from sizeguard.symbols.buckets import DEFAULT_BUCKETS
+
     return budgets.buckets if budgets else DEFAULT_BUCKETS

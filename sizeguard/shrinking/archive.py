@@ -12,7 +12,7 @@ from zlib import crc32
 from sizeguard.errors import ContentError, damaged
 from sizeguard.inputs.zips import kept_open, path_of, read_entry, zip_batches
 from sizeguard.shrinking import members
-from sizeguard.shrinking.choosing import Choices
+from sizeguard.shrinking.choosing import Choices, survey
 from sizeguard.shrinking.deflating import PART_SIZE, deflated
 from sizeguard.shrinking.members import Deflated, Order, Part, Unpacked
 from sizeguard.shrinking.record import RECORD, Record
@@ -20,14 +20,13 @@ from sizeguard.shrinking.result import Droppable, Gains, LeftAlone, Shrunk, Stri
 from sizeguard.shrinking.zip_writer import Extent, Header, Packed, as_it_is, write_zip
 from sizeguard.system.files import CHUNK, shown
 from sizeguard.system.grouping import grouped
+from sizeguard.system.limits import is_taken_for_a_bomb
 from sizeguard.system.portable_paths import folders_of
 from sizeguard.system.workers import Task
 
 _SIGNATURE = re.compile(r"[^/]+\.dist-info/RECORD\.(jws|p7s)|META-INF/[^/]+\.SF|AppxSignature\.p7x")
 _UNSAFE_NAME = re.compile(r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)|[\0-\x1f\x7f]")
 _TASK_BYTES, _BYTES_PER_MEMBER, _LEAST_TO_SPLIT = 128 << 10, 512, 1 << 20
-# PyPI refuses a zip that unpacks to more than both this size and so many times its own.
-_SUSPECT_SIZE, _SUSPECT_RATIO = 64 << 20, 50
 
 
 class Archive:
@@ -81,7 +80,7 @@ class Archive:
     def unpacking(self) -> Iterator[Task[Any]]:
         """The first task measures it, for the rules on files."""
         weight = sum(entry.file_size for entry in self._entries) + 1
-        yield Task(shown(self.path), weight, partial(members.measure, self.path))
+        yield Task(shown(self.path), weight, partial(survey, self.path, self._choices.hidden))
         for batch in zip_batches(self.path):
             orders = {
                 index: Order(
@@ -235,13 +234,9 @@ def _uploadable(new: dict[int, Packed], old: dict[int, Packed]) -> dict[int, Pac
     unpacked = sum(packed.size for packed in new.values())
     size, chosen = sum(packed.packed_size for packed in new.values()), dict(new)
     for index in sorted(new, key=lambda n: old[n].packed_size - new[n].packed_size):
-        if not is_suspect(size, unpacked):
+        if not is_taken_for_a_bomb(size, unpacked):
             break
         unpacked += old[index].size - new[index].size
         size += old[index].packed_size - new[index].packed_size
         chosen[index] = old[index]
-    return new if is_suspect(size, unpacked) else chosen
-
-
-def is_suspect(size: int, unpacked: int) -> bool:
-    return unpacked > max(_SUSPECT_SIZE, _SUSPECT_RATIO * size)
+    return new if is_taken_for_a_bomb(size, unpacked) else chosen

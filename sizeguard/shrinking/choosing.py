@@ -3,9 +3,10 @@
 import posixpath
 import re
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
 
 from sizeguard.analysis.advice import ADVICE_RULES, DROPPABLE_RULES
-from sizeguard.analysis.advice.advising import droppable_files
 from sizeguard.errors import ContentError, SizeguardError
 from sizeguard.snapshot.model import Artifact
 from sizeguard.system.globs import path_matcher, require_path_pattern
@@ -19,13 +20,36 @@ _METADATA = re.compile(r"[^/]+\.dist-info/")
 _ESSENTIAL = re.compile(r"[^/]+\.dist-info/(METADATA|WHEEL|RECORD)?")
 
 
+class Survey(NamedTuple):
+    artifact: Artifact
+    by_rule: dict[str, set[str]]  # the files that each rule would drop
+
+
+def survey(
+    path: Path, hidden: Mapping[str, Collection[str]], _announce: object
+) -> list[Survey | SizeguardError]:
+    """A worker's task. Its outcome is in a list, so that a damaged binary does not fail it."""
+    from sizeguard.analysis.advice.advising import droppable_files
+    from sizeguard.pipeline.session import measure
+
+    try:
+        (artifact,) = measure(path, symbols=False, mentions=True).artifacts
+    except SizeguardError as error:
+        return [error]
+    files, found = (
+        {member.path for member in artifact.members},
+        droppable_files(artifact, hidden, hidden),
+    )
+    return [Survey(artifact, {rule: paths & files for rule, paths in found.items()})]
+
+
 class Choices:
     """The user's --drop and --keep, and the paths that the budget file hides from each rule."""
 
     def __init__(
         self, drop: Iterable[str], keep: Iterable[str], ignore_paths: Mapping[str, Collection[str]]
     ) -> None:
-        self.drop, self.used, self._ignore_paths = list(drop), set[str](), ignore_paths
+        self.drop, self.used = list(drop), set[str]()
         self._rules = [item for item in self.drop if item in DROPPABLE_RULES]
         globs, self._keep = [item for item in self.drop if item not in self._rules], list(keep)
         if others := ADVICE_RULES.keys() & globs:
@@ -40,6 +64,7 @@ class Choices:
                 raise error.about(f"the pattern {pattern!r}") from None
         self._globs = {pattern: path_matcher([pattern], folders=True) for pattern in globs}
         self._is_kept = path_matcher(self._keep, folders=True)
+        self.hidden = {rule: [*ignore_paths.get(rule, ()), *self._keep] for rule in DROPPABLE_RULES}
 
     def reason_to_leave(self, path: str, others: Container[str]) -> str:
         """Empty if there is none. `others` are the paths of all the files."""
@@ -56,13 +81,13 @@ class Choices:
             return "OpenSSL checks a FIPS module against a stored checksum"
         return "it is test data" if _TEST_DATA.search(path) else ""
 
-    def chosen(self, measured: Artifact | SizeguardError) -> tuple[set[str], dict[str, set[str]]]:
+    def chosen(self, survey: Survey | SizeguardError) -> tuple[set[str], dict[str, set[str]]]:
         """The files that go, and those that each rule could still take."""
-        if isinstance(measured, SizeguardError):
+        if isinstance(survey, SizeguardError):
             if self.drop:  # it is not known what its binaries need
-                raise measured
+                raise survey
             return set(), {}
-        by_rule = self._by_rule(measured)
+        measured, by_rule = survey
         dropped = self._dropped(measured, {rule: by_rule[rule] for rule in self._rules})
         return dropped, {
             rule: files - dropped
@@ -84,12 +109,6 @@ class Choices:
                 "name that library with --keep, or drop its user too",
             )
         return dropped
-
-    def _by_rule(self, artifact: Artifact) -> dict[str, set[str]]:
-        kept = {rule: [*self._ignore_paths.get(rule, ()), *self._keep] for rule in DROPPABLE_RULES}
-        files = {member.path for member in artifact.members}
-        found = droppable_files(artifact, DROPPABLE_RULES, kept)
-        return {rule: paths & files for rule, paths in found.items()}
 
 
 def _needed(artifact: Artifact, dropped: Collection[str]) -> Iterator[tuple[str, str]]:

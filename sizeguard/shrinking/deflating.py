@@ -9,16 +9,17 @@ import zlib
 from deflate import deflate_compress
 
 from sizeguard.errors import SizeguardError
+from sizeguard.system.compression import DEFLATE_LEVEL
 
 PART_SIZE = 16 << 20  # at most; each joint costs a few kilobytes, as no match reaches across it
-_BEST, _USUAL = 12, 6
+_USUAL_LEVEL = 6
 _RAW, _WINDOW = -zlib.MAX_WBITS, bytes(1 << zlib.MAX_WBITS)
 _EMPTY_STORED_BLOCK = b"\0\0\xff\xff"  # after its three bits of header
 _EMPTY_LAST_BLOCK = b"\3\0"
 
 
 def deflated(content: bytes, *, is_last: bool = True) -> bytearray:
-    stream = deflate_compress(content, _BEST)
+    stream = deflate_compress(content, DEFLATE_LEVEL)
     if not is_last:
         _reopen(stream)
     inflater = zlib.decompressobj(_RAW)
@@ -30,7 +31,7 @@ def deflated(content: bytes, *, is_last: bool = True) -> bytearray:
 
 def usual_size(content: bytes) -> int:
     """Near that of zlib's default level, in a quarter of its time."""
-    return len(deflate_compress(content, _USUAL))
+    return len(deflate_compress(content, _USUAL_LEVEL))
 
 
 def _reopen(stream: bytearray) -> None:

@@ -13,7 +13,7 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from sizeguard.errors import ContentError, SizeguardError
+from sizeguard.errors import ContentError
 from sizeguard.inputs.members import check_size
 from sizeguard.inputs.sniff import HEAD_SIZE, Kind, sniff
 from sizeguard.inputs.zips import kept_open, path_of, read_entry
@@ -22,7 +22,7 @@ from sizeguard.shrinking.record import Hashed
 from sizeguard.shrinking.stripping import NOT_STRIPPED, STRIPPED_KINDS, strip
 from sizeguard.shrinking.stripping.rewriting import UnsafeError
 from sizeguard.shrinking.zip_writer import Extent
-from sizeguard.snapshot.model import Artifact, Member
+from sizeguard.snapshot.model import Member
 from sizeguard.system.compression import quickest_crc32
 from sizeguard.system.files import CHUNK, mapped, shown
 
@@ -61,16 +61,6 @@ class Part(NamedTuple):
 class Deflated(NamedTuple):
     extent: Extent
     usual_size: int  # of a stripped part at the usual level, which tells the steps' gains apart
-
-
-def measure(path: Path, _announce: object) -> list[Artifact | SizeguardError]:
-    """In a list, so that a damaged binary in it does not fail the task."""
-    from sizeguard.pipeline.session import measure
-
-    try:
-        return list(measure(path, symbols=False, mentions=True).artifacts)
-    except SizeguardError as error:
-        return [error]
 
 
 def unpack(

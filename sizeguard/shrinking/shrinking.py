@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from sizeguard.errors import SizeguardError
 from sizeguard.inputs.zips import kept_open
-from sizeguard.shrinking.archive import Archive, is_suspect
+from sizeguard.shrinking.archive import Archive
 from sizeguard.shrinking.choosing import Choices
 from sizeguard.shrinking.members import with_room
 from sizeguard.shrinking.result import Gains, LeftAlone, ShrinkResult, Shrunk, Stripped
@@ -20,6 +20,7 @@ from sizeguard.shrinking.targets import Job, plan
 from sizeguard.snapshot.documents import with_portable_messages
 from sizeguard.snapshot.model import Problem
 from sizeguard.system.files import mapped, replacing, shown
+from sizeguard.system.limits import is_taken_for_a_bomb
 from sizeguard.system.workers import Task, Workers, attempt
 
 PathLike = str | os.PathLike[str]
@@ -57,7 +58,8 @@ def shrink(
     warnings = planned.warnings + [
         f"PyPI refuses {item.name}, which unpacks to over 50 times its size"
         for item in done
-        if item.name.endswith(".whl") and is_suspect(item.new_size, item.new_installed_size)
+        if item.name.endswith(".whl")
+        and is_taken_for_a_bomb(item.new_size, item.new_installed_size)
     ]
     unused = (item for item in choices.drop if item not in choices.used and not run.errors)
     warnings += [f"--drop {shown(item)} matches no file that may go" for item in unused]

@@ -11,6 +11,7 @@ from typing import IO
 
 from sizeguard.errors import INTERRUPTED, ContentError, damaged
 
+DEFLATE_LEVEL = 11  # of libdeflate; 12 takes a quarter longer, and gains a hundredth of a percent
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 # By module. A Zstandard stream may start with a skippable frame, as those of pzstd do.
 _MAGICS = {

@@ -6,6 +6,12 @@ from enum import Enum
 from sizeguard.errors import ContentError, SizeguardError
 
 _LEAST_PER_FILE = 4096  # so that countless empty files use up an allowance too
+PYPI_RATIO, PYPI_RATIO_FROM = 50, 64 << 20
+
+
+def is_taken_for_a_bomb(size: int, unpacked: int) -> bool:
+    """By PyPI, which then refuses the zip."""
+    return unpacked > max(PYPI_RATIO_FROM, PYPI_RATIO * size)
 
 
 class OverLimitError(ContentError):

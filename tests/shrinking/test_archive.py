@@ -14,6 +14,7 @@ from support.wheels import make_wheel
 
 from sizeguard import InputError, shrink
 from sizeguard.shrinking import archive
+from sizeguard.system import limits
 
 LIBRARY = (FIXTURE_BIN / "libsample-dwarf.so").read_bytes()
 TEXT = "".join(f"value_{n} = {n * n % 977}\n" for n in range(2000)).encode()
@@ -226,7 +227,7 @@ def test_a_zip_that_is_signed_or_aligned_is_refused(shrunk, name):
 
 
 def test_shrinking_does_not_make_pypi_refuse_a_wheel(shrunk, monkeypatch, tmp_path):
-    monkeypatch.setattr(archive, "_SUSPECT_SIZE", 100_000)
+    monkeypatch.setattr(limits, "PYPI_RATIO_FROM", 100_000)
     members = recorded({"p/zeros": bytes(900_000), "p/a.py": TEXT})
     result, target = shrunk(members, compression=zipfile.ZIP_STORED)
     assert result.new_installed_size <= 50 * result.new_size < 50 * result.old_size / 2

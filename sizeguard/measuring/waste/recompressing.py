@@ -17,8 +17,9 @@ from zipfile import ZIP_DEFLATED, ZipInfo
 import deflate
 
 from sizeguard.inputs.zips import kept_open, packed_stream
+from sizeguard.system.compression import DEFLATE_LEVEL
 
-_LEVEL, _SAMPLES = 12, 32
+_SAMPLES = 32
 _PIECE, _LARGEST_WHOLE = 24 << 10, 64 << 10  # of the stream
 _WINDOW = 32 << 10
 _LARGEST_SAMPLE = 1 << 20  # unpacked
@@ -60,4 +61,4 @@ def _gains(stream: IO[bytes], piece_size: int, pieces: Counter[int]) -> Iterator
 
 
 def _size(content: bytes) -> int:
-    return len(deflate.deflate_compress(content, _LEVEL))
+    return len(deflate.deflate_compress(content, DEFLATE_LEVEL))

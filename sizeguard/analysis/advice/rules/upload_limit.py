@@ -9,11 +9,12 @@ from sizeguard.analysis.advice.download import Prices
 from sizeguard.analysis.advice.result import Suggestion
 from sizeguard.snapshot.model import Artifact
 from sizeguard.system.grouping import grouped
+from sizeguard.system.limits import PYPI_RATIO, is_taken_for_a_bomb
 from sizeguard.system.wording import exact, short_size
 
 PYPI_FILE_LIMIT = 100 << 20
 _NEAR_LIMIT = 0.8
-_MOST_RATIO, _RATIO_FROM = 50, 64 << 20  # PyPI takes a zip beyond both for a bomb
+
 _NOT_IN_A_PLAN = ("upload-limit", "unoptimized")  # optimizing can gain nothing
 _OTHERWISE = "split the package, or ask PyPI for a higher limit."
 
@@ -42,13 +43,13 @@ def upload_limit(artifact: Artifact) -> Iterator[Suggestion]:
 
 def _too_compressible(artifact: Artifact) -> Iterator[Suggestion]:
     size, installed = artifact.metrics.file_size, artifact.metrics.installed_size
-    if installed > max(_RATIO_FROM, _MOST_RATIO * size):
-        excess = {m.path: m.size - _MOST_RATIO * (m.compressed_size or 0) for m in artifact.members}
+    if is_taken_for_a_bomb(size, installed):
+        excess = {m.path: m.size - PYPI_RATIO * (m.compressed_size or 0) for m in artifact.members}
         yield Suggestion(
             subject=artifact.name,
             certainty="exact",
             evidence=f"It unpacks to {short_size(installed)}, {installed / size:,.1f} times its "
-            f"size. PyPI refuses a wheel that unpacks to over 64 MiB and over {_MOST_RATIO} times "
+            f"size. PyPI refuses a wheel that unpacks to over 64 MiB and over {PYPI_RATIO} times "
             "its size. The cause:",
             names=sorted((p for p in excess if excess[p] > 0), key=lambda p: -excess[p])[:3],
             fix="Ship the largest of these files compressed, or make it when the package runs.",
