@@ -70,7 +70,7 @@ def _given_file(path: Path) -> Source:
 
 def _in_directory(root: Path) -> Iterator[Source | InputError | Unread]:
     seen = set()
-    for path in _entries(root):
+    for path in entries_below(root):
         name = shown(path.relative_to(root).as_posix())
         if not os.path.isfile(path) or (real := path.resolve()) in seen:
             yield Unread(name, "link", 0, _why_not_followed(path, root))
@@ -108,7 +108,7 @@ def _in_its_place(path: Path, name: str) -> Source | InputError | Unread:
     return unread_member(file, head) or Unread(name, "data", file.size, "")
 
 
-def _entries(root: Path) -> Iterator[Path]:
+def entries_below(root: Path) -> Iterator[Path]:
     """All but the folders. Links come last, so a library is measured once, under its real name.
 
     A link to a folder is followed, unless it leads up the tree or into what is read anyway.

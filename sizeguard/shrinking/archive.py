@@ -26,6 +26,7 @@ from sizeguard.system.workers import Task
 
 _SIGNATURE = re.compile(r"[^/]+\.dist-info/RECORD\.(jws|p7s)|META-INF/[^/]+\.SF|AppxSignature\.p7x")
 _UNSAFE_NAME = re.compile(r"^/|^[A-Za-z]:|(^|/)\.\.(/|$)|[\0-\x1f\x7f]")
+_END_FIELDS, _LONGEST_END = 18, 22 + (1 << 16)  # of the record that ends a zip
 _TASK_BYTES, _BYTES_PER_MEMBER, _LEAST_TO_SPLIT = 128 << 10, 512, 1 << 20
 
 
@@ -40,6 +41,8 @@ class Archive:
         self._paths = list(map(path_of, self._entries))
         self._files = {name: n for n, name in enumerate(self._paths) if not name.endswith("/")}
         self._require_plain()
+        self._require_nothing_around()
+        choices.see(self._files)
         self._records = {
             n: self._read(n) for name, n in self._files.items() if RECORD.fullmatch(name)
         }
@@ -76,6 +79,17 @@ class Archive:
             is_unsafe = _UNSAFE_NAME.search(name) or "\0" in entry.orig_filename
             if (self._is_wheel and is_unsafe) or (name.endswith("/") and entry.file_size):
                 raise damaged(f"no file can be installed under the name {name!r}")
+
+    def _require_nothing_around(self) -> None:
+        """The copy would lack it, be it a signature or another zip. Zeros are only padding."""
+        hint = "shrink the plain zip, and add that data to the result"
+        if min((entry.header_offset for entry in self._entries), default=0):
+            raise ContentError("has data before its first member, which would be lost", hint)
+        size = self.path.stat().st_size
+        start = max(0, size - _LONGEST_END)
+        after_mark = Extent(self.path, start, size - start).read().rpartition(b"PK\5\6")[2]
+        if any(after_mark[_END_FIELDS + len(self._comment) :]):
+            raise ContentError("has data after its end, which would be lost", hint)
 
     def unpacking(self) -> Iterator[Task[Any]]:
         """The first task measures it, for the rules on files."""

@@ -65,6 +65,15 @@ class Choices:
         self._globs = {pattern: path_matcher([pattern], folders=True) for pattern in globs}
         self._is_kept = path_matcher(self._keep, folders=True)
         self.hidden = {rule: [*ignore_paths.get(rule, ()), *self._keep] for rule in DROPPABLE_RULES}
+        self.unmatched_keep = self._keep
+
+    def see(self, paths: Collection[str]) -> None:
+        """Note the files of an input. A mistyped --keep would otherwise protect nothing, unseen."""
+        self.unmatched_keep = [
+            pattern
+            for pattern in self.unmatched_keep
+            if not any(map(path_matcher([pattern], folders=True), paths))
+        ]
 
     def reason_to_leave(self, path: str, others: Container[str]) -> str:
         """Empty if there is none. `others` are the paths of all the files."""

@@ -63,6 +63,8 @@ def shrink(
     ]
     unused = (item for item in choices.drop if item not in choices.used and not run.errors)
     warnings += [f"--drop {shown(item)} matches no file that may go" for item in unused]
+    unused = (item for item in choices.unmatched_keep if not run.errors)
+    warnings += [f"--keep {shown(item)} matches no file" for item in unused]
     result = ShrinkResult(artifacts=done, warnings=warnings, errors=run.errors)
     return with_portable_messages(result, [*given, Path(output)])
 
@@ -176,10 +178,12 @@ class _Run:
                 is_stripped = not reason and strip(kind, mapped(source), copy)
         except UnsafeError as error:
             reason = str(error)
+        self._choices.see([job.name])
         if is_stripped:
             reason = self._choices.reason_to_leave(job.name, _OnDisk(job))
         chosen, old = copy if is_stripped and not reason else source, source.stat()
-        with chosen.open("rb") as content, replacing(job.target, old.st_mode) as file:
+        mode = old.st_mode & 0o777  # no setuid bit, as the copy can have another owner
+        with chosen.open("rb") as content, replacing(job.target, mode) as file:
             shutil.copyfileobj(content, file)
             size = file.tell()
         self._advance(self._weights[job])

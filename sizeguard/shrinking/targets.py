@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sizeguard.errors import ContentError, InputError, SizeguardError
-from sizeguard.inputs.discovery import Source, discover, head_of
+from sizeguard.inputs.discovery import Source, discover, entries_below, head_of
 from sizeguard.inputs.sniff import sniff
 from sizeguard.shrinking.stripping import NOT_STRIPPED, STRIPPED_KINDS, has_nothing_to_strip
 from sizeguard.shrinking.zip_writer import OUR_VERSION
-from sizeguard.system.files import mapped, same_file, shown
+from sizeguard.system.files import mapped, same_file, shown, unreadable
 from sizeguard.system.grouping import grouped
+from sizeguard.system.wording import counted
 
+_WHEEL = re.compile(r"(?i)([^./][^/]*/)*[^./][^/]*\.whl")  # with no hidden part
 _PACKAGE = re.compile(r"\.(zip|tar\.gz)$")
 
 
@@ -38,7 +40,12 @@ def plan(paths: Iterable[Path], output: Path) -> Plan:
     found = Plan([], [], [])
     for path in paths:
         if path.is_dir():
-            _add_folder(path, output, found)
+            try:
+                _add_folder(path, output, found)
+            except OSError as error:
+                found.errors.append(unreadable(path, error))
+            except ContentError as error:
+                found.errors.append(error.about(shown(path)))
         else:
             _add(discover(path).items, output, found)
     jobs = list({(job.source.path.resolve(), job.name): job for job in found.jobs}.values())
@@ -62,19 +69,39 @@ def plan(paths: Iterable[Path], output: Path) -> Plan:
 def _add_folder(folder: Path, output: Path, found: Plan) -> None:
     """It stands for its wheels. Only with none does it stand for its zips and binaries."""
     inner = output.resolve()
+    is_apart = not folder.resolve().is_relative_to(inner)
 
     def is_result(path: Path) -> bool:
-        return folder.resolve() in inner.parents and path.parent.resolve().is_relative_to(inner)
+        return is_apart and path.parent.resolve().is_relative_to(inner)
 
-    wheels = [p for p in sorted(folder.rglob("*.whl")) if not (p.is_dir() or is_result(p))]
-    items = [item for wheel in wheels for item in discover(wheel).items]
-    for other in sorted(filter(_PACKAGE.search, os.listdir(folder))) if wheels else ():
-        found.warnings.append(f"{shown(other)} is not a wheel, and was not copied")
-    for item in () if wheels else discover(folder).items:
-        if not isinstance(item, Source) or (_is_wanted(item) and not is_result(item.path)):
-            items.append(item)
-    message = f"{shown(folder)} holds no wheel, zip or binary"
-    _add(items or [InputError(message, "check that the build wrote there")], output, found)
+    files = sorted(path for path in entries_below(folder) if not path.is_dir())
+    # Environments and caches hold other people's wheels, which must not be published.
+    environments = {path.parent for path in files if path.name == "pyvenv.cfg"} - {folder}
+    files = [path for path in files if environments.isdisjoint(path.parents)]
+    wheels = [path for path in files if _WHEEL.fullmatch(path.relative_to(folder).as_posix())]
+    if wheels:
+        items = [item for path in wheels if not is_result(path) for item in discover(path).items]
+        for other in sorted(filter(_PACKAGE.search, os.listdir(folder))) if items else ():
+            found.warnings.append(f"{shown(other)} is not a wheel, and was not copied")
+        message = f"{shown(folder)} holds no wheel but those in {shown(output)}"
+        hint = "name that folder as the input, and another for the results"
+    else:
+        others = {path for path in files if not is_result(path)}
+        items = [
+            item
+            for item in (discover(folder).items if others else ())
+            if not isinstance(item, Source) or (_is_wanted(item) and item.path in others)
+        ]
+        others -= {item.path for item in items if isinstance(item, Source)}
+        if others and any(isinstance(item, Source) for item in items):
+            first = min(others, key=lambda path: (not path.is_symlink(), path))
+            count = counted(len(others), "other file or link", "other files and links")
+            found.warnings.append(
+                f"only zips and binaries were copied, and not {count}, such as {shown(first)}"
+            )
+        message = f"{shown(folder)} holds no wheel, zip or binary"
+        hint = "check that the build wrote there"
+    _add(items or [InputError(message, hint)], output, found)
 
 
 def _is_wanted(source: Source) -> bool:

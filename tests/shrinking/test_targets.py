@@ -43,9 +43,51 @@ def test_a_folder_stands_for_its_wheels_wherever_they_lie(run, wheel, tmp_path):
     assert sorted(files(wheel.parent / "small")) == [NAME, "q-1-py3-none-any.whl"]
 
 
+def test_a_folder_stands_for_all_its_own_wheels_and_no_others(run, wheel, tmp_path):
+    for path in ("build/U.WHL", "far/linked.whl", "build/.tox/t.whl", "build/env/lib/pip.whl"):
+        make_wheel(tmp_path / path, recorded({}))
+    (wheel.parent / "env" / "pyvenv.cfg").touch()
+    (wheel.parent / "._p.whl").write_bytes(b"what macOS leaves on other file systems")
+    (wheel.parent / "mac").symlink_to("../far")
+    assert run("build", "-o", "out").code == 0
+    assert sorted(files(tmp_path / "out")) == ["U.WHL", "linked.whl", NAME]
+
+
+def test_binaries_do_not_stand_in_for_wheels_that_lie_in_the_output(run, wheel, tmp_path):
+    shutil.copy(LIBRARY, tmp_path)
+    result = run(".", "-o", "build")
+    assert (result.code, os.listdir(wheel.parent)) == (2, [NAME])
+    assert "holds no wheel but those in build" in result.err
+
+
+def test_a_link_that_is_not_copied_is_named(run, tmp_path):
+    (tmp_path / "lib").mkdir()
+    shutil.copy(LIBRARY, tmp_path / "lib" / "libx.so.1.2")
+    (tmp_path / "lib" / "a.h").touch()
+    (tmp_path / "lib" / "libx.so.1").symlink_to("libx.so.1.2")
+    assert "not 2 other files and links, such as lib/libx.so.1\n" in run("lib", "-o", "out").err
+
+
+def test_a_keep_that_protects_nothing_is_told(run, wheel):
+    keep = ("--keep", "p/a.so", "--keep", "p/b.so", "--keep", LIBRARY.name)
+    result = run("build", LIBRARY, "-o", "out", *keep)
+    assert result.err == "warning: --keep p/b.so matches no file\n"
+
+
+@pytest.mark.parametrize("name", ["a.zip", NAME])
+def test_data_around_a_zip_is_not_lost(run, wheel, tmp_path, name):
+    plain = wheel.read_bytes()
+    for content, cause in ((plain * 2, "before its first"), (plain + b"seal", "after its end")):
+        (tmp_path / name).write_bytes(content)
+        result = run(name, "-o", "out")
+        assert (result.code, f"{name} has data {cause}" in result.err) == (2, True)
+    (tmp_path / name).write_bytes(plain + bytes(99))
+    assert run(name, "-o", "out").code == 0
+
+
 def test_lone_binaries_keep_their_places_and_modes(run, tmp_path):
     (tmp_path / "tree" / "lib").mkdir(parents=True)
-    os.chmod(shutil.copy(LIBRARY, tmp_path / "tree" / "lib" / "a.so"), 0o750)
+    os.chmod(shutil.copy(LIBRARY, tmp_path / "tree" / "lib" / "a.so"), 0o4750)
     shutil.copy(FIXTURE_BIN / "libsample.a", tmp_path / "tree")
     for _ in range(2):
         result = run("tree", "-o", "out")
@@ -54,7 +96,7 @@ def test_lone_binaries_keep_their_places_and_modes(run, tmp_path):
     assert written["libsample.a"] == (FIXTURE_BIN / "libsample.a").read_bytes()
     assert loaded(written["lib/a.so"]) == loaded(LIBRARY.read_bytes())
     assert len(written["lib/a.so"]) < LIBRARY.stat().st_size
-    assert (tmp_path / "out" / "lib" / "a.so").stat().st_mode & 0o777 == 0o750
+    assert (tmp_path / "out" / "lib" / "a.so").stat().st_mode & 0o7777 == 0o750
 
 
 def test_an_earlier_result_is_replaced(run, wheel, tmp_path):
