@@ -85,6 +85,10 @@ def _add_folder(folder: Path, output: Path, found: Plan) -> None:
             found.warnings.append(f"{shown(other)} is not a wheel, and was not copied")
         message = f"{shown(folder)} holds no wheel but those in {shown(output)}"
         hint = "name that folder as the input, and another for the results"
+    elif built := [path for path in sorted(output.glob("*.whl")) if not _is_our_zip(path)]:
+        # Most back ends write the wheel to dist/, and leave only its parts in build/.
+        items, message = [], f"{shown(folder)} holds no wheel, and {shown(built[0])} is not shrunk"
+        hint = "name the folder of the built wheels as the input, and another for the results"
     else:
         others = {path for path in files if not is_result(path)}
         items = [
@@ -125,12 +129,18 @@ def _add(items: Iterable[Source | InputError], output: Path, found: Plan) -> Non
 
 def _is_replaceable(job: Job) -> bool:
     """Swapped arguments must not cost the only build that has symbols."""
-    with suppress(OSError, ValueError, NotImplementedError, ContentError, zipfile.BadZipFile):
+    with suppress(OSError, ValueError, ContentError):
         kind = sniff(head_of(job.target)) if job.target.is_file() else None
         if kind == job.source.kind == "zip":
-            with zipfile.ZipFile(job.target) as archive:
-                return all(entry.create_version == OUR_VERSION for entry in archive.infolist())
+            return _is_our_zip(job.target)
         if kind == job.source.kind:
             old, new = mapped(job.target), mapped(job.source.path)
             return old == new or (kind in STRIPPED_KINDS and has_nothing_to_strip(kind, old))
+    return False
+
+
+def _is_our_zip(path: Path) -> bool:
+    faults = OSError, ValueError, NotImplementedError, zipfile.BadZipFile
+    with suppress(*faults), zipfile.ZipFile(path) as archive:
+        return all(entry.create_version == OUR_VERSION for entry in archive.infolist())
     return False

@@ -60,6 +60,15 @@ def test_binaries_do_not_stand_in_for_wheels_that_lie_in_the_output(run, wheel, 
     assert "holds no wheel but those in build" in result.err
 
 
+def test_the_parts_of_a_wheel_are_not_copied_to_where_it_was_built(run, wheel, tmp_path):
+    (tmp_path / "parts").mkdir()
+    shutil.copy(LIBRARY, tmp_path / "parts")
+    result = run("parts", "-o", "build")
+    assert (result.code, os.listdir(wheel.parent)) == (2, [NAME])
+    assert f"parts holds no wheel, and build/{NAME} is not shrunk" in result.err
+    assert [run("build", "parts", "-o", "dist").code for _ in range(2)] == [0, 0]
+
+
 def test_a_link_that_is_not_copied_is_named(run, tmp_path):
     (tmp_path / "lib").mkdir()
     shutil.copy(LIBRARY, tmp_path / "lib" / "libx.so.1.2")
