@@ -34,6 +34,10 @@ class Output(NamedTuple):
         """A page groups symbols itself, so no other grouping has to be worked out."""
         return self.format == "html" and not self.summary
 
+    @property
+    def is_saved(self) -> bool:
+        return self.format != "terminal" or bool(self.file or self.summary)
+
     def write(
         self,
         document: Struct,

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sizeguard.formats.library_paths import stored_libraries, stored_names
 from sizeguard.formats.tables import Column, CompileUnits, LineTable, ZeroFilled, as_column
-from sizeguard.measuring.build_signs import build_signs
+from sizeguard.measuring.build_signs import aligned_percent, build_signs
 from sizeguard.measuring.inference import label
 from sizeguard.measuring.missing_names import lacks_local_names, lost_names
 from sizeguard.measuring.parts import Span
@@ -29,6 +29,7 @@ from sizeguard.measuring.waste.optimization import unoptimized_code
 from sizeguard.measuring.waste.repeated_data import repeated_data
 from sizeguard.snapshot.model import (
     Binary,
+    BuildSigns,
     ByteClass,
     LargeSymbol,
     Pieces,
@@ -137,6 +138,8 @@ def _with_pieces(
     if image.compares:
         is_rust = any(found.traits.language == "rust" for found in labels.evidence)
         binary = replace(binary, build_signs=build_signs(program, texts, is_rust))
+    else:  # a report's advice needs only this
+        binary = replace(binary, build_signs=BuildSigns(aligned_percent=aligned_percent(program)))
 
     is_gpu = program.table.reasons == Reason.GPU
     rows = np.flatnonzero(~program.is_symbol & ~is_cut & ~is_gpu & (program.sizes > 0))

@@ -154,9 +154,8 @@ def _measured(
         units = _compile_units(layout, image, twins, options.compile_units)
         lines = _line_table(layout, image, twins, options)
         binary = replace(binary, names=names or binary.names)  # which decides what is inferred
-        if options.compares:
-            toolchain = replace(binary.toolchain, flags=recorded_flags(layout, image))
-            binary = replace(binary, toolchain=toolchain)
+        flags = recorded_flags(layout, image, searches_dwarf=options.compares)
+        binary = replace(binary, toolchain=replace(binary.toolchain, flags=flags))
         binary = replace(binary, crates=audited_crates(layout, image))
         binary = _attributed(
             Image(binary, image, tables, spans), units, lines, options, attributing

@@ -41,11 +41,12 @@ class _Audit(Struct):
     packages: list[_Package]
 
 
-def recorded_flags(layout: Layout, data: memoryview) -> list[str]:
+def recorded_flags(layout: Layout, data: memoryview, searches_dwarf: bool = True) -> list[str]:
     """From `-frecord-gcc-switches`, or else from DWARF. Those of all compile units are joined."""
     commands = set(_section(layout, data, ".GCC.command.line").split(b"\0")) - {b""}
-    with suppress(ContentError):  # damaged DWARF is an error only where its units are asked for
-        commands = commands or set(_PRODUCER.findall(debug_strings(layout, data)))
+    if searches_dwarf and not commands:
+        with suppress(ContentError):  # damaged DWARF is an error only where its units are asked for
+            commands = set(_PRODUCER.findall(debug_strings(layout, data)))
     own = (c[:_LONGEST_COMMAND] for c in commands if b"-fbuilding-libgcc" not in c)
     return sorted({flag for command in own for flag in _flags(command)})[:_MOST_FLAGS]
 
@@ -86,12 +87,16 @@ def build_signs(program: "Program", texts: "Column", is_rust: bool) -> BuildSign
     # A library may spell out one of these messages, whatever the settings are.
     overflows = {kind for part in constants for kind in _RUST_OVERFLOW.findall(part)}
     checks = {"debug assertions": search(_RUST_ASSERTION), "overflow checks": len(overflows) > 1}
-    starts = program.table.addresses[program.is_function]
-    is_telling = image.binary.arch in ("x86", "x86_64") and len(starts) >= _FEWEST_FUNCTIONS
     return BuildSigns(
         rust_compiler=compiler[1].decode() if compiler else None,
         rust_checks=[name for name, is_on in checks.items() if is_on],
-        aligned_percent=100 * int((starts % 16 == 0).sum()) // len(starts) if is_telling else None,
+        aligned_percent=aligned_percent(program),
         texts=texts[:_MOST_TEXTS].tolist(),
         text_count=len(texts),
     )
+
+
+def aligned_percent(program: "Program") -> int | None:
+    starts = program.table.addresses[program.is_function]
+    is_telling = program.image.binary.arch in ("x86", "x86_64") and len(starts) >= _FEWEST_FUNCTIONS
+    return 100 * int((starts % 16 == 0).sum()) // len(starts) if is_telling else None

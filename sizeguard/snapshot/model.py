@@ -111,7 +111,7 @@ class Part(Struct, frozen=True):
 
 
 class BuildSigns(Struct, frozen=True):
-    """What its content shows of how it was built. It serves only to compare builds."""
+    """What its content shows of how it was built."""
 
     rust_compiler: str | None = None  # the start of its commit
     rust_checks: list[str] = []  # "debug assertions" and "overflow checks"
@@ -128,7 +128,7 @@ class Toolchain(Struct, frozen=True):
     build_id: str | None = None  # lower-case hex: GNU build id, Mach-O UUID, or PDB GUID and age
     bits: int | None = None
     byte_order: Literal["little", "big"] | None = None
-    flags: list[str] = []  # those that shape the code; read only where builds may be compared
+    flags: list[str] = []  # those that shape the code; DWARF's only where builds may be compared
 
 
 class _Columns(Struct, frozen=True):
@@ -414,6 +414,7 @@ class Binary(Struct, frozen=True, kw_only=True):
     soname: str | None = None
     page_size: Count | None = None  # the alignment of its segments in the file
     gpu: list[GpuCode] | None = None  # null if it was not measured
+    loose_gpu_size: Count | None = None  # the part of that which is stored plain or with LZ4
     gpu_fault: str | None = None  # why its GPU code could not be read
     unknown: tuple[str, ...] = ()  # values of Unknown; no rule may pass on these
     # The sign that some code or data has lost its name, although `names` has all of a table's.

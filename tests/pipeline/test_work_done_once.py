@@ -124,7 +124,7 @@ def test_either_inflater_gives_the_same_sizes_and_errors(tmp_path):
 
 def test_a_brief_report_has_the_rows_of_a_binary_that_is_not_the_largest_file(tmp_path):
     wheel = make_wheel(tmp_path / "p.zip", {"a.so": LIBRARY, "zeros": PADDING})
-    brief = command.run("report", wheel)
+    brief = command.run("report", wheel.name, cwd=tmp_path)
     # A summary needs the rows of every binary.
-    assert brief == command.run("report", wheel, "--summary", tmp_path / "summary.md")
+    assert brief == command.run("report", wheel.name, "--summary", "summary.md", cwd=tmp_path)
     assert "have a named owner" in brief.out

@@ -4,16 +4,18 @@ from typing import Literal, NamedTuple
 
 # An "own_binary" is one that is not vendored, so that the reader can change how it is compiled.
 # A rule on "files" is one on an artifact that also takes a test for the paths to pass over.
-Scope = Literal["files", "artifact", "binary", "own_binary"]
+# One on "own_binaries" takes all of an artifact's together.
+Scope = Literal["files", "artifact", "binary", "own_binary", "own_binaries"]
 
 
 class AdviceRule(NamedTuple):
     # "module.function" in `rules`. The budget file needs the ids without loading the rules.
     function: str
-    scope: Scope  # the function takes an Artifact or a Subject, and yields Suggestions
+    scope: Scope  # the function takes an Artifact, a Subject or several, and yields Suggestions
     needs_saving: bool = True  # reported only if it saves a noticeable share of the artifact
     is_warning: bool = False  # listed first; its `saving` is an excess, not bytes that a fix saves
     is_droppable: bool = False  # its fix only leaves files out, so `shrink --drop` takes its id
+    is_trial: bool = False  # listed last; only a build shows what it saves
 
 
 ADVICE_RULES = {
@@ -40,6 +42,9 @@ ADVICE_RULES = {
     "uncompressed": AdviceRule("packaging.uncompressed", "artifact"),
     "recompress": AdviceRule("packaging.recompress", "artifact"),
     "gpu-architectures": AdviceRule("code.gpu_architectures", "own_binary"),
+    "build-settings": AdviceRule(
+        "settings.build_settings", "own_binaries", needs_saving=False, is_trial=True
+    ),
     "upload-limit": AdviceRule(
         "upload_limit.upload_limit", "artifact", needs_saving=False, is_warning=True
     ),

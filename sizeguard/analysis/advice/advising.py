@@ -7,7 +7,7 @@ from importlib import import_module
 from msgspec.structs import replace
 
 from sizeguard.analysis.advice import ADVICE_RULES, Scope
-from sizeguard.analysis.advice.commands import shrink_command
+from sizeguard.analysis.advice.commands import located, shrink_command
 from sizeguard.analysis.advice.counting import counted_once, priced
 from sizeguard.analysis.advice.download import Prices
 from sizeguard.analysis.advice.result import Advice, AdviceResult, Suggestion, total
@@ -28,11 +28,13 @@ def advise(
     *,
     ignore: Collection[str] = (),
     ignore_paths: Mapping[str, Collection[str]] | None = None,
+    locations: Mapping[str, str] | None = None,
 ) -> AdviceResult:
     """Return findings, the largest saving first.
 
     `ignore` holds the ids of rules to leave out, and `ignore_paths` has, by rule, the patterns of
-    paths that it is not to look at.
+    paths that it is not to look at. `locations` has, by an artifact's name, the path to print for
+    it in a command.
     """
     paths = ignore_paths or {}
     if unknown := {*ignore, *paths} - set(ADVICE_RULES):
@@ -41,7 +43,7 @@ def advise(
     rules = {rule: path_matcher(paths.get(rule, ()), folders=True) for rule in chosen}
     subjects = _subjects(snapshot)
     findings = [
-        finding
+        replace(finding, fix=located(finding.fix, artifact, locations or {}))
         for artifact in snapshot.artifacts
         for finding in _findings(artifact, _suggestions(artifact, subjects, rules))
     ]
@@ -107,7 +109,7 @@ def _suggestions(
         if subject.artifact is artifact
         and not removed & {subject.binary.path, (subject.binary.path, subject.binary.arch)}
     ]
-    own_ones = (subject for subject in staying if not subject.tools.is_vendored)
+    own_ones = [subject for subject in staying if not subject.tools.is_vendored]
     for siblings in grouped(own_ones, lambda s: (s.binary.format, s.binary.arch)).values():
         for subject in siblings:
             subject.siblings = siblings
@@ -118,6 +120,8 @@ def _suggestions(
         own = () if subject.tools.is_vendored else _run_rules("own_binary", subject, rules)
         for found in (*_run_rules("binary", subject, rules), *own):
             yield replace(found, target=target, artifact=artifact.name, **where)
+    for found in _run_rules("own_binaries", own_ones, rules):
+        yield replace(found, target=artifact.name, artifact=artifact.name)
 
 
 def _fix(artifact: Artifact, found: Suggestion) -> str:
@@ -127,7 +131,9 @@ def _fix(artifact: Artifact, found: Suggestion) -> str:
     return found.fix
 
 
-def _run_rules(scope: Scope, examined: Artifact | Subject, rules: _Rules) -> Iterator[Suggestion]:
+def _run_rules(
+    scope: Scope, examined: Artifact | Subject | list[Subject], rules: _Rules
+) -> Iterator[Suggestion]:
     for name, is_silenced in rules.items():
         rule = ADVICE_RULES[name]
         if rule.scope != scope:
@@ -136,6 +142,8 @@ def _run_rules(scope: Scope, examined: Artifact | Subject, rules: _Rules) -> Ite
         run = getattr(import_module(f"{__package__}.rules.{module}"), function)
         if scope == "files":
             found = run(examined, is_silenced)
+        elif isinstance(examined, list):
+            found = run([item for item in examined if not is_silenced(item.binary.path)])
         elif isinstance(examined, Subject):
             found = () if is_silenced(examined.binary.path) else run(examined)
         else:
@@ -157,5 +165,6 @@ def _noticeable(artifact: Artifact, suggestions: list[Suggestion]) -> Iterator[S
             yield from alike
 
 
-def _rank(advice: Advice) -> tuple[bool, int, int, str]:
-    return not ADVICE_RULES[advice.rule].is_warning, -advice.weight, -advice.saving, advice.target
+def _rank(advice: Advice) -> tuple[bool, bool, int, int, str]:
+    rule = ADVICE_RULES[advice.rule]
+    return not rule.is_warning, rule.is_trial, -advice.weight, -advice.saving, advice.target

@@ -1,6 +1,7 @@
 """The `sizeguard shrink` command, as a fix prints it."""
 
 import shlex
+from collections.abc import Mapping
 
 from sizeguard.snapshot.model import Artifact
 
@@ -11,7 +12,18 @@ def shrink_command(artifact: Artifact, drop: str = "") -> str:
     """In backticks. Empty for a kind of artifact that it does not rewrite."""
     if artifact.kind not in _SHRINKABLE:
         return ""
-    name = "./" * artifact.name.startswith("-") + artifact.name
+    return f"{_start(artifact.name)}{f' --drop {drop}' if drop else ''}`"
+
+
+def located(fix: str, artifact: Artifact, locations: Mapping[str, str]) -> str:
+    """The fix, with the artifact's path in place of its name in the command."""
+    return fix.replace(_start(artifact.name), _start(locations.get(artifact.name, artifact.name)))
+
+
+def _start(path: str) -> str:
+    # `shrink` does not write over what it reads.
+    folder = "smaller" if path.startswith("shrunk/") else "shrunk"
+    path = "./" * path.startswith("-") + path
     # Quoting holds in a shell, but would not keep such a name inside its code span.
-    path = shlex.quote(name) if name.isprintable() and "`" not in name else "FILE"
-    return f"`sizeguard shrink {path} -o shrunk{f' --drop {drop}' if drop else ''}`"
+    word = shlex.quote(path) if path.isprintable() and "`" not in path else "FILE"
+    return f"`sizeguard shrink {word} -o {folder}"

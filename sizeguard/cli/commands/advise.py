@@ -1,6 +1,8 @@
 """`sizeguard advise`"""
 
+import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -9,6 +11,7 @@ from sizeguard.analysis.advice import advising
 from sizeguard.analysis.advice.result import AdviceResult
 from sizeguard.analysis.advice.rules.exports import export_lists
 from sizeguard.budgets import BudgetFile
+from sizeguard.ci.actions import in_actions
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
 from sizeguard.cli.overwriting import Written, require_harmless
@@ -16,7 +19,8 @@ from sizeguard.cli.reading import Reading, budgets_if_any
 from sizeguard.measuring.binary import Options
 from sizeguard.output.views.advice import advice_sheet, advice_view
 from sizeguard.snapshot.model import Snapshot
-from sizeguard.system.files import write_atomically
+from sizeguard.system.files import shown, write_atomically
+from sizeguard.system.portable_paths import is_portable, portable
 
 
 @click.command()
@@ -50,7 +54,7 @@ def advise(
     """
     budgets = budgets_if_any(budgets_path)
     snapshot = reading.measure(paths, Options(graph=True, deflate=True, mentions=True))
-    result = advice_on(snapshot, budgets)
+    result = advice_on(snapshot, budgets, paths, output)
     if snapshot.artifacts:
         output.write(result, lambda: advice_view(result, top), lambda: advice_sheet(result))
     show_problems(result.errors)
@@ -61,12 +65,32 @@ def advise(
     return 0
 
 
-def advice_on(snapshot: Snapshot, budgets: BudgetFile | None) -> AdviceResult:
+def advice_on(
+    snapshot: Snapshot, budgets: BudgetFile | None, paths: Sequence[Path], output: Output
+) -> AdviceResult:
     return advising.advise(
         snapshot,
         ignore=budgets.ignored_advice if budgets else (),
         ignore_paths=budgets.ignored_advice_paths if budgets else None,
+        locations=_locations(snapshot, paths, output.is_saved or in_actions()),
     )
+
+
+def _locations(snapshot: Snapshot, paths: Sequence[Path], is_shared: bool) -> dict[str, str]:
+    """The way to each artifact from here. What may be posted holds no path of this machine."""
+    locations = {}
+    # A name has only as many folders as tell it from the others.
+    folders = dict.fromkeys(folder for path in paths for folder in (path, *path.parents))
+    given = set(paths)
+    for name in (artifact.name for artifact in snapshot.artifacts):
+        files = (folder / name for folder in folders)
+        ours = (file for file in files if not given.isdisjoint((file, *file.parents)))
+        if file := next(filter(os.path.isfile, ours), None):
+            if is_portable(file):
+                locations[name] = portable(file)
+            elif not is_shared:
+                locations[name] = shown(file.as_posix())
+    return locations
 
 
 def _write_lists(result: AdviceResult, folder: Path) -> None:

@@ -109,7 +109,7 @@ def check(
                     (snapshot,) = session.measure(build)
                     result = judge(snapshot)
         # On the screen, stderr tells what went wrong. Whatever is saved has to tell it itself.
-        saved = output.format != "terminal" or bool(output.file or output.summary)
+        saved = output.is_saved
         if result.status == "fail":
             from sizeguard.cli.next_step import Run, with_next_step
 

@@ -90,7 +90,8 @@ def report(
     @cache
     def view(folds: bool) -> list[Block]:
         page = Page(top, grouping, in_full or folds or bool(binary), *_limits(snapshot, budgets))
-        advice = [] if filter or binary else best_advice(advice_on(snapshot, budgets))
+        is_narrowed = filter or binary
+        advice = [] if is_narrowed else best_advice(advice_on(snapshot, budgets, paths, output))
         return report_view(snapshot, page, binary) + advice
 
     def treemap() -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sizeguard.errors import ContentError
-from sizeguard.formats.cuda.fatbin import SECTIONS, Entry, find_embedded, read_section
+from sizeguard.formats.cuda.fatbin import SECTIONS, Entry, Flag, find_embedded, read_section
 from sizeguard.formats.cuda.reader import entries_of
 from sizeguard.measuring.parts import Span
 from sizeguard.snapshot.model import Binary, ByteClass, GpuCode, arch_order
@@ -65,4 +65,6 @@ def with_gpu_sizes(binary: Binary, data: memoryview, spans: Sequence[Span]) -> B
     for entry in entries:
         sizes[entry.arch] += entry.end - entry.start
     gpu = [GpuCode(arch, sizes[arch]) for arch in sorted(sizes, key=arch_order)]
-    return replace(binary, gpu=gpu, metrics=replace(binary.metrics, gpu_size=sizes.total()))
+    loose = sum(entry.end - entry.start for entry in entries if not entry.flags & Flag.ZSTD)
+    metrics = replace(binary.metrics, gpu_size=sizes.total())
+    return replace(binary, gpu=gpu, loose_gpu_size=loose, metrics=metrics)

@@ -12,6 +12,7 @@ _HEDGES = {"exact": "exactly", "estimate": "about", "upper_bound": "at most"}
 _NOTHING = "nothing installed"
 _ROUGHLY = '"Roughly" marks a figure from usual compression ratios, not from compressing the bytes.'
 _PER_ENTRY, _IN_REPORT = 3, 3
+_LONGEST_CODE = 1000  # a command that is cut short does not run
 
 
 def advice_view(result: AdviceResult, top: int) -> list[Block]:
@@ -33,7 +34,9 @@ def advice_view(result: AdviceResult, top: int) -> list[Block]:
 
 def _opening(result: AdviceResult, entries: Sequence[Sequence[Advice]]) -> str:
     warnings = list(dict.fromkeys(entry[0].rule for entry in entries if _is_warning(entry)))
-    changes = [entry for entry in entries if not _is_warning(entry)]
+    changes = [entry for entry in entries if not (_is_warning(entry) or _is_trial(entry))]
+    if all(map(_is_trial, entries)):
+        return "Other build settings may make it smaller; only a build shows by how much."
     if not (changes and (result.total or result.download_total)):
         rules = ", ".join(dict.fromkeys(entry[0].rule for entry in entries))
         return f"{counted(len(entries), 'finding')}, with no saving that can be counted: {rules}."
@@ -41,7 +44,8 @@ def _opening(result: AdviceResult, entries: Sequence[Sequence[Advice]]) -> str:
     first = changes[0][0].rule
     which = f"; the largest is {first}" if changes[1:] else f": {first}"
     also = f", and look at {', '.join(warnings)} first" if warnings else ""
-    return f"{counted(len(changes), 'change')} would save {_saving(savings)}{which}{also}."
+    more = " Other build settings may save more." * any(map(_is_trial, entries))
+    return f"{counted(len(changes), 'change')} would save {_saving(savings)}{which}{also}.{more}"
 
 
 def best_advice(result: AdviceResult) -> list[Block]:
@@ -66,12 +70,20 @@ def _entries(result: AdviceResult) -> list[list[Advice]]:
     entries = grouped(result.findings, lambda finding: (finding.artifact, finding.rule))
     return sorted(
         entries.values(),
-        key=lambda entry: (not _is_warning(entry), -sum(item.weight for item in entry)),
+        key=lambda entry: (
+            not _is_warning(entry),
+            _is_trial(entry),
+            -sum(item.weight for item in entry),
+        ),
     )
 
 
 def _is_warning(entry: Sequence[Advice]) -> bool:
     return ADVICE_RULES[entry[0].rule].is_warning
+
+
+def _is_trial(entry: Sequence[Advice]) -> bool:
+    return ADVICE_RULES[entry[0].rule].is_trial
 
 
 def _saving(findings: Sequence[Advice], alone: bool = False) -> str:
@@ -135,8 +147,9 @@ def _lines(entry: Sequence[Advice]) -> Iterator[Line]:
         yield Line(Toned(f"and {len(rest):,} more ({_sum(rest)})", "dim"), 1)
     for fix in dict.fromkeys(finding.fix for finding in entry[:_PER_ENTRY]):
         yield Line((Toned("Fix: ", "strong"), *_with_code(fix)), 1)
-    if entry[0].caveat:
-        yield Line((Toned("Note: ", "dim"), *_with_code(entry[0].caveat)), 1)
+    # Each finding of a trial is on another language.
+    for caveat in filter(None, (f.caveat for f in (entry if _is_trial(entry) else entry[:1]))):
+        yield Line((Toned("Note: ", "dim"), *_with_code(caveat)), 1)
     if overlap := _overlap(entry):
         yield Line(Toned(f"Other findings count part of this too: {overlap}.", "dim"), 1)
 
@@ -146,4 +159,6 @@ def _place(finding: Advice) -> str:
 
 
 def _with_code(text: str) -> Words:
-    return tuple(Name(span) if n % 2 else span for n, span in enumerate(text.split("`")))
+    return tuple(
+        Name(span, _LONGEST_CODE) if n % 2 else span for n, span in enumerate(text.split("`"))
+    )

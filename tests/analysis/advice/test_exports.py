@@ -150,7 +150,7 @@ def test_the_exports_of_a_dependency_go_with_its_feature(tmp_path):
         return toolchains.build(tmp_path, "rustc", module, link_flags=flags)
 
     size = (path := built("""--cfg 'feature="capi"'""")).stat().st_size
-    (finding,) = advise(measure(path, graph=True)).findings
+    (finding,) = advise(measure(path, graph=True), ignore=["build-settings"]).findings
     assert finding.fix.startswith("Turn off the feature of `squeeze`")
     assert "`--debug-file`" in finding.caveat
     assert size - built("").stat().st_size == pytest.approx(finding.saving, rel=0.1)

@@ -411,7 +411,8 @@ def advice_on(**fields):
 @pytest.mark.parametrize("folder", ["pkg.libs", "pkg/.dylibs", "pkg.dylibs"])
 def test_a_bundled_library_gets_no_advice_on_compiling(folder):
     padded = {"padding": 2 << 20, "page_size": 2 << 20}
-    assert advice_on(path="pkg/libx.so", **padded).keys() == {"identical-code", "padding"}
+    own = advice_on(path="pkg/libx.so", **padded)
+    assert own.keys() == {"identical-code", "padding", "build-settings"}
     (advice,) = advice_on(path=f"{folder}/libx.so", **padded).values()
     assert "bundle a build that was linked with `-Wl,-z,max-page-size=4096`" in advice.fix
 

@@ -46,7 +46,7 @@ def test_a_format_from_a_later_version_gets_no_fix_of_another_format():
     names = [f"f{n}" for n in range(30)]
     binaries = [exporting(names), user("f1"), library(BULK, path="pkg/b.so", padding=1 << 20)]
     rules = {finding.rule for finding in advise(build(*binaries)).findings}
-    assert rules == {"padding", "unused-exports", "thin-dependency"}
+    assert rules == {"padding", "unused-exports", "thin-dependency", "build-settings"}
     later = build(*(replace(binary, format="later") for binary in binaries))
     assert advise(later).findings == []
     assert "later" in render_markdown(report_view(later, Page(10, in_full=True)))

@@ -1,5 +1,6 @@
 """The fixes that print `sizeguard shrink`, run as printed."""
 
+import re
 import shlex
 import zipfile
 
@@ -53,6 +54,49 @@ def test_stripping_a_lone_library_of_any_name(tmp_path, name):
 def test_a_name_cannot_end_the_command(tmp_path):
     (path := tmp_path / "a`b.so").write_bytes(FULL)
     assert advice(path).findings[0].fix.startswith("`sizeguard shrink FILE -o shrunk`")
+
+
+def printed(*arguments):
+    """The words after `sizeguard` of each shrink command on the screen."""
+    lines = in_process.run(*arguments).out.splitlines()
+    found = (re.search(r"sizeguard (shrink .*? -o \w+)", line) for line in lines)
+    return [shlex.split(match[1]) for match in found if match]
+
+
+@pytest.mark.parametrize("verb", ["advise", "report"])
+@pytest.mark.parametrize(
+    "typed", ["dist", "dist/sub/x.so", "dist other", "{}/dist", "../far", "{}/../far", "shrunk"]
+)
+def test_the_command_runs_from_where_it_was_printed(tmp_path, monkeypatch, verb, typed):
+    for folder in ("here/dist/sub", "here/other/sub", "here/shrunk", "far"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "x.so").write_bytes(FULL)
+    monkeypatch.chdir(here := tmp_path / "here")
+    commands = printed(verb, *(word.format(here) for word in typed.split()))
+    assert len({command[1] for command in commands}) == len(typed.split())
+    for number, command in enumerate(commands):
+        assert in_process.run(*command).code == 0
+        written = (here / command[-1] / "x.so").rename(tmp_path / f"{number}.so")
+        assert written.stat().st_size < len(FULL)
+
+
+def test_a_long_command_is_not_cut_short(tmp_path):
+    (path := tmp_path / ("folder" * 20) / "x.so").parent.mkdir()
+    path.write_bytes(FULL)
+    assert printed("advise", ".") == [["shrink", f"{path.parent.name}/x.so", "-o", "shrunk"]]
+
+
+@pytest.mark.parametrize("format", ["json", "markdown", "csv"])
+def test_what_is_saved_has_no_path_of_the_machine(tmp_path, monkeypatch, format):
+    for file in ("here/dist/x.so", "far/y.so"):
+        (tmp_path / file).parent.mkdir(parents=True)
+        (tmp_path / file).write_bytes(FULL)
+    monkeypatch.chdir(tmp_path / "here")
+    paths = (str(tmp_path / folder) for folder in ("here/dist", "far"))
+    text = in_process.run("advise", *paths, "--format", format).out
+    assert "sizeguard shrink dist/x.so " in text
+    assert "sizeguard shrink y.so " in text
+    assert tmp_path.name not in text
 
 
 def test_recompressing(tmp_path):

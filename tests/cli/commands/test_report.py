@@ -32,7 +32,8 @@ def test_a_saved_snapshot_reports_as_its_wheel_does(sizeguard, tmp_path):
     assert json.loads(gzip.decompress(saved.read_bytes()))["artifacts"][0]["labels"] == {
         "cc": "gcc"
     }
-    direct = sizeguard("report", DEMO_WHEEL, "--by", "template", "--label", "cc=gcc")
+    options = ("--by", "template", "--label", "cc=gcc")
+    direct = sizeguard("report", DEMO_WHEEL.name, *options, cwd=DEMO_WHEEL.parent)
     assert sizeguard("report", saved, "--by", "template").out == direct.out
 
 
