@@ -292,8 +292,7 @@ def test_the_exports_that_a_host_calls_are_not_called_unused(tmp_path):
     source = wasm.SOURCE + many(700, "return x + #;", "a_long_name_" * 4)
     for how, rules in (("static", []), ("side", ["unused-exports"])):
         path = wasm.build(tmp_path / "m.wasm", how, source, ldflags=STRIP)
-        advice = api.advise(api.measure(path), ignore=["build-settings"])
-        assert [finding.rule for finding in advice.findings] == rules
+        assert [finding.rule for finding in api.advise(api.measure(path)).findings] == rules
 
 
 @pytest.mark.parametrize(

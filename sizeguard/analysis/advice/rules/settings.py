@@ -13,6 +13,7 @@ _LEAST_CODE = 4096  # less than a page may gain nothing, whatever the settings
 _NOTICEABLE = 0.002  # of the artifact, for the code of one language
 _LEAST_LOOSE = 0.1  # of the GPU code; nvcc leaves what would not shrink as it is
 _MOST_NAMED = 3
+_NATIVE = ("elf", "macho", "pe")
 _FOR_SIZE = {"-Os", "-Oz"}
 # Percent of the functions. Rust's standard library comes compiled for speed, and raises the share.
 _ALIGNED_FOR_SIZE, _RUST_ALIGNED_FOR_SIZE, _ALIGNED_FOR_SPEED = 30, 70, 80
@@ -46,8 +47,10 @@ _TRIALS = {
 
 
 def build_settings(subjects: Sequence[Subject]) -> Iterator[Suggestion]:
-    hosts = (s for s in subjects if s.tools.linker and s.tools.language.name in _TRIALS)
-    untuned = (s for s in hosts if _code(s) >= _LEAST_CODE and not _is_built_for_size(s))
+    hosts = (s for s in subjects if s.binary.format in _NATIVE and s.tools.language.name in _TRIALS)
+    untuned = (
+        s for s in hosts if s.tools.linker and _code(s) >= _LEAST_CODE and not _is_built_for_size(s)
+    )
     for language, alike in grouped(untuned, lambda s: s.tools.language.name).items():
         if sum(map(_code, alike)) >= _NOTICEABLE * alike[0].artifact.metrics.installed_size:
             yield _for_host_code(_TRIALS[language], sorted(alike, key=_code, reverse=True))
