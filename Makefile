@@ -14,7 +14,7 @@ GATE_REPORT := build/size-report.md
 # Compiling sizeguard anew on each run would slow every test.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-windows quick slow screens lint fuzz fuzz-guided bench bench-history accuracy fixtures ladder wheel gate footprint system-packages ladder-packages
+.PHONY: demo test test-windows quick slow screens lint fuzz fuzz-guided bench bench-history bench-tune accuracy fixtures ladder wheel gate footprint system-packages ladder-packages
 
 demo: $(VENV)/.installed
 	@printf '== Why did it grow? (sizeguard diff)\n'
@@ -62,6 +62,9 @@ bench: $(VENV)/.installed-dev system-packages
 
 bench-history: $(VENV)/.installed-dev system-packages wheel
 	$(BIN)/python -m benchmarks.history build/dist/*.whl
+
+bench-tune: $(VENV)/.installed system-packages
+	$(BIN)/python -m benchmarks.tuning $(PROJECTS)
 
 accuracy: $(VENV)/.installed-dev system-packages
 	PYTHONPATH=tests $(BIN)/python -m benchmarks.accuracy $(TABLES)

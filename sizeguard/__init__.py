@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from sizeguard.snapshot.model import Group as Group
     from sizeguard.snapshot.model import Measurement as Measurement
     from sizeguard.snapshot.model import Snapshot as Snapshot
+    from sizeguard.tuning.result import TuneResult as TuneResult
+    from sizeguard.tuning.tuning import tune as tune
 
 # Each is imported on first use, since every command starts by importing this package.
 _NAMES_BY_MODULE = {
@@ -58,6 +60,8 @@ _NAMES_BY_MODULE = {
     "snapshot.documents": ("to_json",),
     "snapshot.measurements": ("load_measurements",),
     "snapshot.model": ("Artifact", "Binary", "Group", "Measurement", "Snapshot"),
+    "tuning.result": ("TuneResult",),
+    "tuning.tuning": ("tune",),
 }
 _MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
 __all__ = sorted([*_MODULES, "__version__"])

@@ -16,7 +16,7 @@ from sizeguard.errors import SizeguardError
 from sizeguard.system.files import is_closed_pipe
 
 # Each command, and the module that holds it.
-_ALONE = "report check diff why steps advise shrink budget comment history"
+_ALONE = "report check diff why steps advise shrink tune budget comment history"
 COMMANDS = {name: f"commands.{name}" for name in _ALONE.split()}
 COMMANDS |= {"dashboard": "commands.history", "cache": "published"}
 

@@ -13,6 +13,7 @@ from sizeguard.budgets.checking.result import CheckResult
 from sizeguard.history.export import History
 from sizeguard.shrinking.result import ShrinkResult
 from sizeguard.snapshot.model import Snapshot
+from sizeguard.tuning.result import TuneResult
 
 DOCUMENTS = {
     "report": Snapshot,
@@ -22,6 +23,7 @@ DOCUMENTS = {
     "diff": Diff,
     "shrink": ShrinkResult,
     "steps": Steps,
+    "tune": TuneResult,
     "why": Why,
 }
 

@@ -19,7 +19,7 @@ from sizeguard.shrinking.stripping.rewriting import UnsafeError
 from sizeguard.shrinking.targets import Job, plan
 from sizeguard.snapshot.documents import with_portable_messages
 from sizeguard.snapshot.model import Problem
-from sizeguard.system.files import mapped, replacing, shown
+from sizeguard.system.files import mapped, replacing, scratch_folder, shown
 from sizeguard.system.limits import is_taken_for_a_bomb
 from sizeguard.system.workers import Task, Workers, attempt
 
@@ -50,7 +50,7 @@ def shrink(
     patterns = ([texts] if isinstance(texts, str) else list(texts) for texts in (drop, keep))
     choices = Choices(next(patterns), next(patterns), ignore_paths or {})
     planned = plan(given, Path(output))
-    with _scratch_folder() as scratch, Workers(jobs or 0) as workers:
+    with scratch_folder() as scratch, Workers(jobs or 0) as workers:
         run = _Run(workers, choices, Path(scratch), keep_going, progress)
         for error in planned.errors:
             run.fail(error)
@@ -67,14 +67,6 @@ def shrink(
     warnings += [f"--keep {shown(item)} matches no file" for item in unused]
     result = ShrinkResult(artifacts=done, warnings=warnings, errors=run.errors)
     return with_portable_messages(result, [*given, Path(output)])
-
-
-def _scratch_folder() -> tempfile.TemporaryDirectory[str]:
-    try:
-        return tempfile.TemporaryDirectory(prefix="sizeguard-", ignore_cleanup_errors=True)
-    except OSError as error:
-        message = f"no temporary folder can be made: {error.strerror}"
-        raise SizeguardError(message, "TMPDIR names another place for it") from error
 
 
 class _Run:

@@ -20,22 +20,26 @@ _STRAY_IN_NAME = re.compile(
 def load_measurements(path: str | os.PathLike[str]) -> dict[str, Measurement]:
     """Raise InputError for a file that does not give each name one finite value."""
     try:
-        document = _decode(read_text(path))
-        if isinstance(document, dict) and "benchmarks" in document:
-            pairs = list(_google_benchmark(_entries(document["benchmarks"])))
-        else:
-            # PowerShell writes a list of one as the object alone.
-            entries = _entries([document] if isinstance(document, dict) else document)
-            pairs = [_plain(entry, number) for number, entry in enumerate(entries, 1)]
-        measurements: dict[str, Measurement] = {}
-        for name, measurement in pairs:
-            if measurements.setdefault(name, measurement) != measurement:
-                raise ContentError(f"gives {name} twice", "give each figure its own name")
-        if not measurements:
-            raise ContentError("holds no measurements", "check that the benchmark ran")
-        return measurements
+        return parse_measurements(read_text(path))
     except ContentError as error:
         raise error.about(os.fspath(path)) from None
+
+
+def parse_measurements(text: str) -> dict[str, Measurement]:
+    document = _decode(text)
+    if isinstance(document, dict) and "benchmarks" in document:
+        pairs = list(_google_benchmark(_entries(document["benchmarks"])))
+    else:
+        # PowerShell writes a list of one as the object alone.
+        entries = _entries([document] if isinstance(document, dict) else document)
+        pairs = [_plain(entry, number) for number, entry in enumerate(entries, 1)]
+    measurements: dict[str, Measurement] = {}
+    for name, measurement in pairs:
+        if measurements.setdefault(name, measurement) != measurement:
+            raise ContentError(f"gives {name} twice", "give each figure its own name")
+    if not measurements:
+        raise ContentError("holds no measurements", "check that the benchmark ran")
+    return measurements
 
 
 def merge_measurements(paths: Iterable[str | os.PathLike[str]]) -> dict[str, Measurement]:

@@ -15,6 +15,8 @@ from sizeguard.errors import InputError, SizeguardError
 from sizeguard.system.compression import decompressed
 
 if TYPE_CHECKING:
+    from tempfile import TemporaryDirectory
+
     from _typeshed import WriteableBuffer
 
 CHUNK = 1 << 20
@@ -175,6 +177,16 @@ def replacing(path: Path, mode: int | None = None) -> Iterator[IO[bytes]]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise SizeguardError(f"{path} cannot be written: {error.strerror or error}") from error
+
+
+def scratch_folder() -> "TemporaryDirectory[str]":
+    from tempfile import TemporaryDirectory
+
+    try:
+        return TemporaryDirectory(prefix="sizeguard-", ignore_cleanup_errors=True)
+    except OSError as error:
+        message = f"no temporary folder can be made: {error.strerror}"
+        raise SizeguardError(message, "TMPDIR names another place for it") from error
 
 
 def is_closed_pipe(error: OSError) -> bool:

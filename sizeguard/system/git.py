@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from subprocess import PIPE
 from typing import NamedTuple
 
@@ -40,12 +41,14 @@ class TooLargeError(GitError):
 
 
 class Git(NamedTuple):
-    """The repository of the working directory, unless `env` names another."""
+    """The repository of the working directory, unless `env` or `folder` names another."""
 
     env: Mapping[str, str] = {}
+    folder: Path | None = None
 
     def run(self, *arguments: str, stdin: bytes = b"", settings: Sequence[str] = ()) -> bytes:
         options = [word for setting in settings for word in ("-c", setting)]
+        options += ["-C", str(self.folder)] if self.folder else []
         command, env = ["git", *options, *arguments], {**os.environ, **_UNATTENDED, **self.env}
         try:
             with running("git", command, stdin=PIPE, stdout=PIPE, stderr=PIPE, env=env) as git:

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -16,7 +17,7 @@ _GRACE_SECONDS = 2
 
 @contextmanager
 def running(
-    name: str, command: Sequence[str], **options: Any
+    name: str, command: str | Sequence[str], **options: Any
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """As `Popen`, but an exception in the block ends the program and all that it has started.
 
@@ -44,9 +45,14 @@ def _end_with_helpers(process: "subprocess.Popen[bytes]") -> None:
         return
     try:
         # Asked first, git removes its lock files, which would block every later fetch.
-        with suppress(OSError, subprocess.TimeoutExpired):
+        # So does Ninja stop its compilers, which are in groups of their own.
+        with suppress(OSError):
             os.killpg(process.pid, signal.SIGTERM)
-            process.wait(_GRACE_SECONDS)
+            deadline = time.monotonic() + _GRACE_SECONDS
+            while time.monotonic() < deadline:
+                process.poll()
+                os.killpg(process.pid, 0)  # which raises once all have ended
+                time.sleep(0.01)
     finally:
         with suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)

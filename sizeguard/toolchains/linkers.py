@@ -83,7 +83,8 @@ class Linker(Struct, frozen=True, kw_only=True):
 
 
 def _version_script(names: Sequence[str]) -> str:
-    listed = "".join(f'    "{name}";\n' for name in names)
+    """A name that ends in `*` is a pattern, which quotes would spoil."""
+    listed = "".join(f"    {n};\n" if n.endswith("*") else f'    "{n}";\n' for n in names)
     return "{\n" + (f"  global:\n{listed}" if names else "") + "  local: *;\n};\n"
 
 

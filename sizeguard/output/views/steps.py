@@ -10,7 +10,7 @@ from sizeguard.output.views.common.sentence import moved
 from sizeguard.snapshot.model import Measurement
 from sizeguard.system.wording import counted, exact, percent, readable, short_size, signed
 
-_FIGURES = ("file_size", "gain", "total_gain", "text_size", "symbol_tables", "unwind", "exports")
+FIGURES = ("file_size", "gain", "total_gain", "text_size", "symbol_tables", "unwind", "exports")
 
 
 def steps_view(result: Steps) -> list[Block]:
@@ -19,8 +19,8 @@ def steps_view(result: Steps) -> list[Block]:
         (
             Name(step.name),
             exact(step.file_size),
-            "" if step.gain is None else _gain(step.gain, step.file_size + step.gain),
-            "" if step.gain is None else _gain(step.total_gain, first.file_size),
+            "" if step.gain is None else gain_of(step.gain, step.file_size + step.gain),
+            "" if step.gain is None else gain_of(step.total_gain, first.file_size),
             readable(step.text_size, "bytes"),
             short_size(step.symbol_tables),
             short_size(step.unwind),
@@ -35,17 +35,17 @@ def steps_view(result: Steps) -> list[Block]:
         for verb, more, fewer in ((" adds ", after, before), (" drops ", before, after)):
             if names := sorted(set(more.dependencies) - set(fewer.dependencies)):
                 blocks.append(Line((Name(after.name), verb, *listed(names, 5))))
-    return blocks + _measurements(result.steps)
+    return blocks + measurement_table(result.steps)
 
 
 def steps_sheet(result: Steps) -> Sheet:
     names = _measurement_names(result.steps)
     return Sheet(
-        ("name", *_FIGURES, "dependencies", *(f"measurements.{name}" for name in names)),
+        ("name", *FIGURES, "dependencies", *(f"measurements.{name}" for name in names)),
         [
             (
                 step.name,
-                *(getattr(step, figure) for figure in _FIGURES),
+                *(getattr(step, figure) for figure in FIGURES),
                 len(step.dependencies),
                 *(step.measurements[n].value if n in step.measurements else None for n in names),
             )
@@ -69,7 +69,7 @@ def _sentence(steps: Sequence[Step]) -> Inline:
     return f"{said}; ", Name(best.name), did
 
 
-def _gain(gain: int, before: int) -> str:
+def gain_of(gain: int, before: int) -> str:
     return f"{exact(gain)} ({percent(gain, before)})"
 
 
@@ -77,7 +77,7 @@ def _measurement_names(steps: Sequence[Step]) -> list[str]:
     return list(dict.fromkeys(name for step in steps for name in step.measurements))
 
 
-def _measurements(steps: Sequence[Step]) -> list[Block]:
+def measurement_table(steps: Sequence[Step], *, with_total: bool = True) -> list[Block]:
     """Steps run across here: a benchmark suite has more figures than a screen has columns."""
     rows: list[Row] = []
     for name in _measurement_names(steps):
@@ -89,9 +89,10 @@ def _measurements(steps: Sequence[Step]) -> list[Block]:
         if first and last and first.unit == last.unit:
             delta = last.value - first.value
             change = signed(delta, percent(delta, abs(first.value)))
-        rows.append((Name(name), Name(unit) if unit else "", *cells, change))
-    headers: list[str | Name] = ["Measurement", "Unit", *(Name(s.name) for s in steps), "In total"]
-    return [Table(headers, "ll" + "r" * (len(steps) + 1), rows)] if rows else []
+        rows.append((Name(name), Name(unit) if unit else "", *cells, *[change] * with_total))
+    headers: list[str | Name] = ["Measurement", "Unit", *(Name(step.name) for step in steps)]
+    headers += ["In total"] * with_total
+    return [Table(headers, "ll".ljust(len(headers), "r"), rows)] if rows else []
 
 
 def _measured(item: Measurement | None, unit: str) -> Inline:

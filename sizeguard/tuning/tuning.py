@@ -1,0 +1,331 @@
+"""`tune`: try each step on top of those kept so far, and write what is best after each."""
+
+import os
+import platform
+import shutil
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sizeguard.analysis.steps import steps as steps_of
+from sizeguard.errors import InputError, SizeguardError
+from sizeguard.pipeline.session import measure
+from sizeguard.snapshot.model import Artifact, Snapshot
+from sizeguard.system.files import scratch_folder, shown
+from sizeguard.system.portable_paths import without_machine_paths
+from sizeguard.system.wording import percent
+from sizeguard.toolchains import tools_of
+from sizeguard.toolchains.compilers import RUSTC, BuildStep, compiler_of
+from sizeguard.tuning.building import Builder
+from sizeguard.tuning.installing import Installed, Trying
+from sizeguard.tuning.output import OutputFolder
+from sizeguard.tuning.patches import Patch, Target, cargo_profile, patch_for, settings_of
+from sizeguard.tuning.project import Project
+from sizeguard.tuning.promises import broken_promise, needed_exports, reason_not_to_try
+from sizeguard.tuning.result import PATCH, Outcome, Trial, TuneResult
+from sizeguard.tuning.running import StepError
+from sizeguard.tuning.timing import Figures, compared
+
+PathLike = str | os.PathLike[str]
+# The result so far, the step that starts now, and the seconds that are left.
+Progress = Callable[[TuneResult | None, str, float | None], None]
+_LEAST_GAIN = 0.002  # of the wheel; a flag that gains less is not worth having
+_LEAST_FOR_A_LINKER = 0.01
+
+
+def tune(
+    project: PathLike,
+    output: PathLike,
+    *,
+    test: str | None = None,
+    bench: str | None = None,
+    max_slowdown: float | None = 0.05,
+    max_builds: int = 12,
+    test_requires: Iterable[str] = (),
+    isolated: bool = True,
+    progress: Progress | None = None,
+) -> TuneResult:
+    """Build copies of a project or sdist with other settings, which runs the project's code.
+
+    `test` and `bench` are shell commands. `max_slowdown` is a share, or None to allow any. After
+    each step, the folder `output` has the best wheel so far, its patch, the logs and the result.
+    Before each, `progress` is called with that result, the step's name and the seconds left.
+    """
+    source = Path(project)
+    if str(project).startswith("pypi:") and not source.exists():
+        hint = "download its sdist yourself, and name that file"
+        raise InputError(f"{shown(project)} is not built: a build runs the project's code", hint)
+    if max_builds < 2:
+        raise SizeguardError("at least two builds are needed, to compare anything")
+    folder = OutputFolder(Path(output), source)
+    with scratch_folder() as name:
+        scratch = Path(name).resolve()
+        copy = Project(source, scratch, folder.path)
+        commands = [command for command in (test, bench) if command]
+        trying = Trying(copy, scratch, commands, list(test_requires), isolated=isolated)
+        tools = _Tools(copy, Builder(copy, scratch, isolated=isolated), trying, folder, scratch)
+        climb = _Climb(tools, _Rules(test, bench, max_slowdown, max_builds), progress)
+        return climb.run(shown(source))
+
+
+class _Tools(NamedTuple):
+    project: Project
+    builder: Builder
+    trying: Trying
+    output: OutputFolder
+    scratch: Path
+
+
+class _Rules(NamedTuple):
+    test: str | None
+    bench: str | None
+    max_slowdown: float | None
+    max_builds: int
+
+
+class _Build(NamedTuple):
+    steps: Sequence[BuildStep]
+    patch: Patch
+    wheel: Path
+    snapshot: Snapshot
+
+    @property
+    def artifact(self) -> Artifact:
+        return self.snapshot.artifacts[0]
+
+
+class _Climb:
+    _start: _Build
+    _best: _Build
+    _installed: Installed  # the starting build
+    _target: Target
+    _result: TuneResult
+
+    def __init__(self, tools: _Tools, rules: _Rules, progress: Progress | None) -> None:
+        self._tools, self._rules = tools, rules
+        self._progress = progress or (lambda *_: None)
+        self._builds, self._began = 0, time.monotonic()
+
+    def run(self, name: str) -> TuneResult:
+        self._progress(None, "start", None)
+        log = self._next_log("start")
+        try:
+            self._begin(log)
+        except StepError as error:
+            message = f"{name} cannot be tuned: with no change, {self._portable(error)}"
+            raise InputError(message, f"see {shown(log)}") from None
+        waiting, gainless = self._planned(), []
+        while waiting:
+            step = waiting.pop(0)
+            self._announce(step.name, len(waiting) + 2)
+            trial = self._try(step)
+            self._add(trial)
+            if trial.outcome == "no_gain" and step.kind == "lto":
+                gainless.append(step)
+            # LTO inlines more at -O3, and can gain at a lower level where it did not before.
+            if not waiting and any(kept.kind == "level" for kept in self._best.steps):
+                has_room = self._builds + 2 <= self._rules.max_builds and step not in gainless
+                waiting, gainless = gainless * has_room, []
+        if self._best.steps and self._result.trials[-1].outcome != "kept":
+            self._announce("final", 1)
+            self._add(self._final())
+        self._result = replace(self._result, is_complete=True)
+        self._tools.output.save(self._result)
+        return self._result
+
+    def _begin(self, log: Path) -> None:
+        self._start = self._best = self._built([], Patch({}), log)
+        artifact = self._start.artifact
+        self._tools.output.require_free(self._start.wheel.name)
+        own = [b for b in artifact.binaries if not tools_of(b, artifact).is_vendored]
+        tools = tools_of(own[0], artifact) if own else None
+        if not (
+            tools and tools.linker and artifact.wheel and (compiler := compiler_of(own[0], tools))
+        ):
+            raise StepError("its wheel has no C, C++ or Rust code of its own")
+        exports = tools.linker.export_list
+        listed = f"python-exports.{exports.suffix}", exports.text(needed_exports(artifact))
+        tag = artifact.wheel.tags[0].rpartition("-")[2]
+        self._target, self._own = Target(tools.back_end.name, compiler, tag, listed), own
+        self._installed = self._checked(self._start, log)
+        measurements: Figures = {}
+        speed = None
+        if self._rules.bench:
+            self._tools.trying.bench(self._rules.bench, self._installed)  # which warms the caches
+            # Against itself, which shows what the noise alone can do.
+            runner = partial(self._tools.trying.bench, self._rules.bench, self._installed)
+            speed, measurements = compared(runner, runner, None)
+            speed = replace(speed, slowdown=0, noise=max(speed.noise, abs(speed.slowdown)))
+        toolchain = {
+            "back_end": tools.back_end.name or artifact.wheel.generator or "unknown",
+            "compiler": own[0].toolchain.compiler or compiler.name,
+            "platform": tag,
+            "python": platform.python_version(),
+        } | ({"linker": linker} if (linker := own[0].toolchain.linker) else {})
+        self._result = TuneResult(
+            project=artifact.wheel.distribution,
+            toolchain=toolchain,
+            max_slowdown=self._rules.max_slowdown,
+            trials=[],
+            wheel=self._start.wheel.name,
+        )
+        trial = Trial(name="start", outcome="start", speed=speed, log=self._tools.output.named(log))
+        self._add(self._with_figures(trial, self._start, measurements))
+
+    def _planned(self) -> list[BuildStep]:
+        """The steps to build. The others are recorded, each with its reason."""
+        usable: dict[str, BuildStep] = {}
+        reasons = {}
+        for step in self._target.compiler.steps:
+            if step.name not in usable:
+                reasons[step.name] = self._reason_not_to_try(step)
+                usable |= {} if reasons[step.name] else {step.name: step}
+        room = max(1, self._rules.max_builds - 2)  # the first build, and the last
+        for step in sorted(usable.values(), key=lambda step: -step.worth)[room:]:
+            reasons[usable.pop(step.name).name] = "--max-builds leaves no room for it"
+        for name, reason in reasons.items():
+            if reason:
+                self._add(Trial(name=name, outcome="not_tried", reason=reason))
+        return list(usable.values())
+
+    def _reason_not_to_try(self, step: BuildStep) -> str:
+        project = self._tools.project
+        if step.linker and not shutil.which(step.linker):
+            return "no linker that can do it is installed"
+        if step.kind == "exports" and project.text(project.path(self._target.export_list[0])):
+            return "it has an export list already"
+        if step.profile and self._target.compiler is RUSTC:
+            key, value = step.profile
+            has = cargo_profile(project)[2].get(key)
+            if has == value or (key, has) == ("lto", True):
+                return "the profile has it already"
+        return reason_not_to_try(step, self._start.artifact, self._own)
+
+    def _try(self, step: BuildStep) -> Trial:
+        log, rules = self._next_log(step.name), self._rules
+        settings = settings_of(step, self._target.export_list[0])
+        trial = Trial(
+            name=step.name, outcome="kept", settings=settings, log=self._tools.output.named(log)
+        )
+        steps = [*(s for s in self._best.steps if not s.kind == step.kind == "level"), step]
+        failure: Outcome = "build_failed"
+        try:
+            build = self._built(steps, patch_for(self._tools.project, self._target, steps), log)
+            trial, failure = self._with_figures(trial, build), "test_failed"
+            if objection := self._objection(step, build):
+                return replace(trial, outcome=objection[0], reason=objection[1])
+            installed = self._checked(build, log)
+            trial = self._timed(trial, step, build, installed)
+        except StepError as error:
+            return replace(trial, outcome=failure, reason=self._portable(error))
+        if step.kind == "level" and not rules.bench:
+            return replace(
+                trial, outcome="not_timed", reason="it can cost speed, and there is no --bench"
+            )
+        limit, speed = rules.max_slowdown, trial.speed
+        if speed and limit is not None and speed.slowdown > limit:
+            worse, allowed = percent(speed.slowdown, 1), percent(limit, 1)
+            reason = f"{speed.figure} is {worse} worse, and {allowed} is allowed"
+            return replace(trial, outcome="too_slow", reason=reason)
+        self._best = build
+        return trial
+
+    def _objection(self, step: BuildStep, build: _Build) -> tuple[Outcome, str] | None:
+        old, new = self._best.artifact, build.artifact
+        if [b.classes for b in old.binaries] == [b.classes for b in new.binaries]:
+            return "no_effect", "the project has it already, or its own flags win"
+        if broken := broken_promise(self._start.artifact, new, (self._start.wheel, build.wheel)):
+            return "changes_wheel", broken
+        least = _LEAST_FOR_A_LINKER if step.linker else _LEAST_GAIN
+        if new.metrics.file_size > (1 - least) * old.metrics.file_size:
+            return "no_gain", f"it gains less than {percent(least, 1)}"
+        return None
+
+    def _timed(self, trial: Trial, step: BuildStep, build: _Build, installed: Installed) -> Trial:
+        earlier = self._result.best
+        if (
+            step.kind == "strip" and earlier.figures
+        ):  # the code is the same, so noise must not refuse it
+            trial = self._with_figures(trial, build, earlier.figures.measurements)
+            return replace(trial, speed=earlier.speed)
+        if not (command := self._rules.bench):
+            return trial
+        start = self._installed._replace(log=installed.log)
+        runners = (partial(self._tools.trying.bench, command, side) for side in (start, installed))
+        speed, measurements = compared(next(runners), next(runners), self._rules.max_slowdown)
+        return replace(self._with_figures(trial, build, measurements), speed=speed)
+
+    def _final(self) -> Trial:
+        log, best = self._next_log("final"), self._result.best
+        trial = Trial(
+            name="final", outcome="final", speed=best.speed, log=self._tools.output.named(log)
+        )
+        try:
+            build = self._built(self._best.steps, self._best.patch, log)
+            self._checked(build, log)
+        except StepError as error:
+            message = f"the patch passed once, but on a fresh copy {self._portable(error)}"
+            raise SizeguardError(message, f"see {shown(log)}") from None
+        trial = self._with_figures(trial, build, best.figures.measurements if best.figures else {})
+        self._best = build
+        return trial
+
+    def _built(self, steps: Sequence[BuildStep], patch: Patch, log: Path) -> _Build:
+        folder = self._tools.scratch / f"{self._builds:03}"
+        wheel = self._tools.builder.build(patch, folder, log)
+        # Only the first needs names, to tell what its exports are for.
+        snapshot = measure(wheel, symbols=not steps, mentions=not steps, keep_going=True)
+        if snapshot.errors:
+            raise StepError(snapshot.errors[0].message)
+        return _Build(steps, patch, wheel, snapshot)
+
+    def _checked(self, build: _Build, log: Path) -> Installed:
+        # Those between the starting build and this one are no longer needed.
+        for folder in self._tools.scratch.glob("[0-9]*/*/"):
+            if folder.parent != self._start.wheel.parent:
+                shutil.rmtree(folder, ignore_errors=True)
+        trying = self._tools.trying
+        installed = trying.install(build.wheel, self._start.artifact, build.wheel.parent, log)
+        if self._rules.test:
+            trying.test(self._rules.test, installed)
+        return installed
+
+    def _with_figures(
+        self, trial: Trial, build: _Build, measurements: Figures | None = None
+    ) -> Trial:
+        builds = {"": self._start.snapshot, " ": self._best.snapshot} if build.steps else {}
+        figures = steps_of({**builds, trial.name: build.snapshot}).steps[-1]
+        labels = self._result.toolchain | {"stage": trial.name}
+        return replace(
+            trial, figures=replace(figures, labels=labels, measurements=measurements or {})
+        )
+
+    def _add(self, trial: Trial) -> None:
+        best, output = self._best, self._tools.output
+        self._result = replace(
+            self._result,
+            trials=[*self._result.trials, trial],
+            wheel=best.wheel.name,
+            patch=PATCH if best.steps else None,
+            environment=dict(best.patch.environment),
+            notes=[*self._tools.trying.notes, *best.patch.notes],
+        )
+        output.save(self._result, best.wheel, best.patch.text(self._tools.project))
+
+    def _next_log(self, name: str) -> Path:
+        self._builds += 1
+        return self._tools.output.log(self._builds, name)
+
+    def _announce(self, name: str, builds_left: int) -> None:
+        each = (time.monotonic() - self._began) / self._builds
+        self._progress(self._result, name, each * builds_left)
+
+    def _portable(self, error: StepError) -> str:
+        scratch = self._tools.scratch
+        return without_machine_paths(
+            str(error).replace(f"{scratch / 'source'}{os.sep}", ""), [scratch]
+        )
