@@ -141,7 +141,8 @@ class Trying:
     def _load(self, artifact: Artifact, installed: Installed) -> None:
         names = list(_loadable(artifact)) if self._loading is None else self._loading
         report = self._scratch / "loaded"
-        command = (self._environment.python, "-P", "-c", _IMPORT, report, installed.site, *names)
+        python, site = str(self._environment.python), str(installed.site)
+        command = [python, "-P", "-c", _IMPORT, str(report), site, *names]
         self._run("importing it", command, installed._replace(cwd=installed.site.parent))
         loaded = report.read_text("utf-8").splitlines()
         if failed := [name for name in names if name not in loaded]:

@@ -12,6 +12,10 @@ from sizeguard.toolchains.compilers import BuildStep
 ENTRY_POINTS = ("PyInit", "PyModExport")
 _GLIBC = re.compile(rb"\0GLIBC_2\.(\d+)[\0.]")
 _OLDEST_GLIBC = 17  # manylinux2014's; needing any up to that costs nobody anything
+# A call of `floor` or `memcpy` that is no longer inlined can bring one of these.
+_ON_EVERY_SYSTEM = re.compile(
+    r"(?i)lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so|ld-|api-ms-|vcruntime"
+)
 _HEADERS = (".h", ".hh", ".hpp", ".hxx")
 
 
@@ -61,7 +65,7 @@ def broken_promise(old: Artifact, new: Artifact, wheels: tuple[Path, Path]) -> s
     if lost := files[0] - files[1]:
         return f"it lacks {min(lost)}"
     needs = [{name for b in item.binaries for name in b.dependencies} for item in (old, new)]
-    if added := needs[1] - needs[0]:
+    if added := {name for name in needs[1] - needs[0] if not _ON_EVERY_SYSTEM.match(name)}:
         return f"it also needs {min(added)}"
     before, after = (_glibc(*pair) for pair in zip((old, new), wheels, strict=True))
     return f"it needs glibc 2.{after}" if after > before else ""

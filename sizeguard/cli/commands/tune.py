@@ -1,6 +1,7 @@
 """`sizeguard tune`"""
 
 import sys
+import warnings
 from pathlib import Path
 
 import click
@@ -79,6 +80,7 @@ def tune(
       sizeguard tune . -o tuned/ --test "pytest -q tests" --bench "python bench.py"
       git apply tuned/tune.patch
     """
+    warnings.simplefilter("ignore")  # those of the back end, which each build would repeat
     latest: list[TuneResult] = []
 
     def progress(result: TuneResult | None, step: str, seconds: float | None) -> None:
