@@ -6,6 +6,7 @@
 import shlex
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,10 +15,10 @@ from sizeguard import tune
 
 _ROOT = Path(__file__).parents[1]
 _TOLERANCE = 0.03
-# Each prints the best time of its work, without Python's start.
+# Each prints the least processor time of its work, without Python's start.
 _BENCH = """{setup}
-import json, timeit
-seconds = min(timeit.repeat(lambda: {work}, number=1, repeat=9))
+import json, time, timeit
+seconds = min(timeit.repeat(lambda: {work}, timer=time.process_time, number=1, repeat=9))
 print(json.dumps({{"name": "time", "unit": "s", "value": seconds}}))"""
 _ROWS = "rows = [{'id': n, 'name': f'row {n}', 'at': [n / 7, None, True]} for n in range(20000)]"
 _CHAIN = """import kiwisolver
@@ -105,6 +106,7 @@ def tuned(project: Project) -> None:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # those of the back ends
     head("Project", "Stripped wheel", "At its own level", "Smallest", "Builds")
     for chosen in PROJECTS:
         if not sys.argv[1:] or chosen.requirement.partition("==")[0] in sys.argv[1:]:

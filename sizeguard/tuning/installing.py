@@ -24,17 +24,17 @@ from sizeguard.tuning.timing import PEAK_MEMORY, Figures
 _INSTALL_PREFIX = re.compile(r"^[^/]+\.data/(?:purelib|platlib)/")
 _TEST_NAMES = ("test", "tests", "testing")
 _LEAST_TIMEOUT, _TIMES_SLOWER = 120, 10  # a command is stopped after the longer of the two
-# It writes which of them load. A name with a slash is a library, and any other a module.
+# It writes why any does not load. A name with a slash is a library, and any other a module.
 _IMPORT = """
-import ctypes, importlib, sys, traceback
-loaded = []
+import ctypes, importlib, json, sys
+errors = {}
 for name in sys.argv[3:]:
     try:
         ctypes.CDLL(sys.argv[2] + name) if "/" in name else importlib.import_module(name)
-        loaded.append(name)
-    except Exception:
-        traceback.print_exc()
-open(sys.argv[1], "w", encoding="utf-8").write("\\n".join(loaded))
+    except Exception as error:
+        errors[name] = f"{name.lstrip('/')} does not load ({type(error).__name__}: {error})"
+        print(errors[name])
+open(sys.argv[1], "w").write(json.dumps(errors))
 """
 # A child starts with the peak memory of its parent, so a small process has to be that.
 _TIME = """
@@ -144,12 +144,14 @@ class Trying:
         python, site = str(self._environment.python), str(installed.site)
         command = [python, "-P", "-c", _IMPORT, str(report), site, *names]
         self._run("importing it", command, installed._replace(cwd=installed.site.parent))
-        loaded = report.read_text("utf-8").splitlines()
-        if failed := [name for name in names if name not in loaded]:
-            if self._loading is not None or not loaded:
-                raise StepError(f"importing it failed: {failed[0].lstrip('/')} does not load")
-            self.notes.append(f"{', '.join(failed)} did not load in the starting build either.")
-        self._loading = loaded
+        errors: dict[str, str] = json.loads(report.read_text())
+        if errors and (self._loading is not None or len(errors) == len(names)):
+            raise StepError(next(iter(errors.values())))
+        if errors:  # as an optional part may not
+            self.notes.append(
+                f"No build was checked for {', '.join(errors)}, which did not load at the start."
+            )
+        self._loading = [name for name in names if name not in errors]
 
     def test(self, command: str, installed: Installed) -> None:
         self._run("--test", command, installed)

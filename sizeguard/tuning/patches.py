@@ -90,7 +90,7 @@ def _cmake(project: Project, target: Target, steps: Sequence[BuildStep]) -> Patc
         f' AND CMAKE_SYSTEM_PROCESSOR STREQUAL "{platform.machine()}"',
         f'   AND (CMAKE_C_COMPILER_ID STREQUAL "{target.compiler.cmake_id}"'
         f' OR CMAKE_CXX_COMPILER_ID STREQUAL "{target.compiler.cmake_id}")',
-        "   AND SKBUILD)",
+        '   AND SKBUILD AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")',
     ]
     if compiling:
         lines.append(f'  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:{";".join(compiling)}>")')
@@ -114,7 +114,8 @@ def _meson(project: Project, target: Target, steps: Sequence[BuildStep]) -> Patc
     def block(call: str) -> Iterator[str]:
         language = "cpp" if re.search(r"'(cpp|c\+\+)'", call) else "c"
         yield f"if (host_machine.system() == '{platform.system().lower()}'"
-        yield f"    and host_machine.cpu_family() == '{machine}' and not meson.is_subproject()"
+        yield f"    and host_machine.cpu_family() == '{machine}'"
+        yield "    and get_option('buildtype') != 'debug' and not meson.is_subproject()"
         if f"'{language}'" not in call:
             yield f"    and add_languages('{language}', native: false, required: false)"
         yield f"    and meson.get_compiler('{language}').get_id() == '{target.compiler.meson_id}')"

@@ -91,7 +91,8 @@ class Environment:
 
     def pip(self, what: str, arguments: Sequence[str | Path], log: Path, cwd: Path) -> None:
         """Ours, with the user's settings."""
-        command = [sys.executable, "-P", "-m", "pip", "--python", str(self.python), "--no-input"]
+        command = [sys.executable, "-P", "-m", "pip", "--no-input"]
+        command += ["--python", str(self.python)] * self._is_isolated
         settings = {
             "PIP_USER": "0",
             "PIP_REQUIRE_VIRTUALENV": "0",

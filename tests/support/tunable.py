@@ -27,15 +27,18 @@ PyMODINIT_FUNC PyInit__core(void) { return PyModule_Create(&module); }
 """.replace("STAGES", "".join(f"long stage{n}(long *, long);" for n in range(12))).replace(
     "SUM", " + ".join(f"stage{n}(v, k)" for n in range(12))
 )
-RUST = """use pyo3::{ffi, prelude::*, IntoPyPointer};
+RUST = """use pyo3::{ffi, prelude::*};
 #[no_mangle]
 pub unsafe extern "C" fn PyInit__core() -> *mut ffi::PyObject {
+    let definition: &mut ffi::PyModuleDef = Box::leak(Box::new(std::mem::zeroed()));
+    definition.m_base = ffi::PyModuleDef_HEAD_INIT;
+    definition.m_name = "_core\\0".as_ptr().cast();
+    let module = ffi::PyModule_Create(definition);
     Python::with_gil(|py| {
-        let module = PyModule::new(py, "_core").unwrap();
-        let total = py.eval("lambda count: 92", None, None).unwrap();
-        module.add("total", total).unwrap();
-        module.into_ptr()
-    })
+        let module = PyObject::from_borrowed_ptr(py, module);
+        module.setattr(py, "answer", (1..=13).sum::<i64>() + 1).unwrap();
+    });
+    module
 }
 """
 CARGO = """[package]
@@ -52,6 +55,7 @@ pyo3 = { version = "*", default-features = false, features = ["extension-module"
 
 [profile.release]
 opt-level = 1  # which builds soonest
+strip = true
 """
 DEBIAN_CRATES = """[source.crates-io]
 replace-with = "debian"
@@ -65,7 +69,8 @@ PROJECTS = {
         C_SOURCES
         | {
             "setup.py": "from setuptools import Extension, setup\n"
-            'setup(packages=["quill"], ext_modules=[Extension("quill._core", ["core.c", "chain.c"])])\n'
+            'core = Extension("quill._core", ["core.c", "chain.c"])\n'
+            'setup(packages=["quill"], ext_modules=[core])\n'
         },
     ),
     "scikit-build-core": (
@@ -92,7 +97,12 @@ PROJECTS = {
     ),
     "maturin": (
         "maturin",
-        {"Cargo.toml": CARGO, "src/lib.rs": RUST, ".cargo/config.toml": DEBIAN_CRATES},
+        {
+            "quill/__init__.py": "from ._core import answer\ntotal = lambda count: answer\n",
+            "Cargo.toml": CARGO,
+            "src/lib.rs": RUST,
+            ".cargo/config.toml": DEBIAN_CRATES,
+        },
     ),
 }
 TEST = "python -c 'import quill; assert quill.total(2) == 92'"
@@ -104,7 +114,7 @@ def write_project(folder: Path, back_end: str, more=()) -> Path:
     settings += '[project]\nname = "quill"\nversion = "1.0"\n'
     settings += '\n[tool.maturin]\nmodule-name = "quill._core"\n' * (back_end == "maturin")
     package = {"pyproject.toml": settings, "quill/__init__.py": "from ._core import *\n"}
-    for name, text in (files | package | dict(more)).items():
+    for name, text in (package | files | dict(more)).items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text.encode())
     return folder

@@ -166,6 +166,9 @@ def _reasons(result: TuneResult, folder: str) -> Iterator[Inline]:
             yield Name(trial.name), ": ", message(trial.reason), "."
     if any(trial.speed for trial in result.trials):
         yield "Time is the best of runs in turns with the starting build, ± the noise."
+    speed, limit = result.best.speed, result.max_slowdown
+    if result.patch and speed and limit is not None and speed.slowdown + speed.noise > limit:
+        yield Toned("The limit lies within the noise: time it again on a quieter machine.", "warn")
 
 
 def _next_steps(result: TuneResult, folder: str) -> Iterator[Block]:
