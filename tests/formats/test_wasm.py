@@ -205,7 +205,7 @@ def test_unchanged_functions_cancel_out_between_stripped_builds(how, tmp_path):
     prints = [binary_of(path).pieces.fingerprint for path in (before, after)]
     assert len(set(prints[0])) > 30
     assert len(set(prints[1]) - set(prints[0])) == 1
-    for base, row in ((after, "[unnamed functions]"), (named, "gained")):
+    for base, row in ((after, "[not attributable]"), (named, "gained")):
         (changed,) = api.diff(api.measure(before), api.measure(base)).artifacts[0].binaries
         assert sum(group.delta for group in changed.groups) == changed.metrics["file_size"].delta
         rows = {g.name: g.delta for g in changed.groups if abs(g.delta) > 40}

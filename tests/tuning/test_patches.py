@@ -75,7 +75,8 @@ def test_a_build_file_without_that_call_is_named(patched):
     ],
 )
 def test_cibuildwheel_keeps_its_environment_and_gains_one_platforms(patched, tag, select):
-    settings = '[tool.cibuildwheel]\nenvironment = {A = "1"}\n[[tool.cibuildwheel.overrides]]\nselect = "x"'
+    settings = '[tool.cibuildwheel]\nenvironment = {A = "1"}\n'
+    settings += '[[tool.cibuildwheel.overrides]]\nselect = "x"'
     folder = patched("setuptools", {"pyproject.toml": settings}, tag)
     table = tomllib.loads((folder / "pyproject.toml").read_text())["tool"]["cibuildwheel"]
     theirs, ours = table["overrides"]
