@@ -169,7 +169,7 @@ def test_debug_sections_and_the_stripped_size(tmp_path):
 def test_a_twin_names_a_stripped_module_unless_the_code_was_rewritten(tmp_path, sizeguard):
     twin = wasm.build(tmp_path / "twin.wasm", "static", cflags=["-g"])
     wasm.tool("llvm-strip", twin, "-o", bare := tmp_path / "bare.wasm")
-    assert "has no build id" in sizeguard("report", bare, "--debug-file", twin).err
+    assert binary_of(bare, debug_files=[twin]).names == "debug_file"  # by its code and data
     for path in (twin, bare):
         put(path, path.read_bytes() + wasm.custom_section("build_id", b"\4\xde\xad\xbe\xef"))
     named = binary_of(bare, debug_files=[twin], by="compileunit")

@@ -3,6 +3,8 @@
 import shlex
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from sizeguard.output.document import (
     Block,
     Heading,
@@ -48,8 +50,12 @@ def tune_view(result: TuneResult, folder: str) -> list[Block]:
     wanted = [n for n, name in enumerate(_HEADERS) if has_speed or name not in ("Time", "Memory")]
     rows = [[row[n] for n in wanted] for row in (_row(trial, built[0]) for trial in built)]
     table = Table([_HEADERS[n] for n in wanted], "l" + "r" * (len(wanted) - 2) + "l", rows)
-    figures = [trial.figures for trial in built if trial.figures and trial.figures.measurements]
-    is_own = any(step.measurements.keys() - {"time", PEAK_MEMORY} for step in figures)
+    figures = [
+        replace(step, measurements={n: m for n, m in step.measurements.items() if n != PEAK_MEMORY})
+        for trial in built
+        if (step := trial.figures) and step.measurements and trial.outcome != "final"
+    ]
+    is_own = any(step.measurements.keys() - {"time"} for step in figures)
     return [
         Heading(_sentence(result), 1),
         Line(_toolchain(result)),
@@ -162,6 +168,8 @@ def _reasons(result: TuneResult, folder: str) -> Iterator[Inline]:
             )
         elif trial.outcome == "not_tried":
             yield Name(trial.name), f" was {words}: {trial.reason}."
+        elif trial.outcome == "no_effect":
+            yield Name(trial.name), f" had {words}: {trial.reason}."
         elif trial.reason and trial.outcome != "no_gain":
             yield Name(trial.name), ": ", message(trial.reason), "."
     if any(trial.speed for trial in result.trials):
