@@ -1,7 +1,6 @@
 """`tune`: try each step on top of those kept so far, and write what is best after each."""
 
 import os
-import platform
 import shutil
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -14,18 +13,16 @@ from msgspec.structs import replace
 from sizeguard.analysis.steps import steps as steps_of
 from sizeguard.errors import InputError, SizeguardError
 from sizeguard.pipeline.session import measure
-from sizeguard.snapshot.model import Artifact, Snapshot
 from sizeguard.system.files import scratch_folder, shown
 from sizeguard.system.portable_paths import without_machine_paths
 from sizeguard.system.wording import percent
-from sizeguard.toolchains import tools_of
-from sizeguard.toolchains.compilers import RUSTC, BuildStep, compiler_of
+from sizeguard.toolchains.compilers import BuildStep
 from sizeguard.tuning.building import Builder
 from sizeguard.tuning.installing import Installed, Trying
 from sizeguard.tuning.output import OutputFolder
-from sizeguard.tuning.patches import Patch, Target, cargo_profile, patch_for, settings_of
+from sizeguard.tuning.patches import Patch, Target, patch_for, settings_of
+from sizeguard.tuning.planning import Build, objection_to, plan, target_of
 from sizeguard.tuning.project import Project
-from sizeguard.tuning.promises import broken_promise, needed_exports, reason_not_to_try
 from sizeguard.tuning.result import PATCH, Outcome, Trial, TuneResult
 from sizeguard.tuning.running import StepError
 from sizeguard.tuning.timing import Figures, compared
@@ -33,8 +30,6 @@ from sizeguard.tuning.timing import Figures, compared
 PathLike = str | os.PathLike[str]
 # The result so far, the step that starts now, and the seconds that are left.
 Progress = Callable[[TuneResult | None, str, float | None], None]
-_LEAST_GAIN = 0.002  # of the wheel; a flag that gains less is not worth having
-_LEAST_FOR_A_LINKER = 0.01
 
 
 def tune(
@@ -87,20 +82,9 @@ class _Rules(NamedTuple):
     max_builds: int
 
 
-class _Build(NamedTuple):
-    steps: Sequence[BuildStep]
-    patch: Patch
-    wheel: Path
-    snapshot: Snapshot
-
-    @property
-    def artifact(self) -> Artifact:
-        return self.snapshot.artifacts[0]
-
-
 class _Climb:
-    _start: _Build
-    _best: _Build
+    _start: Build
+    _best: Build
     _installed: Installed  # the starting build
     _target: Target
     _result: TuneResult
@@ -118,7 +102,11 @@ class _Climb:
         except StepError as error:
             message = f"{name} cannot be tuned: with no change, {self._portable(error)}"
             raise InputError(message, f"see {shown(log)}") from None
-        waiting, gainless = self._planned(), []
+        tools, start, builds = self._tools, self._start.artifact, self._rules.max_builds
+        waiting, untried = plan(tools.project, self._target, start, builds)
+        for trial in untried:
+            self._add(trial)
+        gainless = []
         while waiting:
             step = waiting.pop(0)
             self._announce(step.name, len(waiting) + 2)
@@ -141,16 +129,7 @@ class _Climb:
         self._start = self._best = self._built([], Patch({}), log)
         artifact = self._start.artifact
         self._tools.output.require_free(self._start.wheel.name)
-        own = [b for b in artifact.binaries if not tools_of(b, artifact).is_vendored]
-        tools = tools_of(own[0], artifact) if own else None
-        if not (
-            tools and tools.linker and artifact.wheel and (compiler := compiler_of(own[0], tools))
-        ):
-            raise StepError("its wheel has no C, C++ or Rust code of its own")
-        exports = tools.linker.export_list
-        listed = f"python-exports.{exports.suffix}", exports.text(needed_exports(artifact))
-        tag = artifact.wheel.tags[0].rpartition("-")[2]
-        self._target, self._own = Target(tools.back_end.name, compiler, tag, listed), own
+        self._target, toolchain = target_of(artifact)
         self._installed = self._checked(self._start, log)
         measurements: Figures = {}
         speed = None
@@ -160,14 +139,8 @@ class _Climb:
             runner = partial(self._tools.trying.bench, self._rules.bench, self._installed)
             speed, measurements = compared(runner, runner, None)
             speed = replace(speed, slowdown=0, noise=max(speed.noise, abs(speed.slowdown)))
-        toolchain = {
-            "back_end": tools.back_end.name or artifact.wheel.generator or "unknown",
-            "compiler": own[0].toolchain.compiler or compiler.name,
-            "platform": tag,
-            "python": platform.python_version(),
-        } | ({"linker": linker} if (linker := own[0].toolchain.linker) else {})
         self._result = TuneResult(
-            project=artifact.wheel.distribution,
+            project=self._start.wheel.name.partition("-")[0],
             toolchain=toolchain,
             max_slowdown=self._rules.max_slowdown,
             trials=[],
@@ -175,35 +148,6 @@ class _Climb:
         )
         trial = Trial(name="start", outcome="start", speed=speed, log=self._tools.output.named(log))
         self._add(self._with_figures(trial, self._start, measurements))
-
-    def _planned(self) -> list[BuildStep]:
-        """The steps to build. The others are recorded, each with its reason."""
-        usable: dict[str, BuildStep] = {}
-        reasons = {}
-        for step in self._target.compiler.steps:
-            if step.name not in usable:
-                reasons[step.name] = self._reason_not_to_try(step)
-                usable |= {} if reasons[step.name] else {step.name: step}
-        room = max(1, self._rules.max_builds - 2)  # the first build, and the last
-        for step in sorted(usable.values(), key=lambda step: -step.worth)[room:]:
-            reasons[usable.pop(step.name).name] = "--max-builds leaves no room for it"
-        for name, reason in reasons.items():
-            if reason:
-                self._add(Trial(name=name, outcome="not_tried", reason=reason))
-        return list(usable.values())
-
-    def _reason_not_to_try(self, step: BuildStep) -> str:
-        project = self._tools.project
-        if step.linker and not shutil.which(step.linker):
-            return "no linker that can do it is installed"
-        if step.kind == "exports" and project.text(project.path(self._target.export_list[0])):
-            return "it has an export list already"
-        if step.profile and self._target.compiler is RUSTC:
-            key, value = step.profile
-            has = cargo_profile(project)[2].get(key)
-            if has == value or (key, has) == ("lto", True):
-                return "the profile has it already"
-        return reason_not_to_try(step, self._start.artifact, self._own)
 
     def _try(self, step: BuildStep) -> Trial:
         log, rules = self._next_log(step.name), self._rules
@@ -216,7 +160,7 @@ class _Climb:
         try:
             build = self._built(steps, patch_for(self._tools.project, self._target, steps), log)
             trial, failure = self._with_figures(trial, build), "test_failed"
-            if objection := self._objection(step, build):
+            if objection := objection_to(step, self._start, self._best, build):
                 return replace(trial, outcome=objection[0], reason=objection[1])
             installed = self._checked(build, log)
             trial = self._timed(trial, step, build, installed)
@@ -234,18 +178,7 @@ class _Climb:
         self._best = build
         return trial
 
-    def _objection(self, step: BuildStep, build: _Build) -> tuple[Outcome, str] | None:
-        old, new = self._best.artifact, build.artifact
-        if [b.classes for b in old.binaries] == [b.classes for b in new.binaries]:
-            return "no_effect", "the project has it already, or its own flags win"
-        if broken := broken_promise(self._start.artifact, new, (self._start.wheel, build.wheel)):
-            return "changes_wheel", broken
-        least = _LEAST_FOR_A_LINKER if step.linker else _LEAST_GAIN
-        if new.metrics.file_size > (1 - least) * old.metrics.file_size:
-            return "no_gain", f"it gains less than {percent(least, 1)}"
-        return None
-
-    def _timed(self, trial: Trial, step: BuildStep, build: _Build, installed: Installed) -> Trial:
+    def _timed(self, trial: Trial, step: BuildStep, build: Build, installed: Installed) -> Trial:
         earlier = self._result.best
         if (
             step.kind == "strip" and earlier.figures
@@ -274,16 +207,16 @@ class _Climb:
         self._best = build
         return trial
 
-    def _built(self, steps: Sequence[BuildStep], patch: Patch, log: Path) -> _Build:
+    def _built(self, steps: Sequence[BuildStep], patch: Patch, log: Path) -> Build:
         folder = self._tools.scratch / f"{self._builds:03}"
         wheel = self._tools.builder.build(patch, folder, log)
         # Only the first needs names, to tell what its exports are for.
         snapshot = measure(wheel, symbols=not steps, mentions=not steps, keep_going=True)
         if snapshot.errors:
             raise StepError(snapshot.errors[0].message)
-        return _Build(steps, patch, wheel, snapshot)
+        return Build(steps, patch, wheel, snapshot)
 
-    def _checked(self, build: _Build, log: Path) -> Installed:
+    def _checked(self, build: Build, log: Path) -> Installed:
         # Those between the starting build and this one are no longer needed.
         for folder in self._tools.scratch.glob("[0-9]*/*/"):
             if folder.parent != self._start.wheel.parent:
@@ -295,7 +228,7 @@ class _Climb:
         return installed
 
     def _with_figures(
-        self, trial: Trial, build: _Build, measurements: Figures | None = None
+        self, trial: Trial, build: Build, measurements: Figures | None = None
     ) -> Trial:
         builds = {"": self._start.snapshot, " ": self._best.snapshot} if build.steps else {}
         figures = steps_of({**builds, trial.name: build.snapshot}).steps[-1]

@@ -26,6 +26,7 @@ LINES = {
     "steps libgpu-old.so libgpu.so": 0,
     f"advise {WHEEL}": 0,
     f"shrink {WHEEL} sample.dll -o small": 0,
+    "tune pypi:demo -o tuned": 2,
     f"budget init {WHEEL} --budgets new.toml": 0,
     "comment result.json --dry-run": 0,
     f"history record {WHEEL} --store dir:store --label run=again": 0,

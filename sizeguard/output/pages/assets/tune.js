@@ -24,8 +24,8 @@ function labels(points, width) {
   const overlap = (a, b) => a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
   return points.map(({ x, y, name }) => {
     const size = { width: 7.5 * name.length, height: 14 };
-    const places = [-7, 7, -21, 21, -35].flatMap((down) =>
-      [9, -9 - size.width].map((right) => ({ x: x + right, y: y + down, ...size })),
+    const places = [-19, 5, -7, -33, 19].flatMap((down) =>
+      [7, -7 - size.width].map((right) => ({ x: x + right, y: y + down, ...size })),
     );
     const fits = (box) => box.x > MARGIN.left && box.x + box.width < width && !taken.some((other) => overlap(box, other));
     const box = places.find(fits) ?? places[0];
@@ -81,21 +81,19 @@ function chart(width) {
   return svg;
 }
 
+// The outcome comes second, so that a phone shows it without scrolling.
 function table() {
-  const shown = data.headers.map((_, n) => n).filter((n) => data.trials.some((trial) => trial.cells[n]));
-  const kind = (n) => (n && n < data.headers.length - 1 ? "number" : "");
-  const cell = (trial, n) =>
-    element(
-      "td",
-      { className: kind(n) || (n ? trial.tone.replace("dim", "muted") : "") },
-      trial.cells[n],
-      n === 0 && trial.settings !== trial.name ? element("small", { className: "muted" }, trial.settings) : null,
-    );
+  const last = data.headers.length - 1;
+  const shown = [0, last, ...Array.from({ length: last - 1 }, (_, n) => n + 1)].filter((n) =>
+    data.trials.some((trial) => trial.cells[n]),
+  );
+  const kind = (n) => (n && n < last ? "number" : "");
+  const cell = (trial, n) => element("td", { className: n === last ? trial.tone.replace("dim", "muted") : kind(n) }, trial.cells[n]);
   return element(
     "table",
     {},
     element("tr", {}, shown.map((n) => element("th", { className: kind(n) }, data.headers[n]))),
-    data.trials.map((trial) => element("tr", {}, shown.map((n) => cell(trial, n)))),
+    data.trials.map((trial) => element("tr", { title: trial.settings }, shown.map((n) => cell(trial, n)))),
   );
 }
 
