@@ -538,6 +538,18 @@ class WheelInfo(Struct, frozen=True):
     tags: list[str]  # as "cp312-cp312-win_amd64"
     generator: str | None = None  # the tool that its WHEEL file names, without the version
     libraries: dict[str, str] = {}  # those in its SBOM other than crates, with their versions
+    requires: list[str] | None = None  # its Requires-Dist lines; null if they were not read
+
+
+class Distribution(Struct, frozen=True, kw_only=True):
+    """One installed package of an artifact that holds several."""
+
+    name: str  # in its canonical form
+    version: str
+    files: list[Count]  # their places in the artifact's `members`; no file has two owners
+    requires: list[str] = []  # the names of the others that it brings along
+    is_requested: bool = False  # by the user, and not by another distribution
+    download_size: Count | None = None  # of its wheel, if that was measured
 
 
 class PublishedFile(Struct, frozen=True):
@@ -585,6 +597,8 @@ class Artifact(Struct, frozen=True, kw_only=True):
     contents: Contents = Contents()
     binaries: list[Binary]
     members: list[Member]
+    # Of an installed folder, a zip of one, or a wheel with its dependencies. Otherwise null.
+    distributions: list[Distribution] | None = None
     nested: Nested | None = None  # null if its archives were not looked into
     links: list[str] = []  # of tar archives, nested ones too; they take no room, so are no members
     unopened: list[Unread] = []  # members, nested ones too, that are neither read nor plain data
