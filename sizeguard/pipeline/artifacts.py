@@ -9,6 +9,7 @@ from sizeguard.analysis.breakdown.files import contents_of
 from sizeguard.inputs.discovery import Source
 from sizeguard.inputs.members import Batch, Content, is_static_library, objects_of
 from sizeguard.inputs.nesting import unpacked
+from sizeguard.inputs.requirements import requirements_in
 from sizeguard.inputs.sbom import listed_in
 from sizeguard.inputs.sniff import Kind
 from sizeguard.inputs.tars import tar_members
@@ -29,6 +30,7 @@ from sizeguard.system.files import mapped, shown
 from sizeguard.system.limits import Allowance
 
 _WHEEL_METADATA = re.compile(r"([^/]+)-([^/-]+)\.dist-info/WHEEL")
+_METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
 _GENERATOR = re.compile(r"(?m)^Generator: *([\w.-]{1,64})", re.ASCII)
 _MOST_ALTERNATIVES = 16  # in one tag; `a.b-c.d-e.f` stands for every combination
 _CONTAINERS: dict[Kind, ArtifactKind] = {
@@ -56,7 +58,7 @@ def assemble(source: Source, results: Sequence[Found]) -> Artifact:
     binaries = _largest_first(binary for found in results for binary in found.binaries)
     if wheel:
         listed = listed_in(source.path, (member.path for member in members))
-        wheel = replace(wheel, libraries=listed.libraries)
+        wheel = replace(wheel, libraries=listed.libraries, requires=_requires(source, members))
         binaries = [_with_crates(binary, listed.crates) for binary in binaries]
     deflated = [found.deflated_sizes for found in results if found.deflated_sizes is not None]
     return Artifact(
@@ -154,3 +156,12 @@ def _wheel_info(source: Source, members: list[Member]) -> WheelInfo | None:
     except ValueError:
         found = set(listed)
     return WheelInfo(canonicalize_name(match[1]), match[2], sorted(found), generator)
+
+
+def _requires(source: Source, members: list[Member]) -> list[str] | None:
+    """Installers refuse a wheel with several `.dist-info` folders, so none of them counts."""
+    from sizeguard.inputs.zips import zip_streams
+
+    paths = [member.path for member in members if _METADATA.fullmatch(member.path)]
+    streams = zip_streams(source.path, paths) if len(paths) == 1 else ()
+    return next((requirements_in(stream) for _, stream in streams), None)
