@@ -1,4 +1,4 @@
-"""Two small Python extensions, in C++ and Rust, built as wheels that are stripped.
+"""Two small Python extensions, in C++ and Rust, built as wheels with symbols and then shrunk.
 
 Each exports only its entry point. `extra` is the source of the function that a change edits.
 """
@@ -7,6 +7,7 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
+from sizeguard import shrink
 from support.wheels import make_wheel
 
 CPP = r"""
@@ -158,7 +159,7 @@ def cpp_wheel(
         _run(folder, *options, f"-I{sysconfig.get_path('include')}", "-c", "ext.cpp", "-o", main)
     (folder / "extra.cpp").write_text(extra)
     (folder / "exports").write_text("{ global: PyInit_ext; local: *; };")
-    link = ["-shared", "-s", "-Wl,--version-script=exports", *libraries]
+    link = ["-shared", "-Wl,--version-script=exports", *libraries]
     _run(folder, *options, main, "extra.cpp", *link, "-o", "ext.so")
     return _packed(folder, files or {})
 
@@ -175,7 +176,7 @@ def rust_wheel(folder: Path, extra=RUST_EXTRA, flags=(), crates=None, files=None
         path.write_text(source)
         _run(folder, *options, "--crate-type=rlib", f"--crate-name={name}", path)
         options += ["--extern", f"{name}=lib{name}.rlib"]
-    _run(folder, *options, "--crate-type=cdylib", "-Cstrip=symbols", "lib.rs", "-o", "ext.so")
+    _run(folder, *options, "--crate-type=cdylib", "lib.rs", "-o", "ext.so")
     return _packed(folder, {})
 
 
@@ -185,4 +186,12 @@ def _run(folder: Path, *command) -> None:
 
 def _packed(folder: Path, files: dict[str, bytes]) -> Path:
     members = {"shapes/ext.so": (folder / "ext.so").read_bytes(), **files}
-    return make_wheel(folder / "shapes-1.0-cp312-cp312-linux_x86_64.whl", members)
+    name = "shapes-1.0-cp312-cp312-linux_x86_64.whl"
+    record = "shapes-1.0.dist-info/RECORD"
+    members[record] = "".join(f"{member},,\n" for member in (*members, record)).encode()
+    shrink(make_wheel(folder / "build" / name, members), output=folder / "dist")
+    return folder / "dist" / name
+
+
+def unshrunk(wheel: Path) -> Path:
+    return wheel.parent.with_name("build") / wheel.name

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.compare.result import (
     PADDING,
+    UNCALLED,
     UNKNOWN_OWNERS,
     Cause,
     added_up,
@@ -18,6 +19,7 @@ MOST = 3
 STRIPPABLE = ("[static_symbols]", "[debug]")
 # Rows of an outline that stand for several.
 ALL_UNKNOWN, ALL_STRIPPABLE = "[unknown owners]", "[symbols and debug]"
+ALL_UNCALLED = "[uncalled code]"
 _NEGLIGIBLE = 0.02  # of the largest beside it
 _WORTH_TELLING = 0.1  # of all that changed in an artifact
 _NEARLY = 0.75
@@ -85,16 +87,28 @@ def _told_together(binary: Cause) -> list[Cause]:
     tables = [row for row in rows if row.name in STRIPPABLE]
     if is_most(sum(row.delta for row in tables), net):
         return [row for row in tables if is_most(row.delta, net)] or [_sum(ALL_STRIPPABLE, tables)]
+    if len(idle := [row for row in rows if row.note == UNCALLED]) > 1:
+        rows = [*(row for row in rows if row.note != UNCALLED), _uncalled(idle)]
     unknown = [row for row in rows if row.name in UNKNOWN_OWNERS]
     rows = [_feature(row) for row in rows if row.name not in UNKNOWN_OWNERS]
     rows += [_sum(ALL_UNKNOWN, unknown)] if unknown else []
     if not net:
         return rows
     vague, others = ([row for row in rows if _is_vague(row) is wanted] for wanted in (True, False))
-    owner, blur = (largest(found, net, 1) for found in ([r for r in others if r.named], vague))
+    owner, blur = (
+        largest(found, net, 1)
+        for found in ([r for r in others if r.named or r.name == ALL_UNCALLED], vague)
+    )
     return (
         others if owner and (not blur or owner[0].delta / blur[0].delta >= _TELLING_OWNER) else rows
     )
+
+
+def _uncalled(rows: Sequence[Cause]) -> Cause:
+    count = sum(row.new_count - row.old_count for row in rows)
+    example = max(rows, key=lambda row: row.delta).name
+    note = f"about {count:,} more functions that nothing seems to call, such as {example}"
+    return replace(_sum(ALL_UNCALLED, rows), note=note)
 
 
 def _is_vague(row: Cause) -> bool:

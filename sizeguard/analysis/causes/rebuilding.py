@@ -30,6 +30,9 @@ def with_build_cause(old: Binary, new: Binary, rows: list[Cause]) -> list[Cause]
         return rows
     for change in (change for change in rebuild.changes if change.adds_code):
         brought = _brought_in(rows, new)
+        if change.inferred and old.has_all_names != new.has_all_names:
+            # A row that only one build has may be in the other without its name.
+            brought = [row for row in brought if row.name in RUNTIMES or not row.inferred]
         if is_most(sum(row.delta for row in brought), net):
             return _replaced(rows, brought, _cause(change, largest(brought, net, MOST)))
     explanation = rebuild.explanation()

@@ -161,8 +161,8 @@ def changed_rows(
     from sizeguard.analysis.why.origins import Origins
 
     comparison = Comparison(old, new, grouping, metric)
-    rows = comparison.rows()
     origins = Origins(comparison)
+    rows = origins.with_uncalled(comparison.rows())
     opened = {}
     chosen = {id(row): row for row in to_open(rows)}
     # The sentence names a part of the standard library, also for a view that opens nothing.

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from sizeguard.analysis.breakdown.gpu import gpu_in_common
 from sizeguard.analysis.breakdown.summary import without_inference, without_libraries
 from sizeguard.formats import traits_of
+from sizeguard.snapshot.evidence import PYTHON_METHOD
 from sizeguard.snapshot.knowledge import knows
-from sizeguard.snapshot.model import Artifact, Binary, ByteClass, Symbols, UnnamedFunctions
+from sizeguard.snapshot.model import Artifact, Basis, Binary, ByteClass, Symbols, UnnamedFunctions
 
 # A Rust program's standard library is optimized in every profile, and can be most of its code.
 _TELLING_SHARE = 0.1
@@ -93,6 +94,8 @@ def common_ground(old: Binary, new: Binary) -> tuple[Binary, Binary]:
         old, new = replace(old, zero_filled=None), replace(new, zero_filled=None)
     if _library_source(old) != _library_source(new):
         old, new = without_libraries(old), without_libraries(new)
+    if old.has_all_names != new.has_all_names:
+        old, new = _without_method_names(old), _without_method_names(new)
     if old.inference != new.inference:
         old, new = without_inference(old), without_inference(new)
     if knows(old).references != knows(new).references:
@@ -113,6 +116,20 @@ def common_ground(old: Binary, new: Binary) -> tuple[Binary, Binary]:
     if old.stripped != new.stripped:
         before, after = (replace(s, static_symbols=[0] * len(s.name)) for s in (before, after))
     return replace(old, symbols=before), replace(new, symbols=after)
+
+
+def _without_method_names(binary: Binary) -> Binary:
+    """Python's name for a function is not that of its symbol, so it would seem to be gone."""
+    methods = {n for n, found in enumerate(binary.evidence) if found.traits is PYTHON_METHOD}
+    if not (methods and (pieces := binary.pieces)):
+        return binary
+    names, bases, evidence = list(pieces.name), list(pieces.basis), list(pieces.evidence)
+    for piece, found in enumerate(pieces.evidence):
+        if found in methods and names[piece]:
+            names[piece] = ""
+            bases[piece] = Basis.EVIDENCE if binary.inference else Basis.NONE
+            evidence[piece] = found if binary.inference else -1
+    return replace(binary, pieces=replace(pieces, name=names, basis=bases, evidence=evidence))
 
 
 def _sized_in_both(symbols: Symbols, other: Symbols) -> Symbols:

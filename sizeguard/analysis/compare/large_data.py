@@ -1,8 +1,10 @@
 """Give a large string or table a row of its own in a comparison, where that says more."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.rows import Breakdown, sums_by
 from sizeguard.analysis.breakdown.summary import user_of
@@ -11,6 +13,8 @@ from sizeguard.snapshot.model import Basis, Blob, ByteClass
 from sizeguard.system.grouping import grouped
 
 _LEAST_CHANGE = 1024
+_UNEXPLAINED = 0.25  # of a variable: so much other data may have changed for it to be surely new
+_MOSTLY_ITSELF = 1.5  # the change of a row, as a multiple of that of a variable in it
 _FEWEST_MARKS = 2  # in common; one can be chance
 _DATA = (ByteClass.RODATA, ByteClass.DATA)
 
@@ -37,10 +41,13 @@ class LargeData(NamedTuple):
     blobs: list[Blob]  # of the later build
 
 
-def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[LargeData]:
+def set_large_data_apart(
+    old: Breakdown | None, new: Breakdown | None, lopsided: Collection[str] = ()
+) -> list[LargeData]:
     """Take data from its users if it changed hands, or if it is most of their change.
 
-    So what only moved cancels out. Data that has a name stays in the row of that.
+    So what only moved cancels out. Data that has a name stays in the row of that, if both
+    builds would name it, or if the row is among the `lopsided`, which came or went as a whole.
     """
     sides = {sign: side for sign, side in ((-1, old), (1, new)) if side}
     grouping = next(iter(sides.values())).grouping
@@ -51,21 +58,44 @@ def set_large_data_apart(old: Breakdown | None, new: Breakdown | None) -> list[L
     for sign, side in sides.items():
         row_deltas.update(sums_by(side.keys, sign * side.sizes()))
     growth = sum(sign * side.binary.classes[k] for sign, side in sides.items() for k in _DATA)
-    taken = []
+    is_one_sided = len({side.binary.has_all_names for side in sides.values()}) > 1
+    taken, variables = [], []
     for alike in _by_content(entry for entry in found if entry.blob.begins):
         delta, rows = sum(entry.sign * entry.size for entry in alike), {e.row for e in alike}
         in_both = len({entry.sign for entry in alike}) > 1
-        if all(map(_is_named, alike)) or all(entry.blob.is_in_code for entry in alike):
+        hidden = [entry for entry in alike if is_one_sided and _loses_its_name(entry)]
+        if (not hidden and all(map(_is_named, alike))) or all(e.blob.is_in_code for e in alike):
             continue
         has_moved = in_both and (len(rows) > 1 or any(entry.blob.is_in_code for entry in alike))
         # Cuts move between builds, so a change has to show in the size of all data too.
         is_real = abs(delta) >= _LEAST_CHANGE and 2 * growth * delta >= delta * delta
         # If its user hardly grew, the other build had that data too, in smaller cuts.
         is_most = all(0.5 <= row_deltas[row] / (delta or 1) <= 2 for row in rows - {None})
-        if has_moved or (is_real and is_most):
+        if any(entry.blob.user not in entry.side.binary.label_users for entry in hidden):
+            is_with_code = not in_both and all(row in lopsided for row in rows)
+            is_alone = all(row_deltas[row] / (delta or 1) <= _MOSTLY_ITSELF for row in rows)
+            if is_real and (is_alone or not is_with_code):
+                variables.append((max(hidden, key=lambda entry: entry.size), alike))
+        elif has_moved or (is_real and is_most):
             taken.append(alike)
     named = grouped(taken, lambda alike: _name(max(alike, key=lambda e: (e.sign, e.size))))
-    return [_taken(name, [e for alike in groups for e in alike]) for name, groups in named.items()]
+    rest = [_taken(name, [e for alike in groups for e in alike]) for name, groups in named.items()]
+    return rest + _taken_by_name(variables, growth - sum(data.row.delta for data in rest))
+
+
+def _taken_by_name(variables: list[tuple[_Found, list[_Found]]], growth: int) -> list[LargeData]:
+    """Each comes with the data that is like it. `growth` is that of all data with no row yet.
+
+    The build without names may have one in other cuts, unless these explain all that growth.
+    """
+    named = grouped(variables, lambda found: user_of(found[0].side.binary, found[0].blob)[0])
+    taken = [_taken(name, [e for _, alike in v for e in alike]) for name, v in named.items()]
+    unexplained = abs(growth - sum(data.row.delta for data in taken))
+    for number, (row, blobs) in enumerate(taken):
+        is_sure = unexplained <= _UNEXPLAINED * abs(row.delta) and not (row.old and row.new)
+        row = replace(row, inferred=0 if is_sure else abs(row.delta), certain=False)
+        taken[number] = LargeData(row, blobs)
+    return taken
 
 
 def _by_content(found: Iterable[_Found]) -> list[list[_Found]]:
@@ -130,3 +160,10 @@ def _is_named(entry: _Found) -> bool:
     is_variable = 0 <= item < items.first_piece and items.own[item] > 0
     is_data = is_variable and items.binary.parts[items.parts[item]].kind is not ByteClass.CODE
     return bool(is_data) or item in entry.side.fixed
+
+
+def _loses_its_name(entry: _Found) -> bool:
+    """Whether the data is a symbol that stripping removes."""
+    item, side = entry.blob.user, entry.side
+    is_symbol = side.binary.has_all_names and item not in side.fixed and _is_named(entry)
+    return is_symbol and not side.items.symbols.exported[item]

@@ -28,14 +28,23 @@ class Leftovers:
     ) -> None:
         self._sides, self._key_of = sides, key_of
         self._masks = [mask & ~s.mask_of(s.fixed) for s, mask in zip(sides, unmatched, strict=True)]
+        # Against a build with names, such code can hide a row's data too.
+        one_has_names = any(side.binary.has_all_names for side in sides)
         self._nameless = [
-            int(side.items.own[mask & _is_nameless(side.items)].sum())
+            int(_weights(side.items, one_has_names)[mask & _is_nameless(side.items)].sum())
+            for side, mask in zip(sides, self._masks, strict=True)
+        ]
+        # And any such function may have grown into one that has a name, and its cold part.
+        self._suspects = [
+            int((mask & _is_nameless(side.items)).sum()) * one_has_names
             for side, mask in zip(sides, self._masks, strict=True)
         ]
 
     def hedged(self, row: Cause) -> Cause:
         """An exact change is only an estimate if the other build may have that code nameless."""
         is_doubtful = 0 < abs(row.delta) <= 2 * self._nameless[row.delta < 0]
+        if row.status != "changed":
+            is_doubtful |= row.old_count + row.new_count <= 2 * self._suspects[row.delta < 0]
         is_exact = row.named and not (row.inferred or row.library or row.counts == "kernel")
         return replace(row, inferred=abs(row.delta)) if is_doubtful and is_exact else row
 
@@ -81,6 +90,11 @@ class Leftovers:
             return row
         count = f"{len(family):,} {'more' if is_growth else 'fewer'} functions"
         return replace(row, note=f"about {count} that look alike, as a template's instances do")
+
+
+def _weights(items: Items, with_data: bool) -> Column:
+    kinds = (ByteClass.RODATA, ByteClass.DATA) if with_data else ()
+    return sum((items.overheads[k] for k in kinds if k in items.overheads), start=items.own)
 
 
 def _is_nameless(items: Items) -> Mask:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from sizeguard.analysis.breakdown.details import SizedNames, details_of
 from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.gpu import with_kernel_counts
-from sizeguard.analysis.breakdown.items import Column, Mask
+from sizeguard.analysis.breakdown.items import Column
 from sizeguard.analysis.breakdown.labels import UNNAMED_FUNCTIONS, linked_from
 from sizeguard.analysis.breakdown.rows import Breakdown
 from sizeguard.analysis.breakdown.source_files import is_code
@@ -23,6 +23,7 @@ from sizeguard.analysis.compare.components import component_changes
 from sizeguard.analysis.compare.functions import UNMATCHED, match
 from sizeguard.analysis.compare.large_data import LargeData, set_large_data_apart
 from sizeguard.analysis.compare.leftovers import Leftovers
+from sizeguard.analysis.compare.one_sided import forget_data, lopsided_rows
 from sizeguard.analysis.compare.result import (
     NOT_ATTRIBUTABLE,
     Cause,
@@ -32,11 +33,10 @@ from sizeguard.analysis.compare.result import (
 from sizeguard.analysis.compare.shared_labels import share_labels
 from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.metrics import FILE_SIZE, Family, Metric
-from sizeguard.snapshot.model import Binary, ByteClass, Group
+from sizeguard.snapshot.model import Binary, Group
 from sizeguard.symbols.scopes import scope_path
 
 _ABSENT = Group("", 0, False, 0, 0, 0)
-_DATA = (ByteClass.RODATA, ByteClass.DATA, ByteClass.RELOCATIONS)
 
 
 class Comparison:
@@ -94,15 +94,15 @@ class Comparison:
             return
         partners = match(sides[0].items, sides[1].items)
         _part_strangers(sides[0], sides[1], *partners)
-        for side, other, found in zip(sides, sides[::-1], partners, strict=True):
-            if any(is_complete):
-                _forget_data(side, other, found == UNMATCHED)
         share_labels(sides[0], sides[1], *partners)
-        self.large_data = set_large_data_apart(*sides)
-        weights = [side.sizes() for side in sides]
-        self.unchanged = [np.append(weights[1 - n], -1)[partners[n]] == weights[n] for n in (0, 1)]
+        lopsided = lopsided_rows(sides) if any(is_complete) else set()
+        self.large_data = set_large_data_apart(self.old, self.new, lopsided)
         self.unmatched = [found == UNMATCHED for found in partners]
         self._leftovers = Leftovers(sides, self.unmatched, self.key_of)
+        if any(is_complete):
+            forget_data(sides, partners, lopsided)
+        weights = [side.sizes() for side in sides]
+        self.unchanged = [np.append(weights[1 - n], -1)[partners[n]] == weights[n] for n in (0, 1)]
 
     @cached_property
     def lone_names(self) -> dict[str, str]:
@@ -218,18 +218,6 @@ def _part_strangers(old: Breakdown, new: Breakdown, forward: Column, backward: C
     for before, after in enumerate(forward.tolist()) if old.fixed or new.fixed else ():
         if after != UNMATCHED and old.fixed.get(before) != new.fixed.get(after):
             forward[before] = backward[after] = UNMATCHED
-
-
-def _forget_data(side: Breakdown, other: Breakdown, unmatched: Mask) -> None:
-    """With names, a table is its own row; without, it is its user's. Neither counts then."""
-    items, theirs = side.items, set(other.items.symbols.name)
-    # An export that both have is unmatched if stripping took its size, as in Mach-O and PE.
-    is_shared = np.array([name in theirs for name in items.names], bool)
-    is_own_export = (items.column("exported") > 0) & ~is_shared
-    is_fixed = side.mask_of(side.fixed)  # a library has its table either way
-    items.own[unmatched & ~items.of_class(ByteClass.CODE) & ~is_own_export & ~is_fixed] = 0
-    for kind in items.overheads.keys() & set(_DATA):
-        items.overheads[kind] *= is_fixed
 
 
 def _change(name: str, old: Group, new: Group) -> Cause:

@@ -15,6 +15,7 @@ Status = Literal["changed", "unchanged", "added", "removed"]
 # told among its files.
 Kind = Literal["artifact", "files", "binary", "slice", "part", "data", "build"]
 DOWNLOAD, INSTALLED = "download", "installed"
+UNCALLED = "nothing seems to call it"  # the note of a row
 NOT_ATTRIBUTABLE = "[not attributable]"
 OWN_OBJECTS, UNKNOWN_LIBRARY = "(own objects)", "[unknown library]"
 COMPRESSION, PADDING = "[compression]", "[padding]"

@@ -120,7 +120,9 @@ class Rebuild:
             {n for n in _imports(b) if n.startswith(("Py", "_Py"))} for b in (old, new)
         )
         methods = [{e.scope for e in b.evidence if e.traits is PYTHON_METHOD} for b in (old, new)]
-        differ = (before - after and after - before) or methods[0] != methods[1]
+        # A method that has a symbol needs no evidence, so only builds of one kind can be compared.
+        has_other_methods = methods[0] != methods[1] and old.has_all_names == new.has_all_names
+        differ = (before - after and after - before) or has_other_methods
         if differ or not (old.build_signs and new.build_signs):
             return [1, 1]
         if any(item.old and item.new for item in component_changes(old, new)):
@@ -130,7 +132,8 @@ class Rebuild:
 
     @cached_property
     def _functions(self) -> tuple[list[_Function], list[_Function]]:
-        return _functions_of(self.old), _functions_of(self.new)
+        by_name = self.old.has_all_names == self.new.has_all_names
+        return _functions_of(self.old, by_name), _functions_of(self.new, by_name)
 
     def _is_rewritten(self, has_sign: bool) -> bool:
         """With a sign of other settings a few functions do: a runtime can be most of the code."""
@@ -285,7 +288,7 @@ def share_lacking(signs: BuildSigns, other: BuildSigns, spared: int = _FEW_TEXTS
     return max(len(sample - set(other.texts)) - spared, 0) / max(len(sample), 1)
 
 
-def _functions_of(binary: Binary) -> list[_Function]:
+def _functions_of(binary: Binary, by_name: bool) -> list[_Function]:
     is_code = [*(part.kind is ByteClass.CODE for part in binary.parts), False]
     is_own = [*(found.owner not in RUNTIMES for found in binary.evidence), False]
     functions = []
@@ -294,7 +297,7 @@ def _functions_of(binary: Binary) -> list[_Function]:
         owned = [is_own[n] for n in table.evidence] if isinstance(table, Pieces) else repeat(False)
         columns = table.part, table.size, table.fingerprint, table.name, table.literals, owned
         functions += [
-            _Function(size, fingerprint, name or literals, own)
+            _Function(size, fingerprint, (by_name and name) or literals, own)
             for part, size, fingerprint, name, literals, own in zip(*columns, strict=False)
             if is_code[part] and size
         ]

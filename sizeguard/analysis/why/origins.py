@@ -6,9 +6,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.labels import UNNAMED_FUNCTIONS
+from sizeguard.analysis.breakdown.rows import sums_by
 from sizeguard.analysis.breakdown.summary import user_of
 from sizeguard.analysis.compare.reconcile import Comparison
-from sizeguard.analysis.compare.result import Cause, Origin
+from sizeguard.analysis.compare.result import UNCALLED, Cause, Origin, added_up
 from sizeguard.analysis.why.reachability import network_of
 from sizeguard.analysis.why.tracing import Tracer
 from sizeguard.snapshot.model import ByteClass
@@ -36,6 +37,23 @@ class Origins:
             return None
         network = network_of(new.binary)
         return Tracer(network) if network else None
+
+    def with_uncalled(self, rows: list[Cause]) -> list[Cause]:
+        """Names for the new build alone spread a stray file over many rows. Mark each of them."""
+        comparison, old, side = self._comparison, self._comparison.old, self._comparison.new
+        if not old or not side or old.binary.has_all_names or not side.binary.has_all_names:
+            return rows
+        if not (tracer := self._tracer):
+            return rows
+        is_new = comparison.unmatched[-1] & side.items.of_class(ByteClass.CODE)
+        is_idle = is_new & side.mask_of(tracer.network.unexplained)
+        idle = sums_by(side.keys, side.sizes() * is_idle)
+        found = [r for r in rows if r.named and not r.note and r.delta > 0]
+        found = [r for r in found if idle.get(comparison.key_of(r), 0) >= _MOSTLY * r.new]
+        if not found or not self._is_major(added_up(found, found[0])):
+            return rows
+        marked = set(map(id, found))
+        return [replace(row, note=UNCALLED) if id(row) in marked else row for row in rows]
 
     def traced(self, row: Cause) -> Cause:
         """With `pulled_in_by` on the row, or on those of its details that say more."""

@@ -36,6 +36,8 @@ _WORDING = (
     r"[\d,]+ binaries",
     r"about [\d,]+ (?:more|fewer) functions that look alike, as a template's instances do",
     r"about [\d,]+ more functions? that nothing seems to call(?:, one with the text (.+))?",
+    r"about [\d,]+ more functions that nothing seems to call, such as (.+)",
+    r"nothing seems to call it",
     r"its code is in [\d,]+ functions?(?:, and was in [\d,]+)?",
     r"version (.+)",
     r"the (?:compiler|linker|target) differs: (.+?) -> (.+) \(([^()]+)\)",

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from sizeguard.analysis.breakdown.files import ZIP_OVERHEAD
-from sizeguard.analysis.causes.choosing import ALL_UNKNOWN, Lead, lead_of
+from sizeguard.analysis.causes.choosing import ALL_UNCALLED, ALL_UNKNOWN, Lead, lead_of
 from sizeguard.analysis.compare.result import COMPRESSION, Cause, Change, Sizes
 from sizeguard.output.document import Name, Words
 from sizeguard.output.views.common.changes import figure, relative, row_name
@@ -11,7 +11,11 @@ from sizeguard.output.views.common.marks import mark
 from sizeguard.output.views.common.notes import prose
 from sizeguard.system.wording import short_size
 
-_PHRASES = {ZIP_OVERHEAD: "the zip's own headers", ALL_UNKNOWN: "bytes whose owner is unknown"}
+_PHRASES = {
+    ZIP_OVERHEAD: "the zip's own headers",
+    ALL_UNKNOWN: "bytes whose owner is unknown",
+    ALL_UNCALLED: "stray code",
+}
 _STATES = {"added": "new ", "removed": "removed "}
 _LONGEST_NAME = 70
 
