@@ -10,7 +10,7 @@ from itertools import compress
 
 import numpy as np
 
-from sizeguard.analysis.breakdown.items import Column, Mask
+from sizeguard.analysis.breakdown.items import Column, Items, Mask
 from sizeguard.analysis.breakdown.labels import OWNERLESS
 from sizeguard.analysis.breakdown.rows import Breakdown, sums_by
 from sizeguard.analysis.compare.functions import UNMATCHED
@@ -36,7 +36,7 @@ def forget_data(sides: Sequence[Breakdown], partners: Sequence[Column], lopsided
     surplus: Counter[str] = Counter()
     for side, users in zip(sides, changed, strict=True):
         items = side.items
-        used = sum((items.overheads.get(kind, 0) for kind in _DATA), items.own * _is_label(side))
+        used = _with_used_data(items, items.own * _is_label(side))
         surplus.update(sums_by(side.keys, used * users * (1 if side.binary.has_all_names else -1)))
     richer = {key for key, size in surplus.items() if size >= _LEAST_DATA}
     leading = _leading_rows(sides)
@@ -60,7 +60,7 @@ def _leading_rows(sides: Sequence[Breakdown]) -> set[str]:
     for sign, side in zip((-1, 1), sides, strict=True):
         items = side.items
         own = items.own * items.of_class(*_DATA)
-        data = sum((items.overheads.get(kind, 0) for kind in _DATA), own)
+        data = _with_used_data(items, own)
         deltas.update(sums_by(side.keys, sign * data))
         growth += sign * sum(side.binary.classes[kind] - side.set_apart[kind] for kind in _DATA)
         owners.append(set(compress(side.keys, items.of_class(ByteClass.CODE))))
@@ -85,3 +85,7 @@ def _is_label(side: Breakdown) -> Mask:
 
 def _in_rows(side: Breakdown, rows: set[str]) -> Mask:
     return np.array([key in rows for key in side.keys], bool)
+
+
+def _with_used_data(items: Items, own: Column) -> Column:
+    return sum((column for kind, column in items.overheads.items() if kind in _DATA), start=own)
