@@ -150,6 +150,9 @@ reading_options = bundle(
         "zip or folder. May be repeated.",
     ),
     click.option("--no-infer", is_flag=True, help="Give no inferred owners: exact rows only."),
+    click.option(
+        "--whole", is_flag=True, help="Take a folder as one artifact, with all its files."
+    ),
     *_FETCHING,
 )
 paths_argument = click.argument("paths", nargs=-1, required=True, type=ANY_PATH, metavar="PATH...")

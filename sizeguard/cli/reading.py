@@ -39,6 +39,7 @@ class Reading(NamedTuple):
     measurements: tuple[Path, ...] = ()
     debug_files: tuple[Path, ...] = ()
     no_infer: bool = False
+    whole: bool = False
     platforms: tuple[str, ...] = ()
     python_version: str | None = None
 
@@ -58,7 +59,7 @@ class Reading(NamedTuple):
     def build(self, paths: Sequence[Path], options: "Options") -> "Build":
         from sizeguard.pipeline.scheduling import Build
 
-        options = replace(options, infer=not self.no_infer)
+        options = replace(options, infer=not self.no_infer, whole=self.whole)
         return Build(self.on_disk(paths), options, labels=self.labels, measurements=self._figures())
 
     def measure(

@@ -3,11 +3,12 @@
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from sizeguard.errors import ContentError, InputError
+from sizeguard.inputs.folders import is_installed
 from sizeguard.inputs.nesting import is_worth_unpacking, unpacked_head
 from sizeguard.inputs.sniff import HEAD_SIZE, LINKER_SCRIPT, Kind, describe, sniff, sniff_unpacked
 from sizeguard.inputs.unread import unread_member
@@ -26,7 +27,7 @@ _SNAPSHOT_START = re.compile(rb'\{\s*"schema"\s*:\s*\d+\s*,\s*"by"')
 class Source(NamedTuple):
     path: Path
     name: str
-    kind: Kind  # "json" and "tar" also when compressed; "conda" for such a zip
+    kind: Kind  # "json" and "tar" also when compressed; "conda" for such a zip; "directory"
     in_directory: bool = False
 
 
@@ -36,9 +37,22 @@ class Discovered(NamedTuple):
 
 
 def discover(path: Path) -> Discovered:
+    """The file itself, or each artifact in a folder."""
+    return _discover(path, lambda _: False)
+
+
+def discover_whole(path: Path, any_folder: bool) -> Discovered:
+    """As `discover`, but an installed folder is one artifact, and so may any other be."""
+    return _discover(path, lambda folder: any_folder or is_installed(folder))
+
+
+def _discover(path: Path, is_whole: Callable[[Path], bool]) -> Discovered:
     try:
         if not path.is_dir():
             return Discovered([_given_file(path)], [])
+        if is_whole(path):
+            name = shown(os.path.basename(os.path.abspath(path))) or "/"
+            return Discovered([Source(path, name, "directory")], [])
         found = list(_in_directory(path))
     except InputError as error:
         return Discovered([error], [])

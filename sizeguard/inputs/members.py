@@ -14,17 +14,21 @@ from sizeguard.inputs import ar
 from sizeguard.inputs.sniff import ARCHIVE_KINDS, HEAD_SIZE, Kind, sniff
 from sizeguard.inputs.unread import OBJECT_NAME, foreign_format, is_import_stub, unread_member
 from sizeguard.snapshot.model import Member, Unread
-from sizeguard.system.files import CHUNK, gather
+from sizeguard.system.files import CHUNK, gather, mapped_file
+
+Listed = tuple[str, int | None]  # a path in a folder, and its size unless it is a link
 
 
 class Batch(NamedTuple):
-    """The part of an artifact that one task reads. Only a zip has several."""
+    """The part of an artifact that one task reads. Only a zip or a folder has several."""
 
     key: Hashable
     weight: int
     indexes: Sequence[int] = ()  # in a zip's directory
     likeness: tuple[int, int] | None = None  # of a lone large member: its size and checksum
     share: float = 1  # of the artifact's weight
+    files: Sequence[Listed] = ()  # of a folder
+    is_installed: bool = False  # so one damaged binary among other people's files is no error
 
 
 class Content(NamedTuple):
@@ -34,7 +38,9 @@ class Content(NamedTuple):
     unread: Unread | None = None  # given if it is neither, and yet no plain data
 
 
-def read_member(stream: IO[bytes], declared: Member, *, is_link: bool = False) -> Content:
+def read_member(
+    stream: IO[bytes], declared: Member, *, is_link: bool = False, is_on_disk: bool = False
+) -> Content:
     """`is_link` is for zip, which stores a symbolic link as a file that holds the target's name."""
     head = stream.read(HEAD_SIZE)
     kind = sniff(head)
@@ -46,12 +52,14 @@ def read_member(stream: IO[bytes], declared: Member, *, is_link: bool = False) -
     # COFF objects have no magic number, so data files would be taken for them.
     is_object = kind == "coff" and OBJECT_NAME.search(declared.path)
     if not is_read and not is_object:
+        if is_on_disk:  # where it has no checksum to verify
+            return Content(declared, unread=unread)
         size = len(head)
         while chunk := stream.read(CHUNK):
             size += len(chunk)
         check_size(declared, size)
         return Content(declared, unread=unread)
-    data = gather(head, stream, declared.size)
+    data = mapped_file(stream) if is_on_disk else gather(head, stream, declared.size)
     check_size(declared, len(data))
     if kind in ("compressed", "coff"):
         return Content(declared, kind, data)

@@ -44,6 +44,8 @@ class Need(Enum):
 class Options(Struct, frozen=True, kw_only=True):
     """What to read."""
 
+    whole: bool = False  # any folder is one artifact, as an installed one is
+    opens: bool = True  # else such a folder is only listed, and seems to hold nothing but data
     symbols: bool = True
     infer: bool = True
     graph: bool = False  # keep the references, which only `why`, causes and advice use

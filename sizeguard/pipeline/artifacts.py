@@ -2,11 +2,21 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from operator import attrgetter
 
 from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.files import contents_of
 from sizeguard.inputs.discovery import Source
+from sizeguard.inputs.folders import (
+    folder_batches,
+    folder_members,
+    links_out,
+    listing,
+    unopened_members,
+)
+from sizeguard.inputs.installed import Read, distributions_in, is_installed_zip
 from sizeguard.inputs.members import Batch, Content, is_static_library, objects_of
 from sizeguard.inputs.nesting import unpacked
 from sizeguard.inputs.requirements import requirements_in
@@ -33,28 +43,35 @@ _WHEEL_METADATA = re.compile(r"([^/]+)-([^/-]+)\.dist-info/WHEEL")
 _METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
 _GENERATOR = re.compile(r"(?m)^Generator: *([\w.-]{1,64})", re.ASCII)
 _MOST_ALTERNATIVES = 16  # in one tag; `a.b-c.d-e.f` stands for every combination
+_MOST_METADATA = 64 << 20  # bytes of one file
 _CONTAINERS: dict[Kind, ArtifactKind] = {
     "ar": "static_library",
-    **{kind: kind for kind in ("zip", "tar", "conda", "deb", "compressed")},
+    **{kind: kind for kind in ("zip", "tar", "conda", "deb", "compressed", "directory")},
 }
 
 
-def plan(source: Source) -> list[Batch]:
+def plan(source: Source, opens: bool = True) -> list[Batch]:
     """A saved snapshot has no batches."""
+    if source.kind == "directory":
+        return folder_batches(source.path) if opens else [Batch(source.path, 1)]
     if source.kind == "zip":
-        from sizeguard.inputs.zips import zip_batches
+        from sizeguard.inputs.zips import kept_open, path_of, zip_batches
 
-        return zip_batches(source.path)
+        paths = set(map(path_of, kept_open(source.path).infolist()))
+        is_installed = is_installed_zip(source.path.name, paths)
+        return [batch._replace(is_installed=is_installed) for batch in zip_batches(source.path)]
     return [] if source.kind == "json" else [Batch(source.path, source.path.stat().st_size)]
 
 
-def assemble(source: Source, results: Sequence[Found]) -> Artifact:
+def assemble(source: Source, results: Sequence[Found], opens: bool = True) -> Artifact:
     """Sort everything, so that the result does not depend on how the tasks were shared out."""
     members = _by_path(member for found in results for member in found.members)
     kind = _CONTAINERS.get(source.kind, "binary")
     if source.kind == "fat" and is_static_library(mapped(source.path)):
         kind = "static_library"
-    wheel = _wheel_info(source, members) if kind == "zip" else None
+    is_installed = any(found.is_installed for found in results)
+    wheel = _wheel_info(source, members) if kind == "zip" and not is_installed else None
+    size, is_folder = sum(member.size for member in members), kind == "directory"
     binaries = _largest_first(binary for found in results for binary in found.binaries)
     if wheel:
         listed = listed_in(source.path, (member.path for member in members))
@@ -65,12 +82,13 @@ def assemble(source: Source, results: Sequence[Found]) -> Artifact:
         name=source.name,
         kind="wheel" if wheel else kind,
         metrics=ArtifactMetrics(
-            source.path.stat().st_size, sum(member.size for member in members), len(members)
+            size if is_folder else source.path.stat().st_size, size, len(members)
         ),
         wheel=wheel,
-        contents=contents_of(members),
+        contents=contents_of(members if opens or not is_folder else []),
         binaries=binaries,
         members=members,
+        distributions=distributions_in(members, _reader_of(source)) if is_installed else None,
         nested=Nested(
             _largest_first(binary for found in results for binary in found.nested_binaries),
             _by_path(member for found in results for member in found.nested_members),
@@ -81,6 +99,23 @@ def assemble(source: Source, results: Sequence[Found]) -> Artifact:
     )
 
 
+def _reader_of(source: Source) -> Read:
+    """For metadata. A file that cannot be read is listed as unopened already."""
+    if source.kind == "zip":
+        from sizeguard.inputs.zips import kept_open, path_of, read_entry
+
+        archive = kept_open(source.path)
+        entries = {path_of(entry): entry for entry in archive.infolist()}
+        return lambda path: read_entry(archive, entries[path], lambda s: s.read(_MOST_METADATA))
+
+    def read(path: str) -> bytes:
+        with suppress(OSError), (source.path / path).open("rb") as file:
+            return file.read(_MOST_METADATA)
+        return b""
+
+    return read
+
+
 def _with_crates(binary: Binary, listed: dict[str, str]) -> Binary:
     """An SBOM is about the wheel. It counts for a binary if it has every crate that shows there."""
     shown = {e.owner for e in binary.evidence if e.traits.component == "crate" and e.version}
@@ -89,7 +124,7 @@ def _with_crates(binary: Binary, listed: dict[str, str]) -> Binary:
 
 
 def _by_path(members: Iterable[Member]) -> list[Member]:
-    return sorted(members, key=lambda member: member.path)
+    return sorted(members, key=attrgetter("path"))
 
 
 def _largest_first(binaries: Iterable[Binary]) -> list[Binary]:
@@ -100,12 +135,18 @@ def read_batch(
     source: Source, batch: Batch, manner: Manner, announce: Callable[[str], None]
 ) -> Found:
     path, name = source.path, shown(source.path.name)
-    reader = MemberReader(manner, Allowance(batch.share), announce)
+    reader = MemberReader(manner, Allowance(batch.share), announce, batch.is_installed)
 
     def read(contents: Iterator[Content]) -> None:
         reader.read(unpacked_once(batch.key, contents, manner.room))
 
-    if source.kind == "zip":
+    if source.kind == "directory" and not manner.options.opens:
+        files = listing(path)
+        return Found(unopened_members(files), unopened=links_out(path, files))
+    if source.kind == "directory":
+        reader.read(folder_members(path, batch.files))
+        reader.found.unopened += links_out(path, batch.files)
+    elif source.kind == "zip":
         from sizeguard.inputs.zips import deflated_sizes, zip_members
 
         read(zip_members(path, batch.indexes))

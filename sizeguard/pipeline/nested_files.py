@@ -27,17 +27,22 @@ class Found:
     links: list[str] = field(default_factory=list)
     unopened: list[Unread] = field(default_factory=list)
     deflated_sizes: dict[str, int] | None = None
+    is_installed: bool = False
 
 
 class MemberReader:
-    """Damage in an artifact's own binary raises ContentError. Further in it is only recorded,
-    since sound packages ship damaged archives as test data.
+    """Damage in an artifact's own binary raises ContentError. Further in, and among installed
+    packages, it is only recorded, since sound packages ship damaged files as test data.
     """
 
     def __init__(
-        self, manner: Manner, allowance: Allowance, announce: Callable[[str], None]
+        self,
+        manner: Manner,
+        allowance: Allowance,
+        announce: Callable[[str], None],
+        is_installed: bool = False,
     ) -> None:
-        self.found = Found()
+        self.found = Found(is_installed=is_installed)
         self._manner, self._allowance, self._announce = manner, allowance, announce
         # No report shows the rows of a nested binary.
         fewer = replace(
@@ -54,8 +59,7 @@ class MemberReader:
                 continue
             is_own = content.kind not in ARCHIVE_KINDS and (coff_counts or content.kind != "coff")
             if content.data is not None and is_own:
-                with in_member(member.path):
-                    binaries = self._measure(content.data, member, self._manner)
+                binaries = self._measure_own(content.data, member)
                 self.found.binaries += binaries
                 member = replace(member, kind="binary") if binaries else member
             else:
@@ -109,6 +113,16 @@ class MemberReader:
             unseen = (content for content in rest if prefix + content.member.path not in seen)
             self.read_nested(unseen, prefix, depth + 1)
             self._record(member, "damaged", f"{error.message}; what is left of it was read")
+
+    def _measure_own(self, data: memoryview, member: Member) -> list[Binary]:
+        with in_member(member.path):
+            try:
+                return self._measure(data, member, self._manner)
+            except ContentError as error:
+                if not self.found.is_installed:
+                    raise
+                self._record(member, "binary", error.message)
+                return []
 
     def _measure(self, data: memoryview, member: Member, manner: Manner) -> list[Binary]:
         self._announce(member.path)

@@ -46,7 +46,8 @@ def run_batches(
     tasks = _tasks(work, workers.count or 1)
     if any(build.options.symbols for build, _, _ in work):
         import sizeguard.measuring.attribution  # noqa: F401  # once, and not in every worker
-    if len(work) == 1 and work[0][1].kind in FORMATS:  # one binary gains nothing from a worker
+    # One binary gains nothing from a worker, and nor does the listing of a folder.
+    if len(work) == 1 and work[0][1].kind in (*FORMATS, "directory"):
         workers = Workers(0)
     results = {}
     done, total = 0, sum(task.weight for task in tasks)

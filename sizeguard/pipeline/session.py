@@ -26,6 +26,7 @@ def measure(
     *,
     by: By = "namespace",
     filter: str | None = None,
+    whole: bool = False,
     symbols: bool = True,
     compile_units: bool = False,
     infer: bool = True,
@@ -41,6 +42,8 @@ def measure(
     progress: Progress | None = None,
 ) -> Snapshot:
     """Measure binaries, archives, directories and saved snapshots.
+
+    A folder of installed packages is one artifact, and with `whole` so is any other.
 
     `by` and `filter` shape each binary's `groups`. `symbols=False` reads only sizes, classes and
     dependencies, which is much quicker. With `jobs`, that many worker processes do the reading;
@@ -61,6 +64,7 @@ def measure(
     which lists them all in the snapshot's `errors`.
     """
     options = Options(
+        whole=whole,
         symbols=symbols,
         infer=infer,
         graph=graph,

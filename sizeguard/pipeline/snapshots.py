@@ -12,7 +12,7 @@ from sizeguard.analysis.breakdown.summary import summarize, without_inference
 from sizeguard.errors import InputError, SizeguardError
 from sizeguard.formats import traits_of
 from sizeguard.formats.library_paths import stored_names
-from sizeguard.inputs.discovery import Discovered, Source, discover, nothing_in
+from sizeguard.inputs.discovery import Discovered, Source, discover_whole, nothing_in
 from sizeguard.inputs.members import Batch
 from sizeguard.measuring.binary import Need, Options
 from sizeguard.pipeline.artifacts import assemble, plan
@@ -31,8 +31,8 @@ def snapshots_of(
     builds: Sequence[Build], workers: Workers, progress: Progress | None, keep_going: bool
 ) -> list[Snapshot]:
     """The tasks of all the builds share the workers."""
-    found = [{path: discover(path) for path in build.paths} for build in builds]
-    plans = [_plans(discovered.values()) for discovered in found]
+    found = [{path: discover_whole(path, b.options.whole) for path in b.paths} for b in builds]
+    plans = [_plans(d.values(), b.options) for d, b in zip(found, builds, strict=True)]
     work = [
         (build, source, batch)
         for build, planned in zip(builds, plans, strict=True)
@@ -125,13 +125,15 @@ def _require_lines(given: Sequence[Path], artifacts: list[Artifact], is_saved: b
         )
 
 
-def _plans(found: Iterable[Discovered]) -> dict[Source, list[Batch] | SizeguardError]:
+def _plans(
+    found: Iterable[Discovered], options: Options
+) -> dict[Source, list[Batch] | SizeguardError]:
     """`lib/*.so*` names one library three times. Keep its real name, if that was given."""
     sources = (item for items, _ in found for item in items if isinstance(item, Source))
     by_file: dict[Path, Source] = {}
     for source in sorted(sources, key=lambda source: source.path.is_symlink()):
         by_file.setdefault(source.path.resolve(), source)
-    return {s: attempt(shown(s.path), partial(plan, s)) for s in by_file.values()}
+    return {s: attempt(shown(s.path), partial(plan, s, options.opens)) for s in by_file.values()}
 
 
 def _outcomes(
@@ -161,7 +163,13 @@ def _outcome(source: Source, results: list[Found | SizeguardError], options: Opt
     for result in results:
         if isinstance(result, SizeguardError):
             return [result]
-    artifact = assemble(source, [result for result in results if isinstance(result, Found)])
+    artifact = assemble(
+        source, [result for result in results if isinstance(result, Found)], options.opens
+    )
+    if artifact.kind == "directory" and not artifact.members:
+        return [
+            InputError(f"{shown(source.path)} holds no file", "check that the build wrote there")
+        ]
     if options.mentions and source.kind == "zip":
         from sizeguard.measuring.waste.mentions import with_mentions
 

@@ -24,7 +24,17 @@ BinaryKind = Annotated[str, Meta(examples=[*BINARY_KINDS])]
 ArtifactKind = Annotated[
     str,
     Meta(
-        examples=["wheel", "zip", "tar", "conda", "deb", "compressed", "static_library", "binary"]
+        examples=[
+            "wheel",
+            "zip",
+            "tar",
+            "conda",
+            "deb",
+            "compressed",
+            "static_library",
+            "binary",
+            "directory",
+        ]
     ),
 ]
 # Kinds of artifact with no download size of their own.
@@ -600,7 +610,7 @@ class Artifact(Struct, frozen=True, kw_only=True):
     # Of an installed folder, a zip of one, or a wheel with its dependencies. Otherwise null.
     distributions: list[Distribution] | None = None
     nested: Nested | None = None  # null if its archives were not looked into
-    links: list[str] = []  # of tar archives, nested ones too; they take no room, so are no members
+    links: list[str] = []  # of folders and tars, nested too; they take no room, so are no members
     unopened: list[Unread] = []  # members, nested ones too, that are neither read nor plain data
     # What each stored member of a zip would take if deflated. Measured only for advice.
     deflated_sizes: dict[str, Count] | None = None
@@ -652,3 +662,8 @@ def class_sizes(parts: Iterable[Part]) -> dict[ByteClass, int]:
     for part in parts:
         sizes[part.kind] = sizes.get(part.kind, 0) + part.size
     return sizes
+
+
+def is_bytecode(path: str) -> bool:
+    """Python can write it again. A `.pyc` outside `__pycache__` may be all there is of a module."""
+    return path.endswith(".pyc") and "/__pycache__/" in f"/{path}"

@@ -1,4 +1,4 @@
-"""Where the weight of an artifact's files lies: by directory and by file type."""
+"""Where the weight of an artifact's files lies: by distribution, directory and file type."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,10 +12,12 @@ from sizeguard.snapshot.model import (
     FileGroup,
     Member,
     Snapshot,
+    is_bytecode,
 )
 from sizeguard.system.grouping import grouped
 
 ZIP_OVERHEAD = "[zip overhead]"
+BYTECODE, NO_DISTRIBUTION = "[bytecode]", "[no distribution]"
 NO_SUFFIX = "no suffix"
 # A directory is opened up while it holds a large share, and so does one of its subdirectories.
 _LARGE_SHARE = 0.2
@@ -24,7 +26,7 @@ _KIND_NAMES = {"static_library": "static libraries", "debug": "debug files"}
 
 
 class Place(NamedTuple):
-    """A binary, a folder of other files, a type of file, or what a zip itself takes."""
+    """A distribution, a binary, a folder of other files, a type of file, or a zip's headers."""
 
     name: str
     files: Sequence[Member]
@@ -38,13 +40,32 @@ class Place(NamedTuple):
 
 def places_in(artifact: Artifact) -> list[Place]:
     """The heaviest first. In a zip they add up to the download, and elsewhere to the files."""
-    files = [member for member in artifact.members if member.kind != "binary"]
-    places = [_place(m.path, [m]) for m in artifact.members if m.kind == "binary"]
-    for name, inside in by_directory(files):
-        places.append(_place(name if inside[1:] else inside[0].path, inside))
+    if artifact.distributions is None:
+        places = places_of(artifact.members)
+    else:
+        places = list(starmap(_place, by_distribution(artifact).items()))
     if (overhead := zip_overhead(artifact)) is not None:
         places.append(Place(ZIP_OVERHEAD, [], 0, overhead))
     return _heaviest_first(places)
+
+
+def places_of(members: Sequence[Member]) -> list[Place]:
+    """Each binary, and each folder of other files."""
+    files = [member for member in members if member.kind != "binary"]
+    places = [_place(m.path, [m]) for m in members if m.kind == "binary"]
+    for name, inside in by_directory(files):
+        places.append(_place(name if inside[1:] else inside[0].path, inside))
+    return _heaviest_first(places)
+
+
+def by_distribution(artifact: Artifact) -> dict[str, list[Member]]:
+    """Every member once: under its distribution's name, as bytecode, or as having no owner."""
+    owners = {index: item.name for item in artifact.distributions or () for index in item.files}
+    rows = defaultdict(list)
+    for index, member in enumerate(artifact.members):
+        name = owners.get(index) or (BYTECODE if is_bytecode(member.path) else NO_DISTRIBUTION)
+        rows[name].append(member)
+    return dict(rows)
 
 
 def other_files(snapshot: Snapshot) -> list[Member]:

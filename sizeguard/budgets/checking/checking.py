@@ -16,6 +16,7 @@ from sizeguard.budgets.checking.result import SEVERITY, CheckResult, Finding, Ve
 from sizeguard.budgets.checking.target import Target
 from sizeguard.budgets.checking.unread import unread_warnings
 from sizeguard.budgets.model import Budget, BudgetFile, Selector
+from sizeguard.snapshot.knowledge import knows_nested
 from sizeguard.snapshot.model import Artifact, Problem, Snapshot
 from sizeguard.system.grouping import grouped
 from sizeguard.system.portable_paths import portable
@@ -103,7 +104,11 @@ def _overviews(checker: Checker, judged: Sequence[Judged]) -> Iterator[Overview]
         old, commit = (found[0].old, found[0].source.commit) if found else (None, None)
         yield overview(checker.tree(old, artifact), commit)
     for item in judged:
-        if item.target and item.target.artifact.kind == "directory":
+        if (
+            item.target
+            and item.target.artifact.kind == "directory"
+            and not knows_nested(item.target.artifact)
+        ):
             before = item.base.old.artifact if isinstance(item.base.old, Target) else None
             yield overview(checker.tree(before, item.target.artifact))
             return

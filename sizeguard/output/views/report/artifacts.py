@@ -53,6 +53,9 @@ def report_sheet(snapshot: Snapshot) -> Sheet:
         rows += [(*whole, "metric", *figure) for figure in artifact_figures(artifact).items()]
         places = places_in(artifact) if zip_overhead(artifact) is not None else []
         rows += [(*whole, "download", place.name, place.download) for place in places]
+        if artifact.distributions:
+            owned = (place for place in places_in(artifact) if place.files)
+            rows += [(*whole, "distribution", place.name, place.installed) for place in owned]
         rows += [(*whole, "directory", g.name, g.size) for g in artifact.contents.directories]
         rows += [(*whole, "file_type", g.name, g.size) for g in artifact.contents.types]
         for binary in artifact.binaries:
@@ -128,6 +131,8 @@ def _files(artifact: Artifact, page: Page, drilling: bool) -> Iterator[Block]:
     yield Heading((Name(artifact.name), size, *_main_part(artifact, places, page), "."), 1)
     files = counted(metrics.file_count, "file")
     binaries = counted(len(artifact.binaries), "binary", "binaries")
+    if artifact.distributions:
+        files = f"{counted(len(artifact.distributions), 'distribution')} · {files}"
     yield Line(Toned(f"{exact(metrics.file_size)} bytes · {files} · {binaries}", "dim"))
     if places and not drilling:
         yield contents_table(artifact, places, page.top)

@@ -1,8 +1,9 @@
 """An artifact's files: where its download, or else its installed size, goes."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
-from sizeguard.analysis.breakdown.files import Place, places_in, types_of
+from sizeguard.analysis.breakdown.files import Place, places_in, places_of, types_of
 from sizeguard.output.document import Block, Inline, Line, Name, Table, Toned, Words, listed
 from sizeguard.output.views.common import shares
 from sizeguard.snapshot.model import Artifact, Unread
@@ -21,9 +22,12 @@ def contents_table(artifact: Artifact, places: Sequence[Place], top: int) -> Tab
     for place in shown:
         rows.append((_label(artifact, place), place))
         if shares.dominates(place.weight, total) and len(place.files) > 1:
-            types = [t for t in types_of(place.files) if shares.is_noticeable(t.weight, total)]
-            rows += [((shares.PART, *_type_label(t)), t) for t in types[: shares.PARTS_SHOWN]]
-    return _table("Contents", rows, [p for p in places[count:] if p.files], total)
+            parts = (places_of if artifact.distributions else types_of)(place.files)
+            parts = [t for t in parts if shares.is_noticeable(t.weight, total)]
+            label = partial(_label, artifact) if artifact.distributions else _type_label
+            rows += [((shares.PART, *label(t)), t) for t in parts[: shares.PARTS_SHOWN]]
+    title = "Distribution" if artifact.distributions else "Contents"
+    return _table(title, rows, [p for p in places[count:] if p.files], total)
 
 
 def file_details(artifact: Artifact, top: int) -> Iterator[Block]:
@@ -52,6 +56,9 @@ def unread_line(label: str, files: Sequence[Unread]) -> list[Block]:
 def _label(artifact: Artifact, place: Place) -> Words:
     """A fat binary has its architectures, and a folder the number of its files."""
     archs = [binary.arch for binary in artifact.binaries if binary.path == place.name]
+    for item in artifact.distributions or ():
+        if item.name == place.name:
+            return _type_label(place._replace(name=f"{item.name} {item.version}".strip()))
     if len(place.files) > 1:
         return _type_label(place)
     return (Name(place.name), *[Toned(" " + "+".join(archs), "dim")] * (len(archs) > 1))
