@@ -11,8 +11,6 @@ from sizeguard.snapshot.documents import read_document, to_json
 from sizeguard.system.files import replacing, same_file, shown, write_atomically
 from sizeguard.tuning.result import PAGE, PATCH, RESULT, TuneResult
 
-_LOG = re.compile(r"\d\d+-[\w-]+\.log")
-
 
 class OutputFolder:
     """It replaces the files of an earlier run, and no others."""
@@ -25,10 +23,11 @@ class OutputFolder:
             raise SizeguardError(
                 f"{shown(path)} is {what}", "give the results a folder of their own"
             )
+        self._stale_logs: list[str] = []
         with suppress(InputError):
-            self._wheel = Path(
-                read_document(path / RESULT, TuneResult, "result of tune").wheel
-            ).name
+            earlier = read_document(path / RESULT, TuneResult, "result of tune")
+            self._wheel = Path(earlier.wheel).name
+            self._stale_logs = [Path(trial.log).name for trial in earlier.trials if trial.log]
         for name in () if self._wheel else (RESULT, PATCH, PAGE):
             self.require_free(name)
 
@@ -41,10 +40,8 @@ class OutputFolder:
 
     def log(self, number: int, name: str) -> Path:
         folder = self.path / "logs"
-        for old in filter(
-            _LOG.fullmatch, os.listdir(folder) if number == 1 and folder.is_dir() else ()
-        ):
-            (folder / old).unlink()
+        while self._stale_logs:
+            (folder / self._stale_logs.pop()).unlink(missing_ok=True)
         log = folder / f"{number:02}-{'-'.join(re.findall(r'[A-Za-z0-9]+', name))}.log"
         write_atomically(log, b"")
         return log.absolute()

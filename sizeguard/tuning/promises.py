@@ -61,14 +61,18 @@ def broken_promise(old: Artifact, new: Artifact, wheels: tuple[Path, Path]) -> s
     """Empty if the new wheel serves all the users of the old one."""
     if old.wheel and new.wheel and old.wheel.tags != new.wheel.tags:
         return f"its tag becomes {', '.join(new.wheel.tags)}"
-    files = [{m.path for m in item.members if ".dist-info/" not in m.path} for item in (old, new)]
-    if lost := files[0] - files[1]:
+    if lost := _files(old) - _files(new):
         return f"it lacks {min(lost)}"
     needs = [{name for b in item.binaries for name in b.dependencies} for item in (old, new)]
     if added := {name for name in needs[1] - needs[0] if not _ON_EVERY_SYSTEM.match(name)}:
         return f"it also needs {min(added)}"
     before, after = (_glibc(*pair) for pair in zip((old, new), wheels, strict=True))
     return f"it needs glibc 2.{after}" if after > before else ""
+
+
+def _files(artifact: Artifact) -> set[str]:
+    """Without the version in their folders, which the patch changes if it comes from git."""
+    return {re.sub(r"^[^/]+\.(data|dist-info)/", r"\1/", m.path) for m in artifact.members}
 
 
 def _glibc(artifact: Artifact, wheel: Path) -> int:

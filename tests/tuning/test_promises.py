@@ -65,3 +65,9 @@ def test_the_export_list_keeps_what_python_names_and_what_modules_share(tmp_path
     }
     wheel = measured(tmp_path / NAME, modules | {"p.py": b"library.for_ctypes()"})
     assert needed_exports(wheel) == ["PyInit*", "PyModExport*", "_ZZ6sharedvE1n", "for_ctypes"]
+
+
+def test_a_version_that_the_patch_changes_loses_no_file(tmp_path):
+    paths = tmp_path / NAME, tmp_path / NAME.replace("-1-", "-2.dev0-")
+    old, new = (measured(p, {f"p-{n}.data/scripts/run": b""}) for n, p in enumerate(paths))
+    assert broken_promise(old, new, paths) == ""

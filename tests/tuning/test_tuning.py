@@ -139,9 +139,12 @@ def test_an_sdist_is_built_and_tested_in_isolation(tmp_path):
 
 def test_a_project_whose_tests_fail_as_it_is_is_refused(tmp_path):
     project = write_project(tmp_path / "project", "setuptools")
+    (own := tmp_path / "tuned" / "logs" / "2024-01.log").parent.mkdir(parents=True)
+    own.write_text("not ours")
     with pytest.raises(InputError, match="with no change, --test failed: NameError") as caught:
         tune(project, tmp_path / "tuned", test="python -c nothing", isolated=False)
     assert "nothing" in Path(caught.value.hint.removeprefix("see ")).read_text()
+    assert own.read_text() == "not ours"
 
 
 def is_running(pid):
