@@ -58,9 +58,15 @@ def is_rate(unit: str) -> bool:
 
 
 def compared(
-    start: Callable[[], Figures], step: Callable[[], Figures], limit: float | None
+    start: Callable[[], Figures],
+    step: Callable[[], Figures],
+    limit: float | None,
+    first: Figures | None = None,
 ) -> tuple[Speed, Figures]:
-    """More rounds are taken while the limit lies within the noise. Raises StepError."""
+    """More rounds are taken while the limit lies within the noise. Raises StepError.
+
+    The machine's speed drifts, so the step's times are scaled to the start's `first` figures.
+    """
     turns, began = Turns({"start": start, "step": step}), time.monotonic()
     turns.take(_FEWEST_ROUNDS - 1)
     while True:
@@ -72,7 +78,12 @@ def compared(
         is_clear = limit is None or abs(slowdowns[worst] - limit) > noise
         rounds = _USUAL_ROUNDS if is_clear else _MOST_ROUNDS
         if turns.rounds >= rounds or time.monotonic() - began > _PATIENCE:
-            return Speed(slowdowns[worst], noise, worst, turns.rounds, peak_memory(new)), new
+            break
+    for name, figure in (first or {}).items():
+        if name in slowdowns and slowdowns[name] > -1:
+            factor = (1 + slowdowns[name]) ** (-1 if is_rate(figure.unit) else 1)
+            new[name] = Measurement(figure.value * factor, figure.unit)
+    return Speed(slowdowns[worst], noise, worst, turns.rounds, peak_memory(new)), new
 
 
 def peak_memory(figures: Figures) -> int | None:

@@ -93,6 +93,7 @@ class _Climb:
         self._tools, self._rules = tools, rules
         self._progress = progress or (lambda *_: None)
         self._builds, self._began = 0, time.monotonic()
+        self._first_figures: Figures = {}
 
     def run(self, name: str) -> TuneResult:
         self._progress(None, "start", None)
@@ -131,13 +132,12 @@ class _Climb:
         self._tools.output.require_free(self._start.wheel.name)
         self._target, toolchain = target_of(artifact)
         self._installed = self._checked(self._start, log)
-        measurements: Figures = {}
         speed = None
         if self._rules.bench:
             self._tools.trying.bench(self._rules.bench, self._installed)  # which warms the caches
             # Against itself, which shows what the noise alone can do.
             runner = partial(self._tools.trying.bench, self._rules.bench, self._installed)
-            speed, measurements = compared(runner, runner, None)
+            speed, self._first_figures = compared(runner, runner, None)
             speed = replace(speed, slowdown=0, noise=max(speed.noise, abs(speed.slowdown)))
         self._result = TuneResult(
             project=self._start.wheel.name.partition("-")[0],
@@ -147,7 +147,7 @@ class _Climb:
             wheel=self._start.wheel.name,
         )
         trial = Trial(name="start", outcome="start", speed=speed, log=self._tools.output.named(log))
-        self._add(self._with_figures(trial, self._start, measurements))
+        self._add(self._with_figures(trial, self._start, self._first_figures))
 
     def _try(self, step: BuildStep) -> Trial:
         log, rules = self._next_log(step.name), self._rules
@@ -189,7 +189,8 @@ class _Climb:
             return trial
         start = self._installed._replace(log=installed.log)
         runners = (partial(self._tools.trying.bench, command, side) for side in (start, installed))
-        speed, measurements = compared(next(runners), next(runners), self._rules.max_slowdown)
+        limit, first = self._rules.max_slowdown, self._first_figures
+        speed, measurements = compared(next(runners), next(runners), limit, first)
         return replace(self._with_figures(trial, build, measurements), speed=speed)
 
     def _final(self) -> Trial:

@@ -42,3 +42,8 @@ def test_more_rounds_are_taken_only_while_the_limit_lies_within_the_noise():
 def test_a_figure_that_is_lost_is_no_pass():
     with pytest.raises(StepError, match="no longer gives it in s"):
         compared(giving("s", 1), dict, 0.05)
+
+
+def test_times_are_scaled_to_the_first_timing_of_the_start():
+    figures = compared(giving("ms", 20), giving("ms", 22), None, {"it": Measurement(10, "ms")})[1]
+    assert figures["it"].value == pytest.approx(11)
