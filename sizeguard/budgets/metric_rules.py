@@ -26,8 +26,8 @@ from sizeguard.budgets.quantities import (
     parse_size,
     unit_of,
 )
-from sizeguard.snapshot.metrics import Family, Metric, parse_metric
-from sizeguard.snapshot.model import ArtifactMetrics, BinaryMetrics, BucketTotals, ByteClass
+from sizeguard.snapshot.metrics import ARTIFACT_FIELDS, Family, Metric, parse_metric
+from sizeguard.snapshot.model import BinaryMetrics, BucketTotals, ByteClass
 from sizeguard.symbols.buckets import OTHER
 
 _MARGIN_KEYS = ("reference", "margin")
@@ -39,7 +39,7 @@ _ACCEPTED_KEYS = ("rule", "target", "date", "reason")
 def metric_names(buckets: Collection[str]) -> list[str]:
     """Every metric but the measurements, whose names the user chooses."""
     return [
-        *dict.fromkeys(ArtifactMetrics.__struct_fields__ + BinaryMetrics.__struct_fields__),
+        *dict.fromkeys(ARTIFACT_FIELDS + BinaryMetrics.__struct_fields__),
         *(f"classes.{kind}" for kind in ByteClass),
         *(
             f"buckets.{bucket}.{total}"

@@ -20,7 +20,7 @@ from sizeguard.system.globs import path_matcher, text_matcher
 
 OTHER_PLATFORMS = "other"  # as a budget's platform: those without a budget of their own
 Scope = Literal["artifact", "binary"]
-ListSubject = Literal["dependencies", "exports", "symbols", "files", "gpu_archs"]
+ListSubject = Literal["dependencies", "exports", "symbols", "files", "gpu_archs", "requires"]
 
 
 class Raise(Struct, frozen=True, kw_only=True):
@@ -92,7 +92,7 @@ class GrowthRule(BaseRule, frozen=True, kw_only=True):
 
 
 class NoNewRule(BaseRule, frozen=True, kw_only=True):
-    subject: Literal["dependencies", "exports", "gpu_archs"]
+    subject: Literal["dependencies", "exports", "gpu_archs", "requires"]
     accepted: tuple[Accepted, ...] = ()
 
 

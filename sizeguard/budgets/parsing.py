@@ -8,7 +8,12 @@ from typing import get_args
 from msgspec.structs import replace
 
 from sizeguard.analysis.advice import ADVICE_RULES
-from sizeguard.analysis.pairing.names import ARCHITECTURES, canonical_arch, platform_named
+from sizeguard.analysis.pairing.names import (
+    ARCHITECTURES,
+    canonical_arch,
+    distribution_key,
+    platform_named,
+)
 from sizeguard.budgets.entry import Entry, nearest
 from sizeguard.budgets.metric_rules import (
     metric_names,
@@ -25,6 +30,7 @@ from sizeguard.budgets.model import (
     ListSubject,
     NoNewRule,
     Rule,
+    Scope,
     Selector,
     StrippedRule,
 )
@@ -225,6 +231,16 @@ def _gpu_arch(entry: Entry) -> str:
     return pattern
 
 
+def _distribution(entry: Entry) -> str:
+    """A denied "protobuf>=4" or "requests[socks]" would match nothing, and so pass."""
+    if not re.fullmatch(r"(?![-_.])[\w.*?-]+(?<![-_.])", entry.pattern(), re.ASCII):
+        raise entry.invalid(
+            "is not the name of a distribution",
+            'write it without a version or extras, as "protobuf", or a glob: "nvidia-*"',
+        )
+    return distribution_key(entry.pattern())
+
+
 def _parse_warn_at(entry: Entry) -> Fraction:
     share = entry.parsed(parse_percent)
     if not 0 < share <= 1:
@@ -247,25 +263,30 @@ def _parse_rules(
 
 
 def _parse_lists(table: Entry, subject: ListSubject, selector: Selector) -> Iterator[Rule]:
-    if subject == "files" and selector.binary:
+    scope: Scope = "artifact" if subject in ("files", "requires") else "binary"
+    if scope == "artifact" and selector.binary:
         raise table.error(
-            "'files' is about a whole artifact, but this budget has a 'binary' key",
+            f"'{subject}' is about a whole artifact, but this budget has a 'binary' key",
             "move it to a budget without 'binary'",
         )
-    comparable = subject in ("dependencies", "exports", "gpu_archs")
+    comparable = subject not in ("symbols", "files")
+    read = {
+        "files": Entry.path_pattern,
+        "dependencies": Entry.path_pattern,
+        "gpu_archs": _gpu_arch,
+        "requires": _distribution,
+    }.get(subject, Entry.pattern)
     for mode, entry in table.table(("allow", "deny", *["allow_new"] * comparable)).items():
         if mode == "allow_new":
             if not entry.flag() and subject != "symbols" and subject != "files":
-                yield NoNewRule(key=entry.key, line=entry.line, scope="binary", subject=subject)
+                yield NoNewRule(key=entry.key, line=entry.line, scope=scope, subject=subject)
             continue
-        of_paths = subject in ("files", "dependencies")
-        read = _gpu_arch if subject == "gpu_archs" else Entry.pattern
-        patterns = tuple(map(Entry.path_pattern if of_paths else read, entry.items()))
+        patterns = tuple(map(read, entry.items()))
         if patterns or mode == "allow":  # an empty allow list allows nothing
             yield ListRule(
                 key=entry.key,
                 line=entry.line,
-                scope="artifact" if subject == "files" else "binary",
+                scope=scope,
                 subject=subject,
                 mode="allow" if mode == "allow" else "deny",
                 patterns=patterns,

@@ -9,7 +9,8 @@ from msgspec.structs import asdict
 from sizeguard.snapshot.model import Artifact, ArtifactMetrics, Binary, BinaryMetrics
 
 Figure = int | float | None
-_COUNTS = ("exports", "dependencies", "file_count")
+_COUNTS = ("exports", "dependencies", "file_count", "distributions")
+ARTIFACT_FIELDS = (*ArtifactMetrics.__struct_fields__, "distributions")
 
 
 class Family(Enum):
@@ -42,7 +43,7 @@ class Metric(NamedTuple):
 
     @property
     def of_artifacts(self) -> bool:
-        return self.is_measurement or self.name in ArtifactMetrics.__struct_fields__
+        return self.is_measurement or self.name in ARTIFACT_FIELDS
 
     @property
     def of_binaries(self) -> bool:
@@ -74,7 +75,10 @@ FILE_SIZE = parse_metric("file_size")
 
 
 def artifact_figures(artifact: Artifact) -> dict[str, Figure]:
-    return asdict(artifact.metrics) | _measurements(artifact)
+    figures: dict[str, Figure] = asdict(artifact.metrics)
+    if artifact.distributions is not None:
+        figures["distributions"] = len(artifact.distributions)
+    return figures | _measurements(artifact)
 
 
 def binary_figures(binary: Binary, artifact: Artifact) -> dict[str, Figure]:

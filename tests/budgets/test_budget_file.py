@@ -174,6 +174,7 @@ def test_the_docs_name_every_key_and_metric():
 
 def test_the_examples_in_the_docs_load(load):
     examples = re.findall(r"```toml\n(.*?)```", DOCS, re.DOTALL)
-    first, growth, accepted, buckets = examples
+    first, growth, accepted, requires, buckets = examples
+    assert len(load(requires).budgets[0].rules) == 3
     files = [load(text) for text in (first, growth + accepted, buckets)]
     assert ["crypto" in file.buckets for file in files] == [True, False, True]

@@ -144,6 +144,12 @@ class CauseTree:
 
     def files(self, metric: Metric = FILE_SIZE) -> list[Cause]:
         """The parts of the artifact, none of them opened."""
+        if metric.name == "distributions":
+            old, new = (
+                {item.name: 1 for item in (side.distributions if side else None) or ()}
+                for side in (self.old, self.new)
+            )
+            return differences(old, new, "files")
         compression = self.compression if metric == FILE_SIZE and self.divides_download else None
         if metric == FILE_SIZE and not compression:
             rows = self.contents

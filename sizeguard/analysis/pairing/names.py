@@ -122,6 +122,11 @@ def dependency_key(name: str) -> str:
     return without_version(name.rpartition("/")[2].lower())
 
 
+def distribution_key(name: str) -> str:
+    """The canonical form of a name, or of a pattern for names."""
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
 def platform_of(artifact: Artifact) -> str:
     """As `linux-x86_64`, whatever the oldest system that it supports."""
     if not artifact.wheel or not artifact.wheel.tags:

@@ -92,7 +92,9 @@ def check(
 
 
 def _in_brief(finding: Finding) -> Finding:
-    return replace(finding, offenders=finding.offenders[:_MOST_OFFENDERS])
+    names = finding.offenders[:_MOST_OFFENDERS]
+    chains = {name: finding.required_by[name] for name in names if name in finding.required_by}
+    return replace(finding, offenders=names, required_by=chains)
 
 
 def _overviews(checker: Checker, judged: Sequence[Judged]) -> Iterator[Overview]:

@@ -179,7 +179,10 @@ def _unmatched(budget: Budget, rule: str, line: int) -> Finding:
 
 
 def _counts_files(rule: Rule) -> bool:
-    return isinstance(rule, MaxRule | GrowthRule) and not parse_metric(rule.metric).of_binaries
+    return isinstance(rule, MaxRule | GrowthRule) and rule.metric in (
+        "installed_size",
+        "file_count",
+    )
 
 
 def _folder(snapshot: Snapshot, selector: Selector) -> Target | None:

@@ -68,6 +68,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     binary: str | None = None
     arch: str | None = None
     offenders: list[str] = []  # the first hundred, sorted
+    # For the offenders of `requires`: the distributions that bring each, the nearest first.
+    required_by: dict[str, list[str]] = {}
     note: str | None = None  # why it was not checked, or what else explains it
     reason: str | None = None  # the note as a code for programs, as "no_baseline"
     causes: list[Cause] = []  # of a broken limit
@@ -159,6 +161,23 @@ class Reason(Enum):
     OTHER_UNIT = "its unit cannot be converted to that of the limit or the baseline", _SAME_UNIT
     LIMIT_WITHOUT_UNIT = "its unit has changed, and the limit does not say its own", _LIMIT_UNIT
     NO_MEASUREMENT = "no such measurement was given", _MEASUREMENTS
+    NO_DISTRIBUTIONS = (
+        "its distributions were not measured",
+        "check a wheel with --with-deps, or an installed folder",
+    )
+    NOT_INSTALLABLE = "it is no wheel and no installed folder", 'add artifact = "*.whl"'
+    REQUIRES_UNKNOWN = (
+        "its requirements are not known",
+        "mend the wheel's METADATA; a snapshot of an earlier version has to be made again",
+    )
+    BASELINE_REQUIRES_UNKNOWN = (
+        "the baseline's requirements are not known",
+        "pass a wheel with sound METADATA as --base, or record the baseline again",
+    )
+    BASELINE_WITHOUT_DEPS = (
+        "the baseline was measured without its dependencies",
+        "record the baseline with --with-deps, or pass its wheel as --base",
+    )
     NO_SYMBOLS = "the snapshot was made without symbols"
     NO_SYMBOLS_TO_MATCH = "the snapshot was made without symbols", _DEBUG_FILE
     NAMES_STRIPPED = "a stripped binary has lost the names of its internal symbols", _DEBUG_FILE

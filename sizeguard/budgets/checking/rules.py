@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.gpu import archs_of
 from sizeguard.analysis.compare.binaries import export_difference
-from sizeguard.analysis.pairing.names import dependency_key
+from sizeguard.analysis.pairing.names import dependency_key, distribution_key
 from sizeguard.budgets.checking.accepted import starting_point
 from sizeguard.budgets.checking.nested import at_any_level, files_of
 from sizeguard.budgets.checking.result import Finding, FindingStatus, Reason, noted
@@ -28,7 +28,7 @@ from sizeguard.budgets.quantities import converted
 from sizeguard.formats import traits_of
 from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.metrics import Metric, parse_metric
-from sizeguard.snapshot.model import Binary, Unknown
+from sizeguard.snapshot.model import Artifact, Binary, Unknown
 from sizeguard.symbols.demangle import demangle, is_demangled
 from sizeguard.symbols.patterns import symbol_matcher
 from sizeguard.system.globs import Matcher, path_matcher, text_matcher
@@ -36,6 +36,7 @@ from sizeguard.system.wording import short_size
 
 _GPU_SIZE = parse_metric("gpu_size")
 _OBJECT_LACKS = {"dependencies": Reason.OBJECT_DEPENDENCIES, "exports": Reason.OBJECT_EXPORTS}
+_NAME_KEYS = {"dependencies": dependency_key, "requires": distribution_key}
 
 
 def judge(
@@ -52,6 +53,8 @@ def judge(
     if isinstance(rule, ListRule | NoNewRule):
         if rule.subject == "gpu_archs":
             finding = _judge_gpu_archs(finding, rule, target, old)
+        elif rule.subject == "requires":
+            return _judge_requires(finding, rule, target.artifact, old, accepted)
         elif isinstance(rule, ListRule):
             finding = _judge_list(finding, rule, target)
         else:
@@ -139,7 +142,7 @@ def _number(figure: Fraction, metric: Metric) -> int | float:
 
 def _without_accepted(finding: Finding, accepted: Sequence[Accepted]) -> Finding:
     """A library's version is no part of its name."""
-    key = dependency_key if finding.rule.startswith("dependencies.") else str
+    key = _NAME_KEYS.get(finding.rule.partition(".")[0], str)
     offenders = set(map(key, finding.offenders))
     used = [record for record in accepted if not offenders.isdisjoint(map(key, record.names))]
     if not used:
@@ -203,6 +206,42 @@ def _judge_gpu_archs(
     if added and not knows(*earlier).gpu_code:
         return noted(finding, Reason.NO_BASELINE_FIGURE)
     return _with_offenders(finding, [*added])
+
+
+def _judge_requires(
+    finding: Finding,
+    rule: ListRule | NoNewRule,
+    new: Artifact,
+    old: Target | Reason,
+    accepted: Sequence[Accepted],
+) -> Finding:
+    """What is known can break the rule, but only knowing all can show that it holds."""
+    from sizeguard.budgets.checking.requirements import brought_by, chains_in
+
+    finding = replace(finding, limit=0, unit="count")
+    if new.wheel is None and new.distributions is None:
+        return noted(finding, Reason.NOT_INSTALLABLE)
+    tags = new.wheel.tags if new.wheel else []
+    names, is_whole = brought_by(new, tags)
+    doubt = None if is_whole else Reason.REQUIRES_UNKNOWN
+    if isinstance(rule, ListRule):
+        offenders = _offenders(rule, names, text_matcher(rule.patterns))
+    elif isinstance(old, Reason):
+        return noted(finding, doubt or old)
+    else:
+        # Under this wheel's tags, or the baseline of another Python would make some look new.
+        before = brought_by(old.artifact, tags, only_own=new.distributions is None)
+        if names and not before.is_whole:
+            return noted(finding, Reason.BASELINE_REQUIRES_UNKNOWN)
+        if names and new.distributions is not None and old.artifact.distributions is None:
+            names = brought_by(new, tags, only_own=True).names
+            doubt = doubt or Reason.BASELINE_WITHOUT_DEPS
+        offenders = [*names - before.names]
+    judged = _without_accepted(_with_offenders(finding, offenders), accepted)
+    if doubt and not judged.offenders:
+        return noted(finding, doubt)
+    chains = chains_in(new)
+    return replace(judged, required_by={n: chains[n] for n in judged.offenders if chains.get(n)})
 
 
 def _judge_stripped(finding: Finding, target: Target) -> Finding:

@@ -45,6 +45,8 @@ class Target(Struct, frozen=True):
 
     def why_unmeasured(self, metric: Metric) -> Reason:
         binary = self.binary
+        if metric.name == "distributions":
+            return Reason.NO_DISTRIBUTIONS
         if binary is None or metric.is_measurement:
             return Reason.NO_MEASUREMENT
         if binary.awaits_compiling and _needs_machine_code(metric):

@@ -26,6 +26,7 @@ from sizeguard.output.document import (
 from sizeguard.output.views.check.causes import cause_lines, causes_title, names_hint
 from sizeguard.output.views.check.findings import (
     accepted_growth,
+    chain_of,
     complaint,
     counted_from,
     drift,
@@ -165,6 +166,8 @@ def _limits(flagged: Sequence[Flagged], several: bool) -> Iterator[Line]:
         raised = f", {drift(finding)}" if finding.raises else ""
         budget = (", budget ", Name(finding.budget), raised)
         yield Line((*where, *complaint(item), *offenders, *budget), 1)
+        for name in list(finding.required_by)[:5]:
+            yield Line((Name(name), *chain_of(name, finding)), 2)
         yield from counted_from(finding, 2)
 
 

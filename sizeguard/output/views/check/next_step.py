@@ -102,6 +102,13 @@ def _edit(finding: Finding, result: CheckResult) -> Words:
     place = Name(f"{result.budget_file}:{finding.line}")
     if finding.kind is RuleKind.STRIPPED:
         return ("Ship no symbols or debug files, or remove ", rule, " at ", place, ".")
+    if finding.rule in ("requires.allow", "requires.deny") and finding.offenders:
+        # What the wheel itself asks for is the last but one in a chain.
+        name = finding.offenders[0]
+        first = [name, *finding.required_by.get(name, ())[:-1]][-1]
+        brings = (", which brings ", Name(name)) if first != name else ()
+        what = (Name(first), *brings, ", and the others" * bool(finding.offenders[1:]))
+        return ("Stop requiring ", *what, ", or change ", rule, " at ", place, ".")
     if finding.kind is RuleKind.ALLOW:
         return ("Remove what ", rule, " does not allow, or add it to the list at ", place, ".")
     if finding.kind is RuleKind.DENY:
@@ -109,6 +116,8 @@ def _edit(finding: Finding, result: CheckResult) -> Words:
     if step and finding.budget in step.kept:
         fixed = ("The budget ", Name(finding.budget), " says ", Name("keep = true"))
         how = (_command("advise", *step.paths), " lists the ways.")
+        if finding.rule.startswith("requires.") or finding.metric == "distributions":
+            return (*fixed, ", so only requiring less settles ", rule, ".")
         return (*fixed, ", so the build has to come under ", rule, ". ", *how)
     if (reason := reason_of(finding)) is Reason.EXPORTS_ONLY:
         return ("To raise ", rule, f", all names are needed: {reason.hint}.")

@@ -29,6 +29,7 @@ from sizeguard.output.views.check.causes import cause_lines, causes_title, names
 from sizeguard.output.views.check.findings import (
     TargetNames,
     accepted_growth,
+    chain_of,
     complaint,
     counted_from,
     drift,
@@ -161,7 +162,7 @@ def alerts(flagged: Sequence[Flagged], names: TargetNames, top: int) -> Iterator
             who = (Name(finding.budget), "  ", Name(names.short(finding)))
             yield Line((_status(finding), " ", *who, "  ", *complaint(item)))
             offenders = finding.offenders[:top]
-            yield from (Line(Name(name), indent=1) for name in offenders)
+            yield from (Line((Name(name), *chain_of(name, finding)), 1) for name in offenders)
             if offenders and (rest := int(finding.actual or 0) - len(offenders)):
                 yield Line(Toned(f"and {rest:,} more", "dim"), indent=1)
             yield from counted_from(finding)
