@@ -19,6 +19,10 @@ class InputError(SizeguardError):
     """An artifact, snapshot or other input could not be read."""
 
 
+class UnresolvableError(InputError):
+    """A wheel's requirements cannot be met. Unlike a failed download, that lasts."""
+
+
 class BudgetError(SizeguardError):
     """The budget file is missing or wrong. `line` is the line at fault, if there is one."""
 

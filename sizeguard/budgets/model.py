@@ -66,6 +66,13 @@ class BaseRule(Struct, frozen=True, kw_only=True):
         return self.key.startswith(("gpu_archs.", "max.gpu_size", "max_growth.gpu_size"))
 
     @property
+    def counts_dependencies(self) -> bool:
+        """Whether it is about all that a wheel installs, and not about what its project built."""
+        metric = self.metric if isinstance(self, MaxRule | GrowthRule) else ""
+        is_total = metric in ("installed_size", "file_count", "distributions")
+        return is_total or self.key.startswith("requires.")
+
+    @property
     def sees_inside(self) -> bool:
         """Whether it holds for nested binaries too, and not only for an artifact's own."""
         on_symbols = self.key.startswith("symbols.")

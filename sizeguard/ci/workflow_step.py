@@ -8,6 +8,7 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 
 from sizeguard.analysis.pairing.names import platform_of
+from sizeguard.analysis.with_deps import requested_in
 from sizeguard.budgets.editing.proposal import artifact_glob, project_glob
 from sizeguard.snapshot.model import Artifact
 
@@ -40,6 +41,10 @@ def _inputs(paths: Sequence[Path], budgets: Path, artifacts: Sequence[Artifact])
     else:
         yield f"paths: {_scalar(globs[0])}"
     yield f"budgets: {_scalar(_relative(budgets))}"
+    if requested := [own for own in map(requested_in, artifacts) if own]:
+        yield "with-deps: true"
+        if extras := sorted({extra for own in requested for extra in own.extras}):
+            yield f"extras: {_scalar(','.join(extras))}"
     projects = {canonicalize_name(item.wheel.distribution) for item in artifacts if item.wheel}
     if len(projects) == 1:
         yield f"base: {_scalar(f'pypi:{projects.pop()}')}  # growth counts from the last release"

@@ -7,12 +7,14 @@ from typing import NamedTuple
 import click
 
 from sizeguard.analysis.pairing.artifacts import Hints, Match, match_given, match_loosely
+from sizeguard.analysis.with_deps import wheel_alone
 from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.cli import options
 from sizeguard.cli.output import note
 from sizeguard.cli.reading import Pair, Reading, locations_of
+from sizeguard.errors import UnresolvableError
 from sizeguard.measuring.binary import Options
-from sizeguard.snapshot.model import Snapshot
+from sizeguard.snapshot.model import Artifact, Snapshot
 
 
 class Baselines(NamedTuple):
@@ -33,7 +35,7 @@ class Baselines(NamedTuple):
         if self.base:
             pair = reading.measure_pair(self.base, paths, depth)
         else:
-            pair = Pair(None, reading.measure(paths, depth), "")
+            pair = Pair(None, reading._replace(with_deps=False).measure(paths, depth), "")
         hints = Hints(locations_of(pair.new, paths), self.pair_with)
         base = Matched(_matches(pair, hints), errors=pair.old.errors if pair.old else ())
         is_complete = all(match.candidates for match in base.matches)
@@ -46,7 +48,34 @@ class Baselines(NamedTuple):
                 note(line)
         name = " and ".join(filter(None, (pair.old_name, base.name)))
         given = pair.old if pair.releases is None else None
-        return pair.new, base._replace(matches=base.matches if name else (), name=name, given=given)
+        base = base._replace(matches=base.matches if name else (), name=name, given=given)
+        if reading.with_deps:
+            return self._with_dependencies(reading, paths, pair.new, base)
+        return pair.new, base
+
+    def _with_dependencies(
+        self, reading: Reading, paths: Sequence[Path], wheels: Snapshot, base: Matched
+    ) -> tuple[Snapshot, Matched]:
+        """A baseline that cannot be installed stays a wheel alone, so that its mend can pass."""
+        dependencies, warnings = reading.dependencies(), list(base.warnings)
+        snapshot = dependencies.added_to(wheels, paths)
+
+        def installed(old: Artifact, new: Artifact) -> Artifact:
+            if not (old.wheel and new.wheel):
+                return old
+            try:
+                return dependencies.as_baseline(old, new, [self.base] if self.base else [])
+            except UnresolvableError as error:
+                warnings.append(f"in the baseline, {error.message}")
+                return wheel_alone(old)
+
+        found = {match.new.name: match for match in base.matches}
+        matches = []
+        for new in snapshot.artifacts if found else ():
+            match = found[new.name]
+            old = [c._replace(artifact=installed(c.artifact, new)) for c in match.candidates]
+            matches.append(match._replace(new=new, candidates=old))
+        return snapshot, base._replace(matches=matches, warnings=warnings)
 
 
 def _matches(pair: Pair, hints: Hints) -> list[Match]:

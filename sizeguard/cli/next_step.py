@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sizeguard.analysis.with_deps import wheel_alone
 from sizeguard.budgets import BudgetFile
 from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.budgets.checking.cures import cures_for
@@ -57,7 +58,9 @@ def with_next_step(
         for value in filter(None, values)
         for word in (name, spelled(value))
     ]
+    options += ["--with-deps"] * run.reading.with_deps
     broken = {finding.budget for finding in result.findings if finding.status == "fail"}
+    snapshot = replace(snapshot, artifacts=list(map(wheel_alone, snapshot.artifacts)))
     on_disk = locations_of(snapshot, run.paths)
     cures = cures_for(result.findings, snapshot, base, budgets, on_disk)
     if not cures and (sampled := _with_recompression(snapshot, result.findings, on_disk)):

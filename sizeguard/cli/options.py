@@ -13,6 +13,7 @@ from sizeguard.cli.output import Output
 from sizeguard.cli.overwriting import StoreSpec, Written, given_paths
 from sizeguard.cli.published import is_published
 from sizeguard.cli.reading import Reading
+from sizeguard.inputs.extras import split_extras
 from sizeguard.system.files import shown
 
 Command = Callable[..., Any]
@@ -44,8 +45,15 @@ def bundle(
 def _require_published(reading: Reading) -> None:
     """Otherwise --platform would look like a filter on local files, and do nothing."""
     paths = [path for parameter, path in given_paths() if parameter.type is ANY_PATH]
+    if reading.with_deps:
+        return
     if (reading.platforms or reading.python_version) and not any(map(is_published, paths)):
-        raise click.UsageError("--platform and --python-version choose wheels for pypi:NAME only")
+        raise click.UsageError(
+            "--platform and --python-version choose wheels for pypi:NAME and --with-deps only"
+        )
+    for path in paths:
+        if split_extras(path)[1] is not None:
+            raise click.UsageError(f"{shown(path)} names extras, which need --with-deps")
 
 
 def _labels(
@@ -111,9 +119,9 @@ _FETCHING = (
         "platforms",
         multiple=True,
         metavar="TAG",
-        help="For pypi: inputs, such as win_amd64 or macos-arm64. May be repeated.",
+        help="For pypi: inputs and --with-deps, such as win_amd64 or macos-arm64. May be repeated.",
     ),
-    click.option("--python-version", metavar="X.Y", help="For pypi: inputs."),
+    click.option("--python-version", metavar="X.Y", help="For pypi: inputs and --with-deps."),
     click.option(
         "-j",
         "--jobs",
@@ -152,6 +160,11 @@ reading_options = bundle(
     click.option("--no-infer", is_flag=True, help="Give no inferred owners: exact rows only."),
     click.option(
         "--whole", is_flag=True, help="Take a folder as one artifact, with all its files."
+    ),
+    click.option(
+        "--with-deps",
+        is_flag=True,
+        help="Add all that installing a wheel brings. Extras follow its name: x.whl[gpu].",
     ),
     *_FETCHING,
 )

@@ -12,6 +12,7 @@ from typing import Any, Literal
 import click
 
 from sizeguard.errors import ContentError, SizeguardError
+from sizeguard.inputs.extras import split_extras
 from sizeguard.system.files import decompressing, is_stream, same_file, shown
 
 Manner = Literal["replace", "append", "budgets", "folder"]
@@ -70,7 +71,7 @@ def require_harmless(more: Iterable[Path] = ()) -> None:
         if isinstance(parameter.type, Written):
             outputs.append((path, parameter.type.manner, parameter.opts[-1]))
         elif not isinstance(parameter.type, StoreSpec):
-            inputs.append(path)
+            inputs.append(split_extras(path)[0])
         elif os.path.isfile(path):
             hint = "a store is a directory or git:BRANCH"
             raise SizeguardError(f"{shown(path)} is not a directory", hint)

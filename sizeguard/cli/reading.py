@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from sizeguard.cli.output import note, progress_bar, warn
 from sizeguard.cli.published import downloading, is_published, nothing_before
+from sizeguard.inputs.extras import split_extras
 from sizeguard.snapshot.model import Measurement, Snapshot
 from sizeguard.system.files import shown
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from sizeguard.analysis.breakdown.dimensions import Grouping
     from sizeguard.budgets import BudgetFile
     from sizeguard.measuring.binary import Options
+    from sizeguard.pipeline.dependencies import Dependencies
     from sizeguard.pipeline.published import Published, Release
     from sizeguard.pipeline.scheduling import Build
     from sizeguard.pipeline.session import Session
@@ -42,6 +44,7 @@ class Reading(NamedTuple):
     whole: bool = False
     platforms: tuple[str, ...] = ()
     python_version: str | None = None
+    with_deps: bool = False
 
     @contextmanager
     def session(self) -> Iterator["Session"]:
@@ -68,15 +71,33 @@ class Reading(NamedTuple):
         options: "Options",
         grouping: "Grouping | None" = None,
         is_brief: bool = False,
+        explains_deps: bool = True,
     ) -> Snapshot:
+        """Unless it `explains_deps`, only the sizes of a wheel's dependencies are read."""
         with self.session() as session:
             build = self.build(paths, options)._replace(grouping=grouping, is_brief=is_brief)
-            return session.measure(build)[0]
+            (snapshot,) = session.measure(build)
+        if not self.with_deps:
+            return snapshot
+        return self.dependencies(build if explains_deps else None).added_to(snapshot, paths)
+
+    def dependencies(self, like: "Build | None" = None) -> "Dependencies":
+        """They are read `like` that build, or else only for their sizes."""
+        from sizeguard.measuring.binary import Options
+        from sizeguard.pipeline.dependencies import Dependencies
+        from sizeguard.pipeline.scheduling import Build
+        from sizeguard.pipeline.session import measure_dependencies
+
+        watching = partial(progress_bar, "Measuring dependencies")
+        build = like or Build((), Options(symbols=False))
+        measure = partial(measure_dependencies, build, self.jobs, watching)
+        return Dependencies(measure, self.platforms, self.python_version, downloading, cache(note))
 
     def measure_pair(self, old: Path, new: Sequence[Path], options: "Options") -> Pair:
         """Labels, measurements and the graph are only for the new build.
 
-        A published side is chosen to suit the other, so that one is measured first.
+        A published side is chosen to suit the other, so that one is measured first. Wheels come
+        without their dependencies.
         """
         plain, bare = self._replace(labels={}, measurements=()), replace(options, graph=False)
         with self.session() as session:
@@ -106,7 +127,7 @@ class Reading(NamedTuple):
     ) -> list[Path]:
         """With the wheels that each `pypi:` argument stands for in its place."""
         found = []
-        for path in paths:
+        for path, _ in map(split_extras, paths):
             if not is_published(path):
                 found.append(path)
                 continue
@@ -121,7 +142,7 @@ class Reading(NamedTuple):
     def published(self, path: Path) -> "Published":
         from sizeguard.pipeline.published import Published
 
-        return Published(path, self.platforms, self.python_version, downloading)
+        return Published(split_extras(path)[0], self.platforms, self.python_version, downloading)
 
     def _figures(self) -> dict[str, Measurement]:
         if not self.measurements:
@@ -133,6 +154,7 @@ class Reading(NamedTuple):
 
 def locations_of(snapshot: Snapshot, paths: Sequence[Path]) -> dict[str, str]:
     """Each artifact's whole path. Its name lacks the folders that the user typed."""
+    paths = [split_extras(path)[0] for path in paths]
     folders = dict.fromkeys(path if path.is_dir() else path.parent for path in paths)
     locations = {}
     for name in (artifact.name for artifact in snapshot.artifacts):

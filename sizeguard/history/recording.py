@@ -11,6 +11,7 @@ from msgspec.structs import asdict, replace
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion
 
+from sizeguard.analysis.with_deps import requested_in, wheel_alone
 from sizeguard.budgets.checking.accepted import ids_of
 from sizeguard.budgets.checking.target import targets
 from sizeguard.budgets.model import BudgetFile, GrowthRule, MaxRule, NoNewRule
@@ -80,8 +81,10 @@ def record_of(
 
 
 def _figures_only(artifact: Artifact) -> Artifact:
-    binaries = [_binary_figures(binary) for binary in artifact.binaries]
+    binaries = [_binary_figures(binary) for binary in wheel_alone(artifact).binaries]
     artifact = replace(artifact, nested=None, links=[], unopened=[])
+    owners = artifact.distributions and [replace(d, files=[]) for d in artifact.distributions]
+    artifact = replace(artifact, distributions=owners)
     return replace(artifact, binaries=binaries, members=[], contents=Contents())
 
 
@@ -101,9 +104,13 @@ def _accepted(budgets: BudgetFile) -> Iterator[str]:
 
 
 def _limits(budgets: BudgetFile, artifacts: list[Artifact]) -> Iterator[LimitInForce]:
+    alone = list(map(wheel_alone, artifacts))
+    joined = {artifact.name for artifact in artifacts if requested_in(artifact)}
     for budget in budgets.budgets:
         for rule in (rule for rule in budget.rules if isinstance(rule, MaxRule)):
-            for target in targets(budget.selector, artifacts, rule.scope):
+            for target in targets(budget.selector, alone, rule.scope):
+                if (rule.metric, rule.scope) == ("file_size", "artifact") and target.name in joined:
+                    continue  # the record has the download of all, and the limit is on one wheel
                 unit = parse_metric(rule.metric).unit(target.artifact)
                 limit = converted(rule.limit, rule.unit, unit) if rule.unit else None
                 yield LimitInForce(

@@ -1,8 +1,7 @@
 """Turn `pypi:NAME` and `pypi:NAME==VERSION` into wheels on disk, and say which were taken."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
 from functools import cache as once
 from itertools import islice
 from pathlib import Path
@@ -17,12 +16,11 @@ from sizeguard.analysis.pairing.nearness import Python
 from sizeguard.analysis.pairing.releases import Wanted
 from sizeguard.errors import InputError
 from sizeguard.inputs.index import cache, pip
-from sizeguard.inputs.index.listing import list_files
+from sizeguard.inputs.index.listing import CONFIGURED, list_files
 from sizeguard.snapshot.model import Artifact, PublishedFile
 from sizeguard.system.files import shown
 
 _SPELLING = re.compile(r"pypi:([a-z0-9](?:[\w.-]*[a-z0-9])?)(?:==(.+))?", re.ASCII | re.IGNORECASE)
-_CONFIGURED = "`pip config list` shows the indexes in use"
 _VERSIONS_SHOWN = 5
 _listing = once(list_files)
 
@@ -52,11 +50,11 @@ class Published:
         argument: Path,
         platforms: Sequence[str],
         python: str | None,
-        downloading: Callable[[str], AbstractContextManager[pip.Progress]],
+        downloading: cache.Downloading,
     ) -> None:
         self.text, self.platforms = shown(argument), platforms
         self._downloading = downloading
-        self.python = _python(python) if python else None
+        self.python = python_named(python) if python else None
         found = _SPELLING.fullmatch(self.text)
         try:
             if not found:
@@ -108,11 +106,9 @@ class Published:
                 yield error
 
     def _fetch(self, wheel: PublishedFile) -> Path:
-        if not cache.holds(self.project, wheel):
-            with self._downloading(wheel.name) as progress:
-                cache.download(self.project, wheel, progress)
+        path = cache.fetch(self.project, wheel, self._downloading)
         cache.remember(self.project, wheel.version, _listing(self.project).files)
-        return cache.path_of(self.project, wheel)
+        return path
 
     def _asked(self) -> list[Wanted]:
         return [releases.for_platform(name, self.python) for name in self.platforms or [""]]
@@ -168,9 +164,9 @@ class Published:
         """An index that failed may hold the newest release, so the others do not stand in."""
         files, failures = _listing(self.project)
         if failures:
-            raise InputError(f"{self.text}: the index {failures[0]}", _CONFIGURED)
+            raise InputError(f"{self.text}: the index {failures[0]}", CONFIGURED)
         if not files:
-            hint = f"check the name; {_CONFIGURED}"
+            hint = f"check the name; {CONFIGURED}"
             raise InputError(f"{self.text}: no index has a project named {self.project}", hint)
         return files
 
@@ -220,7 +216,7 @@ class Published:
         return text
 
 
-def _python(text: str) -> Python:
+def python_named(text: str) -> Python:
     if not (found := re.fullmatch(r"(cp|pp|)([23])\.?(\d\d?)(?:\.\d+)?(t?)", text)):
         raise InputError(f"--python-version {text} is no Python version", "write 3.12 or 3.13t")
     return Python(found[1] or "cp", int(found[2]), int(found[3]), bool(found[4]))

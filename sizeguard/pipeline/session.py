@@ -3,12 +3,15 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.dimensions import Grouping, dimension_of
+from sizeguard.errors import InputError
+from sizeguard.inputs.extras import split_extras
 from sizeguard.measuring.binary import Need, Options
 from sizeguard.measuring.debug.files import DebugFiles
 from sizeguard.pipeline.scheduling import Build, Progress
@@ -34,6 +37,7 @@ def measure(
     deflate: bool = False,
     debug_files: PathLike | Iterable[PathLike] | DebugFiles = (),
     mentions: bool = False,
+    with_deps: bool = False,
     buckets: BucketRules | None = None,
     labels: Mapping[str, str] | None = None,
     measurements: Mapping[str, Measurement] | None = None,
@@ -60,6 +64,8 @@ def measure(
 
     `mentions` searches a wheel for the names of its exports and files, which advice then keeps.
 
+    `with_deps` joins each wheel with all that installing it brings, from pip's indexes.
+
     Raises InputError for the first input that cannot be measured, unless `keep_going` is set,
     which lists them all in the snapshot's `errors`.
     """
@@ -74,11 +80,32 @@ def measure(
         mentions=mentions,
     )
     grouping = Grouping(by, filter, DEFAULT_BUCKETS if buckets is None else buckets)
-    build = Build(_listed(paths), options, grouping, labels or {}, measurements or {})
+    given = _listed(paths)
+    files = [split_extras(path)[0] for path in given] if with_deps else given
+    build = Build(files, options, grouping, labels or {}, measurements or {})
     debug = debug_files if isinstance(debug_files, DebugFiles) else _listed(debug_files)
     with Session(jobs, debug, keep_going, lambda: nullcontext(progress)) as session:
         (snapshot,) = session.measure(build)
+    if with_deps:
+        from sizeguard.pipeline.dependencies import Dependencies
+
+        measuring = partial(measure_dependencies, build, jobs, lambda: nullcontext(progress))
+        snapshot = Dependencies(measuring).added_to(snapshot, given)
+        for problem in () if keep_going else snapshot.errors:
+            raise InputError(problem.message, problem.hint)
     return with_portable_messages(snapshot, build.paths)
+
+
+def measure_dependencies(
+    like: Build,
+    jobs: int | None,
+    watching: Callable[[], AbstractContextManager[Progress | None]],
+    wheels: Sequence[Path],
+) -> Snapshot:
+    """Other people's wheels need not have DWARF, and the user's debug files are not for them."""
+    options = replace(like.options, compile_units=Need.NONE, source_lines=Need.NONE)
+    with Session(jobs, (), True, watching) as session:
+        return session.measure(Build(wheels, options, like.grouping, is_brief=like.is_brief))[0]
 
 
 def units_needed(by: By, for_later: bool) -> Need:

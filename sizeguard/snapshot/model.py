@@ -560,6 +560,7 @@ class Distribution(Struct, frozen=True, kw_only=True):
     requires: list[str] = []  # the names of the others that it brings along
     is_requested: bool = False  # by the user, and not by another distribution
     download_size: Count | None = None  # of its wheel, if that was measured
+    extras: list[str] = []  # those that the user asked for
 
 
 class PublishedFile(Struct, frozen=True):
@@ -569,6 +570,7 @@ class PublishedFile(Struct, frozen=True):
     version: str
     yanked: bool
     origin: str  # a digest of where it is, to tell it from a namesake on another index
+    requires_python: str = ""
 
     @property
     def is_wheel(self) -> bool:

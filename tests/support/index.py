@@ -37,6 +37,22 @@ def release(folder: Path, version: str, tags: str = HERE, padding: int = 0) -> P
     return make_wheel(folder / f"demo-{version}-{tags}.whl", members, zipfile.ZIP_STORED)
 
 
+def package(folder: Path, name: str, *requires, tags="py3-none-any", size=0, files=(), python=""):
+    """A wheel of `name`, as "six-1.0", with `size` bytes of data."""
+    project, version = name.split("-")
+    lines = ["Metadata-Version: 2.1", f"Name: {project}", f"Version: {version}"]
+    lines += [f"Requires-Python: {python}"] * bool(python)
+    lines += [f"Requires-Dist: {line}" for line in requires]
+    members = {
+        f"{project}/data.bin": bytes(size),
+        **dict(files),
+        f"{name}.dist-info/WHEEL": f"Wheel-Version: 1.0\nTag: {tags}\n".encode(),
+        f"{name}.dist-info/METADATA": "\n".join([*lines, ""]).encode(),
+        f"{name}.dist-info/RECORD": b"",
+    }
+    return make_wheel(folder / f"{name}-{tags}.whl", members, zipfile.ZIP_STORED)
+
+
 def _metadata(version: str) -> bytes:
     return f"Metadata-Version: 2.1\nName: demo\nVersion: {version}\n".encode()
 
@@ -50,7 +66,7 @@ def isolated(cache: Path, **settings) -> dict[str, str]:
 
 
 class Index(ThreadingHTTPServer):
-    """Serves the files in `folder` as the project `demo`, by the simple API."""
+    """Serves the files in `folder`, by the simple API."""
 
     def __init__(self, folder: Path):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -79,9 +95,11 @@ class Index(ThreadingHTTPServer):
     def downloads(self) -> list[str]:
         return [name for name in self.requests if name.endswith((".whl", ".tar.gz"))]
 
-    def entries(self):
+    def entries(self, project):
         for file in sorted(self.folder.iterdir()):
-            version = file.name.removesuffix(".tar.gz").split("-")[1]
+            name, version = file.name.removesuffix(".tar.gz").split("-")[:2]
+            if name.replace("_", "-") != project and project != "demo":
+                continue
             digest = hashlib.sha256(file.read_bytes()).hexdigest()
             yield {
                 "filename": file.name,
@@ -110,15 +128,17 @@ class _Handler(BaseHTTPRequestHandler):
         name = self.path.partition("?")[0].rstrip("/").rpartition("/")[2]
         index.requests.append(name)
         login = index.login and f"Basic {base64.b64encode(index.login.encode()).decode()}"
+        entries = [] if "." in name else list(index.entries(name))
+        is_project = name == "demo" or entries
         if login and self.headers["Authorization"] != login:
             self._send(401)
         elif name in index.statuses:
             self._send(index.statuses[name])
-        elif name == "demo" and index.speaks_json:
-            page = {"meta": {"api-version": "1.0"}, "name": name, "files": list(index.entries())}
+        elif is_project and index.speaks_json:
+            page = {"meta": {"api-version": "1.0"}, "name": name, "files": entries}
             self._send(200, json.dumps(page).encode(), JSON)
-        elif name == "demo":
-            page = "<!DOCTYPE html>\n" + "\n".join(map(_anchor, index.entries()))
+        elif is_project:
+            page = "<!DOCTYPE html>\n" + "\n".join(map(_anchor, entries))
             self._send(200, page.encode(), "text/html")
         elif name.endswith(".metadata"):
             self._send(200, _metadata(name.split("-")[1]))

@@ -18,6 +18,11 @@ inputs:
     default: "false"
   pair-with:
     description: The old artifact or binary to take where the baseline is ambiguous; one glob a line.
+  with-deps:
+    description: Whether each wheel is measured with all that installing it brings.
+    default: "false"
+  extras:
+    description: The extras that with-deps installs, separated by commas.
   only:
     description: Check only the budgets with these names; one glob a line.
   labels:
@@ -118,6 +123,8 @@ runs:
         INPUT_LABELS: ${{ inputs.labels }}
         INPUT_MEASUREMENTS: ${{ inputs.measurements }}
         INPUT_DEBUG_FILES: ${{ inputs.debug-files }}
+        INPUT_WITH_DEPS: ${{ inputs.with-deps }}
+        INPUT_EXTRAS: ${{ inputs.extras }}
         INPUT_BASE: ${{ inputs.base }}
         INPUT_REQUIRE_BASE: ${{ inputs.require-base }}
         INPUT_PAIR_WITH: ${{ inputs.pair-with }}
@@ -127,6 +134,7 @@ runs:
         source "$GITHUB_ACTION_PATH/trust-workspace.sh"
         source "$GITHUB_ACTION_PATH/arguments.sh"
         [[ -z $shrunk ]] || take_shrunk_wheels
+        add_dependencies
         add_option --base "$INPUT_BASE"
         # Any value but false asks for it, so that a misspelling does not loosen the gate.
         [[ ${INPUT_REQUIRE_BASE:-false} == [Ff]alse ]] || options+=(--require-base)
@@ -179,6 +187,8 @@ runs:
         INPUT_LABELS: ${{ inputs.labels }}
         INPUT_MEASUREMENTS: ${{ inputs.measurements }}
         INPUT_DEBUG_FILES: ${{ inputs.debug-files }}
+        INPUT_WITH_DEPS: ${{ inputs.with-deps }}
+        INPUT_EXTRAS: ${{ inputs.extras }}
       run: |
         [[ $GITHUB_EVENT_NAME == push && $GITHUB_REF == "refs/heads/$DEFAULT_BRANCH" ]] || exit 0
         # Whatever the verdict, this build is the next one's baseline. Without its record, an
@@ -187,6 +197,7 @@ runs:
         source "$GITHUB_ACTION_PATH/trust-workspace.sh"
         source "$GITHUB_ACTION_PATH/arguments.sh"
         [[ -z $shrunk ]] || take_shrunk_wheels
+        add_dependencies
         "$SIZEGUARD" history record "${options[@]}" -- "${paths[@]}"
 
     - name: Apply the verdict

@@ -93,3 +93,13 @@ take_shrunk_wheels() { # in place of the given ones, which lend them their names
     done
     paths=("$shrunk")
 }
+
+add_dependencies() {
+    local place extras=${INPUT_EXTRAS-}
+    # Any value but false asks for it, so that a misspelling does not loosen the gate.
+    [[ ${INPUT_WITH_DEPS:-false} == [Ff]alse ]] || options+=(--with-deps)
+    [[ -n $extras ]] || return 0
+    for place in "${!paths[@]}"; do
+        paths[place]+="[${extras//[$'\r\n']/,}]"
+    done
+}

@@ -47,7 +47,7 @@ def for_platform(platform: str, python: Python | None) -> Wanted:
     tags.sort(key=lambda tag: tag.startswith("linux_"))
     names = list(dict.fromkeys(map(platform_in, tags)))
     names += [UNIVERSAL] * names[0].startswith("macos-") + [PURE]
-    return Wanted(names, tags, python or _this_python(), insists_on_python=bool(python))
+    return Wanted(names, tags, python or this_python(), insists_on_python=bool(python))
 
 
 def like(artifact: Artifact, project: str, python: Python | None) -> Wanted:
@@ -57,7 +57,7 @@ def like(artifact: Artifact, project: str, python: Python | None) -> Wanted:
     return Wanted(
         platforms=[*platforms, *(other for name in platforms for other in stand_ins(name))],
         tags=sorted(naming.platform_tags(artifact)),
-        python=python or own or _this_python(),
+        python=python or own or this_python(),
         insists_on_python=bool(python or own),
         version=naming.version_of(artifact) if is_wheel_of(artifact, project) else None,
         is_baseline=True,
@@ -148,7 +148,7 @@ def _python_rank(wheel: PublishedFile, wanted: Python) -> Rank:
     return python_rank(map(str, _tags(wheel)), wanted)
 
 
-def _this_python() -> Python:
+def this_python() -> Python:
     """CPython even under another interpreter, as nothing is run and most wheels are for it."""
     free_threaded = bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
     return Python("cp", sys.version_info.major, sys.version_info.minor, free_threaded)

@@ -12,7 +12,14 @@ from sizeguard.analysis.pairing.artifacts import Hints, described, match_given
 from sizeguard.analysis.pairing.names import platform_of
 from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.budgets.checking.findings import Checker, Judged
-from sizeguard.budgets.checking.result import SEVERITY, CheckResult, Finding, Verdict, reason_of
+from sizeguard.budgets.checking.result import (
+    SEVERITY,
+    CheckResult,
+    Finding,
+    Reason,
+    Verdict,
+    reason_of,
+)
 from sizeguard.budgets.checking.target import Target
 from sizeguard.budgets.checking.unread import unread_warnings
 from sizeguard.budgets.model import Budget, BudgetFile, Selector
@@ -64,14 +71,14 @@ def check(
     for budget in chosen.budgets:
         found = list(checker.judged(budget))
         judged += found
-        errors += _problems(budget, [item.finding for item in found], snapshot, file)
+        errors += _problems(budget, [item.finding for item in found], checker.snapshot, file)
     findings = [_in_brief(checker.explained(item)) for item in judged]
     if not errors and not (snapshot.artifacts and findings):
         errors.append(_nothing_checked(snapshot.artifacts, file))
     pairings = [item for found in checker.pairings.values() for item in found]
     warnings += dict.fromkeys(text for item in pairings for text in item.inferred_differences)
     warnings += [*_skipped(findings), *_not_compared(checker, judged)]
-    warnings += unread_warnings(snapshot, chosen.budgets)
+    warnings += unread_warnings(checker.snapshot, chosen.budgets)
     for difference in dict.fromkeys(text for item in pairings for text in item.differences):
         if require_same_config:
             hint = "build the baseline as this build is made, or leave --require-same-config out"
@@ -104,7 +111,7 @@ def _overviews(checker: Checker, judged: Sequence[Judged]) -> Iterator[Overview]
         pairings = checker.pairings.get(id(artifact), [])
         found = [p for p in pairings if not pairings[1:] or p.source is used.get(artifact.name)]
         old, commit = (found[0].old, found[0].source.commit) if found else (None, None)
-        yield overview(checker.tree(old, artifact), commit)
+        yield overview(checker.tree(*checker.comparable(old, artifact)), commit)
     for item in judged:
         if (
             item.target
@@ -117,7 +124,11 @@ def _overviews(checker: Checker, judged: Sequence[Judged]) -> Iterator[Overview]
 
 
 def _skipped(findings: Sequence[Finding]) -> list[str]:
-    skipped = Counter(reason_of(f) for f in findings if f.status == "skipped" and f.lacks_baseline)
+    skipped = Counter(
+        reason_of(f)
+        for f in findings
+        if f.status == "skipped" and (f.lacks_baseline or reason_of(f) is Reason.ONLY_OWN_GROWTH)
+    )
     return [
         f"{counted(count, 'growth limit')} not checked: {reason.note}"
         for reason, count in skipped.items()

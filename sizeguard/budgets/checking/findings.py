@@ -10,6 +10,7 @@ from sizeguard.analysis.breakdown.summary import with_buckets
 from sizeguard.analysis.causes.tree import CauseTree
 from sizeguard.analysis.compare.result import Cause
 from sizeguard.analysis.pairing.artifacts import Candidate
+from sizeguard.analysis.with_deps import wheel_alone
 from sizeguard.budgets.checking.accepted import in_force
 from sizeguard.budgets.checking.baseline import Counterpart, Matched, Pairing, counterparts
 from sizeguard.budgets.checking.nested import nested_targets
@@ -51,15 +52,35 @@ class Checker:
         pair_with: Sequence[str] = (),
         require_base: bool = False,
     ) -> None:
-        self.snapshot, self.buckets = snapshot, buckets
+        # Most rules are about a wheel alone. By its identity, here it is with its dependencies.
+        self._whole: dict[int, Artifact] = {}
+        alone = {id(artifact): self._alone(artifact) for artifact in snapshot.artifacts}
+        self.snapshot = replace(snapshot, artifacts=[alone[id(a)] for a in snapshot.artifacts])
+        self.buckets = buckets
         self._base, self._require_base = base, require_base
         self._trees: dict[tuple[int, int], CauseTree] = {}
         # By the new artifact's identity. Old ones without a successor are left out, as one job of
         # a matrix builds only some.
-        self.pairings = {
-            id(match.new): [Pairing(old, match.new, pair_with) for old in match.candidates]
-            for match in base.matches
-        }
+        self.pairings: dict[int, list[Pairing]] = {}
+        for match in base.matches:
+            new = alone.get(id(match.new), match.new)
+            sources = [old._replace(artifact=self._alone(old.artifact)) for old in match.candidates]
+            self.pairings[id(new)] = [Pairing(old, new, pair_with) for old in sources]
+
+    def _alone(self, artifact: Artifact) -> Artifact:
+        alone = wheel_alone(artifact)
+        self._whole[id(alone)] = artifact
+        return alone
+
+    def whole(self, artifact: Artifact) -> Artifact:
+        return self._whole.get(id(artifact), artifact)
+
+    def comparable(self, old: Artifact | None, new: Artifact) -> tuple[Artifact | None, Artifact]:
+        """With their dependencies, unless only one side has them."""
+        before, after = old and self.whole(old), self.whole(new)
+        if before and (before.distributions is None) != (after.distributions is None):
+            return old, new
+        return before, after
 
     def judged(self, budget: Budget) -> Iterator[Judged]:
         artifacts = self.snapshot.artifacts
@@ -147,7 +168,9 @@ class Checker:
         return strictest._replace(finding=noted(finding, reason))
 
     def _against(self, budget: Budget, rule: Rule, target: Target, base: Counterpart) -> Judged:
-        old = base.old
+        old, is_in_part = base.old, False
+        if rule.counts_dependencies:
+            target, old, is_in_part = self._with_dependencies(rule, target, old)
         if rule.limits_a_bucket:
             target = self._with_buckets(target)
             old = self._with_buckets(old) if isinstance(old, Target) else old
@@ -156,6 +179,8 @@ class Checker:
         finding = judge(budget, rule, target, old, accepted)
         if self._require_base and finding.lacks_baseline:
             finding = replace(finding, status="error")
+        if is_in_part and finding.status in ("pass", "warn"):
+            finding = replace(noted(finding, Reason.ONLY_OWN_GROWTH), status="skipped")
         if isinstance(old, Target) and base.source:
             finding = replace(
                 finding,
@@ -164,6 +189,20 @@ class Checker:
                 baseline_commit=base.source.commit,
             )
         return Judged(finding, target, base._replace(old=old))
+
+    def _with_dependencies(
+        self, rule: Rule, new: Target, old: Target | Reason
+    ) -> tuple[Target, Target | Reason, bool]:
+        """And whether growth is counted for the wheel alone, as the baseline has no more."""
+        whole = replace(new, artifact=self.whole(new.artifact))
+        if not isinstance(old, Target):
+            return whole, old, False
+        before, after = self.comparable(old.artifact, new.artifact)
+        if after is whole.artifact:
+            return whole, replace(old, artifact=before or old.artifact), False
+        if isinstance(rule, GrowthRule) and new.figure(parse_metric(rule.metric)) is not None:
+            return new, old, True
+        return whole, Reason.NO_BASELINE_FIGURE if isinstance(rule, MaxRule) else old, False
 
     def _with_buckets(self, target: Target) -> Target:
         """The snapshot's totals may follow other rules than those of the budget file."""

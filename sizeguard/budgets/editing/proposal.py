@@ -16,6 +16,7 @@ from sizeguard.analysis.pairing.names import (
     project_of,
     without_version,
 )
+from sizeguard.analysis.with_deps import requested_in, wheel_alone
 from sizeguard.budgets.checking.checking import check
 from sizeguard.budgets.checking.nested import nested_targets
 from sizeguard.budgets.model import (
@@ -47,12 +48,15 @@ class Proposal(NamedTuple):
     gpu_archs: list[str] | None = None
     stripped: bool = False
     limits_growth: bool = False
+    limits_installed_growth: bool = False  # as a new dependency leaves the download as it is
     too_large_to_upload: bool = False
     is_upload_limit: bool = False
 
 
 def propose(artifacts: Sequence[Artifact]) -> list[Proposal]:
     """Figures come from all that a selector matches, so that the proposals pass."""
+    installed = [artifact for artifact in artifacts if requested_in(artifact)]
+    artifacts = list(map(wheel_alone, artifacts))
     packages: dict[tuple[str, str], Selector] = {}
     loose: dict[str, list[Artifact]] = {}
     for artifact in artifacts:
@@ -70,6 +74,9 @@ def propose(artifacts: Sequence[Artifact]) -> list[Proposal]:
     proposals = []
     for (name, _), selector in sorted(packages.items()):
         whole = _whole(name, selector, artifacts)
+        if sizes := [item.metrics.installed_size for item in selector.candidates(installed)]:
+            figures = {**whole.figures, "installed_size": max(sizes)}
+            whole = whole._replace(figures=figures, limits_installed_growth=True)
         proposals += _with_stripped(whole, _largest(name, selector, artifacts), artifacts)
     for name, group in sorted(loose.items()):
         globs = tuple(sorted({artifact_glob(artifact.name) for artifact in group}))
@@ -88,7 +95,8 @@ def propose(artifacts: Sequence[Artifact]) -> list[Proposal]:
 
 
 def too_large_to_upload(artifacts: Iterable[Artifact]) -> list[Artifact]:
-    return [item for item in artifacts if item.wheel and item.metrics.file_size > UPLOAD_LIMIT]
+    wheels = (wheel_alone(item) for item in artifacts if item.wheel)
+    return [item for item in wheels if item.metrics.file_size > UPLOAD_LIMIT]
 
 
 def _upload_limit(artifacts: Sequence[Artifact]) -> Iterator[Proposal]:

@@ -78,6 +78,8 @@ def _lines(proposal: Proposal, key: tuple[str, ...], margin: Fraction) -> Iterat
     if proposal.limits_growth:
         yield "# Growth since the baseline (--base or --store). Up to the floor always passes."
         yield f"max_growth.file_size = {_GROWTH}"
+    if proposal.limits_installed_growth:
+        yield f"max_growth.installed_size = {_GROWTH}"
     if proposal.stripped:
         yield "stripped = true  # fails if symbols or debug information come back"
     if proposal.gpu_archs:

@@ -25,6 +25,7 @@ from sizeguard.cli.overwriting import Written
 from sizeguard.cli.published import is_published
 from sizeguard.cli.reading import Reading
 from sizeguard.errors import BudgetError, ContentError, InputError
+from sizeguard.inputs.extras import split_extras
 from sizeguard.measuring.binary import Options
 from sizeguard.output.render.inert import log_safe, printable
 from sizeguard.snapshot.model import Snapshot
@@ -118,7 +119,8 @@ def init(
             f"over PyPI's default of {exact(UPLOAD_LIMIT)}; if your project has a higher limit, "
             "add a budget for it with keep = true"
         )
-    step = workflow_step([item for item in paths if not is_published(item)], path, artifacts)
+    local = [split_extras(item)[0] for item in paths if not is_published(item)]
+    step = workflow_step(local, path, artifacts)
     if dry_run:
         _show_text(new.diff_from(old) if old.data else new.text.removesuffix("\n").split("\n"))
         for line in ("", *step):

@@ -3,17 +3,19 @@
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from sizeguard.analysis.compare.binaries import Depth
 from sizeguard.analysis.compare.diff import diff_by
+from sizeguard.analysis.with_deps import requested_in, wheel_alone
 from sizeguard.cli import options
-from sizeguard.cli.output import Output, show_problems, warn
+from sizeguard.cli.output import Output, note, show_problems, warn
 from sizeguard.cli.published import nothing_before
 from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
 from sizeguard.measuring.binary import Need, Options
 from sizeguard.output.views.diff.artifacts import Detail, diff_sheet, diff_view, view_depth
 from sizeguard.pipeline.session import lines_needed, units_needed
-from sizeguard.snapshot.model import By
+from sizeguard.snapshot.model import By, Snapshot
 
 
 @click.command()
@@ -59,10 +61,18 @@ def diff(
     lines = lines_needed(by, Need.IF_SMALL if graph else Need.NONE)  # to name an inlined header
     wanted = Options(graph=graph, compile_units=units_needed(by, False), source_lines=lines)
     pair = reading.measure_pair(old, [new], wanted)
+    if reading.with_deps and pair.old:
+        dependencies = reading.dependencies()
+        after = dependencies.added_to(pair.new, [new])
+        before = (
+            pair.old if after.errors else dependencies.added_to(pair.old, [old], after.artifacts)
+        )
+        pair = pair._replace(old=before, new=after)
     if problems := [*(pair.old.errors if pair.old else ()), *pair.new.errors]:
         show_problems(problems)
         return 2
     before, after = pair.old or nothing_before(old), pair.new
+    before, after = _like(before, after), _like(after, before)
 
     def page() -> str:
         from sizeguard.output.pages.treemap import diff_page
@@ -81,6 +91,15 @@ def diff(
     for warning in result.warnings if output.format == "csv" else ():
         warn(warning)
     return 0
+
+
+def _like(side: Snapshot, other: Snapshot) -> Snapshot:
+    """Against a wheel alone, the dependencies in a snapshot would all seem to be new or gone."""
+    is_alone = any(item.wheel and not requested_in(item) for item in other.artifacts)
+    if not (is_alone and any(map(requested_in, side.artifacts))):
+        return side
+    note("only one side has dependencies, so they are left out; --with-deps adds the other's")
+    return replace(side, artifacts=list(map(wheel_alone, side.artifacts)))
 
 
 def _depth(output: Output, top: int, plain: Detail, longer: Detail, filtered: bool) -> Depth:

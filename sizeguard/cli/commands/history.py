@@ -102,7 +102,8 @@ def record(
     """
     provenance = provenance_of(commit, date, branch)
     budgets = budgets_if_any(budgets_path)
-    snapshot = reading.measure(paths, Options(), Grouping(buckets=buckets_of(budgets)))
+    grouping = Grouping(buckets=buckets_of(budgets))
+    snapshot = reading.measure(paths, Options(), grouping, explains_deps=False)
     show_problems(snapshot.errors)
     added = record_build(open_store(spec), snapshot, provenance, budgets)
     what = f"{counted(len(snapshot.artifacts), 'artifact')} of {provenance.commit[:12]}"
@@ -139,7 +140,8 @@ def backfill(
     releases, problems = as_releases((item for item in found if isinstance(item, Path)), last)
     problems += [Problem(item.message, item.hint) for item in found if isinstance(item, InputError)]
     for wheel, provenance in releases:
-        snapshot = reading.measure([wheel], Options(), Grouping(buckets=buckets_of(budgets)))
+        grouping = Grouping(buckets=buckets_of(budgets))
+        snapshot = reading.measure([wheel], Options(), grouping, explains_deps=False)
         problems += snapshot.errors
         if not snapshot.errors:
             added = record_build(store, snapshot, provenance)

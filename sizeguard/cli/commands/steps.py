@@ -43,6 +43,11 @@ def steps(paths: tuple[Path, ...], binary: str | None, reading: Reading, output:
         snapshots = session.measure(
             *(r.build([p], sizes) for r, p in zip(each, paths, strict=True))
         )
+    if reading.with_deps:
+        dependencies = reading.dependencies()
+        last = dependencies.added_to(snapshots[-1], paths[-1:])
+        earlier = zip(snapshots[:-1], paths, strict=False)
+        snapshots = [*(dependencies.added_to(s, [p], last.artifacts) for s, p in earlier), last]
     result = sizeguard.steps(
         dict(zip(_names(paths, snapshots), snapshots, strict=True)), binary=binary
     )

@@ -4,7 +4,8 @@ import os
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import msgspec
@@ -16,6 +17,7 @@ from sizeguard.inputs.index import pip
 from sizeguard.snapshot.model import PublishedFile
 from sizeguard.system.files import shown, write_atomically
 
+Downloading = Callable[[str], AbstractContextManager[pip.Progress]]  # shows one, by its name
 _ELSEWHERE = "name another folder in SIZEGUARD_CACHE_DIR"
 
 
@@ -56,6 +58,13 @@ def remember(project: str, version: str, files: Sequence[PublishedFile]) -> None
     own = [file for file in files if file.version == version]
     if own != remembered(project, version):
         write_atomically(_release(project, version) / "files.json", msgspec.json.encode(own))
+
+
+def fetch(project: str, wheel: PublishedFile, downloading: Downloading) -> Path:
+    if not holds(project, wheel):
+        with downloading(wheel.name) as progress:
+            download(project, wheel, progress)
+    return path_of(project, wheel)
 
 
 def download(project: str, wheel: PublishedFile, progress: pip.Progress) -> None:

@@ -17,10 +17,14 @@ from packaging.utils import parse_sdist_filename, parse_wheel_filename
 from sizeguard.inputs.index import pip
 from sizeguard.snapshot.model import PublishedFile
 
-_OFFERED = re.compile(r"(?m)^\S+ +(?:Found link|Skipping link: (?!yanked).*?:) ([a-z]+://\S+)")
+_PYTHON = r"(?:[^\n]*? \(requires-python:([^)\n]*)\))?"
+_OFFERED = re.compile(
+    rf"(?m)^\S+ +(?:Found link|Skipping link: (?!yanked).*?:) ([a-z]+://\S+){_PYTHON}"
+)
 # The reason for a yank comes before the URL. It can span lines, and hold URLs of its own.
-_YANKED = re.compile(r"(?ms)^\S+ +Skipping link: yanked.*?: ([a-z]+://\S+) \(from ")
+_YANKED = re.compile(rf"(?ms)^\S+ +Skipping link: yanked.*?: ([a-z]+://\S+) \(from {_PYTHON}")
 _FAILURE = re.compile(r"^\S+ +Could not fetch URL (\S+): (.*)", re.MULTILINE)
+CONFIGURED = "`pip config list` shows the indexes in use"
 _NOT_FOUND = re.compile(r"(?:404|410) ")
 
 
@@ -47,12 +51,12 @@ def list_files(project: str) -> Listing:
 
 def _files_in(log: str, project: str) -> Iterator[PublishedFile]:
     for pattern in (_OFFERED, _YANKED):
-        for url in pattern.findall(log):
-            if file := _file_at(url.rstrip(","), project, yanked=pattern is _YANKED):
+        for url, python in pattern.findall(log):
+            if file := _file_at(url.rstrip(","), project, pattern is _YANKED, python):
                 yield file
 
 
-def _file_at(url: str, project: str, yanked: bool) -> PublishedFile | None:
+def _file_at(url: str, project: str, yanked: bool, python: str) -> PublishedFile | None:
     try:
         name = unquote(urlsplit(url).path.rpartition("/")[2])
         parse = parse_wheel_filename if name.endswith(".whl") else parse_sdist_filename
@@ -61,7 +65,7 @@ def _file_at(url: str, project: str, yanked: bool) -> PublishedFile | None:
         return None
     if owner != project or Path(name).name != name:
         return None
-    return PublishedFile(name, str(version), yanked, _origin(url))
+    return PublishedFile(name, str(version), yanked, _origin(url), python)
 
 
 def _origin(url: str) -> str:
