@@ -4,8 +4,8 @@ from typing import Literal, NamedTuple
 
 # An "own_binary" is one that is not vendored, so that the reader can change how it is compiled.
 # A rule on "files" is one on an artifact that also takes a test for the paths to pass over.
-# One on "own_binaries" takes all of an artifact's together.
-Scope = Literal["files", "artifact", "binary", "own_binary", "own_binaries"]
+# One on "own_binaries" takes all of an artifact's together, and one on a "release" all its files.
+Scope = Literal["files", "artifact", "binary", "own_binary", "own_binaries", "release"]
 
 
 class AdviceRule(NamedTuple):
@@ -45,6 +45,7 @@ ADVICE_RULES = {
     "build-settings": AdviceRule(
         "settings.build_settings", "own_binaries", needs_saving=False, is_trial=True
     ),
+    "stable-abi": AdviceRule("stable_abi.stable_abi", "release", needs_saving=False, is_trial=True),
     "upload-limit": AdviceRule(
         "upload_limit.upload_limit", "artifact", needs_saving=False, is_warning=True
     ),

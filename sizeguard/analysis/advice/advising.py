@@ -14,6 +14,7 @@ from sizeguard.analysis.advice.result import Advice, AdviceResult, Suggestion, t
 from sizeguard.analysis.advice.rules.upload_limit import with_plan
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.analysis.pairing.names import target_name
+from sizeguard.analysis.releases import Release, releases_in
 from sizeguard.errors import SizeguardError
 from sizeguard.snapshot.model import Artifact, Snapshot
 from sizeguard.system.globs import Matcher, path_matcher
@@ -47,6 +48,8 @@ def advise(
         for artifact in snapshot.artifacts
         for finding in _findings(artifact, _suggestions(artifact, subjects, rules))
     ]
+    for release in releases_in(snapshot.artifacts):
+        findings += (found.as_advice() for found in _run_rules("release", release, rules))
     downloads = [f.download_additional for f in findings if f.download_additional is not None]
     return AdviceResult(
         total=sum(finding.additional for finding in findings),
@@ -132,7 +135,7 @@ def _fix(artifact: Artifact, found: Suggestion) -> str:
 
 
 def _run_rules(
-    scope: Scope, examined: Artifact | Subject | list[Subject], rules: _Rules
+    scope: Scope, examined: Artifact | Subject | list[Subject] | Release, rules: _Rules
 ) -> Iterator[Suggestion]:
     for name, is_silenced in rules.items():
         rule = ADVICE_RULES[name]

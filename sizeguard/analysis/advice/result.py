@@ -35,6 +35,7 @@ class Advice(Struct, frozen=True, kw_only=True):
     format: Format | None = None
     arch: str | None = None
     keep: list[str] | None = None  # the mangled exports that have to stay
+    release_saving: int | None = None  # what a release's files together lose; it joins no total
     # For a wheel over the upload limit: rules that together get it under; empty if none do.
     under_limit_with: list[str] | None = None
 

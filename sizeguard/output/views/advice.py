@@ -22,7 +22,7 @@ def advice_view(result: AdviceResult, top: int) -> list[Block]:
     blocks: list[Block] = [Heading(_opening(result, entries), 1)]
     several = len({finding.artifact for finding in result.findings}) > 1
     for number, entry in enumerate(entries[:top], 1):
-        where = (" in ", Name(entry[0].artifact)) if several else ()
+        where = (" in ", Name(entry[0].artifact)) if several and not _of_release(entry) else ()
         blocks.append(Heading((f"{number}. ", *_summary(entry), *where)))
         blocks += _lines(entry)
     if entries[top:]:
@@ -62,20 +62,24 @@ def best_advice(result: AdviceResult) -> list[Block]:
 def advice_sheet(result: AdviceResult) -> Sheet:
     columns: tuple[str, ...]
     columns = ("rule", "target", "subject", "saving", "certainty", "additional", "evidence", "fix")
-    columns += ("download_saving", "download_additional", "download_basis")
+    columns += ("download_saving", "download_additional", "download_basis", "release_saving")
     return Sheet(columns, [[getattr(item, key) for key in columns] for item in result.findings])
 
 
 def _entries(result: AdviceResult) -> list[list[Advice]]:
-    entries = grouped(result.findings, lambda finding: (finding.artifact, finding.rule))
+    entries = grouped(result.findings, lambda f: ("" if f.release_saving else f.artifact, f.rule))
     return sorted(
         entries.values(),
         key=lambda entry: (
             not _is_warning(entry),
             _is_trial(entry),
-            -sum(item.weight for item in entry),
+            -sum(item.weight for item in entry) - _of_release(entry),
         ),
     )
+
+
+def _of_release(entry: Sequence[Advice]) -> int:
+    return sum(finding.release_saving or 0 for finding in entry)
 
 
 def _is_warning(entry: Sequence[Advice]) -> bool:
@@ -131,6 +135,8 @@ def _overlap(entry: Sequence[Advice]) -> str | None:
 
 def _summary(entry: Sequence[Advice]) -> Words:
     rule = Toned(entry[0].rule, "strong")
+    if saving := _of_release(entry):
+        return (rule, ": saves ", Toned(f"{_hedge(entry)} {short_size(saving)} a release", "good"))
     if _is_warning(entry) or not any(finding.saving or finding.weight for finding in entry):
         return (rule,)
     return (rule, ": saves ", Toned(_saving(entry, alone=True), "good"))
@@ -144,17 +150,21 @@ def _lines(entry: Sequence[Advice]) -> Iterator[Line]:
         )
         yield Line((Name(_place(finding)), f"{share}: {evidence}", *listed(finding.names, 12)), 1)
     if rest := entry[_PER_ENTRY:]:
-        yield Line(Toned(f"and {len(rest):,} more ({_sum(rest)})", "dim"), 1)
+        amount = short_size(_of_release(rest)) if _of_release(rest) else _sum(rest)
+        yield Line(Toned(f"and {len(rest):,} more ({amount})", "dim"), 1)
     for fix in dict.fromkeys(finding.fix for finding in entry[:_PER_ENTRY]):
         yield Line((Toned("Fix: ", "strong"), *_with_code(fix)), 1)
     # Each finding of a trial is on another language.
-    for caveat in filter(None, (f.caveat for f in (entry if _is_trial(entry) else entry[:1]))):
+    caveats = dict.fromkeys(f.caveat for f in (entry if _is_trial(entry) else entry[:1]))
+    for caveat in filter(None, caveats):
         yield Line((Toned("Note: ", "dim"), *_with_code(caveat)), 1)
     if overlap := _overlap(entry):
         yield Line(Toned(f"Other findings count part of this too: {overlap}.", "dim"), 1)
 
 
 def _place(finding: Advice) -> str:
+    if finding.release_saving:
+        return finding.subject
     return finding.target.removeprefix(f"{finding.artifact}:")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sizeguard.analysis.breakdown.files import Place, folder_with_most, places_in, zip_overhead
 from sizeguard.analysis.breakdown.summary import chosen_binaries, main_owner
+from sizeguard.analysis.releases import PYPI_PROJECT_LIMIT, releases_in
 from sizeguard.output.document import (
     Block,
     Details,
@@ -38,6 +39,7 @@ def report_view(snapshot: Snapshot, page: Page, binary_glob: str | None = None) 
     chosen = chosen_binaries(snapshot, binary_glob)
     if len(artifacts) > 1:
         blocks += _overview(artifacts)
+        blocks += [] if snapshot.errors else _quota(artifacts)
     for artifact in artifacts[: None if binary_glob else page.top]:
         most = _DETAILED if page.in_full and len(artifacts) == 1 else 1
         matching = [binary for holder, binary in chosen if holder is artifact]
@@ -97,6 +99,17 @@ def _overview(artifacts: list[Artifact]) -> list[Block]:
     title = f"{counted(len(artifacts), 'artifact')} are {size} in all; the largest is "
     headers = ("Artifact", "Download" if packed else "File size", "Installed", "Files", "Binaries")
     return [Heading((title, Name(artifacts[0].name), "."), 1), Table(headers, "lrrrr", rows)]
+
+
+def _quota(artifacts: Sequence[Artifact]) -> list[Block]:
+    releases = releases_in(artifacts)
+    if len(releases) != 1 or len(releases[0].wheels + releases[0].sdists) < 2:
+        return []
+    (release,) = releases
+    files = f"{counted(len(release.wheels), 'wheel')} and {'its' if release.sdists else 'no'} sdist"
+    fitting = counted(PYPI_PROJECT_LIMIT // release.size, "such release fits", "such releases fit")
+    said = f" is {short_size(release.size)}, in {files}: {fitting} PyPI's default quota of 10 GiB."
+    return [Line(("The release ", Name(f"{release.project} {release.version}"), said))]
 
 
 def _artifact(
