@@ -113,6 +113,9 @@ def output_options(*more_formats: str) -> Callable[[Command], Command]:
     )
 
 
+whole_option = click.option(
+    "--whole", is_flag=True, help="Take a folder as one artifact, with all its files."
+)
 _FETCHING = (
     click.option(
         "--platform",
@@ -158,9 +161,7 @@ reading_options = bundle(
         "zip or folder. May be repeated.",
     ),
     click.option("--no-infer", is_flag=True, help="Give no inferred owners: exact rows only."),
-    click.option(
-        "--whole", is_flag=True, help="Take a folder as one artifact, with all its files."
-    ),
+    whole_option,
     click.option(
         "--with-deps",
         is_flag=True,

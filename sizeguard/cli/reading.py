@@ -159,6 +159,7 @@ def locations_of(snapshot: Snapshot, paths: Sequence[Path]) -> dict[str, str]:
     locations = {}
     for name in (artifact.name for artifact in snapshot.artifacts):
         found = [folder / name for folder in folders if os.path.isfile(folder / name)]
+        found += [p for p in paths if p.is_dir() and os.path.basename(os.path.abspath(p)) == name]
         if len(found) == 1:
             locations[name] = Path(os.path.abspath(found[0])).as_posix()
     return locations

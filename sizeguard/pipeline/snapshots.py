@@ -170,7 +170,7 @@ def _outcome(source: Source, results: list[Found | SizeguardError], options: Opt
         return [
             InputError(f"{shown(source.path)} holds no file", "check that the build wrote there")
         ]
-    if options.mentions and source.kind == "zip":
+    if options.mentions and source.kind in ("zip", "directory"):
         from sizeguard.measuring.waste.mentions import with_mentions
 
         artifact = with_mentions(artifact, source.path)

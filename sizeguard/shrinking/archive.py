@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from hashlib import sha256
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import IO, Any
@@ -15,7 +16,7 @@ from sizeguard.shrinking import members
 from sizeguard.shrinking.choosing import Choices, survey
 from sizeguard.shrinking.deflating import PART_SIZE, deflated
 from sizeguard.shrinking.members import Deflated, Order, Part, Unpacked
-from sizeguard.shrinking.record import RECORD, Record
+from sizeguard.shrinking.record import ANY_RECORD, RECORD, Hashed, Record
 from sizeguard.shrinking.result import Droppable, Gains, LeftAlone, Shrunk, Stripped
 from sizeguard.shrinking.zip_writer import Extent, Header, Packed, as_it_is, write_zip
 from sizeguard.system.files import CHUNK, shown
@@ -43,9 +44,8 @@ class Archive:
         self._require_plain()
         self._require_nothing_around()
         choices.see(self._files)
-        self._records = {
-            n: self._read(n) for name, n in self._files.items() if RECORD.fullmatch(name)
-        }
+        is_record = (RECORD if self._is_wheel else ANY_RECORD).fullmatch
+        self._records = {n: self._read(n) for name, n in self._files.items() if is_record(name)}
         if self._is_wheel:
             if len(self._records) != 1:
                 count = "more than one" if self._records else "no"
@@ -210,8 +210,14 @@ class Archive:
         hashes = {self._paths[n]: m.content.hashed for n, m in self._unpacked.items()}
         hashes = hashes if self._is_wheel else {}
         hashes |= {self._paths[n]: c.hashed for n in stripped if (c := self._unpacked[n].stripped)}
-        for index in self._records.keys() & new.keys():
-            content = self._records[index].rewritten(hashes, self._dropped)
+        # The deepest first, since a package that brings others along lists their RECORDs.
+        for index in sorted(self._records.keys() & new, key=lambda n: -self._paths[n].count("/")):
+            record = self._records[index]
+            content = (record.rewritten if self._is_wheel else record.updated)(
+                hashes, self._dropped
+            )
+            if content != record.content:
+                hashes[self._paths[index]] = Hashed(sha256(content).digest(), len(content))
             stream, path = deflated(content), self._scratch / f"{index}.record"
             extents = [Extent(path, 0, path.write_bytes(stream))]
             packed, was = Packed(ZIP_DEFLATED, crc32(content), len(content), extents), new[index]

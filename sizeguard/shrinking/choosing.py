@@ -6,9 +6,11 @@ from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from sizeguard.analysis.advice import ADVICE_RULES, DROPPABLE_RULES
 from sizeguard.errors import ContentError, SizeguardError
-from sizeguard.snapshot.model import Artifact
+from sizeguard.snapshot.model import INSIDE, Artifact, Member
 from sizeguard.system.globs import path_matcher, require_path_pattern
 from sizeguard.system.grouping import grouped
 from sizeguard.system.portable_paths import folders_of
@@ -16,8 +18,8 @@ from sizeguard.system.portable_paths import folders_of
 _CHECKSUMS = ("hmac", "chk", "sig", "asc", "md5", "sha1", "sha256", "sha512", "sha256sum")
 _FIPS_MODULE = re.compile(r"fips\.(so|dylib|dll)")  # OpenSSL checks it against its configuration
 _TEST_DATA = re.compile(r"(?i)(^|/)(test[-_]?data|fixtures|tests?/(.*/)?(data|files|samples))/")
-_METADATA = re.compile(r"[^/]+\.dist-info/")
-_ESSENTIAL = re.compile(r"[^/]+\.dist-info/(METADATA|WHEEL|RECORD)?")
+_METADATA = re.compile(r"([^/]+/)*?[^/]+\.dist-info/")
+_ESSENTIAL = re.compile(r"([^/]+/)*[^/]+\.dist-info/(METADATA|WHEEL|RECORD)?")
 
 
 class Survey(NamedTuple):
@@ -33,9 +35,14 @@ def survey(
     from sizeguard.pipeline.session import measure
 
     try:
-        (artifact,) = measure(path, symbols=False, mentions=True).artifacts
+        (artifact,) = measure(path, whole=True, symbols=False, mentions=True).artifacts
     except SizeguardError as error:
         return [error]
+    if artifact.kind == "directory":  # a link goes by its own name
+        links = [
+            Member(name, "data", 0, None, None) for name in artifact.links if INSIDE not in name
+        ]
+        artifact = replace(artifact, members=artifact.members + links)
     files, found = (
         {member.path for member in artifact.members},
         droppable_files(artifact, hidden, hidden),

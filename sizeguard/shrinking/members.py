@@ -100,24 +100,30 @@ def _copied(
         extent = Extent(Path(file.name), start, file.tell() - start)
     check_size(Member("", "data", size, None, None), extent.size)
     content = Content(extent, Hashed(hashes["sha256"].digest(), size), crc32)
+    return kind, Unpacked(content, hashes[order.algorithm].digest(), checksums=checksums_in(head))
+
+
+def checksums_in(head: bytes) -> frozenset[bytes]:
+    """Those that a text spells out, as a manifest does."""
     places = _SHA256.finditer(head.translate(_HEX_DIGITS)) if b"\0" not in head else ()
-    checksums = frozenset(bytes.fromhex(head[slice(*place.span())].decode()) for place in places)
-    return kind, Unpacked(content, hashes[order.algorithm].digest(), checksums=checksums)
+    return frozenset(bytes.fromhex(head[slice(*place.span())].decode()) for place in places)
+
+
+def stripped_or_why(kind: Kind, source: Path, target: Path, reason: str) -> bool | str:
+    """True if `target` is to be used, False if there is nothing to strip, or else the reason."""
+    try:
+        return strip(kind, mapped(source), target) and (reason or True)
+    except UnsafeError as error:
+        return str(error)
+    except ContentError as error:  # perhaps on purpose, as test data
+        return f"it {error.message}"
 
 
 def _stripped(kind: Kind, member: Unpacked, order: Order) -> Unpacked:
     source = member.content.extent.file
     target = source.with_suffix(".stripped")
-    try:
-        if not strip(kind, mapped(source), target):
-            return member
-        reason = order.reason
-    except UnsafeError as error:
-        reason = str(error)
-    except ContentError as error:  # perhaps on purpose, as test data
-        reason = f"it {error.message}"
-    if reason:
-        return member._replace(left_alone=reason)
+    if (outcome := stripped_or_why(kind, source, target, order.reason)) is not True:
+        return member._replace(left_alone=outcome or "")
     source.unlink()
     extent, sha256, crc32 = Extent(target, 0, target.stat().st_size), hashlib.sha256(), 0
     for chunk in extent.chunks():

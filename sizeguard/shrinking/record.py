@@ -1,9 +1,10 @@
-"""A wheel's RECORD, which lists each of its files with a hash."""
+"""A distribution's RECORD, which lists each of its files with a hash."""
 
 import base64
 import csv
 import hashlib
 import io
+import posixpath
 import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from typing import NamedTuple
 from sizeguard.errors import ContentError
 
 RECORD = re.compile(r"([^/]+\.dist-info)/RECORD")
+ANY_RECORD = re.compile(r"((?:[^/]+/)*)([^/]+\.dist-info/RECORD)")  # after its site's folder
 _ALGORITHMS = {name for name in hashlib.algorithms_guaranteed if not name.startswith("shake")}
 _REPACK = (
     "if it was changed on purpose, write RECORD again: `python -m zipfile -e WHEEL DIR`, and then "
@@ -24,10 +26,11 @@ class Hashed(NamedTuple):
 
 
 class Record:
-    """`path` is its own, in the zip."""
+    """`path` is its own, in the zip or folder."""
 
     def __init__(self, path: str, content: bytes) -> None:
-        self.path, self.content = path, content
+        self.content = content
+        self._site, self.path = ANY_RECORD.split(path)[1:3]
         try:
             rows = list(csv.reader(io.StringIO(content.decode("utf-8-sig"), newline="")))
         except (UnicodeError, csv.Error) as error:
@@ -60,6 +63,18 @@ class Record:
             if path not in dropped:
                 writer.writerow([path, *row])
         return text.getvalue().encode()
+
+    def updated(self, files: Mapping[str, Hashed], dropped: Collection[str]) -> bytes:
+        """For an installed one, by paths from the top. It stays as it is if it lists none."""
+        places = [(row, self._place(row)) for row in self._rows]
+        changed = {row: files[place] for row, place in places if place in files}
+        gone = {row for row, place in places if place in dropped}
+        return self.rewritten(changed, gone) if changed or gone else self.content
+
+    def _place(self, row: str) -> str:
+        """`pip install --target` records a script as ../../bin/x, and then moves it to bin/x."""
+        place = posixpath.normpath(self._site + row)
+        return self._site + re.sub(r"^(\.\./)+", "", row) if place.startswith("../") else place
 
 
 def _slashed(path: str) -> str:

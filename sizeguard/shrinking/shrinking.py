@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from sizeguard.errors import SizeguardError
+from sizeguard.inputs.folders import listing
 from sizeguard.inputs.zips import kept_open
 from sizeguard.shrinking.archive import Archive
 from sizeguard.shrinking.choosing import Choices
+from sizeguard.shrinking.folder import Folder, drafting
 from sizeguard.shrinking.members import with_room
 from sizeguard.shrinking.result import Gains, LeftAlone, ShrinkResult, Shrunk, Stripped
 from sizeguard.shrinking.stripping import NOT_STRIPPED, strip
@@ -26,7 +28,7 @@ from sizeguard.system.workers import Task, Workers, attempt
 PathLike = str | os.PathLike[str]
 Result = TypeVar("Result")
 _ROUND_BYTES = 1 << 30  # unpacked; a larger wheel has a round to itself
-_UNPACKING = 0.1  # its share of the time
+_UNPACKING, _SURVEYING = 0.1, 0.3  # their shares of the time
 
 
 def shrink(
@@ -35,21 +37,22 @@ def shrink(
     *,
     drop: str | Iterable[str] = (),
     keep: str | Iterable[str] = (),
+    whole: bool = False,
     ignore_paths: Mapping[str, Collection[str]] | None = None,
     jobs: int | None = None,
     keep_going: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> ShrinkResult:
-    """Write smaller wheels, zips and binaries of the same names into the folder `output`.
+    """Write smaller wheels, zips, binaries and installed folders of the same names into `output`.
 
     `drop` holds globs and rule ids of files to leave out, and `keep` globs of files that are
-    neither stripped nor dropped. `ignore_paths` is as for `advise`. `jobs`, `keep_going` and
-    `progress` are as for `measure`. Each copy is written whole or not at all.
+    neither stripped nor dropped. `ignore_paths` is as for `advise`. `whole`, `jobs`, `keep_going`
+    and `progress` are as for `measure`. Each copy is written whole or not at all.
     """
     given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     patterns = ([texts] if isinstance(texts, str) else list(texts) for texts in (drop, keep))
     choices = Choices(next(patterns), next(patterns), ignore_paths or {})
-    planned = plan(given, Path(output))
+    planned = plan(given, Path(output), whole)
     with scratch_folder() as scratch, Workers(jobs or 0) as workers:
         run = _Run(workers, choices, Path(scratch), keep_going, progress)
         for error in planned.errors:
@@ -92,7 +95,9 @@ class _Run:
     def all(self, jobs: list[Job]) -> list[Shrunk]:
         self._weights = self._each(jobs, _unpacked_size)
         zips = [job for job in self._weights if job.source.kind == "zip"]
-        done = self._each((job for job in self._weights if job.source.kind != "zip"), self._binary)
+        folders = [job for job in self._weights if job.source.kind == "directory"]
+        binaries = (job for job in self._weights if job.source.kind not in ("zip", "directory"))
+        done = self._each(binaries, self._binary) | self._each(folders, self._folder)
         for some in self._rounds(zips):
             done |= self._archives(some)
         return [done[job] for job in jobs if job in done]
@@ -162,6 +167,25 @@ class _Run:
         if self._progress:
             self._progress(round(self._done), sum(self._weights.values()))
 
+    def _folder(self, job: Job) -> Shrunk:
+        folder = Folder(job.source.path, self._choices)
+        ((found,),) = self._all_of(job, [folder.surveying()], _SURVEYING)
+        with drafting(job.target) as draft:
+            copies = self._all_of(job, list(folder.copying(found, draft)), 1 - _SURVEYING)
+            return folder.finish(copies, draft, job.name)
+
+    def _all_of(self, job: Job, tasks: Sequence[Task[Result]], share: float) -> list[Result]:
+        """It raises only when every task has ended, so that none writes to a draft that is gone."""
+        outcomes, weight = {}, sum(task.weight for task in tasks)
+        for index, outcomes[index] in self._workers.run(tasks):
+            self._advance(share * self._weights[job] * tasks[index].weight / weight)
+        results = []
+        for index in sorted(outcomes):
+            if isinstance(outcome := outcomes[index], SizeguardError):
+                raise outcome
+            results.append(outcome)
+        return results
+
     def _binary(self, job: Job) -> Shrunk:
         source, kind, copy = job.source.path, job.source.kind, self._scratch / "binary"
         reason, is_stripped = NOT_STRIPPED.get(kind, ""), False
@@ -202,6 +226,8 @@ class _OnDisk:
 
 
 def _unpacked_size(job: Job) -> int:
+    if job.source.kind == "directory":
+        return sum(size or 0 for _, size in listing(job.source.path))
     if job.source.kind != "zip":
         return job.source.path.stat().st_size
     return sum(entry.file_size for entry in kept_open(job.source.path).infolist())

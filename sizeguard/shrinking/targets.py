@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 from sizeguard.errors import ContentError, InputError, SizeguardError
 from sizeguard.inputs.discovery import Source, discover, entries_below, head_of
+from sizeguard.inputs.folders import is_installed
 from sizeguard.inputs.sniff import sniff
+from sizeguard.shrinking.folder import is_earlier_result
 from sizeguard.shrinking.stripping import NOT_STRIPPED, STRIPPED_KINDS, has_nothing_to_strip
 from sizeguard.shrinking.zip_writer import OUR_VERSION
 from sizeguard.system.files import mapped, same_file, shown, unreadable
@@ -33,7 +35,7 @@ class Plan(NamedTuple):
     warnings: list[str]
 
 
-def plan(paths: Iterable[Path], output: Path) -> Plan:
+def plan(paths: Iterable[Path], output: Path, whole: bool = False) -> Plan:
     """Raises SizeguardError if any copy would land on something that it must not replace."""
     if os.path.lexists(output) and not output.is_dir():
         raise SizeguardError(f"{shown(output)} is not a folder", "name a folder for the results")
@@ -41,7 +43,12 @@ def plan(paths: Iterable[Path], output: Path) -> Plan:
     for path in paths:
         if path.is_dir():
             try:
-                _add_folder(path, output, found)
+                if whole or is_installed(path):
+                    name = os.path.basename(os.path.abspath(path))
+                    source = Source(path, shown(name), "directory")
+                    found.jobs.append(Job(source, source.name, output / name))
+                else:
+                    _add_folder(path, output, found)
             except OSError as error:
                 found.errors.append(unreadable(path, error))
             except ContentError as error:
@@ -54,16 +61,29 @@ def plan(paths: Iterable[Path], output: Path) -> Plan:
             both = f"{shown(first.source.path)} and {shown(others[0].source.path)}"
             hint = "shrink them into different folders"
             raise SizeguardError(f"{both} would both be written to {shown(first.target)}", hint)
+    for folder in (job.source.path for job in jobs if job.source.kind == "directory"):
+        if _is_within(output, folder):
+            raise SizeguardError(
+                f"{shown(output)} lies in {shown(folder)}, which is an input",
+                "nothing was written; name a folder outside it for the results",
+            )
     for job in (job for job in jobs if os.path.lexists(job.target)):
-        is_input = any(same_file(job.target, other.source.path) for other in jobs)
+        is_input = any(_is_within(other.source.path, job.target) for other in jobs)
         if is_input or not _is_replaceable(job):
             what = "an input" if is_input else "there already, and is not an earlier result"
             raise SizeguardError(
                 f"{shown(job.target)} is {what}, and shrink would write over it",
                 "nothing was written; name another folder for the results"
-                + ", or delete that file" * (not is_input),
+                + f", or delete that {'folder' if job.target.is_dir() else 'file'}"
+                * (not is_input),
             )
     return found._replace(jobs=jobs)
+
+
+def _is_within(path: Path, outer: Path) -> bool:
+    """Or is it. Names cannot tell, where links lead or case does not matter."""
+    real = Path(os.path.realpath(path))
+    return any(same_file(place, outer) for place in (real, *real.parents))
 
 
 def _add_folder(folder: Path, output: Path, found: Plan) -> None:
@@ -129,6 +149,8 @@ def _add(items: Iterable[Source | InputError], output: Path, found: Plan) -> Non
 
 def _is_replaceable(job: Job) -> bool:
     """Swapped arguments must not cost the only build that has symbols."""
+    if job.source.kind == "directory":
+        return is_earlier_result(job.target)
     with suppress(OSError, ValueError, ContentError):
         kind = sniff(head_of(job.target)) if job.target.is_file() else None
         if kind == job.source.kind == "zip":

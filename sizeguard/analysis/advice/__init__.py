@@ -20,6 +20,7 @@ class AdviceRule(NamedTuple):
 
 ADVICE_RULES = {
     "test-files": AdviceRule("shipping.shipped_tests", "files", is_droppable=True),
+    "bytecode": AdviceRule("shipping.bytecode", "files", is_droppable=True),
     "generated-sources": AdviceRule("shipping.generated_sources", "files", is_droppable=True),
     "debug-files": AdviceRule("shipping.debug_files", "files", is_droppable=True),
     "foreign-binary": AdviceRule("foreign.foreign_binary", "files", is_droppable=True),

@@ -10,11 +10,13 @@ from sizeguard.analysis.advice import ADVICE_RULES, Scope
 from sizeguard.analysis.advice.commands import located, shrink_command
 from sizeguard.analysis.advice.counting import counted_once, priced
 from sizeguard.analysis.advice.download import Prices
+from sizeguard.analysis.advice.installed import on_packages
 from sizeguard.analysis.advice.result import Advice, AdviceResult, Suggestion, total
 from sizeguard.analysis.advice.rules.upload_limit import with_plan
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.analysis.pairing.names import target_name
 from sizeguard.analysis.releases import Release, releases_in
+from sizeguard.analysis.with_deps import wheel_alone
 from sizeguard.errors import SizeguardError
 from sizeguard.snapshot.model import Artifact, Snapshot
 from sizeguard.system.globs import Matcher, path_matcher
@@ -42,14 +44,18 @@ def advise(
         raise SizeguardError(f"there is no advice rule {min(unknown)}")
     chosen = (rule for rule in ADVICE_RULES if rule not in ignore)
     rules = {rule: path_matcher(paths.get(rule, ()), folders=True) for rule in chosen}
-    subjects = _subjects(snapshot)
+    # A wheel with its dependencies is the user's own work, and other people's.
+    own = [wheel_alone(a) for a in snapshot.artifacts if a.wheel or a.distributions is None]
+    subjects = _subjects(own)
+    found = [(artifact, _suggestions(artifact, subjects, rules)) for artifact in own]
+    found += [(a, _on_others(a, rules)) for a in snapshot.artifacts if a.distributions is not None]
     findings = [
         replace(finding, fix=located(finding.fix, artifact, locations or {}))
-        for artifact in snapshot.artifacts
-        for finding in _findings(artifact, _suggestions(artifact, subjects, rules))
+        for artifact, suggestions in found
+        for finding in _findings(artifact, suggestions)
     ]
     for release in releases_in(snapshot.artifacts):
-        findings += (found.as_advice() for found in _run_rules("release", release, rules))
+        findings += (item.as_advice() for item in _run_rules("release", release, rules))
     downloads = [f.download_additional for f in findings if f.download_additional is not None]
     return AdviceResult(
         total=sum(finding.additional for finding in findings),
@@ -77,11 +83,19 @@ def _findings(artifact: Artifact, found: Iterable[Suggestion]) -> list[Advice]:
     return [with_plan(item, ranked, prices).as_advice() for item in counted_once(ranked, prices)]
 
 
-def _subjects(snapshot: Snapshot) -> list[Subject]:
+def _on_others(artifact: Artifact, rules: _Rules) -> Iterator[Suggestion]:
+    yield from on_packages(artifact, rules)
+    if not artifact.wheel:  # how a zip of them is packed is up to the user
+        packing = {rule: rules[rule] for rule in ("uncompressed", "recompress") if rule in rules}
+        for found in _run_rules("artifact", artifact, packing):
+            yield replace(found, target=artifact.name, artifact=artifact.name)
+
+
+def _subjects(artifacts: Iterable[Artifact]) -> list[Subject]:
     """Objects are left out: the link decides what is left of them."""
     subjects = [
         Subject(artifact, binary)
-        for artifact in snapshot.artifacts
+        for artifact in artifacts
         for binary in artifact.binaries
         if binary.kind != "object"
     ]

@@ -1,11 +1,11 @@
 """The `sizeguard shrink` command, as a fix prints it."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from sizeguard.snapshot.model import Artifact
 
-_SHRINKABLE = ("wheel", "zip", "binary")
+_SHRINKABLE = ("wheel", "zip", "binary", "directory")
 
 
 def shrink_command(artifact: Artifact, drop: str = "") -> str:
@@ -20,9 +20,14 @@ def located(fix: str, artifact: Artifact, locations: Mapping[str, str]) -> str:
     return fix.replace(_start(artifact.name), _start(locations.get(artifact.name, artifact.name)))
 
 
+def results_folder(paths: Collection[str]) -> str:
+    """`shrink` does not write over what it reads, nor into a folder that it copies."""
+    name = "smaller" if any(f"{path}/".startswith("shrunk/") for path in paths) else "shrunk"
+    return "../" * ("." in paths) + name
+
+
 def _start(path: str) -> str:
-    # `shrink` does not write over what it reads.
-    folder = "smaller" if path.startswith("shrunk/") else "shrunk"
+    folder = results_folder([path])
     path = "./" * path.startswith("-") + path
     # Quoting holds in a shell, but would not keep such a name inside its code span.
     word = shlex.quote(path) if path.isprintable() and "`" not in path else "FILE"

@@ -31,6 +31,7 @@ class Advice(Struct, frozen=True, kw_only=True):
     fix: str
     caveat: str | None = None
     artifact: str = ""
+    distribution: str | None = None  # if it is about installed packages, which others build
     binary: str | None = None
     format: Format | None = None
     arch: str | None = None

@@ -6,18 +6,29 @@ from typing import NamedTuple
 from sizeguard.analysis.advice import ADVICE_RULES
 from sizeguard.analysis.advice.advising import advise, droppable_files
 from sizeguard.analysis.advice.result import Advice
+from sizeguard.analysis.with_deps import wheel_alone
 from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.budgets.checking.result import Cure, Finding, RuleKind
 from sizeguard.budgets.model import BudgetFile
 from sizeguard.snapshot.model import INSIDE, NOT_PACKED, Artifact, Snapshot
 
 # These need no more than a check has measured, and take no time. The others follow references.
-_DROPPING = ("test-files", "generated-sources", "debug-files", "foreign-binary", "debug-build")
+_DROPPING = (
+    "test-files",
+    "bytecode",
+    "generated-sources",
+    "debug-files",
+    "foreign-binary",
+    "debug-build",
+)
 _BY_SHRINK = (*_DROPPING, "unstripped", "uncompressed", "recompress")
 _QUICK = (*_BY_SHRINK, "unstripped-archive", "development-files", "duplicate-file", "padding")
 _ERROR = 0.25  # of a saving that comes from usual compression ratios
 _STRIPPED_CLASSES = ("classes.debug", "classes.static_symbols")
-_SHRUNK_KINDS, _SHRUNK_FORMATS = ("wheel", "zip", "binary"), (None, "elf", "macho", "pe")
+_SHRUNK_KINDS, _SHRUNK_FORMATS = (
+    ("wheel", "zip", "binary", "directory"),
+    (None, "elf", "macho", "pe"),
+)
 
 
 class _Offer(NamedTuple):
@@ -98,7 +109,7 @@ class _Adviser:
         if metric == "file_count" or finding.rule in ("files.allow", "files.deny"):
             if rule not in _DROPPING:
                 return 0, False
-            files = droppable_files(artifact, [rule], self._ignored_paths)[rule]
+            files = droppable_files(wheel_alone(artifact), [rule], self._ignored_paths)[rule]
             is_mended = files.issuperset(path.partition(INSIDE)[0] for path in finding.offenders)
             return len(files) * is_mended, False
         found = [item for item in self._of(artifact) if item.rule == rule]
@@ -120,9 +131,12 @@ class _Adviser:
         return sum(item.additional for item in found) * moves_it, rule == "padding"
 
     def _of(self, artifact: Artifact) -> list[Advice]:
-        """Each rule runs alone, as only one of them will be offered for a failure."""
+        """Each rule runs alone, as only one of them will be offered for a failure.
+
+        Nothing that is done to a wheel makes its dependencies smaller.
+        """
         if id(artifact) not in self._advice:
-            snapshot, paths = Snapshot(artifacts=[artifact]), self._ignored_paths
+            snapshot, paths = Snapshot(artifacts=[wheel_alone(artifact)]), self._ignored_paths
             self._advice[id(artifact)] = [
                 item
                 for rule in self._rules

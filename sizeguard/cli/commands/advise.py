@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -85,7 +86,8 @@ def _locations(snapshot: Snapshot, paths: Sequence[Path], is_shared: bool) -> di
     for name in (artifact.name for artifact in snapshot.artifacts):
         files = (folder / name for folder in folders)
         ours = (file for file in files if not given.isdisjoint((file, *file.parents)))
-        if file := next(filter(os.path.isfile, ours), None):
+        whole = (path for path in paths if os.path.basename(os.path.abspath(path)) == name)
+        if file := next(chain(filter(os.path.isfile, ours), filter(os.path.isdir, whole)), None):
             if is_portable(file):
                 locations[name] = portable(file)
             elif not is_shared:

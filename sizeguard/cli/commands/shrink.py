@@ -32,6 +32,7 @@ from sizeguard.shrinking import shrinking
 @click.option(
     "--keep", multiple=True, metavar="GLOB", help="Never strip or drop these. May be repeated."
 )
+@options.whole_option
 @options.budgets_option
 @options.fetching_options
 @options.format_option()
@@ -49,7 +50,7 @@ def shrink(
     """Write smaller wheels, with no rebuild.
 
     It strips their binaries and compresses them better. Nothing that is loaded changes, and no
-    file is left out unless --drop names it. Plain zips and lone binaries work too.
+    file is left out unless --drop names it. Installed folders, zips and binaries work too.
 
     \b
     Examples:
@@ -63,6 +64,7 @@ def shrink(
             folder,
             drop=drop,
             keep=keep,
+            whole=reading.whole,
             ignore_paths=budgets.ignored_advice_paths if budgets else None,
             jobs=reading.jobs,
             keep_going=True,

@@ -23,6 +23,8 @@ _LONGEST_NAME = 4096
 
 def with_mentions(artifact: Artifact, path: Path) -> Artifact:
     """Search a zip's text files, its bytecode, and its binaries that look names up."""
+    if artifact.kind == "directory" or artifact.distributions:
+        return replace(artifact, imported_tests=imported_tests(artifact, path))
     exports = [_exports(binary) for binary in artifact.binaries]
     wanted = {name.encode(errors="replace"): name for name in chain(*exports)}
     slices = grouped(artifact.binaries, lambda binary: binary.path)

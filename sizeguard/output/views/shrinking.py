@@ -65,7 +65,7 @@ def _artifact(item: Shrunk, level: int) -> Iterator[Block]:
         for step, gain, detail in steps
         if gain or detail
     ]
-    if rows and is_packed:
+    if rows and (is_packed or item.dropped or largest[1:]):
         yield Table(("Step", "Bytes gained", "Share", ""), "lrrl", rows)
     for reason, alike in grouped(item.left_alone, lambda file: file.reason).items():
         files = _names([file.path for file in alike], 3)

@@ -1,4 +1,4 @@
-"""Rules about files that need not ship: tests, generated sources and debug files."""
+"""Rules about files that need not ship: tests, bytecode, generated sources and debug files."""
 
 import re
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from sizeguard.analysis.advice.exclusion import exclusion_fix
 from sizeguard.analysis.advice.result import Suggestion
-from sizeguard.snapshot.model import Artifact, Member
+from sizeguard.snapshot.model import Artifact, Member, is_bytecode
 from sizeguard.system.globs import Matcher
 from sizeguard.system.grouping import grouped
 from sizeguard.system.portable_paths import folders_of
@@ -23,10 +23,13 @@ _DEBUG_BUNDLE = re.compile(r"(?s).*?\.dSYM/")
 
 
 def shipped_tests(artifact: Artifact, is_silenced: Matcher) -> Iterator[Suggestion]:
-    if artifact.kind not in ("wheel", "conda"):
+    members = artifact.members
+    if artifact.distributions:  # what else lies there, such as Python's own `unittest`, stays
+        members = [members[index] for item in artifact.distributions for index in item.files]
+    elif artifact.kind not in ("wheel", "conda"):
         return
     imported = {folder for module in artifact.imported_tests for folder in folders_of(f"{module}/")}
-    folders = _test_folders(artifact.members) - imported
+    folders = _test_folders(members) - imported
     found = (
         (next((folder for folder in folders_of(member.path) if folder in folders), None), member)
         for member in artifact.members
@@ -37,6 +40,18 @@ def shipped_tests(artifact: Artifact, is_silenced: Matcher) -> Iterator[Suggesti
         places,
         "tests and their data",
         "Shipping them is right if users run them on the installed package, or import from them.",
+    )
+
+
+def bytecode(artifact: Artifact, is_silenced: Matcher) -> Iterator[Suggestion]:
+    if artifact.kind not in ("wheel", "directory") and not artifact.distributions:
+        return
+    found = [(f"{m.path.rpartition('/')[0]}/", m) for m in artifact.members if is_bytecode(m.path)]
+    yield from leaving_out(
+        artifact,
+        _places(found, is_silenced),
+        "bytecode that Python can write again",
+        "The first import is slower without it, and so is every start on a read-only disk.",
     )
 
 

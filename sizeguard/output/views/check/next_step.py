@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from sizeguard.analysis.advice import DROPPABLE_RULES
+from sizeguard.analysis.advice.commands import results_folder
 from sizeguard.budgets.checking.entries import Flagged, entries, with_status
 from sizeguard.budgets.checking.result import (
     CheckResult,
@@ -27,6 +28,7 @@ _CURES = {
     "unstripped": "Strip the symbols and debug information",
     "unstripped-archive": "Strip the debug information from the static libraries",
     "test-files": "Leave out the tests",
+    "bytecode": "Leave out the bytecode",
     "generated-sources": "Leave out the generated sources",
     "debug-files": "Leave out the debug files",
     "development-files": "Leave out the static libraries, if nothing links against them",
@@ -89,7 +91,7 @@ def _cure(cure: Cure, item: Flagged, step: NextStep) -> Iterator[Line]:
         gain = (". That takes ", Toned(saving, "good"), " off ", *limit)
         yield Line((*action, *gain, f", {verdict}:"))
     if cure.by_shrink:
-        folder = "smaller" if "shrunk" in step.paths else "shrunk"
+        folder = results_folder(step.paths)
         drop = ["--drop", cure.advice] * (cure.advice in DROPPABLE_RULES)
         yield Line(_command("shrink", *step.paths, "-o", folder, *drop), 1)
     else:
