@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
-from benchmarks import growth, shrinking, speed
+from benchmarks import growth, installed, shrinking, speed
 
-_TABLES = ("speed", "shrinking", "growth")
+_TABLES = ("speed", "shrinking", "growth", "installed")
 
 
 @click.command()
@@ -24,6 +24,7 @@ def main(tables: tuple[str, ...], rounds: int | None, torch: Path | None) -> Non
     printers = {
         "speed": partial(speed.table, torch=torch),
         "growth": partial(growth.table),
+        "installed": partial(installed.table),
         "shrinking": partial(shrinking.table),
     }
     for name in tables or _TABLES:

@@ -6,7 +6,13 @@ from typing import NamedTuple
 
 import click
 
-from sizeguard.analysis.pairing.artifacts import Hints, Match, match_given, match_loosely
+from sizeguard.analysis.pairing.artifacts import (
+    Hints,
+    Match,
+    as_whole_as,
+    match_given,
+    match_loosely,
+)
 from sizeguard.analysis.with_deps import wheel_alone
 from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.cli import options
@@ -83,7 +89,7 @@ def _matches(pair: Pair, hints: Hints) -> list[Match]:
     if pair.old is None:
         return [Match(item) for item in new]
     if pair.releases is None:
-        return match_given(pair.old.artifacts, new, hints)
+        return match_given(as_whole_as(pair.old, pair.new).artifacts, new, hints)
     # Each keeps to the release that was chosen for it, whatever the others have brought.
     matches = []
     for item, releases in zip(new, pair.releases, strict=True):

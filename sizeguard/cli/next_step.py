@@ -59,6 +59,7 @@ def with_next_step(
         for word in (name, spelled(value))
     ]
     options += ["--with-deps"] * run.reading.with_deps
+    options += ["--whole"] * run.reading.whole
     broken = {finding.budget for finding in result.findings if finding.status == "fail"}
     snapshot = replace(snapshot, artifacts=list(map(wheel_alone, snapshot.artifacts)))
     on_disk = locations_of(snapshot, run.paths)

@@ -116,7 +116,7 @@ def _worth_keeping(
 def _by_content(path: Path, manner: Manner, inputs: list[Path]) -> str | None:
     """All that we write is text, which is gzipped if the name says so."""
     from sizeguard.formats.maps import is_map
-    from sizeguard.inputs.discovery import Source, discover, head_of
+    from sizeguard.inputs.discovery import Source, discover_whole, head_of
     from sizeguard.inputs.sniff import HEAD_SIZE, sniff
     from sizeguard.system.text import is_text
 
@@ -133,7 +133,8 @@ def _by_content(path: Path, manner: Manner, inputs: list[Path]) -> str | None:
     if manner != "replace" and b'"schema"' in head:
         return "a JSON document"
     # A snapshot in a folder is an input only if no build lies beside it.
-    found = (item for folder in filter(os.path.isdir, inputs) for item in discover(folder).items)
+    folders = filter(os.path.isdir, inputs)
+    found = (item for folder in folders for item in discover_whole(folder, False).items)
     is_read = any(isinstance(item, Source) and same_file(path, item.path) for item in found)
     return "an input" if is_read else None
 

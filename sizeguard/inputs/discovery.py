@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sizeguard.errors import ContentError, InputError
-from sizeguard.inputs.folders import is_installed
+from sizeguard.inputs.folders import folder_name, is_installed
 from sizeguard.inputs.nesting import is_worth_unpacking, unpacked_head
 from sizeguard.inputs.sniff import HEAD_SIZE, LINKER_SCRIPT, Kind, describe, sniff, sniff_unpacked
 from sizeguard.inputs.unread import unread_member
@@ -51,8 +51,7 @@ def _discover(path: Path, is_whole: Callable[[Path], bool]) -> Discovered:
         if not path.is_dir():
             return Discovered([_given_file(path)], [])
         if is_whole(path):
-            name = shown(os.path.basename(os.path.abspath(path))) or "/"
-            return Discovered([Source(path, name, "directory")], [])
+            return Discovered([Source(path, folder_name(path), "directory")], [])
         found = list(_in_directory(path))
     except InputError as error:
         return Discovered([error], [])

@@ -16,6 +16,7 @@ from sizeguard.system.limits import Limit
 
 _BATCH_BYTES = 4 << 20
 _BYTES_PER_OPENING = 2 << 10
+_HEAVIEST = 256 << 20  # or one huge file would leave the others no share of the unpacking
 _SITES = ("[Ll]ib/site-packages", "lib*/*/site-packages")
 _LAYER = {"python", "bin", "lib"}
 
@@ -31,6 +32,10 @@ def is_installed(folder: Path) -> bool:
     # Beside wheels, metadata may be left from building or unpacking one. No installer signed that.
     sign = "INSTALLER" if any(name.endswith(".whl") for name in names) else "*"
     return any(any(folder.glob(f"{site}/*.dist-info/{sign}")) for site in sites)
+
+
+def folder_name(folder: Path) -> str:
+    return shown(os.path.basename(os.path.abspath(folder))) or "/"
 
 
 def listing(root: Path) -> list[Listed]:
@@ -84,7 +89,7 @@ def folder_batches(root: Path) -> list[Batch]:
     weight, files = 0, []
     for file in sorted(listing(root), key=lambda file: -(file[1] or 0)):
         files.append(file)
-        weight += (file[1] or 0) + _BYTES_PER_OPENING
+        weight += min(file[1] or 0, _HEAVIEST) + _BYTES_PER_OPENING
         if weight >= _BATCH_BYTES:
             batches.append(Batch((root, files[0]), weight, files=files, is_installed=True))
             weight, files = 0, []

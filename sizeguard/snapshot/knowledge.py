@@ -64,7 +64,8 @@ def unopened_in(artifact: Artifact) -> list[Unread]:
     files = artifact.unopened if knows_nested(artifact) else _unopened_by_name(artifact.members)
     listed = {file.path for file in files}
     members = [*artifact.members, *nested_in(artifact).members]
-    data = (Unread(m.path, m.kind, m.size, "") for m in members if m.kind == "data")
+    named = (m for m in members if m.path[-3:].lower() in ("bin", "ptx"))  # quicker than GPU_NAME
+    data = (Unread(m.path, m.kind, m.size, "") for m in named if m.kind == "data")
     return [  # version 0.1 listed even empty archives
         file
         for file in files

@@ -60,12 +60,16 @@ def lead_of(cause: Cause) -> Lead | None:
 
 
 def outline(cause: Cause, opened: Callable[[Cause], Cause] = lambda file: file) -> Cause:
-    """Keep the lead, and the binary that changed most if it matters. Only that one has details."""
+    """Keep the lead, and the binary that changed most if it matters. Only that one has details,
+    or else the distribution that leads.
+    """
     if cause.kind == "binary":
         cause = replace(cause, details=_told_together(cause))
     lead = lead_of(cause)
     kept = [lead.leader, *filter(None, [lead.rival, lead.opposite])] if lead else []
     details = {id(part): replace(part, details=[]) for part in kept}
+    if lead and lead.leader.kind == "distribution" and lead.leader.status == "changed":
+        details[id(lead.leader)] = outline(opened(lead.leader), opened)
     is_told = lead and lead.is_most and lead.leader.kind == "build"
     for binary in [] if is_told else told_binary(cause.details):
         details[id(binary)] = outline(opened(binary))

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from sizeguard.analysis.causes.choosing import MOST, largest
 from sizeguard.analysis.causes.tree import CauseTree
 from sizeguard.analysis.compare.binaries import dependency_difference
+from sizeguard.analysis.compare.distributions import have_distributions
 from sizeguard.analysis.compare.files import member_changes
 from sizeguard.analysis.compare.result import Cause
 from sizeguard.analysis.pairing.members import Pair, latest_of
@@ -35,7 +36,7 @@ class Overview(Struct, frozen=True, kw_only=True):
     installed_size_delta: int | None = None
     changed: bool = False  # in more than how well it compressed
     binaries: list[BinaryOverview] = []  # those that changed, the largest change first
-    files: list[Cause] = []  # the largest changes among the other files
+    files: list[Cause] = []  # the largest changes among the other files, or the distributions
     kind: ArtifactKind | None = None
     installed_size: Count | None = None
     # What moved `file_size` most, in download bytes. Null unless each side is a zip.
@@ -45,6 +46,8 @@ class Overview(Struct, frozen=True, kw_only=True):
 
 def title_of(artifact: Artifact) -> str:
     parts = (project_of(artifact), python_of(artifact), platform_of(artifact))
+    if artifact.kind == "directory":  # whose binaries a check on sizes does not see
+        return parts[0]
     return " ".join(filter(None, parts))
 
 
@@ -69,7 +72,12 @@ def overview(tree: CauseTree, commit: str | None = None) -> Overview:
         for member in member_changes(tree.members)
     )
     root = tree.of_artifact()
-    places = tree.of_artifact(parse_metric("installed_size")).details if has_changed_files else []
+    installed, files, explained = parse_metric("installed_size"), [], MOST
+    if have_distributions(old, new):  # which hold the binaries too
+        whole, explained = tree.of_artifact(installed), 0
+        files = tree.leading(whole, 0)
+    elif has_changed_files:
+        files = _bare([f for f in tree.of_artifact(installed).details if f.kind == "files"][:MOST])
     return replace(
         alone,
         baseline_artifact=old.name,
@@ -78,8 +86,8 @@ def overview(tree: CauseTree, commit: str | None = None) -> Overview:
         download=_bare(largest(root.details, root.delta or 1)) if tree.divides_download else None,
         installed_size_delta=new.metrics.installed_size - old.metrics.installed_size,
         changed=bool(pairs) or has_changed_files,
-        binaries=[_binary(tree, pair, explained=rank < MOST) for rank, pair in enumerate(pairs)],
-        files=_bare([place for place in places if place.kind == "files"][:MOST]),
+        binaries=[_binary(tree, pair, rank < explained) for rank, pair in enumerate(pairs)],
+        files=files,
         summary=tree.summary(root),
     )
 

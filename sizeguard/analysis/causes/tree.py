@@ -1,4 +1,4 @@
-"""Why a figure changed, as one tree: artifact, files and binaries, their rows, and their parts.
+"""Why a figure changed, as one tree: artifact, distributions, files, their rows and parts.
 
 Without an old build, the causes are the largest contributors.
 """
@@ -106,6 +106,8 @@ class CauseTree:
 
     def opened(self, file: Cause) -> Cause:
         """A binary with its rows. Those of a fat one are added up over its slices."""
+        if file.kind == "distribution":
+            return self._joined(file)
         if file.kind != "binary" or file.details or file.unit not in (DOWNLOAD, INSTALLED):
             return file
         slices = self.slices[file.name]
@@ -130,6 +132,11 @@ class CauseTree:
                 inside = self.leading(self.opened(part), direction) if part.kind == "binary" else []
                 hint = next((row.hint for row in inside if row.hint), None)
                 part = replace(part, details=inside, hint=hint)
+            elif part.kind == "distribution" and part.status == "changed":
+                part = replace(part, details=self.leading(part, direction))
+            elif part.kind == "distribution":  # all of it came or went, whatever its binaries hold
+                inside = [replace(file, details=[]) for file in largest(part.details, direction)]
+                part = replace(part, details=inside)
             chosen.append(part)
         return chosen
 
@@ -138,7 +145,7 @@ class CauseTree:
         self._given[_key(pair, FILE_SIZE)] = rows
 
     def _joined(self, root: Cause) -> Cause:
-        if root.kind != "artifact":
+        if root.kind not in ("artifact", "distribution"):
             return root
         return replace(root, details=joined(root.details, self.slices, self.opened))
 
@@ -162,7 +169,7 @@ class CauseTree:
         types = [
             Cause(name=pattern_of(t.name), kind="files", **asdict(t.installed)) for t in row.types
         ]
-        return Cause(
+        file = Cause(
             name=row.name,
             kind="binary" if row.name in self.slices else "files",
             unit=DOWNLOAD if row.download else INSTALLED,
@@ -173,6 +180,16 @@ class CauseTree:
             counts="file",
             note=row.main_type(by_count=metric.is_count),
             details=types if types[1:] and metric.is_size else [],
+        )
+        if not (row.distribution or row.places):
+            return file
+        return replace(
+            file,
+            kind="distribution",
+            named=row.distribution is not None,
+            note=row.distribution.versions if row.distribution else None,
+            required_by=row.distribution.required_by if row.distribution else None,
+            details=[self._file(place, metric) for place in row.places],
         )
 
     def _compared(

@@ -98,7 +98,8 @@ def changed_in_order(
     binaries: Iterable[BinaryDiff], contents: Iterable[ContentChange]
 ) -> list[BinaryDiff]:
     """Those that changed, in the order of their artifact's contents."""
-    ranks = {row.name: rank for rank, row in enumerate(contents)}
+    places = (place for row in contents for place in row.places or [row])
+    ranks = {place.name: rank for rank, place in enumerate(places)}
     changed = (binary for binary in binaries if binary.status != "unchanged")
     return sorted(changed, key=lambda b: (ranks.get(b.path, len(ranks)), largest_first(b)))
 

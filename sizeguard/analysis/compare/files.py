@@ -1,11 +1,18 @@
-"""Where an artifact's files changed: by binary, folder and file type, or only in compression."""
+"""Where an artifact's files changed: by distribution, binary, folder, type or compression."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.breakdown.files import ZIP_OVERHEAD, by_directory, suffix_of, zip_overhead
+from sizeguard.analysis.breakdown.files import (
+    BYTECODE,
+    ZIP_OVERHEAD,
+    by_directory,
+    suffix_of,
+    zip_overhead,
+)
 from sizeguard.analysis.compare.binaries import status_of
+from sizeguard.analysis.compare.distributions import have_distributions, pairs_by_distribution
 from sizeguard.analysis.compare.result import (
     COMPRESSION,
     DOWNLOAD,
@@ -43,21 +50,35 @@ def content_changes(
     before, after = (zip_overhead(side) if side else 0 for side in (old, new))
     zipped = metric == FILE_SIZE and before is not None and after is not None
     due = _compression_deltas(pairs) if compression_apart else {}
-    members = [
-        replace(m, compressed_delta=(m.compressed_delta or 0) - due[m.path]) if m.path in due else m
-        for m in map(_compared, pairs)
-    ]
+
+    def compared(pairs: Sequence[Pair[Member]]) -> list[MemberChange]:
+        return [
+            replace(m, compressed_delta=(m.compressed_delta or 0) - due[m.path])
+            if m.path in due and m.status != "removed"
+            else m
+            for m in map(_compared, pairs)
+        ]
 
     def delta(member: MemberChange) -> int:
         if metric.is_count:
             return (member.status == "added") - (member.status == "removed")
         return (member.compressed_delta or 0) if zipped else member.delta
 
-    rows = []
-    for name, files in _by_place(members, delta):
-        types = grouped(files, lambda file: suffix_of(file.path)) if files[1:] else {}
-        parts = _ranked(_total(suffix, alike, zipped) for suffix, alike in types.items())
-        rows.append(replace(_total(name, files, zipped), types=parts))
+    def places(members: Sequence[MemberChange]) -> Iterator[ContentChange]:
+        for name, files in _by_place(members, delta):
+            types = grouped(files, lambda file: suffix_of(file.path)) if files[1:] else {}
+            parts = _ranked(_total(suffix, alike, zipped) for suffix, alike in types.items())
+            yield replace(_total(name, files, zipped), types=parts)
+
+    rows: list[ContentChange] = []
+    if have_distributions(old, new):
+        for name, change, own in pairs_by_distribution(old, new, pairs):
+            members = compared(own)
+            is_opened = name != BYTECODE and any(map(_has_changed, members))
+            inside = _ranked(places(members)) if is_opened else []
+            rows.append(replace(_total(name, members, zipped), distribution=change, places=inside))
+    else:
+        rows += places(compared(pairs))
     if zipped:
         nothing, overhead = Sizes.of(0, 0), Sizes.of(before or 0, after or 0)
         rows.append(
@@ -168,5 +189,12 @@ def _total(name: str, files: Sequence[MemberChange], zipped: bool) -> ContentCha
 
 
 def _ranked(rows: Iterable[ContentChange]) -> list[ContentChange]:
-    changed = (row for row in rows if row.weight.delta or row.installed.delta or row.files.delta)
+    changed = (
+        row
+        for row in rows
+        if row.weight.delta
+        or row.installed.delta
+        or row.files.delta
+        or (row.distribution and row.distribution.versions)
+    )
     return sorted(changed, key=lambda row: (-abs(row.weight.delta), row.name))

@@ -13,7 +13,7 @@ from sizeguard.system.grouping import grouped
 Status = Literal["changed", "unchanged", "added", "removed"]
 # Inside a binary are large data, changes of the build and other parts. What a zip itself takes is
 # told among its files.
-Kind = Literal["artifact", "files", "binary", "slice", "part", "data", "build"]
+Kind = Literal["artifact", "distribution", "files", "binary", "slice", "part", "data", "build"]
 DOWNLOAD, INSTALLED = "download", "installed"
 UNCALLED = "nothing seems to call it"  # the note of a row
 NOT_ATTRIBUTABLE = "[not attributable]"
@@ -72,6 +72,7 @@ class Cause(Struct, frozen=True, kw_only=True):
     library: bool = False  # a static library, from a map or PDB
     own_delta: int | None = None  # of a binary's row; the rest of `delta` is overhead
     pulled_in_by: Origin | None = None  # only of a large new row
+    required_by: list[str] | None = None  # of a new distribution, as in DistributionChange
     note: str | None = None  # what is certain about it, such as its versions
     hint: str | None = None  # how to get names for it
     details: "list[Cause]" = []  # its largest parts, which need not add up
@@ -116,14 +117,33 @@ class MemberChange(Struct, frozen=True, kw_only=True):
     is_moved: bool = False  # its path differs in more than a version
 
 
+class DistributionChange(Struct, frozen=True):
+    old: str | None  # its version; null if that side lacks it
+    new: str | None
+    # If it is new: what requires it, what requires that, and so on to one that the user asked for.
+    # Empty if the user asked for this one, and null if nothing is known to require it.
+    required_by: list[str] | None = None
+
+    @property
+    def versions(self) -> str | None:
+        """As a note. None if they are the same."""
+        if self.old == self.new:
+            return None
+        if self.old is None or self.new is None:
+            return f"version {version}" if (version := self.new or self.old) else None
+        return f"{self.old or 'unknown'} → {self.new or 'unknown'}"
+
+
 class ContentChange(Struct, frozen=True, kw_only=True):
-    """A binary, a whole folder of other files, a type of file, or what a zip itself takes."""
+    """A distribution, a binary, a folder of other files, a type of file, or a zip's headers."""
 
     name: str
     files: Sizes
     installed: Sizes
     download: Sizes | None  # null unless both sides are zips
     types: "list[ContentChange]" = []  # of a folder; they add up to it
+    distribution: DistributionChange | None = None
+    places: "list[ContentChange]" = []  # of a distribution, or of the files that have none
 
     @property
     def weight(self) -> Sizes:

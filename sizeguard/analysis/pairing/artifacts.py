@@ -5,6 +5,9 @@ from enum import IntEnum
 from itertools import takewhile
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from sizeguard.analysis.breakdown.files import as_folder, other_files
 from sizeguard.analysis.pairing.names import (
     folder_of,
     platform_of,
@@ -23,7 +26,7 @@ from sizeguard.analysis.pairing.nearness import (
     tag_rank,
     version_tiers,
 )
-from sizeguard.snapshot.model import Artifact
+from sizeguard.snapshot.model import Artifact, Member, Snapshot
 from sizeguard.system.globs import path_matcher
 from sizeguard.system.grouping import grouped
 
@@ -110,8 +113,31 @@ def match_given(
 ) -> list[Match]:
     """Two files that the user set side by side pair under any names, unless they are wheels."""
     if len(old) == len(new) == 1 and not new[0].wheel and old[0].kind == new[0].kind:
+        if new[0].kind == "directory":  # whatever platform its binaries suggest
+            return [Match(new[0], [Candidate(old[0])])]
         return [nearest(old, new[0], hints)]
     return match_loosely(old, new, hints)
+
+
+def as_whole_as(old: Snapshot, new: Snapshot) -> Snapshot:
+    """A folder that was measured file by file becomes one artifact, if the other side is one."""
+    if [item.kind for item in new.artifacts] != ["directory"] or not old.passed_over:
+        return old
+    if any(item.kind == "directory" for item in old.artifacts):
+        return old
+    lone = [item for item in old.artifacts if item.kind == "binary"]
+    files = other_files(old) + [
+        Member(a.name, "binary" if a.kind == "binary" else "data", a.metrics.file_size, None, None)
+        for a in old.artifacts
+    ]
+    links = set(new.artifacts[0].links)  # which were followed then
+    folder = replace(
+        as_folder(new.artifacts[0].name, [file for file in files if file.path not in links]),
+        binaries=[replace(b, path=a.name) for a in lone if a.name not in links for b in a.binaries],
+        labels=old.artifacts[0].labels if old.artifacts else {},
+        measurements=old.artifacts[0].measurements if old.artifacts else {},
+    )
+    return replace(old, artifacts=[folder], passed_over=[])
 
 
 def nearest(related: Sequence[Artifact], new: Artifact, hints: Hints = NO_HINTS) -> Match:
@@ -204,6 +230,8 @@ def _is_renamed(old: Artifact, new: Artifact) -> bool:
         return False
     if _project(old).removesuffix("-nightly") == _project(new).removesuffix("-nightly"):
         return True
+    if old.distributions and new.distributions and not new.wheel:
+        return mostly_shared(*({d.name for d in a.distributions or ()} for a in (old, new)))
     # A store's records list the binaries, and no other members.
     binaries = ({without_version(binary.path) for binary in side.binaries} for side in (old, new))
     files = ({m.path for m in side.members if ".dist-info/" not in m.path} for side in (old, new))

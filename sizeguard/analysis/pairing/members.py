@@ -5,7 +5,13 @@ from itertools import compress
 from typing import NamedTuple, TypeVar
 
 from sizeguard.analysis.breakdown.files import as_folder, other_files
-from sizeguard.analysis.pairing.artifacts import Match, PlatformFit, described, match_artifacts
+from sizeguard.analysis.pairing.artifacts import (
+    Match,
+    PlatformFit,
+    as_whole_as,
+    described,
+    match_artifacts,
+)
 from sizeguard.analysis.pairing.names import (
     major_version_only,
     version_of,
@@ -68,6 +74,7 @@ def pair_given(old: Snapshot, new: Snapshot) -> list[Pair[Artifact]]:
 
     If the other files of their folders have changed, those are one more pair.
     """
+    old, new = as_whole_as(old, new), as_whole_as(new, old)
     pairs: list[Pair[Artifact]] = list(zip(old.artifacts, new.artifacts, strict=False))
     if not len(old.artifacts) == len(new.artifacts) == 1:
         pairs = pair_artifacts(old.artifacts, new.artifacts)

@@ -135,6 +135,10 @@ def platform_of(artifact: Artifact) -> str:
             b for b in artifact.binaries if not (b.is_gpu_file or traits_of(b.format).is_portable)
         ]
         own = native or [binary for binary in artifact.binaries if not binary.is_gpu_file]
+        if artifact.distributions:
+            # Packages carry programs and libraries for other systems, as pip does its launchers.
+            libraries = [binary for binary in own if binary.kind == "library"]
+            own = [binary for binary in libraries if binary.path == libraries[0].path]
         systems = {f"{traits_of(b.format).system}-{b.arch}" for b in own}
         return "+".join(sorted(systems))
     return "+".join(sorted({platform_in(tag.rpartition("-")[2]) for tag in artifact.wheel.tags}))

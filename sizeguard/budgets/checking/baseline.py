@@ -87,6 +87,9 @@ class Pairing:
 
     def predecessors(self, target: Target, renamed: bool) -> list[Target | Reason]:
         old, new = self.old, target.binary
+        is_by_file = target.artifact.kind == "directory" and old.kind == "binary"
+        if is_by_file and (new is None or self.source.commit):
+            return [Reason.RECORDED_BY_FILE]
         if new is None:
             return [Target(target.name, old)]
         if INSIDE in new.path and knows_nested(old) and old.kind != "binary":

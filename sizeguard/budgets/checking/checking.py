@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sizeguard.analysis.causes.overview import Overview, overview
-from sizeguard.analysis.pairing.artifacts import Hints, described, match_given
+from sizeguard.analysis.pairing.artifacts import Hints, as_whole_as, described, match_given
 from sizeguard.analysis.pairing.names import platform_of
 from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.budgets.checking.findings import Checker, Judged
@@ -61,7 +61,7 @@ def check(
     if base is None:
         base = Matched()
     elif isinstance(base, Snapshot):
-        matches = match_given(base.artifacts, snapshot.artifacts, hints)
+        matches = match_given(as_whole_as(base, snapshot).artifacts, snapshot.artifacts, hints)
         base = Matched(matches, base_name, base, base.errors)
     errors, warnings = [*snapshot.errors, *base.errors], [*base.warnings]
     if base.errors:

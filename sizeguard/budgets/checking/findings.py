@@ -13,6 +13,7 @@ from sizeguard.analysis.pairing.artifacts import Candidate
 from sizeguard.analysis.with_deps import wheel_alone
 from sizeguard.budgets.checking.accepted import in_force
 from sizeguard.budgets.checking.baseline import Counterpart, Matched, Pairing, counterparts
+from sizeguard.budgets.checking.folders import on_binaries_inside
 from sizeguard.budgets.checking.nested import nested_targets
 from sizeguard.budgets.checking.result import Finding, FindingStatus, Reason, RuleKind, noted
 from sizeguard.budgets.checking.rules import judge
@@ -83,6 +84,12 @@ class Checker:
         return before, after
 
     def judged(self, budget: Budget) -> Iterator[Judged]:
+        if inside := on_binaries_inside(budget, self.snapshot.artifacts):
+            yield from self._judged(inside)
+        if not inside or budget.selector.select(self.snapshot.artifacts):
+            yield from self._judged(budget)
+
+    def _judged(self, budget: Budget) -> Iterator[Judged]:
         artifacts = self.snapshot.artifacts
         if budget.selector.platform and not any(map(budget.selector.is_for, artifacts)):
             return

@@ -139,7 +139,9 @@ def _keys(item: Flagged) -> list[object]:
 
 def _binary_of(item: Flagged) -> str | None:
     """The binary whose parts the causes are. None if they are files."""
-    are_files = any(cause.kind in ("files", "binary") for cause in item.finding.causes)
+    are_files = any(
+        cause.kind in ("distribution", "files", "binary") for cause in item.finding.causes
+    )
     return None if are_files else item.finding.binary or item.entry.overview.name
 
 
@@ -160,9 +162,10 @@ def _add_overview(tree: JoinedCauses, entry: Entry) -> None:
     for cause in item.download or ():
         tree.add_file(entry, cause)
     denied = {name for finding in entry.findings for name in finding.offenders}
+    is_by_distribution = any(cause.kind == "distribution" for cause in item.files)
     for binary in item.binaries:
         tree.add_parts(binary.path, entry, binary.causes)
-        if binary.delta and not (entry.is_lone_binary and binary.causes):
+        if binary.delta and not is_by_distribution and not (entry.is_lone_binary and binary.causes):
             tree.add_file(entry, Cause(name=binary.path, old=0, new=0, delta=binary.delta))
         if needs := [name for name in binary.new_dependencies if name not in denied]:
             node = tree.file(binary.path, entry)

@@ -159,6 +159,10 @@ class Reason(Enum):
     AMBIGUOUS_BINARY = "the verdict depends on which old binary it continues", _CHOOSE
     FOLDER_NOT_RECORDED = "the baseline does not have the folder's other files", _PACK
     ONLY_OWN_GROWTH = "the baseline's dependencies are not known; the wheel alone is within it"
+    RECORDED_BY_FILE = (
+        "the baseline has single binaries, and not the whole folder",
+        "run history record on the base commit again, or pass the old folder as --base",
+    )
     OTHER_UNIT = "its unit cannot be converted to that of the limit or the baseline", _SAME_UNIT
     LIMIT_WITHOUT_UNIT = "its unit has changed, and the limit does not say its own", _LIMIT_UNIT
     NO_MEASUREMENT = "no such measurement was given", _MEASUREMENTS

@@ -17,6 +17,7 @@ from sizeguard.system.wording import counted, short_size
 _FILES_NAMED = 3
 _HARMLESS = ("data", "link")  # a kind from a later version is not
 _READ_IN_PART = "damaged"  # which is worth a warning, and hides nothing from a rule
+_INTERPRETER = re.compile(r"bin/(python|pypy|𝜋thon)[\w.]*")  # which every environment links to
 _TAKE_AS_IT_IS = 'to take it as plain data, name it in this budget: files.allow = ["*", "{}"]'
 
 
@@ -24,7 +25,9 @@ def unread_findings(budget: Budget, rule: Rule, snapshot: Snapshot) -> Iterator[
     blank = Finding(budget=budget.name, target="", rule=rule.key, status="error", line=rule.line)
     selector, is_vouched_for = budget.selector, _named_as_data(budget)
     choose = selector.select if rule.scope == "artifact" else selector.candidates
-    for artifact in choose(snapshot.artifacts):
+    # A limit on a whole artifact has all its bytes, read or not.
+    is_total = rule.scope == "artifact" and not isinstance(rule, ListRule)
+    for artifact in () if is_total else choose(snapshot.artifacts):
         for file in unopened_in(artifact):
             if _applies_to_member(rule, selector, file) and not is_vouched_for(file):
                 finding = replace(blank, target=f"{artifact.name}:{file.path}")
@@ -54,6 +57,11 @@ def unread_warnings(snapshot: Snapshot, budgets: Sequence[Budget]) -> list[str]:
         for artifact in snapshot.artifacts
         if (files := [file for file in unopened_in(artifact) if file.kind not in _HARMLESS])
     ]
+    for artifact in snapshot.artifacts:
+        links = (file for file in artifact.unopened if file.kind == "link")
+        if files := [file for file in links if not _INTERPRETER.fullmatch(file.path)]:
+            count = counted(len(files), "link")
+            warnings.append(f"{count} of {artifact.name} not followed: {_summary(files)}")
     if files := [file for file in snapshot.passed_over if file.kind != "link" or file.reason]:
         size = short_size(sum(file.size for file in files))
         warnings.append(f"{counted(len(files), 'file')} ({size}) passed over: {_summary(files)}")

@@ -1,22 +1,27 @@
 """`sizeguard check`"""
 
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 import click
 from msgspec.structs import replace
 
-from sizeguard.budgets import load_budgets
+from sizeguard.budgets import BudgetFile, load_budgets
 from sizeguard.budgets.checking import checking
 from sizeguard.budgets.checking.baseline import Matched
+from sizeguard.budgets.checking.folders import needs_only_listing
+from sizeguard.budgets.checking.result import CheckResult
 from sizeguard.ci.actions import in_actions, is_step_summary
 from sizeguard.cli import options
 from sizeguard.cli.baselines import Baselines, baseline_options
 from sizeguard.cli.ci_reports import CiReports
 from sizeguard.cli.output import Output, shareable, show_problems, warn
 from sizeguard.cli.reading import Reading
+from sizeguard.inputs.folders import folder_name
 from sizeguard.measuring.binary import Need, Options
 from sizeguard.output.views.check.screen import DEFAULT_TOP, check_sheet, check_view
+from sizeguard.snapshot.model import Snapshot
 
 _EXIT_STATUS = {"pass": 0, "fail": 1, "error": 2}
 
@@ -98,16 +103,7 @@ def check(
             result = judge(snapshot, base=base)
         else:
             base = Matched()
-            # Symbols are the slow part, so they are read only when there is something to explain.
-            with reading.session() as session:
-                build = reading.build(paths, Options())
-                sizes = build._replace(options=replace(build.options, symbols=False), keep=True)
-                (snapshot,) = session.measure(sizes)
-                result = judge(snapshot)
-                broken = {f.metric for f in result.findings if f.status == "fail" and f.metric}
-                if broken - {"gpu_size"}:  # whose causes are in the headers
-                    (snapshot,) = session.measure(build)
-                    result = judge(snapshot)
+            snapshot, result = _quickly(reading, paths, selected, judge)
         # On the screen, stderr tells what went wrong. Whatever is saved has to tell it itself.
         saved = output.is_saved
         if result.status == "fail":
@@ -125,3 +121,32 @@ def check(
     show_problems(logged.errors)
     ci_reports.write(result)
     return _EXIT_STATUS[result.status]
+
+
+def _quickly(
+    reading: Reading,
+    paths: Sequence[Path],
+    budgets: BudgetFile,
+    judge: Callable[[Snapshot], CheckResult],
+) -> tuple[Snapshot, CheckResult]:
+    """Symbols are the slow part, and in a folder so is opening its files.
+
+    Unless a rule needs them, they are read only when there is something to explain.
+    """
+    names = [folder_name(path) for path in paths if path.is_dir()]
+    with reading.session() as session:
+        build = reading.build(paths, Options())
+
+        def attempt(**depth: bool) -> tuple[Snapshot, CheckResult]:
+            options, keep = replace(build.options, **depth), not depth["symbols"]
+            (snapshot,) = session.measure(build._replace(options=options, keep=keep))
+            return snapshot, judge(snapshot)
+
+        opens = bool(reading.debug_files) or not needs_only_listing(budgets.budgets, names)
+        snapshot, result = attempt(symbols=False, opens=opens)
+        folders = {item.name for item in snapshot.artifacts if item.kind == "directory"}
+        # The causes of gpu_size are in the headers, and those of a folder are its files.
+        broken = [f for f in result.findings if f.status == "fail" and f.metric]
+        if any(f.metric != "gpu_size" and (f.binary or f.artifact not in folders) for f in broken):
+            return attempt(symbols=True)
+        return attempt(symbols=False) if broken and folders and not opens else (snapshot, result)

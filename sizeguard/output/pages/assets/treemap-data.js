@@ -1,6 +1,6 @@
 // The tree of tiles: its figures, names, addresses and search.
 
-const CONTAINERS = ["all", "artifact", "binary", "directory"];
+const CONTAINERS = ["all", "artifact", "distribution", "binary", "directory"];
 const STATUS = { 1: "gone", 2: "new" }; // by the builds that have a tile
 const LONGEST_KEY = 48;
 
@@ -42,6 +42,7 @@ function largestFirst(tile) {
 
 // The rows of the text report, and the files or folders that hold most of the rest.
 function causes(tile, sign) {
+  if (tile.kind === "distribution") return [tile];
   if (tile.kind === "directory") {
     const most = tile.children.find((child) => sign * child.net > 0.6 * Math.abs(tile.net));
     return most && sign * tile.net > 0 ? causes(most, sign) : [tile];

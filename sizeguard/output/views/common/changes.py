@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from sizeguard.analysis.breakdown.files import BYTECODE, NO_DISTRIBUTION
 from sizeguard.analysis.causes.choosing import ALL_STRIPPABLE, MOST
 from sizeguard.analysis.compare.result import Cause, Change, Component, Sizes
 from sizeguard.output.document import Name, Span, Toned, Words
@@ -11,6 +12,8 @@ from sizeguard.snapshot.metrics import parse_metric
 from sizeguard.system.wording import counted, exact, percent, short_size, signed
 
 _WORDS = {
+    BYTECODE: "bytecode",
+    NO_DISTRIBUTION: "files of no distribution",
     "[static_symbols]": "symbol table",
     "[dynamic_symbols]": "table of exports and imports",
     "[compression]": "compression",
@@ -30,6 +33,7 @@ _WORDS = {
 }
 # A saved result may hold any other word, which is then not ours to print.
 _NOUNS = ("symbol", "function", "file", "table", "string", "kernel")
+_LONGEST_CHAIN = 4
 
 
 def delta(value: float | None) -> str:
@@ -69,7 +73,8 @@ def remark(row: Cause, noun: str = "") -> str:
         return ""
     is_one_sided = not (row.old_count and row.new_count)
     is_unsure = is_one_sided and row.status == "changed"
-    if is_unsure or (noun == "file" and max(row.old_count, row.new_count) > 1):
+    is_whole = is_one_sided and row.kind == "distribution"
+    if is_unsure or (noun == "file" and max(row.old_count, row.new_count) > 1 and not is_whole):
         more = row.new_count - row.old_count
         return signed(more, counted(more, noun, noun if more == -1 else None))
     if not is_one_sided:
@@ -105,10 +110,20 @@ def component_lists(components: Sequence[Component]) -> dict[str, list[str]]:
     return lists
 
 
+def chain_spans(chain: Sequence[str] | None) -> Words:
+    """As `, required by scikit-learn, required by you`. A long one loses its middle."""
+    if chain is None:
+        return ()
+    names: list[Span] = [*map(Name, chain), "you"]
+    if len(chain) > _LONGEST_CHAIN:
+        names[1:-2] = [f"{len(chain) - 2:,} others in turn"]
+    return tuple(span for name in names for span in (", required by ", name))
+
+
 def origin_spans(row: Cause) -> Words:
     """As `, pulled in by config::expand`."""
     if not (origin := row.pulled_in_by):
-        return ()
+        return chain_spans(row.required_by)
     name = Name(origin.name, 80)
     return (f", pulled in by {MARK * origin.inferred}", name, *[" and others"] * origin.shared)
 

@@ -6,7 +6,7 @@ from sizeguard.analysis.breakdown.files import ZIP_OVERHEAD
 from sizeguard.analysis.causes.choosing import ALL_UNCALLED, ALL_UNKNOWN, Lead, lead_of
 from sizeguard.analysis.compare.result import COMPRESSION, Cause, Change, Sizes
 from sizeguard.output.document import Name, Words
-from sizeguard.output.views.common.changes import figure, relative, row_name
+from sizeguard.output.views.common.changes import chain_spans, figure, relative, row_name
 from sizeguard.output.views.common.marks import mark
 from sizeguard.output.views.common.notes import prose
 from sizeguard.system.wording import short_size
@@ -35,6 +35,8 @@ def why(summary: Cause | None) -> Words:
     if summary.installed and summary.divided == summary.installed and summary.details:
         words = (f"; installed, it {moved(summary.installed)}",)
     lead = lead_of(summary)
+    if lead and lead.leader.kind == "distribution":
+        return words + _distribution(lead)
     binary = next((part for part in summary.details if part.details), None)
     if binary is None:
         return words + _led_by(lead)
@@ -52,10 +54,27 @@ def why(summary: Cause | None) -> Words:
     return *words, f" {moved(binary.divided)}", *_led_by(inner)
 
 
+def _distribution(lead: Lead) -> Words:
+    """As `; +38 MiB: scipy is new, required by scikit-learn, required by you`."""
+    leader, name = lead.leader, row_name(lead.leader.name)
+    old, _, new = (leader.note or "").partition(" → ")
+    if leader.status != "changed":
+        state = " is new" if leader.status == "added" else " is gone"
+        told: Words = (name, state, *chain_spans(leader.required_by))
+    elif new:
+        told = (name, " went from ", Name(old), " to ", Name(new), *why(leader))
+    else:
+        told = (name, " grew" if leader.delta > 0 else " shrank", *why(leader))
+    if opposite := lead.opposite:
+        told += ("; against that, ", *_with_figure(opposite))
+    return f"; {figure(leader)}: ", *told
+
+
 def untold(warnings: Sequence[str], summaries: Iterable[Cause | None]) -> list[str]:
     """The warnings, less those of a change of the build that is given as a cause."""
     rows = [row for summary in summaries if summary for row in summary.details]
-    rows += [part for row in rows for part in row.details]
+    for row in rows:  # which grows, down to the rows of a distribution's binary
+        rows += row.details
     told = tuple(f"{row.name} (" for row in rows if row.kind == "build")
     return [text for text in warnings if not text.startswith(told)]
 

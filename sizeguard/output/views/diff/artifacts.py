@@ -20,6 +20,7 @@ from sizeguard.output.document import (
     Block,
     Details,
     Heading,
+    Inline,
     Line,
     Name,
     Row,
@@ -34,6 +35,7 @@ from sizeguard.output.document import (
 from sizeguard.output.views.common import shares
 from sizeguard.output.views.common.changes import (
     cause_spans,
+    chain_spans,
     component_lists,
     delta,
     relative,
@@ -41,6 +43,7 @@ from sizeguard.output.views.common.changes import (
     toned_delta,
 )
 from sizeguard.output.views.common.marks import with_legend
+from sizeguard.output.views.common.notes import prose
 from sizeguard.output.views.common.sentence import moved, untold, why
 from sizeguard.output.views.diff.binary import (
     binary_changes,
@@ -251,9 +254,13 @@ def _contents(places: Sequence[ContentChange], top: int) -> Table:
     for place in shown:
         types = [t for t in place.types if shares.is_noticeable(t.weight.delta, total)]
         opened = shares.dominates(place.weight.delta, total) and len(types) > 1
-        said = _file_count(place.files), "" if opened else place.main_type()
-        remarks = ", ".join(filter(None, said))
-        rows.append((Name(place.name), *_cells(place), Name(remarks) if said[1] else remarks))
+        rows.append((Name(place.name), *_cells(place), _remarks(place, opened)))
+        inside = [p for p in place.places if shares.is_noticeable(p.weight.delta, total)]
+        if shares.dominates(place.weight.delta, total):
+            rows += [
+                ((shares.PART, Name(p.name)), *_cells(p, dim=True), _remarks(p, False))
+                for p in inside[: shares.PARTS_SHOWN]
+            ]
         rows += [
             ((shares.PART, Name(t.name)), *_cells(t, dim=True), _file_count(t.files))
             for t in types[: shares.PARTS_SHOWN * opened]
@@ -264,6 +271,16 @@ def _contents(places: Sequence[ContentChange], top: int) -> Table:
         cells = [cell for size in sums for cell in (Toned(delta(size), "dim"), "")]
         rows.append((shares.more(len(rest)), *cells[: len(columns)], ""))
     return Table(("Change in", *columns, ""), "l" + "r" * len(columns) + "l", rows)
+
+
+def _remarks(place: ContentChange, is_opened: bool) -> Inline:
+    if (item := place.distribution) and item.versions:
+        state = "new, " if item.old is None else "gone, " if item.new is None else ""
+        nearest = chain_spans(item.required_by)[:2]
+        return state, *prose(item.versions), *nearest
+    said = _file_count(place.files), "" if is_opened else place.main_type()
+    remarks = ", ".join(filter(None, said))
+    return Name(remarks) if said[1] else remarks
 
 
 def _cells(place: ContentChange, dim: bool = False) -> Iterator[Span]:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sizeguard.analysis.breakdown.dimensions import BY_LIBRARY, Grouping, drawn_by
 from sizeguard.analysis.breakdown.labels import OWNERLESS
 from sizeguard.analysis.breakdown.summary import chosen_binaries
+from sizeguard.analysis.compare.distributions import have_distributions, pairs_by_distribution
 from sizeguard.analysis.compare.reconcile import Comparison
 from sizeguard.analysis.compare.row_parts import (
     DEEPEST,
@@ -61,9 +62,37 @@ def _tree(pairs: Sequence[Pair[Artifact]], query: _Query) -> Tile:
 
 
 def _artifact_tile(old: Artifact | None, new: Artifact | None, query: _Query) -> Tile:
-    latest, is_chosen = latest_of((old, new)), path_matcher([query.glob or "*"])
-    tiles = []
-    members = pair_members(old, new).pairs
+    latest, members = latest_of((old, new)), pair_members(old, new).pairs
+    builds = builds_with(old, new)
+    if not have_distributions(old, new):
+        tiles, files = _parts(old, new, members, query)
+        if latest.kind == "binary" and len(tiles) == 1 and not files.area:
+            return tiles[0]
+        return parent(latest.name, "artifact", [*tiles, files], builds)
+    rows = []
+    for name, change, own in pairs_by_distribution(old, new, members):
+        tiles, files = _parts(_with_only(old, own, 0), _with_only(new, own, 1), own, query)
+        versions = dict.fromkeys(filter(None, (change.old, change.new) if change else ()))
+        title = f"{name} {' → '.join(versions)}".strip()
+        rows.append(parent(title, "distribution", [*tiles, files] if tiles else files.children))
+    return parent(latest.name, "artifact", rows, builds)
+
+
+def _with_only(
+    artifact: Artifact | None, members: Sequence[Pair[Member]], side: int
+) -> Artifact | None:
+    kept = [member for pair in members if (member := pair[side])]
+    paths = {member.path for member in kept}
+    return artifact and replace(
+        artifact, members=kept, binaries=[b for b in artifact.binaries if b.path in paths]
+    )
+
+
+def _parts(
+    old: Artifact | None, new: Artifact | None, members: Sequence[Pair[Member]], query: _Query
+) -> tuple[list[Tile], Tile]:
+    """The binaries, and the other files."""
+    tiles, is_chosen = [], path_matcher([query.glob or "*"])
     slices = pair_binaries(old, new, members)
     paths = Counter(latest_of(pair).path for pair in slices)
     for before, after in slices:
@@ -73,10 +102,7 @@ def _artifact_tile(old: Artifact | None, new: Artifact | None, query: _Query) ->
             rows = _row_tiles(before, after, query)
             tiles.append(parent(name, "binary", rows, builds_with(before, after)))
     rest = [] if query.filter or query.glob else list(_files(old, new, members, paths))
-    files = parent("Other files", "directory", _file_tiles(rest))
-    if latest.kind == "binary" and len(tiles) == 1 and not files.area:
-        return tiles[0]
-    return parent(latest.name, "artifact", [*tiles, files], builds_with(old, new))
+    return tiles, parent("Other files", "directory", _file_tiles(rest))
 
 
 def _row_tiles(old: Binary | None, new: Binary | None, query: _Query) -> list[Tile]:

@@ -14,6 +14,7 @@ from sizeguard.symbols.scopes import ScopePath
 Kind = Literal[
     "all",
     "artifact",
+    "distribution",
     "binary",
     "namespace",
     "library",
