@@ -27,7 +27,7 @@ from sizeguard.analysis.compare.result import (
 )
 from sizeguard.analysis.pairing.members import Pair, latest_of, pair_binaries, pair_members
 from sizeguard.snapshot.metrics import FILE_SIZE, Metric, artifact_figures, own_figures
-from sizeguard.snapshot.model import NOT_PACKED, Artifact, Binary
+from sizeguard.snapshot.model import NOT_PACKED, Artifact, Binary, Member
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 
 _OF_CODE = ("text_size", "allocated_size", "stripped_size", "classes.code")
@@ -47,16 +47,26 @@ class CauseTree:
         details: int = MOST,
     ) -> None:
         self.old, self.new, self._buckets, self._details = old, new, buckets, details
-        self.members = pair_members(old, new).pairs
-        self.binaries = pair_binaries(old, new, self.members)
-        # By file. A slice that a renamed file has lost still has the old path.
-        new_paths = {was.path: now.path for was, now in self.members if was and now}
-        self.slices: dict[str, list[Pair[Binary]]] = {}
-        for pair in self.binaries:
-            path = latest_of(pair).path
-            self.slices.setdefault(path if pair[1] else new_paths.get(path, path), []).append(pair)
         self._rows: dict[object, list[Cause]] = {}
         self._given: dict[object, list[Cause]] = {}
+
+    @cached_property
+    def members(self) -> list[Pair[Member]]:
+        return pair_members(self.old, self.new).pairs
+
+    @cached_property
+    def binaries(self) -> list[Pair[Binary]]:
+        return pair_binaries(self.old, self.new, self.members)
+
+    @cached_property
+    def slices(self) -> dict[str, list[Pair[Binary]]]:
+        """By file. A slice that a renamed file has lost still has the old path."""
+        new_paths = {was.path: now.path for was, now in self.members if was and now}
+        slices: dict[str, list[Pair[Binary]]] = {}
+        for pair in self.binaries:
+            path = latest_of(pair).path
+            slices.setdefault(path if pair[1] else new_paths.get(path, path), []).append(pair)
+        return slices
 
     @cached_property
     def contents(self) -> list[ContentChange]:

@@ -197,6 +197,8 @@ def pair_binaries(
     for old_member, new_member in members:
         olds = before.pop(old_member.path, []) if old_member else []
         news = after.pop(new_member.path, []) if new_member else []
+        if not (olds or news):
+            continue
         if len(olds) == len(news) == 1:
             pairs.append((olds[0], news[0]))
             continue
