@@ -11,7 +11,7 @@ import pytest
 from support import command
 from support.action import ACTION, ACTION_PATH, BASH, STEPS, Job
 from support.forge import HEAD, PULL, REPOSITORY, TOKEN, Forge
-from support.index import Index, isolated, release
+from support.index import Index, isolated, package, release
 from support.paths import DEMO_WHEEL, FIXTURE_BIN, FIXTURES, ROOT
 from support.repositories import NO_IDENTITY, commit, git, project
 from support.wheels import linux_wheel
@@ -119,6 +119,19 @@ def test_the_choice_of_a_baseline_and_a_record_whatever_the_verdict(job, inputs,
     inputs = {"paths": "new", "budgets": "g.toml", "base": "old", "store": "sizes"} | inputs
     assert job.play(**inputs)[1]["status"] == status, job.log
     assert len(open_store(str(job.workspace / "sizes")).records()[0]) == 1
+
+
+def test_dependencies_and_extras_are_checked_and_recorded(job, tmp_path):
+    project(job.workspace)
+    package(tmp_path / "index", "lib-1.0", size=50_000)
+    package(job.workspace / "new", "app-1.0", "lib; extra == 'more'")
+    (job.workspace / "g.toml").write_text('[[budget]]\nname = "g"\nmax.installed_size = 9000\n')
+    inputs = {"paths": "new/*.whl", "budgets": "g.toml", "store": "sizes", "with-deps": "true"}
+    with Index(tmp_path / "index") as index:
+        job.env |= isolated(tmp_path / "cache", index_url=index.url)
+        assert job.play(**inputs, extras="more")[1]["status"] == "fail", job.log
+    (record,) = open_store(str(job.workspace / "sizes")).records()[0]
+    assert [item.name for item in record.artifacts[0].distributions] == ["app", "lib"]
 
 
 def test_only_a_push_to_the_default_branch_is_recorded_and_becomes_the_baseline(job):
