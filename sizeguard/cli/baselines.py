@@ -10,10 +10,11 @@ from sizeguard.analysis.pairing.artifacts import (
     Hints,
     Match,
     as_whole_as,
+    described,
     match_given,
     match_loosely,
 )
-from sizeguard.analysis.with_deps import wheel_alone
+from sizeguard.analysis.with_deps import requested_in, wheel_alone
 from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.cli import options
 from sizeguard.cli.output import note
@@ -55,7 +56,8 @@ class Baselines(NamedTuple):
         name = " and ".join(filter(None, (pair.old_name, base.name)))
         given = pair.old if pair.releases is None else None
         base = base._replace(matches=base.matches if name else (), name=name, given=given)
-        if reading.with_deps:
+        # A saved snapshot that has dependencies needs a baseline with the same ones.
+        if reading.with_deps or (base.matches and any(map(requested_in, pair.new.artifacts))):
             return self._with_dependencies(reading, paths, pair.new, base)
         return pair.new, base
 
@@ -64,10 +66,10 @@ class Baselines(NamedTuple):
     ) -> tuple[Snapshot, Matched]:
         """A baseline that cannot be installed stays a wheel alone, so that its mend can pass."""
         dependencies, warnings = reading.dependencies(), list(base.warnings)
-        snapshot = dependencies.added_to(wheels, paths)
+        snapshot = dependencies.added_to(wheels, paths) if reading.with_deps else wheels
 
         def installed(old: Artifact, new: Artifact) -> Artifact:
-            if not (old.wheel and new.wheel):
+            if not (old.wheel and requested_in(new)):
                 return old
             try:
                 return dependencies.as_baseline(old, new, [self.base] if self.base else [])
@@ -75,10 +77,10 @@ class Baselines(NamedTuple):
                 warnings.append(f"in the baseline, {error.message}")
                 return wheel_alone(old)
 
-        found = {match.new.name: match for match in base.matches}
+        found = {described(match.new): match for match in base.matches}
         matches = []
         for new in snapshot.artifacts if found else ():
-            match = found[new.name]
+            match = found[described(new)]
             old = [c._replace(artifact=installed(c.artifact, new)) for c in match.candidates]
             matches.append(match._replace(new=new, candidates=old))
         return snapshot, base._replace(matches=matches, warnings=warnings)

@@ -34,7 +34,7 @@ def nothing_before(path: Path) -> NoReturn:
 @click.command()
 @click.option("--clear", is_flag=True, help="Delete them.")
 def cache(clear: bool) -> None:
-    """Show or clear the wheels that were downloaded for pypi: inputs.
+    """Show or clear the wheels that were downloaded for pypi: inputs and --with-deps.
 
     \b
     Examples:

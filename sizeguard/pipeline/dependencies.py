@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 from packaging.utils import canonicalize_name
 
 from sizeguard.analysis.pairing import names, releases
@@ -24,7 +24,14 @@ from sizeguard.inputs.index.cache import Downloading
 from sizeguard.inputs.index.machine import LATEST, Machine
 from sizeguard.inputs.index.resolving import Index, resolve
 from sizeguard.pipeline.published import python_named
-from sizeguard.snapshot.model import Artifact, Distribution, Problem, Snapshot, WheelInfo
+from sizeguard.snapshot.model import (
+    Artifact,
+    Distribution,
+    InstallTarget,
+    Problem,
+    Snapshot,
+    WheelInfo,
+)
 from sizeguard.system.files import shown
 
 _EXTRA = re.compile(r"""\bextra\s*==\s*["']([^"']+)|["']([^"']+)["']\s*==\s*extra\b""")
@@ -78,7 +85,8 @@ class Dependencies:
         extras = _extras_of(old, arguments)
         extras = (own.extras if own else []) if extras is None else extras
         versions = {item.name: item.version for item in new.distributions or ()}
-        machine = self._machine_for(new if own and _runs_like(old, new) else old)
+        target = own.target if own and _runs_like(old, new) else None
+        machine = Machine(*astuple(target)) if target else self._machine_for(old)
         return self._installed(wheel_alone(old), extras, machine, versions)
 
     def _installed(
@@ -107,7 +115,8 @@ class Dependencies:
             Distribution(name=item.name, version=item.version, files=[], requires=item.requires)
             for item in (own, *others)
         ]
-        entries[0] = replace(entries[0], is_requested=True, extras=extras)
+        target = InstallTarget(*astuple(machine))
+        entries[0] = replace(entries[0], is_requested=True, extras=extras, target=target)
         wheels = [artifact, *(self._measured[path.name] for path in paths)]
         return joined(list(zip(entries, wheels, strict=True)))
 

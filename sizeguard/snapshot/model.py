@@ -551,6 +551,16 @@ class WheelInfo(Struct, frozen=True):
     requires: list[str] | None = None  # its Requires-Dist lines; null if they were not read
 
 
+class InstallTarget(Struct, frozen=True):
+    """The system and Python that a wheel's dependencies were chosen for."""
+
+    platform: str  # as "linux-x86_64"
+    tag: str  # the newest platform tag that it takes; "" for a system that is up to date
+    implementation: str  # "cp" or "pp"
+    python: tuple[Count, Count, Count]  # 99 stands for the latest patch release
+    free_threaded: bool
+
+
 class Distribution(Struct, frozen=True, kw_only=True):
     """One installed package of an artifact that holds several."""
 
@@ -561,6 +571,7 @@ class Distribution(Struct, frozen=True, kw_only=True):
     is_requested: bool = False  # by the user, and not by another distribution
     download_size: Count | None = None  # of its wheel, if that was measured
     extras: list[str] = []  # those that the user asked for
+    target: InstallTarget | None = None  # of the requested wheel
 
 
 class PublishedFile(Struct, frozen=True):

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Literal
 
-from msgspec import Struct
 from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import parse_wheel_filename
+
+from sizeguard.snapshot.model import InstallTarget
 
 LATEST = 99  # stands for the last part of a version that is up to date
 _OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
@@ -29,13 +29,7 @@ _ARCHITECTURES = {
 }
 
 
-class Machine(Struct, frozen=True, dict=True):
-    platform: str  # as "linux-x86_64"
-    tag: str  # the newest platform tag that it takes; "" for a system that is up to date
-    implementation: Literal["cp", "pp"]
-    python: tuple[int, int, int]
-    free_threaded: bool
-
+class Machine(InstallTarget, frozen=True, dict=True):
     def __str__(self) -> str:
         python = "{}.{}".format(*self.python) + "t" * self.free_threaded
         name = "PyPy" if self.implementation == "pp" else "Python"

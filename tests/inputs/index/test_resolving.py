@@ -188,6 +188,13 @@ def test_a_baseline_takes_the_new_versions_where_it_allows_them(shelf):
     assert shelf.brought("a", "b<2", like=new) == "a-2 b-1"
 
 
+def test_a_baseline_takes_the_target_that_the_new_side_was_saved_with(shelf):
+    shelf.add("a-1")
+    line, pure = "a; os_name == 'nt' and python_version == '3.9'", "py3-none-any"
+    new = shelf.install(line, tags=pure, platforms=["win_amd64"], python="3.9").artifacts
+    assert shelf.brought(line, tags=pure, like=new) == "a-1"
+
+
 def test_files_lie_where_pip_puts_them_and_have_one_owner(shelf):
     places = {"purelib/p.py": "p.py", "scripts/s": "bin/s", "data/share/d": "share/d"}
     places["headers/h.h"] = "include/python/a/h.h"

@@ -51,7 +51,9 @@ def test_an_indirect_new_dependency_fails_and_leads_the_comment(run, index, work
     assert comment.index(lead) < comment.index("|")
     (accept,) = (line for line in comment.splitlines() if "sizeguard budget accept" in line)
     assert run(accept.partition("sizeguard ")[2]).code == 0
-    assert "max_growth.installed_size" in (work / "budgets.toml").read_text().partition("accepted")[2]
+    assert (
+        "max_growth.installed_size" in (work / "budgets.toml").read_text().partition("accepted")[2]
+    )
 
 
 def test_a_requirement_for_windows_counts_there_alone_and_a_cycle_once(run, index, work):
