@@ -192,3 +192,11 @@ def test_a_next_step_and_a_checksum_open_whole(sizeguard):
 def test_an_earlier_result_still_ends_with_a_next_step(sizeguard):
     comment = sizeguard("comment", CAUSES / "result.json", "--dry-run").out
     assert comment.endswith("- `sizeguard budget accept --reason WHY`\n")
+
+
+def test_a_wheel_with_its_dependencies_opens_whole(sizeguard):
+    path = NEXT_STEP.with_name("schema-1-with-deps") / "snapshot.json"
+    assert is_whole(read_snapshot(path), path)
+    own, other = read_snapshot(path).artifacts[0].distributions
+    assert (own.extras, own.target.platform, other.name) == (["more"], "windows-x86_64", "lib")
+    assert "lib 2.0" in sizeguard("report", path).out

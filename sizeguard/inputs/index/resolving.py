@@ -4,7 +4,7 @@ pip cannot do this for us, since it evaluates markers for the interpreter that r
 """
 
 import zipfile
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache as once
 from pathlib import Path
@@ -114,7 +114,7 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Pick, _Key]):
         self._preferred, self._index = preferred, index
         self._needs: dict[_Pick, list[_Need]] = {}
         self._parents: dict[str, _Pick | None] = {wheel.distribution: None}  # the first of each
-        self._tried: Counter[str] = Counter()
+        self._tried: defaultdict[str, set[str]] = defaultdict(set)  # versions
         self._releases = once(self._releases_of)
 
     def identify(self, requirement_or_candidate: _Need | _Pick) -> _Key:
@@ -237,8 +237,8 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Pick, _Key]):
                 yield _Need(name, extra, found.specifier)
 
     def _metadata(self, pick: _Pick, file: PublishedFile) -> RawMetadata:
-        self._tried[pick.name] += not pick.extra
-        if self._tried[pick.name] > _MOST_RELEASES:
+        self._tried[pick.name].add(pick.version)
+        if len(self._tried[pick.name]) > _MOST_RELEASES:
             where = f"{pick.name}{self._chain(self._parents[pick.name])}"
             message = f"{where}: none of the {_MOST_RELEASES} releases tried goes with the rest"
             raise UnresolvableError(message, _NARROW)

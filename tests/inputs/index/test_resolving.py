@@ -4,6 +4,7 @@ import pytest
 from support.index import package
 
 import sizeguard
+from sizeguard.budgets.editing.proposal import propose
 from sizeguard.inputs.index import cache, resolving
 from sizeguard.inputs.index.listing import Listing
 from sizeguard.pipeline.dependencies import Dependencies
@@ -175,10 +176,19 @@ def test_what_cannot_be_met_is_named_with_its_chain(shelf, line, why):
     assert "secret" not in message
 
 
-def test_the_search_does_not_download_a_whole_history(shelf):
-    for version in range(1, 30):
-        shelf.add(f"lib-{version}", "absent")
-    assert "none of the 20 releases tried" in shelf.refusal("lib")
+@pytest.mark.parametrize("line", ["lib<22", "lib[more]"])
+def test_the_search_does_not_download_a_whole_history(shelf, line):
+    for version in range(1, 44):
+        shelf.add(f"lib-{version}", "absent" if version < 22 else "absent; extra == 'more'")
+    assert "none of the 20 releases tried" in shelf.refusal(line)
+
+
+def test_the_first_budget_limits_the_wheels_download_and_all_that_is_installed(shelf):
+    shelf.add("lib-1", size=50_000)
+    (artifact,) = shelf.install("lib").artifacts
+    first = propose([artifact])[0]
+    assert first.figures["installed_size"] == artifact.metrics.installed_size > 50_000
+    assert first.figures["file_size"] == (shelf.folder / artifact.name).stat().st_size
 
 
 def test_a_baseline_takes_the_new_versions_where_it_allows_them(shelf):

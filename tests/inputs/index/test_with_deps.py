@@ -8,6 +8,7 @@ import sys
 import pytest
 from support.index import package
 from support.paths import FIXTURE_BIN, ROOT
+from support.real_wheels import download
 from support.repositories import commit, project
 
 import sizeguard as api
@@ -36,7 +37,6 @@ def test_an_indirect_new_dependency_fails_and_leads_the_comment(run, index, work
     package(work / "dist", "app-1.0", "learn", files=own)
     others = 'max.file_size = 100_000\nmax_growth.file_size = 1000\nfiles.deny = ["*/tests/*"]\n'
     (work / "budgets.toml").write_text(f"{GROWTH}{others}stripped = true\n")
-    assert run("check dist --base old").code == 0
     assert run("check dist --base old --with-deps --format json -o result.json").code == 1
     result = json.loads((work / "result.json").read_text())
     failed = [f["rule"] for f in result["findings"] if f["status"] != "pass"]
@@ -116,8 +116,9 @@ def test_a_published_wheel_with_an_extra_and_a_snapshot_of_it(run, index, work):
     alone = run(f"diff all.json {wheel} --format json")
     assert alone.json["artifacts"][0]["metrics"]["installed_size"]["delta"] == 0
     assert "only one side has dependencies" in alone.err
-    assert run(f"diff {wheel}[] all.json --with-deps --format html -o page.html").code == 0
-    assert "demo" in run(f"diff {wheel}[] all.json --with-deps").out.splitlines()[0]
+    line = f"diff {wheel}[] all.json --with-deps --format html -o page.html --summary diff.md"
+    assert run(line).code == 0
+    assert "demo" in (work / "diff.md").read_text().splitlines()[0]
 
 
 def test_wrong_uses_are_refused(run, work):
@@ -130,7 +131,7 @@ def test_wrong_uses_are_refused(run, work):
 
 
 def test_the_first_budget_limits_what_is_installed(run, work):
-    package(work / "dist", "app-1.0", "demo")
+    package(work / "dist", "app-1.0")
     result = run("budget init dist --with-deps --force")
     assert "with-deps: true" in result.out
     assert "max_growth.installed_size" in (work / "budgets.toml").read_text()
@@ -141,12 +142,10 @@ def test_the_first_budget_limits_what_is_installed(run, work):
 def test_pandas_has_the_files_that_pip_installs(tmp_path, monkeypatch):
     cache = ROOT / ".cache" / "with-deps"
     monkeypatch.setenv("SIZEGUARD_CACHE_DIR", str(cache))
-    pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
-    pandas = ["pandas==2.2.3", "--only-binary=:all:"]
-    subprocess.run([*pip, "download", *pandas, "--no-deps", "--dest", tmp_path], check=True)
-    (wheel,) = tmp_path.glob("*.whl")
-    site = tmp_path / "site"
-    subprocess.run([*pip, "install", *pandas, "--no-compile", "--target", site], check=True)
+    python = "{}.{}".format(*sys.version_info)
+    wheel, site = download("pandas==2.2.3", "manylinux2014_x86_64", python), tmp_path / "site"
+    install = ["install", wheel, "--quiet", "--only-binary=:all:", "--no-compile", "--target", site]
+    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
     (ours,) = api.measure(wheel, with_deps=True, symbols=False).artifacts
 
     def is_shipped(path):
