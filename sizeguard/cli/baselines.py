@@ -7,6 +7,7 @@ from typing import NamedTuple
 import click
 
 from sizeguard.analysis.pairing.artifacts import (
+    Candidate,
     Hints,
     Match,
     as_whole_as,
@@ -68,20 +69,21 @@ class Baselines(NamedTuple):
         dependencies, warnings = reading.dependencies(), list(base.warnings)
         snapshot = dependencies.added_to(wheels, paths) if reading.with_deps else wheels
 
-        def installed(old: Artifact, new: Artifact) -> Artifact:
-            if not (old.wheel and requested_in(new)):
+        def installed(old: Candidate, new: Artifact) -> Candidate:
+            if not (old.artifact.wheel and requested_in(new)):
                 return old
             try:
-                return dependencies.as_baseline(old, new, [self.base] if self.base else [])
+                arguments = [self.base] if self.base else []
+                return old._replace(artifact=dependencies.as_baseline(old.artifact, new, arguments))
             except UnresolvableError as error:
                 warnings.append(f"in the baseline, {error.message}")
-                return wheel_alone(old)
+                return old._replace(artifact=wheel_alone(old.artifact), is_unresolvable=True)
 
         found = {described(match.new): match for match in base.matches}
         matches = []
         for new in snapshot.artifacts if found else ():
             match = found[described(new)]
-            old = [c._replace(artifact=installed(c.artifact, new)) for c in match.candidates]
+            old = [installed(candidate, new) for candidate in match.candidates]
             matches.append(match._replace(new=new, candidates=old))
         return snapshot, base._replace(matches=matches, warnings=warnings)
 

@@ -69,6 +69,7 @@ class Candidate(NamedTuple):
     commit: str | None = None
     accepted: Sequence[str] | None = None  # the ids of its accepted growth; unknown for a release
     previous: str = ""  # the version that was released before it
+    is_unresolvable: bool = False  # its dependencies were looked for, in vain
 
 
 class Match(NamedTuple):

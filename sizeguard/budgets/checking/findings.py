@@ -15,7 +15,14 @@ from sizeguard.budgets.checking.accepted import in_force
 from sizeguard.budgets.checking.baseline import Counterpart, Matched, Pairing, counterparts
 from sizeguard.budgets.checking.folders import on_binaries_inside
 from sizeguard.budgets.checking.nested import nested_targets
-from sizeguard.budgets.checking.result import Finding, FindingStatus, Reason, RuleKind, noted
+from sizeguard.budgets.checking.result import (
+    Finding,
+    FindingStatus,
+    Reason,
+    RuleKind,
+    noted,
+    reason_of,
+)
 from sizeguard.budgets.checking.rules import judge
 from sizeguard.budgets.checking.target import Target, targets
 from sizeguard.budgets.checking.unread import unread_findings
@@ -186,7 +193,10 @@ class Checker:
         finding = judge(budget, rule, target, old, accepted)
         if self._require_base and finding.lacks_baseline:
             finding = replace(finding, status="error")
-        if is_in_part and finding.status in ("pass", "warn"):
+        # No new record would clear that error, and this may be the change that mends the cause.
+        is_unresolvable = bool(base.source and base.source.is_unresolvable)
+        is_stuck = is_unresolvable and reason_of(finding) is Reason.BASELINE_WITHOUT_DEPS
+        if is_stuck or (is_in_part and finding.status in ("pass", "warn")):
             finding = replace(noted(finding, Reason.ONLY_OWN_GROWTH), status="skipped")
         if isinstance(old, Target) and base.source:
             finding = replace(

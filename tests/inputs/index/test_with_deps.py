@@ -100,11 +100,12 @@ def test_a_release_since_the_record_is_no_growth(run, index, work):
 
 @pytest.mark.parametrize(("size", "code", "status"), [(0, 0, "skipped"), (5000, 1, "fail")])
 def test_a_baseline_that_cannot_be_installed_does_not_block_its_mend(run, work, size, code, status):
-    (work / "budgets.toml").write_text(GROWTH)
     package(work / "old", "app-0.9", "lib @ file:///lib.whl")
-    package(work / "dist", "app-1.0", size=size)
+    package(work / "dist", "app-1.0", "app", "lib; os_name == 'java'", size=size)
+    (work / "budgets.toml").write_text(f"{GROWTH}requires.allow_new = false\n")
     result = run("check dist --base old --with-deps --require-base --format json")
-    assert (result.code, verdicts(result)) == (code, {"max_growth.installed_size": status})
+    expected = {"max_growth.installed_size": status, "requires.allow_new": "skipped"}
+    assert (result.code, verdicts(result)) == (code, expected)
     assert "in the baseline, app-0.9-py3-none-any.whl: lib, required by app 0.9" in result.err
 
 
