@@ -181,9 +181,10 @@ def test_with_its_dependencies_a_wheel_keeps_its_own_advice(tmp_path):
 def test_numpy_still_works_without_its_tests(tmp_path):
     """This release's `numpy.testing` imports a module from a test folder."""
     python = "{}.{}".format(*sys.version_info)
-    with zipfile.ZipFile(download("numpy==2.2.0", "manylinux2014_x86_64", python)) as wheel:
+    with zipfile.ZipFile(download("numpy==2.2.6", "manylinux2014_x86_64", python)) as wheel:
         wheel.extractall(tmp_path / "site")
     (done,) = shrink(tmp_path / "site", tmp_path / "out", drop="test-files").artifacts
     assert "numpy/lib/tests/test_io.py" in done.dropped
+    assert (tmp_path / "out/site/numpy/_core/tests/_natype.py").exists()
     use = "import numpy.testing as t, numpy as n; t.assert_allclose(n.linalg.det(n.eye(3) * 2), 8)"
     subprocess.run([sys.executable, "-S", "-c", use], cwd=tmp_path / "out/site", check=True)
