@@ -44,6 +44,8 @@ class Prices:
         self.members = {member.path: member for member in artifact.members}
         # A tar archive is compressed as a whole, and does not tell what a member takes.
         self.known = any(member.compressed_size is not None for member in artifact.members)
+        if artifact.wheel and artifact.distributions:  # dependencies are downloaded as they are
+            self.known = False
         self._slices = grouped(artifact.binaries, lambda binary: binary.path)
 
     def of_file(self, path: str) -> int:

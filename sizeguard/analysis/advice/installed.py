@@ -93,7 +93,8 @@ def _symbols(
     )
     for name, items in grouped(found, lambda item: owners[item.subject]).items():
         files = grouped(items, lambda item: item.subject)
-        savings = {path: sum(total(item.claims) for item in some) for path, some in files.items()}
+        # `shrink` moves segments only by whole pages, so gaps between them mostly stay.
+        savings = {path: sum(i.claims["static"][0] for i in some) for path, some in files.items()}
         yield Suggestion(
             rule="unstripped",
             subject=name,

@@ -14,6 +14,7 @@ from sizeguard.analysis.causes.choosing import MOST, STRIPPABLE, largest, outlin
 from sizeguard.analysis.causes.joining import joined
 from sizeguard.analysis.causes.rebuilding import with_build_cause
 from sizeguard.analysis.compare.binaries import changed_rows, dependency_difference, with_hint
+from sizeguard.analysis.compare.distributions import chains_in
 from sizeguard.analysis.compare.files import compression_cause, content_changes
 from sizeguard.analysis.compare.result import (
     DOWNLOAD,
@@ -166,7 +167,9 @@ class CauseTree:
                 {item.name: 1 for item in (side.distributions if side else None) or ()}
                 for side in (self.old, self.new)
             )
-            return differences(old, new, "files")
+            chains = chains_in(self.new) if self.new else {}
+            moved = differences(old, new, "distribution")
+            return [replace(row, required_by=chains.get(row.name)) for row in moved]
         compression = self.compression if metric == FILE_SIZE and self.divides_download else None
         if metric == FILE_SIZE and not compression:
             rows = self.contents

@@ -136,6 +136,8 @@ class Checker:
             if causes := tree.leading(root):
                 summary = tree.summary(root)
                 return replace(finding, causes=causes, causes_are_changes=True, summary=summary)
+        if metric.name == "distributions":  # each counts as one, so none is the largest
+            return finding
         tree, root = causes_since(None)
         return replace(finding, causes=tree.leading(root))
 
@@ -235,10 +237,8 @@ def _unmatched(budget: Budget, rule: str, line: int) -> Finding:
 
 
 def _counts_files(rule: Rule) -> bool:
-    return isinstance(rule, MaxRule | GrowthRule) and rule.metric in (
-        "installed_size",
-        "file_count",
-    )
+    metric = rule.metric if isinstance(rule, MaxRule | GrowthRule) else ""
+    return metric in ("installed_size", "file_count")
 
 
 def _folder(snapshot: Snapshot, selector: Selector) -> Target | None:

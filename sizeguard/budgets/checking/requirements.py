@@ -120,16 +120,3 @@ def _values_under(tag: str) -> _Values:
 
 def _single(known: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
     return {variable: (value,) for variable, value in known.items()}
-
-
-def chains_in(artifact: Artifact) -> dict[str, list[str]]:
-    """For each distribution, the fewest others that lead to it from a requested one."""
-    needs = {item.name: item.requires for item in artifact.distributions or ()}
-    queue = [item.name for item in artifact.distributions or () if item.is_requested]
-    chains: dict[str, list[str]] = {name: [] for name in queue}
-    for name in queue:
-        for needed in needs.get(name, ()):
-            if needed not in chains:
-                chains[needed] = [name, *chains[name]]
-                queue.append(needed)
-    return chains

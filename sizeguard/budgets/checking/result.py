@@ -68,7 +68,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     binary: str | None = None
     arch: str | None = None
     offenders: list[str] = []  # the first hundred, sorted
-    # For the offenders of `requires`: the distributions that bring each, the nearest first.
+    # For the offenders of `requires`: what requires each, and so on to what the user asked for.
     required_by: dict[str, list[str]] = {}
     note: str | None = None  # why it was not checked, or what else explains it
     reason: str | None = None  # the note as a code for programs, as "no_baseline"

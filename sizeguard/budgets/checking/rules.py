@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.gpu import archs_of
 from sizeguard.analysis.compare.binaries import export_difference
+from sizeguard.analysis.compare.distributions import chains_in
 from sizeguard.analysis.pairing.names import dependency_key, distribution_key
 from sizeguard.budgets.checking.accepted import starting_point
 from sizeguard.budgets.checking.nested import at_any_level, files_of
@@ -216,7 +217,7 @@ def _judge_requires(
     accepted: Sequence[Accepted],
 ) -> Finding:
     """What is known can break the rule, but only knowing all can show that it holds."""
-    from sizeguard.budgets.checking.requirements import brought_by, chains_in
+    from sizeguard.budgets.checking.requirements import brought_by
 
     finding = replace(finding, limit=0, unit="count")
     if new.wheel is None and new.distributions is None:
@@ -241,7 +242,7 @@ def _judge_requires(
     if doubt and not judged.offenders:
         return noted(finding, doubt)
     chains = chains_in(new)
-    return replace(judged, required_by={n: chains[n] for n in judged.offenders if chains.get(n)})
+    return replace(judged, required_by={n: chains[n] for n in judged.offenders if n in chains})
 
 
 def _judge_stripped(finding: Finding, target: Target) -> Finding:

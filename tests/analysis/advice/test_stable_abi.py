@@ -43,7 +43,7 @@ def test_each_platform_keeps_its_largest_wheel_and_those_of_other_abis():
     sizes |= {"cp313-cp313t": 50_000, "pp310-pypy310_pp73": 600_000}
     wheels = [built(python, size, uses) for python, size in sizes.items()]
     (found,) = findings(*wheels, built("cp312", 7, platform="win32"))
-    assert (found.subject, found.release_saving, found.saving) == ("windows-x86_64", 320, 0)
+    assert (found.subject, found.release_saving, found.saving) == ("pkg 1.0 windows-x86_64", 320, 0)
     assert found.names == ["_PyLong_New"]
     assert "3 wheels stay, for older Pythons and free-threaded Python and PyPy" in found.evidence
     assert "Py_LIMITED_API=0x030B0000" in found.fix

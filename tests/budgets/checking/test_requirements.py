@@ -90,13 +90,13 @@ def test_a_pattern_that_no_name_can_match_is_refused(one_budget, pattern):
 
 def test_indirect_requirements_are_named_with_their_chain(judged):
     new = requiring("a", installed={"pkg": ["a"], "a": ["b"], "b": ["a", "c"], "c": []})
-    assert judged("requires.allow = ['a', 'b']", new).required_by == {"c": ["b", "a", "pkg"]}
+    assert judged("requires.allow = ['a', 'b']", new).required_by == {"c": ["b", "a"]}
     old = requiring("a", installed={"pkg": ["a"], "a": []})
     assert judged("requires.allow_new = false", new, old).offenders == ["b", "c"]
     assert judged("max.distributions = 4", new).status == "pass"
     grown = judged("max_growth.distributions = 1", new, old)
     assert (grown.status, grown.actual) == ("fail", 2)
-    assert [cause.name for cause in grown.causes] == ["b", "c"]
+    assert [(c.name, c.required_by) for c in grown.causes] == [("b", ["a"]), ("c", ["b", "a"])]
 
 
 def test_what_is_not_known_never_passes(judged):
@@ -144,5 +144,5 @@ def test_the_next_step_accepts_a_new_requirement_and_not_a_denied_one(tmp_path):
     assert (passed["status"], passed["findings"][0]["accepted"][0]["names"]) == ("pass", ["sci-py"])
     budgets.write_text('[[budget]]\nname = "b"\nrequires.deny = ["sci*"]\n')
     denied = run("check", *given, cwd=tmp_path).out
-    assert "Stop requiring sci-py, or change requires.deny at budgets.toml:3." in denied
+    assert "Do without sci-py, or change requires.deny at budgets.toml:3." in denied
     assert "budget accept" not in denied

@@ -99,7 +99,7 @@ def _merged(
         f"One abi3 wheel for Python 3.{first} and later could replace {len(replaced)} wheels, and "
         f"take {short_size(saving)} ({percent(saving, release.size)}) off the release. "
         f"It is bound with {' and '.join(binding.name for binding in bindings)}, and "
-        f"what it calls allows Python 3.{lowest[first]} at the lowest. "
+        f"the lowest Python that it could have is 3.{lowest[first]}. "
     )
     if staying:
         evidence += f"{counted(staying.total(), 'wheel stays', 'wheels stay')}, for "
@@ -113,7 +113,7 @@ def _merged(
         [_PYBIND11.switch] if _PYBIND11 in bindings else [*(b.switch for b in bindings), tagging]
     )
     yield Suggestion(
-        subject=platform,
+        subject=f"{release.project} {release.version} {platform}",
         target=merged[0][0].name,
         artifact=merged[0][0].name,
         release_saving=saving,

@@ -26,7 +26,6 @@ from sizeguard.output.document import (
 from sizeguard.output.views.check.causes import cause_lines, causes_title, names_hint
 from sizeguard.output.views.check.findings import (
     accepted_growth,
-    chain_of,
     complaint,
     counted_from,
     drift,
@@ -35,7 +34,7 @@ from sizeguard.output.views.check.findings import (
 )
 from sizeguard.output.views.check.next_step import next_step
 from sizeguard.output.views.check.verdict import growth_not_checked, tightest, what_happened
-from sizeguard.output.views.common.changes import relative, size_delta
+from sizeguard.output.views.common.changes import chain_spans, relative, size_delta
 from sizeguard.output.views.common.marks import with_legend
 from sizeguard.output.views.common.notes import prose
 from sizeguard.output.views.common.sentence import untold
@@ -166,8 +165,8 @@ def _limits(flagged: Sequence[Flagged], several: bool) -> Iterator[Line]:
         raised = f", {drift(finding)}" if finding.raises else ""
         budget = (", budget ", Name(finding.budget), raised)
         yield Line((*where, *complaint(item), *offenders, *budget), 1)
-        for name in list(finding.required_by)[:5]:
-            yield Line((Name(name), *chain_of(name, finding)), 2)
+        for name, chain in list(finding.required_by.items())[:5]:
+            yield Line((Name(name), *chain_spans(chain)), 2)
         yield from counted_from(finding, 2)
 
 

@@ -109,12 +109,6 @@ def complaint(item: Flagged) -> Words:
     return (*what, f" {actual} of {limit}  (", own(amount, finding), " left)")
 
 
-def chain_of(name: str, finding: Finding) -> Words:
-    """As ", required by scikit-learn, required by mypackage"."""
-    users = finding.required_by.get(name, ())
-    return tuple(word for user in users for word in (", required by ", Name(user)))
-
-
 def figures(finding: Finding) -> list[Inline]:
     if finding.kind is RuleKind.STRIPPED and finding.actual is not None:
         return ["yes", "yes" if finding.actual else "no", ""]

@@ -105,12 +105,11 @@ def _edit(finding: Finding, result: CheckResult) -> Words:
     if finding.kind is RuleKind.STRIPPED:
         return ("Ship no symbols or debug files, or remove ", rule, " at ", place, ".")
     if finding.rule in ("requires.allow", "requires.deny") and finding.offenders:
-        # What the wheel itself asks for is the last but one in a chain.
         name = finding.offenders[0]
-        first = [name, *finding.required_by.get(name, ())[:-1]][-1]
+        first = [name, *finding.required_by.get(name, ())][-1]
         brings = (", which brings ", Name(name)) if first != name else ()
         what = (Name(first), *brings, ", and the others" * bool(finding.offenders[1:]))
-        return ("Stop requiring ", *what, ", or change ", rule, " at ", place, ".")
+        return ("Do without ", *what, ", or change ", rule, " at ", place, ".")
     if finding.kind is RuleKind.ALLOW:
         return ("Remove what ", rule, " does not allow, or add it to the list at ", place, ".")
     if finding.kind is RuleKind.DENY:

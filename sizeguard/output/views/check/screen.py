@@ -29,7 +29,6 @@ from sizeguard.output.views.check.causes import cause_lines, causes_title, names
 from sizeguard.output.views.check.findings import (
     TargetNames,
     accepted_growth,
-    chain_of,
     complaint,
     counted_from,
     drift,
@@ -40,6 +39,7 @@ from sizeguard.output.views.check.findings import (
 )
 from sizeguard.output.views.check.next_step import next_step
 from sizeguard.output.views.check.verdict import growth_not_checked, what_happened
+from sizeguard.output.views.common.changes import chain_spans
 from sizeguard.output.views.common.marks import with_legend
 from sizeguard.output.views.common.notes import prose
 from sizeguard.system.grouping import grouped
@@ -162,7 +162,10 @@ def alerts(flagged: Sequence[Flagged], names: TargetNames, top: int) -> Iterator
             who = (Name(finding.budget), "  ", Name(names.short(finding)))
             yield Line((_status(finding), " ", *who, "  ", *complaint(item)))
             offenders = finding.offenders[:top]
-            yield from (Line((Name(name), *chain_of(name, finding)), 1) for name in offenders)
+            yield from (
+                Line((Name(name), *chain_spans(finding.required_by.get(name))), 1)
+                for name in offenders
+            )
             if offenders and (rest := int(finding.actual or 0) - len(offenders)):
                 yield Line(Toned(f"and {rest:,} more", "dim"), indent=1)
             yield from counted_from(finding)

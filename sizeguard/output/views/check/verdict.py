@@ -8,8 +8,8 @@ from sizeguard.budgets.checking.incidents import Incident, Sighting, incidents
 from sizeguard.budgets.checking.result import Finding, RuleKind
 from sizeguard.output.document import Name, Words, listed, message
 from sizeguard.output.views.check.causes import amount
-from sizeguard.output.views.check.findings import chain_of, own, subject
-from sizeguard.output.views.common.changes import relative, row_name, size_delta
+from sizeguard.output.views.check.findings import own, subject
+from sizeguard.output.views.common.changes import chain_spans, relative, row_name, size_delta
 from sizeguard.output.views.common.sentence import why
 from sizeguard.system.wording import counted, percent, readable, short_size
 
@@ -64,7 +64,7 @@ def _rule_broken(finding: Finding) -> Words:
     verbs = {"dependencies": " needs ", "exports": " exports ", "requires": " brings "}
     verb = verbs.get(finding.rule.partition(".")[0])
     more = int(finding.actual or 0) - 1
-    chain = chain_of(finding.offenders[0], finding) if finding.offenders else ()
+    chain = chain_spans(finding.required_by.get(finding.offenders[0])) if finding.offenders else ()
     rest = f"{',' * bool(chain)} and {more:,} more" * (more > 0)
     names = (*listed(finding.offenders[:1], 1), *chain, rest)
     return (verb or " holds ", *names, ", against the rule ", Name(finding.rule))
