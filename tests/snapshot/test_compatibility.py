@@ -200,3 +200,16 @@ def test_a_wheel_with_its_dependencies_opens_whole(sizeguard):
     own, other = read_snapshot(path).artifacts[0].distributions
     assert (own.extras, own.target.platform, other.name) == (["more"], "windows-x86_64", "lib")
     assert "lib 2.0" in sizeguard("report", path).out
+
+
+def test_rules_on_requirements_open_whole():
+    folder = SAVED.with_name("schema-1-requires")
+    (result,) = read_results([folder / "check.json"])
+    assert is_whole(result, folder / "check.json")
+    assert result.findings[0].required_by == {"heavy": ["lib", "app"]}
+    deny, no_new, most = load_budgets(folder / "budgets.toml").budgets[0].rules
+    assert (deny.patterns, no_new.accepted[0].names, most.limit) == (
+        ("heavy*",),
+        ("heavy", "lib"),
+        3,
+    )
