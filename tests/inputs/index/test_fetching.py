@@ -204,7 +204,7 @@ def test_a_source_release_is_neither_fetched_nor_built(run, index, tmp_path):
         ("pypi:demo>=1", "write pypi:NAME or pypi:NAME==VERSION"),
         ("pypi:--pre", "names no published release"),
         ("pypi:demo --python-version three", "is no Python version"),
-        ("budgets.toml --platform win_amd64", "for pypi:NAME only"),
+        ("budgets.toml --platform win_amd64", "and --with-deps only"),
     ],
 )
 def test_what_does_not_exist_is_refused(run, arguments, words):
