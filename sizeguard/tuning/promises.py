@@ -10,7 +10,7 @@ from sizeguard.snapshot.model import Artifact, Binary
 from sizeguard.toolchains.compilers import BuildStep
 
 ENTRY_POINTS = ("PyInit", "PyModExport")
-_GLIBC = re.compile(rb"\0GLIBC_2\.(\d+)[\0.]")
+_GLIBC = re.compile(rb"\0GLIBC_2\.(\d+)(?=[\0.])")
 _OLDEST_GLIBC = 17  # manylinux2014's; needing any up to that costs nobody anything
 # A call of `floor` or `memcpy` that is no longer inlined can bring one of these.
 _ON_EVERY_SYSTEM = re.compile(

@@ -29,7 +29,11 @@ def measured(path, members):
             {"a.so": (FIXTURE_BIN / "libsample.so").read_bytes(), "a.py": b""},
             "it also needs libdep",
         ),
-        (NAME, {"a.so": LIBRARY + b"\0GLIBC_2.36\0", "a.py": b""}, "it needs glibc 2.36"),
+        (
+            NAME,
+            {"a.so": LIBRARY + b"\0GLIBC_2.4\0GLIBC_2.36\0", "a.py": b""},
+            "it needs glibc 2.36",
+        ),
     ],
 )
 def test_a_wheel_has_to_serve_the_same_users(tmp_path, name, members, broken):
