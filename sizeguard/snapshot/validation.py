@@ -38,6 +38,9 @@ def read_snapshot(path: Path) -> Snapshot:
         figures = replace(artifact, binaries=bare, nested=nested)
         if not is_in_range(to_builtins(replace(figures, measurements={})), _LARGEST_COUNT):
             raise damaged("a figure is out of range").about(shown(path))
+        owned = (place for item in artifact.distributions or () for place in item.files)
+        if max(owned, default=-1) >= len(artifact.members):
+            raise damaged("a distribution has a file that does not exist").about(shown(path))
         for binary in binaries:
             if fault := inconsistency(binary):
                 raise damaged(f"in {binary.path}, {fault}").about(shown(path))

@@ -148,3 +148,11 @@ def test_the_next_step_of_a_whole_folder_settles_the_check():
 def test_what_was_stored_with_distributions_opens():
     assert CHAIN in first_line(run("diff", "old", STORED / "snapshot.json", "-j1"))
     assert CHAIN in run("comment", STORED / "result.json", "--dry-run").out.replace("`", "")
+
+
+def test_a_snapshot_whose_distribution_owns_no_such_file_is_refused():
+    snapshot = json.loads((STORED / "snapshot.json").read_text())
+    snapshot["artifacts"][0]["distributions"][0]["files"].append(99)
+    Path("bad.json").write_text(json.dumps(snapshot))
+    done = run("report", "bad.json")
+    assert (done.code, "bad.json is damaged" in done.err) == (2, True)
