@@ -41,6 +41,8 @@ def _inputs(paths: Sequence[Path], budgets: Path, artifacts: Sequence[Artifact])
     else:
         yield f"paths: {_scalar(globs[0])}"
     yield f"budgets: {_scalar(_relative(budgets))}"
+    if any(item.kind == "directory" for item in artifacts):
+        yield "whole: true"
     if requested := [own for own in map(requested_in, artifacts) if own]:
         yield "with-deps: true"
         if extras := sorted({extra for own in requested for extra in own.extras}):

@@ -134,6 +134,17 @@ def test_dependencies_and_extras_are_checked_and_recorded(job, tmp_path):
     assert [item.name for item in record.artifacts[0].distributions] == ["app", "lib"]
 
 
+def test_a_whole_folder_is_checked_and_recorded(job):
+    project(job.workspace)
+    (job.workspace / "tree").mkdir()
+    (job.workspace / "tree/model.dat").write_bytes(b"x" * 9001)
+    (job.workspace / "g.toml").write_text('[[budget]]\nname = "g"\nmax.file_size = 9000\n')
+    outputs = job.play(paths="tree", budgets="g.toml", store="sizes", whole="true")[1]
+    assert outputs["status"] == "fail", job.log
+    (record,) = open_store(str(job.workspace / "sizes")).records()[0]
+    assert record.artifacts[0].metrics.file_size == 9001
+
+
 def test_only_a_push_to_the_default_branch_is_recorded_and_becomes_the_baseline(job):
     project(job.workspace)
     job.env |= NO_IDENTITY

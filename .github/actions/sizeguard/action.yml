@@ -18,6 +18,9 @@ inputs:
     default: "false"
   pair-with:
     description: The old artifact or binary to take where the baseline is ambiguous; one glob a line.
+  whole:
+    description: Whether each folder is one artifact, with all its files.
+    default: "false"
   with-deps:
     description: Whether each wheel is measured with all that installing it brings.
     default: "false"
@@ -123,6 +126,7 @@ runs:
         INPUT_LABELS: ${{ inputs.labels }}
         INPUT_MEASUREMENTS: ${{ inputs.measurements }}
         INPUT_DEBUG_FILES: ${{ inputs.debug-files }}
+        INPUT_WHOLE: ${{ inputs.whole }}
         INPUT_WITH_DEPS: ${{ inputs.with-deps }}
         INPUT_EXTRAS: ${{ inputs.extras }}
         INPUT_BASE: ${{ inputs.base }}
@@ -134,7 +138,7 @@ runs:
         source "$GITHUB_ACTION_PATH/trust-workspace.sh"
         source "$GITHUB_ACTION_PATH/arguments.sh"
         [[ -z $shrunk ]] || take_shrunk_wheels
-        add_dependencies
+        choose_what_counts
         add_option --base "$INPUT_BASE"
         # Any value but false asks for it, so that a misspelling does not loosen the gate.
         [[ ${INPUT_REQUIRE_BASE:-false} == [Ff]alse ]] || options+=(--require-base)
@@ -187,6 +191,7 @@ runs:
         INPUT_LABELS: ${{ inputs.labels }}
         INPUT_MEASUREMENTS: ${{ inputs.measurements }}
         INPUT_DEBUG_FILES: ${{ inputs.debug-files }}
+        INPUT_WHOLE: ${{ inputs.whole }}
         INPUT_WITH_DEPS: ${{ inputs.with-deps }}
         INPUT_EXTRAS: ${{ inputs.extras }}
       run: |
@@ -197,7 +202,7 @@ runs:
         source "$GITHUB_ACTION_PATH/trust-workspace.sh"
         source "$GITHUB_ACTION_PATH/arguments.sh"
         [[ -z $shrunk ]] || take_shrunk_wheels
-        add_dependencies
+        choose_what_counts
         "$SIZEGUARD" history record "${options[@]}" -- "${paths[@]}"
 
     - name: Apply the verdict

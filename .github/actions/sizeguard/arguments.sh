@@ -94,10 +94,11 @@ take_shrunk_wheels() { # in place of the given ones, which lend them their names
     paths=("$shrunk")
 }
 
-add_dependencies() {
+choose_what_counts() {
     local place extras=${INPUT_EXTRAS-}
     # Any value but false asks for it, so that a misspelling does not loosen the gate.
     [[ ${INPUT_WITH_DEPS:-false} == [Ff]alse ]] || options+=(--with-deps)
+    [[ ${INPUT_WHOLE:-false} == [Ff]alse ]] || options+=(--whole)
     [[ -n $extras ]] || return 0
     for place in "${!paths[@]}"; do
         paths[place]+="[${extras//[$'\r\n']/,}]"

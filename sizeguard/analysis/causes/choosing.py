@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sizeguard.analysis.breakdown.files import BYTECODE
 from sizeguard.analysis.compare.result import (
     PADDING,
     UNCALLED,
@@ -65,6 +66,7 @@ def outline(cause: Cause, opened: Callable[[Cause], Cause] = lambda file: file) 
     """
     if cause.kind == "binary":
         cause = replace(cause, details=_told_together(cause))
+    cause = replace(cause, details=_without_bytecode(cause))
     lead = lead_of(cause)
     kept = [lead.leader, *filter(None, [lead.rival, lead.opposite])] if lead else []
     details = {id(part): replace(part, details=[]) for part in kept}
@@ -83,6 +85,15 @@ def told_binary(files: Sequence[Cause]) -> list[Cause]:
     # One of the same size as before comes last: padding may have taken up its change.
     binaries = [file for file in binaries if (file.installed or file).delta] or binaries
     return [b for b in largest(binaries, most=1) if b.status == "changed" and abs(b.delta) >= least]
+
+
+def _without_bytecode(artifact: Cause) -> list[Cause]:
+    """Bytecode comes with the packages and may outweigh each, but they are its cause."""
+    rows = artifact.details
+    packages = sum(row.delta for row in rows if row.kind == "distribution" and row.named)
+    bytecode = sum(row.delta for row in rows if row.name == BYTECODE)
+    is_theirs = bytecode and packages / bytecode >= _TELLING_OWNER
+    return [row for row in rows if row.name != BYTECODE] if is_theirs else rows
 
 
 def _told_together(binary: Cause) -> list[Cause]:

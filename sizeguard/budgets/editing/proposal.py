@@ -59,7 +59,11 @@ def propose(artifacts: Sequence[Artifact]) -> list[Proposal]:
     artifacts = list(map(wheel_alone, artifacts))
     packages: dict[tuple[str, str], Selector] = {}
     loose: dict[str, list[Artifact]] = {}
+    proposals = []
     for artifact in artifacts:
+        if artifact.distributions:
+            proposals.append(_of_packages(artifact))
+            continue
         if artifact.kind == "binary":
             loose.setdefault(platform_of(artifact), []).append(artifact)
             continue
@@ -71,7 +75,6 @@ def propose(artifacts: Sequence[Artifact]) -> list[Proposal]:
             selector = Selector(artifact=(artifact_glob(artifact.name),))
             selector = selector if artifact.wheel else _on_platform(selector, artifact)
         packages[name, selector.artifact[0]] = selector
-    proposals = []
     for (name, _), selector in sorted(packages.items()):
         whole = _whole(name, selector, artifacts)
         if sizes := [item.metrics.installed_size for item in selector.candidates(installed)]:
@@ -92,6 +95,15 @@ def propose(artifacts: Sequence[Artifact]) -> list[Proposal]:
         selector = Selector(artifact=("*.whl",), platform=(OTHER_PLATFORMS,))
         proposals.append(Proposal("other-platforms", selector, {}, limits_growth=True))
     return list(_named_apart([*proposals, *_upload_limit(artifacts)]))
+
+
+def _of_packages(artifact: Artifact) -> Proposal:
+    """Their binaries are other people's, so only the whole is limited."""
+    selector = Selector(artifact=(artifact_glob(artifact.name),))
+    figures = {"installed_size": artifact.metrics.installed_size}
+    if artifact.kind != "directory":
+        figures = {"file_size": artifact.metrics.file_size, **figures}
+    return Proposal(project_of(artifact), selector, figures, limits_installed_growth=True)
 
 
 def too_large_to_upload(artifacts: Iterable[Artifact]) -> list[Artifact]:

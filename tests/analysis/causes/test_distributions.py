@@ -156,3 +156,21 @@ def test_a_snapshot_whose_distribution_owns_no_such_file_is_refused():
     Path("bad.json").write_text(json.dumps(snapshot))
     done = run("report", "bad.json")
     assert (done.code, "bad.json is damaged" in done.err) == (2, True)
+
+
+def test_bytecode_leads_only_if_no_package_brought_it():
+    put("new", {"scipy/__pycache__/b.pyc": b"x" * (3 << 20)})
+    assert CHAIN in first_line(run("diff", "old", "new", "-j1"))
+    shutil.copytree("old", "compiled")
+    put("compiled", {"core/__pycache__/x.pyc": b"x" * 500})
+    assert "bytecode" in first_line(run("diff", "old", "compiled", "-j1"))
+
+
+def test_the_first_budget_limits_the_whole_and_not_other_people_s_binaries():
+    assert run("budget", "init", "old", "-j1").code == 0
+    assert "lib.so" not in Path("budgets.toml").read_text()
+    assert run("check", "old", "-j1").code == 0
+    shutil.move("old", "base")
+    shutil.move("new", "old")
+    done = run("check", "old", "--base", "base", "-j1")
+    assert (done.code, "2 of 2" in done.out, CHAIN in done.out) == (1, True, True)
