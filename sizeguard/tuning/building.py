@@ -10,6 +10,7 @@ from build import (
     BuildSystemTableValidationError,
     ProjectBuilder,
 )
+
 from sizeguard.tuning.patches import Patch
 from sizeguard.tuning.project import Project
 from sizeguard.tuning.running import Environment, StepError, run
