@@ -4,6 +4,7 @@ import os
 import stat
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from operator import itemgetter
 from pathlib import Path
 
@@ -56,7 +57,7 @@ def _list(
     """The one loop of a check on sizes, so it makes no object that it can do without."""
     below = []
     try:
-        with os.scandir(folder) as scan:
+        with _scanning(folder) as scan:
             for entry in scan:
                 # On Windows, an entry does not know how many names its file has.
                 if sys.platform == "win32":
@@ -71,16 +72,31 @@ def _list(
                     if status.st_nlink > 1 and status.st_ino:
                         shared[name] = status.st_dev, status.st_ino
                 elif stat.S_ISDIR(mode):
-                    below.append(entry)
+                    below.append(entry.name)
                 elif stat.S_ISLNK(mode):
                     files.append((prefix + entry.name, None))
     except OSError as error:
-        raise unreadable(Path(error.filename or folder), error) from error
+        raise unreadable(Path(folder), error) from error
     if below:
         Limit.NESTING.enforce(prefix.count("/") + 1)
         Limit.MEMBERS.enforce(len(files))
-    for entry in below:
-        _list(entry.path, f"{prefix}{entry.name}/", files, shared)
+    for name in below:
+        _list(f"{folder}{os.sep}{name}", f"{prefix}{name}/", files, shared)
+
+
+@contextmanager
+def _scanning(folder: str) -> Iterator[Iterator[os.DirEntry[str]]]:
+    """Through a descriptor, the system need not walk the whole path again for each file."""
+    if sys.platform == "win32":
+        with os.scandir(folder) as scan:
+            yield scan
+        return
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        with os.scandir(descriptor) as scan:
+            yield scan
+    finally:
+        os.close(descriptor)
 
 
 def folder_batches(root: Path) -> list[Batch]:

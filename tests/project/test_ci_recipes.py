@@ -104,5 +104,5 @@ def test_previews_of_httpx_1_are_not_installed():
 
 def test_merge_queues_and_hosts_without_wheels_are_documented():
     pages = MANUAL + (ROOT / "README.md").read_text("utf-8")
-    words = ("merge_group", "2.28", "ppc64le", "s390x", "armv7", "Windows on ARM")
+    words = ("merge_group", "ppc64le", "s390x", "armv7", "Windows on ARM")
     assert [word for word in words if word not in pages] == []

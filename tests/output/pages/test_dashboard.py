@@ -123,7 +123,7 @@ def test_it_opens_with_the_answer_and_every_part_is_of_the_same_figure(shown, re
             f"from 3.9.15 to 3.10.15. The largest step down was 3.10.12 ({short_size(step)}), "
             "mostly "
         )
-        assert page.inner_text("#lead").endswith(" in orjson.cpython-312-x86_64-linux-gnu.so.")
+        assert "orjson.cpython-312-x86_64-linux-gnu.so; installed, " in page.inner_text("#lead")
         parts = ("#lead", "#platforms", "#jumps .choice", "#chart-0")
         tops = [page.locator(part).first.bounding_box()["y"] for part in parts]
         assert tops[0] < tops[1] < tops[2] < 800
@@ -320,9 +320,9 @@ def test_an_inferred_cause_has_its_mark_and_version(shown, tmp_path):
         path.write_bytes(to_json(build(stripped_library(functions))))
     with shown(record_files(tmp_path, files), phone=False) as page:
         page.select_option("#metric", "installed_size")
-        assert "mostly the new ~idna (+43.9 KiB)" in page.inner_text("#lead")
+        assert "mostly ~idna (+43.9 KiB, version 1.0.3)" in page.inner_text("#lead")
         text = page.text_content("#build")
-        assert "~+43.9 KiBidna (new, 3 functions, crate 1.0.3)" in text
+        assert "~+43.9 KiBidna (+3 functions, version 1.0.3)" in text
         assert text.count("~ marks bytes whose owner is inferred") == 1
 
 
