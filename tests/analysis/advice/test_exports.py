@@ -6,7 +6,6 @@ from itertools import compress
 from pathlib import Path
 from subprocess import check_output
 
-import lief
 import pytest
 from msgspec.structs import replace
 from support import go, ladder, toolchains
@@ -284,6 +283,8 @@ def test_one_reexported_symbol_is_a_use_of_that_symbol(tmp_path):
     inner = toolchains.build(tmp_path, "clang-macho", SOURCE)
     outer = user_of(tmp_path, "clang-macho", "EXPORT int spare_7(int x) { return x; }")
     # LLD cannot re-export one symbol, so its entry in the trie is rewritten.
+    import lief  # which the quick tier does not install
+
     parsed, data = lief.parse(outer), bytearray(outer.read_bytes())
     flags_at = parsed.dyld_info.export_info[0] + parsed.dyld_info.exports[0].node_offset
     data[flags_at : flags_at + 3] = b"\x08\x01\0"  # from the first library, under the same name
