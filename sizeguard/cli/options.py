@@ -95,6 +95,14 @@ def by_option(command: Command) -> Command:
     )
 
 
+def folder_option(help: str) -> Callable[[Command], Command]:
+    """Pass `folder: Path`, in which the command chooses the names."""
+    kind = Written("folder")
+    return click.option(
+        "-o", "--output", "folder", type=kind, required=True, metavar="DIR", help=help
+    )
+
+
 def format_option(*more_formats: str) -> Callable[[Command], Command]:
     formats = click.Choice(["terminal", "markdown", "json", "csv", *more_formats])
     return click.option("--format", type=formats, default="terminal", show_default=True)

@@ -1,6 +1,5 @@
 """`measure`, and the session through which both it and the commands measure."""
 
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
@@ -19,9 +18,8 @@ from sizeguard.pipeline.snapshots import snapshots_of
 from sizeguard.snapshot.documents import with_portable_messages
 from sizeguard.snapshot.model import Artifact, By, Measurement, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
+from sizeguard.system.files import PathLike, as_paths
 from sizeguard.system.workers import Workers
-
-PathLike = str | os.PathLike[str]
 
 
 def measure(
@@ -80,10 +78,10 @@ def measure(
         mentions=mentions,
     )
     grouping = Grouping(by, filter, DEFAULT_BUCKETS if buckets is None else buckets)
-    given = _listed(paths)
+    given = as_paths(paths)
     files = [split_extras(path)[0] for path in given] if with_deps else given
     build = Build(files, options, grouping, labels or {}, measurements or {})
-    debug = debug_files if isinstance(debug_files, DebugFiles) else _listed(debug_files)
+    debug = debug_files if isinstance(debug_files, DebugFiles) else as_paths(debug_files)
     with Session(jobs, debug, keep_going, lambda: nullcontext(progress)) as session:
         (snapshot,) = session.measure(build)
     if with_deps:
@@ -158,7 +156,3 @@ class Session:
             if snapshot.errors:  # a debug file's binary may be the one that was not read
                 self._needs_matches = False
         return snapshots
-
-
-def _listed(paths: PathLike | Iterable[PathLike]) -> list[Path]:
-    return [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]

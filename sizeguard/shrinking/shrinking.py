@@ -21,11 +21,10 @@ from sizeguard.shrinking.stripping.rewriting import UnsafeError
 from sizeguard.shrinking.targets import Job, plan
 from sizeguard.snapshot.documents import with_portable_messages
 from sizeguard.snapshot.model import Problem
-from sizeguard.system.files import mapped, replacing, scratch_folder, shown
+from sizeguard.system.files import PathLike, as_paths, mapped, replacing, scratch_folder, shown
 from sizeguard.system.limits import is_taken_for_a_bomb
 from sizeguard.system.workers import Task, Workers, attempt
 
-PathLike = str | os.PathLike[str]
 Result = TypeVar("Result")
 _ROUND_BYTES = 1 << 30  # unpacked; a larger wheel has a round to itself
 _UNPACKING, _SURVEYING = 0.1, 0.3  # their shares of the time
@@ -49,7 +48,7 @@ def shrink(
     neither stripped nor dropped. `ignore_paths` is as for `advise`. `whole`, `jobs`, `keep_going`
     and `progress` are as for `measure`. Each copy is written whole or not at all.
     """
-    given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    given = as_paths(paths)
     patterns = ([texts] if isinstance(texts, str) else list(texts) for texts in (drop, keep))
     choices = Choices(next(patterns), next(patterns), ignore_paths or {})
     planned = plan(given, Path(output), whole)
@@ -144,6 +143,12 @@ class _Run:
     def _outcomes(
         self, tasks: Mapping[Job, Sequence[Task[Result]]], share: float
     ) -> dict[Job, list[Result]]:
+        ended = self._ended(tasks, share)
+        return self._each(ended, lambda job: _results(ended[job]))
+
+    def _ended(
+        self, tasks: Mapping[Job, Sequence[Task[Result]]], share: float
+    ) -> dict[Job, list[Result | SizeguardError]]:
         """`share` is the part of each job's work that these tasks are."""
         flat = [(job, task) for job, some in tasks.items() for task in some]
         totals = {job: sum(task.weight for task in some) for job, some in tasks.items()}
@@ -151,16 +156,8 @@ class _Run:
         for index, outcomes[index] in self._workers.run([task for _, task in flat]):
             job, task = flat[index]
             self._advance(share * self._weights[job] * task.weight / totals[job])
-        results: dict[Job, list[Result]] = {job: [] for job in tasks}
-        for index, (job, _) in enumerate(flat):
-            if job not in results:
-                continue
-            if isinstance(outcome := outcomes[index], SizeguardError):
-                self.fail(outcome)
-                del results[job]
-            else:
-                results[job].append(outcome)
-        return results
+        in_order = (outcomes[index] for index in range(len(flat)))
+        return {job: [next(in_order) for _ in some] for job, some in tasks.items()}
 
     def _advance(self, work: float) -> None:
         self._done += work
@@ -176,15 +173,7 @@ class _Run:
 
     def _all_of(self, job: Job, tasks: Sequence[Task[Result]], share: float) -> list[Result]:
         """It raises only when every task has ended, so that none writes to a draft that is gone."""
-        outcomes, weight = {}, sum(task.weight for task in tasks)
-        for index, outcomes[index] in self._workers.run(tasks):
-            self._advance(share * self._weights[job] * tasks[index].weight / weight)
-        results = []
-        for index in sorted(outcomes):
-            if isinstance(outcome := outcomes[index], SizeguardError):
-                raise outcome
-            results.append(outcome)
-        return results
+        return _results(self._ended({job: tasks}, share)[job])
 
     def _binary(self, job: Job) -> Shrunk:
         source, kind, copy = job.source.path, job.source.kind, self._scratch / "binary"
@@ -213,6 +202,16 @@ class _Run:
             stripped=[Stripped(job.name, old.st_size, size)] if chosen is copy else [],
             left_alone=[LeftAlone(job.name, reason)] if reason else [],
         )
+
+
+def _results(outcomes: Iterable[Result | SizeguardError]) -> list[Result]:
+    """Raises the first error among them."""
+    results = []
+    for outcome in outcomes:
+        if isinstance(outcome, SizeguardError):
+            raise outcome
+        results.append(outcome)
+    return results
 
 
 class _OnDisk:

@@ -6,7 +6,7 @@ import mmap
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, cast
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
     from _typeshed import WriteableBuffer
 
+PathLike = str | os.PathLike[str]
 CHUNK = 1 << 20
 _LARGEST_IN_MEMORY = 128 << 20
 
@@ -26,6 +27,10 @@ _LARGEST_IN_MEMORY = 128 << 20
 def shown(path: str | os.PathLike[str]) -> str:
     """A file name as valid text, whatever its bytes."""
     return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def as_paths(paths: PathLike | Iterable[PathLike]) -> list[Path]:
+    return [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
 def unreadable(path: Path, error: OSError) -> InputError:

@@ -12,6 +12,7 @@ from sizeguard.system.grouping import grouped
 _PATH_START = r"(?<![\w./\\:~*-])"
 _FOLDERS = re.compile(_PATH_START + r"""((?:[A-Za-z]:)?[/\\](?:[^\s/\\'"]+[/\\])+)(?=[^\s/\\])""")
 _DEEPEST = 32
+_INSTALL_PREFIX = re.compile(r"^[^/]+\.data/(?:purelib|platlib)/")
 _SEPARATOR = re.compile(r"[/\\]+")
 
 
@@ -37,6 +38,11 @@ def folders_of(path: str) -> list[str]:
     """Of an archive's member, from the outermost, each with its final slash."""
     parts = path.split("/", _DEEPEST)
     return ["/".join(parts[:depth]) + "/" for depth in range(1, len(parts))]
+
+
+def without_install_prefix(path: str) -> str:
+    """Of a wheel's member. `purelib` and `platlib` are installed where its top is."""
+    return _INSTALL_PREFIX.sub("", path)
 
 
 def shortest_ends(paths: Iterable[str]) -> dict[str, str]:

@@ -16,12 +16,12 @@ from sizeguard.budgets.quantities import converted
 from sizeguard.errors import ContentError
 from sizeguard.snapshot.measurements import parse_measurements
 from sizeguard.snapshot.model import Artifact, Measurement
+from sizeguard.system.portable_paths import without_install_prefix
 from sizeguard.tuning.project import Project
 from sizeguard.tuning.promises import is_extension
 from sizeguard.tuning.running import Environment, StepError, run
 from sizeguard.tuning.timing import PEAK_MEMORY, Figures
 
-_INSTALL_PREFIX = re.compile(r"^[^/]+\.data/(?:purelib|platlib)/")
 _TEST_NAMES = ("test", "tests", "testing")
 _LEAST_TIMEOUT, _TIMES_SLOWER = 120, 10  # a command is stopped after the longer of the two
 # It writes why any does not load. A name with a slash is a library, and any other a module.
@@ -200,7 +200,7 @@ class Trying:
 
 def _loadable(artifact: Artifact) -> Iterator[str]:
     for binary in artifact.binaries:
-        folder, slash, name = _INSTALL_PREFIX.sub("", binary.path).rpartition("/")
+        folder, slash, name = without_install_prefix(binary.path).rpartition("/")
         if is_extension(binary):
             module = f"{folder}{slash}{name.partition('.')[0]}".removesuffix("/__init__")
             yield module.replace("/", ".")

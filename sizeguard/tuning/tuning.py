@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from sizeguard.analysis.steps import steps as steps_of
 from sizeguard.errors import InputError, SizeguardError
 from sizeguard.pipeline.session import measure
-from sizeguard.system.files import scratch_folder, shown
+from sizeguard.system.files import PathLike, scratch_folder, shown
 from sizeguard.system.portable_paths import without_machine_paths
 from sizeguard.system.wording import percent
 from sizeguard.toolchains.compilers import BuildStep
@@ -27,7 +27,6 @@ from sizeguard.tuning.result import PATCH, Outcome, Trial, TuneResult
 from sizeguard.tuning.running import StepError
 from sizeguard.tuning.timing import Figures, compared
 
-PathLike = str | os.PathLike[str]
 # The result so far, the step that starts now, and the seconds that are left.
 Progress = Callable[[TuneResult | None, str, float | None], None]
 
@@ -180,9 +179,8 @@ class _Climb:
 
     def _timed(self, trial: Trial, step: BuildStep, build: Build, installed: Installed) -> Trial:
         earlier = self._result.best
-        if (
-            step.kind == "strip" and earlier.figures
-        ):  # the code is the same, so noise must not refuse it
+        # The code is the same, so noise must not refuse it.
+        if step.kind == "strip" and earlier.figures:
             trial = self._with_figures(trial, build, earlier.figures.measurements)
             return replace(trial, speed=earlier.speed)
         if not (command := self._rules.bench):

@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Collection
 
 from sizeguard.snapshot.model import Artifact
+from sizeguard.system.portable_paths import without_install_prefix
 from sizeguard.toolchains.back_ends import ANYWHERE, back_end_of
 
 _MOST_PATTERNS = 40
 _DEEPEST_SPELLED_OUT = 3
-_INSTALL_PREFIX = re.compile(r"^[^/]+\.data/(?:purelib|platlib)/")
 
 
 def exclusion_fix(artifact: Artifact, places: Collection[str], files: Collection[str]) -> str:
@@ -30,7 +30,7 @@ def _patterns(artifact: Artifact, places: Collection[str], files: set[str]) -> l
     for place in places:
         fewest = 1 if place.count("/") > _DEEPEST_SPELLED_OUT else 2
         usable = (w for w in _wildcards_for(place) if uses[w] >= fewest and w not in too_wide)
-        pattern = next(usable, _INSTALL_PREFIX.sub("", place))
+        pattern = next(usable, without_install_prefix(place))
         # Whatever else a name holds could end the string or the code span that it is printed in.
         patterns.append(re.sub(r"[^\w./+*-]", "?", pattern, flags=re.ASCII))
     return list(dict.fromkeys(patterns))

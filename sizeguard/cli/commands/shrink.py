@@ -6,7 +6,7 @@ import click
 
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, progress_bar, show_problems, warn
-from sizeguard.cli.overwriting import Written, require_harmless
+from sizeguard.cli.overwriting import require_harmless
 from sizeguard.cli.reading import Reading, budgets_if_any
 from sizeguard.output.views.shrinking import shrink_sheet, shrink_view
 from sizeguard.shrinking import shrinking
@@ -14,15 +14,7 @@ from sizeguard.shrinking import shrinking
 
 @click.command()
 @options.paths_argument
-@click.option(
-    "-o",
-    "--output",
-    "folder",
-    type=Written("folder"),
-    required=True,
-    metavar="DIR",
-    help="The folder that gets the smaller files, under the same names.",
-)
+@options.folder_option("The folder that gets the smaller files, under the same names.")
 @click.option(
     "--drop",
     multiple=True,

@@ -9,7 +9,7 @@ import click
 from sizeguard.budgets.quantities import parse_percent
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, note
-from sizeguard.cli.overwriting import Written, require_harmless
+from sizeguard.cli.overwriting import require_harmless
 from sizeguard.errors import ContentError, SizeguardError
 from sizeguard.output.views.tuning import tune_page, tune_sheet, tune_view
 from sizeguard.system.files import write_atomically
@@ -27,15 +27,7 @@ def _share(_context: click.Context, _option: click.Parameter, text: str) -> floa
 
 @click.command()
 @click.argument("project", default=".", type=options.ANY_PATH)
-@click.option(
-    "-o",
-    "--output",
-    "folder",
-    type=Written("folder"),
-    required=True,
-    metavar="DIR",
-    help="The folder that gets the best wheel, tune.patch and the logs.",
-)
+@options.folder_option("The folder that gets the best wheel, tune.patch and the logs.")
 @click.option("--test", metavar="CMD", help="Has to pass with each build installed.")
 @click.option("--bench", metavar="CMD", help="Is timed, or prints measurements as JSON.")
 @click.option(
@@ -90,8 +82,9 @@ def tune(
     def report(result: TuneResult) -> None:
         require_harmless()  # the summary could have the name of a file that is there only now
         place = folder.as_posix() if format == "terminal" else portable(folder)
-        if format == "html":
-            write_atomically(folder / PAGE, tune_page(result, place).encode())
+        page = tune_page(result, place) if format == "html" else ""
+        if page:
+            write_atomically(folder / PAGE, page.encode())
             note(f"wrote {folder / PAGE}")
         # A page is of no use on a terminal.
         output = Output(
@@ -101,7 +94,7 @@ def tune(
             result,
             lambda: tune_view(result, place),
             lambda: tune_sheet(result),
-            lambda: tune_page(result, place),
+            lambda: page,
         )
 
     try:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from sizeguard.formats.elf import image as elf
 from sizeguard.formats.elf.image import Image, SectionHeader
 from sizeguard.formats.records import column
-from sizeguard.shrinking.stripping.rewriting import Pieces, is_blank, require, same_bytes
+from sizeguard.shrinking.stripping.rewriting import Pieces, aligned, is_blank, require, same_bytes
 
 # The largest page of each machine that runs Python. GPUs and the like load code by its symbols.
 _PAGES = {
@@ -59,7 +59,7 @@ def rewrite(data: memoryview) -> Pieces:
     # Before a segment that moves only by pages there may be room for these two.
     size = len(names) + image.word_size + len(sections) * image.header.e_shentsize
     names_start = next((gap.start for gap in gaps if len(gap) >= size), end)
-    table_start = names_start + len(names) + -(names_start + len(names)) % image.word_size
+    table_start = aligned(names_start + len(names), image.word_size)
     layout, table = image.prefix + "IIWWWWIIWW".replace("W", image.word), []
     for number, section in sections.items():
         section = section._replace(sh_offset=moved(section.sh_offset))
@@ -182,8 +182,7 @@ def _runs(image: Image, cut: set[int]) -> list[_Run]:
 def _earlier_section_table(image: Image) -> list[_Run]:
     """patchelf moves the table, and leaves the old one behind the names, which it ends with."""
     names, size = image.sections[image.header.e_shstrndx], image.header.e_shentsize
-    end = names.sh_offset + names.sh_size
-    start = end + -end % image.word_size
+    start = aligned(names.sh_offset + names.sh_size, image.word_size)
     entry = pack(image.prefix + "I4" + image.word, elf.SHT_STRTAB, 0, 0, *names[4:6])
     found = bytes(image.data[start : start + size * len(image.sections)]).find(entry)
     return [_Run(start, start + found - 4 + size)] if found > 0 and found % size == 4 else []

@@ -12,10 +12,17 @@ import numpy as np
 from sizeguard.formats.macho import MAGICS, fat
 from sizeguard.formats.macho.commands import Blob, Segment
 from sizeguard.formats.macho.image import Image
-from sizeguard.shrinking.stripping.extents import aligned, bytes_at, is_blank_between
 from sizeguard.shrinking.stripping.macho_signature import Signature
 from sizeguard.shrinking.stripping.macho_symbols import REFERRING, Rows, Symbols
-from sizeguard.shrinking.stripping.rewriting import Pieces, is_blank, require, same_bytes
+from sizeguard.shrinking.stripping.rewriting import (
+    Pieces,
+    aligned,
+    bytes_at,
+    is_blank,
+    is_blank_between,
+    require,
+    same_bytes,
+)
 
 _LINKED_TYPES = {2, 6, 8}  # executables, libraries and bundles
 _OTHER_TYPES = {1: "an object file", 10: "a debug file", 11: "a kernel extension"}

@@ -11,8 +11,16 @@ from itertools import groupby, pairwise
 from sizeguard.formats.pe.coff import DEBUG_PREFIXES, CoffSection
 from sizeguard.formats.pe.directories import Exports
 from sizeguard.formats.pe.image import Directory, Image
-from sizeguard.shrinking.stripping.extents import aligned, bytes_at, is_blank_between, overlap
-from sizeguard.shrinking.stripping.rewriting import Pieces, is_blank, require, same_bytes
+from sizeguard.shrinking.stripping.rewriting import (
+    Pieces,
+    aligned,
+    bytes_at,
+    is_blank,
+    is_blank_between,
+    overlap,
+    require,
+    same_bytes,
+)
 from sizeguard.system.files import windows
 
 _DISCARDABLE, _WRITE_OR_EXECUTE = 0x02000000, 0xA0000000
