@@ -1,10 +1,19 @@
-"""A generated page in headless Chromium, which may load nothing and must log no error."""
+"""A generated page in a headless browser, which may load nothing and must log no error.
 
+    with launched("firefox") as browser, opened(path, browser=browser, **TURNED_PHONE) as page:
+
+Both browsers give a Playwright page. Firefox is Debian's own, driven over WebDriver BiDi, so it has
+no CDP session and no `dark`. Use `reload` and `go_back` from here, which work in both.
+Firefox needs the pinned Playwright: pip install "playwright>=1.64,<1.65".
+"""
+
+import os
 import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Literal
 
 from playwright.sync_api import Browser, ConsoleMessage, Page, Route, expect, sync_playwright
 
@@ -20,15 +29,38 @@ _OFFLINE = [
 ]
 
 
+# With no name resolved, none of Firefox's own services can be reached.
+_FIREFOX_OFFLINE = {
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "network.trr.mode": 5,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "dom.push.connection.enabled": False,
+    "media.gmp-manager.updateEnabled": False,
+    "services.settings.server": "data:,#remote-settings-dummy/v1",
+}
+_FIREFOX_LEAN = {"dom.ipc.processPrelaunch.enabled": False, "fission.autostart": False}
+PHONE = {"width": 390, "height": 844}
+TURNED_PHONE = {"width": 844, "height": 390}
+
+
 @contextmanager
-def launched() -> Iterator[Browser]:
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "chromium is not on PATH: run .ci/install-system-packages"
+def launched(name: Literal["chromium", "firefox"] = "chromium") -> Iterator[Browser]:
+    """A thread can hold only one at a time, so let a fixture that uses it end before the next."""
+    program = shutil.which(name) or shutil.which(f"{name}-browser") or shutil.which(f"{name}-esr")
+    assert program, f"{name} is not on PATH: run .ci/install-system-packages"
+    options = {"args": _OFFLINE}
+    if name == "firefox":
+        options = {
+            "channel": "moz-firefox",
+            "firefox_user_prefs": _FIREFOX_OFFLINE | _FIREFOX_LEAN,
+            # Firefox stops rather than connect to another machine.
+            "env": os.environ | {"MOZ_DISABLE_NONLOCAL_CONNECTIONS": "1"},
+        }
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(
-            executable_path=chromium, args=_OFFLINE, timeout=_TIMEOUT_MS
-        ) as browser,
+        playwright[name].launch(executable_path=program, timeout=_TIMEOUT_MS, **options) as browser,
     ):
         yield browser
 
@@ -39,6 +71,7 @@ def opened(
     *,
     dark: bool = False,
     width: int = 1280,
+    height: int = 900,
     browser: Browser | None = None,
     touch: bool = False,
 ) -> Iterator[Page]:
@@ -58,12 +91,13 @@ def opened(
         if message.type == "error":
             problems.append(f"console: {message.text}")
 
+    assert not (dark and browser and _is_firefox(browser)), "Firefox cannot be asked for a theme"
     with (
         nullcontext(browser) if browser else launched() as running,
         running.new_context(
-            viewport={"width": width, "height": 900},
-            color_scheme="dark" if dark else "light",
+            viewport={"width": width, "height": height},
             has_touch=touch,
+            color_scheme="dark" if dark else "light",
         ) as context,
     ):
         page = context.new_page()
@@ -88,12 +122,20 @@ def reload(page: Page) -> None:
 
 
 def go_back(page: Page) -> None:
+    """To an earlier view of the same page."""
     _wait_for_history(page)
-    page.go_back()
+    # In Firefox, `page.go_back` waits for a load that never comes.
+    page.evaluate("new Promise((done) => (onpopstate = () => setTimeout(done), history.back()))")
+
+
+def _is_firefox(browser: Browser) -> bool:
+    return browser.browser_type.name == "firefox"
 
 
 def _wait_for_history(page: Page) -> None:
     """Reload and Back use the browser's history, which hears of a new address after the page."""
+    if _is_firefox(page.context.browser):
+        return
     session = page.context.new_cdp_session(page)
     deadline = time.monotonic() + _TIMEOUT_MS / 1000
     while True:
