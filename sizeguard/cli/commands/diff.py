@@ -56,10 +56,11 @@ def diff(
     buckets = buckets_of(budgets_if_any(budgets_path))
     plain: Detail = "shown" if in_full else "left out"
     longer: Detail = "shown" if in_full else "folded"
-    # Only text and JSON say what pulls a row in.
-    graph = output.format not in ("csv", "html") or bool(output.summary)
+    # CSV has no sentence, and does not say what pulls a row in.
+    graph = output.format != "csv" or bool(output.summary)
     lines = lines_needed(by, Need.IF_SMALL if graph else Need.NONE)  # to name an inlined header
-    wanted = Options(graph=graph, compile_units=units_needed(by, False), source_lines=lines)
+    units = units_needed(by, output.format == "html")  # a page has the rows of libraries too
+    wanted = Options(graph=graph, compile_units=units, source_lines=lines)
     pair = reading.measure_pair(old, [new], wanted)
     if reading.with_deps and pair.old:
         dependencies = reading.dependencies()
@@ -77,7 +78,7 @@ def diff(
     def page() -> str:
         from sizeguard.output.pages.treemap import diff_page
 
-        return diff_page(before, after, result)
+        return diff_page(before, after, result, buckets)
 
     depth = _depth(output, top, plain, longer, bool(filter))
     result = diff_by(before, after, by, filter, buckets, depth, reading.jobs)

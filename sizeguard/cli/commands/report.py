@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from sizeguard.analysis.breakdown.dimensions import DIMENSIONS, Grouping, drawn_by
+from sizeguard.analysis.breakdown.dimensions import DIMENSIONS, Grouping
 from sizeguard.analysis.breakdown.summary import chosen_binaries, listings
 from sizeguard.budgets import BudgetFile
 from sizeguard.budgets.checking.result import Finding
@@ -75,7 +75,9 @@ def report(
     budgets = budgets_if_any(budgets_path)
     grouping = Grouping(by, filter, buckets_of(budgets))
     if output.page_only:
-        snapshot = reading.measure(paths, Options(compile_units=units_needed(drawn_by(by), False)))
+        # A page has the rows of libraries too, as a snapshot may.
+        wanted = Options(compile_units=units_needed(by, True), source_lines=lines_needed(by))
+        snapshot = reading.measure(paths, wanted, grouping)
     else:
         saved = output.format == "json"  # a snapshot may later be grouped in any way
         asks_more = (
@@ -97,7 +99,7 @@ def report(
     def treemap() -> str:
         from sizeguard.output.pages.treemap import report_page
 
-        return report_page(shareable(snapshot), filter, binary, by)
+        return report_page(shareable(snapshot), filter, binary, by, grouping.buckets)
 
     show_problems(snapshot.errors)  # first, as they may be why a row or binary is missing
     if snapshot.artifacts and evidence is not None:

@@ -108,7 +108,7 @@ def test_pyarrow_has_every_symbol_in_under_15_mib(pyarrow):
     found = {tile.name for tile in walk(embedded_tiles(html))}
     for symbols in (binary.symbols for binary in snapshot.artifacts[0].binaries):
         sized = {demangle(name) for name, n in zip(symbols.name, symbols.size, strict=True) if n}
-        assert not {name for name in sized - found if name[:1999] + "…" not in found}
+        assert not sized - found
 
 
 @pytest.mark.parametrize("wheel", ["pyarrow", "windows"])
@@ -122,7 +122,7 @@ def test_the_rows_are_those_of_the_text_report(wheel, request):
 
 def test_pyarrow_nests_and_a_search_finds_selects_and_describes(visit, pyarrow):
     with visit(pyarrow[1]) as page:
-        page.locator("#why a").first.click()
+        page.locator("#why").get_by_role("link", name="arrow", exact=True).click()
         expect_showing(page, "arrow")
         assert {"compute", "ipc"} <= set(names(page)[:5])
         expect(tile(page, "compute,")).to_be_visible()
@@ -147,13 +147,12 @@ def test_the_first_screen_has_the_answer_in_labelled_bytes(visit, windows, width
         installed = short_size(sum(member.file_size for member in wheel.infolist()))
     packed = short_size(path.stat().st_size)
     with visit(windows[1]) as page:
-        opening = f"onnx 1.18.0 is {packed} to download and {installed} installed."
-        expect(page.locator("h1")).to_have_text(opening)
-        expect(page.locator("#why")).to_contain_text("Installed, the largest")
-        expect(page.locator("#why a").first).to_contain_text("onnx/backend/test/")
+        opening = f"{path.name} is {packed} to download and {installed} installed; "
+        expect(page.locator("h1")).to_contain_text(opening)
+        expect(page.locator("h1 a")).to_contain_text("onnx/backend/test/")
         expect(page.locator("#total")).to_have_text(f"{installed} installed")
         expect(page.locator("#sort-size")).to_have_text("Installed")
-        expect(page.locator(".legend")).to_contain_text("installed bytes, not download")
+        expect(page.locator(".legend")).to_contain_text("Area is installed bytes")
         for part in ("#map", "#search"):
             expect(page.locator(part)).to_be_in_viewport(ratio=1)
         picture, table = (page.locator(part).bounding_box() for part in ("#map", "#table"))
@@ -212,6 +211,8 @@ def test_it_all_works_by_keyboard(visit, windows):
         top = page.locator("#map").get_attribute("data-showing")
         press("/")
         press("Tab")
+        expect(focused).to_have_id("divide")
+        press("Tab")
         expect(focused).to_have_attribute("aria-label", re.compile("^Other files"))
         press("ArrowDown")
         expect(page.locator("#description code")).to_have_text("onnx/")
@@ -242,9 +243,9 @@ def test_a_diff_ranks_by_net_change_and_reads_in_greyscale(visit, onnx_diff, dar
     (binary,) = result.artifacts[0].binaries
     with visit(html, dark) as page:
         expect(page.locator("h1")).to_contain_text(
-            "onnx 1.18.0 grew by 1.47 MiB (+9.6%) to download, mostly onnx/backend/test/"
+            "The download grew by 1.47 MiB (+9.6%), mostly onnx/backend/test/"
         )
-        expect(page.locator("#why")).to_contain_text("new absl (+")
+        expect(page.locator("h1")).to_contain_text("new absl")
         expect(page.locator(".dependencies")).to_contain_text("Now loads: librt.so.1")
         expect(page.locator("tr", has_text="LICENSE").locator(".badge")).to_have_text("gone")
         grew, shrank = (luminance(fill(page.locator(f".swatch.{n}"))) for n in ("grew", "shrank"))
@@ -305,7 +306,7 @@ def test_odd_names_stay_text(visit):
     result = diff(build(), snapshot)
     result.warnings[:] = ["<b>odd</b>"]
     with visit(diff_page(build(), snapshot, result)) as page:
-        expect(page.locator("h1")).to_contain_text("</script><img src=x>")
+        expect(page.locator("header")).to_contain_text("</script><img src=x>")
         expect(page.locator(".warnings")).to_have_text("Warning: <b>odd</b>")
         assert {name for name in files if name.isprintable()} <= set(names(page))
         assert "two\\u{a}lines" in names(page)

@@ -105,9 +105,9 @@ function fitting(text, width) {
 function wrapped(text, width, mostLines) {
   const length = fitting(text, width);
   if (length === text.length) return [text];
-  const line = text.slice(0, length + (text[length] === " ")).match(/^.{3,}(::|[ _/.-]|[(<](?=[^)>])|[a-z](?=[A-Z]))/u)?.[0];
+  const line = text.slice(0, length + (text[length] === " ")).match(/^.{3,}(::|[ _/-]|\.(?!\d)|(?<! )[(<](?=[^)>])|[a-z](?=[A-Z]))/u)?.[0];
   if (mostLines > 1 && line) return [line, ...wrapped(text.slice(line.length), width, mostLines - 1)];
-  return [`${text.slice(0, fitting(text, width - textWidth("…")))}…`];
+  return [`${text.slice(0, fitting(text, width - textWidth("…"))).replace(/[ ,…]+$/, "")}…`];
 }
 
 function sharedLength(a, b) {
@@ -129,7 +129,9 @@ function label(name, siblings, width, mostLines) {
   const tail = name.slice(word.length < shown.length - 2 ? shared - word.length : shared);
   if (!/\w/.test(tail)) return lines;
   const head = name.slice(0, Math.min(shown.length > 24 ? shown.length / 3 : 0, name.length - tail.length));
-  return wrapped(`${head}…${tail}`, width, mostLines);
+  const withHead = wrapped(`${head}…${tail}`, width, mostLines);
+  const toDifference = `…${tail.slice(0, tail.length - name.length + shared + 1)}`;
+  return withHead.join("").includes(toDifference) ? withHead : wrapped(`…${tail}`, width, mostLines);
 }
 
 function labelLines(tile, siblings, box, isOpen) {

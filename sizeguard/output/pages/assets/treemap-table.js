@@ -1,16 +1,17 @@
 // The table beside the map: the tiles inside the current one, or a search's hits.
 
+const kindOf = (tile) => (tile.kind !== "row" ? tile.kind : tile.parent.kind === "download" ? "binary" : tile.parent.name.replace("by ", ""));
 const FIGURES = data.isDiff
   ? [
       { id: "grown", title: "Grown", className: "number extra", value: (tile) => tile.grown, text: (tile) => (tile.grown ? change(tile.grown) : "") },
       { id: "shrunk", title: "Shrunk", className: "number extra", value: (tile) => tile.shrunk, text: (tile) => (tile.shrunk ? change(-tile.shrunk) : "") },
-      { id: "size", title: data.isPacked ? "Net installed" : "Net", className: "number", value: (tile) => Math.abs(tile.net), text: amount },
+      { id: "size", title: "Net", className: "number", value: (tile) => Math.abs(tile.net), text: amount },
     ]
   : [
-      { id: "kind", title: "Kind", className: "muted extra", value: (tile) => tile.kind, text: (tile) => tile.kind },
-      { id: "size", title: data.isPacked ? "Installed" : "Size", className: "number", value: (tile) => tile.net, text: amount },
+      { id: "kind", title: "Kind", className: "muted extra", value: kindOf, text: kindOf },
+      { id: "size", title: "Size", className: "number", value: (tile) => tile.net, text: amount },
     ];
-const COLUMNS = [{ id: "name", title: "Name", className: "", value: (tile) => (tile.short ??= shortName(tile)).toLowerCase() }, ...FIGURES];
+const COLUMNS = [{ id: "name", title: "Name", className: "", value: (tile) => shortName(tile).toLowerCase() }, ...FIGURES];
 
 // An order is a column's id, with "-" before it for the largest first.
 const columnOf = (order) => COLUMNS.find((column) => column.id === order.replace(/^-/, ""));
@@ -31,8 +32,9 @@ function sorted(tiles, order) {
   return entries.sort((a, b) => direction * ((a.key > b.key) - (a.key < b.key))).map(({ tile }) => tile);
 }
 
-function headings(order, sortBy) {
-  return COLUMNS.map(({ id, title, className }) => {
+function headings(order, unit, sortBy) {
+  return COLUMNS.map(({ id, title: plain, className }) => {
+    const title = id !== "size" || !unit ? plain : data.isDiff ? `Net ${unit}` : unit[0].toUpperCase() + unit.slice(1);
     const [first, second] = className.includes("number") ? [`-${id}`, id] : [id, `-${id}`];
     const ariaSort = { [id]: "ascending", [`-${id}`]: "descending" }[order] ?? "none";
     const onclick = () => sortBy(order === first ? second : first);
@@ -40,11 +42,20 @@ function headings(order, sortBy) {
   });
 }
 
-function tableRow(tile, isHit, zoom) {
-  const name = cut(spelled(isHit ? withoutReturnType(fullName(tile)) : shortName(tile)), 300);
+// A line may end after a scope, a folder or a bracket, so that words stay whole.
+const breakable = (name) => name.split(/(?<=::|[/<(]|[^_]_)/).flatMap((part) => [part, element("wbr")]);
+
+// Hits keep their scopes, and like siblings the arguments that tell them apart.
+function tableRows(tiles, areHits, zoom) {
+  const plain = (tile) => (tile.kind === "symbol" ? withoutReturnType(tile.name) : fullName(tile));
+  const brief = abridged(areHits ? tiles.filter((tile) => tile.kind === "symbol").map(plain) : []);
+  return tiles.map((tile) => tableRow(tile, areHits ? (brief.get(plain(tile)) ?? plain(tile)) : shortName(tile), areHits, zoom));
+}
+
+function tableRow(tile, name, isHit, zoom) {
   return element("tr", { tile },
     element("td", {},
-      element("button", { tile }, element("code", {}, name), badge(tile)),
+      element("button", { tile }, element("code", {}, breakable(cut(spelled(name), 600))), badge(tile)),
       isHit || ![tile, tile.parent].includes(zoom) ? element("div", { className: "place muted" }, placeText(tile)) : null),
     FIGURES.map(({ className, text }) => element("td", { className }, text(tile))));
 }

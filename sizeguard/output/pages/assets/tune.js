@@ -1,5 +1,4 @@
 const MARGIN = { left: 64, right: 20, top: 24, bottom: 44 };
-const HEIGHT = 400;
 
 function shape(tag, attributes, text) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -8,50 +7,52 @@ function shape(tag, attributes, text) {
   return node;
 }
 
-// Round values that cover the range, and a function that places a value between two pixels.
+// Round values within the range, and a function that places a value between two pixels.
 function axis(low, high, from, to, count) {
-  const rough = (high - low || Math.abs(high) || 1) / count;
+  const rough = (high - low) / count;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
-  const [first, last] = [Math.ceil(low / step - 1), Math.floor(high / step + 1)];
-  const ticks = Array.from({ length: last - first + 1 }, (_, n) => (first + n) * step);
-  return { ticks, place: (value) => from + ((value / step - first) / (last - first)) * (to - from) };
+  const first = Math.ceil(low / step);
+  const ticks = Array.from({ length: Math.floor(high / step) - first + 1 }, (_, n) => (first + n) * step + 0);
+  return { ticks, place: (value) => from + ((value - low) / (high - low)) * (to - from) };
 }
 
 // Each name takes the first free place around its point.
 function labels(points, width) {
   const taken = points.map(({ x, y }) => ({ x: x - 6, y: y - 6, width: 12, height: 12 }));
   const overlap = (a, b) => a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
-  return points.map(({ x, y, name }) => {
+  return points.flatMap(({ x, y, name }) => {
     const size = { width: 7.5 * name.length, height: 14 };
-    const places = [-19, 5, -7, -33, 19].flatMap((down) =>
-      [7, -7 - size.width].map((right) => ({ x: x + right, y: y + down, ...size })),
+    const places = [7, 30, 70].flatMap((gap) =>
+      [-19, 5, -7, -33, 19, -47, 33, 47].flatMap((down) => [gap, -gap - size.width].map((right) => ({ x: x + right, y: y + down, ...size }))),
     );
     const fits = (box) => box.x > MARGIN.left && box.x + box.width < width && !taken.some((other) => overlap(box, other));
     const box = places.find(fits) ?? places[0];
     taken.push(box);
     const anchor = box.x > x ? { x: box.x } : { x: box.x + box.width, "text-anchor": "end" };
-    return shape("text", { class: "name", y: box.y + 11, ...anchor }, name);
+    // A name that is not next to its point could be taken for a neighbour's.
+    const leader = places.indexOf(box) < 6 ? [] : [shape("line", { class: "noise", x1: x, y1: y, x2: anchor.x, y2: box.y + 7 })];
+    return [...leader, shape("text", { class: "name", y: box.y + 11, ...anchor }, name)];
   });
 }
 
 // Without a benchmark there is no time, so the builds stand in their order.
-function chart(width) {
+function chart(width, height) {
   const isTimed = data.trials.some((trial) => trial.speed);
   const trials = data.trials.filter((trial) => trial.size && !trial.isFinal && (trial.speed || !isTimed));
   const across = trials.map((trial, n) => (isTimed ? 100 * trial.speed.slowdown : n + 1));
   const noise = trials.map((trial) => (isTimed ? 100 * trial.speed.noise : 0));
   const unit = byteUnit(Math.max(...trials.map((trial) => trial.size)));
   const sizes = trials.map((trial) => trial.size / unit.bytes);
-  const [right, bottom] = [width - MARGIN.right, HEIGHT - MARGIN.bottom];
+  const [right, bottom] = [width - MARGIN.right, height - MARGIN.bottom];
   const [least, most] = [-1, 1].map((side) => across.map((value, n) => value + side * noise[n]));
-  const x = axis(Math.min(...least), Math.max(...most), MARGIN.left, right, width < 500 ? 3 : 7);
-  const y = axis(0, Math.max(...sizes), bottom, MARGIN.top, 5);
-  y.ticks.shift();
-  const top = y.ticks.at(-1);
-  y.place = (size) => bottom - (size / top) * (bottom - MARGIN.top);
+  const nearLimit = isTimed && data.limit !== null && 100 * data.limit <= Math.max(10, 2 * Math.max(...most)) ? [100 * data.limit] : [];
+  const [low, high] = [Math.min(...least), Math.max(...most, ...nearLimit)];
+  const room = 0.1 * (high - low || 1);
+  const x = axis(low - room, high + room, MARGIN.left, right, width < 500 ? 5 : 9);
+  const y = axis(0, 1.08 * Math.max(...sizes), bottom, MARGIN.top, 6);
 
-  const svg = shape("svg", { viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": "Size against time" });
+  const svg = shape("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Size against time" });
   for (const tick of y.ticks) {
     const at = y.place(tick);
     svg.append(shape("line", { class: "grid", x1: MARGIN.left, x2: right, y1: at, y2: at }));
@@ -61,7 +62,7 @@ function chart(width) {
     svg.append(shape("text", { x: x.place(tick), y: bottom + 18, "text-anchor": "middle" }, signed(tick, `${exact(tick)}%`)));
   }
   const title = isTimed ? "Time, against the starting build" : "Builds in order. Pass --bench for their times.";
-  svg.append(shape("text", { x: (MARGIN.left + right) / 2, y: HEIGHT - 4, "text-anchor": "middle" }, title));
+  svg.append(shape("text", { x: (MARGIN.left + right) / 2, y: height - 4, "text-anchor": "middle" }, title));
   const limit = isTimed && data.limit !== null ? x.place(100 * data.limit) : Infinity;
   if (limit < right) {
     svg.append(shape("rect", { class: "over", x: limit, y: MARGIN.top, width: right - limit, height: bottom - MARGIN.top }));
@@ -107,6 +108,6 @@ main.append(
   element("section", { className: "card" }, table()),
   element("section", { className: "card" }, data.lines.map(line)),
 );
-const draw = () => plot.replaceChildren(chart(plot.clientWidth));
+const draw = () => plot.replaceChildren(chart(plot.clientWidth, Math.max(240, Math.min(400, innerHeight - 70))));
 addEventListener("resize", draw);
 draw();

@@ -11,7 +11,7 @@ from sizeguard.output.views.common.notes import prose
 from sizeguard.snapshot.metrics import parse_metric
 from sizeguard.system.wording import counted, exact, percent, short_size, signed
 
-_WORDS = {
+PLAIN_WORDS = {
     BYTECODE: "bytecode",
     NO_DISTRIBUTION: "files of no distribution",
     "[static_symbols]": "symbol table",
@@ -62,7 +62,7 @@ def relative(change: Change | Sizes) -> str:
 
 def row_name(name: str) -> Span:
     """A cause is read by people who have not met our classes."""
-    return _WORDS.get(name) or Name(name)
+    return PLAIN_WORDS.get(name) or Name(name)
 
 
 def remark(row: Cause, noun: str = "") -> str:

@@ -3,10 +3,23 @@
 from collections.abc import Iterable, Sequence
 
 from sizeguard.analysis.breakdown.files import ZIP_OVERHEAD
-from sizeguard.analysis.causes.choosing import ALL_UNCALLED, ALL_UNKNOWN, Lead, lead_of
-from sizeguard.analysis.compare.result import COMPRESSION, Cause, Change, Sizes
+from sizeguard.analysis.causes.choosing import (
+    ALL_STRIPPABLE,
+    ALL_UNCALLED,
+    ALL_UNKNOWN,
+    STRIPPABLE,
+    Lead,
+    lead_of,
+)
+from sizeguard.analysis.compare.result import COMPRESSION, UNKNOWN_OWNERS, Cause, Change, Sizes
 from sizeguard.output.document import Name, Words
-from sizeguard.output.views.common.changes import chain_spans, figure, relative, row_name
+from sizeguard.output.views.common.changes import (
+    PLAIN_WORDS,
+    chain_spans,
+    figure,
+    relative,
+    row_name,
+)
 from sizeguard.output.views.common.marks import mark
 from sizeguard.output.views.common.notes import prose
 from sizeguard.system.wording import short_size
@@ -16,6 +29,7 @@ _PHRASES = {
     ALL_UNKNOWN: "bytes whose owner is unknown",
     ALL_UNCALLED: "stray code",
 }
+_NAMELESS = "nameless code"
 _STATES = {"added": "new ", "removed": "removed "}
 _LONGEST_NAME = 70
 
@@ -79,6 +93,13 @@ def untold(warnings: Sequence[str], summaries: Iterable[Cause | None]) -> list[s
     return [text for text in warnings if not text.startswith(told)]
 
 
+def rows_by_words() -> dict[str, list[str]]:
+    """The rows that a sentence's plain words stand for."""
+    several = {ALL_UNKNOWN: sorted(UNKNOWN_OWNERS), ALL_STRIPPABLE: list(STRIPPABLE)}
+    pairs = [*PLAIN_WORDS.items(), *_PHRASES.items(), (ALL_UNKNOWN, _NAMELESS)]
+    return {words: several.get(row, [row]) for row, words in pairs}
+
+
 def _led_by(lead: Lead | None, amount: str = "") -> Words:
     """`amount` is the figure for a leader that is most of the change."""
     if lead is None:
@@ -115,7 +136,7 @@ def _called(cause: Cause) -> Words:
     if cause.is_several:
         return prose(cause.name)
     if phrase := _PHRASES.get(cause.name):
-        return ("nameless code" if cause.name == ALL_UNKNOWN and cause.note else phrase,)
+        return (_NAMELESS if cause.name == ALL_UNKNOWN and cause.note else phrase,)
     is_file = cause.kind == "binary"
     name = Name(cause.name.rpartition("/")[2], _LONGEST_NAME) if is_file else row_name(cause.name)
     state = _STATES.get(cause.status, "")

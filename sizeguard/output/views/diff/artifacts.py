@@ -66,20 +66,26 @@ def diff_view(result: Diff, top: int, detail: Detail = "left out") -> list[Block
     changed = [artifact for artifact in result.artifacts if artifact.status != "unchanged"]
     news = untold(result.warnings, (artifact.summary for artifact in changed))
     warnings = [Line((Toned("Warning: ", "warn"), message(text))) for text in news]
+    blocks: list[Block] = [Heading(opening(result), 1), *warnings]
     if not changed:
-        return [Heading("No change in size, exports or dependencies.", 1), *warnings]
+        return blocks
     if len(result.artifacts) == 1 and changed[0].status == "changed":
-        sentence, *support = _artifact(changed[0], result, top, detail)
-        return with_legend([sentence, *warnings, *support])
-    blocks: list[Block] = [
-        Heading(_overall_sentence(result.artifacts, changed), 1),
-        *warnings,
-        _overview(changed),
-    ]
+        return with_legend([*blocks, *_artifact(changed[0], result, top, detail)])
+    blocks.append(_overview(changed))
     paired = [artifact for artifact in changed if artifact.status == "changed"]
     for artifact in paired[: None if detail == "shown" else top]:
-        blocks += _artifact(artifact, result, top, detail)
+        blocks += [Heading(_sentence(artifact), 1), *_artifact(artifact, result, top, detail)]
     return with_legend(blocks)
+
+
+def opening(result: Diff) -> Words:
+    """The first sentence, in the terminal and on the page."""
+    changed = [artifact for artifact in result.artifacts if artifact.status != "unchanged"]
+    if not changed:
+        return ("No change in size, exports or dependencies.",)
+    if len(result.artifacts) == 1 and changed[0].status == "changed":
+        return _sentence(changed[0])
+    return _overall_sentence(result.artifacts, changed)
 
 
 def view_depth(top: int, detail: Detail, filtered: bool) -> Depth:
@@ -128,7 +134,7 @@ def _metric_rows(metrics: dict[str, Change]) -> list[Sequence[str | float | None
     return [("metric", name, c.old, c.new, c.delta) for name, c in metrics.items() if c.delta]
 
 
-def largest_change(artifact: ArtifactDiff) -> Words:
+def _largest_change(artifact: ArtifactDiff) -> Words:
     """Of several artifacts, the first of a diff."""
     size = artifact.metrics["file_size"].delta
     if not size:
@@ -146,7 +152,12 @@ def _overall_sentence(artifacts: Sequence[ArtifactDiff], changed: Sequence[Artif
     total = change(sum(size.old or 0 for size in sizes), sum(size.new or 0 for size in sizes))
     subject = "download" if all(map(_is_package, artifacts)) else "size"
     count = f"{len(changed):,} of {counted(len(artifacts), 'artifact')}"
-    return f"{count} changed, and the total {subject} {moved(total)}", *largest_change(first), "."
+    return f"{count} changed, and the total {subject} {moved(total)}", *_largest_change(first), "."
+
+
+def _sentence(artifact: ArtifactDiff) -> Words:
+    who = "The download" if _is_package(artifact) else Name(artifact.name)
+    return who, f" {moved(artifact.metrics['file_size'])}", *why(artifact.summary), "."
 
 
 def _is_package(artifact: ArtifactDiff) -> bool:
@@ -172,8 +183,6 @@ def _overview(artifacts: Sequence[ArtifactDiff]) -> Table:
 
 def _artifact(artifact: ArtifactDiff, result: Diff, top: int, detail: Detail) -> Iterator[Block]:
     binaries = _changed_binaries(artifact, bool(result.filter))
-    who = "The download" if _is_package(artifact) else Name(artifact.name)
-    yield Heading((who, f" {moved(artifact.metrics['file_size'])}", *why(artifact.summary), "."), 1)
     if artifact.old_name or _is_package(artifact):
         yield Line(renamed(artifact.old_name, artifact.name))
     if not (_is_lone(artifact) and binaries):

@@ -19,7 +19,7 @@ from sizeguard.output.document import (
     listed,
 )
 from sizeguard.output.views.common.marks import mark, with_legend
-from sizeguard.output.views.report.binary import Page, binary_blocks, findings_on
+from sizeguard.output.views.report.binary import Page, binary_blocks, binary_sentence, findings_on
 from sizeguard.output.views.report.files import contents_table, file_details, unread_line
 from sizeguard.output.views.report.limits import limit_summary, limit_table
 from sizeguard.snapshot.metrics import artifact_figures, binary_figures
@@ -46,6 +46,17 @@ def report_view(snapshot: Snapshot, page: Page, binary_glob: str | None = None) 
         shown = matching if binary_glob else _detailed(artifact, page, most)
         blocks += _artifact(artifact, shown, page, binary_glob)
     return with_legend(blocks + unread_line("Passed over", snapshot.passed_over))
+
+
+def opening(snapshot: Snapshot, page: Page, binary_glob: str | None = None) -> list[Words]:
+    """The first headings of `report_view`, down to that of the first binary."""
+    artifacts = sorted(snapshot.artifacts, key=lambda artifact: -artifact.metrics.file_size)
+    first, alone = artifacts[0], _is_lone(artifacts[0])
+    said = [_overall_sentence(artifacts)] if artifacts[1:] else []
+    said += [] if alone else [_sentence(first, places_in(first), page)]
+    matching = [b for holder, b in chosen_binaries(snapshot, binary_glob) if holder is first]
+    shown = (matching if binary_glob else _detailed(first, page, 1))[:1]
+    return said + [binary_sentence(b, first, page.grouping, 1 if alone else 2) for b in shown]
 
 
 def report_sheet(snapshot: Snapshot) -> Sheet:
@@ -82,8 +93,18 @@ def _detailed(artifact: Artifact, page: Page, most: int) -> list[Binary]:
     return limited[:_DETAILED] if limited and page.in_full else binaries[:most]
 
 
+def _is_lone(artifact: Artifact) -> bool:
+    return artifact.kind == "binary" and len(artifact.binaries) == 1
+
+
+def _overall_sentence(artifacts: list[Artifact]) -> Words:
+    size = short_size(sum(artifact.metrics.file_size for artifact in artifacts))
+    size += " to download" * all(artifact.kind != "binary" for artifact in artifacts)
+    title = f"{counted(len(artifacts), 'artifact')} are {size} in all; the largest is "
+    return title, Name(artifacts[0].name), "."
+
+
 def _overview(artifacts: list[Artifact]) -> list[Block]:
-    total = sum(artifact.metrics.file_size for artifact in artifacts)
     packed = all(artifact.kind != "binary" for artifact in artifacts)
     rows: list[Row] = [
         (
@@ -95,10 +116,8 @@ def _overview(artifacts: list[Artifact]) -> list[Block]:
         )
         for artifact in artifacts
     ]
-    size = short_size(total) + " to download" * packed
-    title = f"{counted(len(artifacts), 'artifact')} are {size} in all; the largest is "
     headers = ("Artifact", "Download" if packed else "File size", "Installed", "Files", "Binaries")
-    return [Heading((title, Name(artifacts[0].name), "."), 1), Table(headers, "lrrrr", rows)]
+    return [Heading(_overall_sentence(artifacts), 1), Table(headers, "lrrrr", rows)]
 
 
 def _quota(artifacts: Sequence[Artifact]) -> list[Block]:
@@ -115,7 +134,7 @@ def _quota(artifacts: Sequence[Artifact]) -> list[Block]:
 def _artifact(
     artifact: Artifact, shown: Sequence[Binary], page: Page, glob: str | None
 ) -> Iterator[Block]:
-    alone = artifact.kind == "binary" and len(artifact.binaries) == 1
+    alone = _is_lone(artifact)
     drilling = bool(page.grouping.filter or glob)
     limits = [finding for finding in page.findings if finding.artifact == artifact.name]
     told = {id(f) for binary in shown for f in findings_on(binary, artifact, limits)}
@@ -136,12 +155,16 @@ def _artifact(
         yield Line(Toned(" ".join(ways), "dim"))
 
 
+def _sentence(artifact: Artifact, places: Sequence[Place], page: Page) -> Words:
+    size = f" is {short_size(artifact.metrics.file_size)}"
+    if artifact.kind not in NOT_PACKED:
+        size += f" to download and {short_size(artifact.metrics.installed_size)} installed"
+    return Name(artifact.name), size, *_main_part(artifact, places, page), "."
+
+
 def _files(artifact: Artifact, page: Page, drilling: bool) -> Iterator[Block]:
     metrics, places = artifact.metrics, places_in(artifact)
-    size = f" is {short_size(metrics.file_size)}"
-    if artifact.kind not in NOT_PACKED:
-        size += f" to download and {short_size(metrics.installed_size)} installed"
-    yield Heading((Name(artifact.name), size, *_main_part(artifact, places, page), "."), 1)
+    yield Heading(_sentence(artifact, places, page), 1)
     files = counted(metrics.file_count, "file")
     binaries = counted(len(artifact.binaries), "binary", "binaries")
     if artifact.distributions:

@@ -51,8 +51,7 @@ class Page(NamedTuple):
 
 def binary_blocks(binary: Binary, artifact: Artifact, page: Page, level: int) -> Iterator[Block]:
     dimension, pattern, top = page.grouping.dimension, page.grouping.filter, page.top
-    name = artifact.name if level == 1 else binary.path
-    yield Heading((Name(name), *_sentence(binary, page.grouping, level)), level)
+    yield Heading(binary_sentence(binary, artifact, page.grouping, level), level)
     yield Line(_figures(binary))
     if binary.gpu_fault:
         yield Line((Toned("Not measured: ", "bad"), Name(binary.gpu_fault)))
@@ -82,6 +81,10 @@ def binary_blocks(binary: Binary, artifact: Artifact, page: Page, level: int) ->
 def findings_on(binary: Binary, artifact: Artifact, findings: Sequence[Finding]) -> list[Finding]:
     place = artifact.name, binary.path, binary.arch
     return [f for f in findings if (f.artifact, f.binary, f.arch) == place]
+
+
+def binary_sentence(binary: Binary, artifact: Artifact, grouping: Grouping, level: int) -> Words:
+    return Name(artifact.name if level == 1 else binary.path), *_sentence(binary, grouping, level)
 
 
 def _sentence(binary: Binary, grouping: Grouping, level: int) -> Words:

@@ -25,15 +25,16 @@ from sizeguard.analysis.pairing.members import (
     pair_given,
     pair_members,
 )
+from sizeguard.output.views.treemap.divisions import with_download, with_groupings
 from sizeguard.output.views.treemap.tiles import Kind, Tile, leaf, parent, row_tile, with_data
 from sizeguard.snapshot.knowledge import measured_once
 from sizeguard.snapshot.model import Artifact, Binary, By, Member, Snapshot
+from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 from sizeguard.system.globs import path_matcher
 
 
 class _Query(NamedTuple):
-    by: By  # a treemap's rows are libraries, or else namespaces
-    filter: str | None
+    grouping: Grouping
     glob: str | None
     is_diff: bool
 
@@ -43,21 +44,28 @@ def report_tree(
     filter: str | None = None,
     binary_glob: str | None = None,
     by: By = "namespace",
+    buckets: BucketRules = DEFAULT_BUCKETS,
 ) -> Tile:
     """Without a filter or a glob, each artifact's tile has its installed size."""
     chosen_binaries(snapshot, binary_glob)  # raises if the glob matches none
     pairs = [(None, item) for item in snapshot.artifacts]
-    return _tree(pairs, _Query(by, filter, binary_glob, False))
+    return _tree(pairs, _Query(Grouping(by, filter, buckets), binary_glob, False))
 
 
 def diff_tree(
-    old: Snapshot, new: Snapshot, filter: str | None = None, by: By = "namespace"
+    old: Snapshot,
+    new: Snapshot,
+    filter: str | None = None,
+    by: By = "namespace",
+    buckets: BucketRules = DEFAULT_BUCKETS,
 ) -> Tile:
-    return _tree(pair_given(old, new), _Query(by, filter, None, True))
+    return _tree(pair_given(old, new), _Query(Grouping(by, filter, buckets), None, True))
 
 
 def _tree(pairs: Sequence[Pair[Artifact]], query: _Query) -> Tile:
     tiles = [_artifact_tile(old, new, query) for old, new in pairs]
+    if not (query.grouping.filter or query.glob):
+        tiles = [with_download(tile, *pair) for tile, pair in zip(tiles, pairs, strict=True)]
     return tiles[0] if len(tiles) == 1 else parent("All artifacts", "all", tiles)
 
 
@@ -67,7 +75,7 @@ def _artifact_tile(old: Artifact | None, new: Artifact | None, query: _Query) ->
     if not have_distributions(old, new):
         tiles, files = _parts(old, new, members, query)
         if latest.kind == "binary" and len(tiles) == 1 and not files.area:
-            return tiles[0]
+            return replace(tiles[0], name=latest.name)
         return parent(latest.name, "artifact", [*tiles, files], builds)
     rows = []
     for name, change, own in pairs_by_distribution(old, new, members):
@@ -100,18 +108,19 @@ def _parts(
         if is_chosen(binary.path):
             name = f"{binary.path} ({binary.arch})" if paths[binary.path] > 1 else binary.path
             rows = _row_tiles(before, after, query)
-            tiles.append(parent(name, "binary", rows, builds_with(before, after)))
-    rest = [] if query.filter or query.glob else list(_files(old, new, members, paths))
+            tile = parent(name, "binary", rows, builds_with(before, after))
+            tiles.append(with_groupings(tile, before, after, query.grouping))
+    rest = [] if query.grouping.filter or query.glob else list(_files(old, new, members, paths))
     return tiles, parent("Other files", "directory", _file_tiles(rest))
 
 
 def _row_tiles(old: Binary | None, new: Binary | None, query: _Query) -> list[Tile]:
     """The rows of the text report or diff."""
-    grouping = Grouping(drawn_by(query.by), query.filter)
+    grouping = replace(query.grouping, by=drawn_by(query.grouping.by))
     comparison = Comparison(old, new, grouping, libraries=query.is_diff)
     rows = comparison.rows()
     if not comparison.has_symbols:
-        classes = [] if query.filter else rows
+        classes = [] if grouping.filter else rows
         return [leaf(f"[{row.name}]", "unnamed", SizeChange(row.delta)) for row in classes]
     kind: Kind = "library" if grouping.dimension is BY_LIBRARY else "namespace"
     archives = {row.name for row in rows if row.library}

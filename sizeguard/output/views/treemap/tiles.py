@@ -26,11 +26,13 @@ Kind = Literal[
     "unnamed",
     "directory",
     "file",
+    "division",
+    "download",
+    "row",
 ]
-_LONGEST_NAME = 2000
 
 
-class Tile(Struct, frozen=True, array_like=True, gc=False):
+class Tile(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """Growth and shrinkage are kept apart so that they cannot cancel. A report has only growth."""
 
     name: str
@@ -40,6 +42,7 @@ class Tile(Struct, frozen=True, array_like=True, gc=False):
     children: list["Tile"]  # by name, which compresses best
     inferred: int  # the part of its area whose owner is inferred
     builds: int  # those that have it
+    divisions: list["Tile"] = []  # the same thing, divided in the terminal's other ways
 
     @property
     def area(self) -> int:
@@ -48,8 +51,6 @@ class Tile(Struct, frozen=True, array_like=True, gc=False):
 
 def leaf(name: str, kind: Kind, change: SizeChange) -> Tile:
     delta, builds, inferred = change
-    if len(name) > _LONGEST_NAME:
-        name = name[: _LONGEST_NAME - 1] + "…"
     return Tile(name, kind, max(delta, 0), max(-delta, 0), [], abs(delta) * inferred, builds)
 
 
