@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 from contextlib import contextmanager
 
 import pytest
@@ -157,12 +158,15 @@ class TestChromium(InBrowser):
             assert [name for name, found in zip(names, hits, strict=True) if not found] == []
 
     @pytest.mark.parametrize("by", ["compileunit", "sourcefile"])
-    def test_rows_from_debug_information_are_found_if_asked_for(self, page_of, by):
-        arguments = ("report", FIXTURE_BIN / "libsample.so", "--by", by)
-        rows = [row for row in table_rows(terminal(*arguments)) if re.search(r"\.c+p*$", row[0])]
+    def test_rows_from_debug_information_are_found_if_asked_for(self, page_of, tmp_path, by):
+        (tmp_path / "sum.c").write_text("int sum(int a, int b) { return a + b; }\n")
+        subprocess.run(["gcc", "-g", "-shared", "sum.c", "-o", "x.so"], cwd=tmp_path, check=True)
+        arguments = ("report", tmp_path / "x.so", "--by", by)
+        rows = table_rows(terminal(*arguments, "--top", 30))
+        name, size, *_ = next(row for row in rows if row[0].endswith("sum.c"))
         with page_of(*arguments) as page:
-            page.fill("#search", rows[0][0])
-            expect(page.locator("tr[aria-current] td.number")).to_have_text(rows[0][1])
+            page.fill("#search", name)
+            expect(page.locator("tr[aria-current] td.number")).to_have_text(size)
 
     def test_what_why_names_is_found(self, page_of):
         _, wheel = wheels("c++")
