@@ -1,59 +1,66 @@
-"""Why a figure of a track changed between two builds."""
+"""Which builds of a series are compared in full, and why a figure changed between two of them."""
 
-from msgspec.structs import replace
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, combinations, pairwise, zip_longest
 
-from sizeguard.analysis.breakdown.summary import with_buckets
-from sizeguard.analysis.causes.choosing import largest
-from sizeguard.analysis.causes.tree import CauseTree, class_changes
-from sizeguard.analysis.compare.result import Cause, differences
-from sizeguard.history.series import binaries_by_name
-from sizeguard.snapshot.metrics import FILE_SIZE, Family, Metric
-from sizeguard.snapshot.model import Artifact, Binary
+from sizeguard.analysis.causes.tree import CauseTree
+from sizeguard.analysis.compare.result import Cause
+from sizeguard.history.owners import has_rules
+from sizeguard.history.series import Series, Track, binaries_by_name, lasting
+from sizeguard.snapshot.metrics import Metric, parse_metric
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS
 
-MOST_SHOWN = 5
+JUMPS = 5  # so many of a figure are listed
+_RECENT = 5
+# Each comparison takes as long as a diff, so small binaries get more of them.
+_FEWEST, _MOST, _BYTES = 20, 66, 100 << 20
+
+Range = tuple[int, int]  # points of a series
 
 
-def recorded_cause(old: Artifact, new: Artifact, track: str, metric: Metric, delta: int) -> Cause:
-    """What the records tell without their details: the binaries, or the classes of one."""
-    root = Cause(name=track, kind="binary" if track else "artifact", old=0, new=0, delta=delta)
-    if not track:
-        before, after = (_binary_sizes(side, metric) for side in (old, new))
-        return replace(root, details=differences(before, after, "binary"))
-    sides = (binaries_by_name(side).get(track) for side in (old, new))
-    return replace(root, details=class_changes(*sides) if metric == FILE_SIZE else [])
+def worth_comparing(
+    series: Series, followed: Sequence[tuple[Track, Collection[str]]]
+) -> list[Range]:
+    """The whole history and the largest jumps of these metrics, then what else is often asked."""
+    count, last = len(series.points), len(series.points) - 1
+    own = [(t, [m for m in names if not parse_metric(m).is_measurement]) for t, names in followed]
+    whole, *binaries = (_largest_jumps(*item) for item in own)
+    by_rank = (jump for rank in zip_longest(*binaries) for jump in rank if jump)
+    steps = list(pairwise(range(count)))[::-1]
+    lives = (_life(track, metric) for track, metrics in own for metric in metrics)
+    needed = [(0, last), *whole, *lives, *steps[:_RECENT], *by_rank]
+    size = sum(track.figures["file_size"][-1] or 0 for track, _ in followed[1:])
+    most = max(_FEWEST, min(_MOST, int(_BYTES // max(size, 1))))
+    if count <= _FEWEST + 1:
+        most, needed = max(most, count), [(0, last), *steps, *needed]
+        marks = list(range(count))
+    else:
+        marks = [n for n, (r, _) in enumerate(series.points) if r.tag or r.backfilled][-_FEWEST:]
+    asked = chain(((n, last) for n in marks), pairwise(marks), combinations(marks, 2))
+    ranges = (pair for pair in dict.fromkeys([*needed, *asked]) if pair[0] < pair[1])
+    return sorted(list(ranges)[:most])
+
+
+def _life(track: Track, metric: str) -> Range:
+    points = [n for n, value in enumerate(track.figures[metric]) if value is not None] or [0]
+    return points[0], points[-1]
+
+
+def _largest_jumps(track: Track, metrics: Sequence[str]) -> Iterator[Range]:
+    """The largest of each figure, then the second largest, and so on."""
+    ranked = [lasting(track.steps(metric))[:JUMPS] for metric in metrics]
+    return (step[:2] for rank in zip_longest(*ranked) for step in rank if step)
 
 
 def compared_cause(tree: CauseTree, track: str, metric: Metric) -> Cause | None:
-    """From the details of both. `track` names a binary, and is empty for the artifact itself."""
+    """`track` names a binary, and is empty for the artifact itself."""
     if metric.is_measurement:
         return None
     if not track:
-        root = tree.of_artifact(metric)
-        shown = set(map(id, largest(root.details, most=MOST_SHOWN)))
-        return replace(
-            root, details=[tree.opened(f) if id(f) in shown else f for f in root.details]
-        )
+        return tree.of_artifact(metric)
     old, new = (
         binaries_by_name(side).get(track) if side else None for side in (tree.old, tree.new)
     )
-    if metric.family is Family.BUCKET and not all(_has_default(metric, b) for b in (old, new) if b):
+    if not all(has_rules(metric, binary, DEFAULT_BUCKETS) for binary in (old, new) if binary):
         return None
     return tree.of_binary((old, new), metric)
-
-
-def _has_default(bucket: Metric, binary: Binary) -> bool:
-    """A record has the totals of its buckets but not their rules, so only defaults are known."""
-    by_default = with_buckets(binary, DEFAULT_BUCKETS).buckets.get(bucket.subject)
-    return by_default is not None and by_default == binary.buckets.get(bucket.subject)
-
-
-def _binary_sizes(artifact: Artifact, metric: Metric) -> dict[str, int]:
-    named = binaries_by_name(artifact)
-    if metric.name == "installed_size" or (metric.name, artifact.kind) == ("file_size", "binary"):
-        return {name: binary.metrics.file_size for name, binary in named.items()}
-    if metric != FILE_SIZE:
-        return {}
-    # Each slice of a fat file has the compressed size of the whole file.
-    files = {b.path: (name.removesuffix(f" ({b.arch})"), b) for name, b in named.items()}
-    return {name: size for name, b in files.values() if (size := b.metrics.compressed_size)}

@@ -83,14 +83,18 @@ def _run_time(record: Record) -> datetime:
 
 
 def is_repeat(record: Record, earlier: Sequence[Record]) -> bool:
-    """Whether the last run that built any of its artifacts recorded the same.
+    """Whether the last run that built any of its artifacts recorded the same, and it is no news
+    that the commit is on this branch or has this tag.
 
     `earlier` are the records of its commit. Other jobs of a matrix build other artifacts.
     """
     built = set(map(_role, record.artifacts))
     rivals = [other for other in earlier if built & set(map(_role, other.artifacts))]
     last = max(rivals, key=_run_time, default=None)
-    return last is not None and (last.details, last.limits) == (record.details, record.limits)
+    if last is None or (last.details, last.limits) != (record.details, record.limits):
+        return False
+    branches, tags = {other.branch for other in earlier}, {other.tag for other in earlier}
+    return record.branch in {None, *branches} and record.tag in {None, *tags}
 
 
 def as_latest(record: Record, earlier: Sequence[Record]) -> Record:

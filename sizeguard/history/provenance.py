@@ -27,6 +27,7 @@ class Provenance(NamedTuple):
     url: str | None = None
     order: int = 0
     backfilled: bool = False
+    tag: str | None = None
 
 
 def provenance_of(
@@ -40,14 +41,40 @@ def provenance_of(
     if date is None:
         known = seconds.isdigit()
         date = datetime.fromtimestamp(int(seconds), UTC) if known else datetime.now(UTC)
+    built_tag = _built_tag()
     return Provenance(
         commit,
         date if date.tzinfo else date.replace(tzinfo=UTC),
-        branch or _branch(git),
+        branch or (None if built_tag else _branch(git)),
         title or None,
         _commit_url(git, commit),
         int(git.ask("rev-list", "--count", commit, "--") or 0),
+        tag=tags_by_commit(git).get(commit) or (built_tag if _is_built(commit) else None),
     )
+
+
+def tags_by_commit(git: Git) -> dict[str, str]:
+    """Of several tags, the highest version."""
+    form = "--format=%(refname:lstrip=2) %(objectname) %(*objectname)"
+    listed = git.ask("for-each-ref", "--sort=version:refname", form, "refs/tags") or ""
+    return {row[-1]: row[0] for row in map(str.split, listed.splitlines())}
+
+
+def default_branch(git: Git) -> str | None:
+    """As CI or the clone tells it."""
+    head = git.ask("symbolic-ref", "-q", "--short", f"refs/remotes/{git.remote()}/HEAD") or ""
+    stated = os.environ.get("CI_DEFAULT_BRANCH") or event_field("repository.default_branch")
+    return stated or head.partition("/")[2] or None
+
+
+def _built_tag() -> str | None:
+    """A job that a tag started has its name where others have that of the branch."""
+    is_tag = os.environ.get("GITHUB_REF_TYPE") == "tag"
+    return first_variable("CI_COMMIT_TAG", *["GITHUB_REF_NAME"] * is_tag)
+
+
+def _is_built(commit: str) -> bool:
+    return first_variable("GITHUB_SHA", "CI_COMMIT_SHA") in (None, commit)
 
 
 def first_variable(*names: str) -> str | None:

@@ -45,6 +45,7 @@ class Record(Struct, frozen=True, kw_only=True):
     date: Annotated[datetime, Meta(tz=True)]
     branch: str | None = None
     title: str | None = None  # the commit's subject
+    tag: str | None = None
     url: str | None = None  # of the commit's web page: https, without credentials
     backfilled: bool = False
     order: int = 0  # breaks ties between equal dates
@@ -79,3 +80,8 @@ def details_path(digest: str) -> str:
         raise ContentError(f"is damaged: {digest!r} names no details")
     # Git looks for deltas among files whose paths end alike, so the digest is not the file name.
     return f"{DETAILS}/{digest[:2]}/{digest[2:]}/sizeguard-snapshot.json"
+
+
+def owners_path(digest: str, place: int) -> str:
+    """Of the artifact at this place in the record."""
+    return details_path(digest).replace("-snapshot.json", f"-owners.{place}.json")

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 from packaging.utils import InvalidWheelFilename, parse_wheel_filename
@@ -20,12 +21,14 @@ from sizeguard.errors import ContentError, InputError
 from sizeguard.history.chunks import digest_of
 from sizeguard.history.details import split_snapshot
 from sizeguard.history.ordering import UNDATED
+from sizeguard.history.owners import owners_of
 from sizeguard.history.provenance import Provenance
-from sizeguard.history.record import LimitInForce, Record, record_folder
+from sizeguard.history.record import LimitInForce, Record, owners_path, record_folder
 from sizeguard.history.store import Store
 from sizeguard.inputs.discovery import walk
 from sizeguard.snapshot.metrics import parse_metric
 from sizeguard.snapshot.model import Artifact, Binary, Contents, Problem, Snapshot
+from sizeguard.symbols.buckets import DEFAULT_BUCKETS
 from sizeguard.system.files import shown, unreadable
 
 # The lists and tables of a binary that a record keeps. Any other is only in the details.
@@ -51,7 +54,7 @@ def record_build(
 def record_of(
     snapshot: Snapshot, provenance: Provenance, budgets: BudgetFile | None = None
 ) -> tuple[Record, bytes, dict[str, bytes]]:
-    """The record, the index of its details, and their chunks by path."""
+    """The record, the index of its details, and their chunks and owners by path."""
     if snapshot.errors or not snapshot.artifacts:
         raise InputError("nothing was recorded, as not every input could be measured")
     # The order of paths and labels on the command line does not make it another build.
@@ -77,6 +80,10 @@ def record_of(
         accepted=list(_accepted(budgets)) if budgets else [],
         details=digest_of(index),
     )
+    for place, artifact in enumerate(artifacts):
+        limited = {limit.metric for limit in record.limits if limit.artifact == artifact.name}
+        owners = owners_of(artifact, budgets.buckets if budgets else DEFAULT_BUCKETS, limited)
+        chunks[owners_path(record.details, place)] = msgspec.json.encode(owners)
     return record, index, chunks
 
 

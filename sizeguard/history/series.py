@@ -20,14 +20,32 @@ from sizeguard.analysis.pairing.names import (
 )
 from sizeguard.budgets.model import Raise
 from sizeguard.history.record import Record
-from sizeguard.snapshot.metrics import Figure, artifact_figures, own_figures, parse_metric
+from sizeguard.snapshot.metrics import Figure, Metric, artifact_figures, own_figures, parse_metric
 from sizeguard.snapshot.model import Artifact, Binary
 from sizeguard.system.grouping import grouped
+
+_FOLLOWED = ("file_size", "installed_size", "text_size", "exports", "gpu_size")
+_WORTH_PAIRING = 50  # of the largest steps
+_SOON, _ALIKE = 20, 0.1  # builds later, and share of a step: what counts as taking it back
 
 
 class Point(NamedTuple):
     record: Record
     artifact: Artifact
+
+    @property
+    def place(self) -> tuple[Record, int]:
+        """As a store asks for it."""
+        places = (n for n, item in enumerate(self.record.artifacts) if item is self.artifact)
+        return self.record, next(places)
+
+
+class Step(NamedTuple):
+    """A change from one point to the next that has the figure."""
+
+    start: int
+    end: int
+    delta: float
 
 
 class Series(NamedTuple):
@@ -127,14 +145,45 @@ class Track(Struct):
     raises: dict[str, dict[Raise, int]] = {}
     toolchains: dict[int, str] = {}  # by point
 
-    def steps(self, metric: str) -> dict[int, float]:
-        """By point, each change from the point before. An absent binary counts as 0."""
-        values = [
-            0 if size is None else value
-            for size, value in zip(self.figures["file_size"], self.figures[metric], strict=True)
-        ]
-        deltas = (change(old, new).delta for old, new in pairwise(values))
-        return {point: delta for point, delta in enumerate(deltas, 1) if delta}
+    def known(self, metric: str) -> dict[int, float]:
+        """By point. An absent binary counts as 0."""
+        columns = enumerate(zip(self.figures["file_size"], self.figures[metric], strict=True))
+        return {n: value or 0 for n, (size, value) in columns if size is None or value is not None}
+
+    def steps(self, metric: str) -> list[Step]:
+        """The largest first, and the latest of equal ones."""
+        pairs = pairwise(self.known(metric).items())
+        steps = (
+            Step(a, b, change(old, new).delta or 0) for (a, old), (b, new) in pairs if old != new
+        )
+        return sorted(steps, key=lambda step: (-abs(step.delta), -step.end))
+
+
+def undone(steps: Sequence[Step]) -> dict[int, int]:
+    """The ends of large steps, each with the end of one that soon took it back."""
+    pairs: dict[int, int] = {}
+    waiting: list[Step] = []
+    for later in sorted(steps[:_WORTH_PAIRING]):
+        for step in reversed(waiting):
+            is_back = abs(step.delta + later.delta) <= _ALIKE * abs(step.delta)
+            if is_back and later.end - step.end <= _SOON:
+                pairs[step.end] = later.end
+                waiting.remove(step)
+                break
+        else:
+            waiting.append(later)
+    return pairs
+
+
+def lasting(steps: Sequence[Step]) -> list[Step]:
+    passing = {end for pair in undone(steps).items() for end in pair}
+    return [step for step in steps if step.end not in passing]
+
+
+def is_followed(metric: Metric) -> bool:
+    """Whether a figure is worth a chart even without a limit."""
+    is_bucket = metric.counts_all_names and metric.subject != "other"
+    return is_bucket or metric.is_measurement or metric.name in _FOLLOWED
 
 
 def tracks_of(series: Series) -> list[Track]:

@@ -4,11 +4,12 @@
     records/3f/9c1e.../<id>.record.json           a `Record`, by commit
     releases/1.17.0/<id>.record.json              a `Record`, by version
     details/a4/07b2.../sizeguard-snapshot.json    the index of one build, by SHA-256
+    details/a4/07b2.../sizeguard-owners.0.json    the `Owners` of its first artifact
     pieces/5d/e01f....sizeguard-piece.name.0      a chunk of it, by SHA-256, field and place
 
 A look-up reads the records of the commits that it asks about, and the chunks of the artifacts that
 it compares. On a branch the files are plain JSON, which git packs as deltas. In a directory,
-indexes and chunks are gzipped and end in `.gz`.
+indexes, owners and chunks are gzipped and end in `.gz`.
 
 A record's `details` is the SHA-256 of its index. An index has `"schema": 2`, `"split": "snapshot"`,
 the snapshot's other keys under `snapshot`, and `artifacts`. Each of those has its `name`, its
@@ -43,7 +44,16 @@ from sizeguard.history.details import (
 )
 from sizeguard.history.directory import Directory
 from sizeguard.history.ordering import as_latest, is_repeat, latest_places, oldest_first
-from sizeguard.history.record import COMMITS, MARKER, RELEASES, Record, details_path, record_folder
+from sizeguard.history.owners import Owners
+from sizeguard.history.record import (
+    COMMITS,
+    MARKER,
+    RELEASES,
+    Record,
+    details_path,
+    owners_path,
+    record_folder,
+)
 from sizeguard.snapshot.documents import SCHEMA, from_json, to_json
 from sizeguard.snapshot.model import Problem, Snapshot
 from sizeguard.snapshot.validation import inconsistency
@@ -100,6 +110,18 @@ class Store:
             raise error.about(name) from error
         return snapshot
 
+    def owners(self, wanted: Sequence[tuple[Record, int]]) -> Iterator[Owners | InputError | None]:
+        """Of the artifacts at these places. None for those that an earlier release recorded."""
+        paths = [owners_path(record.details, place) for record, place in wanted]
+        for path, content in zip(paths, self._files.read(paths), strict=True):
+            try:
+                yield None if content is None else from_json(_present(content), Owners, "record")
+            except ContentError as error:
+                yield error.about(self._files.name(path))
+
+    def prefetch_owners(self, wanted: Iterable[tuple[Record, int]]) -> None:
+        self._files.prefetch([owners_path(record.details, place) for record, place in wanted])
+
     def snapshot_of(self, records: Sequence[Record]) -> Snapshot:
         """The artifacts that count among the records of one commit, in full."""
         counting = latest_places(records)
@@ -123,14 +145,14 @@ class Store:
                 paths += _chunk_paths(index) if isinstance(index, Index) else []
         self._files.prefetch(paths)
 
-    def add(self, record: Record, index: bytes, chunks: Mapping[str, bytes]) -> bool:
+    def add(self, record: Record, index: bytes, parts: Mapping[str, bytes]) -> bool:
         """Keep a record and its details, and mend what is damaged of them.
 
         Return False if all was there already, and no later run has taken its place.
         """
         folder = record_folder(record.commit, record.backfilled)
         marker = {MARKER: to_json(_Marker(SCHEMA))} if self.is_new else {}
-        files = {**marker, **chunks, **bounded(details_path(record.details), index)}
+        files = {**marker, **parts, **bounded(details_path(record.details), index)}
         kept = self._read_records([folder])
         earlier = [found for found in kept.values() if isinstance(found, Record)]
         if not is_repeat(record, earlier):

@@ -97,7 +97,7 @@ def check(
             require_same_config=require_same_config,
         )
         if baselines.are_given or selected.needs_symbols or reading.with_deps:
-            lines = Need.IF_SMALL if baselines.base else Need.NONE  # to name an inlined header
+            lines = Need.IF_SMALL if baselines.are_given else Need.NONE  # to name an inlined header
             wanted = Options(graph=baselines.are_given, source_lines=lines)
             snapshot, base = baselines.compare(reading, paths, wanted)
             result = judge(snapshot, base=base)

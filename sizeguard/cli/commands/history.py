@@ -6,6 +6,7 @@ from datetime import datetime
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.budgets.entry import nearest
@@ -15,20 +16,23 @@ from sizeguard.cli.published import is_published
 from sizeguard.cli.reading import Reading, buckets_of, budgets_if_any
 from sizeguard.errors import InputError, SizeguardError
 from sizeguard.history import export
-from sizeguard.history.provenance import provenance_of
+from sizeguard.history.main_line import MainLine, main_line, with_tags
+from sizeguard.history.provenance import default_branch, provenance_of, tags_by_commit
 from sizeguard.history.record import Record
 from sizeguard.history.recording import as_releases, record_build, wheels_in
 from sizeguard.history.store import Store, open_store
-from sizeguard.measuring.binary import Options
-from sizeguard.output.pages.shell import page, require_charts
+from sizeguard.measuring.binary import Need, Options
+from sizeguard.output.pages.shell import packed, page, require_charts
 from sizeguard.output.render.inert import printable
 from sizeguard.output.views.history.dashboard import dashboard_view
 from sizeguard.output.views.history.listing import history_sheet, history_view
 from sizeguard.snapshot.documents import escape_log_commands, to_json
 from sizeguard.snapshot.model import Problem
+from sizeguard.system.git import Git
 from sizeguard.system.wording import counted
 
 _PUBLISHED = 10  # releases; each is a download
+_AS_FOR_A_DIFF = Options(graph=True, source_lines=Need.IF_SMALL)
 
 store_option = click.option(
     "--store",
@@ -39,7 +43,7 @@ store_option = click.option(
     help="A directory, or git:BRANCH.",
 )
 branch_option = click.option(
-    "--branch", metavar="NAME", help="Leave out what was recorded on other branches."
+    "--branch", metavar="NAME", help="Only this branch.  [trends: the default branch]"
 )
 _FOR_OTHER_TOOLS = {
     "github-action-benchmark": export.for_github_action_benchmark,
@@ -103,7 +107,7 @@ def record(
     provenance = provenance_of(commit, date, branch)
     budgets = budgets_if_any(budgets_path)
     grouping = Grouping(buckets=buckets_of(budgets))
-    snapshot = reading.measure(paths, Options(), grouping, explains_deps=False)
+    snapshot = reading.measure(paths, _AS_FOR_A_DIFF, grouping, explains_deps=False)
     show_problems(snapshot.errors)
     added = record_build(open_store(spec), snapshot, provenance, budgets)
     what = f"{counted(len(snapshot.artifacts), 'artifact')} of {provenance.commit[:12]}"
@@ -135,16 +139,17 @@ def backfill(
     Only the buckets of the budget file are used: its limits were not in force then.
     """
     budgets = budgets_if_any(budgets_path)
+    only_buckets = budgets and replace(budgets, budgets=())
     store = open_store(spec)
     found = _wheels_of(source, last, reading)
     releases, problems = as_releases((item for item in found if isinstance(item, Path)), last)
     problems += [Problem(item.message, item.hint) for item in found if isinstance(item, InputError)]
     for wheel, provenance in releases:
         grouping = Grouping(buckets=buckets_of(budgets))
-        snapshot = reading.measure([wheel], Options(), grouping, explains_deps=False)
+        snapshot = reading.measure([wheel], _AS_FOR_A_DIFF, grouping, explains_deps=False)
         problems += snapshot.errors
         if not snapshot.errors:
-            added = record_build(store, snapshot, provenance)
+            added = record_build(store, snapshot, provenance, only_buckets)
             _print_line(f"{'Recorded' if added else 'Already recorded'}: {wheel.name}")
     show_problems(problems)
     return 2 if problems else 0
@@ -169,6 +174,11 @@ def read_history(store: Store, branch: str | None) -> export.History:
     return export.History(records=kept, errors=problems)
 
 
+def _line_of(records: Sequence[Record], branch: str | None) -> MainLine:
+    git = Git()
+    return main_line(with_tags(records, tags_by_commit(git)), branch or default_branch(git))
+
+
 @history.command("list")
 @store_option
 @branch_option
@@ -188,7 +198,11 @@ def list_command(spec: str, branch: str | None, metric: str, top: int, output: O
     known = {value.metric for value in export.values_of(records[-20:])}
     if known and metric not in known:
         raise SizeguardError(f"no recent record has {metric}", f"try {nearest(metric, known)}")
-    output.write(stored, lambda: history_view(records, metric, top), lambda: history_sheet(records))
+    output.write(
+        stored,
+        lambda: history_view(_line_of(records, branch), metric, top),
+        lambda: history_sheet(records),
+    )
 
 
 @history.command("export")
@@ -256,5 +270,5 @@ def dashboard(spec: str, branch: str | None, title: str, file: Path) -> None:
     history = shareable(read_history(opened, branch))
     if not history.records:
         raise SizeguardError(f"{spec} has no records", "add some with `sizeguard history record`")
-    view = dashboard_view(history.records, opened, history.errors)
-    Output("html", file, None).emit(page(title, "dashboard", view).encode())
+    view = dashboard_view(_line_of(history.records, branch), opened, history.errors)
+    Output("html", file, None).emit(page(title, "dashboard", packed(view)).encode())

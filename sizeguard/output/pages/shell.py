@@ -1,6 +1,7 @@
 """One HTML file that holds its data, its scripts and its styles, and loads nothing."""
 
 import html
+import zlib
 from importlib.resources import files
 from importlib.util import find_spec
 
@@ -44,6 +45,11 @@ def page(title: str, name: str, data: object, charts: bool = True) -> str:
 </body>
 </html>
 """
+
+
+def packed(data: object) -> bytes:
+    """Its JSON, deflated. The page's `inflated` reads it."""
+    return zlib.compress(msgspec.json.encode(data))
 
 
 def _scripts(name: str) -> str:

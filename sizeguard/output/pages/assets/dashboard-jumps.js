@@ -1,110 +1,89 @@
 // The largest jumps of the chosen figure, and the chosen build with its causes.
 
-function reasonItem(reason, unit, ...parts) {
-  return element("li", {},
-    element("span", { className: "amount number", title: exactFigure(reason.delta, unit) }, (reason.mark ?? "") + amount(reason.delta, unit)),
-    element("span", { className: "words" },
-      reason.plain ? reason.name : element("code", {}, reason.name),
-      element("span", { className: "muted small" }, reason.remark && ` (${reason.remark})`)),
-    ...parts);
-}
-
-// A last row has what the others leave, so that the list adds up to `total`.
-function reasonList(reasons, total, unit, partsOf = () => []) {
-  const rest = total - reasons.reduce((sum, reason) => sum + reason.delta, 0);
-  return element("ul", { className: "reasons" },
-    reasons.map((reason) => reasonItem(reason, unit, ...partsOf(reason))),
-    rest ? reasonItem({ name: "everything else", delta: rest, plain: true }, unit) : null);
-}
-
-function partsOf({ parts, installed, delta }) {
-  if (!parts) return [];
-  const label = installed === undefined ? null : note(`installed: ${amount(installed, "bytes")}, of which`);
-  return [element("div", { className: "parts" }, label, reasonList(parts, installed ?? delta, "bytes"))];
-}
-
-// The parts are shown in the build's own card, which also has room for whole paths.
-function briefly(reasons, view) {
-  return reasons.slice(0, 2).map((reason) => ({ ...reason, name: view.track.name ? reason.name : fileName(reason.name) }));
-}
-
 function presence({ track }, point) {
-  const sizes = track.lines.file_size.values;
-  if (!point || (sizes[point] === null) === (sizes[point - 1] === null)) return "";
-  return sizes[point] === null ? "gone" : "new";
+  if (!point || isAbsent(track, point) === isAbsent(track, point - 1)) return "";
+  return isAbsent(track, point) ? "gone" : "new";
 }
 
-function legend(reasons) {
-  const isMarked = (reason) => reason.mark || reason.parts?.some(isMarked);
-  return reasons.some(isMarked) ? element("p", { className: "muted small" }, data.legend) : null;
+// The build's own card has the whole list, and room for whole paths.
+function briefly(view, { start, end, delta }) {
+  if (view.metric.startsWith("measurements.")) return null;
+  const { reasons } = explain(view, start, end);
+  const path = leadingPath(reasons, delta).filter(({ installed, plain }) => !(plain && installed !== undefined));
+  const told = path.length ? path : reasons.slice(0, 1);
+  // A scope repeats the name of its owner.
+  const steps = told.filter((reason, at) => !told[at + 1]?.name.startsWith(`${reason.name}::`) || reason.about?.length > 1);
+  return element("div", { className: "words path" }, steps.flatMap((reason, at) =>
+    [at ? " › " : "", reason.mark ?? "", ...(at < steps.length - 1 && !(reason.about?.length > 1) ? [reasonName(reason, true)] : reasonWords(reason, true))]));
+}
+
+function jumpRow(view, jump) {
+  const { series, line } = view;
+  const build = series.builds[jump.end];
+  const warnings = series.warnings[`${jump.start}-${jump.end}`]?.length;
+  const undoer = series.builds[jump.undoneBy];
+  return element("tr", { className: `choice ${undoer ? "undone" : "jump"}`, onclick: () => goAndShow({ ...linkTo(view), build: build.id }, "build") },
+    element("td", { className: "when" },
+      element("button", { id: `jump-${jump.end}`, className: "link", ariaPressed: jump.end === view.point }, nameOf(build)),
+      note(dateOf(build))),
+    element("td", { className: "number" },
+      element("strong", { className: undoer ? "muted" : toneOf(jump.delta), title: exactFigure(jump.delta, line.unit) }, amount(jump.delta, line.unit)),
+      note(presence(view, jump.end))),
+    element("td", {},
+      build.title ? element("div", { className: "words" }, build.title) : null,
+      undoer ? note(`Undone in ${nameOf(undoer)}`) : briefly(view, jump),
+      warnings && !undoer ? element("div", { className: "warn small" }, count(warnings, "warning")) : null));
 }
 
 function largestJumps(view) {
-  const { series, line } = view;
-  const jumps = jumpsOf(view).slice(0, 5);
-  const rows = jumps.map(({ point, delta, reasons }) => {
-    const commit = series.commits[point];
-    const warnings = series.warnings[point]?.length;
-    return element("tr", { className: "choice", onclick: () => goAndShow({ ...linkTo(view), build: commit.label }, "build") },
-      element("td", { className: "when" },
-        element("button", { id: `jump-${point}`, className: "link", ariaPressed: point === view.point }, commit.label),
-        note(dateOf(commit)),
-        warnings ? element("div", { className: "warn small" }, count(warnings, "warning")) : null),
-      element("td", { className: "number" },
-        element("strong", { className: toneOf(delta), title: exactFigure(delta, line.unit) }, amount(delta, line.unit)),
-        note(presence(view, point))),
-      element("td", {},
-        commit.title ? note(commit.title) : null,
-        reasons.length ? reasonList(briefly(reasons, view), delta, line.unit) : null));
-  });
-  const none = view.from === view.to ? "There is only one build to show." : `The ${line.words} has not changed.`;
-  return Object.assign(card(`Largest jumps in ${line.words}`,
-    rows.length ? element("table", { className: "jumps" }, rows) : element("p", { className: "muted" }, none),
-    legend(jumps.flatMap((jump) => jump.reasons.slice(0, 2).map(({ mark }) => ({ mark }))))), { id: "jumps" });
+  const { lasting, undone } = jumpsOf(view);
+  const listed = lasting.slice(0, trend.jumps);
+  const passing = undone.filter(({ delta }) => Math.abs(delta) > Math.abs(listed[0]?.delta ?? 0) / 2).slice(0, 2);
+  const rows = [...listed, ...passing].map((jump) => jumpRow(view, jump));
+  const net = netChange(view.line, view.from, view.to);
+  const none = net && net.first < net.last ? `The ${view.line.words} has not changed.` : "There are no two builds to compare.";
+  return Object.assign(card(`Largest jumps in ${view.line.words}`,
+    rows.length ? element("table", { className: "jumps" }, rows) : element("p", { className: "muted" }, none)), { id: "jumps" });
 }
 
-function buildFigure(view) {
+function buildFigure(view, before) {
   const { series, line, point } = view;
-  const [value, step, state] = [line.values[point], line.steps[point], presence(view, point)];
-  const before = point ? series.commits[point - 1].label : null;
-  const isCompared = before && value !== null && line.values[point - 1] !== null;
-  const moved = step
-    ? [", ", element("strong", { className: toneOf(step.delta) }, amount(step.delta, line.unit)), ` since ${before}`]
-    : [isCompared ? `, the same as in ${before}` : before ? "" : ", in the first build"];
-  const size = value === null ? (state ? "the binary is gone" : "not recorded") : figure(value, line.unit);
-  return element("p", {}, `${capital(line.words)}: ${size}`, ...moved, state === "new" ? " (a new binary)" : "");
+  const [value, state] = [line.values[point], presence(view, point)];
+  const size = value === null ? (isAbsent(view.track, point) ? `the binary is ${state || "absent"}` : "not recorded") : figure(value, line.unit);
+  const words = `${capital(line.words)}: ${size}`;
+  if (before === undefined) return element("p", {}, words, value === null ? "" : `, in the first build${point ? " that has it" : ""}`);
+  const [{ delta }, since] = [stepBetween(line, before, point), nameOf(series.builds[before])];
+  const moved = delta
+    ? [", ", element("strong", { className: toneOf(delta), title: exactFigure(delta, line.unit) }, amount(delta, line.unit)), ` since ${since}`]
+    : [value === null ? "" : `, the same as in ${since}`];
+  return element("p", {}, words, ...moved, state === "new" ? " (a new binary)" : "");
 }
 
-function buildCauses({ series, line, metric, point }) {
-  const step = line.steps[point];
-  if (!step || metric.startsWith("measurements.")) return [];
-  if (!step.reasons) return [note("The store does not tell the causes of this change.")];
-  const shallow = "This build was not compared in full. For names, export it and the one before with "
-    + "sizeguard history export --format snapshot --commit, and run sizeguard diff.";
-  return [
-    reasonList(step.reasons, step.delta, line.unit, partsOf),
-    point in series.warnings ? legend(step.reasons) : element("p", { className: "muted small" }, shallow),
-  ];
+// The nearest point before or after this one that has the figure.
+function neighbour(view, by) {
+  const points = knownPoints(view);
+  return by < 0 ? points.findLast((at) => at < view.point) : points.find((at) => at > view.point);
 }
 
 function chosenBuild(view) {
   const { series, line, point } = view;
-  const commit = series.commits[point];
-  const labels = series.commits.map((item) => item.label).reverse();
+  const build = series.builds[point];
+  const before = knownPoints(view).includes(point) ? neighbour(view, -1) : undefined;
   const stepper = (id, text, ariaLabel, by) =>
-    element("button", { id, ariaLabel, ariaDisabled: !series.commits[point + by], onclick: () => selectPoint(point + by) }, text);
+    element("button", { id, ariaLabel, ariaDisabled: neighbour(view, by) === undefined, onclick: () => selectPoint(neighbour(view, by)) }, text);
   const raises = (line.raises ?? []).filter((raise) => raise.point === point);
+  const undoer = series.builds[line.undone?.[point]];
   return element("section", { className: "card", id: "build" },
     element("div", { className: "heading" },
-      element("h2", {}, "Build ", commit.url ? element("a", { href: commit.url }, commit.label) : commit.label),
-      stepper("earlier", "‹", "Earlier build", -1),
-      selector("point", "Build", labels.map((label) => [label, label]), commit.label,
-        (label) => selectPoint(series.commits.findIndex((item) => item.label === label))),
-      stepper("later", "›", "Later build", 1)),
-    note([dateOf(commit), commit.title].filter(Boolean).join(" · ")),
-    buildFigure(view),
-    buildCauses(view),
+      element("h2", {}, "Build ", build.url ? element("a", { href: build.url }, nameOf(build)) : nameOf(build)),
+      element("span", { className: "steppers" },
+        stepper("earlier", "‹", "Earlier build", -1),
+        selector("point", "Build", menuOf(series), build.id, (id) => selectPoint(series.builds.findIndex((item) => item.id === id))),
+        stepper("later", "›", "Later build", 1))),
+    note([build.tag && build.label, dateOf(build), build.title].filter(Boolean).join(" · ")),
+    buildFigure(view, before),
+    undoer ? element("p", { className: "muted small" }, `This was undone in ${nameOf(undoer)}.`) : null,
+    before === undefined ? null : causesBetween(view, before, point),
     raises.map((raise) => element("p", { className: "small words" },
-      `Limit raised, ${raiseText(raise, line.unit)}: ${raise.reason ?? "no reason recorded"}`)),
-    (series.warnings[point] ?? []).map((text) => element("p", { className: "warn small words warning" }, capital(text))));
+      `Limit raised, ${raiseText(raise, line.unit)}: ${raise.reason ?? "no reason recorded"}`)));
 }

@@ -5,36 +5,49 @@ function sentence(view) {
   const net = netChange(line, view.from, view.to);
   const subject = ["The ", line.words, " of ", element("strong", {}, subjectOf(view))];
   if (!net) return [...subject, " is not recorded in these builds."];
-  if (view.track.lines.file_size.values[view.to] === null) {
-    const [had, lacks] = [net.last, net.last + 1].map((point) => series.commits[point].label);
-    return [subject.at(-1), ` is gone since ${lacks}. Its ${line.words} was ${figure(net.value, line.unit)} in ${had}.`];
-  }
-  const [first, last] = [net.first, net.last].map((point) => series.commits[point].label);
+  const [first, last, next] = [net.first, net.last, net.last + 1].map((point) => series.builds[point] && nameOf(series.builds[point]));
   const value = figure(net.value, line.unit);
+  if (isAbsent(view.track, view.to)) return [subject.at(-1), ` is gone since ${next}. Its ${line.words} was ${value} in ${last}.`];
   const limit = line.limits?.[net.last] ?? Infinity;
-  const excess = net.value > limit && element("strong", { className: "bad" }, `${figure(net.value - limit, line.unit)} over its limit`);
-  const over = excess ? [", and is ", excess] : [];
-  if (net.first === net.last) return [...subject, ` is ${value} in ${last}, the only build`, ...over, "."];
-  if (!net.delta) return [...subject, ` is ${value} in ${last}, the same as in ${first}`, ...over, "."];
+  const excess = net.value > limit ? [" It is ", element("strong", { className: "bad" }, `${figure(net.value - limit, line.unit)} over its limit`), "."] : [];
+  if (net.first === net.last) return [...subject, ` is ${value} in ${last}, the only build.`, ...excess];
+  if (!net.delta) return [...subject, ` is ${value} in ${last}, the same as in ${first}.`, ...excess];
   const size = figure(Math.abs(net.delta), line.unit) + (net.old ? ` (${share(Math.abs(net.delta), net.old)})` : "");
   const moved = element("strong", { className: toneOf(net.delta) }, `${net.delta > 0 ? "grew" : "shrank"} by ${size}`);
-  const jump = leadingJump(view);
-  const isOneStep = net.last - net.first === 1;
-  return [
-    ...subject, " ", moved, ` from ${first} to ${last}`,
-    ...(isOneStep ? why(jump) : []), ".",
-    ...(excess ? [" It is ", excess, "."] : []),
-    ...(jump && !isOneStep ? largestStep(view, net, jump) : []),
-  ];
+  return [...subject, " ", moved, ` from ${first} to ${last}`, ...withNames(toldCause(view, net).why), ".", ...excess];
 }
 
-const why = (jump) => (jump?.why ?? []).map((text, at) => (at % 2 ? element("code", {}, text) : text));
+// A range that was compared in full has the words of a diff.
+function toldCause(view, { first, last, delta }) {
+  if (view.metric.startsWith("measurements.")) return { path: [] };
+  const { reasons, why, isStored } = explain({ ...view, by: null }, first, last);
+  const path = leadingPath(reasons, delta).filter(({ plain, installed }) => !(plain && installed !== undefined));
+  const [file, owner] = [path.findLast((reason) => reason.file), path.find((reason) => !reason.file)];
+  const leader = owner ?? file;
+  if (!isStored || !leader) return { path, why };
+  const isInstalled = owner && view.line.words === "download size";
+  const size = ` (${amount(leader.delta, view.line.unit)}${isInstalled ? " installed" : ""})`;
+  const called = leader.plain ? [`, led by ${leader.name}${size}`] : [`, led by ${leader.mark ?? ""}`, leader.file ? fileName(leader.name) : leader.name, size];
+  return { path, why: owner && file ? [...called.slice(0, -1), `${called.at(-1)} in `, fileName(file.name)] : called };
+}
 
-function largestStep(view, net, jump) {
-  const opening = Math.abs(jump.delta) < Math.abs(net.delta) / 5
-    ? `It came in small steps over ${count(net.last - net.first + 1, "build")}; the largest`
+// What the sentence leaves out: the scope within its owner, and whether it was a jump or a creep.
+function sequel(view) {
+  const net = netChange(view.line, view.from, view.to);
+  if (!net?.delta || isAbsent(view.track, view.to)) return [];
+  const { path, why } = toldCause(view, net);
+  const [owner, ...scopes] = path.filter(({ file }) => !file);
+  const told = owner && why?.includes(owner.name) && [owner, ...scopes].findLast((reason) => reason !== owner || reason.about?.length > 1);
+  const size = told && `${told.mark ?? ""}${amount(told.delta, view.line.unit)}`;
+  const within = told ? [told === owner ? "The owner is " : `Of that, ${size} is `, reasonName(told), ...withNames(told.about), ". "] : [];
+  const jump = leadingJump(view);
+  const builds = knownPoints(view).filter((point) => point >= net.first && point <= net.last).length;
+  if (!jump || builds < 3) return within;
+  const build = view.series.builds[jump.end];
+  const opening = Math.abs(jump.delta) < Math.abs(net.delta) / 2 && builds > 10
+    ? `Most of it came in small steps over ${count(builds, "build")}. The largest`
     : `The largest step ${jump.delta > 0 ? "up" : "down"}`;
-  return [` ${opening} was ${view.series.commits[jump.point].label} (${amount(jump.delta, view.line.unit)})`, ...why(jump), "."];
+  return [...within, `${opening} was ${nameOf(build)} (${amount(jump.delta, view.line.unit)})${build.title ? `, “${build.title}”` : ""}.`];
 }
 
 function sparkline({ values, words }) {
@@ -74,13 +87,13 @@ function meter({ used }) {
 }
 
 function platforms(view) {
-  const kinds = new Set(data.series.map((series) => series.tracks[0].lines.file_size.words));
+  const kinds = new Set(trend.series.map((series) => series.tracks[0].lines.file_size.words));
   const isPacked = kinds.has("download size");
-  const rows = data.series.map((series, number) => {
+  const rows = trend.series.map((series, number) => {
     const { file_size: size, installed_size: installed } = series.tracks[0].lines;
     const nearest = standings.find((item) => item.series === series);
     const button = element("button", { id: `platform-${number}`, className: "link", ariaPressed: series === view.series }, series.name);
-    return element("tr", { className: "choice", onclick: () => go({ platform: series.name, metric: "file_size" }) },
+    return element("tr", { className: "choice", onclick: () => goAndShow({ platform: series.name, metric: "file_size" }, "causes") },
       element("td", {}, button, series.absence ? element("div", { className: "warn small" }, series.absence) : null),
       element("td", {}, sparkline(size)),
       element("td", { className: "number" }, shortSize(size.values.at(-1))),
@@ -107,7 +120,7 @@ function nearestLimits() {
   const rows = standings.slice(0, 5).map((item, number) =>
     element("tr", {},
       element("td", {},
-        element("button", { id: `limit-${number}`, className: "link", onclick: () => goAndShow(item.link, "jumps") }, subjectOf(item)),
+        element("button", { id: `limit-${number}`, className: "link", onclick: () => goAndShow(item.link, "causes") }, subjectOf(item)),
         note(`${item.line.words} ${figure(item.value, item.line.unit)} of ${figure(item.limit, item.line.unit)}`),
         note(item.series.absence)),
       element("td", { className: "number" }, meter(item))));
@@ -131,11 +144,13 @@ function raisedLimits() {
   }
   const latestFirst = [...raises.values()].sort((a, b) => a.raise.date.localeCompare(b.raise.date)).reverse();
   const rows = latestFirst.map(({ series, line, link, raise, subjects }, number) => {
-    const build = series.commits[raise.point].label;
+    const build = series.builds[raise.point];
     const others = subjects.size > 1 ? ` and ${count(subjects.size - 1, "other")}` : "";
     return element("tr", {},
       element("td", { className: "when" },
-        element("button", { id: `raise-${number}`, className: "link", onclick: () => goAndShow({ ...link, build }, "build") }, build),
+        build
+          ? element("button", { id: `raise-${number}`, className: "link", onclick: () => goAndShow({ ...link, build: build.id }, "build") }, nameOf(build))
+          : note("before the first build"),
         note(raise.date)),
       element("td", {},
         element("div", { className: raise.reason ? "words" : "warn" }, raise.reason ?? "No reason recorded"),

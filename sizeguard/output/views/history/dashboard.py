@@ -1,78 +1,74 @@
-"""What the dashboard shows: each series with its figures, their steps and the raised limits."""
+"""What the dashboard shows: each series with its figures, their causes and the raised limits."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, zip_longest
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from sizeguard.analysis.causes.choosing import MOST, largest, outline
 from sizeguard.analysis.causes.tree import CauseTree
 from sizeguard.analysis.compare.diff import warnings_about
-from sizeguard.analysis.compare.result import Cause
-from sizeguard.analysis.pairing.names import without_version
-from sizeguard.errors import SizeguardError
-from sizeguard.history.causes import MOST_SHOWN, compared_cause, recorded_cause
+from sizeguard.errors import InputError
+from sizeguard.history.causes import JUMPS, Range, compared_cause, worth_comparing
+from sizeguard.history.main_line import MainLine
+from sizeguard.history.owners import Owners, owners_of
 from sizeguard.history.record import Record
-from sizeguard.history.series import Point, Series, Track, absence, series_of, tracks_of
+from sizeguard.history.series import (
+    Series,
+    Track,
+    absence,
+    is_followed,
+    series_of,
+    tracks_of,
+    undone,
+)
 from sizeguard.history.store import Store
-from sizeguard.output.document import names_apart
-from sizeguard.output.views.common.changes import remark, row_name
-from sizeguard.output.views.common.marks import LEGEND, mark
-from sizeguard.output.views.common.sentence import why
-from sizeguard.output.views.history.listing import metric_words
+from sizeguard.output.document import plain_text
+from sizeguard.output.views.common.marks import LEGEND
+from sizeguard.output.views.history.listing import metric_words, other_lines
+from sizeguard.output.views.history.owner_lines import OwnerLine, Runs, owner_lines, runs
+from sizeguard.output.views.history.reasons import SHOWN, Explanation, explanation
 from sizeguard.snapshot.metrics import Family, Figure, parse_metric
 from sizeguard.snapshot.model import Artifact, Problem
+from sizeguard.symbols.buckets import DEFAULT_BUCKETS
 
-_BINARIES, _JUMPS, _RECENT = 12, 5, 5
-_COMPARED = 20  # steps of one series; each takes as long as a diff
-_ALWAYS_OFFERED = ("file_size", "installed_size", "text_size", "exports", "gpu_size")
+_LARGEST, _MOVED, _FEWEST = 12, 4, 3  # binaries of an artifact
+# The changes of value that a page holds for the figures of binaries, and again for owners.
+_RUNS = 300_000
+_SAMPLES = 12  # builds whose owners are worked out here, if an earlier release recorded them
 
 
-class Commit(Struct, frozen=True, omit_defaults=True):
+class Build(Struct, frozen=True, omit_defaults=True):
+    id: str  # in a link
     label: str
     date: str
     estimated: bool = False
+    tag: str | None = None
     title: str | None = None
     url: str | None = None
 
 
-class Reason(Struct, frozen=True, omit_defaults=True):
-    """A cause in words. The page adds a row for what a list leaves, so that it adds up."""
-
-    name: str
-    delta: int
-    remark: str = ""
-    mark: str = ""
-    plain: bool = False  # our own words, and no name from the build
-    installed: int | None = None  # set where `delta` is of download bytes and the parts are not
-    parts: "list[Reason]" = []
-
-
-class Step(Struct, frozen=True, omit_defaults=True):
-    delta: float
-    reasons: list[Reason] = []
-    why: list[str] = []  # every second one is a name from the build
-
-
 class Raised(Struct, frozen=True):
-    point: int  # the first that recorded it
+    point: int | None  # the first that recorded it; null if it came before them all
     date: str
     old: float
     new: float
     reason: str | None  # null if the limit went up without a record of it
 
 
-class Line(Struct, frozen=True, omit_defaults=True):
+class Line(Struct, omit_defaults=True):
     """One metric of a track."""
 
     words: str
     unit: str
-    values: list[Figure]
-    steps: dict[int, Step] | None = None  # by point; null for a line that is only drawn
-    limits: list[Figure] | None = None
+    values: Runs[Figure]
+    offered: bool = False  # else it is only drawn
+    undone: dict[int, int] = {}
+    limits: Runs[Figure] | None = None
     raises: list[Raised] = []
+    owners: OwnerLine | None = None
+    compared: dict[str, Explanation] = {}  # by range of points, as "0-5"
 
 
 class TrackPage(Struct, frozen=True):
@@ -85,165 +81,167 @@ class SeriesPage(Struct, frozen=True):
     name: str
     lone: bool  # the artifact is its only binary
     absence: str
-    commits: list[Commit]
+    builds: list[int]  # for each point, its place among those of the dashboard
     tracks: list[TrackPage]
-    warnings: dict[int, list[str]] = {}  # has each point that was compared in full
+    warnings: dict[str, list[str]] = {}  # has each range that was compared in full
 
 
 class Dashboard(Struct, frozen=True):
-    commit_count: int
+    builds: list[Build]
     series: list[SeriesPage]
     problems: list[str]
+    other_lines: str
+    jumps: int = JUMPS
+    shown: int = SHOWN
     legend: str = LEGEND
 
 
-def dashboard_view(
-    records: Sequence[Record], store: Store, problems: Sequence[Problem]
-) -> Dashboard:
-    """Details are read only for the records on either side of a large or recent step."""
+class _Plan(NamedTuple):
+    series: Series
+    page: SeriesPage
+    tracks: list[Track]
+    ranges: list[Range]
+
+
+def dashboard_view(line: MainLine, store: Store, problems: Sequence[Problem]) -> Dashboard:
+    """Details are read only for the ends of the ranges that are compared in full."""
+    places: dict[Build, int] = {}
+    found = series_of(line.records)
+    budget = _RUNS // len(found)
+    plans = [_plan(series, line.records, places, budget) for series in found]
+    store.prefetch_owners(point.place for series in found for point in series.points)
+    store.prefetch(plan.series.points[n].place for plan in plans for n in _opened(plan))
     messages = [problem.message for problem in problems]
-    pages = [(series, _page(series, records)) for series in series_of(records)]
-    wanted = [(series, page, point) for series, page in pages for point in _worth_comparing(page)]
-    sides = [series.points[n] for series, _, point in wanted for n in (point - 1, point)]
-    store.prefetch((point.record, _place(point)) for point in sides)
-    for series, page, point in wanted:
-        try:
-            old, new = (_in_full(series.points[n], store) for n in (point - 1, point))
-            _explain(page, point, CauseTree(old, new, details=0))
-        except SizeguardError as error:
-            messages.append(error.message)
+    messages += [error.message for plan in plans for error in _explain(plan, store, budget)]
     return Dashboard(
-        commit_count=len({record.commit for record in records}),
-        series=[page for _, page in pages],
+        builds=list(places),
+        series=[plan.page for plan in plans],
         problems=list(dict.fromkeys(messages)),
+        other_lines=plain_text(other_lines(line)),
     )
 
 
-def _page(series: Series, records: Sequence[Record]) -> SeriesPage:
-    commits = [_commit(record) for record, _ in series.points]
-    artifacts = [artifact for _, artifact in series.points]
-    tracks = [
-        _track(track, artifacts, commits)
-        for rank, track in enumerate(tracks_of(series))
-        if rank <= _BINARIES or track.limits
-    ]
-    lone = artifacts[-1].kind == "binary" and len(tracks) == 2
-    return SeriesPage(series.name, lone, absence(series, records), commits, tracks)
+def _plan(
+    series: Series, records: Sequence[Record], places: dict[Build, int], budget: int
+) -> _Plan:
+    builds, latest = [_build(record) for record, _ in series.points], series.points[-1].artifact
+    tracks: list[Track] = []
+    pages = []
+    for track in _worth_offering(tracks_of(series)):
+        if budget > 0 or len(tracks) <= _FEWEST or track.limits:
+            tracks.append(track)
+            pages.append(_track(track, latest, builds))
+            budget -= sum(len(line.values) // 2 for line in pages[-1].lines.values())
+    numbers = [places.setdefault(build, len(places)) for build in builds]
+    lone = latest.kind == "binary" and len(tracks) == 2
+    page = SeriesPage(series.name, lone, absence(series, records), numbers, pages)
+    followed = [(track, _offered(shown)) for track, shown in zip(tracks, pages, strict=True)]
+    return _Plan(series, page, tracks, worth_comparing(series, followed))
 
 
-def _commit(record: Record) -> Commit:
+def _worth_offering(tracks: Sequence[Track]) -> list[Track]:
+    """The artifact, its largest binaries, those that moved most, and any with a limit."""
+
+    def moved(track: Track) -> float:
+        sizes = track.known("file_size").values()
+        return max(sizes) - min(sizes)
+
+    smaller = tracks[_LARGEST + 1 :]
+    moving = {track.name for track in sorted(smaller, key=moved)[-_MOVED:] if moved(track)}
+    return [*tracks[: _LARGEST + 1], *(t for t in smaller if t.limits or t.name in moving)]
+
+
+def _build(record: Record) -> Build:
     # A record may be anybody's, and another scheme could run a script.
     url = record.url if (record.url or "").startswith("https://") else None
+    whole = record.commit if record.backfilled else record.commit[:12]
     date = record.date.date().isoformat()
-    return Commit(record.label, date, record.date_estimated, record.title, url)
+    return Build(whole, record.label, date, record.date_estimated, record.tag, record.title, url)
 
 
-def _track(track: Track, artifacts: Sequence[Artifact], commits: Sequence[Commit]) -> TrackPage:
+def _track(track: Track, latest: Artifact, builds: Sequence[Build]) -> TrackPage:
     lines = {}
-    for metric, values in track.figures.items():
-        is_offered = _is_offered(track, metric)
-        if is_offered or (parse_metric(metric).family is Family.CLASS and any(values)):
-            lines[metric] = Line(
-                words=metric_words(metric, artifacts[-1], track),
-                unit=track.units[metric],
-                values=values,
-                steps=_steps(track, metric, artifacts) if is_offered else None,
-                limits=track.limits.get(metric),
-                raises=list(_raises(track, metric, commits)),
+    for name, values in track.figures.items():
+        metric, limits = parse_metric(name), track.limits.get(name)
+        is_always = name == "file_size" or metric.is_measurement or limits is not None
+        is_offered = is_always or (is_followed(metric) and any(values))
+        if is_offered or (metric.family is Family.CLASS and any(values)):
+            lines[name] = Line(
+                words=metric_words(name, latest, track),
+                unit=track.units[name],
+                values=runs(values),
+                offered=is_offered,
+                undone=undone(track.steps(name)) if is_offered else {},
+                limits=limits and runs(limits),
+                raises=list(_raises(track, name, builds)),
             )
     changes = pairwise(track.toolchains.items())
     toolchains = {point: new or "not recorded" for (_, old), (point, new) in changes if old != new}
     return TrackPage(track.name, lines, toolchains)
 
 
-def _is_offered(track: Track, name: str) -> bool:
-    metric = parse_metric(name)
-    if name == "file_size" or name in track.limits or metric.is_measurement:
-        return True
-    is_bucket = metric.counts_all_names and metric.subject != "other"
-    return (is_bucket or name in _ALWAYS_OFFERED) and any(track.figures[name])
+def _offered(track: TrackPage) -> list[str]:
+    return [metric for metric, line in track.lines.items() if line.offered]
 
 
-def _steps(track: Track, metric: str, builds: Sequence[Artifact]) -> dict[int, Step]:
-    parsed, steps = parse_metric(metric), {}
-    for point, delta in track.steps(metric).items():
-        cause = recorded_cause(builds[point - 1], builds[point], track.name, parsed, int(delta))
-        steps[point] = _step(delta, cause)
-    return steps
-
-
-def _step(delta: float, cause: Cause | None, tree: CauseTree | None = None) -> Step:
-    if cause is None or not cause.details:
-        return Step(delta)
-    reasons = [_reason(part) for part in largest(cause.details, most=MOST_SHOWN)]
-    if cause.divided == cause.installed:
-        parts = [replace(reason, parts=[]) for reason in reasons]
-        packed = "all files, as packed" if cause.kind == "artifact" else "the binary, as packed"
-        reasons = [
-            Reason(packed, cause.delta, plain=True, installed=cause.divided.delta, parts=parts)
-        ]
-    return Step(delta, reasons, names_apart(why(tree.summary(cause) if tree else outline(cause))))
-
-
-def _reason(cause: Cause) -> Reason:
-    words = row_name(cause.name)
-    name = without_version(cause.name) if cause.kind == "binary" else cause.name
-    inside = largest(cause.details, most=MOST) if cause.kind in ("binary", "files") else []
-    return Reason(
-        name=words if isinstance(words, str) else name,
-        delta=cause.delta,
-        remark=", ".join(filter(None, (remark(cause), cause.note))),
-        mark=mark(cause),
-        plain=isinstance(words, str) or cause.kind == "build",
-        installed=cause.installed.delta if cause.installed and inside else None,
-        parts=list(map(_reason, inside)),
-    )
-
-
-def _raises(track: Track, metric: str, commits: Sequence[Commit]) -> Iterator[Raised]:
+def _raises(track: Track, metric: str, builds: Sequence[Build]) -> Iterator[Raised]:
     recorded = track.raises.get(metric, {})
     for item, point in recorded.items():
-        yield Raised(point, item.date.isoformat(), item.old, item.new, item.reason)
+        date = item.date.isoformat()
+        is_earlier = not point and date < builds[0].date
+        yield Raised(None if is_earlier else point, date, item.old, item.new, item.reason)
     for point, (old, new) in enumerate(pairwise(track.limits.get(metric, ())), 1):
         if old is None or new is None or new <= old:
             continue
         if not any(item.new == new or first == point for item, first in recorded.items()):
-            yield Raised(point, commits[point].date, old, new, None)
+            yield Raised(point, builds[point].date, old, new, None)
 
 
-def _worth_comparing(page: SeriesPage) -> list[int]:
-    """All of a short history. Of a long one, the latest steps and each figure's largest."""
-    points = range(len(page.commits) - 1, 0, -1)
-    if len(points) <= _COMPARED:
-        return sorted(points)
-    whole, *binaries = (_largest_steps(track) for track in page.tracks)
-    by_rank = (point for rank in zip_longest(*binaries) for point in rank if point)
-    return sorted(list(dict.fromkeys([*points[:_RECENT], *whole, *by_rank]))[:_COMPARED])
+def _opened(plan: _Plan) -> list[int]:
+    """The points whose details may be read."""
+    count = len(plan.series.points)
+    samples = range(0, count, -(-count // _SAMPLES))
+    return sorted({*samples, *(point for pair in plan.ranges for point in pair)})
 
 
-def _largest_steps(track: TrackPage) -> list[int]:
-    """The largest of each figure, then the second largest, and so on."""
-    ranked = []
-    for metric, line in track.lines.items():
-        if line.steps and not parse_metric(metric).is_measurement:
-            sizes = Counter({point: abs(step.delta) for point, step in line.steps.items()})
-            ranked.append([point for point, _ in sizes.most_common(_JUMPS)])
-    return [point for rank in zip_longest(*ranked) for point in rank if point]
+def _explain(plan: _Plan, store: Store, budget: int) -> Iterator[InputError]:
+    """Give the lines their causes and owners. Yield what could not be read."""
+    points = plan.series.points
+    stored = list(store.owners([point.place for point in points]))
+    yield from (found for found in stored if isinstance(found, InputError))
+    owners = [found if isinstance(found, Owners) else None for found in stored]
+    limited = {metric for track in plan.tracks for metric in track.limits}
+
+    @lru_cache(4)
+    def in_full(point: int) -> Artifact:
+        record, place = points[point].place
+        (artifact,) = store.details(record, [place]).artifacts
+        owners[point] = owners[point] or owners_of(artifact, DEFAULT_BUCKETS, limited)
+        return artifact
+
+    for start, end in plan.ranges:
+        try:
+            _compare(plan, start, end, CauseTree(in_full(start), in_full(end), details=SHOWN))
+        except InputError as error:
+            yield error
+    for point in (point for point in _opened(plan) if not owners[point]):
+        try:
+            in_full(point)
+        except InputError as error:
+            yield error
+    lines = {(t.name, m): t.lines[m] for t in plan.page.tracks for m in _offered(t)}
+    for subject, root in owner_lines(owners, lines, budget).items():
+        lines[subject].owners = root
 
 
-def _explain(page: SeriesPage, point: int, tree: CauseTree) -> None:
-    compression = tree.compression.note if tree.compression else None
-    page.warnings[point] = [*warnings_about([tree]), *filter(None, [compression])]
-    for track in page.tracks:
-        for metric, line in track.lines.items():
-            if line.steps and point in line.steps:
-                cause = compared_cause(tree, track.name, parse_metric(metric))
-                line.steps[point] = _step(line.steps[point].delta, cause, tree)
-
-
-def _place(point: Point) -> int:
-    return point.record.artifacts.index(point.artifact)
-
-
-def _in_full(point: Point, store: Store) -> Artifact:
-    return store.details(point.record, [_place(point)]).artifacts[0]
+def _compare(plan: _Plan, start: int, end: int, tree: CauseTree) -> None:
+    key, compression = f"{start}-{end}", tree.compression.note if tree.compression else None
+    plan.page.warnings[key] = [*warnings_about([tree]), *filter(None, [compression])]
+    for track, page in zip(plan.tracks, plan.page.tracks, strict=True):
+        for metric in _offered(page):
+            old, new = (track.figures[metric][point] or 0 for point in (start, end))
+            # Padding can take up a change of the file's size, which then still has causes.
+            if old == new and (metric != "file_size" or not old):
+                continue
+            if cause := compared_cause(tree, track.name, parse_metric(metric)):
+                page.lines[metric].compared[key] = explanation(cause, tree)

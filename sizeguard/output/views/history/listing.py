@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from sizeguard.analysis.compare.result import change
 from sizeguard.history.export import values_of
+from sizeguard.history.main_line import MainLine
 from sizeguard.history.record import Record
-from sizeguard.history.series import Series, Track, absence, series_of, tracks_of
+from sizeguard.history.series import Series, Track, absence, lasting, series_of, tracks_of
 from sizeguard.output.document import (
     Block,
     Heading,
@@ -35,7 +36,8 @@ _METRIC_WORDS = {
 }
 
 
-def history_view(records: Sequence[Record], metric: str, top: int) -> list[Block]:
+def history_view(line: MainLine, metric: str, top: int) -> list[Block]:
+    records = line.records
     if not records:
         return [Heading("No history yet.", 1), Line("Start it with: sizeguard history record")]
     commits = list({record.commit: record for record in records}.values())
@@ -51,7 +53,7 @@ def history_view(records: Sequence[Record], metric: str, top: int) -> list[Block
             leaders.append((series, tracks[0]))
     latest = [
         (
-            Name(record.label),
+            Name(f"{record.label} {record.tag}" if record.tag else record.label),
             record.date.date().isoformat() + " (estimated)" * record.date_estimated,
             Name(record.title) if record.title else "",
         )
@@ -64,7 +66,22 @@ def history_view(records: Sequence[Record], metric: str, top: int) -> list[Block
         Table(headers, "llrlrrr", rows) if rows else Line("No record has this metric."),
         *absent,
         Table(("Latest", "Date", ""), "lll", latest),
+        *([Line(other_lines(line))] if line.left_out else []),
     ]
+
+
+def other_lines(line: MainLine) -> Words:
+    """Says which builds are left out, if any are."""
+    if not line.left_out:
+        return ()
+    (name, _), *others = line.left_out.most_common()
+    more = f" and {counted(len(others), 'other')}" if others else ""
+    builds = counted(line.left_out.total(), "build")
+    return (
+        f"Left out: {builds} of ",
+        Name(name),
+        f"{more}, off the main line. --branch follows another.",
+    )
 
 
 def metric_words(metric: str, artifact: Artifact, track: Track) -> str:
@@ -135,10 +152,9 @@ def _opening(leaders: Sequence[tuple[Series, Track]], metric: str, commits: int)
     said += [_amount(abs(net.delta), track.units[metric])]
     said += [f" ({percent(abs(net.delta), abs(net.old))})" if net.old else ""]
     said += [f" over {counted(len(values), 'build')}"]
-    steps, sign = track.steps(metric), 1 if net.delta > 0 else -1
+    steps = [step for step in lasting(track.steps(metric)) if step.delta * net.delta > 0]
     if steps and len(values) > 2:
-        point = max(steps, key=lambda point: steps[point] * sign)
-        said += [", with the largest step in ", Name(series.points[point].record.label)]
+        said += [", with the largest step in ", Name(series.points[steps[0].end].record.label)]
     return tuple(said)
 
 
