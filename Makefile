@@ -61,7 +61,7 @@ bench: $(VENV)/.installed-dev system-packages
 	PYTHONPATH=tests $(BIN)/python -m benchmarks $(TABLES) $(if $(TORCH),--torch $(TORCH))
 
 bench-history: $(VENV)/.installed-dev system-packages wheel
-	$(BIN)/python -m benchmarks.history build/dist/*.whl
+	PYTHONPATH=tests $(BIN)/python -m benchmarks.history build/dist/*.whl
 
 bench-tune: $(VENV)/.installed system-packages
 	$(BIN)/python -m benchmarks.tuning $(PROJECTS)

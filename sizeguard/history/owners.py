@@ -63,8 +63,7 @@ def has_rules(metric: Metric, binary: Binary, buckets: BucketRules) -> bool:
     """A snapshot has the totals of its buckets, but not the rules that they were made with."""
     if metric.family is not Family.BUCKET:
         return True
-    rules = {name: rule for name, rule in buckets.items() if metric.subject in (name, "other")}
-    totals = with_buckets(binary, rules).buckets.get(metric.subject)
+    totals = with_buckets(binary, buckets).buckets.get(metric.subject)
     return totals is not None and totals == binary.buckets.get(metric.subject)
 
 

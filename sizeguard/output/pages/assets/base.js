@@ -3,13 +3,20 @@
 const data = JSON.parse(document.getElementById("data").textContent);
 const main = document.querySelector("main");
 const darkMode = matchMedia("(prefers-color-scheme: dark)");
-const plotOptions = { displayModeBar: false, responsive: true };
 
 // Strings become text nodes, so nothing from a binary is ever parsed as markup.
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   node.append(...children.flat().filter((child) => child !== null && child !== undefined));
   return node;
+}
+
+// What `packed` wrote.
+async function inflated(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at += 1) bytes[at] = text.charCodeAt(at);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
 }
 
 // Plotly reads tags and entities in labels.

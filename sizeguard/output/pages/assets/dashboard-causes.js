@@ -9,6 +9,10 @@ function explain(view, from, to) {
   return { reasons: storedReasons(view, from, to), warnings, isStored: true };
 }
 
+const isPadding = ({ plain, name }) => plain && name === "padding";
+// The row that leads from download bytes to installed ones.
+const isPacking = ({ plain, installed }) => plain && installed !== undefined;
+
 // The largest cause, its largest part and so on, for as long as each is a good share.
 function leadingPath(reasons, total) {
   const [first] = reasons;
@@ -21,9 +25,7 @@ function reasonName({ name, plain, file }, isBrief = false) {
 }
 
 function reasonWords(reason, isBrief = false) {
-  const isPadding = reason.plain && reason.name === "padding";
-  return [reasonName(reason, isBrief), element("span", { className: "muted small" },
-    isPadding ? " (the linker rounds sizes up)" : withNames(reason.about))];
+  return [reasonName(reason, isBrief), element("span", { className: "muted small" }, isBrief ? null : withNames(reason.about), withNames(reason.origin))];
 }
 
 function reasonItem(reason, unit, opened) {

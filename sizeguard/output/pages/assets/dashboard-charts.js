@@ -6,7 +6,8 @@ const symbols = { circle: "●", square: "■", "triangle-up": "▲", diamond: "
 const patterns = ["", "/", ".", "\\", "x", "-", "|"];
 // Plotly takes a drag for zooming, and a finger needs it for scrolling.
 const hasTouch = matchMedia("(any-pointer: coarse)").matches;
-const LETTER = 7.5; // pixels, in a label
+// In pixels. Half of the first label stands in the margin.
+const [LETTER, MARGIN] = [7.5, 60];
 
 // A chart has a title, lines, and the link to the figure that a click on it explains.
 function figureChart(view, track, metric) {
@@ -24,19 +25,27 @@ function figureChart(view, track, metric) {
       ? `The limit of ${figure(limit, line.unit)} is ${figure(Math.abs(limit - values.at(-1)), line.unit)} ${limit > high ? "higher" : "lower"}.` : "",
     unit: line.unit, link: { binary: track.name, metric }, known: knownPoints({ track, line }),
     lines: [{ ...line, name: line.words, limits: limits.some(isNear) && line.limits, color: themeColor("accent") }],
+    level: low === high && !limits.length ? figure(low, line.unit) : null,
     extent: [...values, ...limits.filter(isNear)],
     toolchains: metric === "file_size" ? track.toolchains : {},
   };
 }
 
+// Plotly's own would cut long names.
+function legendOf(lines, words, marks = Object.values(symbols)) {
+  return element("ul", { className: "legend small" }, lines.map((line, n) => element("li", {},
+    element("span", { style: `color: ${palette[n]}`, ariaHidden: true }, `${marks[n]} `), words(line))));
+}
+
 function classChart({ series }, track) {
   const names = Object.keys(track.lines).filter((name) => name.startsWith("classes."));
   const weight = ({ values }) => values.reduce((sum, value) => sum + value, 0);
-  const lines = names.map((name) => ({ values: track.lines[name].values, name: name.slice("classes.".length) })).sort((a, b) => weight(b) - weight(a));
+  const lines = names.map((name) => ({ values: track.lines[name].values, name: className(name) })).sort((a, b) => weight(b) - weight(a));
   const rest = lines.splice(palette.length - 2);
   if (rest.length) lines.push({ name: "the rest", values: lines[0].values.map((value, at) => value === null ? null : rest.reduce((sum, line) => sum + line.values[at], 0)) });
   const title = `Classes${series.lone ? "" : ` of ${fileName(track.name)}`}`;
-  return lines.length ? { title, unit: "bytes", lines, stacked: true, link: { binary: track.name, metric: "file_size", by: "class" } } : null;
+  const legend = legendOf(lines, ({ name }) => name, lines.map(() => symbols.square));
+  return lines.length ? { title, legend, unit: "bytes", lines, stacked: true, link: { binary: track.name, metric: "file_size", by: "class" } } : null;
 }
 
 function ownersChart(view) {
@@ -50,10 +59,8 @@ function ownersChart(view) {
   const lines = drawn.map((line) => ({
     ...line, values: mode === "size" ? line.values : line.values.map((value) => (value === null ? null : value - line.net.old)),
   }));
-  const legend = element("ul", { className: "legend small" }, lines.map((line, n) => element("li", {},
-    element("span", { style: `color: ${palette[n]}`, ariaHidden: true }, `${Object.values(symbols)[n]} `),
-    line.inferred ? "~" : "", reasonName({ ...line, file: !line.binary.name }, true),
-    element("span", { className: "muted" }, isOfOne || !line.binary.name ? "" : ` in ${fileName(line.binary.name)}`, ` ${figure(line.net.value, whole.unit)}`))));
+  const legend = legendOf(lines, (line) => [line.inferred ? "~" : "", reasonName({ ...line, file: !line.binary.name }, true),
+    element("span", { className: "muted" }, isOfOne || !line.binary.name ? "" : ` in ${fileName(line.binary.name)}`, ` ${figure(line.net.value, whole.unit)}`)]);
   return {
     title: `Owners of the ${whole.words}`, unit: whole.unit, lines, legend, isChange: mode === "change", link: linkTo(view), known: knownPoints(view),
     control: switcher("owners", [["change", "Change"], ["size", "Size"]], mode),
@@ -66,7 +73,7 @@ function otherCharts(view) {
   return [...new Set([track, whole, track.name ? track : largest].filter(Boolean))].flatMap((owner) => {
     const isCopy = (name) => series.lone && !owner.name && /^(file|installed)_size$/.test(name) && !owner.lines[name].limits;
     const others = Object.keys(owner.lines).filter((name) => owner.lines[name].offered && !(owner === track && name === metric) && !isCopy(name));
-    return [...others.map((name) => figureChart(view, owner, name)), classChart(view, owner)].filter(Boolean);
+    return [...others.map((name) => figureChart(view, owner, name)).filter(({ extent }) => extent.length), classChart(view, owner)].filter(Boolean);
   });
 }
 
@@ -122,19 +129,17 @@ function tracesOf(chart, points, scale) {
 
 // As many as have room: the ends, then tags, then builds at even distances.
 function ticksOf(builds, width) {
-  const most = Math.max(10, Math.floor(width / 3 / LETTER));
-  const label = (build) => shortened(nameOf(build), most);
-  const room = (Math.max(10, ...builds.map((build) => label(build).length)) + 2) * LETTER;
   const last = builds.length - 1;
-  const apart = Math.max(1, Math.ceil((room * last) / Math.max(1, width - room)));
-  const places = builds.map((_, at) => last - at);
-  const even = Array.from({ length: Math.floor(last / apart) }, (_, n) => Math.round((n * last) / Math.floor(last / apart)));
+  const label = (at) => shortened(nameOf(builds[at]), 2 * MARGIN / LETTER);
+  const room = (at) => (Math.max(label(at).length, builds[at].date.length) + 2) * LETTER;
+  const most = Math.max(1, Math.min(last, Math.floor(width / room(last) / 1.2)));
+  const even = Array.from({ length: most }, (_, n) => Math.round((n * last) / most));
+  const tagged = builds.flatMap((build, at) => (build.tag ? [at] : [])).reverse();
   const ticks = [];
-  for (const at of [last, 0, ...places.filter((place) => builds[place].tag), ...even]) {
-    if (ticks.every((other) => Math.abs(other - at) >= apart)) ticks.push(at);
+  for (const at of [last, 0, ...tagged, ...even]) {
+    if (ticks.every((other) => (Math.abs(other - at) * width) / (last || 1) >= (room(at) + room(other)) / 2)) ticks.push(at);
   }
-  const edge = last ? Math.max(0.1, (last * room) / 2 / Math.max(1, width - room)) : 1;
-  return { ticks, edge, texts: ticks.map((at) => `${plotText(label(builds[at]))}<br>${builds[at].date}`) };
+  return { ticks, texts: ticks.map((at) => `${plotText(label(at))}<br>${builds[at].estimated ? "" : builds[at].date}`), overhang: room(last) / 2 - LETTER };
 }
 
 function pointMarker({ point, from, to }) {
@@ -169,9 +174,10 @@ function draw(node, chart, view) {
   const traces = tracesOf(chart, points, scale);
   // Builds are evenly spaced. The hover's heading comes from the category, which has to be unique.
   const x = builds.map((build, at) => `${plotText(`${shortened(nameOf(build), 30)} · ${dateOf(build)}`)}${build.title ? `<br>${wrapped(build.title, 2)}` : ""}<span id="${at}"></span>`);
-  const { ticks, texts, edge } = ticksOf(builds, node.clientWidth - 90);
+  const { ticks, texts, overhang } = ticksOf(builds, node.clientWidth - 2.5 * MARGIN);
+  const edge = (to - from) / 50 || 1;
   Plotly.newPlot(node, traces.map((trace) => ({ ...trace, x })), {
-    margin: { l: 8, r: 8, t: 8, b: 8 }, paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)",
+    margin: { l: MARGIN, r: overhang, t: 8, b: 8 }, paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)",
     font: { color: themeColor("muted"), family: "system-ui, sans-serif", size: 12 },
     hovermode: "x unified", hoverdistance: chart.known?.length < series.builds.length ? -1 : 100,
     dragmode: hasTouch ? false : "zoom",
@@ -206,7 +212,8 @@ function stepByKey(event) {
 
 function showCharts(view, firstBox, otherBox) {
   const [first, owners] = [figureChart(view, view.track, view.metric), ownersChart(view)];
-  const charts = [first, owners, ...otherCharts(view)].filter(Boolean);
+  const { level = [], moving = [] } = Object.groupBy(otherCharts(view), (chart) => (chart.level ? "level" : "moving"));
+  const charts = [first, owners, ...moving].filter(Boolean);
   const nodes = charts.map((chart, at) => element("div", {
     id: chart === owners ? "owners" : `chart-${at}`, className: "chart", tabIndex: 0, role: "group", onkeydown: stepByKey,
     ariaLabel: `${chart.title}. The arrow keys choose a build.`,
@@ -215,7 +222,8 @@ function showCharts(view, firstBox, otherBox) {
   const cards = charts.map(({ title, control, remark, legend }, at) => element("section", { className: "card" },
     element("div", { className: "heading" }, element("h2", {}, title), control), remark ? note(remark) : null, nodes[at], legend));
   firstBox.replaceChildren(...cards.splice(0, owners ? 2 : 1));
-  otherBox.replaceChildren(...cards);
+  const rows = level.map((chart) => element("tr", {}, element("td", { className: "words" }, chart.title), element("td", { className: "number" }, chart.level)));
+  otherBox.replaceChildren(...cards, rows.length ? card(view.from < view.to ? "The same in all these builds" : "Other figures", element("table", {}, rows)) : "");
   charts.forEach((chart, at) => draw(nodes[at], chart, view));
 }
 

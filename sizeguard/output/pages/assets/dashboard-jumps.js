@@ -5,16 +5,27 @@ function presence({ track }, point) {
   return isAbsent(track, point) ? "gone" : "new";
 }
 
+// A file grows by whole pages. Padding then takes the step, but what filled the last page caused it.
+function filler(view, { start, end, delta }) {
+  const leaderOf = (from) => leadingPath(explain({ ...view, by: null }, from, end).reasons, delta);
+  if (delta < 0 || !leaderOf(start).some(isPadding)) return null;
+  const since = view.line.values.findLastIndex((value, at) => at < start && value !== view.line.values[start]) + 1;
+  const path = leaderOf(since);
+  return path.length && !path.some(isPadding) ? ["A new page, as ", ...pathWords(path), ` filled the last in ${count(end - since, "build")}`] : null;
+}
+
 // The build's own card has the whole list, and room for whole paths.
-function briefly(view, { start, end, delta }) {
-  if (view.metric.startsWith("measurements.")) return null;
-  const { reasons } = explain(view, start, end);
-  const path = leadingPath(reasons, delta).filter(({ installed, plain }) => !(plain && installed !== undefined));
-  const told = path.length ? path : reasons.slice(0, 1);
+function pathWords(path) {
   // A scope repeats the name of its owner.
-  const steps = told.filter((reason, at) => !told[at + 1]?.name.startsWith(`${reason.name}::`) || reason.about?.length > 1);
-  return element("div", { className: "words path" }, steps.flatMap((reason, at) =>
-    [at ? " › " : "", reason.mark ?? "", ...(at < steps.length - 1 && !(reason.about?.length > 1) ? [reasonName(reason, true)] : reasonWords(reason, true))]));
+  const steps = path.filter((reason, at) => !isPacking(reason) && (reason.origin || !path[at + 1]?.name.startsWith(`${reason.name}::`)));
+  return steps.flatMap((reason, at) => [at ? " › " : "", reason.mark ?? "", ...reasonWords(reason, true)]);
+}
+
+function briefly(view, jump) {
+  if (view.metric.startsWith("measurements.")) return null;
+  const { reasons } = explain(view, jump.start, jump.end);
+  const path = leadingPath(reasons, jump.delta);
+  return element("div", { className: "words path" }, filler(view, jump) ?? pathWords(path.length ? path : reasons.slice(0, 1)));
 }
 
 function jumpRow(view, jump) {
@@ -73,6 +84,7 @@ function chosenBuild(view) {
     element("button", { id, ariaLabel, ariaDisabled: neighbour(view, by) === undefined, onclick: () => selectPoint(neighbour(view, by)) }, text);
   const raises = (line.raises ?? []).filter((raise) => raise.point === point);
   const undoer = series.builds[line.undone?.[point]];
+  const filled = before !== undefined && filler(view, stepBetween(line, before, point));
   return element("section", { className: "card", id: "build" },
     element("div", { className: "heading" },
       element("h2", {}, "Build ", build.url ? element("a", { href: build.url }, nameOf(build)) : nameOf(build)),
@@ -83,6 +95,7 @@ function chosenBuild(view) {
     note([build.tag && build.label, dateOf(build), build.title].filter(Boolean).join(" · ")),
     buildFigure(view, before),
     undoer ? element("p", { className: "muted small" }, `This was undone in ${nameOf(undoer)}.`) : null,
+    filled ? element("p", { className: "words path" }, filled, ".") : null,
     before === undefined ? null : causesBetween(view, before, point),
     raises.map((raise) => element("p", { className: "small words" },
       `Limit raised, ${raiseText(raise, line.unit)}: ${raise.reason ?? "no reason recorded"}`)));

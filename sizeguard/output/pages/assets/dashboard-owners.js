@@ -56,7 +56,7 @@ function inBinaries(series, tracks, from, to, isPacked) {
 
 function classReasons({ lines }, from, to) {
   return Object.keys(lines).filter((name) => name.startsWith("classes."))
-    .map((name) => ({ name: name.slice("classes.".length).replace("_", " "), plain: true, delta: stepBetween(lines[name], from, to).delta }));
+    .map((name) => ({ name: className(name), plain: true, delta: stepBetween(lines[name], from, to).delta }));
 }
 
 // An earlier release stored no owners, and then the figures of binaries and classes are all there is.
@@ -100,7 +100,9 @@ function ownerLines({ series, track, metric, from, to }) {
     lines = lines.flatMap((line) => {
       const binaries = line.binary.name || whole.unit !== "bytes" ? [] : tracksNamed(series, line.name);
       const rows = binaries.flatMap((binary) => partsOf(binary.lines.file_size.owners ?? {}, binary));
-      if (rows.length) return rows;
+      // Beside other binaries, one says more by its name if it came, went or has few named owners.
+      const isTelling = line.net.old && line.net.value && 2 * sum(rows.filter(({ plain }) => !plain), "delta") >= sum(rows, "delta");
+      if (rows.length) return isTelling || series.tracks.length === binaries.length + 1 ? rows : [line];
       // An owner of nearly everything says nothing.
       const parts = line.net.value > 0.75 * named || (!line.binary.name && line.parts?.some(({ name }) => tracksNamed(series, name).length)) ? partsOf(line, line.binary) : [];
       return parts.length && 2 * sum(parts, "delta") >= Math.abs(line.net.delta) && !line.inferred ? parts : [line];

@@ -21,7 +21,7 @@ function sentence(view) {
 function toldCause(view, { first, last, delta }) {
   if (view.metric.startsWith("measurements.")) return { path: [] };
   const { reasons, why, isStored } = explain({ ...view, by: null }, first, last);
-  const path = leadingPath(reasons, delta).filter(({ plain, installed }) => !(plain && installed !== undefined));
+  const path = leadingPath(reasons, delta).filter((reason) => !isPacking(reason));
   const [file, owner] = [path.findLast((reason) => reason.file), path.find((reason) => !reason.file)];
   const leader = owner ?? file;
   if (!isStored || !leader) return { path, why };
@@ -37,15 +37,15 @@ function sequel(view) {
   if (!net?.delta || isAbsent(view.track, view.to)) return [];
   const { path, why } = toldCause(view, net);
   const [owner, ...scopes] = path.filter(({ file }) => !file);
-  const told = owner && why?.includes(owner.name) && [owner, ...scopes].findLast((reason) => reason !== owner || reason.about?.length > 1);
-  const size = told && `${told.mark ?? ""}${amount(told.delta, view.line.unit)}`;
-  const within = told ? [told === owner ? "The owner is " : `Of that, ${size} is `, reasonName(told), ...withNames(told.about), ". "] : [];
+  const told = owner && why?.includes(owner.name) && [owner, ...scopes].findLast((reason) => reason !== owner || reason.origin);
+  const subject = told === owner ? "That is " : `Of that, ${told && (told.mark ?? "") + amount(told.delta, view.line.unit)} is `;
+  const within = told ? [subject, reasonName(told), ...withNames(told.origin), ". "] : [];
   const jump = leadingJump(view);
   const builds = knownPoints(view).filter((point) => point >= net.first && point <= net.last).length;
   if (!jump || builds < 3) return within;
   const build = view.series.builds[jump.end];
   const opening = Math.abs(jump.delta) < Math.abs(net.delta) / 2 && builds > 10
-    ? `Most of it came in small steps over ${count(builds, "build")}. The largest`
+    ? `Most of it came in small steps over ${count(builds, "build")}. The largest step`
     : `The largest step ${jump.delta > 0 ? "up" : "down"}`;
   return [...within, `${opening} was ${nameOf(build)} (${amount(jump.delta, view.line.unit)})${build.title ? `, “${build.title}”` : ""}.`];
 }

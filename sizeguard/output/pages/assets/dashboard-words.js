@@ -31,6 +31,10 @@ function fileName(path) {
   return /\/\*?$/.test(path) ? path : path.split("/").pop();
 }
 
+function className(metric) {
+  return metric.slice("classes.".length).replace("_", " ");
+}
+
 function subjectOf({ series, track }) {
   return track.name && !series.lone ? `${fileName(track.name)} in ${series.name}` : series.name;
 }
@@ -44,7 +48,7 @@ function dateOf(build) {
 }
 
 function menuOf({ builds }) {
-  const text = (build) => [nameOf(build), build.date, build.title?.slice(0, 60)].filter(Boolean).join(" · ");
+  const text = (build) => [nameOf(build), dateOf(build), build.title?.slice(0, 60)].filter(Boolean).join(" · ");
   return builds.map((build) => [build.id, text(build)]).reverse();
 }
 

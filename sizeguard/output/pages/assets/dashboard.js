@@ -143,8 +143,7 @@ async function start() {
     missing, lead, more,
     ...trend.problems.map((text) => element("p", { className: "warn words" }, `Left out: ${text}`)),
     upper,
-    element("div", { className: "grid answer" }, causesBox, firstCharts),
-    element("div", { className: "grid answer" }, jumpsBox, buildBox),
+    element("div", { className: "answer" }, element("div", {}, causesBox, jumpsBox), element("div", {}, firstCharts, buildBox)),
     element("div", { className: "grid" }, nearestLimits(), raisedLimits()),
     restOfCharts,
     element("p", { id: "other-lines", className: "muted small" }, trend.other_lines));

@@ -1,12 +1,13 @@
 """The causes of a range of builds in words, chosen from the tree that a diff uses."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sizeguard.analysis.causes.choosing import MOST, largest
 from sizeguard.analysis.causes.tree import CauseTree
 from sizeguard.analysis.compare.result import Cause
 from sizeguard.analysis.pairing.names import without_version
-from sizeguard.output.document import Words, names_apart
+from sizeguard.output.document import names_apart
 from sizeguard.output.views.common.changes import about_spans, detail_remark, origin_spans, row_name
 from sizeguard.output.views.common.marks import mark
 from sizeguard.output.views.common.sentence import why
@@ -20,6 +21,7 @@ class Reason(Struct, frozen=True, omit_defaults=True):
     name: str
     delta: int
     about: list[str] = []  # here and below, every second text is a name from the build
+    origin: list[str] = []
     mark: str = ""
     plain: bool = False  # our own words, and no name from the build
     file: bool = False
@@ -48,25 +50,24 @@ def _reasons(cause: Cause, tree: CauseTree) -> list[Reason]:
     chosen = [*largest(cause.details, way, SHOWN), *largest(cause.details, -way, MOST)]
     is_row = cause.kind in ("part", "data")
     return [
-        _reason(tree.opened(part), _of_detail(part, cause) if is_row else None, tree)
+        _reason(tree.opened(part), cause if is_row else None, tree)
         for part in chosen
         if id(part) in shown and not (is_row and part.name == cause.name)
     ]
 
 
-def _of_detail(part: Cause, row: Cause) -> Words:
-    said = detail_remark(part, row)
-    return (f" ({said})" if said else "", *origin_spans(part))
-
-
-def _reason(cause: Cause, about: Words | None, tree: CauseTree) -> Reason:
+def _reason(cause: Cause, row: Cause | None, tree: CauseTree) -> Reason:
+    """`row` is the owner that it is a scope of."""
     words, parts = row_name(cause.name), _reasons(cause, tree)
     name = without_version(cause.name) if cause.kind == "binary" else cause.name
-    said = names_apart(about_spans(cause, True) if about is None else about)
+    about = about_spans(replace(cause, pulled_in_by=None, required_by=None), True)
+    if row:
+        about = (f" ({said})",) if (said := detail_remark(cause, row)) else ()
     return Reason(
         name=words if isinstance(words, str) else name,
         delta=cause.delta,
-        about=said if any(said) else [],
+        about=names_apart(about) if about else [],
+        origin=names_apart(origin) if (origin := origin_spans(cause)) else [],
         mark=mark(cause),
         plain=isinstance(words, str) or cause.kind == "build",
         file=cause.kind in ("binary", "files", "distribution"),
