@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import median
 
 from msgspec.structs import replace
-from support.browser import launched, opened
+from support.browser import launched, opened  # type: ignore[import-not-found]
 
 from benchmarks.timing import SIZEGUARD, take_turns
 from sizeguard import Binary, Snapshot, measure

@@ -135,7 +135,7 @@ def test_a_damaged_chunk_is_named_and_mended_by_recording_again(tmp_path, conten
 )
 def test_an_index_that_names_no_sound_chunks_is_refused(tmp_path, fields):
     store, record = stored(snapshots.wheel(library()))
-    (file,) = tmp_path.glob("sizes/details/*/*/*")
+    (file,) = tmp_path.glob("sizes/details/*/*/*snapshot*")
     index = json.loads(gzip.decompress(file.read_bytes()))
     index["artifacts"][0]["fields"] = fields
     content = json.dumps(index).encode()
@@ -167,5 +167,5 @@ def test_a_commit_is_exported_as_a_snapshot(tmp_path, sizeguard):
     found = {a.name: a.metrics for a in measure("s.json").artifacts}
     assert found == {"a.zip": new.metrics, "b.zip": other.metrics}
     with pytest.raises(InputError, match="only the index") as raised:
-        measure(next(tmp_path.glob("sizes/details/*/*/*")))
+        measure(next(tmp_path.glob("sizes/details/*/*/*snapshot*")))
     assert "--format snapshot" in raised.value.hint

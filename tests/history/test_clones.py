@@ -12,6 +12,7 @@ from sizeguard.errors import SizeguardError
 from sizeguard.history.baseline import find_baseline
 from sizeguard.history.branch import Branch
 from sizeguard.history.chunks import digest_of
+from sizeguard.history.main_line import main_line
 from sizeguard.history.provenance import Provenance, provenance_of
 from sizeguard.history.record import MARKER, details_path, record_folder
 from sizeguard.history.recording import record_build, record_of
@@ -80,17 +81,16 @@ def test_the_list_and_the_dashboard_take_a_few_fetches(fetches):
     store = open_store(STORE)
     records, problems = store.records()
     assert (len(records), problems, fetches()) == (200, [], 3)
-    view = dashboard_view(records, store, [])
+    view = dashboard_view(main_line(records, None), store, [])
     for page in view.series:
-        # Every step has causes, though only some are compared in full: the latest, and the largest.
-        steps = page.tracks[0].lines["installed_size"].steps
-        assert [sum(r.delta for r in steps[n].reasons) for n in range(1, 50)] == [
-            3 * (2 * n - 1) for n in range(1, 50)
-        ]
-        assert sorted(page.warnings) == [45, 46, 47, 48, 49]
-    assert (len(view.series), view.problems, fetches()) == (4, [], 5)
+        # Every build has owners, though only some are compared in full: the whole history, and
+        # the latest steps, which are also the largest.
+        line = page.tracks[0].lines["installed_size"]
+        assert line.owners.values == line.values
+        assert set(page.warnings) == {"0-49", *(f"{n}-{n + 1}" for n in range(44, 49))}
+    assert (len(view.series), view.problems, fetches()) == (4, [], 6)
     open_store(STORE).records()
-    assert fetches() == 5
+    assert fetches() == 6
 
 
 def test_a_baseline_from_four_jobs_takes_a_few_fetches(fetches, monkeypatch):

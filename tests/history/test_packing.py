@@ -10,7 +10,7 @@ pytestmark = pytest.mark.slow
 
 def test_a_commit_of_the_wireproto_wheel_packs_to_under_25_kib(tmp_path, monkeypatch):
     """The benchmark records a thousand; the first hundred have the least to share."""
-    builds = history.small_changes(measure(ladder.wheel()))
+    builds = history.small_changes(measure(ladder.wheel(), graph=True))
     monkeypatch.chdir(tmp_path)
     history.git("init", "--initial-branch", "main")
     history.record_commits(builds, 100)

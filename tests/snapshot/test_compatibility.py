@@ -213,3 +213,17 @@ def test_rules_on_requirements_open_whole():
         ("heavy", "lib"),
         3,
     )
+
+
+def test_a_store_with_owners_and_a_tag_opens_whole():
+    folder = SAVED.with_name("schema-1-owners") / "store"
+    store = open_store(str(folder))
+    records, problems = store.records()
+    assert ([record.tag for record in records], problems) == ([None, "v2.0"], [])
+    for record, owners in zip(records, store.owners([(r, 0) for r in records]), strict=True):
+        (path,) = folder.glob(f"details/*/{record.details[2:]}/*owners*")
+        assert json.loads(msgspec.json.encode(owners)) == json.loads(
+            gzip.decompress(path.read_bytes())
+        )
+        assert owners.tracks[""]["file_size"].size == record.artifacts[0].metrics.file_size
+        assert store.details(record).artifacts[0].binaries[0].graph

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from support import in_process
 from support.browser import go_back, launched, opened, reload
 from support.builds import build
+from support.dashboards import causes, dashboard_of, press, record_files, spot
 from support.inferred import AFTER, BEFORE, stripped_library
 from support.trend import (
     COMMITS,
@@ -29,12 +30,6 @@ on_both = pytest.mark.parametrize("phone", [False, True], ids=["desktop", "phone
 LINUX, WINDOWS = "manylinux2014_x86_64", "win_amd64"
 
 
-def dashboard_of(store):
-    result = in_process.run("dashboard", "--store", store, "-o", store.parent / "index.html")
-    assert (result.code, result.err) == (0, "")
-    return store.parent / "index.html"
-
-
 @pytest.fixture(scope="module")
 def releases(tmp_path_factory):
     return dashboard_of(record_releases(tmp_path_factory.mktemp("releases")))
@@ -51,32 +46,12 @@ def shown():
     def show(path, phone):
         width = 390 if phone else 1280
         with opened(path, dark=phone, width=width, touch=phone, browser=browser) as page:
+            page.locator("#build").wait_for()
             yield page
             assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
     with launched() as browser:
         yield show
-
-
-def record_files(folder, files):
-    """One commit for each file."""
-    for number, file in enumerate(files):
-        when = ("--commit", COMMITS[number], "--date", f"2024-0{number + 1}-01")
-        result = in_process.run("history", "record", file, "--store", folder / "store", *when)
-        assert result.code == 0, result.err
-    return dashboard_of(folder / "store")
-
-
-def amounts(rows):
-    """The exact figure of each row, by its words."""
-    pairs = rows.evaluate_all(
-        "rows => rows.map(row => [row.children[1].textContent, row.children[0].title])"
-    )
-    return {words: int(re.sub(r"[^\d-]", "", exact)) for words, exact in pairs}
-
-
-def causes(page):
-    return amounts(page.locator("#build > .reasons > li"))
 
 
 def zip_change(platform, old, new, size):
@@ -94,23 +69,6 @@ def download_change(platform, old, new):
     return release(new, platform).stat().st_size - release(old, platform).stat().st_size
 
 
-def spot(page, share):
-    """A place on the first chart, at this share of its width."""
-    area = page.locator("#chart-0 .nsewdrag")
-    area.evaluate("node => node.scrollIntoView({block: 'center'})")
-    box = area.bounding_box()
-    return box["x"] + box["width"] * share, box["y"] + box["height"] / 2
-
-
-def press(page, phone, x, y):
-    if phone:
-        page.touchscreen.tap(x, y)
-    else:
-        page.mouse.move(x, y)
-        page.locator("#chart-0 .hoverlayer .legend").wait_for()
-        page.mouse.click(x, y)
-
-
 @on_both
 def test_it_opens_with_the_answer_and_every_part_is_of_the_same_figure(shown, releases, phone):
     with shown(releases, phone) as page:
@@ -118,19 +76,21 @@ def test_it_opens_with_the_answer_and_every_part_is_of_the_same_figure(shown, re
         step = download_change(LINUX, "3.9.15", "3.10.12")
         packed = zip_change(LINUX, "3.9.15", "3.10.12", "compress_size")
         assert 2 * packed < step
-        assert page.inner_text("#lead").startswith(
+        said = in_process.run("diff", *(release(v, LINUX) for v in ("3.9.15", "3.10.15"))).out
+        assert page.inner_text("#lead") == (
             f"The download size of orjson linux-x86_64 shrank by {short_size(-net)} (5.8%) "
-            f"from 3.9.15 to 3.10.15. The largest step down was 3.10.12 ({short_size(step)}), "
-            "mostly "
+            f"from 3.9.15 to 3.10.15{' '.join(said.split()).split('%)', 1)[1].split('. ')[0]}."
         )
-        assert "orjson.cpython-312-x86_64-linux-gnu.so; installed, " in page.inner_text("#lead")
-        parts = ("#lead", "#platforms", "#jumps .choice", "#chart-0")
+        assert f"The largest step down was 3.10.12 ({short_size(step)})" in page.inner_text("#more")
+        assert sum(causes(page, "#causes").values()) == net
+        parts = ("#lead", "#platforms", "#causes")
         tops = [page.locator(part).first.bounding_box()["y"] for part in parts]
         assert tops[0] < tops[1] < tops[2] < 800
-        assert tops[3] > (tops[2] if phone else tops[1])
-        assert page.locator("h2").all_inner_texts()[:3] == [
+        assert page.locator("h2").all_inner_texts()[:5] == [
+            f"{short_size(net)} in download size",
             "Largest jumps in download size",
             "Download size",
+            "Owners of the installed size",
             "Build 3.10.12",
         ]
         drawn = page.eval_on_selector("#chart-0", "node => node.data[0].text[2]")
@@ -147,14 +107,16 @@ def test_it_opens_with_the_answer_and_every_part_is_of_the_same_figure(shown, re
         installed = zip_change(LINUX, "3.9.15", "3.10.12", "file_size")
         assert causes(page)["orjson/orjson.so"] == packed
         assert sum(causes(page).values()) == step
-        assert sum(amounts(page.locator("#jumps tr").first.locator("li")).values()) == step
-        assert page.inner_text(".parts").startswith(f"installed: {short_size(installed)}, of which")
-        assert sum(amounts(page.locator(".parts li")).values()) == installed
+        assert page.inner_text("#build .parts").startswith(
+            f"installed: {short_size(installed)}, of which"
+        )
+        assert sum(causes(page, depth=1).values()) == installed
         assert "The linker differs: LLD 16.0.6 -> LLD 19.1.3" in page.inner_text("#build")
 
         page.get_by_role("button", name="macos").click()
+        page.locator("#build summary", has_text="orjson.so").click()
         both_slices = zip_change("macosx_10_15_universal2", "3.9.15", "3.10.12", "file_size")
-        assert sum(amounts(page.locator(".parts li")).values()) == both_slices
+        assert sum(causes(page, depth=1).values()) == both_slices
 
 
 @on_both
@@ -163,7 +125,7 @@ def test_jumps_follow_the_choice_which_is_in_the_url_and_needs_no_pointer(shown,
         return page.locator("#jumps strong").evaluate_all("all => all.map(node => node.title)")
 
     def tab_to(name):
-        for _ in range(20):
+        for _ in range(60):
             page.keyboard.press("Tab")
             if page.evaluate("document.activeElement.id") == name:
                 return
@@ -197,6 +159,7 @@ def test_jumps_follow_the_choice_which_is_in_the_url_and_needs_no_pointer(shown,
         expect(page.locator("#build h2")).to_have_text("Build 3.9.15")
         before = page.inner_text("main")
         reload(page)
+        page.locator("#build").wait_for()
         assert page.inner_text("main") == before
         page.select_option("#from", "3.10.12")
         assert jumps() == ["-3,008 bytes"]
@@ -206,8 +169,10 @@ def test_jumps_follow_the_choice_which_is_in_the_url_and_needs_no_pointer(shown,
         page.goto(page.url.partition("#")[0] + link)
         expect(page.locator("#jumps h2")).to_have_text("Largest jumps in download size")
         assert jumps() == downloads
+        lacking = "binary gone and figure constructor and build x and build 0"
+        assert lacking in page.inner_text("#missing")
 
-        press(page, phone, *spot(page, 0.05))
+        press(page, phone, 0.05)
         expect(page.locator("#build h2")).to_have_text("Build 3.9.15")
         assert "build=3.9.15" in page.url
 
@@ -239,7 +204,7 @@ def test_every_raise_is_listed_and_a_long_reason_wraps(shown, raises, phone):
         page.click("#raise-0")
         assert page.inner_text("#build h2") == "Build 3333333"
 
-        press(page, phone, *spot(page, 0.5))
+        press(page, phone, 0.5)
         expect(page.locator("#build h2")).to_have_text("Build 2222222")
         assert all(text in page.inner_text("#build") for text in (LONG_REASON, "Room for tensors"))
 
@@ -255,9 +220,7 @@ def test_every_raise_is_listed_and_a_long_reason_wraps(shown, raises, phone):
 def test_names_stay_text_commits_are_linked_and_a_drag_narrows_the_range(shown, tmp_path):
     with shown(dashboard_of(record_trend(tmp_path)), phone=False) as page:
         assert "libx.so" in page.inner_text("#limit-0")
-        assert {ODD, "Classes of libx.so", "Buckets of libx.so"} <= set(
-            page.locator("h2").all_inner_texts()
-        )
+        assert {ODD, "Classes of libx.so"} <= set(page.locator("h2").all_inner_texts())
         assert "new toolchain" in page.locator(".legendtext").all_text_contents()
         page.select_option("#metric", "installed_size")
         assert causes(page)[ODD] == 900
@@ -275,7 +238,7 @@ def test_names_stay_text_commits_are_linked_and_a_drag_narrows_the_range(shown, 
 
         page.get_by_role("button", name="pkg windows-x86_64").click()
         assert page.inner_text("#lead").endswith("in 3333333, the only build.")
-        assert "There is only one build" in page.inner_text("#jumps")
+        assert "There is only one build" in page.inner_text("#causes")
 
 
 @on_both
@@ -310,7 +273,7 @@ def test_a_tar_file_does_not_pass_installed_bytes_for_download_bytes(shown, tmp_
         old, new = (path.stat().st_size for path in archives)
         assert causes(page) == {"all files, as packed": new - old}
         installed = LIBRARIES[1].stat().st_size - LIBRARIES[0].stat().st_size
-        assert amounts(page.locator(".parts li")) == {"libx.so": installed}
+        assert causes(page, depth=1) == {"libx.so": installed}
         assert f"; installed, it grew by {short_size(installed)}" in page.inner_text("#lead")
 
 

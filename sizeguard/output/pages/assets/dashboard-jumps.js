@@ -5,13 +5,14 @@ function presence({ track }, point) {
   return isAbsent(track, point) ? "gone" : "new";
 }
 
-// A file grows by whole pages. Padding then takes the step, but what filled the last page caused it.
+// A file grows by whole pages. Padding then takes the step, but what grew since the last one caused it.
 function filler(view, { start, end, delta }) {
-  const leaderOf = (from) => leadingPath(explain({ ...view, by: null }, from, end).reasons, delta);
-  if (delta < 0 || !leaderOf(start).some(isPadding)) return null;
-  const since = view.line.values.findLastIndex((value, at) => at < start && value !== view.line.values[start]) + 1;
-  const path = leaderOf(since);
-  return path.length && !path.some(isPadding) ? ["A new page, as ", ...pathWords(path), ` filled the last in ${count(end - since, "build")}`] : null;
+  const since = (from) => explain({ ...view, by: null }, from, end).reasons;
+  if (delta <= 0 || !leadingPath(since(start), delta).some(isPadding)) return null;
+  const from = view.line.values.findLastIndex((value, at) => at < start && value !== view.line.values[start]) + 1;
+  const withoutPadding = (reasons) => reasons.filter((reason) => !isPadding(reason)).map((reason) => ({ ...reason, parts: withoutPadding(reason.parts ?? []) }));
+  const path = leadingPath(withoutPadding(since(from)), 0);
+  return path[0]?.delta > 0 ? ["A new page, after ", ...pathWords(path), ` grew over ${count(end - from, "build")}`] : null;
 }
 
 // The build's own card has the whole list, and room for whole paths.

@@ -46,7 +46,7 @@ function viewOf(link) {
     link.metric && link.metric !== metric && `figure ${link.metric}`,
     ...[link.from, link.to, link.build].map((id) => id && placeOf(id) === undefined && `build ${id}`),
   ].filter(Boolean);
-  return { ...view, lacking, point: pointOf(link.build, leadingJump(view)?.end ?? netChange(view.line, from, to)?.last ?? to) };
+  return { ...view, lacking, point: pointOf(link.build, (leadingJump(view) ?? jumpsOf(view).lasting[0])?.end ?? netChange(view.line, from, to)?.last ?? to) };
 }
 
 // Without the build, which then follows the figure.
