@@ -55,7 +55,12 @@ def small_changes(snapshot: Snapshot, seed: int = 0) -> Iterator[Snapshot]:
             installed_size=artifact.metrics.installed_size + grown,
         )
         members = [
-            replace(member, size=member.size + grown, crc32=chance.getrandbits(32))
+            replace(
+                member,
+                size=member.size + grown,
+                compressed_size=(member.compressed_size or 0) + grown // 3,
+                crc32=chance.getrandbits(32),
+            )
             if member.path == before.path
             else member
             for member in artifact.members

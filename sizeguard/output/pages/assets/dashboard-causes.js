@@ -78,12 +78,13 @@ function rangeCauses(view) {
     return Object.assign(card(title, note(net ? "There is only one build to show." : "These builds do not have it.")), { id: "causes" });
   }
   const [first, last] = [net.first, net.last].map((point) => series.builds[point]);
+  const dated = (build) => element("span", {}, `${nameOf(build)} of ${dateOf(build)}`);
   const hasClasses = metric === "file_size" && track.name;
   return element("section", { className: "card", id: "causes" },
     element("div", { className: "heading" },
       element("h2", {}, element("span", { className: toneOf(net.delta), title: exactFigure(net.delta, line.unit) },
         net.delta ? amount(net.delta, line.unit) : "No change"), ` in ${line.words}`),
       hasClasses ? switcher("by", [["owner", "Owners"], ["class", "Classes"]], view.by ?? "owner") : null),
-    element("p", { className: "muted small range" }, `From ${nameOf(first)} of ${dateOf(first)} to ${nameOf(last)} of ${dateOf(last)}`),
+    element("p", { className: "muted small range" }, "From ", dated(first), " to ", dated(last)),
     causesBetween(view, net.first, net.last));
 }

@@ -118,8 +118,9 @@ function tracesOf(chart, points, scale) {
       const fillpattern = { shape: patterns[n], bgcolor: color, fgcolor: themeColor("card"), size: 7, solidity: 0.12 };
       return [{ ...trace, stackgroup: "classes", mode: points.length < 2 ? "markers" : "lines", line: { width: 0, color }, fillcolor: color, fillpattern }];
     }
-    const isDense = trace.y.filter((value) => value !== null).length > 60;
-    const marker = { symbol: Object.keys(symbols)[n], size: 7, maxdisplayed: isDense ? 6 : 0 };
+    const drawnPoints = trace.y.filter((value) => value !== null).length;
+    const isDense = drawnPoints > 60;
+    const marker = { symbol: Object.keys(symbols)[n], size: isDense || drawnPoints < 25 ? 7 : 4, maxdisplayed: isDense ? 6 : 0 };
     const mode = isDense && chart.lines.length === 1 ? "lines" : "lines+markers";
     const drawn = { ...trace, mode, connectgaps: true, cliponaxis: false, line: { color, width: 2 }, marker };
     return line.limits ? [drawn, limitTrace(line, points, scaled, text)] : [drawn];
