@@ -1,10 +1,8 @@
 """The pages of `report --format html` and `diff --format html`."""
 
-import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 
-import msgspec
 from msgspec import Struct
 
 from sizeguard.analysis.breakdown.dimensions import Grouping, drawn_by
@@ -12,14 +10,13 @@ from sizeguard.analysis.causes.overview import title_of
 from sizeguard.analysis.compare.result import Diff
 from sizeguard.analysis.pairing.members import pair_given
 from sizeguard.output.document import names_apart
-from sizeguard.output.pages.shell import page
+from sizeguard.output.pages.shell import packed, page
 from sizeguard.output.views.common.changes import component_lists
 from sizeguard.output.views.common.sentence import rows_by_words, untold
 from sizeguard.output.views.diff import artifacts as diff_view
 from sizeguard.output.views.report import artifacts as report_view
 from sizeguard.output.views.report.binary import Page
 from sizeguard.output.views.treemap.artifacts import diff_tree, report_tree
-from sizeguard.output.views.treemap.tiles import Tile
 from sizeguard.snapshot.model import Artifact, By, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 from sizeguard.symbols.names import RUNTIMES
@@ -57,7 +54,7 @@ def report_page(
         is_packed=installed != download,
         by=drawn_by(by),
         aliases=rows_by_words() | _titles(snapshot),
-        tiles=_packed(report_tree(snapshot, filter, binary_glob, by, buckets)),
+        tiles=packed(report_tree(snapshot, filter, binary_glob, by, buckets)),
     )
     return page(f"Size of {_name(snapshot)}", "treemap", treemap, charts=False)
 
@@ -80,7 +77,7 @@ def diff_page(
         is_packed=is_packed,
         by=drawn_by(result.by),
         aliases=rows_by_words() | _titles(new) | _old_names(result),
-        tiles=_packed(diff_tree(old, new, result.filter, result.by, buckets)),
+        tiles=packed(diff_tree(old, new, result.filter, result.by, buckets)),
     )
     return page(f"Size change of {_name(new)}", "treemap", treemap, charts=False)
 
@@ -95,10 +92,6 @@ def _old_names(result: Diff) -> dict[str, list[str]]:
     names = {a.old_name: [a.name] for a in result.artifacts if a.old_name}
     members = (member for artifact in result.artifacts for member in artifact.members)
     return names | {m.old_path: [m.path] for m in members if m.old_path and m.delta}
-
-
-def _packed(root: Tile) -> bytes:
-    return zlib.compress(msgspec.json.encode(root))
 
 
 def _name(snapshot: Snapshot) -> str:

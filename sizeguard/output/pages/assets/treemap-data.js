@@ -31,11 +31,7 @@ function grouped(items, keyOf) {
 }
 
 async function loadTiles() {
-  const text = atob(data.tiles);
-  const bytes = new Uint8Array(text.length);
-  for (let at = 0; at < text.length; at += 1) bytes[at] = text.charCodeAt(at);
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return unpack(await new Response(stream).json(), null);
+  return unpack(await inflated(data.tiles), null);
 }
 
 function unpack([name, kind, grown, shrunk, children, inferred, builds, divisions = NONE], parent) {
