@@ -105,7 +105,8 @@ def folder_option(help: str) -> Callable[[Command], Command]:
 
 def format_option(*more_formats: str) -> Callable[[Command], Command]:
     formats = click.Choice(["terminal", "markdown", "json", "csv", *more_formats])
-    return click.option("--format", type=formats, default="terminal", show_default=True)
+    words = "JSON and CSV have every row, with exact figures."
+    return click.option("--format", type=formats, default="terminal", show_default=True, help=words)
 
 
 def output_options(*more_formats: str) -> Callable[[Command], Command]:

@@ -169,7 +169,9 @@ def test_symbols_are_needed_only_for_buckets_and_symbol_lists(one_budget, line, 
 
 def test_the_docs_name_every_key_and_metric():
     names = [name.removeprefix("classes.") for name in metric_names([]) if "buckets" not in name]
-    assert [name for name in (*BUDGET_KEYS, *names) if f"`{name}`" not in DOCS] == []
+    metrics = (ROOT / "docs" / "metrics.md").read_text(encoding="utf-8")
+    assert [name for name in BUDGET_KEYS if f"`{name}`" not in DOCS] == []
+    assert [name for name in names if f"`{name}`" not in metrics] == []
 
 
 def test_the_examples_in_the_docs_load(load):

@@ -12,7 +12,7 @@ from support import command
 from support.action import ACTION, ACTION_PATH, BASH, STEPS, Job
 from support.forge import HEAD, PULL, REPOSITORY, TOKEN, Forge
 from support.index import Index, isolated, package, release
-from support.paths import DEMO_WHEEL, FIXTURE_BIN, FIXTURES, ROOT
+from support.paths import DEMO_WHEEL, FIXTURE_BIN, FIXTURES
 from support.repositories import NO_IDENTITY, commit, git, project
 from support.wheels import linux_wheel
 
@@ -296,9 +296,9 @@ def test_no_expression_becomes_script_text():
     assert not [step["name"] for step in STEPS if "${{" in step["run"]]
 
 
-def test_the_docs_list_every_input_and_output():
-    page = (ROOT / "docs" / "ci.md").read_text()
-    assert not [name for name in [*ACTION["inputs"], *ACTION["outputs"]] if f"`{name}`" not in page]
+def test_every_input_and_output_is_described():
+    entries = [*ACTION["inputs"].items(), *ACTION["outputs"].items()]
+    assert [name for name, entry in entries if not entry["description"].endswith(".")] == []
 
 
 def test_globs_and_values_with_spaces(job):

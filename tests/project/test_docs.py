@@ -1,4 +1,4 @@
-"""The manual names everything that a user can type, and its examples run."""
+"""The manual and `--help` explain everything that a user can type, and the examples run."""
 
 import re
 import shlex
@@ -35,14 +35,21 @@ def blocks(language, text):
 
 
 @pytest.mark.parametrize("words", COMMANDS, ids=" ".join)
-def test_every_command_and_option_is_documented(words):
+def test_every_command_is_in_the_manual_and_explains_its_options(words):
     command = COMMANDS[words]
-    assert " ".join(("sizeguard", *words)) in MANUAL
+    assert not words or f"`{words[0]}`" in PAGES[ROOT / "docs" / "commands.md"]
     assert "Example" in command.help
-    options = [
-        max(param.opts, key=len) for param in command.params if isinstance(param, click.Option)
-    ]
-    assert [name for name in options if not re.search(rf"{name}(?![\w-])", MANUAL)] == []
+    options = [param for param in command.params if isinstance(param, click.Option)]
+    assert [option.name for option in options if not option.help] == []
+
+
+def test_every_option_that_the_manual_names_exists():
+    known = {
+        name for command in COMMANDS.values() for param in command.params for name in param.opts
+    }
+    named = set(re.findall(r"`(--[a-z-]+)", MANUAL)) - {"--help", "--wheel"}
+    assert len(named) > 20
+    assert named - known == set()
 
 
 def test_every_public_name_and_limit_is_documented():

@@ -214,6 +214,7 @@ def list_command(spec: str, branch: str | None, metric: str, top: int, output: O
     type=click.Choice(["json", "csv", "snapshot", *_FOR_OTHER_TOOLS]),
     default="json",
     show_default=True,
+    help="A snapshot serves report, diff and --base. The last two are for those tools.",
 )
 @click.option(
     "--commit", metavar="SHA", help="Only this commit.  [snapshot, other tools: the latest]"

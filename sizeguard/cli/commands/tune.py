@@ -38,7 +38,14 @@ def _share(_context: click.Context, _option: click.Parameter, text: str) -> floa
     callback=_share,
     help="Keep no step that makes --bench slower than this.",
 )
-@click.option("--max-builds", type=click.IntRange(2), default=12, show_default=True, metavar="N")
+@click.option(
+    "--max-builds",
+    type=click.IntRange(2),
+    default=12,
+    show_default=True,
+    metavar="N",
+    help="Leave out the steps that usually gain least, to stay within so many builds.",
+)
 @click.option(
     "--test-requires",
     multiple=True,

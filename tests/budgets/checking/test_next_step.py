@@ -8,7 +8,6 @@ import shlex
 import pytest
 from support.command import run
 from support.paths import FIXTURE_BIN as BIN
-from support.paths import ROOT
 from support.wheels import make_wheel
 
 NAME = "p-1-cp311-cp311-linux_x86_64.whl"
@@ -95,8 +94,9 @@ def test_without_a_baseline_what_gains_enough_is_offered(tmp_path):
 
 
 def test_a_download_that_is_just_over_is_told_to_be_compressed_better(tmp_path):
-    pages = {f"p/{page.name}": page.read_bytes() for page in (ROOT / "docs").glob("*.md")}
-    pages["p/all.md"] = b"".join(pages.values())
+    chance = random.Random(0)
+    words = ["".join(chance.choices("etaoinshrdlu", k=chance.randrange(2, 9))) for _ in range(3000)]
+    pages = {"p/words.txt": " ".join(chance.choices(words, k=80_000)).encode()}
     project = Project(tmp_path, "", PLAIN | pages)
     size = (tmp_path / "dist" / NAME).stat().st_size
     project = Project(tmp_path, f"max.file_size = {size - 500}", PLAIN | pages)

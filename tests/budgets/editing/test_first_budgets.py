@@ -188,7 +188,7 @@ def test_a_misspelt_platform_is_refused():
 def test_the_step_names_the_action_the_paths_and_the_last_release():
     paths = wheel(LINUX, BARE).absolute(), wheel(WINDOWS, "sample.dll")
     step = step_in(run("budget", "init", *paths, "--budgets", "size: #1.toml").out)
-    assert f"- uses: {step['uses']}\n" in (ROOT / "docs" / "ci.md").read_text("utf-8")
+    assert f"- uses: {step['uses']}\n" in (ROOT / "docs" / "guide.md").read_text("utf-8")
     assert step["with"] == {
         "paths": "dist/my_pkg-*.whl",
         "budgets": "size: #1.toml",
