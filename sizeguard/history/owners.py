@@ -32,7 +32,11 @@ Path = tuple[str, ...]
 
 
 class Owner(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
-    """A folder, a file, a row of a report or a scope. At the root, the whole figure."""
+    """A folder, a file, a row of a report or a scope.
+
+    The root is the whole figure. That of a binary is `inferred` if the binary lacks some names, and
+    is named "library" if a map gave rows to its static libraries.
+    """
 
     name: str
     size: Count
@@ -147,7 +151,9 @@ def _of_figure(
             sizes[path] += size
             if side.inferred[item]:
                 inferred.update(path[: n + 1] for n in range(len(path)))
-    return _tree(sizes, most, inferred, comparison.lone_names)
+    root = _tree(sizes, most, inferred, comparison.lone_names)
+    is_exact = binary.has_all_names or metric.is_count
+    return replace(root, name="library" * binary.has_exact_libraries, inferred=not is_exact)
 
 
 def _tree(

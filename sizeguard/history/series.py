@@ -18,6 +18,7 @@ from sizeguard.analysis.pairing.names import (
     without_release,
     without_version,
 )
+from sizeguard.analysis.pairing.nearness import SLICES, UNIVERSAL
 from sizeguard.budgets.model import Raise
 from sizeguard.history.record import Record
 from sizeguard.snapshot.metrics import Figure, Metric, artifact_figures, own_figures, parse_metric
@@ -51,6 +52,11 @@ class Step(NamedTuple):
 class Series(NamedTuple):
     name: str
     points: list[Point]  # oldest first, one for each commit
+
+    @property
+    def title(self) -> str:
+        """The name for reading. Exports keep the whole one, by which other tools know the series."""
+        return self.name.replace("+".join(sorted((*SLICES, UNIVERSAL))), UNIVERSAL)
 
 
 def series_of(records: Iterable[Record]) -> list[Series]:

@@ -113,7 +113,7 @@ def test_it_opens_with_the_answer_and_every_part_is_of_the_same_figure(shown, re
         assert sum(causes(page, depth=1).values()) == installed
         assert "The linker differs: LLD 16.0.6 -> LLD 19.1.3" in page.inner_text("#build")
 
-        page.get_by_role("button", name="macos").click()
+        page.get_by_role("button", name="orjson macos-universal2", exact=True).click()
         page.locator("#build summary", has_text="orjson.so").click()
         both_slices = zip_change("macosx_10_15_universal2", "3.9.15", "3.10.12", "file_size")
         assert sum(causes(page, depth=1).values()) == both_slices

@@ -3,7 +3,9 @@
 import csv
 import re
 import shutil
+import subprocess
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 import pytest
@@ -28,6 +30,9 @@ from support.paths import ROOT
 from support.wheels import make_wheel
 
 from sizeguard import diff, measure
+from sizeguard.history.provenance import Provenance
+from sizeguard.history.recording import record_build
+from sizeguard.history.store import open_store
 from sizeguard.system.wording import short_size
 
 pytestmark = pytest.mark.slow
@@ -317,3 +322,17 @@ def test_every_released_store_opens_with_causes_that_add_up(tmp_path):
                     assert page.locator("#owners + .legend code").count()
                     explained += 1
     assert explained >= 4
+
+
+def test_stored_owners_call_nothing_new_that_a_stripped_build_may_have_had(creep, tmp_path):
+    store, start = open_store(str(tmp_path / "store")), datetime(2025, 1, 1, tzinfo=UTC)
+    stripped = tmp_path / "libcreep.so"
+    subprocess.run(["strip", "-o", stripped, library(creep, 0)], check=True)
+    for number in range(30):
+        path = library(creep, number) if number > 3 else stripped
+        record_build(store, measure(path), Provenance(commit(number), start + timedelta(number)))
+    with shown(dashboard_of(tmp_path / "store")) as page:
+        choose_range(page, 1, 9)
+        assert "largest owners that were stored" in page.inner_text("#causes")
+        assert "led by ~core" in page.inner_text("#lead")
+        assert "new" not in page.inner_text("#causes > .reasons")

@@ -35,12 +35,14 @@ function ownerReasons(outer, subject, from, to, depth = 0) {
   return (outer.parts ?? []).flatMap((owner) => {
     const [old, value] = [from, to].map((point) => (isAbsent(track, point) ? 0 : valuesOf(owner)[point]));
     const [delta, doubt] = [Math.max(value, 0) - Math.max(old, 0), -Math.min(old, value, 0)];
+    // A build that lacks names may hold any owner's bytes without showing it.
+    const isInferred = line.owners.inferred && !owner.plain;
     // Labels shift between the scopes of an inferred owner.
     if (Math.abs(delta) <= doubt || (owner.inferred && depth && 2 * Math.abs(delta) < Math.max(old, value))) return [];
-    const isWhole = !owner.inferred && !owner.plain && !(old > 0 && value > 0);
+    const isWhole = !isInferred && !owner.plain && !(old > 0 && value > 0);
     const state = delta > 0 ? "new" : "gone";
     const about = !isWhole ? [] : [doubt ? ` (${state}, or under ${figure(doubt, line.unit)} ${delta > 0 ? "before" : "now"})` : ` (${state})`];
-    const reason = { name: owner.name, plain: owner.plain, file: !track.name, mark: owner.inferred ? "~" : "", delta, about };
+    const reason = { name: owner.name, plain: owner.plain, file: !track.name, mark: isInferred ? "~" : "", delta, about };
     const binaries = track.name || line.unit !== "bytes" ? [] : tracksNamed(series, owner.name);
     if (!binaries.length) return [{ ...reason, parts: ownerReasons(owner, subject, from, to, depth + 1) }];
     return [{ ...reason, ...inBinaries(series, binaries, from, to, metric === "file_size" && line.words !== "file size") }];
@@ -103,9 +105,10 @@ function ownerLines({ series, track, metric, from, to }) {
       // Beside other binaries, one says more by its name if it came, went or has few named owners.
       const isTelling = line.net.old && line.net.value && 2 * sum(rows.filter(({ plain }) => !plain), "delta") >= sum(rows, "delta");
       if (rows.length) return isTelling || series.tracks.length === binaries.length + 1 ? rows : [line];
-      // An owner of nearly everything says nothing.
-      const parts = line.net.value > 0.75 * named || (!line.binary.name && line.parts?.some(({ name }) => tracksNamed(series, name).length)) ? partsOf(line, line.binary) : [];
-      return parts.length && 2 * sum(parts, "delta") >= Math.abs(line.net.delta) && !line.inferred ? parts : [line];
+      // An owner of nearly everything says nothing, nor does a distribution beside its binaries.
+      const holdsBinaries = !line.binary.name && line.parts?.some(({ name }) => tracksNamed(series, name).length);
+      const parts = !line.inferred && (line.net.value > 0.75 * named || holdsBinaries) ? partsOf(line, line.binary) : [];
+      return parts.length && 2 * sum(parts, "delta") >= Math.abs(line.net.delta) ? parts : [line];
     });
   }
   return { whole, lines };

@@ -134,7 +134,7 @@ def _plan(
             budget -= sum(len(line.values) // 2 for line in pages[-1].lines.values())
     numbers = [places.setdefault(build, len(places)) for build in builds]
     lone = latest.kind == "binary" and len(tracks) == 2
-    page = SeriesPage(series.name, lone, absence(series, records), numbers, pages)
+    page = SeriesPage(series.title, lone, absence(series, records), numbers, pages)
     followed = [(track, _offered(shown)) for track, shown in zip(tracks, pages, strict=True)]
     return _Plan(series, page, tracks, worth_comparing(series, followed))
 

@@ -48,7 +48,7 @@ def history_view(line: MainLine, metric: str, top: int) -> list[Block]:
         tracks = _tracks_with(metric, series)
         rows += _rows(series, tracks[: top + 1], metric)
         if said := absence(series, records):
-            absent.append(Line((Name(series.name), Toned(f": {said}", "dim"))))
+            absent.append(Line((Name(series.title), Toned(f": {said}", "dim"))))
         elif tracks:
             leaders.append((series, tracks[0]))
     latest = [
@@ -127,7 +127,7 @@ def _rows(series: Series, tracks: Sequence[Track], metric: str) -> Iterator[Row]
 
 def _name(series: Series, track: Track) -> Name:
     is_whole = not track.name or series.points[-1].artifact.kind == "binary"
-    return Name(series.name if is_whole else f"{series.name} {track.name}")
+    return Name(series.title if is_whole else f"{series.title} {track.name}")
 
 
 def _opening(leaders: Sequence[tuple[Series, Track]], metric: str, commits: int) -> Words:

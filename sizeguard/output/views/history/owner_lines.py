@@ -110,6 +110,7 @@ def owner_lines(
                 whole.builds[point] = root
         if whole.builds:
             roots[track, metric] = line = whole.line("", nothing)
+            line.inferred |= len({root.name for root in whole.builds.values() if root.size}) > 1
             offer_parts(whole, line, nothing, 0, 1)
     while waiting and budget > 0:
         name, seen, outer, unlisted, scale, depth = heapq.heappop(waiting)[2]
