@@ -55,7 +55,7 @@ class Series(NamedTuple):
 
     @property
     def title(self) -> str:
-        """The name for reading. Exports keep the whole one, by which other tools know the series."""
+        """For reading. Exports keep the whole name, by which other tools know the series."""
         return self.name.replace("+".join(sorted((*SLICES, UNIVERSAL))), UNIVERSAL)
 
 
