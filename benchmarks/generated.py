@@ -8,6 +8,7 @@ the same in every file.
 
 import shutil
 import subprocess
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,6 +17,7 @@ from typing import NamedTuple
 FUNCTIONS_IN_A_FILE = 8
 _FILES_IN_A_NAMESPACE = 8
 _FILES_FOR_AN_EDIT = 10
+_OWN_EXPORTS, _COMMON_EXPORTS = 200, 50
 _VIRTUAL = ("Append", "Finish", "Reset")
 _SAME = ("Size", "Empty")
 _Mangle = Callable[..., str]
@@ -61,6 +63,30 @@ def windows(cache: Path, functions: int) -> Path:
         "clang --target=x86_64-windows-msvc -c library.s -o library.o",
         "lld-link /dll /noentry /nodefaultlib /export:entry /debug library.o /out:library.dll /map",
     )
+
+
+def renamed(cache: Path, folder: Path, binaries: int) -> list[Path]:
+    """Write an old and a new wheel whose libraries only their exports can pair.
+
+    Some exports are in every library, as those of the standard library's templates are.
+    """
+    owners = ["module000000"] * _OWN_EXPORTS + ["std"] * _COMMON_EXPORTS
+    names = [_itanium(owner, f"call{number}") for number, owner in enumerate(owners)]
+    functions = (Function(name, [f"mov ${number}, %eax"]) for number, name in enumerate(names))
+    source = (
+        ".section .note.GNU-stack",
+        f".globl {','.join(names)}",
+        *map(_elf_function, functions),
+    )
+    commands = "as library.s -o library.o", "ld.lld -shared -s library.o -o library.so"
+    library = (_built(cache / "module", source, *commands) / "library.so").read_bytes()
+    wheels = [folder / f"modules-{binaries}.{n}-py3-none-linux_x86_64.whl" for n in (0, 1)]
+    for wheel, prefix in zip(wheels, ("old", "new"), strict=True):
+        with zipfile.ZipFile(wheel, "w", zipfile.ZIP_DEFLATED) as archive:
+            for number in range(binaries):
+                content = library.replace(b"module000000", b"module%06d" % number)
+                archive.writestr(f"modules/{prefix}{number}.so", content)
+    return wheels
 
 
 def _built(stem: Path, source: tuple[str, ...], *commands: str) -> Path:

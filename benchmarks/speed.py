@@ -19,7 +19,6 @@ _BLOATY = ("bloaty", "-d", "symbols")
 _BINUTILS = 'size -A "$0"; readelf --dyn-syms -W "$0"; nm -S --size-sort --demangle "$0"'
 _IMPORTS = (sys.executable, "-c", "import click, rich.console, elftools.elf.elffile")
 _NO_BLOATY = "`bloaty` is not on PATH"
-_TIMES_FASTER = 7
 _BUDGETS = """
 [[budget]]
 name = "wheel"
@@ -27,7 +26,7 @@ max.file_size = "100 MiB"
 [[budget]]
 name = "binaries"
 binary = "*"
-max.file_size = "{binary_size}"
+{limit}
 max.exports = 50_000
 """
 
@@ -41,7 +40,6 @@ def table(folder: Path, rounds: int | None, torch: Path | None) -> None:
     _small_library(folder, rounds or 15)
     for platform in (LINUX_2_28, WINDOWS):
         _inference(folder, rounds or 5, Sample("onnxruntime==1.20.1", platform))
-    _failing_check(folder, rounds or 3)
     _source_files(folder, rounds or 9)
 
 
@@ -52,33 +50,36 @@ def _libarrow(folder: Path, rounds: int) -> None:
         "binutils": ["sh", "-ec", _BINUTILS, library],
     }
     costs = take_turns(commands | _bloaty(library), rounds, folder)
-    _faster_than_bloaty(work, costs)
+    _faster_than_bloaty(work, costs, least=7)
     _ratio(work, costs["ours"], "binutils", costs["binutils"], most=0.8)
     _memory(work, costs["ours"], most=200)
     _named_share(library)
 
 
 def _torch(folder: Path, rounds: int, library: Path | None) -> None:
-    work, most = "`report` on `libtorch_cpu.so`", 600
+    work, least, most = "`report` on `libtorch_cpu.so`", 10, 600
     if library is None:
-        _unmeasured(work, f"{_TIMES_FASTER} times faster, {most} MiB", "its path was not given")
+        _unmeasured(work, f"{least} times faster, {most} MiB", "its path was not given")
         return
     costs = take_turns({"ours": [*_REPORT, library], **_bloaty(library)}, rounds, folder)
-    _faster_than_bloaty(work, costs)
+    _faster_than_bloaty(work, costs, least)
     _memory(work, costs["ours"], most)
 
 
 def _wheels(folder: Path, rounds: int) -> None:
     old, new = (download(f"pyarrow=={version}", LINUX_2_28) for version in ("17.0.0", "18.1.0"))
     scipy = download("scipy==1.14.1", LINUX)
+    passing = _check(folder, new, 'max.file_size = "100 MiB"')
+    failing = _check(folder, new, 'max.text_size = "1 MiB"')
     for work, command, most in (
-        ("`check` on the pyarrow wheel", _check(folder, "100 MiB"), 0.8),
-        ("`diff` of pyarrow 17.0.0 and 18.1.0", [*SIZEGUARD, "diff", old, new], 8),
+        ("`check` on the pyarrow wheel", passing, 0.8),
+        ("The same, with a `text_size` limit of 1 MiB that many binaries break", failing, 4),
+        ("`diff` of pyarrow 17.0.0 and 18.1.0", [*SIZEGUARD, "diff", old, new], 7),
         ("`report` on the scipy wheel", [*_REPORT, scipy], 3),
     ):
-        unzipping = [sys.executable, "-m", "zipfile", "-t", command[-1]]
-        ours, theirs = take_turns({"ours": command, "zip": unzipping}, rounds, folder).values()
-        _ratio(work, ours, "`zipfile -t`", theirs, most)
+        commands = {"ours": command, "zip": [sys.executable, "-m", "zipfile", "-t", command[-1]]}
+        costs = take_turns(commands, rounds, folder, failing=["ours"] * (command is failing))
+        _ratio(work, costs["ours"], "`zipfile -t`", costs["zip"], most)
 
 
 def _small_library(folder: Path, rounds: int) -> None:
@@ -99,14 +100,6 @@ def _inference(folder: Path, rounds: int, sample: Sample) -> None:
     row(f"`report` on {sample.title}", *cells, target, result(ratio <= 2 or more < 1))
 
 
-def _failing_check(folder: Path, rounds: int) -> None:
-    commands = {"failing": _check(folder, "20 MiB"), "passing": _check(folder, "100 MiB")}
-    failing, passing = take_turns(commands, rounds, folder, failing=["failing"]).values()
-    ratio = f"{failing.seconds / passing.seconds:.2f} times"
-    cells = (str(failing), "a passing one", str(passing), ratio)
-    row("A failing `check` on the pyarrow wheel", *cells, "unpacks once", "left to a test")
-
-
 def _source_files(folder: Path, rounds: int) -> None:
     report: Command = [*_REPORT, Sample("kiwisolver==1.4.8", LINUX).extracted(folder)]
     commands = {"ours": [*report, "--by", "sourcefile"], "plain": report}
@@ -114,24 +107,24 @@ def _source_files(folder: Path, rounds: int) -> None:
     _ratio("`report --by sourcefile` on kiwisolver", ours, "a plain one", plain, most=5)
 
 
-def _check(folder: Path, binary_size: str) -> Command:
-    budgets = folder / f"{binary_size}.toml"
-    budgets.write_text(_BUDGETS.format(binary_size=binary_size))
-    return [*SIZEGUARD, "check", "--budgets", budgets, download(ARROW.requirement, ARROW.platform)]
+def _check(folder: Path, wheel: Path, limit: str) -> Command:
+    budgets = folder / f"{limit.split()[0]}.toml"
+    budgets.write_text(_BUDGETS.format(limit=limit))
+    return [*SIZEGUARD, "check", "--budgets", budgets, wheel]
 
 
 def _bloaty(library: Path) -> dict[str, Command]:
     return {"Bloaty": [*_BLOATY, library]} if shutil.which("bloaty") else {}
 
 
-def _faster_than_bloaty(work: str, costs: dict[str, Cost]) -> None:
-    target = f"{_TIMES_FASTER} times faster"
+def _faster_than_bloaty(work: str, costs: dict[str, Cost], least: int) -> None:
+    target = f"{least} times faster"
     if "Bloaty" not in costs:
         _unmeasured(work, target, _NO_BLOATY)
         return
     times = costs["Bloaty"].seconds / costs["ours"].seconds
     cells = (str(costs["ours"]), "Bloaty", str(costs["Bloaty"]), f"{times:.1f} times faster")
-    row(work, *cells, target, result(times >= _TIMES_FASTER))
+    row(work, *cells, target, result(times >= least))
 
 
 def _named_share(library: Path) -> None:
