@@ -6,13 +6,15 @@ inputs:
     description: Binaries, wheels, archives or directories; one path or glob a line. ** crosses folders.
     default: dist
   shrink:
-    description: A folder that gets the shrunk wheels, which are then checked and recorded. Upload those.
+    description: >-
+      A folder that gets the shrunk wheels and any sdist, which are then checked and recorded. Upload from there.
+      The wheels in paths stay as they are, and give the names.
   budgets:
     description: The budget file. By default budgets.toml, else pyproject.toml.
   base:
     description: The build or saved snapshot to count growth from, or pypi:NAME for the last release.
   store:
-    description: Where history is kept, as a directory or git:BRANCH. It is the baseline for what base lacks.
+    description: Where history is kept, as a directory or git:BRANCH. It is the baseline for what base lacks, and records each push to the default branch.
   require-base:
     description: Whether a growth limit without a baseline is an error.
     default: "false"
@@ -46,7 +48,7 @@ inputs:
     description: Whether to stay silent when nothing changed.
     default: "false"
   token:
-    description: The token to comment with.
+    description: The token to comment with. No other step gets it.
     default: ${{ github.token }}
   python:
     description: The Python that runs sizeguard; 3.11 or newer.
