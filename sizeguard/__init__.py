@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from sizeguard.analysis.steps import steps as steps
     from sizeguard.analysis.why.explaining import why as why
     from sizeguard.analysis.why.result import Why as Why
-    from sizeguard.budgets import BudgetFile as BudgetFile
-    from sizeguard.budgets import load_budgets as load_budgets
     from sizeguard.budgets.checking.checking import check as check
     from sizeguard.budgets.checking.result import CheckResult as CheckResult
     from sizeguard.budgets.checking.result import Finding as Finding
+    from sizeguard.budgets.discovery import load_budgets as load_budgets
+    from sizeguard.budgets.model import BudgetFile as BudgetFile
     from sizeguard.errors import BudgetError as BudgetError
     from sizeguard.errors import InputError as InputError
     from sizeguard.errors import SizeguardError as SizeguardError
@@ -49,9 +49,10 @@ _NAMES_BY_MODULE = {
     "analysis.steps": ("Steps", "steps"),
     "analysis.why.explaining": ("why",),
     "analysis.why.result": ("Why",),
-    "budgets": ("BudgetFile", "load_budgets"),
     "budgets.checking.checking": ("check",),
     "budgets.checking.result": ("CheckResult", "Finding"),
+    "budgets.discovery": ("load_budgets",),
+    "budgets.model": ("BudgetFile",),
     "errors": ("BudgetError", "InputError", "SizeguardError"),
     "measuring.debug.files": ("DebugFiles",),
     "pipeline.session": ("measure",),

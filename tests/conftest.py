@@ -6,7 +6,7 @@ import pytest
 from support import command
 from support.paths import FIXTURE_BIN
 
-from sizeguard.budgets import load_budgets
+from sizeguard.budgets.discovery import load_budgets
 
 
 @pytest.fixture(scope="session")

@@ -5,13 +5,13 @@ import re
 import tomllib
 from decimal import Decimal
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from sizeguard.budgets.entry import Entry
-from sizeguard.budgets.lines import key_lines
-from sizeguard.budgets.model import BudgetFile
-from sizeguard.budgets.parsing import parse_budget_file
 from sizeguard.errors import BudgetError, InputError
 from sizeguard.system.text import NOT_UNICODE, SAVE_AS_UTF8, STRAY, read_text
+
+if TYPE_CHECKING:
+    from sizeguard.budgets.model import BudgetFile
 
 _OUR_TABLE = re.compile(r"^[ \t\[]*tool\s*\.\s*sizeguard\b", re.MULTILINE)
 
@@ -32,7 +32,7 @@ def find_budgets() -> Path | None:
     return None
 
 
-def load_budgets(path: str | os.PathLike[str] | None = None) -> BudgetFile:
+def load_budgets(path: str | os.PathLike[str] | None = None) -> "BudgetFile":
     """Read and validate a budget file, by default `find_budgets()`. Raises `BudgetError`."""
     found = locate_budgets(path)
     try:
@@ -61,8 +61,13 @@ def budget_path(text: str, file: Path) -> tuple[str, ...]:
     )
 
 
-def parse_budgets(text: str, file: Path) -> BudgetFile:
+def parse_budgets(text: str, file: Path) -> "BudgetFile":
     """Validate `text` as the content of `file`, which is not read."""
+    # Not at the top, since most commands look for a budget file and do without one.
+    from sizeguard.budgets.entry import Entry
+    from sizeguard.budgets.lines import key_lines
+    from sizeguard.budgets.parsing import parse_budget_file
+
     name = file.as_posix()
     document = _decode(text, name)
     root = Entry(value=document, file=name, lines=key_lines(text))

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sizeguard.analysis.with_deps import wheel_alone
-from sizeguard.budgets import BudgetFile
 from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.budgets.checking.cures import cures_for
 from sizeguard.budgets.checking.result import CheckResult, Finding, NextStep
+from sizeguard.budgets.model import BudgetFile
 from sizeguard.cli.baselines import Baselines
 from sizeguard.cli.reading import Reading, locations_of
 from sizeguard.snapshot.model import Snapshot

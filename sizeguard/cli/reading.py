@@ -17,7 +17,7 @@ from sizeguard.system.files import shown
 
 if TYPE_CHECKING:
     from sizeguard.analysis.breakdown.dimensions import Grouping
-    from sizeguard.budgets import BudgetFile
+    from sizeguard.budgets.model import BudgetFile
     from sizeguard.measuring.binary import Options
     from sizeguard.pipeline.dependencies import Dependencies
     from sizeguard.pipeline.published import Published, Release
@@ -167,7 +167,7 @@ def locations_of(snapshot: Snapshot, paths: Sequence[Path]) -> dict[str, str]:
 
 def budgets_if_any(path: Path | None) -> "BudgetFile | None":
     """For commands that take only settings from the budget file, and work without one."""
-    from sizeguard.budgets import find_budgets, load_budgets
+    from sizeguard.budgets.discovery import find_budgets, load_budgets
 
     path = path or find_budgets()
     return load_budgets(path) if path else None

@@ -101,3 +101,9 @@ class Layout(Struct, frozen=True, kw_only=True):
     debug_only: bool = False  # a split debug file or dSYM: names, but no code
     tables: "Tables | None" = None
     dropped: Dropped = field(default_factory=Dropped)
+
+    @property
+    def has_symbol_table(self) -> bool:
+        return (self.kind == "object" or not self.stripped) and any(
+            region.size and region.kind is ByteClass.STATIC_SYMBOLS for region in self.regions
+        )

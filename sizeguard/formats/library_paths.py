@@ -1,27 +1,27 @@
 """The paths that a build leaves: the library that each stands for, and how a unit's is stored."""
 
 import posixpath
-import re
 from typing import TYPE_CHECKING
 
+from sizeguard.system.patterns import lazy_pattern
 from sizeguard.system.portable_paths import shortest_ends
 
 if TYPE_CHECKING:
     from sizeguard.formats.tables import Column, CompileUnits
 
-VENDOR_FOLDER = re.compile(
+VENDOR_FOLDER = lazy_pattern(
     r"(?i)third[-_]?party|3rdparty|vendor(ed)?|extern(al)?|_?deps|subprojects|buildtrees"
 )
-_RELEASE = re.compile(r"([A-Za-z][\w+-]*?)[-_]v?\d+\.\d.*")
+_RELEASE = lazy_pattern(r"([A-Za-z][\w+-]*?)[-_]v?\d+\.\d.*")
 # Folders with a version that hold a build or an interpreter, as `temp.linux-x86_64-3.9` does.
-_NO_RELEASE = re.compile(r"(?i)c?python|pypy|(many|musl)?linux|macosx|cmake|cuda|conda")
-_PLAIN_FOLDER = re.compile(r"src|sources?|libs?|include|build")
-_CHECKOUT_SUFFIX = re.compile(r"[-_](?:src|source|build|main|master|prefix|v?\d+\.\d.*)$")
-_RLIB = re.compile(r"lib(\w+?)(?:-[0-9a-f]{16})?\.rlib")
-_ENTRY = re.compile(r"main$|PyInit_")
+_NO_RELEASE = lazy_pattern(r"(?i)c?python|pypy|(many|musl)?linux|macosx|cmake|cuda|conda")
+_PLAIN_FOLDER = lazy_pattern(r"src|sources?|libs?|include|build")
+_CHECKOUT_SUFFIX = lazy_pattern(r"[-_](?:src|source|build|main|master|prefix|v?\d+\.\d.*)$")
+_RLIB = lazy_pattern(r"lib(\w+?)(?:-[0-9a-f]{16})?\.rlib")
+_ENTRY = lazy_pattern(r"main$|PyInit_")
 # A path from the root, also as `archive(path)`. CMake names the object of a source outside the
 # project by that source's whole path, less the first slash.
-_ROOTED = re.compile(
+_ROOTED = lazy_pattern(
     r"([^/\\(]+\()?((?:[A-Za-z]:)?[/\\].+"
     r"|(?:home|Users|root|tmp|private|var|opt|usr|mnt|builds|__w|[A-Za-z]_)/.+\.o(?:bj)?)(?(1)\))"
 )

@@ -14,12 +14,13 @@ from typing import NamedTuple
 from sizeguard.inputs.installed_requirements import Declared, with_requirements
 from sizeguard.snapshot.model import Distribution, Member, is_bytecode
 from sizeguard.system.grouping import grouped
+from sizeguard.system.patterns import lazy_pattern
 
 Read = Callable[[str], bytes]
-_METADATA = re.compile(r"((?:[^/]+/)*?)([^/]+)\.(dist|egg)-info(?=/|$)")
+_METADATA = lazy_pattern(r"((?:[^/]+/)*?)([^/]+)\.(dist|egg)-info(?=/|$)")
 _SITE_NAMES = ("site-packages/", "dist-packages/")
-_FIELD = re.compile(r"(?im)^(name|version|requires-dist|tag):[ \t]*(.*(?:\n[ \t].*)*)")
-_NAME, _VERSION = re.compile(r"[A-Za-z0-9][\w.-]{0,199}"), re.compile(r"[\w.+!-]{1,100}")
+_FIELD = lazy_pattern(r"(?im)^(name|version|requires-dist|tag):[ \t]*(.*(?:\n[ \t].*)*)")
+_NAME, _VERSION = lazy_pattern(r"[A-Za-z0-9][\w.-]{0,199}"), lazy_pattern(r"[\w.+!-]{1,100}")
 
 
 class _Info(NamedTuple):

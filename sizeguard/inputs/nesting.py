@@ -9,7 +9,6 @@ from sizeguard.errors import damaged
 from sizeguard.formats import FORMATS
 from sizeguard.inputs.members import Content, objects_of, read_member
 from sizeguard.inputs.sniff import ARCHIVE_KINDS, HEAD_SIZE, LZ4_MAGIC, Kind, sniff, sniff_unpacked
-from sizeguard.inputs.tars import tar_members
 from sizeguard.inputs.unread import unread_member
 from sizeguard.snapshot.model import Member
 from sizeguard.system.compression import decompressed, decompression_errors
@@ -42,6 +41,8 @@ def contents_in(name: str, kind: Kind, data: memoryview, allowance: Allowance) -
             allowance.take_file(content.member.size)
             yield content
     else:
+        from sizeguard.inputs.tars import tar_members
+
         with _without_lz4(data) as file:
             yield from tar_members(file, allowance)
 

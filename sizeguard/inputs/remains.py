@@ -2,7 +2,6 @@
 
 import re
 import struct
-import tarfile
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -52,6 +51,8 @@ def _unpacked_start(data: memoryview, allowance: Allowance) -> memoryview:
 
 
 def _of_tar(data: memoryview, allowance: Allowance) -> Iterator[Content]:
+    import tarfile
+
     at, long_name = 0, ""
     while block := bytes(data[at : at + tarfile.BLOCKSIZE]):
         at += tarfile.BLOCKSIZE

@@ -16,8 +16,6 @@ from sizeguard.formats.layout import Layout
 from sizeguard.inputs.members import slices_of
 from sizeguard.measuring.build_signs import audited_crates, recorded_flags
 from sizeguard.measuring.debug.checksum import loaded_checksum
-from sizeguard.measuring.debug.maps import LinkerMap
-from sizeguard.measuring.debug.sources import DebugSource, has_symbol_table
 from sizeguard.measuring.parts import OWNABLE, divide
 from sizeguard.measuring.passes.gpu import with_gpu_sizes
 from sizeguard.measuring.unknowns import with_unknowns
@@ -26,6 +24,8 @@ from sizeguard.snapshot.model import GPU_FILE, Binary, BinaryMetrics, Part, clas
 
 if TYPE_CHECKING:
     from sizeguard.formats.tables import CompileUnits, LineTable, SymbolEntries
+    from sizeguard.measuring.debug.maps import LinkerMap
+    from sizeguard.measuring.debug.sources import DebugSource
     from sizeguard.measuring.program.image import Image
 
 # Is given an image's declared names and the long work on it, which it carries out.
@@ -55,7 +55,7 @@ class Options(Struct, frozen=True, kw_only=True):
     source_lines: Need = Need.NONE
     small_lines: float = 0  # the bytes of line table that are small, for each byte of an image
     mentions: bool = False  # search the other files of a zip for the names of exports and files
-    debug_images: tuple[DebugSource, ...] = ()
+    debug_images: "tuple[DebugSource, ...]" = ()
     checksums: bool = False  # some debug file has no build id, and pairs by its code and data
 
 
@@ -80,7 +80,7 @@ def measure_images(
 
 
 def _with_unserved_slices_noted(
-    slices: list[Binary], sources: Sequence[DebugSource]
+    slices: list[Binary], sources: "Sequence[DebugSource]"
 ) -> list[Binary]:
     """Each architecture is linked apart, so a map or a thin debug file serves only one."""
     served = [[source for source in sources if source.belongs_to(b)] for b in slices]
@@ -111,7 +111,7 @@ def _has_names(layout: Layout) -> bool:
     if layout.kind != "object":
         return not layout.stripped
     is_empty = not any(s.vm_size for s in layout.sections if s.kind in OWNABLE)
-    return is_empty or has_symbol_table(layout)
+    return is_empty or layout.has_symbol_table
 
 
 def _measured(
@@ -130,18 +130,18 @@ def _measured(
     if options.checksums:
         binary = replace(binary, loaded_checksum=loaded_checksum(layout, image))
     twins = [twin for twin in options.debug_images if twin.belongs_to(binary)]
-    if objections := _objections(twins, layout, image):
-        binary = replace(binary, linker_maps=objections)
-        maps = [t for t in twins if isinstance(t, LinkerMap) and not objections[t.fingerprint]]
-        twins = [twin for twin in twins if not isinstance(twin, LinkerMap)] + [*maps[:1]]
-    has_own = has_symbol_table(layout)
+    if maps := _maps_among(twins):
+        binary = replace(binary, linker_maps=(objections := _objections(maps, layout, image)))
+        fitting = [link_map for link_map in maps if not objections[link_map.fingerprint]]
+        twins = [twin for twin in twins if twin not in maps] + [*fitting[:1]]
+    has_own = layout.has_symbol_table
     names = "debug_file" if not has_own and any(t.has_symbols for t in twins) else None
     if tables := layout.tables:
         from sizeguard.measuring.program.image import Image  # which imports numpy
 
         # A map adds nothing to a whole symbol table.
         is_whole = has_own and tables.static.has_locals
-        useful = [t for t in twins if t.has_symbols and not (is_whole and isinstance(t, LinkerMap))]
+        useful = [t for t in twins if t.has_symbols and not (is_whole and t in maps)]
         if useful:
             source, static = _fullest(useful, layout)
             if len(static.names) > len(tables.static.names):
@@ -152,7 +152,7 @@ def _measured(
                 signs = {key: getattr(static, key) for key in keys}
                 tables = replace(tables, static=replace(tables.static, **signs))
             if names and static.is_partial:
-                names = "partial_map" if isinstance(source, LinkerMap) else "partial_debug_file"
+                names = "partial_map" if source in maps else "partial_debug_file"
         units = _compile_units(layout, image, twins, options.compile_units)
         lines = _line_table(layout, image, twins, options)
         binary = replace(binary, names=names or binary.names)  # which decides what is inferred
@@ -181,20 +181,29 @@ def _attributed(
     return attributing(declared_symbols(image).names, work)
 
 
+def _maps_among(twins: "Sequence[DebugSource]") -> "list[LinkerMap]":
+    if not twins:
+        return []
+    from sizeguard.measuring.debug.maps import LinkerMap
+
+    return [twin for twin in twins if isinstance(twin, LinkerMap)]
+
+
 def _objections(
-    twins: Sequence[DebugSource], layout: Layout, image: memoryview
+    maps: "Sequence[LinkerMap]", layout: Layout, image: memoryview
 ) -> dict[str, str | None]:
-    """Why each linker map is not this image's. It takes the tables to tell, even for sizes."""
+    """Why each is not this image's. It takes the tables to tell, even for sizes."""
+    layout = layout if layout.tables else read_image(layout.format, image, tables=True)
     objections = {}
-    for twin in twins:
-        if isinstance(twin, LinkerMap):
-            layout = layout if layout.tables else read_image(layout.format, image, tables=True)
-            with twin.location.reading():
-                objections[twin.fingerprint] = twin.objection(layout, image)
+    for link_map in maps:
+        with link_map.location.reading():
+            objections[link_map.fingerprint] = link_map.objection(layout, image)
     return objections
 
 
-def _fullest(sources: Sequence[DebugSource], layout: Layout) -> "tuple[DebugSource, SymbolEntries]":
+def _fullest(
+    sources: "Sequence[DebugSource]", layout: Layout
+) -> "tuple[DebugSource, SymbolEntries]":
     """The first that lacks no names, or else the one that has the most."""
     partial_tables = []
     for source in sources:
@@ -235,9 +244,9 @@ def sizes_only(layout: Layout, parts: list[Part], path: str, compressed: int | N
 
 
 def _compile_units(
-    layout: Layout, image: memoryview, twins: Sequence[DebugSource], need: Need
+    layout: Layout, image: memoryview, twins: "Sequence[DebugSource]", need: Need
 ) -> "CompileUnits | None":
-    link_map = next((t for t in twins if isinstance(t, LinkerMap) and t.has_units), None)
+    link_map = next((twin for twin in _maps_among(twins) if twin.has_units), None)
     if link_map is None:
         return _source_files(layout, image, twins, need)
     from sizeguard.measuring.debug.maps.units import with_map
@@ -250,7 +259,7 @@ def _compile_units(
 
 
 def _source_files(
-    layout: Layout, image: memoryview, twins: Sequence[DebugSource], need: Need
+    layout: Layout, image: memoryview, twins: "Sequence[DebugSource]", need: Need
 ) -> "CompileUnits | None":
     """Those that tell the libraries are always read, since causes name them."""
     for twin in twins:
@@ -273,7 +282,7 @@ def _source_files(
 
 
 def _line_table(
-    layout: Layout, image: memoryview, twins: Sequence[DebugSource], options: Options
+    layout: Layout, image: memoryview, twins: "Sequence[DebugSource]", options: Options
 ) -> "LineTable | None":
     """The image's own, or else that of the first debug file whose table can be read."""
     if (need := options.source_lines) is Need.NONE:
@@ -294,11 +303,11 @@ def _line_table(
     return None
 
 
-def _lines(source: DebugSource, layout: Layout) -> "LineTable | None":
+def _lines(source: "DebugSource", layout: Layout) -> "LineTable | None":
     with source.location.reading():
         return source.line_table(layout)
 
 
-def _units(source: DebugSource, layout: Layout) -> "CompileUnits":
+def _units(source: "DebugSource", layout: Layout) -> "CompileUnits":
     with source.location.reading():
         return source.compile_units(layout)

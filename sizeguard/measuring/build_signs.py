@@ -14,19 +14,22 @@ from sizeguard.formats.dwarf import debug_strings
 from sizeguard.formats.layout import Layout
 from sizeguard.inputs.sbom import LONGEST_LIST, versions_by_crate
 from sizeguard.snapshot.model import BuildSigns, ByteClass
+from sizeguard.system.patterns import lazy_pattern
 
 if TYPE_CHECKING:
     from sizeguard.formats.tables import Column
     from sizeguard.measuring.program.program import Program
 
-_PRODUCER = re.compile(rb"GNU (?:C|GIMPLE|Fortran)[^\0]*|clang version [^\0]*")
+_PRODUCER = lazy_pattern(rb"GNU (?:C|GIMPLE|Fortran)[^\0]*|clang version [^\0]*")
 # No other word is kept, since it could hold a path of the build machine.
-_FLAG = re.compile(r"-O\w*|-[fm][\w+-]+(=[\w,.-]+)?|-D(NDEBUG|_GLIBCXX_ASSERTIONS|_GLIBCXX_DEBUG)")
-_IDLE_FLAG = re.compile(r"-f(record|random-seed|diagnostics|message|ltrans|resolution|.*-map)")
+_FLAG = lazy_pattern(
+    r"-O\w*|-[fm][\w+-]+(=[\w,.-]+)?|-D(NDEBUG|_GLIBCXX_ASSERTIONS|_GLIBCXX_DEBUG)"
+)
+_IDLE_FLAG = lazy_pattern(r"-f(record|random-seed|diagnostics|message|ltrans|resolution|.*-map)")
 _MOST_FLAGS, _LONGEST_COMMAND = 200, 1 << 16
-_RUST_COMPILER = re.compile(rb"/rustc/([0-9a-f]{9})[0-9a-f]{31}[/\\]")
-_RUST_ASSERTION = re.compile(rb"unsafe precondition\(s\) violated")
-_RUST_OVERFLOW = re.compile(rb"attempt to (add|subtract|multiply) with overflow")
+_RUST_COMPILER = lazy_pattern(rb"/rustc/([0-9a-f]{9})[0-9a-f]{31}[/\\]")
+_RUST_ASSERTION = lazy_pattern(rb"unsafe precondition\(s\) violated")
+_RUST_OVERFLOW = lazy_pattern(rb"attempt to (add|subtract|multiply) with overflow")
 _MOST_TEXTS = 256
 _FEWEST_FUNCTIONS = 20
 

@@ -22,7 +22,6 @@ from sizeguard.inputs.nesting import unpacked
 from sizeguard.inputs.requirements import requirements_in
 from sizeguard.inputs.sbom import listed_in
 from sizeguard.inputs.sniff import Kind
-from sizeguard.inputs.tars import tar_members
 from sizeguard.pipeline.binaries import Manner, binaries_in
 from sizeguard.pipeline.nested_files import Found, MemberReader
 from sizeguard.pipeline.reuse import unpacked_once
@@ -153,6 +152,8 @@ def read_batch(
         if manner.options.deflate:
             reader.found.deflated_sizes = deflated_sizes(path, batch.indexes)
     elif source.kind == "tar":
+        from sizeguard.inputs.tars import tar_members
+
         with path.open("rb") as file:
             read(tar_members(file))
     elif source.kind in ("conda", "deb"):

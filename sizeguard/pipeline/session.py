@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
 
@@ -12,7 +12,6 @@ from sizeguard.analysis.breakdown.dimensions import Grouping, dimension_of
 from sizeguard.errors import InputError
 from sizeguard.inputs.extras import split_extras
 from sizeguard.measuring.binary import Need, Options
-from sizeguard.measuring.debug.files import DebugFiles
 from sizeguard.pipeline.scheduling import Build, Progress
 from sizeguard.pipeline.snapshots import snapshots_of
 from sizeguard.snapshot.documents import with_portable_messages
@@ -20,6 +19,9 @@ from sizeguard.snapshot.model import Artifact, By, Measurement, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS, BucketRules
 from sizeguard.system.files import PathLike, as_paths
 from sizeguard.system.workers import Workers
+
+if TYPE_CHECKING:
+    from sizeguard.measuring.debug.files import DebugFiles
 
 
 def measure(
@@ -33,7 +35,7 @@ def measure(
     infer: bool = True,
     graph: bool = False,
     deflate: bool = False,
-    debug_files: PathLike | Iterable[PathLike] | DebugFiles = (),
+    debug_files: "PathLike | Iterable[PathLike] | DebugFiles" = (),
     mentions: bool = False,
     with_deps: bool = False,
     buckets: BucketRules | None = None,
@@ -81,6 +83,8 @@ def measure(
     given = as_paths(paths)
     files = [split_extras(path)[0] for path in given] if with_deps else given
     build = Build(files, options, grouping, labels or {}, measurements or {})
+    from sizeguard.measuring.debug.files import DebugFiles
+
     debug = debug_files if isinstance(debug_files, DebugFiles) else as_paths(debug_files)
     with Session(jobs, debug, keep_going, lambda: nullcontext(progress)) as session:
         (snapshot,) = session.measure(build)
@@ -126,13 +130,11 @@ class Session:
     def __init__(
         self,
         jobs: int | None,
-        debug_files: Sequence[Path] | DebugFiles,
+        debug_files: "Sequence[Path] | DebugFiles",
         keep_going: bool,
         watching: Callable[[], AbstractContextManager[Progress | None]],
     ) -> None:
-        self._debug = (
-            debug_files if isinstance(debug_files, DebugFiles) else DebugFiles(debug_files, jobs)
-        )
+        self._debug = _opened(debug_files, jobs) if debug_files else None
         self._needs_matches = self._debug is not debug_files  # shared ones are left to the caller
         self._workers, self._keep_going, self._watching = Workers(jobs or 0), keep_going, watching
         self.artifacts: list[Artifact] = []  # of all turns
@@ -143,11 +145,14 @@ class Session:
 
     def __exit__(self, error: object, *_: object) -> None:
         self._workers.__exit__()
-        if self._needs_matches and not error:
+        if self._debug and self._needs_matches and not error:
             self._debug.require_matches(self.artifacts)
 
     def measure(self, *builds: Build) -> list[Snapshot]:
-        pairing = {"debug_images": self._debug.images, "checksums": self._debug.needs_checksums}
+        debug = self._debug
+        pairing = (
+            {"debug_images": debug.images, "checksums": debug.needs_checksums} if debug else {}
+        )
         named = [b._replace(options=replace(b.options, **pairing)) for b in builds]
         with self._watching() as progress:
             snapshots = snapshots_of(named, self._workers, progress, self._keep_going)
@@ -156,3 +161,9 @@ class Session:
             if snapshot.errors:  # a debug file's binary may be the one that was not read
                 self._needs_matches = False
         return snapshots
+
+
+def _opened(given: "Sequence[Path] | DebugFiles", jobs: int | None) -> "DebugFiles":
+    from sizeguard.measuring.debug.files import DebugFiles  # with the readers of maps and PDBs
+
+    return given if isinstance(given, DebugFiles) else DebugFiles(given, jobs)

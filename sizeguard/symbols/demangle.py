@@ -5,22 +5,25 @@ import re
 import pycxxfilt
 
 from sizeguard.symbols.expansion import LONGEST_EXPANSION, demangle_apart, may_explode
+from sizeguard.system.patterns import lazy_pattern
 
 LONGEST_DEMANGLED = 16_384
 
 # Compilers copy, split and number functions; each piece is still the same function.
 # With no bound on their number, the search would take quadratic time.
-_CLONE_SUFFIXES = re.compile(
+_CLONE_SUFFIXES = lazy_pattern(
     r"(?:\.(?:isra|constprop|part|cold|llvm|lto_priv|localalias|__uniq|specialized|clone|\d+)){1,32}$"
 )
 # Symbols that only a counter or a hash tells apart.
-_NUMBERED = re.compile(r"(GCC_except_table|OUTLINED_FUNCTION|anon(?=\.)|\.L|l_(?=anon\.|\.str)).*")
-_LEGACY_RUST = re.compile(r"_ZN(.+)(17h[0-9a-f]{16})E(?:\.|$)")
-_SCOPE_AS_TYPE = re.compile(r"sr(?=[NST])")
-_ALIGNOF, _ALIGNOF_END = "(alignof (", re.compile(r"\)\)\.(?!\.)")
-_DEMANGLED = re.compile(r"(?![-+]\[|go[:.]|type[:.])(?:`|.*::|[\w~]+[(<[ ])")
-_LENGTH = re.compile(r"\d{1,5}")
-_RUST_ESCAPE = re.compile(r"\$(SP|BP|RF|LT|GT|LP|RP|C|u[0-9a-f]{2,4})\$")
+_NUMBERED = lazy_pattern(
+    r"(GCC_except_table|OUTLINED_FUNCTION|anon(?=\.)|\.L|l_(?=anon\.|\.str)).*"
+)
+_LEGACY_RUST = lazy_pattern(r"_ZN(.+)(17h[0-9a-f]{16})E(?:\.|$)")
+_SCOPE_AS_TYPE = lazy_pattern(r"sr(?=[NST])")
+_ALIGNOF, _ALIGNOF_END = "(alignof (", lazy_pattern(r"\)\)\.(?!\.)")
+_DEMANGLED = lazy_pattern(r"(?![-+]\[|go[:.]|type[:.])(?:`|.*::|[\w~]+[(<[ ])")
+_LENGTH = lazy_pattern(r"\d{1,5}")
+_RUST_ESCAPE = lazy_pattern(r"\$(SP|BP|RF|LT|GT|LP|RP|C|u[0-9a-f]{2,4})\$")
 _RUST_ESCAPES = dict(zip(("SP", "BP", "RF", "LT", "GT", "LP", "RP", "C"), "@*&<>(),", strict=True))
 
 

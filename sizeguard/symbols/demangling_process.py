@@ -3,7 +3,7 @@
 This runs as a program while a command waits for it, so it imports as little as it can.
 """
 
-import signal
+import _signal  # type: ignore[import-not-found]  # `signal` would double the time to start
 import sys
 
 import pycxxfilt
@@ -23,7 +23,7 @@ def _limit_memory() -> None:
 
 
 def _serve(longest: int) -> None:
-    alarm = getattr(signal, "alarm", lambda _seconds: 0)  # Windows has none
+    alarm = getattr(_signal, "alarm", lambda _seconds: 0)  # Windows has none
     for line in sys.stdin.buffer:
         alarm(_SECONDS)
         try:

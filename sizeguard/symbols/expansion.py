@@ -5,7 +5,6 @@ demangler has no limit of its own, and aborts the process when memory runs out.
 """
 
 import os
-import re
 import sys
 from _thread import allocate_lock
 from contextlib import suppress
@@ -14,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from sizeguard.errors import cannot_start
 from sizeguard.system.files import is_closed_pipe
+from sizeguard.system.patterns import lazy_pattern
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 LONGEST_EXPANSION = 1 << 20
 _AFFORDABLE = 1 << 28
 _DEEPEST = 2048  # the demangler recurses on the C stack, once for each character at worst
-_MSVC_REFERENCE = re.compile(r"\d")
+_MSVC_REFERENCE = lazy_pattern(r"\d")
 # No code is spelled in lower case, so these lie in an identifier, whose digits refer to nothing.
-_MSVC_WORD = re.compile(r"(?:[a-z]{3}|(?<=\?A0)x)[^@]*")
-_RUST_REFERENCE = re.compile(r"B[0-9A-Za-z]{0,11}_")
-_SUBSTITUTION = re.compile(r"S[0-9A-Z]*_")
-_PARAMETER = re.compile(r"T[0-9L]*_")
-_PACK_EXPANSION = re.compile(
+_MSVC_WORD = lazy_pattern(r"(?:[a-z]{3}|(?<=\?A0)x)[^@]*")
+_RUST_REFERENCE = lazy_pattern(r"B[0-9A-Za-z]{0,11}_")
+_SUBSTITUTION = lazy_pattern(r"S[0-9A-Z]*_")
+_PARAMETER = lazy_pattern(r"T[0-9L]*_")
+_PACK_EXPANSION = lazy_pattern(
     r"Dp|sp|f[lrLR](?:a[anNS]|cm|d[svV]|e[oOq]|g[et]|l[esSt]|m[iIlL]|ne|o[orR]|p[lLm]|r[mMsS])"
 )
 

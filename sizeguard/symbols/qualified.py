@@ -10,6 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from sizeguard.symbols.demangle import demangle, is_demangled, is_rust, rust_hash
+from sizeguard.system.patterns import lazy_pattern
 
 ANONYMOUS = "(anonymous namespace)"
 # An Itanium name up to its scopes: a vtable, guard, thunk or local name has a prefix.
@@ -28,32 +29,32 @@ _MASK = str.maketrans("<>", _LESS + _GREATER)
 _UNMASK = str.maketrans({_ARGUMENTS: "<>", _ANONYMOUS: ANONYMOUS, _LESS: "<", _GREATER: ">"})
 
 _OF_TYPE = ("vtable for ", "VTT for ", "typeinfo for ", "typeinfo name for ")
-_SPECIAL = re.compile(
+_SPECIAL = lazy_pattern(
     r"(?:(?:construction vtable|guard variable|reference temporary(?: #\d+)?|transaction clone"
     r"|thread-local \w+ routine) for |(?:non-virtual|virtual|covariant return) thunk to "
     r"|invocation function for block in )+"
 )
-_NOT_BRACKETS = re.compile(r"operator(?:<=>|<<=|>>=|<<(?=[(<])|>>|->\*?|[<>]=?)| [<>]{1,2}=? |->")
-_OPERATOR = re.compile(r"(?<!\w)operator(?!\w)")
-_PARAMETERS = re.compile(r"(?<=[^ (])\(")
-_NAME_END = re.compile(r"[^ *&(`']+(?:'[^ ]*)?$")
-_MSVC_SPECIAL = re.compile(r"(?:::|(?<=[\w\x01]))`.*| [*& ]*`RTTI.*")
-_MSVC_INITIALIZER = re.compile(r"`dynamic \w+(?: destructor)? for [`'](.*)''")
-_UNNAMED = re.compile(r"::(?:'lambda|'unnamed|\$_\d|\{|\x01).*")
+_NOT_BRACKETS = lazy_pattern(r"operator(?:<=>|<<=|>>=|<<(?=[(<])|>>|->\*?|[<>]=?)| [<>]{1,2}=? |->")
+_OPERATOR = lazy_pattern(r"(?<!\w)operator(?!\w)")
+_PARAMETERS = lazy_pattern(r"(?<=[^ (])\(")
+_NAME_END = lazy_pattern(r"[^ *&(`']+(?:'[^ ]*)?$")
+_MSVC_SPECIAL = lazy_pattern(r"(?:::|(?<=[\w\x01]))`.*| [*& ]*`RTTI.*")
+_MSVC_INITIALIZER = lazy_pattern(r"`dynamic \w+(?: destructor)? for [`'](.*)''")
+_UNNAMED = lazy_pattern(r"::(?:'lambda|'unnamed|\$_\d|\{|\x01).*")
 # wasm-ld demangles Rust's names too. In C++ only MSVC's lambdas and unnamed types start with "<".
-_RUST_PATH = re.compile(r"(?:^|::)<(?!lambda_|unnamed-)")
-_PDB_SPELLING = re.compile(r"`|^<lambda|\$\d")
-_PDB_INITIALIZER = re.compile(r"([^`]*)`dynamic [a-z ]+ for '(.*)''$")
-_PDB_LOCAL = re.compile(r"`+([^']+)'")  # the function that holds a static or a handler
-_PDB_RUST_CLOSURE = re.compile(r"::(?:closure|async_fn|async_block)\$\d[\w:$]*$")
-_ABI_TAG = re.compile(r"\[abi:\w+\]")
-_START = re.compile(f"{NAME_START}(N[rVKRO]*)?(St)?")
+_RUST_PATH = lazy_pattern(r"(?:^|::)<(?!lambda_|unnamed-)")
+_PDB_SPELLING = lazy_pattern(r"`|^<lambda|\$\d")
+_PDB_INITIALIZER = lazy_pattern(r"([^`]*)`dynamic [a-z ]+ for '(.*)''$")
+_PDB_LOCAL = lazy_pattern(r"`+([^']+)'")  # the function that holds a static or a handler
+_PDB_RUST_CLOSURE = lazy_pattern(r"::(?:closure|async_fn|async_block)\$\d[\w:$]*$")
+_ABI_TAG = lazy_pattern(r"\[abi:\w+\]")
+_START = lazy_pattern(f"{NAME_START}(N[rVKRO]*)?(St)?")
 _LENGTH = re.compile(r"L?(\d{1,4})").match
 _MARKED_LENGTH = re.compile(r"[BFL]?(\d{1,4})").match  # also of an ABI tag, or a friend
-_MAYBE_END = re.compile(r"E(?=[BFL]?\d)")
+_MAYBE_END = lazy_pattern(r"E(?=[BFL]?\d)")
 # A number of five digits is a date or a packed version. A shorter one is usually part of the name,
 # as in `sha_256` or `utf_16`, unless a `v` or a second number marks it, or the library is ICU.
-_VERSION = re.compile(
+_VERSION = lazy_pattern(
     r"(?<=[A-Za-z])_(?:v?\d{5,}|v\d+_\d+|\d{1,2}_\d{1,2}(?=_|$))(?:_\w*)?$|(?<=^icu)_\d\d$"
 )
 

@@ -48,3 +48,11 @@ def tools_of(binary: Binary, artifact: Artifact | None = None) -> Tools:
     is_vendored = bool(_VENDORED.search(binary.path))
     back_end = back_end_of(None if is_vendored else artifact)
     return Tools(language_of(binary, back_end.language), linker_of(binary), back_end, is_vendored)
+
+
+def map_hint(binary: Binary, artifact: Artifact | None = None) -> str | None:
+    """None if a map or PDB was given, or would not help."""
+    flag = tools_of(binary, artifact).map_flag
+    if not flag or binary.has_exact_libraries or binary.kind == "object":
+        return None
+    return f"pass --debug-file the map from linking with {flag}"

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from support.paths import ROOT
 
-from sizeguard.budgets import find_budgets, load_budgets
+from sizeguard.budgets.discovery import find_budgets, load_budgets
 from sizeguard.budgets.metric_rules import metric_names
 from sizeguard.budgets.parsing import BUDGET_KEYS
 from sizeguard.errors import BudgetError

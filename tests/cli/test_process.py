@@ -129,6 +129,16 @@ def test_a_check_on_sizes_alone_does_not_import_numpy(tmp_path, limit, loaded):
     assert (result.code, result.out.splitlines()[-1]) == (0, loaded)
 
 
+def test_a_plain_report_does_not_import_what_only_other_input_needs(tmp_path):
+    telling = command.after("import atexit, sys; atexit.register(lambda: print(*sys.modules))")
+    result = command.run("report", FIXTURE_BIN / "libsample.so", cwd=tmp_path, program=telling)
+    loaded = set(result.out.splitlines()[-1].split())
+    spared = "budgets.parsing budgets.checking formats.maps formats.pdb analysis.compare.binaries"
+    assert result.code == 0
+    assert "sizeguard.formats.elf.tables" in loaded
+    assert not loaded & {"elftools", "tarfile", *(f"sizeguard.{name}" for name in spared.split())}
+
+
 @pytest.mark.parametrize("closed", ["stdout", "stderr"])
 @pytest.mark.parametrize(
     ("args", "verdict"),

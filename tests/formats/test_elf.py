@@ -1,11 +1,15 @@
 """Every ELF fixture against readelf, nm and strip."""
 
+import io
 from functools import cache
 
 import pytest
+from elftools.elf.elffile import ELFFile
 from support import binutils
 from support.command import measure_binary
 from support.paths import FIXTURE_BIN
+
+from sizeguard.formats.elf.image import Image
 
 TARGETS = {
     "libsample.so": ("x86_64", 64, "little"),
@@ -148,3 +152,15 @@ def test_rust_symbols_are_grouped_under_their_crate(scheme):
     sizes = binutils.symbol_sizes(FIXTURE_BIN / name)
     groups = {group["name"]: group["own"] for group in measured(name)["groups"]}
     assert groups["sample"] >= sum(size for key, size in sizes.items() if "codec" in key) > 0
+
+
+def test_every_machine_is_named_as_pyelftools_names_it():
+    data = bytearray((FIXTURE_BIN / "libsample.so").read_bytes())
+    ours = {3: "x86", 8: "mips64", 21: "ppc64le", 22: "s390x", 243: "riscv64", 258: "loongarch64"}
+    for number in (*range(65), 183, 243, 247, 258, 0x9026, 0xFFFF):
+        data[18:20] = number.to_bytes(2, "little")
+        image, header = Image(memoryview(data)), ELFFile(io.BytesIO(data)).header
+        name = header.e_machine
+        theirs = name[3:].lower() if isinstance(name, str) else f"machine_{number}"
+        assert image.arch == ours.get(number, theirs)
+    assert image.header[2:] == tuple(header[field] for field in image.header._fields[2:])

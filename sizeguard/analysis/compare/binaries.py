@@ -29,7 +29,7 @@ from sizeguard.snapshot.metrics import FILE_SIZE, Figure, Metric, own_figures
 from sizeguard.snapshot.model import Artifact, Binary
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import RUNTIMES
-from sizeguard.toolchains import tools_of
+from sizeguard.toolchains import map_hint
 
 _WORTH_NAMING = 0.25  # of all that changed
 
@@ -189,14 +189,6 @@ def _lacks_names(cause: Cause, binary: Binary) -> bool:
     if binary.has_all_names:
         return cause.name == UNKNOWN_LIBRARY
     return cause.name in UNKNOWN_OWNERS or 2 * cause.inferred > max(cause.old, cause.new)
-
-
-def map_hint(binary: Binary, artifact: Artifact | None = None) -> str | None:
-    """None if a map or PDB was given, or would not help."""
-    flag = tools_of(binary, artifact).map_flag
-    if not flag or binary.has_exact_libraries or binary.kind == "object":
-        return None
-    return f"pass --debug-file the map from linking with {flag}"
 
 
 def _zero_filled_changes(old: Binary | None, new: Binary | None, detailed: int) -> list[Cause]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from sizeguard.formats import traits_of
 from sizeguard.snapshot.model import Artifact, Binary
+from sizeguard.system.patterns import lazy_pattern
 
 if TYPE_CHECKING:
     from packaging.version import Version
@@ -12,22 +13,22 @@ if TYPE_CHECKING:
 # A commit id, a content hash or a date. It has a digit, which "defaced" lacks.
 _HASH = r"(?<![a-zA-Z\d])(?!ed25519)[gh]?(?=[a-f]*\d)[\da-f]{7,64}(?![a-zA-Z\d])"
 _DATE = r"\d{4}-\d\d-\d\d"
-_VERSIONED_FOLDER = re.compile(
+_VERSIONED_FOLDER = lazy_pattern(
     rf"^([^/]+?)-(?:v?\d+(?:\.[^/]*?)?|(?:{_HASH}|{_DATE})[^/]*?)(\.dist-info|\.data|)(?=/)"
 )
-_ABI_TAG = re.compile(r"\.(?:abi3t?|(?:cpython-|cp|pypy|graalpy)\d[\w-]*)(?=\.(?:so|pyd)$)")
+_ABI_TAG = lazy_pattern(r"\.(?:abi3t?|(?:cpython-|cp|pypy|graalpy)\d[\w-]*)(?=\.(?:so|pyd)$)")
 # Each part starts with a digit, as in .so.1.1.1k and .so.3.0.0-beta2; .so.1.debug is no library.
 _SO_VERSION = r"(?:\.\d[\w+~-]*)+(?:\.(?:dev|rc|alpha|beta|git)\d*)?"
-_LIBRARY = re.compile(rf"(?i)\.(?:so(?:{_SO_VERSION})?|dylib|dll|pyd)$")
-_BINARY = re.compile(r"(.*/|)(?:lib)?([^/.]+)[^/]*\.(?:so|pyd|dylib|dll)(?:\.\d+){0,4}")
+_LIBRARY = lazy_pattern(rf"(?i)\.(?:so(?:{_SO_VERSION})?|dylib|dll|pyd)$")
+_BINARY = lazy_pattern(r"(.*/|)(?:lib)?([^/.]+)[^/]*\.(?:so|pyd|dylib|dll)(?:\.\d+){0,4}")
 _LONGEST_PATH = 500  # matching a longer one could take long
 # From a repair tool, from cffi's checksums, or anywhere else in the name, as mypyc puts one first.
-_LIBRARY_HASH = re.compile(
+_LIBRARY_HASH = lazy_pattern(
     r"-(?:[0-9a-f]{8}|[0-9a-f]{16}|[0-9a-f]{32})(?=[-.])"
     rf"|(?<=^_cffi_)\w*_x?[\da-f]+x[\da-f]+(?=\.)|[-_.]?{_HASH}(?=.*\.(?i:so|dylib|dll|pyd)\b)"
 )
 # A number that is part of a word, as in libpng16 or sha256, names another library.
-_LIBRARY_VERSION = re.compile(
+_LIBRARY_VERSION = lazy_pattern(
     rf"(?<=\.so){_SO_VERSION}$"
     r"|(?:\.\d+|-\d+(?=\.\d))+(?:[a-z]{1,2}\d*|\.dev)?(?=\.(?:so|dylib)\b)"
     r"|-\d{1,2}(?:_\d{1,2})?(?=(?:-x64|-arm64)?\W?\.dll$)"
@@ -35,12 +36,12 @@ _LIBRARY_VERSION = re.compile(
 )
 _RELEASE = r"v?\d+(?:\.\d+)+(?:[-.]?(?:a|b|rc|alpha|beta|dev|post)\.?\d+)*"
 # With what git, Debian and conda put after it: `-4-g1a2b3c4-dirty`, `+git1`, `-py312h1a2b3c4_0`.
-_ARCHIVE_VERSION = re.compile(
+_ARCHIVE_VERSION = lazy_pattern(
     rf"[-_](?:{_RELEASE}|{_HASH}|{_DATE})"
     rf"(?:(?:-\d+)?[-_.+~]{_HASH}(?:_\d+(?=\.))?|\.d\d{{8}}|[+~][a-zA-Z\d]+|-\d+(?=_)"
     r"|-py\d+h[\da-f]{7}_\d+|[-_.](?:dirty|dev|alpha|beta|rc|nightly|SNAPSHOT)(?![a-zA-Z\d]))*"
 )
-_PLATFORM = re.compile(
+_PLATFORM = lazy_pattern(
     r"(?:(macosx|musllinux|manylinux|ios|android|pyodide|(?:py)?emscripten)[\d_]*|(linux|win)_?)(.*)"
 )
 _MANYLINUX_ALIASES = {

@@ -5,13 +5,13 @@ import sys
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from sizeguard.analysis.advice import advising
 from sizeguard.analysis.advice.result import AdviceResult
 from sizeguard.analysis.advice.rules.exports import export_lists
-from sizeguard.budgets import BudgetFile
 from sizeguard.ci.actions import in_actions
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
@@ -22,6 +22,9 @@ from sizeguard.output.views.advice import advice_sheet, advice_view
 from sizeguard.snapshot.model import Snapshot
 from sizeguard.system.files import shown, write_atomically
 from sizeguard.system.portable_paths import is_portable, portable
+
+if TYPE_CHECKING:
+    from sizeguard.budgets.model import BudgetFile
 
 
 @click.command()
@@ -67,7 +70,7 @@ def advise(
 
 
 def advice_on(
-    snapshot: Snapshot, budgets: BudgetFile | None, paths: Sequence[Path], output: Output
+    snapshot: Snapshot, budgets: "BudgetFile | None", paths: Sequence[Path], output: Output
 ) -> AdviceResult:
     return advising.advise(
         snapshot,

@@ -7,11 +7,12 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from sizeguard.budgets import BudgetFile, load_budgets
 from sizeguard.budgets.checking import checking
 from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.budgets.checking.folders import needs_only_listing
 from sizeguard.budgets.checking.result import CheckResult
+from sizeguard.budgets.discovery import load_budgets
+from sizeguard.budgets.model import BudgetFile
 from sizeguard.ci.actions import in_actions, is_step_summary
 from sizeguard.cli import options
 from sizeguard.cli.baselines import Baselines, baseline_options

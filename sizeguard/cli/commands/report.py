@@ -2,13 +2,12 @@
 
 from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from sizeguard.analysis.breakdown.dimensions import DIMENSIONS, Grouping
 from sizeguard.analysis.breakdown.summary import chosen_binaries, listings
-from sizeguard.budgets import BudgetFile
-from sizeguard.budgets.checking.result import Finding
 from sizeguard.cli import options
 from sizeguard.cli.commands.advise import advice_on
 from sizeguard.cli.output import Output, shareable, show_problems
@@ -23,6 +22,10 @@ from sizeguard.pipeline.session import lines_needed, units_needed
 from sizeguard.snapshot.metrics import Family, parse_metric
 from sizeguard.snapshot.model import By, Snapshot
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS
+
+if TYPE_CHECKING:
+    from sizeguard.budgets.checking.result import Finding
+    from sizeguard.budgets.model import BudgetFile
 
 
 @click.command()
@@ -131,7 +134,7 @@ def _require_text_format(
         raise click.UsageError(f"--evidence needs --by {', '.join(others)} or {last}")
 
 
-def _limits(snapshot: Snapshot, budgets: BudgetFile | None) -> tuple[list[Finding], set[str]]:
+def _limits(snapshot: Snapshot, budgets: "BudgetFile | None") -> "tuple[list[Finding], set[str]]":
     """What the budget file says of these artifacts, and the buckets that it defines or limits."""
     if not budgets:
         return [], set()

@@ -5,8 +5,6 @@ from functools import cache
 from struct import Struct, unpack_from
 from typing import Any, NamedTuple
 
-from elftools.elf.structs import ELFStructs
-
 from sizeguard.errors import damaged
 from sizeguard.formats.layout import Dropped
 from sizeguard.formats.records import ByteOrder, column, extent, table_names
@@ -21,13 +19,18 @@ SHN_LORESERVE, SHN_XINDEX = 0xFF00, 0xFFFF
 PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_NOTE, PT_TLS, PT_GNU_EH_FRAME = 1, 2, 3, 4, 7, 0x6474E550
 NOTE_HEADER_SIZE = 12
 
+ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
+_EM_PPC64 = 21
+
+# The names for 32 and 64 bits. pyelftools has those of the other machines, but is slow to import.
 _MACHINES = {
-    "EM_X86_64": ("x86_64", "x86_64"),
-    "EM_386": ("x86", "x86"),
-    "EM_S390": ("s390", "s390x"),
-    "EM_RISCV": ("riscv32", "riscv64"),
-    "EM_MIPS": ("mips", "mips64"),
-    "EM_LOONGARCH": ("loongarch32", "loongarch64"),
+    3: ("x86", "x86"),
+    8: ("mips", "mips64"),
+    22: ("s390", "s390x"),
+    62: ("x86_64", "x86_64"),
+    183: ("aarch64", "aarch64"),
+    243: ("riscv32", "riscv64"),
+    258: ("loongarch32", "loongarch64"),
 }
 # The struct code of each field of a symbol (W is a word), and its offset by word size.
 _SYMBOL_FIELDS = {
@@ -63,6 +66,19 @@ _CLASS_BY_TYPE = {
     SHT_DYNAMIC: ByteClass.LINKAGE,
     SHT_NOTE: ByteClass.HEADERS,
 }
+
+
+class FileHeader(NamedTuple):
+    e_type: int
+    e_machine: int
+    e_entry: int
+    e_phoff: int
+    e_shoff: int
+    e_phentsize: int
+    e_phnum: int
+    e_shentsize: int
+    e_shnum: int
+    e_shstrndx: int
 
 
 class SectionHeader(NamedTuple):
@@ -110,9 +126,9 @@ class Image:
         self.prefix = "<" if ident[5] == 1 else ">"
         self.symbol_size = 8 + 2 * self.word_size
         self.header_size = 40 + 3 * self.word_size
-        raw = bytes(extent(data, 0, self.header_size, "the ELF header"))
-        self.header = _structs(self.order, self.word_size).Elf_Ehdr.parse(raw)
-        self.is_object: bool = self.header.e_type == "ET_REL"
+        raw = extent(data, 0, self.header_size, "the ELF header")
+        self.header = FileHeader(*unpack_from(f"{self.prefix}16x2H4x3{self.word}6x5H", raw))
+        self.is_object = self.header.e_type == ET_REL
         self.sections = self._read_sections()
         self.sections_inferred = False
         self.segments = self._read_segments()
@@ -124,9 +140,9 @@ class Image:
         machine = self.header.e_machine
         if machine in _MACHINES:
             return _MACHINES[machine][self.word_size == 8]
-        if machine == "EM_PPC64" and self.order == "little":
+        if machine == _EM_PPC64 and self.order == "little":
             return "ppc64le"
-        return machine[3:].lower() if isinstance(machine, str) else f"machine_{machine}"
+        return _rare_machine(machine)
 
     def content(self, section: SectionHeader) -> memoryview:
         return extent(self.data, section.sh_offset, section.file_size, f"section {section.name}")
@@ -242,10 +258,11 @@ class Image:
 
 
 @cache
-def _structs(order: ByteOrder, word_size: int) -> Any:
-    structs = ELFStructs(little_endian=order == "little", elfclass=8 * word_size)
-    structs.create_basic_structs()
-    return structs
+def _rare_machine(machine: int) -> str:
+    from elftools.elf.enums import ENUM_E_MACHINE
+
+    names = {number: name[3:].lower() for name, number in ENUM_E_MACHINE.items()}
+    return names.get(machine, f"machine_{machine}")
 
 
 def section_class(section: SectionHeader) -> ByteClass:

@@ -34,7 +34,7 @@ def read_pointers(image: Image) -> Pointers:
     found = [_listed(image, *map(np.concatenate, zip(*listed, strict=True)))] if listed else []
     if packed := [image.content(s) for s in loaded if s.sh_type == elf.SHT_RELR]:
         found.append(_packed(image, memoryview(b"".join(packed)), stored))
-    if image.header.e_type == "ET_EXEC":  # at a fixed address, so no table lists its pointers
+    if image.header.e_type == elf.ET_EXEC:  # at a fixed address, so no table lists its pointers
         kinds = (ByteClass.RODATA, ByteClass.DATA)
         found += [
             stored.likely_pointers(s.sh_addr, image.content(s))

@@ -65,7 +65,7 @@ def read(data: memoryview, *, tables: bool) -> Layout:
 def _kind(image: Image, is_pie: bool) -> BinaryKind:
     if image.is_object:
         return "object"
-    return "library" if image.header.e_type == "ET_DYN" and not is_pie else "executable"
+    return "library" if image.header.e_type == elf.ET_DYN and not is_pie else "executable"
 
 
 def _count_exports(image: Image) -> int:

@@ -59,7 +59,7 @@ def read_tables(image: Image) -> Tables:
             (s.sh_addr, image.content(s)) for s in [image.named(".gcc_except_table")] if s
         ],
         entry_points=[image.header.e_entry] if image.header.e_entry else [],
-        addressing=Addressing.FIXED if image.header.e_type == "ET_EXEC" else Addressing.RELATIVE,
+        addressing=Addressing.FIXED if image.header.e_type == elf.ET_EXEC else Addressing.RELATIVE,
     )
 
 

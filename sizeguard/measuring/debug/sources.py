@@ -13,7 +13,7 @@ from sizeguard.inputs.members import slices_of
 from sizeguard.inputs.sniff import Kind, sniff
 from sizeguard.measuring.debug.checksum import loaded_checksum
 from sizeguard.measuring.debug.location import Location
-from sizeguard.snapshot.model import Binary, ByteClass
+from sizeguard.snapshot.model import Binary
 
 if TYPE_CHECKING:
     from sizeguard.formats.tables import CompileUnits, LineTable, SymbolEntries
@@ -120,7 +120,7 @@ def debug_images(location: Location, head: bytes) -> Iterator[DebugImage]:
             layout = read_image(kind, data, tables=False)
             yield DebugImage(
                 location=location,
-                has_symbols=has_symbol_table(layout),
+                has_symbols=layout.has_symbol_table,
                 has_units=has_dwarf(layout),
                 line_table_cost=line_table_cost(layout),
                 build_id=layout.toolchain.build_id,
@@ -128,12 +128,6 @@ def debug_images(location: Location, head: bytes) -> Iterator[DebugImage]:
                 arch=layout.arch,
                 checksum=loaded_checksum(layout, data),
             )
-
-
-def has_symbol_table(layout: Layout) -> bool:
-    return (layout.kind == "object" or not layout.stripped) and any(
-        region.size and region.kind is ByteClass.STATIC_SYMBOLS for region in layout.regions
-    )
 
 
 def _of_same_code(debug_image: Layout, layout: Layout) -> Layout:

@@ -12,16 +12,17 @@ from sizeguard.measuring.program.program import Program
 from sizeguard.snapshot.evidence import PANIC_LOCATION, Rank
 from sizeguard.snapshot.model import Evidence
 from sizeguard.symbols.names import RUNTIMES, STANDARD_LIBRARY
+from sizeguard.system.patterns import lazy_pattern
 from sizeguard.toolchains.languages import BACKTRACE_CRATES, BINDING_CRATES, STANDARD_CRATES
 
 _LONGEST_PATH = 512
-_RELEASED = re.compile(r"(?:.*/)?([A-Za-z][\w-]*?)-(\d+\.\d+\.\d+[\w.+-]*)/(.*)")
-_STANDARD = re.compile(r"(?:(?:.*/)?library/|(?=\w+/src/))(core|alloc|std)/(.*)")
-_BESIDE_STANDARD = re.compile(r"/rustc/\w+/|library/(?:panic_\w+|backtrace|unwind)/|/rust/deps/")
+_RELEASED = lazy_pattern(r"(?:.*/)?([A-Za-z][\w-]*?)-(\d+\.\d+\.\d+[\w.+-]*)/(.*)")
+_STANDARD = lazy_pattern(r"(?:(?:.*/)?library/|(?=\w+/src/))(core|alloc|std)/(.*)")
+_BESIDE_STANDARD = lazy_pattern(r"/rustc/\w+/|library/(?:panic_\w+|backtrace|unwind)/|/rust/deps/")
 _OLD_STANDARD_REGISTRY = "/cargo/registry/src/"  # where older compilers had those crates
 _BACKTRACE = "std::backtrace"
-_CHECKOUT = re.compile(r".*/git/checkouts/([\w-]+)-[0-9a-f]{16}/([0-9a-f]{7,40})/(.*)")
-_IN_FOLDER = re.compile(r"(?:.*/)?([\w-]+)/(src/.*)")
+_CHECKOUT = lazy_pattern(r".*/git/checkouts/([\w-]+)-[0-9a-f]{16}/([0-9a-f]{7,40})/(.*)")
+_IN_FOLDER = lazy_pattern(r"(?:.*/)?([\w-]+)/(src/.*)")
 # Where a project in another language keeps its one crate.
 _LANGUAGE_FOLDERS = ("rust", "python", "native", "src")
 

@@ -1,6 +1,5 @@
 """The paths that `__FILE__` leaves in assertions and log calls, and the owner that each implies."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -10,15 +9,16 @@ from sizeguard.measuring.program.program import Program
 from sizeguard.snapshot.evidence import SOURCE_PATH, Rank
 from sizeguard.snapshot.model import Evidence
 from sizeguard.symbols.names import RUNTIMES, namespaces_of
+from sizeguard.system.patterns import lazy_pattern
 from sizeguard.system.portable_paths import shortest_ends
 
 # Headers are left out, since their code is inlined into everyone's.
-_SOURCE_FILE = re.compile(r"[\w.:+@/-]*[\w-]\.(?:c|cc|cpp|cxx|cu|mm?)")
+_SOURCE_FILE = lazy_pattern(r"[\w.:+@/-]*[\w-]\.(?:c|cc|cpp|cxx|cu|mm?)")
 # A vector constant that runs into the path after it, and a dotted name such as `module.Class.c`.
-_NO_PATH = re.compile(r"(.)\1{7}|[^/]*\.\w+\.[cm]$")
-_PLAIN_FOLDER = re.compile(r"\.*|\w:|src|sources?|libs?|cpp|csrc|core|build|tmp|home|io|project")
-_RELEASE = re.compile(r"[-_]v?\d+\.\d.*")
-_FOLDER_SUFFIX = re.compile(r"[-_](?:src|source|main|master|ep|prefix|v?\d+\.\d)(?![a-z]).*")
+_NO_PATH = lazy_pattern(r"(.)\1{7}|[^/]*\.\w+\.[cm]$")
+_PLAIN_FOLDER = lazy_pattern(r"\.*|\w:|src|sources?|libs?|cpp|csrc|core|build|tmp|home|io|project")
+_RELEASE = lazy_pattern(r"[-_]v?\d+\.\d.*")
+_FOLDER_SUFFIX = lazy_pattern(r"[-_](?:src|source|main|master|ep|prefix|v?\d+\.\d)(?![a-z]).*")
 _NEARBY = 3  # a file, its folder and the one above
 
 

@@ -103,7 +103,7 @@ def _require_safe(image: Image, removed: set[int]) -> None:
     require(not image.is_object, "it is an object file, and the linker needs its symbols")
     require(not image.debug_only, "it is a debug file")
     require(image.arch in _PAGES, "it is for a GPU or another machine that may need its symbols")
-    is_linked = header.e_type in ("ET_EXEC", "ET_DYN") and image.segments_of(elf.PT_LOAD)
+    is_linked = header.e_type in (elf.ET_EXEC, elf.ET_DYN) and image.segments_of(elf.PT_LOAD)
     require(is_linked, "it is neither a library nor a program")
     kept = [section for n, section in enumerate(image.sections) if n not in removed]
     require(
@@ -130,7 +130,7 @@ def _reads_itself(image: Image) -> bool:
 
     if holds(".dynstr", rb"\0nlist(64)?\0"):
         return True
-    is_program = image.header.e_type == "ET_EXEC" or image.segments_of(elf.PT_INTERP)
+    is_program = image.header.e_type == elf.ET_EXEC or image.segments_of(elf.PT_INTERP)
     if not is_program or not holds(".rodata", rb"/proc/self/exe\0"):
         return False
     opens_it = holds(".dynstr", rb"\0") and not holds(".dynstr", rb"readlink|realpath")

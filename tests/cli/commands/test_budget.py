@@ -13,9 +13,9 @@ from support.snapshots import snapshot, wheel
 from support.wheels import make_wheel
 
 from sizeguard import measure
-from sizeguard.budgets import load_budgets
 from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.budgets.checking.findings import Checker
+from sizeguard.budgets.discovery import load_budgets
 from sizeguard.budgets.editing.adjusting import accept, tighten
 from sizeguard.budgets.editing.document import BudgetText, Editor
 from sizeguard.budgets.editing.proposal import library_glob

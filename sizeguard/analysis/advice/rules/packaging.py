@@ -1,6 +1,5 @@
 """Rules about files as they are shipped: stripping, padding and compression."""
 
-import re
 from collections.abc import Iterator
 
 from sizeguard.analysis.advice.commands import shrink_command
@@ -10,6 +9,7 @@ from sizeguard.analysis.advice.subject import Subject
 from sizeguard.snapshot.knowledge import nested_in
 from sizeguard.snapshot.model import INSIDE, Artifact, ByteClass, Member
 from sizeguard.system.grouping import grouped
+from sizeguard.system.patterns import lazy_pattern
 from sizeguard.system.wording import counted, percent, short_size
 from sizeguard.toolchains.linkers import Linker, linker_of
 
@@ -19,7 +19,7 @@ _SMALLEST_GAIN = 1024
 _WORTH_RECOMPRESSING = 0.01  # of the download; the error of the sample stays well below it
 _WORTH_DEFLATING = 0.9  # packers store what shrinks less
 # Where nothing was compressed while measuring, only names tell what would shrink.
-_TEXT = re.compile(r"(?i)\.(py[ix]?|px[di]|[ch](pp)?|cuh?|txt|md|rst|json|xml|html|css|js|csv)$")
+_TEXT = lazy_pattern(r"(?i)\.(py[ix]?|px[di]|[ch](pp)?|cuh?|txt|md|rst|json|xml|html|css|js|csv)$")
 
 
 def unstripped(subject: Subject) -> Iterator[Suggestion]:

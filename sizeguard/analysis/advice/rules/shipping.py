@@ -1,6 +1,5 @@
 """Rules about files that need not ship: tests, bytecode, generated sources and debug files."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -9,17 +8,18 @@ from sizeguard.analysis.advice.result import Suggestion
 from sizeguard.snapshot.model import Artifact, Member, is_bytecode
 from sizeguard.system.globs import Matcher
 from sizeguard.system.grouping import grouped
+from sizeguard.system.patterns import lazy_pattern
 from sizeguard.system.portable_paths import folders_of
 from sizeguard.system.wording import counted, percent
 
-_TEST_FOLDER = re.compile(r"(?i)(^|/)_?(unit_?)?(tests?|test[-_]?data)/$")
-_DATA_FOLDER = re.compile(r"(?i)(^|/)tests?/(data|fixtures)/$")
-_HEADERS_OR_METADATA = re.compile(r"(^|/)include/|\.dist-info/")
-_TEST_MODULE = re.compile(r"(^|/)(test_[^/]*|[^/]*_tests?)\.py$")
-_TEST_HELPER = re.compile(r"(?<!tests)/test_(util|helper|case|base|client)\w*\.py$")
-_SOURCE = re.compile(r"(?s)(.*)\.(?:c|cc|cpp|cxx)")
+_TEST_FOLDER = lazy_pattern(r"(?i)(^|/)_?(unit_?)?(tests?|test[-_]?data)/$")
+_DATA_FOLDER = lazy_pattern(r"(?i)(^|/)tests?/(data|fixtures)/$")
+_HEADERS_OR_METADATA = lazy_pattern(r"(^|/)include/|\.dist-info/")
+_TEST_MODULE = lazy_pattern(r"(^|/)(test_[^/]*|[^/]*_tests?)\.py$")
+_TEST_HELPER = lazy_pattern(r"(?<!tests)/test_(util|helper|case|base|client)\w*\.py$")
+_SOURCE = lazy_pattern(r"(?s)(.*)\.(?:c|cc|cpp|cxx)")
 _SMALLEST_CYTHON_OUTPUT = 100_000  # its support code alone is larger
-_DEBUG_BUNDLE = re.compile(r"(?s).*?\.dSYM/")
+_DEBUG_BUNDLE = lazy_pattern(r"(?s).*?\.dSYM/")
 
 
 def shipped_tests(artifact: Artifact, is_silenced: Matcher) -> Iterator[Suggestion]:

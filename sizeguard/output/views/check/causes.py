@@ -8,9 +8,10 @@ from sizeguard.analysis.compare.result import DOWNLOAD, INSTALLED, Cause
 from sizeguard.budgets.checking.entries import Entry
 from sizeguard.budgets.checking.incidents import JoinedCauses, Node, Sighting
 from sizeguard.output.document import Line, Name, Span, Toned, Words, listed
-from sizeguard.output.views.common.changes import about_spans, figure, part_spans, row_name
+from sizeguard.output.views.common.changes import about_spans, figure, part_spans
 from sizeguard.output.views.common.marks import mark
 from sizeguard.output.views.common.notes import prose
+from sizeguard.output.views.common.row_names import row_name
 from sizeguard.snapshot.metrics import Family, parse_metric
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted

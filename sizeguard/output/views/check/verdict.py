@@ -9,7 +9,8 @@ from sizeguard.budgets.checking.result import Finding, RuleKind
 from sizeguard.output.document import Name, Words, listed, message
 from sizeguard.output.views.check.causes import amount
 from sizeguard.output.views.check.findings import own, subject
-from sizeguard.output.views.common.changes import chain_spans, relative, row_name, size_delta
+from sizeguard.output.views.common.changes import chain_spans, relative, size_delta
+from sizeguard.output.views.common.row_names import row_name
 from sizeguard.output.views.common.sentence import why
 from sizeguard.system.wording import counted, percent, readable, short_size
 

@@ -2,35 +2,15 @@
 
 from collections.abc import Callable, Sequence
 
-from sizeguard.analysis.breakdown.files import BYTECODE, NO_DISTRIBUTION
-from sizeguard.analysis.causes.choosing import ALL_STRIPPABLE, MOST
+from sizeguard.analysis.causes.choosing import MOST
 from sizeguard.analysis.compare.result import Cause, Change, Component, Sizes
 from sizeguard.output.document import Name, Span, Toned, Words
 from sizeguard.output.views.common.marks import MARK, mark
 from sizeguard.output.views.common.notes import prose
+from sizeguard.output.views.common.row_names import row_name
 from sizeguard.snapshot.metrics import parse_metric
 from sizeguard.system.wording import counted, exact, percent, short_size, signed
 
-PLAIN_WORDS = {
-    BYTECODE: "bytecode",
-    NO_DISTRIBUTION: "files of no distribution",
-    "[static_symbols]": "symbol table",
-    "[dynamic_symbols]": "table of exports and imports",
-    "[compression]": "compression",
-    "[zip overhead]": "zip overhead",
-    "[relocations]": "relocations",
-    "[unnamed functions]": "unnamed functions",
-    "[unnamed code]": "unnamed code",
-    "[unnamed data]": "unnamed data",
-    "[debug]": "debug information",
-    ALL_STRIPPABLE: "symbol table and debug information",
-    "[unnamed rodata]": "unnamed constants",
-    "[padding]": "padding",
-    "[headers]": "headers",
-    "[linkage]": "linker's stubs and tables",
-    "[unwind]": "unwind tables",
-    "[not attributable]": "functions without a label",
-}
 # A saved result may hold any other word, which is then not ours to print.
 _NOUNS = ("symbol", "function", "file", "table", "string", "kernel")
 _LONGEST_CHAIN = 4
@@ -58,11 +38,6 @@ def relative(change: Change | Sizes) -> str:
     if not change.old or not change.delta:
         return ""
     return f" ({signed(change.delta, percent(change.delta, abs(change.old)))})"
-
-
-def row_name(name: str) -> Span:
-    """A cause is read by people who have not met our classes."""
-    return PLAIN_WORDS.get(name) or Name(name)
 
 
 def remark(row: Cause, noun: str = "") -> str:

@@ -13,15 +13,10 @@ from sizeguard.analysis.causes.choosing import (
 )
 from sizeguard.analysis.compare.result import COMPRESSION, UNKNOWN_OWNERS, Cause, Change, Sizes
 from sizeguard.output.document import Name, Words
-from sizeguard.output.views.common.changes import (
-    PLAIN_WORDS,
-    chain_spans,
-    figure,
-    relative,
-    row_name,
-)
+from sizeguard.output.views.common.changes import chain_spans, figure, relative
 from sizeguard.output.views.common.marks import mark
 from sizeguard.output.views.common.notes import prose
+from sizeguard.output.views.common.row_names import PLAIN_WORDS, row_name
 from sizeguard.system.wording import short_size
 
 _PHRASES = {

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from sizeguard.history.owners import DEEPEST, Owner, Owners
 from sizeguard.output.document import plain_text
-from sizeguard.output.views.common.changes import row_name
+from sizeguard.output.views.common.row_names import row_name
 
 _STANDING_STILL = 0.01  # what an owner's size counts for, beside how much it moved
 _COST_OF_A_NAME = 10  # in runs

@@ -8,8 +8,9 @@ from sizeguard.analysis.causes.tree import CauseTree
 from sizeguard.analysis.compare.result import Cause
 from sizeguard.analysis.pairing.names import without_version
 from sizeguard.output.document import names_apart
-from sizeguard.output.views.common.changes import about_spans, detail_remark, origin_spans, row_name
+from sizeguard.output.views.common.changes import about_spans, detail_remark, origin_spans
 from sizeguard.output.views.common.marks import mark
+from sizeguard.output.views.common.row_names import row_name
 from sizeguard.output.views.common.sentence import why
 
 SHOWN = 5  # of the causes that go the way of the whole; fewer are shown of the others

@@ -1,15 +1,13 @@
 """One binary in detail: its sizes, who owns its bytes, and what built it."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sizeguard.analysis.breakdown.dimensions import BY_BUCKET, BY_LIBRARY, Dimension, Grouping
 from sizeguard.analysis.breakdown.gpu import archs_of, largest_kernels
 from sizeguard.analysis.breakdown.summary import is_most_of, user_of
-from sizeguard.analysis.compare.binaries import map_hint
 from sizeguard.analysis.compare.components import versions_of
 from sizeguard.analysis.compare.result import UNKNOWN_LIBRARY
-from sizeguard.budgets.checking.result import Finding
 from sizeguard.formats import traits_of
 from sizeguard.output.document import (
     Block,
@@ -25,14 +23,18 @@ from sizeguard.output.document import (
     listed,
 )
 from sizeguard.output.views.common import shares
-from sizeguard.output.views.common.changes import row_name
 from sizeguard.output.views.common.marks import MARK, mark
+from sizeguard.output.views.common.row_names import row_name
 from sizeguard.output.views.report.anatomy import anatomy
 from sizeguard.output.views.report.buckets import bucket_blocks, bucket_line, buckets_worth_showing
 from sizeguard.output.views.report.limits import limit_table
 from sizeguard.output.views.report.source_files import largest_source_file, source_file_table
 from sizeguard.snapshot.model import Artifact, Binary, Blob, Group
 from sizeguard.system.wording import exact, percent, readable, short_size
+from sizeguard.toolchains import map_hint
+
+if TYPE_CHECKING:
+    from sizeguard.budgets.checking.result import Finding
 
 _NOTICEABLE = 0.002  # of the file
 _MUCH = 0.1
@@ -45,7 +47,7 @@ class Page(NamedTuple):
     top: int
     grouping: Grouping = Grouping()
     in_full: bool = False
-    findings: Sequence[Finding] = ()  # of the budget file, if there is one
+    findings: "Sequence[Finding]" = ()  # of the budget file, if there is one
     named_buckets: Collection[str] = ()  # those that it defines or limits
 
 
@@ -78,7 +80,9 @@ def binary_blocks(binary: Binary, artifact: Artifact, page: Page, level: int) ->
         yield Details(title, list(anatomy(binary, dimension, top)))
 
 
-def findings_on(binary: Binary, artifact: Artifact, findings: Sequence[Finding]) -> list[Finding]:
+def findings_on(
+    binary: Binary, artifact: Artifact, findings: "Sequence[Finding]"
+) -> "list[Finding]":
     place = artifact.name, binary.path, binary.arch
     return [f for f in findings if (f.artifact, f.binary, f.arch) == place]
 

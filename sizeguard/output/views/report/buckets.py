@@ -1,10 +1,10 @@
 """A binary's buckets and their demangled exports."""
 
 from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from sizeguard.analysis.breakdown.dimensions import BY_BUCKET, Grouping
 from sizeguard.analysis.breakdown.summary import BucketSymbols, Listing, bucket_symbols
-from sizeguard.budgets.checking.result import Finding
 from sizeguard.output.document import Block, Heading, Line, Name, Row, Sheet, Table, Toned, Words
 from sizeguard.output.views.common.shares import is_noticeable
 from sizeguard.output.views.report.limits import beside
@@ -12,6 +12,9 @@ from sizeguard.snapshot.model import Binary
 from sizeguard.symbols.buckets import OTHER
 from sizeguard.symbols.demangle import demangle
 from sizeguard.system.wording import counted, exact, short_size
+
+if TYPE_CHECKING:
+    from sizeguard.budgets.checking.result import Finding
 
 _OWN_BYTES = (
     "A bucket counts its symbols' own bytes, as budgets do, and a symbol can be in several."
@@ -42,7 +45,7 @@ def bucket_line(binary: Binary, names: Sequence[str]) -> Iterator[Line]:
 
 
 def bucket_blocks(
-    binary: Binary, names: Sequence[str], grouping: Grouping, limits: Sequence[Finding], top: int
+    binary: Binary, names: Sequence[str], grouping: Grouping, limits: "Sequence[Finding]", top: int
 ) -> Iterator[Block]:
     """Each bucket with its largest exports. The rows of each table add up to its heading."""
     if not names:
@@ -92,7 +95,7 @@ def bucket_sheet(found: Sequence[Listing], name: str) -> Sheet:
     )
 
 
-def _totals(binary: Binary, name: str, limits: Sequence[Finding]) -> Words:
+def _totals(binary: Binary, name: str, limits: "Sequence[Finding]") -> Words:
     totals = binary.buckets[name]
     return (
         counted(totals.exports, "export"),

@@ -1,8 +1,11 @@
-"""A report's figures beside the limits that the budget file sets on them."""
+"""A report's figures beside the limits that the budget file sets on them.
+
+What words a finding is imported only if there is one, since it brings much of `check` with it.
+"""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from sizeguard.budgets.checking.result import Finding
 from sizeguard.output.document import (
     Block,
     Line,
@@ -15,10 +18,12 @@ from sizeguard.output.document import (
     listed,
     spans,
 )
-from sizeguard.output.views.check.findings import TargetNames, figures, subject_of
 from sizeguard.output.views.common.shares import more
 from sizeguard.system.grouping import grouped
 from sizeguard.system.wording import counted, percent
+
+if TYPE_CHECKING:
+    from sizeguard.budgets.checking.result import Finding
 
 _STATES: dict[str, Span] = {
     "fail": Toned("broken", "bad"),
@@ -27,8 +32,12 @@ _STATES: dict[str, Span] = {
 }
 
 
-def limit_table(findings: Sequence[Finding], top: int) -> Iterator[Block]:
+def limit_table(findings: "Sequence[Finding]", top: int) -> Iterator[Block]:
     """`top` bounds the targets of each rule. Rules without a figure get a row only if they fail."""
+    if not findings:
+        return
+    from sizeguard.output.views.check.findings import TargetNames, figures, subject_of
+
     by_line = sorted(findings, key=lambda finding: finding.line)
     tabled = [finding for finding in by_line if finding.metric or finding.status != "pass"]
     names, several = TargetNames(tabled), len({finding.target for finding in tabled}) > 1
@@ -50,8 +59,12 @@ def limit_table(findings: Sequence[Finding], top: int) -> Iterator[Block]:
         yield Line((Toned("Rules that hold: ", "dim"), *listed(held, len(held))))
 
 
-def limit_summary(findings: Sequence[Finding]) -> Iterator[Block]:
+def limit_summary(findings: "Sequence[Finding]") -> Iterator[Block]:
     """One line in place of the tables."""
+    if not findings:
+        return
+    from sizeguard.output.views.check.findings import subject_of
+
     label = Toned("Limits: ", "dim")
     for status, tone in (("fail", "broken"), ("error", "not measured")):
         if subjects := list(dict.fromkeys(subject_of(f) for f in findings if f.status == status)):
@@ -67,18 +80,20 @@ def limit_summary(findings: Sequence[Finding]) -> Iterator[Block]:
         yield Line((label, counted(len(held), "check passes", "checks pass"), *tightest, "."))
 
 
-def beside(findings: Sequence[Finding], metric: str) -> Words:
+def beside(findings: "Sequence[Finding]", metric: str) -> Words:
     """As ` (limit 12, headroom 5)`, for the tightest limit on a figure."""
     limits = [f for f in findings if f.rule == f"max.{metric}" and f.headroom is not None]
     if not limits:
         return ()
+    from sizeguard.output.views.check.findings import figures
+
     tightest = min(limits, key=lambda finding: finding.headroom or 0)
     limit, _, headroom = figures(tightest)
     left = headroom[0] if isinstance(headroom, tuple) else headroom
     return (" (limit ", *spans(limit), ", headroom ", left, ")")
 
 
-def _state(finding: Finding) -> Span:
+def _state(finding: "Finding") -> Span:
     if finding.lacks_baseline:
         return Toned("needs a baseline", "dim")
     return _STATES.get(finding.status, "")
