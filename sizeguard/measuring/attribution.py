@@ -20,6 +20,7 @@ from sizeguard.measuring.program.image import Image
 from sizeguard.measuring.program.machine_code import SCANNERS
 from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import NOWHERE, AddressSpace, RangeMap, sums_by
+from sizeguard.measuring.program.references import scanned_targets
 from sizeguard.measuring.program.table import Reason, SymbolTable
 from sizeguard.measuring.source_lines import source_lines
 from sizeguard.measuring.waste.blobs import large_data
@@ -73,6 +74,7 @@ def _attributed(
     if binary.has_all_names and not binary.is_gpu_file:
         names = "exports" if lacks_local_names(program) else binary.names
         binary = replace(binary, names=names, lost_names=lost_names(program))
+    image.forget(scanned_targets)
     # Until they are linked, calls to different functions look alike.
     if binary.kind != "object" and not binary.is_gpu_file:
         copies, code_ranges = identical_code(program)
@@ -181,6 +183,9 @@ def _zero_filled(sections: list[ZeroFilled], table: SymbolTable) -> list[LargeSy
     sizes = [min(section.size, _LARGEST_SECTION) for section in sections]
     places = enumerate(zip(sections, sizes, accumulate(sizes, initial=0), strict=False))
     space = AddressSpace([Span(s.address, s.address + size, n, at) for n, (s, size, at) in places])
+    table = table.select(np.flatnonzero(space.locate(table.addresses).room))
+    if table.sizes.max(initial=0) < _SMALLEST_ZERO_FILLED:
+        return []
     owned = claim_rows(RangeMap(), space, table, 0).sizes(len(table.names))
     rows = np.flatnonzero(owned >= _SMALLEST_ZERO_FILLED)
     found = [

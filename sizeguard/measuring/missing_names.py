@@ -1,6 +1,5 @@
 """Tell whether names are lost: all the local ones, as after `strip -x`, or only some."""
 
-import re
 from collections.abc import Iterator
 from itertools import compress
 
@@ -12,26 +11,27 @@ from sizeguard.measuring.program.image import Image
 from sizeguard.measuring.program.machine_code import CALL, OPERAND
 from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import NOWHERE, RangeMap
-from sizeguard.measuring.program.references import code_scan
+from sizeguard.measuring.program.references import scanned_targets
 from sizeguard.measuring.program.table import Reason
 from sizeguard.snapshot.model import ByteClass
 from sizeguard.system.arrays import among
+from sizeguard.system.patterns import lazy_pattern
 
 # Zeros, traps and the bytes of the no-op instructions of x86, Arm, RISC-V, PowerPC and s390x.
 # Every function has some other byte, if only in its return.
 _FILLER = bytes.fromhex("00cc 90662e0f1f404480848d747626b4b6 2003d5d4 1301 60 07")
 # The start files and the linker give these no size, and they do not name what follows them.
-_MARK = re.compile(
+_MARK = lazy_pattern(
     r"frame_dummy|call_gmon_start|call_weak_fn|_*(dso_handle|data_start|bss_start|edata|end|TMC_\w+)_*"
 )
 # ELF sections in which compilers give everything a name. Constants may have none.
-_VARIABLES = re.compile(r"\.[lst]?(data|bss)(?!\.rel\.ro|.*\.\.?L)(\..*)?")
-_OWN_CONSTANT = re.compile(
+_VARIABLES = lazy_pattern(r"\.[lst]?(data|bss)(?!\.rel\.ro|.*\.\.?L)(\..*)?")
+_OWN_CONSTANT = lazy_pattern(
     r"\.(?:rodata|data\.rel\.ro(?:\.local)?+)\.(?!.*(?:\.L|str\d|cst\d))(\w.*)"
 )
 _MOST_ALIGNMENT = 1 << 16
 _ENOUGH_CODE = 64  # bytes, to tell a function from padding
-_TEXT = re.compile(rb"[\t\n\r\x1b\x20-\x7e]++\0")
+_TEXT = lazy_pattern(rb"[\t\n\r\x1b\x20-\x7e]++\0")
 _LONGEST_LITERALS = 8
 _CUT = (
     "its map ends before a variable at {:#x}, so it may be cut short; pass the whole map, "
@@ -114,10 +114,10 @@ def _nameless_function(program: Program, named: RangeMap) -> int | None:
     starts = table.addresses[rows[is_marked]]
     has_few_records = 2 * len(image.tables.functions.addresses) < program.is_function.sum()
     if image.tables.read_pointers and (has_few_records or not is_marked.all()):
-        scan = code_scan(image, program.owned)
-        called = scan.targets[scan.kinds == CALL]
+        targets, kinds = scanned_targets(image, program.owned)
+        called = targets[kinds == CALL]
         # The scan also takes other bytes for calls, so it counts alone only for want of records.
-        called = called if has_few_records else np.intersect1d(called, table.addresses[rows])
+        called = called if has_few_records else called[among(called, table.addresses[rows])]
         starts = np.append(starts, called[image.is_code(image.space.locate(called).parts)])
     for place in image.tables.static.runtime if len(starts) else ():
         starts = starts[(starts < place.start) | (starts >= place.stop)]
@@ -173,8 +173,8 @@ def _is_table(content: bytes) -> bool:
 def _unlisted_variable(program: Program, listed: Column, end: int) -> int | None:
     """An address of writable data from `end` on, which the program uses and the map lacks."""
     image = program.image
-    scan = code_scan(image, program.owned)
-    used = np.append(scan.targets[scan.kinds == OPERAND], image.pointers.targets)
+    targets, kinds = scanned_targets(image, program.owned)
+    used = np.append(targets[kinds == OPERAND], image.pointers.targets)
     used = used[(used >= end) & ~np.isin(used, listed)]
     places = [
         (s.start, s.end)

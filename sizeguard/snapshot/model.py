@@ -171,6 +171,10 @@ class Symbols(_Columns, frozen=True, dict=True):
         """The columns that measuring still had as numpy arrays. Neither stored nor compared."""
         return {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker sends along what it has worked out from the names."""
+        return Symbols, astuple(self), {k: v for k, v in vars(self).items() if k != "arrays"}
+
     def select(self, wanted: Sequence[bool]) -> "Symbols":
         return Symbols(*(list(compress(column, wanted)) for column in astuple(self)))
 

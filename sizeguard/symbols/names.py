@@ -1,6 +1,5 @@
 """The names of one symbol table, parsed once however many queries ask, and their namespaces."""
 
-import re
 from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from typing import Any, TypeVar
@@ -9,23 +8,30 @@ from sizeguard.snapshot.model import Symbols
 from sizeguard.symbols.buckets import OTHER, BucketRules, bucket_rows
 from sizeguard.symbols.demangle import demangle, is_demangled, is_rust
 from sizeguard.symbols.libraries import NO_OWNERS, Owners
-from sizeguard.symbols.qualified import NAME_START, family_of, namespace_name, owner_of
+from sizeguard.symbols.qualified import (
+    NAME_START,
+    family_of,
+    head_matcher,
+    namespace_name,
+    owner_of,
+)
+from sizeguard.system.patterns import lazy_pattern
 
 Result = TypeVar("Result")
 # The usual Itanium name spells its namespace right at the start, so it need not be demangled.
-_ITANIUM_START = re.compile(rf"{NAME_START}(?:(?:N[rVKRO]*)?(S[tsabiod])|N[rVKRO]*(\d{{1,3}}))")
+_ITANIUM_START = lazy_pattern(rf"{NAME_START}(?:(?:N[rVKRO]*)?(S[tsabiod])|N[rVKRO]*(\d{{1,3}}))")
 _START_LENGTH = 20
 _DECORATED = ("_Z", "_R", "?", "___Z", "DW.ref.", ".refptr.")
 _GENERATED = ("GCC_except_table", "OUTLINED_FUNCTION", "anon", ".L", "l_", "CSWTCH")
 _NOT_PLAIN = (*_DECORATED, *_GENERATED)
-_C_PREFIX = re.compile(r"[A-Z]?[a-z][a-z0-9]*|[A-Z][A-Z0-9]*?(?=[A-Z][a-z]{2})|[^\W_]+")
-_GO_PACKAGE = re.compile(r"[\w.-]+(?:/[\w.-]+)*/[\w%-]+(?=\.)")
-_CRATE = re.compile(r"(?<![\w:])(\w+)::")
+_C_PREFIX = lazy_pattern(r"[A-Z]?[a-z][a-z0-9]*|[A-Z][A-Z0-9]*?(?=[A-Z][a-z]{2})|[^\W_]+")
+_GO_PACKAGE = lazy_pattern(r"[\w.-]+(?:/[\w.-]+)*/[\w%-]+(?=\.)")
+_CRATE = lazy_pattern(r"(?<![\w:])(\w+)::")
 STANDARD_LIBRARY = "std"
 RUNTIMES = (STANDARD_LIBRARY, "core", "alloc", "__gnu_cxx", "__cxxabiv1", "hashbrown")
 # Parts of a standard library that weigh a great deal, under names that their users never wrote.
-_FEATURES = re.compile(r"regex|filesystem|__format(?!t)|std::format$|^std::backtrace$")
-_GO_HELPERS = re.compile(
+_FEATURES = lazy_pattern(r"regex|filesystem|__format(?!t)|std::format$|^std::backtrace$")
+_GO_HELPERS = lazy_pattern(
     r"^(?:type[:.]\.?(?:eq\.|hash\.)?|go:(?:itab\.)?|go\.itab\.)(?:\[\d*\]|\*)*"
 )
 
@@ -47,7 +53,7 @@ class Names:
 
     def known(self) -> dict[str, Any]:
         """All that has been worked out, for another process to `learn`."""
-        return {key: value for key, value in vars(self).items() if key != "mangled"}
+        return {key: value for key, value in vars(self).items() if key not in ("mangled", "heads")}
 
     def learn(self, known: dict[str, Any]) -> None:
         vars(self).update(known)
@@ -59,6 +65,20 @@ class Names:
     @cached_property
     def namespaces(self) -> list[str]:
         return namespaces_in(self.mangled)
+
+    @cached_property
+    def heads(self) -> list[str]:
+        """Each plain Itanium name up to the end of its identifiers, and any other as it is.
+
+        Many names share a head, so what depends on that alone is worked out once for them.
+        """
+        match, known = head_matcher(), dict[str, str]().setdefault
+        return [
+            known(head := found[0], head)
+            if (found := match(name)) and name.isascii() and "$" not in name and "17h" not in name
+            else name
+            for name in self.mangled
+        ]
 
     @cached_property
     def families(self) -> list[tuple[str, str]]:

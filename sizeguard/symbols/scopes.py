@@ -57,8 +57,18 @@ def scope_path(name: ItemName) -> ScopePath:
 
 def paths_in(names: Names, namespace: str) -> list[ScopePath | None]:
     """For each symbol, if it is in there. With `Names.once`, another process can work them out."""
-    listed = zip(names.mangled, names.namespaces, strict=True)
-    return [scope_path(name) if owner == namespace else None for name, owner in listed]
+    listed = zip(names.mangled, names.heads, names.namespaces, strict=True)
+    of_head = cache(_path_of_head)
+    return [
+        (head is not name and of_head(head)) or scope_path(name) if owner == namespace else None
+        for name, head, owner in listed
+    ]
+
+
+def _path_of_head(head: str) -> ScopePath | None:
+    """None if the rest of a name counts too."""
+    path = _spelled_path(head)
+    return path if path and path[0] not in RUNTIMES else None
 
 
 def evidence_scope(found: Evidence, basis: int) -> str:

@@ -10,9 +10,7 @@ from numpy.typing import NDArray
 
 Column = NDArray[np.int64]
 Batch = TypeVar("Batch", bound=tuple[NDArray[Any], ...])
-_MANY = 1 << 12  # searches; fewer do not pay for a table
-_BUCKETS_PER_KEY, _FEWEST_BUCKETS = 4, 1 << 12
-_STEPS = 2
+_MANY = 1 << 12  # searches; fewer do not pay for a look at their order
 _WORTH_RETURNING = 16 << 20  # bytes; taking pages back from the system is slow
 
 
@@ -53,6 +51,11 @@ def numbered(values: Column) -> tuple[Column, NDArray[np.int32]]:
     return ordered.compress(is_first), numbers
 
 
+def stable_order(values: Column) -> Column:
+    """As a stable `np.argsort`."""
+    return _in_order(values)[0]
+
+
 def _in_order(values: Column) -> tuple[Column, Column]:
     """The indexes and values of a stable sort. Packed in one number, they sort much quicker."""
     bits = len(values).bit_length()
@@ -82,31 +85,11 @@ def among(values: Column, keys: Column) -> NDArray[np.bool_]:
 def count_up_to(keys: Column, wanted: Column) -> Column:
     """How many of the sorted keys are at most each wanted value.
 
-    A binary search stalls at every step, so many are made in one of two other ways.
+    If many values are in order too, it is quicker to search for the fewer keys among them.
     """
-    if len(wanted) < _MANY or not len(keys) or wanted.ndim > 1:
-        return np.searchsorted(keys, wanted, "right")
-    if (wanted[:-1] <= wanted[1:]).all():
+    if len(wanted) >= _MANY and wanted.ndim == 1 and (wanted[:-1] <= wanted[1:]).all():
         first, last = np.searchsorted(keys, wanted[[0, -1]], "right")
-        if last - first > len(wanted):
-            return np.searchsorted(keys, wanted, "right")
-        runs = np.diff(np.searchsorted(wanted, keys[first:last]), prepend=0, append=len(wanted))
-        return np.repeat(np.arange(first, last + 1), runs)
-    buckets = max(_BUCKETS_PER_KEY * len(keys), _FEWEST_BUCKETS)
-    if len(wanted) < buckets // 8 or keys[0] < 0:
-        return np.searchsorted(keys, wanted, "right")
-    return _counted_by_buckets(keys, wanted, buckets)
-
-
-def _counted_by_buckets(keys: Column, wanted: Column, buckets: int) -> Column:
-    """A table of even buckets leaves a step or two of each search to take."""
-    last = int(keys[-1])
-    shift = (last // buckets).bit_length()
-    firsts = np.cumsum(np.bincount((keys >> shift) + 1))
-    counts: Column = firsts.take(wanted >> shift, mode="clip")
-    rows = np.flatnonzero(keys.take(counts, mode="clip") <= wanted)
-    for _ in range(_STEPS):
-        counts[rows] += 1
-        rows = rows[keys.take(counts[rows], mode="clip") <= wanted[rows]]
-    counts[rows] = np.searchsorted(keys, wanted[rows], "right")
-    return counts
+        if last - first <= len(wanted):
+            runs = np.diff(np.searchsorted(wanted, keys[first:last]), prepend=0, append=len(wanted))
+            return np.repeat(np.arange(first, last + 1), runs)
+    return np.searchsorted(keys, wanted, "right")

@@ -1,5 +1,6 @@
 """What makes archives quick changes no result, and does its work once."""
 
+import pickle
 import random
 import tarfile
 import zipfile
@@ -9,6 +10,9 @@ import pytest
 from support import command
 from support.paths import FIXTURE_BIN
 from support.wheels import make_wheel
+
+from sizeguard import measure
+from sizeguard.symbols.names import names_of
 
 LIBRARY = (FIXTURE_BIN / "libsample.so").read_bytes()
 OTHER = (FIXTURE_BIN / "libsample-gnu.so").read_bytes()
@@ -128,3 +132,24 @@ def test_a_brief_report_has_the_rows_of_a_binary_that_is_not_the_largest_file(tm
     # A summary needs the rows of every binary.
     assert brief == command.run("report", wheel.name, "--summary", "summary.md", cwd=tmp_path)
     assert "have a named owner" in brief.out
+
+
+def test_the_code_is_scanned_once_also_when_lost_names_are_looked_for(tmp_path):
+    counts = []
+    for setup in (
+        "",
+        "\nimport sizeguard.measuring.attribution as a\na.lost_names = lambda _: None",
+    ):
+        (log := tmp_path / "log").write_text("")
+        program = logging(log, "sizeguard.measuring.program.references", "_scanned", "'x'", setup)
+        assert command.run("report", FIXTURE_BIN / "sample-mingw.dll", program=program).code == 0
+        counts.append(len(log.read_text().split()))
+    assert counts[0] == counts[1] > 0
+
+
+def test_what_a_worker_learnt_from_the_names_comes_back_with_them():
+    symbols = measure(FIXTURE_BIN / "libsample.so", jobs=0).artifacts[0].binaries[0].symbols
+    sent = pickle.loads(pickle.dumps(symbols))
+    assert sent == symbols
+    assert names_of(sent).known()["namespaces"] == names_of(symbols).namespaces
+    assert names_of(sent).mangled is sent.name

@@ -3,7 +3,8 @@
 import pytest
 
 from sizeguard.snapshot.model import Basis, Evidence
-from sizeguard.symbols.scopes import evidence_scope, scope_of, scope_path
+from sizeguard.symbols.names import Names
+from sizeguard.symbols.scopes import evidence_scope, paths_in, scope_of, scope_path
 
 
 @pytest.mark.parametrize(
@@ -53,3 +54,17 @@ def test_a_neighbour_tells_only_the_owner_or_a_feature_of_the_standard_library(
     found = Evidence("type information", owner, scope)
     assert evidence_scope(found, Basis.EVIDENCE) == scope
     assert evidence_scope(found, Basis.NEIGHBOURS) == by_neighbours
+
+
+def test_names_that_share_a_head_have_the_paths_that_each_has_alone():
+    mangled = [
+        *("_ZN1a1B3runEv", "_ZN1a1B3runEi.cold", "_ZN1a1B3runE", "_ZN1a1BIiE3runEv", "_Z3runv"),
+        *("_ZN1a1BIlE4stopEv", "_ZN1a4nameB5cxx11Ev", "_ZN1a1BC2Ev", "_ZN1a3$_0IiEEv", "run"),
+        *("_ZN9__gnu_cxx4findIiEEvv", "_ZN9__gnu_cxx4findISt11regex_errorEEvv"),
+        "_ZN1a3run17h0123456789abcdefE",
+    ]
+    names = Names(mangled)
+    for namespace in set(names.namespaces):
+        inside = zip(mangled, names.namespaces, strict=True)
+        expected = [scope_path(name) if owner == namespace else None for name, owner in inside]
+        assert paths_in(names, namespace) == expected

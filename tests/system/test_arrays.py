@@ -17,7 +17,7 @@ EDGES = np.array([-(2**63), -1, 0, 1, 2**62, 2**63 - 1])
 
 
 def columns(seed):
-    """Keys that repeat and cluster, and enough wanted values for the table of buckets."""
+    """Keys that repeat and cluster, and enough wanted values for the search in order."""
     random = np.random.default_rng(seed)
     highest = int(random.choice([3, 1000, 2**20, 2**40, 2**63 - 1]))
     keys = random.integers(0, highest, random.choice([0, 1, 7, 5000]))

@@ -1,12 +1,14 @@
 """Which functions are instances of one template, or one method of different classes."""
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
 from sizeguard.analysis.advice.subject import Subject
 from sizeguard.analysis.breakdown.items import Column, symbol_column
+from sizeguard.analysis.breakdown.rows import coded
 from sizeguard.symbols.demangle import is_demangled, is_rust
 from sizeguard.symbols.names import Names, names_of
 from sizeguard.symbols.qualified import family_of, head_matcher, owner_of
@@ -82,12 +84,18 @@ def _code_sizes(subject: Subject) -> Column:
 
 
 def _similarity(names: Names) -> Similarity:
-    head, numbers = head_matcher(), {"": 0}
-    templates, methods, classes = ([0] * len(names.mangled) for _ in range(3))
-    for row, name in enumerate(names.mangled):
+    # A name from C is an identifier, but for a suffix such as `.cold`.
+    is_wanted = [
+        head[:2] in ("_Z", "_R") or not head.replace(".", "_").isidentifier()
+        for head in names.heads
+    ]
+    codes, heads = coded(list(compress(names.heads, is_wanted)))
+    numbers, match = {"": 0}, head_matcher()
+    templates, methods, classes = by_head = [[0] * len(heads) for _ in range(3)]
+    for row, name in enumerate(heads):
         # Every legacy Rust name ends in a hash of 17 characters.
-        if (match := head(name)) and not ("17h" in name and is_rust(name)):
-            scope, method, following = match.groups()
+        if (found := match(name)) and not ("17h" in name and is_rust(name)):
+            scope, method, following = found.groups()
             if following != "I" and len(scope) == len(method):
                 continue
             method *= following != "I"
@@ -100,7 +108,9 @@ def _similarity(names: Names) -> Similarity:
         if method:
             methods[row] = numbers.setdefault(method, len(numbers))
         (classes if method else templates)[row] = numbers.setdefault(scope, len(numbers))
-    return Similarity(*(np.array(column, np.int64) for column in (templates, methods, classes)))
+    columns = np.zeros((3, len(is_wanted)), np.int64)
+    columns[:, np.array(is_wanted, bool)] = np.array(by_head, np.int64).take(codes, axis=1)
+    return Similarity(*columns)
 
 
 def _scope_and_method(name: str) -> tuple[str, str]:

@@ -1,11 +1,12 @@
 """What a report says of a binary: its groups, buckets, largest symbols and main owner."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from heapq import nlargest
 from itertools import compress
+from operator import sub
 from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.errors import InputError
@@ -19,11 +20,12 @@ from sizeguard.snapshot.model import (
     Group,
     LargeSymbol,
     Snapshot,
+    Symbols,
     stand_ins,
 )
 from sizeguard.symbols.buckets import OTHER, BucketRules
 from sizeguard.symbols.demangle import demangle
-from sizeguard.symbols.names import Names, bucket_members
+from sizeguard.symbols.names import Names, bucket_members, names_of
 from sizeguard.symbols.scopes import evidence_scope
 from sizeguard.system.globs import path_matcher
 
@@ -104,11 +106,20 @@ def with_buckets(binary: Binary, rules: BucketRules) -> Binary:
     symbols = binary.symbols
     if symbols is None:
         return replace(binary, buckets={})
-    totals = {}
-    for name, rows in bucket_members(symbols, rules).items():
-        exported, sizes = [symbols.exported[n] for n in rows], [symbols.size[n] for n in rows]
-        totals[name] = BucketTotals(sum(exported), sum(sizes), sum(compress(sizes, exported)))
-    return replace(binary, buckets=totals)
+    found = names_of(symbols).buckets(rules) if rules else {}
+    totals = {name: _totals(symbols, rows) for name, rows in found.items()}
+    whole = _sums(symbols.exported, symbols.size)
+    matched = _totals(symbols, set[int]().union(*found.values()))
+    other = BucketTotals(*map(sub, astuple(whole), astuple(matched)))
+    return replace(binary, buckets=totals | {OTHER: other})
+
+
+def _totals(symbols: Symbols, rows: Collection[int]) -> BucketTotals:
+    return _sums([symbols.exported[n] for n in rows], [symbols.size[n] for n in rows])
+
+
+def _sums(exported: list[bool], sizes: list[int]) -> BucketTotals:
+    return BucketTotals(sum(exported), sum(sizes), sum(compress(sizes, exported)))
 
 
 def bucket_symbols(binary: Binary, rules: BucketRules, bucket: str) -> BucketSymbols:

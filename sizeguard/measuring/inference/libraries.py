@@ -97,7 +97,8 @@ def libraries_in(program: Program, clues: Sequence[Clue]) -> list[Found]:
     present = {name for name, count in votes.items() if count >= _FEWEST_MARKS}
     present.update(library.name for library in libraries_defining(names))
     for fork in known_libraries().values():
-        if fork.fork_of in present and _holds(program.image, fork.marks()):
+        is_open = fork.fork_of in present and fork.name not in present
+        if is_open and _holds(program.image, fork.marks()):
             present.add(fork.name)
     libraries = without_originals(present)
     return [Found(library, users[library.fork_of] | users[library.name]) for library in libraries]

@@ -19,6 +19,7 @@ from sizeguard.system.arrays import among
 Bytes = NDArray[np.uint8]
 BRANCH, CALL, OPERAND = range(3)
 _FARTHEST_USE = 1024  # instructions from an `adrp` to one that uses its page
+_IN_CACHE = 1 << 16  # bytes; several passes over so few take a third of the time
 _LARGEST_FIELD = 15  # offsets up to this are so common in structures that they repeat by chance
 
 
@@ -66,11 +67,7 @@ def _joined(found: list[tuple[Column, Column, NDArray[np.int8] | int]]) -> Candi
 def _scan_x86(code: Bytes, address: int, addressing: Addressing, *, wide: bool) -> Candidates:
     fields = unaligned(code.data, "i4")
     before = code[: max(len(code) - 4, 0)]  # the byte before each possible field
-    leads = before | 1 == 0xE9  # call and jmp
-    leads[1:] |= (before[:-1] == 0x0F) & (before[1:] & 0xF0 == 0x80)  # conditional jumps
-    if wide:
-        leads |= before & 0xC7 == 5
-    places = np.flatnonzero(leads)
+    places = np.flatnonzero(_leads(before, wide))
     kinds = _KINDS.take(code.take(places))
     operands = np.flatnonzero(kinds == OPERAND)
     after = _bytes_after(code, places.take(operands))
@@ -90,6 +87,19 @@ def _scan_x86(code: Bytes, address: int, addressing: Addressing, *, wide: bool) 
     return _joined(
         [(places, targets, kinds), (absolute, fields[absolute].astype(np.int64), OPERAND)]
     )
+
+
+def _leads(code: Bytes, wide: bool) -> NDArray[np.bool_]:
+    """Whether each byte can stand before a relative address."""
+    leads = np.zeros(len(code), bool)
+    for start in range(0, len(code), _IN_CACHE):
+        # With the first byte of the next block, which may end a conditional jump.
+        block, found = code[start : start + _IN_CACHE + 1], leads[start : start + _IN_CACHE + 1]
+        found |= block | 1 == 0xE9  # call and jmp
+        found[1:] |= (block[:-1] == 0x0F) & (block[1:] & 0xF0 == 0x80)  # conditional jumps
+        if wide:
+            found |= block & 0xC7 == 5
+    return leads
 
 
 def _bytes_after(code: Bytes, modrm: Column) -> NDArray[np.int8]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sizeguard.formats.layout import NO_ADDRESS
 from sizeguard.formats.tables import LARGEST_SIZE, Column, as_column
 from sizeguard.measuring.parts import Span
-from sizeguard.system.arrays import count_up_to, firsts_of
+from sizeguard.system.arrays import count_up_to, firsts_of, stable_order
 
 NOWHERE = -1
 _NONE = as_column()
@@ -28,12 +28,12 @@ class RangeMap(NamedTuple):
 
         Of claims that overlap, the one that starts first wins, and then the one listed first.
         """
-        order = np.argsort(starts, kind="stable")
+        order = stable_order(starts)
         starts, ends, owners = starts[order], ends[order], owners[order]
         starts[1:] = np.maximum(starts[1:], np.maximum.accumulate(ends)[:-1])
         # Cut each claim into one piece for each gap of this map that it touches.
         gap_starts, gap_ends = np.append(-_HIGHEST, self.ends), np.append(self.starts, _HIGHEST)
-        first = np.searchsorted(self.starts, starts, "right")
+        first = count_up_to(self.starts, starts)
         counts = np.where(ends > starts, np.searchsorted(gap_starts, ends) - first, 0).clip(0)
         claims, within = expanded(counts)
         gaps = first[claims] + within

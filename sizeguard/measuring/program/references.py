@@ -56,6 +56,12 @@ def code_scan(image: Image, owned: RangeMap) -> CodeScan:
     return CodeScan(places, aims, keys >> 2, (keys & 3).astype(np.int8))
 
 
+@once
+def scanned_targets(image: Image, owned: RangeMap) -> tuple[Column, NDArray[np.int8]]:
+    """With their kinds. They outlast the scan, whose other columns are far longer."""
+    return code_scan(image, owned)[2:]
+
+
 def code_candidates(image: Image, owned: RangeMap) -> Candidates:
     places, aims, targets, kinds = code_scan(image, owned)
     return Candidates(places, targets.take(aims), kinds.take(aims))
@@ -115,10 +121,10 @@ def code_references(image: Image, owned: RangeMap) -> list[References]:
 
     They come in batches for `joined_references`, of which the last has the targets of all.
     """
-    found = code_scan(image, owned)
+    found, (targets, kinds) = code_scan(image, owned), scanned_targets(image, owned)
     if not image.keeps_graph:
         image.forget(code_scan)
-    resolved = _resolved(image, owned, found.targets, found.kinds == OPERAND)
+    resolved = _resolved(image, owned, targets, kinds == OPERAND)
     starts = range(0, len(found.places) + 1, BATCH)
     batches = [_sifted(owned, found, resolved, start) for start in starts]
     is_used = np.zeros(len(resolved.targets), bool)

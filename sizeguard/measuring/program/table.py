@@ -37,6 +37,10 @@ class SymbolTable(NamedTuple):
     static_costs: Column
     dynamic_costs: Column
 
+    def select(self, rows: Column) -> "SymbolTable":
+        names, *columns = self
+        return SymbolTable._make([[names[n] for n in rows.tolist()], *(c[rows] for c in columns)])
+
 
 def new_rows(
     reason: Reason, addresses: Column, sizes: Column, names: list[str] | None = None

@@ -3,13 +3,15 @@
 import subprocess
 from bisect import bisect_right
 
+import numpy as np
 import pytest
 from support import llvm
 from support.cross import BUILDS
 from support.programs import binary_of, image_of, program_of
 
 from sizeguard.formats.layout import NO_ADDRESS
-from sizeguard.formats.tables import as_column
+from sizeguard.formats.tables import Addressing, as_column
+from sizeguard.measuring.program.machine_code import SCANNERS
 from sizeguard.measuring.program.ranges import NOWHERE
 
 pytestmark = pytest.mark.slow
@@ -138,3 +140,11 @@ def test_an_executable_at_a_fixed_address_needs_no_relocations(tmp_path):
 @pytest.mark.parametrize(("name", "how"), [("elf-ppc", "relocations"), ("elf-aarch64", "code")])
 def test_a_binary_says_how_its_references_were_found(built, name, how):
     assert binary_of(built(name)).references == how
+
+
+@pytest.mark.parametrize("start", range((1 << 16) - 3, (1 << 16) + 2))
+def test_a_conditional_jump_is_found_across_the_blocks_of_a_scan(start):
+    code = np.zeros(1 << 17, np.uint8)
+    code[start : start + 3] = 0x0F, 0x84, 0x10
+    found = SCANNERS["x86_64"].scan(code, 0, Addressing.RELATIVE)
+    assert (found.places.tolist(), found.targets.tolist()) == ([start + 2], [start + 6 + 0x10])
