@@ -1,7 +1,8 @@
 """Pair old and new artifacts, members and slices one to one, whatever order they are listed in."""
 
-from collections.abc import Callable, Hashable, Sequence
-from itertools import compress
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from itertools import chain, compress
 from typing import NamedTuple, TypeVar
 
 from sizeguard.analysis.breakdown.files import as_folder, other_files
@@ -180,9 +181,32 @@ def _functions(binary: Binary) -> set[Hashable]:
 
 def _renamed(old: list[_Content], new: list[_Content]) -> list[Pair[Member]]:
     """Two binaries that have most content in common with each other, and with no third."""
-    alike = [(a, b) for a, x in old for b, y in new if 2 * len(x & y) > max(len(x), len(y))]
-    uses = grouped((member for pair in alike for member in pair), id)
-    return [(a, b) for a, b in alike if len(uses[id(a)]) == len(uses[id(b)]) == 1]
+    forward, backward = [*_two_alike(old, new)], [*_two_alike(new, old)]
+    return [
+        (old[before][0], new[found[0]][0])
+        for before, found in enumerate(forward)
+        if len(found) == 1 and backward[found[0]] == [before]
+    ]
+
+
+def _two_alike(side: list[_Content], others: list[_Content]) -> Iterator[list[int]]:
+    """For each, up to two of the others. Comparing all with all would take quadratic time."""
+    holders = defaultdict[Hashable, list[int]](list)
+    for number, (_, theirs) in enumerate(others):
+        for item in theirs:
+            holders[item].append(number)
+    for _, ours in side:
+        # Whoever has more than half of the content has some of its rarer half.
+        rarer = sorted((holders.get(item, ()) for item in ours), key=len)[: (len(ours) + 1) // 2]
+        seen, found = set[int](), list[int]()
+        for number in chain.from_iterable(rarer):
+            theirs = others[number][1]
+            if number not in seen and 2 * len(ours & theirs) > max(len(ours), len(theirs)):
+                found.append(number)
+            seen.add(number)
+            if found[1:]:
+                break
+        yield found
 
 
 def pair_binaries(
