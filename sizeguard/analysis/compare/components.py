@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 
 from sizeguard.analysis.compare.result import Cause, Component
 from sizeguard.snapshot.evidence import GO_PACKAGE, PANIC_LOCATION
 from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.model import Basis, Binary, ByteClass, WheelInfo
 from sizeguard.symbols.names import RUNTIMES, names_of
+from sizeguard.system.grouping import grouped
 from sizeguard.toolchains.languages import STANDARD_CRATES
 
 _CRATE = PANIC_LOCATION.component
@@ -21,9 +23,9 @@ def component_changes(old: Binary, new: Binary, rows: Sequence[Cause] = ()) -> l
     """The certain ones first, and of each kind those with the largest of `rows`."""
     if not knows(old, new).references or old.inference != new.inference:
         return []
-    changed = _changes(old, new)
-    if lost_evidence(old, new):
-        changed = (item for item in changed if not item.inferred)
+    changed = list(_changes(old, new))
+    if any(item.inferred for item in changed) and lost_evidence(old, new):
+        changed = [item for item in changed if not item.inferred]
     weights = {row.name: abs(row.delta) for row in rows}
     return sorted(changed, key=lambda c: (c.inferred, -weights.get(c.name, 0), c.kind, c.name))
 
@@ -80,15 +82,17 @@ def _has_scope(binary: Binary, name: str) -> bool:
 
 def _components(binary: Binary, with_files: bool) -> dict[_Key, str]:
     """The versions of each. Source files are looked for only where there are no symbols."""
+    files: dict[_Key, str] = {}
     versions: dict[_Key, set[str]] = defaultdict(set)
-    for found in binary.evidence:
-        kind = found.traits
+    for alike in grouped(binary.evidence, attrgetter("kind")).values():
+        kind = alike[0].traits
         if kind.is_file:
-            if with_files:
-                versions[kind.component, found.scope].add("")
-        elif kind.component and (found.version or found.owner not in RUNTIMES):
-            versions[kind.component, found.owner].add(found.version)
-    return {key: " and ".join(sorted(filter(None, found))) for key, found in versions.items()}
+            files |= {(kind.component, found.scope): "" for found in alike if with_files}
+        elif kind.component:
+            for owner, version in {(found.owner, found.version) for found in alike}:
+                if version or owner not in RUNTIMES:
+                    versions[kind.component, owner].add(version)
+    return files | {key: " and ".join(sorted(found - {""})) for key, found in versions.items()}
 
 
 def listed_changes(old: WheelInfo | None, new: WheelInfo | None) -> list[Component]:

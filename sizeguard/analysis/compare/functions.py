@@ -10,6 +10,7 @@ import numpy as np
 from sizeguard.analysis.breakdown.items import Column, Items, Mask
 from sizeguard.analysis.breakdown.rows import coded
 from sizeguard.snapshot.model import Basis, ByteClass
+from sizeguard.system.arrays import among, numbered
 
 UNMATCHED = -1
 _MOST_GROWTH = 3  # the factor by which an edited function may differ in size
@@ -52,10 +53,10 @@ def match(old: Items, new: Items) -> tuple[Column, Column]:
     # Without a name in either build, then with one only in the old, then only in the new.
     kinds = [(is_named == named) & (sizes > 0) for named in (False, ~is_new, is_new)]
     # Absorbs new addresses, a new order, and a symbol that only one build has.
-    by_code = _combined(sizes, column("fingerprint"))
-    by_literals = _combined(by_code, literals)
+    by_code = combined(sizes, column("fingerprint"))
+    by_literals = combined(by_code, literals)
     owners, _ = coded([found and found.owner for found in old.evidence + new.evidence])
-    for keys in (_combined(by_literals, owners), by_literals, by_code):
+    for keys in (combined(by_literals, owners), by_literals, by_code):
         for kind in kinds:
             pair(candidates(keys, kind))
     # Absorbs an edit or another compiler, if the function alone uses its texts and imports.
@@ -66,7 +67,7 @@ def match(old: Items, new: Items) -> tuple[Column, Column]:
     is_function = np.concatenate([~s.is_symbol & s.of_class(ByteClass.CODE) for s in (old, new)])
     gaps = _gaps(is_function, partners, is_new)
     found = candidates(gaps, is_function & ~is_named)
-    is_unlike = np.isin(gaps[found.before], gaps[found.before[~are_alike(found)]])
+    is_unlike = among(gaps[found.before], gaps[found.before[~are_alike(found)]])
     pair(found, (found.old_count == found.new_count) & ~is_unlike)
     forward, backward = np.split(partners, [old.count])
     return np.where(forward == UNMATCHED, UNMATCHED, forward - old.count), backward
@@ -94,7 +95,6 @@ def _gaps(is_function: Mask, partners: Column, is_new: Mask) -> Column:
     return previous * (len(partners) + 1) + following
 
 
-def _combined(keys: Column, words: Column) -> Column:
+def combined(keys: Column, words: Column) -> Column:
     """One key for each pair of a key and a word of 32 bits."""
-    ranks: Column = np.unique(keys, return_inverse=True)[1]
-    return ranks << 32 | words
+    return numbered(keys)[1].astype(np.int64) << 32 | words

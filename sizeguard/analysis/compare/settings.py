@@ -1,18 +1,19 @@
 """Changes in how a binary was built, and whether they explain its change in size."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain, repeat
-from typing import NamedTuple
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
 
 from sizeguard.analysis.compare.builds import changed_parts, optimization_note, unoptimized_share
 from sizeguard.analysis.compare.components import component_changes
 from sizeguard.snapshot.evidence import PYTHON_METHOD
 from sizeguard.snapshot.knowledge import knows
-from sizeguard.snapshot.model import Binary, BuildSigns, ByteClass, Pieces, Symbols
-from sizeguard.symbols.names import RUNTIMES
+from sizeguard.snapshot.model import Binary, BuildSigns, ByteClass
+
+if TYPE_CHECKING:
+    from sizeguard.analysis.compare.rewriting import Rewriting
 
 # By the name of its shared library. Code in its language cannot do without the first two.
 _RUNTIMES = {
@@ -39,9 +40,6 @@ _ALIGNMENT_STEP = 30  # percentage points
 # takes some with it, and other settings cut them otherwise.
 _STRAY_TEXTS, _STRAY_WITH_SIGN, _DROPPED_TEXTS = 0.03, 0.2, 0.1
 _FEW_TEXTS = 3  # that any compiler may add or spare
-_REWRITTEN = 0.3  # of the old code, for many functions to have changed together
-_FEWEST_REWRITTEN = 10  # functions
-_TOGETHER = 0.75  # of the functions that changed in size, for them to have moved one way
 
 
 class SettingChange(NamedTuple):
@@ -50,13 +48,6 @@ class SettingChange(NamedTuple):
     adds_code: bool = False  # it brings code in or takes it out, and leaves the rest as it was
     adds_texts: bool = False
     direction: int = 0  # 1 if it can only add code, and -1 if it can only take code away
-
-
-class _Function(NamedTuple):
-    size: int
-    fingerprint: int
-    identity: str | int  # its name, or else the checksum of the texts that it uses
-    is_own: bool  # it has an owner outside the standard library, which comes compiled
 
 
 class Rebuild:
@@ -74,7 +65,7 @@ class Rebuild:
         recorded = [*_runtime(old, new), *_go_reflection(old, new), *_flags(old, new)]
         signs = [*_optimization(old, new), *_checks(old, new), *_alignment(old, new)]
         # A new library may bring the first assertion, and leave the old code as it was.
-        return recorded + (signs if signs and self._is_rewritten(True) else [])
+        return recorded + (signs if signs and self._code.is_widespread(True) else [])
 
     @property
     def has_other_tools(self) -> bool:
@@ -99,12 +90,13 @@ class Rebuild:
             words = _UNKNOWN_SETTING
             if _has_other_linker_only(old, new):
                 words = "the compiler seems to have changed, along with the linker"
-            return SettingChange(words, True) if is_same and self._is_rewritten(False) else None
+            is_told = is_same and self._code.is_widespread(False)
+            return SettingChange(words, True) if is_told else None
         # New source brings texts and takes none away.
         is_drastic = self.changes or _has_other_make(old, new)
         is_even = strays[1] - strays[0] <= (_DROPPED_TEXTS if is_drastic else _STRAY_TEXTS)
         is_same = strays[0] <= _STRAY_WITH_SIGN and (is_even or any(c.adds_texts for c in changes))
-        if not (self._is_rewritten(True) if is_same else self._moved_together()):
+        if not (self._code.is_widespread(True) if is_same else self._code.moved_together()):
             return None
         told = changes[:2]
         inferred = strays[1] > _STRAY_TEXTS or any(change.inferred for change in told)
@@ -131,29 +123,10 @@ class Rebuild:
         return sorted((share_lacking(*signs), share_lacking(*signs[::-1])))
 
     @cached_property
-    def _functions(self) -> tuple[list[_Function], list[_Function]]:
-        by_name = self.old.has_all_names == self.new.has_all_names
-        return _functions_of(self.old, by_name), _functions_of(self.new, by_name)
+    def _code(self) -> "Rewriting":
+        from sizeguard.analysis.compare.rewriting import Rewriting  # which imports numpy
 
-    def _is_rewritten(self, has_sign: bool) -> bool:
-        """With a sign of other settings a few functions do: a runtime can be most of the code."""
-        old, new = self._functions
-        kept = {function[:2] for function in new}
-        changed = [function for function in old if function[:2] not in kept]
-        own, changed_own = ([f for f in functions if f.is_own] for functions in (old, changed))
-        is_much = _share(changed, old) >= _REWRITTEN or _share(changed_own, own) >= 2 * _REWRITTEN
-        are_many = len(changed) >= _FEWEST_REWRITTEN
-        return (is_much or are_many) if has_sign else (is_much and are_many)
-
-    def _moved_together(self) -> bool:
-        before, after = map(_sizes_by_identity, self._functions)
-        pairs = [(size, after[key]) for key, size in before.items() if key in after]
-        old, new = (binary.classes[ByteClass.CODE] for binary in (self.old, self.new))
-        same_way = sum((now - was) * (new - old) > 0 for was, now in pairs)
-        if same_way < max(_FEWEST_REWRITTEN, _TOGETHER * len(pairs)):
-            return False
-        ratios = sorted(now / was for was, now in pairs)
-        return 2 * abs(ratios[len(ratios) // 2] - 1) * old >= abs(new - old)
+        return Rewriting(self.old, self.new)
 
 
 def setting_notes(old: Binary, new: Binary) -> Iterator[str]:
@@ -286,28 +259,3 @@ def share_lacking(signs: BuildSigns, other: BuildSigns, spared: int = _FEW_TEXTS
     end = max(other.texts) if other.text_count > len(other.texts) > 0 else float("inf")
     sample = {text for text in signs.texts if text <= end}
     return max(len(sample - set(other.texts)) - spared, 0) / max(len(sample), 1)
-
-
-def _functions_of(binary: Binary, by_name: bool) -> list[_Function]:
-    is_code = [*(part.kind is ByteClass.CODE for part in binary.parts), False]
-    is_own = [*(found.owner not in RUNTIMES for found in binary.evidence), False]
-    functions = []
-    tables: list[Symbols | Pieces | None] = [binary.symbols, binary.pieces]
-    for table in filter(None, tables):
-        owned = [is_own[n] for n in table.evidence] if isinstance(table, Pieces) else repeat(False)
-        columns = table.part, table.size, table.fingerprint, table.name, table.literals, owned
-        functions += [
-            _Function(size, fingerprint, (by_name and name) or literals, own)
-            for part, size, fingerprint, name, literals, own in zip(*columns, strict=False)
-            if is_code[part] and size
-        ]
-    return functions
-
-
-def _share(some: list[_Function], functions: list[_Function]) -> float:
-    return sum(function.size for function in some) / (sum(f.size for f in functions) or 1)
-
-
-def _sizes_by_identity(functions: list[_Function]) -> dict[str | int, int]:
-    counts = Counter(function.identity for function in functions)
-    return {f.identity: f.size for f in functions if f.identity and counts[f.identity] == 1}

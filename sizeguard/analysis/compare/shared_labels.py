@@ -12,6 +12,7 @@ from sizeguard.analysis.compare.functions import UNMATCHED
 from sizeguard.snapshot.model import Basis, ByteClass
 from sizeguard.symbols.libraries import PYTHON_ENTRY
 from sizeguard.symbols.names import RUNTIMES
+from sizeguard.system.arrays import among
 from sizeguard.system.grouping import grouped
 
 _LEAST_TELLING = 64  # bytes; a smaller function can match by chance
@@ -38,8 +39,8 @@ def share_labels(old: Breakdown, new: Breakdown, forward: Column, backward: Colu
 def _follow_renaming(old: Breakdown, new: Breakdown) -> None:
     """A module's own code goes by its name, and is the same code under another."""
     before, after = (
-        [n.removeprefix(PYTHON_ENTRY) for n in side.items.names if n.startswith(PYTHON_ENTRY)]
-        for side in (old, new)
+        [n.removeprefix(PYTHON_ENTRY) for n in names if n.startswith(PYTHON_ENTRY)]
+        for names in (filter(None, side.items.names) for side in (old, new))
     )
     if len(before) == len(after) == 1 and before[0] not in new.keys and after[0] not in old.keys:
         old.keys = [after[0] if key == before[0] else key for key in old.keys]
@@ -51,16 +52,18 @@ def _by_texts(side: Breakdown, other: Breakdown, unmatched: Mask) -> tuple[Colum
     Return those of the other build that have evidence, and those of this one that lack it.
     """
     theirs, ours = other.items.column("literals"), side.items.column("literals")
-    users = grouped(np.flatnonzero(np.isin(theirs, ours[unmatched])).tolist(), theirs.__getitem__)
+    # Most functions use no text.
+    shared = np.flatnonzero(among(theirs, ours[unmatched]) & (theirs != 0))
+    users = grouped(shared.tolist(), theirs.item)
     lenders = {
-        int(literals): item
+        literals: item
         for literals, alike in users.items()
-        if literals and len({other.keys[item] for item in alike}) == 1
+        if len({other.keys[item] for item in alike}) == 1
         for item in alike
         if other.items.bases[item] == _EVIDENCE
     }
     is_weak = ~np.isin(side.items.bases, (_EXACT, _EVIDENCE))
-    items = np.flatnonzero(unmatched & is_weak & np.isin(ours, list(lenders)))
+    items = np.flatnonzero(unmatched & is_weak & among(ours, np.array(list(lenders), np.int64)))
     return np.array([lenders[key] for key in ours[items].tolist()], np.int64), items
 
 

@@ -10,6 +10,7 @@ from sizeguard.formats.pdb.modules import Link, Module
 from sizeguard.formats.pdb.streams import Streams, stream_bytes
 from sizeguard.formats.records import column, table_names
 from sizeguard.formats.tables import CompileUnits, as_column, read_column
+from sizeguard.system.arrays import distinct
 
 _SOURCE = re.compile(r"\.(?:c|cc|cpp|cxx|c\+\+|cu|ixx|cppm|asm|s|f|f90)$", re.IGNORECASE)
 
@@ -19,7 +20,7 @@ def read_compile_units(streams: Streams) -> CompileUnits:
     link = Link(streams)
     starts, ends, modules, *_ = link.contributions
     sources = _source_files(link)
-    units = {n: _unit(link.modules[n], sources.get(n)) for n in np.unique(modules).tolist()}
+    units = {n: _unit(link.modules[n], sources.get(n)) for n in distinct(modules).tolist()}
     # A unit has one library, so a source file that was built into two is two units.
     uses = Counter(name for name, _ in set(units.values()))
     units = {

@@ -14,6 +14,7 @@ from sizeguard.formats.pdb.modules import Link, Mask, Module, Sections
 from sizeguard.formats.pdb.streams import Streams, stream_bytes
 from sizeguard.formats.pdb.types import Types
 from sizeguard.formats.tables import Column, SymbolEntries, as_column
+from sizeguard.system.arrays import among, count_up_to
 from sizeguard.system.limits import Limit
 
 _S_PUB32, _S_THUNK32, _S_LABEL32, _S_SEPCODE = 0x110E, 0x1102, 0x1105, 0x1132
@@ -169,6 +170,11 @@ def _one_for_each_address(variables: _Rows) -> _Rows:
 
 def _without_public_names(recorded: _Rows, publics: _Rows) -> _Rows:
     """A record at a public symbol's address is that symbol, unless a local one was folded there."""
+    # Only where there are more records than public symbols can one be left over.
+    own, public = np.sort(recorded.addresses), np.sort(publics.addresses)
+    records, symbols = (count_up_to(at, own) - count_up_to(at, own - 1) for at in (own, public))
+    crowded = own[records > symbols]
+    recorded, publics = (rows.where(among(rows.addresses, crowded)) for rows in (recorded, publics))
     addresses = recorded.addresses.tolist()
     rows = {key: row for row, key in enumerate(zip(addresses, recorded.names, strict=True))}
     spare = Counter(address for address, _ in rows)
@@ -214,7 +220,7 @@ def _sizes(addresses: Column, recorded: _Rows, link: Link, has_records: Mask) ->
 def _named_after_parents(cold_parts: list[tuple[int, int, int]], named: _Rows) -> _Rows:
     """With GCC's suffix for such parts, so that each counts with its function."""
     addresses, sizes, parents = as_column([n for part in cold_parts for n in part]).reshape(-1, 3).T
-    found = named.where(np.isin(named.addresses, parents))
+    found = named.where(among(named.addresses, parents))
     pairs = zip(found.addresses.tolist(), found.names, strict=True)
     by_address = {at: f"{name}.cold" for at, name in sorted(pairs, reverse=True)}
     names = [by_address.get(parent, "") for parent in parents.tolist()]
@@ -229,7 +235,7 @@ def _may_lack_functions(named: _Rows, link: Link, has_records: Mask) -> bool:
     """
     placed = link.contributions
     is_object = np.array([not module.name.startswith("* ") for module in link.modules], bool)
-    is_named = placed.is_comdat & np.isin(placed.starts, named.addresses)
+    is_named = placed.is_comdat & among(placed.starts, named.addresses)
     lacks_names = placed.is_code & (is_object & ~has_records)[placed.modules] & ~is_named
     return bool(lacks_names.any() or not (len(placed.starts) or has_records.any()))
 
@@ -237,5 +243,5 @@ def _may_lack_functions(named: _Rows, link: Link, has_records: Mask) -> bool:
 def _may_lack_variables(named: _Rows, link: Link, has_records: Mask) -> bool:
     placed = link.contributions
     is_object = np.array([not _NO_OBJECT.match(module.name) for module in link.modules], bool)
-    is_named = placed.is_comdat & np.isin(placed.starts, named.addresses)
+    is_named = placed.is_comdat & among(placed.starts, named.addresses)
     return bool((placed.is_writable & (is_object & ~has_records)[placed.modules] & ~is_named).any())
