@@ -47,6 +47,7 @@ class Options(Struct, frozen=True, kw_only=True):
     whole: bool = False  # any folder is one artifact, as an installed one is
     opens: bool = True  # else such a folder is only listed, and seems to hold nothing but data
     symbols: bool = True
+    symbols_of: frozenset[str] | None = None  # among an artifact's members, only of these
     infer: bool = True
     graph: bool = False  # keep the references, which only `why`, causes and advice use
     compares: bool = True  # make the checksums that only a comparison of builds needs

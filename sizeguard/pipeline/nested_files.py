@@ -126,6 +126,8 @@ class MemberReader:
 
     def _measure(self, data: memoryview, member: Member, manner: Manner) -> list[Binary]:
         self._announce(member.path)
+        if (wanted := manner.options.symbols_of) is not None and member.path not in wanted:
+            manner = replace(manner, options=replace(manner.options, symbols=False), has_copy=False)
         binaries = binaries_in(data, member.path, member.compressed_size, manner)
         if not binaries:
             self._record(member, "debug", "is a debug-only file")

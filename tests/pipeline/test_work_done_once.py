@@ -1,17 +1,19 @@
 """What makes archives quick changes no result, and does its work once."""
 
+import json
 import pickle
 import random
 import tarfile
 import zipfile
 from collections import Counter
 
+import msgspec
 import pytest
 from support import command
 from support.paths import FIXTURE_BIN
 from support.wheels import make_wheel
 
-from sizeguard import measure
+from sizeguard import check, load_budgets, measure
 from sizeguard.symbols.names import names_of
 
 LIBRARY = (FIXTURE_BIN / "libsample.so").read_bytes()
@@ -69,6 +71,23 @@ def test_a_failing_check_unpacks_a_tar_once(tmp_path):
     with tarfile.open(tmp_path / "p.tar.gz", "w:gz") as archive:
         archive.add(FIXTURE_BIN / "libsample.so", "a.so")
     assert failing_check(tmp_path, "p.tar.gz", 2)[1] == {"a.so": 1}
+
+
+@pytest.mark.parametrize(
+    ("rule", "explained"),
+    [
+        ('binary = "c.so"\nmax.text_size = 1', ["p/c.so"]),
+        ("max.installed_size = 1", ["p/a.so", "p/b.so"]),
+    ],
+)
+def test_a_failing_check_reads_symbols_only_where_it_explains(tmp_path, members, rule, explained):
+    wheel, log = make_wheel(tmp_path / "p.zip", members), tmp_path / "log"
+    (budgets := tmp_path / "budgets.toml").write_text(f'[[budget]]\nname = "small"\n{rule}\n')
+    program = logging(log, "sizeguard.measuring.attribution", "attribute", "args[0].binary.path")
+    result = command.run("check", wheel, "--format", "json", cwd=tmp_path, program=program)
+    assert sorted(log.read_text().split()) == explained
+    whole = check(measure(wheel), load_budgets(budgets))
+    assert result.json["findings"] == json.loads(msgspec.json.encode(whole.findings))
 
 
 def with_same_checksum(content):

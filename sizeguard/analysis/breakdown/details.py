@@ -2,8 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, cached_property
 from heapq import nlargest
+
+from msgspec.structs import replace
 
 from sizeguard.analysis.compare.result import Cause, largest_change_first
 from sizeguard.symbols.demangle import demangle, rust_hash
@@ -16,7 +18,7 @@ SizedNames = list[tuple[ItemName, int]]  # each with its share of the figure to 
 
 
 class _Tally:
-    """The names of some paths. Telling their instances takes demangling, so it is done last."""
+    """The names of some paths."""
 
     def __init__(self) -> None:
         self.sizes, self.inferred = [0, 0], [0, 0]
@@ -33,24 +35,41 @@ class _Tally:
     def change(self) -> int:
         return abs(self.sizes[1] - self.sizes[0])
 
-    def row(self, scope: ScopePath, instance_of: Callable[[ItemName], str]) -> Cause:
-        items = [
-            {(path, (_whole if path else instance_of)(n)) for path, found in side for n in found}
+    @property
+    def has_hashes(self) -> bool:
+        """Whether one side may be a generic function of Rust's, which only counting tells."""
+        return any(
+            all("17h" in str(name) for _, found in side for name in found)
             for side in self.names
-        ]
-        # An instance from further in is none of this scope's.
-        generic = any(is_generic(["" if path else name for path, name in side]) for side in items)
-        old, new = self.sizes
-        old_count, new_count = map(len, items)
-        return Cause(
-            name="::".join(scope) + "<>" * generic,
-            old=old,
-            new=new,
-            delta=new - old,
-            old_count=old_count,
-            new_count=new_count,
-            inferred=max(self.inferred),
+            if side
         )
+
+
+class Part:
+    """A row whose counts are worked out on request, since that takes demangling."""
+
+    def __init__(
+        self, scope: ScopePath, tally: _Tally, instance_of: Callable[[ItemName], str]
+    ) -> None:
+        self._names, self._instance_of, (old, new) = tally.names, instance_of, tally.sizes
+        name, inferred = "::".join(scope), max(tally.inferred)
+        self.row = Cause(name=name, old=old, new=new, delta=new - old, inferred=inferred)
+        # An instance from further in is none of this scope's.
+        for side in self._instances if tally.has_hashes else ():
+            if is_generic(["" if path else instance for path, instance in side]):
+                self.row = replace(self.row, name=f"{name}<>")
+
+    @cached_property
+    def _instances(self) -> list[set[tuple[ScopePath, str]]]:
+        own = self._instance_of
+        return [
+            {(path, (_whole if path else own)(name)) for path, found in side for name in found}
+            for side in self._names
+        ]
+
+    def counted(self) -> Cause:
+        old_count, new_count = map(len, self._instances)
+        return replace(self.row, old_count=old_count, new_count=new_count)
 
 
 def _whole(name: ItemName) -> str:
@@ -63,9 +82,9 @@ def is_clear_change(delta: int, inferred: int) -> bool:
     return 0 < 2 * abs(delta) >= inferred
 
 
-def details_of(
+def largest_parts(
     old: SizedNames, new: SizedNames, most: int, paths: Callable[[ItemName], ScopePath] = scope_path
-) -> list[Cause]:
+) -> list[Part]:
     """The largest changes. `paths` is for a caller that keeps a cache of them."""
     if len(old) == len(new) and Counter(old) == Counter(new):
         return []
@@ -77,24 +96,31 @@ def details_of(
     shared = _shared_scope([(path, sum(tally.sizes)) for path, tally in by_path.items()])
     instance_of = cache(lambda name: scope_of(name).instance)
 
-    def tallied(by_scope: bool) -> list[Cause]:
-        tallies: dict[ScopePath, _Tally] = defaultdict(_Tally)
-        for path, tally in by_path.items():
+    def by_scope() -> dict[ScopePath, _Tally]:
+        def scope(path: ScopePath) -> ScopePath:
+            before, after = by_path[path].names
             # A path that both sides have lies in no scope that either lacks.
-            others = scopes[bool(tally.names[0])]
-            scope = (
-                _first_absent(path, shared, others) if by_scope and not all(tally.names) else path
-            )
-            tallies[scope].add(tally, () if scope == path else path)
+            return path if before and after else _first_absent(path, shared, scopes[bool(before)])
+
+        tallies: dict[ScopePath, _Tally] = defaultdict(_Tally)
+        for outer, inside in grouped(by_path, scope).items():
+            if inside == [outer]:
+                tallies[outer] = by_path[outer]
+                continue
+            for path in inside:
+                tallies[outer].add(by_path[path], () if path == outer else path)
+        return tallies
+
+    def largest(tallies: dict[ScopePath, _Tally]) -> list[Part]:
         merged = _merge_methods(tallies)
         changed = [(scope, t) for scope, t in merged if is_clear_change(t.change, max(t.inferred))]
         least = min(nlargest(most, (tally.change for _, tally in changed)), default=0)
-        rows = [tally.row(scope, instance_of) for scope, tally in changed if tally.change >= least]
-        return sorted(rows, key=largest_change_first)[:most]
+        parts = [Part(scope, t, instance_of) for scope, t in changed if t.change >= least]
+        return sorted(parts, key=lambda part: largest_change_first(part.row))[:most]
 
     # When all is new, so is every scope, and a method that each repeats may explain more.
-    readings = [tallied(True)] if old and new else [tallied(True), tallied(False)]
-    return max(readings, key=lambda rows: sum(abs(row.delta) for row in rows))
+    readings = [by_scope()] if old and new else [by_scope(), by_path]
+    return max(map(largest, readings), key=lambda parts: sum(abs(p.row.delta) for p in parts))
 
 
 def _tallies(
@@ -102,11 +128,15 @@ def _tallies(
 ) -> dict[ScopePath, _Tally]:
     tallies: dict[ScopePath, _Tally] = defaultdict(_Tally)
     for side, names in enumerate(sides):
-        for path, found in grouped(names, lambda entry: paths(entry[0])).items():
-            tally = tallies[path]
-            tally.names[side].append(((), [name for name, _ in found]))
-            tally.sizes[side] = sum([weight for _, weight in found])
-            tally.inferred[side] = sum([n for m, n in found if isinstance(m, Scope) and m.inferred])
+        for name, weight in names:
+            tally = tallies[paths(name)]
+            if lists := tally.names[side]:
+                lists[0][1].append(name)
+            else:
+                lists.append(((), [name]))
+            tally.sizes[side] += weight
+            if isinstance(name, Scope) and name.inferred:
+                tally.inferred[side] += weight
     return tallies
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.breakdown.details import details_of
+from sizeguard.analysis.breakdown.details import largest_parts
 from sizeguard.analysis.compare.result import Cause, Component, largest_change_first
 from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.model import Binary, GpuShare, Group, arch_order
@@ -93,7 +93,8 @@ def _kernel_changes(
 ) -> list[Cause]:
     if any(b and b.gpu != [] and not b.gpu_kernels for b in (old, new)):
         return []
-    return details_of([*_weights(old, archs).items()], [*_weights(new, archs).items()], most)
+    parts = largest_parts([*_weights(old, archs).items()], [*_weights(new, archs).items()], most)
+    return [part.counted() for part in parts]
 
 
 def _weights(binary: Binary | None, archs: Collection[str]) -> dict[str, int]:

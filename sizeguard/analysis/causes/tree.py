@@ -13,7 +13,12 @@ from sizeguard.analysis.breakdown.gpu import gpu_row_name, kernel_notes
 from sizeguard.analysis.causes.choosing import MOST, STRIPPABLE, largest, outline
 from sizeguard.analysis.causes.joining import joined
 from sizeguard.analysis.causes.rebuilding import with_build_cause
-from sizeguard.analysis.compare.binaries import changed_rows, dependency_difference, with_hint
+from sizeguard.analysis.compare.binaries import (
+    Depth,
+    changed_rows,
+    dependency_difference,
+    with_hint,
+)
 from sizeguard.analysis.compare.distributions import chains_in
 from sizeguard.analysis.compare.files import compression_cause, content_changes
 from sizeguard.analysis.compare.result import (
@@ -37,7 +42,8 @@ _OF_CODE = ("text_size", "allocated_size", "stripped_size", "classes.code")
 class CauseTree:
     """Two builds of an artifact. A binary is compared when it is first opened, and only once.
 
-    The `details` largest rows of a binary each get so many details.
+    The `details` largest rows of a binary each get so many details. Without `counts`, those may
+    lack their counts.
     """
 
     def __init__(
@@ -46,8 +52,10 @@ class CauseTree:
         new: Artifact | None,
         buckets: BucketRules = DEFAULT_BUCKETS,
         details: int = MOST,
+        counts: bool = True,
     ) -> None:
-        self.old, self.new, self._buckets, self._details = old, new, buckets, details
+        self.old, self.new, self._buckets = old, new, buckets
+        self._depth = Depth(details, counted=None if counts else 0)
         self._rows: dict[object, list[Cause]] = {}
         self._given: dict[object, list[Cause]] = {}
 
@@ -216,9 +224,14 @@ class CauseTree:
         elif not all(binary.symbols for binary in (old, new) if binary):
             return class_changes(old, new) if metric == FILE_SIZE else []
         else:
-            grouping, most = Grouping(buckets=self._buckets), self._details
+            grouping, depth = Grouping(buckets=self._buckets), self._depth
             rows = changed_rows(
-                old, new, grouping, metric, lambda rows: largest(rows, direction, most), most
+                old,
+                new,
+                grouping,
+                metric,
+                lambda rows: largest(rows, direction, depth.details),
+                depth,
             )
         # How many functions have no owner is no cause of anything.
         rows = [row if row.named else _uncounted(row) for row in rows]

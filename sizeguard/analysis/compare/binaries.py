@@ -44,6 +44,7 @@ class Depth(NamedTuple):
     # only their figures and their status.
     binaries: int | None = None
     bucket_totals: bool = True
+    counted: int | None = None  # how many details of a row have their counts shown, or None for all
 
     def rows_to_open(self, rows: list[Cause]) -> list[Cause]:
         return rows[: min(self.opened([row.delta for row in rows]), self.details)]
@@ -70,9 +71,7 @@ def diff_binary(
     old: Binary | None, new: Binary | None, grouping: Grouping, depth: Depth
 ) -> BinaryDiff:
     figures = diff_figures(old, new)
-    groups = changed_rows(
-        old, new, grouping, FILE_SIZE, depth.rows_to_open, depth.details, sections=True
-    )
+    groups = changed_rows(old, new, grouping, FILE_SIZE, depth.rows_to_open, depth, sections=True)
     exports, dependencies = export_difference(old, new), dependency_difference(old, new)
     zero_filled = _zero_filled_changes(old, new, depth.details)
     components = arch_changes(old, new) if old and new else []
@@ -148,10 +147,10 @@ def changed_rows(
     grouping: Grouping,
     metric: Metric,
     to_open: Callable[[list[Cause]], list[Cause]],
-    most: int,
+    depth: Depth,
     sections: bool = False,
 ) -> list[Cause]:
-    """The largest change first. Those that `to_open` picks get an origin, and `most` details.
+    """The largest change first. Those that `to_open` picks get an origin, and details.
 
     With `sections`, those are the details of a row that has no owner.
     """
@@ -169,9 +168,9 @@ def changed_rows(
     # The sentence names a part of the standard library, also for a view that opens nothing.
     chosen |= {id(row): row for row in rows[:1] if row.name in RUNTIMES}
     for row in chosen.values():
-        details = comparison.details(row, max(most, 1))
+        details = comparison.details(row, max(depth.details, 1), depth.counted)
         if sections and not details:
-            details = section_changes(comparison.old, comparison.new, row)[:most]
+            details = section_changes(comparison.old, comparison.new, row)[: depth.details]
         opened[id(row)] = origins.traced(replace(row, details=details))
     return [opened.get(id(row), row) for row in rows]
 

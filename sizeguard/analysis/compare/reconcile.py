@@ -11,7 +11,7 @@ from functools import cache, cached_property
 import numpy as np
 from msgspec.structs import replace
 
-from sizeguard.analysis.breakdown.details import SizedNames, details_of
+from sizeguard.analysis.breakdown.details import Part, SizedNames, largest_parts
 from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.gpu import with_kernel_counts
 from sizeguard.analysis.breakdown.items import Column
@@ -179,7 +179,8 @@ class Comparison:
                 row = replace(row, counts="function")
             yield replace(row, library=True) if row.name in archives else row
 
-    def details(self, row: Cause, most: int) -> list[Cause]:
+    def details(self, row: Cause, most: int, counted: int | None = None) -> list[Cause]:
+        """Beyond the first `counted`, only a part that came or went is sure to have counts."""
         if row.kind == "data" or not row.named or not self.dimension.opens_into_scopes:
             return []
         key = self.key_of(row)
@@ -189,15 +190,19 @@ class Comparison:
             )
             for side, unchanged in zip(self.sides, self.unchanged, strict=True)
         ]
-        parts = details_of(
+        parts = largest_parts(
             names[0] if self.old else [], names[-1] if self.new else [], most + 1, self.path_of
         )
         # What is known only by its owner repeats the row's name, and explains nothing.
-        parts = [part for part in parts if not (part.inferred and part.name == key)]
-        parts = list(self._comparable(parts, names))[:most]
-        return parts if row.library else list(map(self._hedged, parts))
+        parts = [part for part in parts if not (part.row.inferred and part.row.name == key)]
+        rows = []
+        for rank, part in enumerate(list(self._comparable(parts, names))[:most]):
+            has_moved = self.old and self.new and not (part.row.old and part.row.new)
+            is_counted = counted is None or rank < counted or has_moved
+            rows.append(part.counted() if is_counted else part.row)
+        return rows if row.library else list(map(self._hedged, rows))
 
-    def _comparable(self, parts: list[Cause], names: list[SizedNames]) -> Iterator[Cause]:
+    def _comparable(self, parts: list[Part], names: list[SizedNames]) -> Iterator[Part]:
         """A scope that one build knows only as a whole is in the other under its functions' names.
 
         It would seem to have come or gone.
@@ -209,7 +214,8 @@ class Comparison:
         paths = {self.path_of(name) for name, _ in names[is_named.index(True)]}
         scopes = {"::".join(path[:length]) for path in paths for length in range(1, len(path))}
         for part in parts:
-            if (part.old, part.new)[is_named.index(True)] or part.name not in scopes:
+            row = part.row
+            if (row.old, row.new)[is_named.index(True)] or row.name not in scopes:
                 yield part
 
 

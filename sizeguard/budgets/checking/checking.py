@@ -56,17 +56,40 @@ def check(
     What could not be measured makes the status "error". Raises `BudgetError` only when there is
     no budget to check.
     """
-    chosen, file = budgets.select(only), portable(Path(budgets.path))
     hints = Hints(locations or {}, [pair_with] if isinstance(pair_with, str) else [*pair_with])
     if base is None:
         base = Matched()
     elif isinstance(base, Snapshot):
         matches = match_given(as_whole_as(base, snapshot).artifacts, snapshot.artifacts, hints)
         base = Matched(matches, base_name, base, base.errors)
+    return verdict(
+        snapshot,
+        budgets,
+        base,
+        only=only,
+        pair_with=hints.pair_with,
+        require_base=require_base,
+        require_same_config=require_same_config,
+    )
+
+
+def verdict(
+    snapshot: Snapshot,
+    budgets: BudgetFile,
+    base: Matched,
+    *,
+    only: Iterable[str],
+    pair_with: Sequence[str],
+    require_base: bool,
+    require_same_config: bool,
+    counts: bool = True,
+) -> CheckResult:
+    """As `check`. Without `counts`, causes that are no changes may lack those of their parts."""
+    chosen, file = budgets.select(only), portable(Path(budgets.path))
     errors, warnings = [*snapshot.errors, *base.errors], [*base.warnings]
     if base.errors:
         base = Matched()
-    checker = Checker(snapshot, base, budgets.buckets, hints.pair_with, require_base)
+    checker = Checker(snapshot, base, budgets.buckets, pair_with, require_base, counts)
     judged: list[Judged] = []
     for budget in chosen.budgets:
         found = list(checker.judged(budget))

@@ -59,13 +59,14 @@ class Checker:
         buckets: BucketRules,
         pair_with: Sequence[str] = (),
         require_base: bool = False,
+        counts: bool = True,
     ) -> None:
         # Most rules are about a wheel alone. By its identity, here it is with its dependencies.
         self._whole: dict[int, Artifact] = {}
         alone = {id(artifact): self._alone(artifact) for artifact in snapshot.artifacts}
         self.snapshot = replace(snapshot, artifacts=[alone[id(a)] for a in snapshot.artifacts])
         self.buckets = buckets
-        self._base, self._require_base = base, require_base
+        self._base, self._require_base, self._counts = base, require_base, counts
         self._trees: dict[tuple[int, int], CauseTree] = {}
         # By the new artifact's identity. Old ones without a successor are left out, as one job of
         # a matrix builds only some.
@@ -144,7 +145,7 @@ class Checker:
     def tree(self, old: Artifact | None, new: Artifact) -> CauseTree:
         """One for each pair, which all its findings and its overview choose from."""
         if (key := (id(old), id(new))) not in self._trees:
-            self._trees[key] = CauseTree(old, new, self.buckets)
+            self._trees[key] = CauseTree(old, new, self.buckets, counts=self._counts or bool(old))
         return self._trees[key]
 
     def _further(self, budget: Budget, rule: Rule) -> Iterator[Judged]:

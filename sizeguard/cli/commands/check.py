@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sizeguard.budgets.checking import checking
 from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.budgets.checking.folders import needs_only_listing
-from sizeguard.budgets.checking.result import CheckResult
+from sizeguard.budgets.checking.result import CheckResult, Finding
 from sizeguard.budgets.discovery import load_budgets
 from sizeguard.budgets.model import BudgetFile
 from sizeguard.ci.actions import in_actions, is_step_summary
@@ -90,12 +90,13 @@ def check(
         budgets = load_budgets(budgets_path)
         selected = budgets.select(only)  # a wrong --only is refused before any long work
         judge = partial(
-            checking.check,
+            checking.verdict,
             budgets=budgets,
             only=only,
             pair_with=baselines.pair_with,
             require_base=require_base,
             require_same_config=require_same_config,
+            counts=output.format == "json",
         )
         if baselines.are_given or selected.needs_symbols or reading.with_deps:
             lines = Need.IF_SMALL if baselines.are_given else Need.NONE  # to name an inlined header
@@ -104,7 +105,7 @@ def check(
             result = judge(snapshot, base=base)
         else:
             base = Matched()
-            snapshot, result = _quickly(reading, paths, selected, judge)
+            snapshot, result = _quickly(reading, paths, selected, partial(judge, base=base))
         # On the screen, stderr tells what went wrong. Whatever is saved has to tell it itself.
         saved = output.is_saved
         if result.status == "fail":
@@ -132,22 +133,32 @@ def _quickly(
 ) -> tuple[Snapshot, CheckResult]:
     """Symbols are the slow part, and in a folder so is opening its files.
 
-    Unless a rule needs them, they are read only when there is something to explain.
+    Unless a rule needs them, they are read only where there is something to explain.
     """
     names = [folder_name(path) for path in paths if path.is_dir()]
     with reading.session() as session:
         build = reading.build(paths, Options())
 
-        def attempt(**depth: bool) -> tuple[Snapshot, CheckResult]:
-            options, keep = replace(build.options, **depth), not depth["symbols"]
-            (snapshot,) = session.measure(build._replace(options=options, keep=keep))
+        def attempt(options: Options) -> tuple[Snapshot, CheckResult]:
+            (snapshot,) = session.measure(build._replace(options=options, keep=not options.symbols))
             return snapshot, judge(snapshot)
 
         opens = bool(reading.debug_files) or not needs_only_listing(budgets.budgets, names)
-        snapshot, result = attempt(symbols=False, opens=opens)
+        sizes = replace(build.options, symbols=False)
+        snapshot, result = attempt(replace(sizes, opens=opens))
         folders = {item.name for item in snapshot.artifacts if item.kind == "directory"}
+        is_only_listed = bool(folders) and not opens
         # The causes of gpu_size are in the headers, and those of a folder are its files.
         broken = [f for f in result.findings if f.status == "fail" and f.metric]
         if any(f.metric != "gpu_size" and (f.binary or f.artifact not in folders) for f in broken):
-            return attempt(symbols=True)
-        return attempt(symbols=False) if broken and folders and not opens else (snapshot, result)
+            named = None if is_only_listed else _binaries_named(broken)
+            return attempt(replace(build.options, symbols_of=named))
+        return attempt(sizes) if broken and is_only_listed else (snapshot, result)
+
+
+def _binaries_named(broken: Sequence[Finding]) -> frozenset[str]:
+    """Those that broke a limit, or that are among the largest parts of what did."""
+    causes = [cause for finding in broken for cause in finding.causes]
+    causes += [part for cause in causes for part in cause.details]  # of a distribution
+    paths = [finding.binary for finding in broken if finding.binary]
+    return frozenset(paths + [cause.name for cause in causes if cause.kind == "binary"])

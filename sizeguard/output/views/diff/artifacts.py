@@ -92,7 +92,9 @@ def view_depth(top: int, detail: Detail, filtered: bool) -> Depth:
     """All that `diff_view` reads. With a filter, the order of binaries follows from their rows."""
     binaries = None if filtered or detail == "shown" else 1 + top * (detail == "folded")
     opened = partial(shares.rows_shown, top=top)
-    return Depth(max(top, shares.USUAL_TOP), opened, binaries, bucket_totals=False)
+    return Depth(
+        max(top, shares.USUAL_TOP), opened, binaries, bucket_totals=False, counted=top // 2
+    )
 
 
 def diff_sheet(result: Diff) -> Sheet:
