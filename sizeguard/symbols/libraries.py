@@ -63,15 +63,23 @@ def without_originals(names: Collection[str]) -> list[Library]:
 
 def libraries_defining(names: Iterable[str]) -> list[Library]:
     """Those that these symbols show. A prefix alone does not, as a user's code may have it too."""
-    unscoped = [name for name in names if name[:3] != "_ZN"]
-    defined, text = set(unscoped), " ".join(unscoped)
-    found = [
-        library.name
-        for library in known_libraries().values()
-        if not defined.isdisjoint(library.symbols.split())
-        or any(part in text for part in library.symbol_parts.split())
-    ]
+    unscoped = [name for name in names if name and name[:3] != "_ZN"]
+    text, (by_symbol, by_part) = " ".join(unscoped), _signs()
+    found = {name for symbol in by_symbol.keys() & unscoped for name in by_symbol[symbol]}
+    found.update(name for part, names in by_part.items() if part in text for name in names)
     return without_originals(found)
+
+
+@cache
+def _signs() -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+    """The libraries that each symbol shows, and each part of one."""
+    by_symbol: dict[str, list[str]] = {}
+    by_part: dict[str, list[str]] = {}
+    for library in known_libraries().values():
+        for signs, words in ((by_symbol, library.symbols), (by_part, library.symbol_parts)):
+            for word in words.split():
+                signs.setdefault(word, []).append(library.name)
+    return by_symbol, by_part
 
 
 class Owners:

@@ -66,6 +66,10 @@ class Subject:
         return {names[row]: row for row in compress(range(len(names)), self.symbols.exported)}
 
     @cached_property
+    def is_extension(self) -> bool:
+        return any(name.startswith(("PyInit", "PyModExport")) for name in self.exports)
+
+    @cached_property
     def imports(self) -> set[str]:
         return {name for names in self.binary.imports.values() for name in names}
 
@@ -76,7 +80,12 @@ class Subject:
     @cached_property
     def users(self) -> "list[Subject]":
         """A DLL does not list as a dependency the one that it forwards to."""
-        return [p for p in self.peers if p.needs & self.keys or p.forwards_to(self.keys)]
+        keys = self.keys
+        return [
+            peer
+            for peer in self.peers
+            if not keys.isdisjoint(peer.needs) or (peer.binary.forwards and peer.forwards_to(keys))
+        ]
 
     def forwards_to(self, keys: set[str]) -> list[Forward]:
         return [item for item in self.binary.forwards if dependency_key(item.library) in keys]

@@ -66,8 +66,12 @@ class Items:
         """Of each item. Go's symbols have that of their package, to be grouped as if stripped."""
         listed: list[Evidence | None] = [*self.binary.evidence, None]
         packages = {e.scope: e for e in self.binary.evidence if e.traits.is_package}
-        of_symbols = [packages.get(go_package(name)) for name in self.symbols.name if packages]
-        return (of_symbols or [None] * self.first_piece) + [listed[n] for n in self.pieces.evidence]
+        of_symbols = (
+            [packages.get(go_package(name)) for name in self.symbols.name]
+            if packages
+            else [None] * self.first_piece
+        )
+        return [*of_symbols, *map(listed.__getitem__, self.pieces.evidence)]
 
     @cached_property
     def units(self) -> list[int]:

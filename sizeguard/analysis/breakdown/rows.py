@@ -30,6 +30,7 @@ from sizeguard.snapshot.model import Basis, Binary, ByteClass, Evidence, Group, 
 from sizeguard.symbols.demangle import demangle
 from sizeguard.symbols.names import Names, bucket_members, names_of
 from sizeguard.symbols.scopes import ItemName, Scope, evidence_scope, scope_of, split_scope
+from sizeguard.system.arrays import firsts_of
 
 _Key = TypeVar("_Key")
 _WHOLE_FILE = ("file_size", "compressed_size", "stripped_size")
@@ -48,6 +49,7 @@ class Breakdown:
         self.lent: dict[int, str] = {}  # names from the other build
         self.fixed: dict[int, str] = {}  # rows that the linker told, which no inference changes
         self.set_apart: Counter[ByteClass] = Counter()  # bytes that the caller has rows for
+        self._coded: tuple[list[str], tuple[Column, dict[str, int]]] | None = None
         self.is_filtered = grouping.filter is not None
         # A filter chooses symbols by their own names.
         moves_labels = self.dimension.shows_inferred and grouping.filter is None
@@ -189,8 +191,14 @@ class Breakdown:
             scope = (found.scope or found.owner) if found and self.inferred[item] else None
             yield demangle(self.items.names[item]) or scope
 
+    def _coded_keys(self) -> tuple[Column, dict[str, int]]:
+        """Seeing that the keys have not changed takes a tenth of the time of numbering them."""
+        if self._coded is None or self._coded[0] != self.keys:
+            self._coded = list(self.keys), coded(self.keys)
+        return self._coded[1]
+
     def _item_rows(self) -> list[Group]:
-        (codes, index), (own, overhead) = coded(self.keys), self._shares()
+        (codes, index), (own, overhead) = self._coded_keys(), self._shares()
         # An alias adds to the tables, but is no further function.
         counted = (own + overhead > 0) & (self.metric.is_count | (self.items.own > 0))
         counted &= self.items.is_symbol | self.items.of_class(ByteClass.CODE)
@@ -223,11 +231,13 @@ class Breakdown:
         """By row: the name of its one plain C symbol, or None if it holds more or another kind."""
         if not self.dimension.is_outer_scope:
             return {}
-        sized = np.flatnonzero(self.sizes()).tolist()
-        keys = list(map(self.keys.__getitem__, sized))
-        counts, lone = Counter(keys), dict[str, str | None]()
-        for key, item in dict(zip(keys, sized, strict=True)).items():
-            name = counts[key] == 1 and demangle(self.lent.get(item) or self.items.names[item])
+        (codes, index), sized = self._coded_keys(), np.flatnonzero(self.sizes())
+        firsts = np.sort(sized[firsts_of(codes[sized])])
+        counts = np.bincount(codes[sized], minlength=len(index))[codes[firsts]]
+        lone = dict[str, str | None]()
+        for item, count in zip(firsts.tolist(), counts.tolist(), strict=True):
+            key = self.keys[item]
+            name = count == 1 and demangle(self.lent.get(item) or self.items.names[item])
             lone[key] = name if name and name.isidentifier() else None
         return lone
 

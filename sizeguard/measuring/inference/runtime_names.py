@@ -45,17 +45,18 @@ def go_packages(program: Program) -> Iterator[Clue]:
 def python_methods(program: Program) -> Iterator[Clue]:
     """A `PyMethodDef` is a name, a function, flags and a docstring."""
     image, word = program.image, program.image.word_size
-    if not any(name.startswith(PYTHON_API) for name in image.pointers.imports):
+    uses_python = any(name.startswith(PYTHON_API) for name in image.pointers.imports)
+    if not (uses_python and program.is_nameless.any()):
         return
-    places, functions = image.pointers.places, image.pointers.targets
+    rows = _starting_at(program, image.pointers.targets)
+    places, rows = image.pointers.places[rows != NOWHERE], rows[rows != NOWHERE]
     flags = image.numbers_at(places + word, 4) & ~_BINDING_FLAGS
     kept = np.isin(flags, _CONVENTIONS) & ~image.has_pointer(places + word)
     kept &= image.has_pointer(places + 2 * word) | (image.numbers_at(places + 2 * word, word) == 0)
-    rows = _starting_at(program, functions[kept])
     names = image.strings_at(image.pointers_at(places[kept] - word), 256)
     module = module_name(program)
-    for row, name in sorted(zip(rows.tolist(), names, strict=True)):
-        if row != NOWHERE and name.isidentifier():
+    for row, name in sorted(zip(rows[kept].tolist(), names, strict=True)):
+        if name.isidentifier():
             dotted = f"{module}.{name}"
             evidence = Evidence(PYTHON_METHOD.name, module, dotted)
             yield Clue([row], evidence, PYTHON_METHOD.rank, name=dotted)
@@ -64,10 +65,8 @@ def python_methods(program: Program) -> Iterator[Clue]:
 def sizeless_exports(program: Program) -> Iterator[Clue]:
     """Where no unwind record gives an export its size, the function found there is it."""
     exports = program.image.tables.exports
-    rows = _starting_at(program, exports.addresses).tolist()
-    found = sorted(
-        (name, row) for name, row in zip(exports.names, rows, strict=True) if row != NOWHERE
-    )
+    rows = _starting_at(program, exports.addresses)
+    found = sorted((exports.names[n], int(rows[n])) for n in np.flatnonzero(rows != NOWHERE))
     if not found:
         return
     owners = namespaces_of((name for name, _ in found), Owners.of_table(exports.names))

@@ -64,7 +64,10 @@ def _first_aliases(table: SymbolTable, starts: Column, ends: Column) -> Column:
     The longest wins, then an export, which stripping keeps, and then the first name.
     """
     rows = np.flatnonzero((starts != NOWHERE) & (ends > starts))
-    group, ranks = numbered(starts[rows])[1].astype(np.int64), -2 * ends - table.exported
+    places, numbers = numbered(starts[rows])
+    if len(places) == len(rows):
+        return rows
+    group, ranks = numbers.astype(np.int64), -2 * ends - table.exported
     winners: Column = rows[firsts_by(group, ranks[rows])]
     rivals = winners[group]
     tied = (rows != rivals) & (ranks[rows] == ranks[rivals])

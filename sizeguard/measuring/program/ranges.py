@@ -31,6 +31,8 @@ class RangeMap(NamedTuple):
         order = stable_order(starts)
         starts, ends, owners = starts[order], ends[order], owners[order]
         starts[1:] = np.maximum(starts[1:], np.maximum.accumulate(ends)[:-1])
+        if not len(self.starts):
+            return RangeMap._make(c.compress(ends > starts) for c in (starts, ends, owners))
         # Cut each claim into one piece for each gap of this map that it touches.
         gap_starts, gap_ends = np.append(-_HIGHEST, self.ends), np.append(self.starts, _HIGHEST)
         first = count_up_to(self.starts, starts)

@@ -54,10 +54,14 @@ def large_data(program: Program, used: Users, relocations: Column, items: Column
         heads, relocations * (used.users != NOWHERE), program.count
     )
     totals = sum(shares.values(), start=rows * 0)
-    largest = np.argsort(-totals, kind="stable")[: min(_MOST, int((totals >= _SMALLEST).sum()))]
+    large = np.flatnonzero(totals >= _SMALLEST)
+    largest = large[np.argsort(-totals[large], kind="stable")[:_MOST]]
+    is_largest = np.zeros(program.count, bool)
+    is_largest[largest] = True
     sources, targets, addresses, _ = program.edges
-    inside = among(heads, largest)[sources] & program.has(program.is_cut, targets)
-    inside[inside] = starts_with_text(image.numbers_at(addresses[inside], 4))
+    inside = np.flatnonzero(program.has(is_largest, heads).take(sources))
+    inside = inside[program.has(program.is_cut, targets[inside])]
+    inside = inside[starts_with_text(image.numbers_at(addresses[inside], 4))]
     holders, strings = heads[sources[inside]], addresses[inside]
     tables = holders.tolist()
     counts, firsts = Counter(tables), dict(zip(tables[::-1], range(len(tables))[::-1], strict=True))

@@ -11,9 +11,11 @@ from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import RangeMap
 from sizeguard.measuring.program.table import Reason
 from sizeguard.snapshot.model import IdenticalCode
+from sizeguard.system.arrays import numbered
 
 _SMALLEST = 8  # below this, alignment takes back what folding saves
 _BATCH = 10_000
+_SAMPLE_BITS = (1 << 40) - 1  # so few sort quickly
 
 
 def identical_code(program: Program) -> tuple[IdenticalCode, list[tuple[int, int]]]:
@@ -39,8 +41,10 @@ def _repeats(image: Image, owned: RangeMap, ranges: Column) -> list[int]:
     samples = []
     for batch in _batches(ranges, image):
         starts, last = owned.starts[batch], owned.ends[batch] - 8
-        samples.append((words[last] * 31 + words[(starts + last) // 2]) * 31 + last - starts)
-    _, group, counts = np.unique(np.concatenate(samples), return_inverse=True, return_counts=True)
+        sample = (words[last] * 31 + words[(starts + last) // 2]) * 31 + last - starts
+        samples.append(sample ^ sample >> 32)
+    _, group = numbered(np.concatenate(samples) & _SAMPLE_BITS)
+    counts = np.bincount(group)
     seen: set[tuple[int, int]] = set()
     repeats = []
     for batch in _batches(ranges[counts[group] > 1], image):

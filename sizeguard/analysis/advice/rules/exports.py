@@ -25,7 +25,6 @@ _FROM_THE_LINKER = re.compile(
     r"(_init|_fini|_end|_edata|__bss_(start|end)_*|__end__|_bss_end__)$|__pyx_module_is_main"
     r"|__wasm_|__dso_handle$|__em_(js|lib_deps)_|__(start|stop)_em_|_cgo_dummy_export$"
 )
-_PYTHON_ENTRY = ("PyInit", "PyModExport")
 _THE_LIST = "the list that `sizeguard advise --write-exports DIR` writes"
 _SAFE_NAME = re.compile(r'[^\s"\\;#*\[\]]+(\.#\d+)?')  # a forwarder may end in an ordinal
 _CRATE = re.compile(r"\w[\w-]*", re.ASCII)
@@ -50,7 +49,7 @@ class _Review(NamedTuple):
 
 def unused_exports(subject: Subject) -> Iterator[Suggestion]:
     binary, linker = subject.binary, subject.tools.linker
-    if not linker or binary.kind != "library" or _is_extension(subject):
+    if not linker or binary.kind != "library" or subject.is_extension:
         return
     mark = linker.shared_library_section
     if mark and not any(section.name.startswith(mark) for section in binary.sections):
@@ -96,7 +95,7 @@ def _unknown_api(subject: Subject, linker: Linker, review: _Review) -> Iterator[
 
 def leaked_exports(subject: Subject) -> Iterator[Suggestion]:
     linker = subject.tools.linker
-    if not linker or not _is_extension(subject) or (review := _review(subject, linker)) is None:
+    if not linker or not subject.is_extension or (review := _review(subject, linker)) is None:
         return
     leaked = [subject.symbols.name[row] for row in review.unused]
     # A few plain C names are an extension's own helpers, often meant for ctypes.
@@ -165,10 +164,6 @@ def _unseen(subject: Subject) -> str:
     return note
 
 
-def _is_extension(subject: Subject) -> bool:
-    return any(name.startswith(_PYTHON_ENTRY) for name in subject.exports)
-
-
 def _review(subject: Subject, linker: Linker) -> _Review | None:
     """None if a user may need any export."""
     symbols, exports, users = subject.symbols, subject.exports, subject.users
@@ -181,7 +176,7 @@ def _review(subject: Subject, linker: Linker) -> _Review | None:
     if "" in forwarded or by_ordinal or not all(user.binary.symbols for user in users):
         return None
     # Python loads extensions apart, so only what links to one can bind to it.
-    peers = users if _is_extension(subject) else subject.peers
+    peers = users if subject.is_extension else subject.peers
     imported = {name for peer in peers for name in exports.keys() & peer.imports}
     imported |= exports.keys() & forwarded
     # Type info and static data that two libraries define must stay one object.

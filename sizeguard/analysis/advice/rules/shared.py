@@ -15,7 +15,6 @@ from sizeguard.system.wording import counted
 _SMALLEST_FUNCTION = 48  # shorter ones are alike by chance, and cost as much to export
 _SMALLEST_GAIN, _LEAST_SHARE = 32 << 10, 0.1  # a further library has headers and tables too
 _CYTHON = "Cython"
-_MEMORY_VIEW = re.compile(r"__pyx_unpickle_Enum|View\.MemoryView")
 # What Cython's support for memory views takes in a module, and what the shared module takes.
 _USUAL_SIZES, _SIZES_BY_FORMAT = (120_000, 170_000), {"pe": (70_000, 120_000)}
 _MOST_OF_A_MODULE = 0.8
@@ -58,7 +57,7 @@ def _library(subject: Subject, repeats: Repeats) -> Iterator[Suggestion]:
     unnamed = {}
     for row in repeats.pieces:
         found = binary.evidence[pieces.evidence[row]] if pieces.evidence[row] >= 0 else None
-        if found and (found.owner == _CYTHON or _MEMORY_VIEW.search(found.scope)):
+        if found and (found.owner == _CYTHON or _is_memory_view(found.scope)):
             continue
         unnamed[row] = pieces.size[row] + pieces.unwind[row] + pieces.relocations[row]
         if found and found.traits.is_library:
@@ -138,4 +137,8 @@ def _has_memory_views(subject: Subject) -> bool:
     if not _is_cython(subject):
         return False
     names = (*(found.scope for found in subject.binary.evidence), *subject.symbols.name)
-    return _MEMORY_VIEW.search("\n".join(names)) is not None
+    return _is_memory_view("\n".join(names))
+
+
+def _is_memory_view(text: str) -> bool:
+    return "__pyx_unpickle_Enum" in text or "View.MemoryView" in text
