@@ -61,6 +61,7 @@ def compared_cause(tree: CauseTree, track: str, metric: Metric) -> Cause | None:
     old, new = (
         binaries_by_name(side).get(track) if side else None for side in (tree.old, tree.new)
     )
-    if not all(has_rules(metric, binary, DEFAULT_BUCKETS) for binary in (old, new) if binary):
+    found = [binary for binary in (old, new) if binary]
+    if not found or not all(has_rules(metric, binary, DEFAULT_BUCKETS) for binary in found):
         return None
     return tree.of_binary((old, new), metric)

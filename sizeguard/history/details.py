@@ -120,8 +120,9 @@ def _joined(index: Index, entry: ArtifactEntry, files: Mapping[str, bytes]) -> A
     Limit.SNAPSHOT_BYTES.enforce(sum(len(files[path]) for path in entry.paths()))
     try:
         lists = {name: list(map(binary, found)) for name, found in entry.binaries.items()}
-        return _decoded(index, [chunks.join_fields(entry.fields, files, lists)]).artifacts[0]
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        (artifact,) = _decoded(index, [chunks.join_fields(entry.fields, files, lists)]).artifacts
+        return artifact
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise ContentError(f"is damaged: the chunks of {entry.name} do not fit: {error}") from error
 
 

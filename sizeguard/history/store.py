@@ -24,7 +24,7 @@ cut too, and `{"schema": 2, "split": "file", "pieces": [...]}` stands in its pla
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain, count
+from itertools import count
 from pathlib import Path
 
 import msgspec
@@ -34,14 +34,7 @@ from packaging.version import InvalidVersion, Version
 from sizeguard.errors import ContentError, InputError, NewerSchemaError
 from sizeguard.history.branch import Branch
 from sizeguard.history.chunks import digest_in, digest_of, join
-from sizeguard.history.details import (
-    Index,
-    LongFile,
-    bounded,
-    join_snapshot,
-    split_file,
-    take_binaries,
-)
+from sizeguard.history.details import Index, LongFile, bounded, join_snapshot, split_file
 from sizeguard.history.directory import Directory
 from sizeguard.history.ordering import as_latest, is_repeat, latest_places, oldest_first
 from sizeguard.history.owners import Owners
@@ -54,12 +47,13 @@ from sizeguard.history.record import (
     owners_path,
     record_folder,
 )
-from sizeguard.snapshot.documents import SCHEMA, from_json, to_json
-from sizeguard.snapshot.model import Problem, Snapshot
-from sizeguard.snapshot.validation import inconsistency
+from sizeguard.snapshot.documents import SCHEMA, Document, from_json, is_in_range, to_json
+from sizeguard.snapshot.model import Artifact, Problem, Snapshot
+from sizeguard.snapshot.validation import LARGEST_COUNT, fault_of_artifact
 from sizeguard.system.grouping import grouped
 
 _REPAIR_HINT = "record that commit again, or delete the file"
+_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 
 
 class _Marker(msgspec.Struct):
@@ -102,10 +96,12 @@ class Store:
             snapshot = _only(self._last_opened[record.details], record, places)
             if isinstance(snapshot, Index):
                 snapshot = join_snapshot(snapshot, self._chunks(_chunk_paths(snapshot)))
-            for artifact in snapshot.artifacts:
-                for binary in chain(*take_binaries(artifact)[1].values()):
-                    if fault := inconsistency(binary):
-                        raise ContentError(f"is damaged: in {binary.path}, {fault}", _REPAIR_HINT)
+            listed = record.artifacts if places is None else [record.artifacts[n] for n in places]
+            for artifact, figures in zip(snapshot.artifacts, listed, strict=True):
+                if fault := fault_of_artifact(artifact):
+                    raise ContentError(f"is damaged: {fault}", _REPAIR_HINT)
+                if _binaries(figures) - _binaries(artifact):
+                    raise _of_another_build(record)
         except ContentError as error:
             raise error.about(name) from error
         return snapshot
@@ -115,7 +111,7 @@ class Store:
         paths = [owners_path(record.details, place) for record, place in wanted]
         for path, content in zip(paths, self._files.read(paths), strict=True):
             try:
-                yield None if content is None else from_json(_present(content), Owners, "record")
+                yield None if content is None else _in_range(_present(content), Owners)
             except ContentError as error:
                 yield error.about(self._files.name(path))
 
@@ -232,10 +228,27 @@ def _only(
     opened: Index | Snapshot, record: Record, places: Sequence[int] | None
 ) -> Index | Snapshot:
     if [a.name for a in opened.artifacts] != [a.name for a in record.artifacts]:
-        raise ContentError(f"is of another build than the record of {record.commit} says")
+        raise _of_another_build(record)
     if places is None:
         return opened
     return replace(opened, artifacts=[opened.artifacts[place] for place in places])
+
+
+def _of_another_build(record: Record) -> ContentError:
+    return ContentError(f"is of another build than the record of {record.commit} says")
+
+
+def _binaries(artifact: Artifact) -> set[tuple[str, str]]:
+    return {(binary.path, binary.arch) for binary in artifact.binaries}
+
+
+def _in_range(content: bytes, kind: type[Document]) -> Document:
+    """A store has many files, so only one with a long run of digits is walked through."""
+    found = from_json(content, kind, "record")
+    has_long_number = b"0" * (len(str(LARGEST_COUNT)) - 1) in content.translate(_AS_ZEROS)
+    if has_long_number and not is_in_range(msgspec.to_builtins(found), LARGEST_COUNT):
+        raise ContentError("is damaged: a figure is out of range", _REPAIR_HINT)
+    return found
 
 
 def _chunk_paths(index: Index) -> list[str]:
@@ -251,7 +264,7 @@ def _record_paths(folder: str, record: Record) -> Iterator[str]:
 
 
 def _record(path: str, content: bytes) -> Record:
-    record = from_json(content, Record, "record")
+    record = _in_range(content, Record)
     details_path(record.details)
     if record_folder(record.commit, record.backfilled) != path.rpartition("/")[0]:
         raise ContentError(f"is misplaced: it is a record of {record.commit}")

@@ -42,6 +42,13 @@ def tar_members(file: IO[bytes], allowance: Allowance | None = None) -> Iterator
         raise ContentError(f"is cut short or damaged: {error}", INTERRUPTED) from error
 
 
+def require_whole(file: IO[bytes]) -> None:
+    """After this, tarfile can be trusted with it. What is no tar raises tarfile's own errors."""
+    with decompressed(file) as raw:
+        for _ in _files(raw, None):
+            pass
+
+
 def _files(
     raw: IO[bytes], allowance: Allowance | None
 ) -> Iterator[tuple[tarfile.TarInfo, IO[bytes] | None]]:

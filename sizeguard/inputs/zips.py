@@ -194,7 +194,7 @@ def _checked(file: IO[bytes], path: Path | None = None) -> zipfile.ZipFile:
     entries = archive.infolist()
     Limit.MEMBERS.enforce(len(entries))
     Limit.UNPACKED_BYTES.enforce(sum(entry.file_size for entry in entries))
-    _refuse_overlaps(entries)
+    _refuse_overlaps(entries, archive.start_dir)
     return archive
 
 
@@ -229,12 +229,16 @@ def _limit_directory(file: IO[bytes]) -> None:
             Limit.MEMBERS.enforce(count := count + chunk.count(_ENTRY))
 
 
-def _refuse_overlaps(entries: Sequence[zipfile.ZipInfo]) -> None:
+def _refuse_overlaps(entries: Sequence[zipfile.ZipInfo], directory: int) -> None:
     """Members that share their bytes are how a tiny zip unpacks to terabytes."""
-    for first, second in pairwise(sorted(entries, key=lambda entry: entry.header_offset)):
+    in_order = sorted(entries, key=lambda entry: entry.header_offset)
+    for first, second in pairwise(in_order):
         end = first.header_offset + _SMALLEST_LOCAL_HEADER + first.compress_size
         if end > second.header_offset:
             raise damaged(f"its members {first.filename} and {second.filename} overlap")
+    for last in in_order[-1:]:
+        if last.header_offset + _SMALLEST_LOCAL_HEADER + last.compress_size > directory:
+            raise damaged(f"its member {last.filename} and its directory overlap")
 
 
 def _open_member(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:

@@ -10,6 +10,7 @@ from sizeguard.errors import damaged
 from sizeguard.snapshot.documents import is_in_range, read_document
 from sizeguard.snapshot.model import (
     NO_UNIT,
+    Artifact,
     Binary,
     ByteClass,
     Graph,
@@ -20,33 +21,36 @@ from sizeguard.snapshot.model import (
 )
 from sizeguard.system.files import shown
 
-_LARGEST_COUNT = 2**96  # above any sum of 64-bit sizes, and still fit for a float
+LARGEST_COUNT = 2**96  # above any sum of 64-bit sizes, and still fit for a float
 _WITH_PIECES = ("rodata", "data", "fingerprint", "literals")
 _LARGEST_FILE = 2**53  # up to here, sums of floats are exact
 
 
 def read_snapshot(path: Path) -> Snapshot:
     snapshot = read_document(path, Snapshot, "snapshot")
-    for artifact in snapshot.artifacts:
-        # The symbols are many, and `inconsistency` holds their figures to the file's size.
-        binaries = artifact.all_binaries
-        nested = artifact.nested and replace(artifact.nested, binaries=[])
-        bare = [
-            replace(binary, symbols=None, pieces=None, graph=None, source_lines=None)
-            for binary in binaries
-        ]
-        figures = replace(artifact, binaries=bare, nested=nested)
-        if not is_in_range(to_builtins(replace(figures, measurements={})), _LARGEST_COUNT):
-            raise damaged("a figure is out of range").about(shown(path))
-        owned = (place for item in artifact.distributions or () for place in item.files)
-        if max(owned, default=-1) >= len(artifact.members):
-            raise damaged("a distribution has a file that does not exist").about(shown(path))
-        for binary in binaries:
-            if fault := inconsistency(binary):
-                raise damaged(f"in {binary.path}, {fault}").about(shown(path))
-    if not is_in_range([file.size for file in snapshot.passed_over], _LARGEST_COUNT):
+    for fault in filter(None, map(fault_of_artifact, snapshot.artifacts)):
+        raise damaged(fault).about(shown(path))
+    if not is_in_range([file.size for file in snapshot.passed_over], LARGEST_COUNT):
         raise damaged("a figure is out of range").about(shown(path))
     return snapshot
+
+
+def fault_of_artifact(artifact: Artifact) -> str | None:
+    # The symbols are many, and `inconsistency` holds their figures to the file's size.
+    binaries = artifact.all_binaries
+    nested = artifact.nested and replace(artifact.nested, binaries=[])
+    bare = [
+        replace(binary, symbols=None, pieces=None, graph=None, source_lines=None)
+        for binary in binaries
+    ]
+    figures = replace(artifact, binaries=bare, nested=nested, measurements={})
+    if not is_in_range(to_builtins(figures), LARGEST_COUNT):
+        return "a figure is out of range"
+    owned = (place for item in artifact.distributions or () for place in item.files)
+    if max(owned, default=-1) >= len(artifact.members):
+        return "a distribution has a file that does not exist"
+    faults = (f"in {b.path}, {fault}" for b in binaries if (fault := inconsistency(b)))
+    return next(faults, None)
 
 
 def inconsistency(binary: Binary) -> str | None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sizeguard.budgets.quantities import converted
-from sizeguard.errors import ContentError
+from sizeguard.errors import ContentError, InputError
 from sizeguard.snapshot.measurements import parse_measurements
 from sizeguard.snapshot.model import Artifact, Measurement
 from sizeguard.system.portable_paths import without_install_prefix
@@ -24,6 +24,7 @@ from sizeguard.tuning.timing import PEAK_MEMORY, Figures
 
 _TEST_NAMES = ("test", "tests", "testing")
 _LEAST_TIMEOUT, _TIMES_SLOWER = 120, 10  # a command is stopped after the longer of the two
+_LARGEST_FIGURE = 1e30  # so that the ratio of any two is finite
 # It writes why any does not load. A name with a slash is a library, and any other a module.
 _IMPORT = """
 import ctypes, importlib, json, sys
@@ -127,14 +128,18 @@ class Trying:
             self._environment.pip("installing the wheel", removal, log, cwd)
 
     def _test_requirements(self) -> list[str]:
-        listed = self._project.setting("tool", "cibuildwheel", "test-requires") or []
-        found = shlex.split(listed) if isinstance(listed, str) else list(listed)
-        groups, names = self._project.setting("dependency-groups") or {}, list(_TEST_NAMES)
-        for item in (item for name in names for item in groups.get(name, ())):
-            if isinstance(item, str):
-                found.append(item)
-            elif item.get("include-group") not in names:
-                names.append(item.get("include-group"))
+        setting, names = self._project.setting, list(_TEST_NAMES)
+        listed = setting("tool", "cibuildwheel", "test-requires", kind=str | list[str]) or []
+        try:
+            found = shlex.split(listed) if isinstance(listed, str) else listed
+        except ValueError as error:
+            raise InputError(f"test-requires in the project's pyproject.toml: {error}") from None
+        for name in names:
+            for item in setting("dependency-groups", name, kind=list[str | dict[str, str]]) or ():
+                if isinstance(item, str):
+                    found.append(item)
+                elif (included := item.get("include-group", name)) not in names:
+                    names.append(included)
         # Otherwise the shell would find another environment's.
         return found + ["pytest"] * any("pytest" in command for command in self._commands)
 
@@ -166,10 +171,7 @@ class Trying:
         text = printed.read_text("utf-8", "replace").strip()
         with installed.log.open("a", encoding="utf-8") as log:
             print(text[-4096:], f"took {seconds:.3f} s", sep="\n", file=log)
-        figures = _measurements(text)
-        if all(converted(1, item.unit, "bytes") for item in figures.values()):
-            figures["time"] = Measurement(seconds, "s")
-        return ({PEAK_MEMORY: Measurement(peak, "bytes")} if peak else {}) | figures
+        return figures_in(text, seconds, peak)
 
     def _run(
         self,
@@ -216,13 +218,23 @@ def _shadows(site: Path, project: Path) -> Iterator[tuple[Path, Path]]:
                 yield package, source
 
 
+def figures_in(text: str, seconds: float, peak: int) -> Figures:
+    figures = _measurements(text)
+    for name, item in figures.items():
+        if item.value and not 1 / _LARGEST_FIGURE < abs(item.value) < _LARGEST_FIGURE:
+            raise StepError(f"the output of --bench gives {name} a value that is out of range")
+    if all(converted(1, item.unit, "bytes") for item in figures.values()):
+        figures["time"] = Measurement(seconds, "s")
+    return ({PEAK_MEMORY: Measurement(peak, "bytes")} if peak else {}) | figures
+
+
 def _measurements(text: str) -> Figures:
     """All of it, or its last line. Other output is no error, but broken measurements are."""
     for part in (text, text.rpartition("\n")[2]):
         try:
             json.loads(part)
             return parse_measurements(part) if re.search('"(value|benchmarks)"', part) else {}
-        except ValueError:
+        except (ValueError, RecursionError):
             continue
         except ContentError as error:
             raise StepError(f"the output of --bench {error.message}") from None

@@ -11,6 +11,8 @@ from sizeguard.snapshot.documents import read_document, to_json
 from sizeguard.system.files import replacing, same_file, shown, write_atomically
 from sizeguard.tuning.result import PAGE, PATCH, RESULT, TuneResult
 
+_OWN_NAME = re.compile(r"[\w.+!-]{1,251}\.(whl|log)", re.ASCII)  # no other file is deleted
+
 
 class OutputFolder:
     """It replaces the files of an earlier run, and no others."""
@@ -26,8 +28,9 @@ class OutputFolder:
         self._stale_logs: list[str] = []
         with suppress(InputError):
             earlier = read_document(path / RESULT, TuneResult, "result of tune")
-            self._wheel = Path(earlier.wheel).name
-            self._stale_logs = [Path(trial.log).name for trial in earlier.trials if trial.log]
+            logs = (Path(trial.log).name for trial in earlier.trials if trial.log)
+            self._wheel = "".join(filter(_OWN_NAME.fullmatch, [Path(earlier.wheel).name]))
+            self._stale_logs = list(filter(_OWN_NAME.fullmatch, logs))
         for name in () if self._wheel else (RESULT, PATCH, PAGE):
             self.require_free(name)
 

@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
+import msgspec
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
 from sizeguard.errors import InputError
 from sizeguard.toolchains.compilers import RUSTC, BuildStep, Compiler
@@ -196,19 +198,36 @@ def cargo_profile(project: Project) -> tuple[str, str, dict[str, Any]]:
     if (text := project.text(path)) is None:
         raise InputError("the wheel holds Rust, but the project has no Cargo.toml")
     name = project.setting("tool", "maturin", "profile") or "release"
-    return path, name, tomllib.loads(text.removeprefix("\ufeff")).get("profile", {}).get(name, {})
+    return path, name, _profiles(path, text).get(name, {})
+
+
+def _profiles(path: str, text: str) -> dict[str, dict[str, Any]]:
+    """Cargo takes TOML 1.1, which tomllib does not."""
+    try:
+        document = tomlkit.parse(text.removeprefix("\ufeff")).unwrap()
+        return msgspec.convert(document.get("profile", {}), dict[str, dict[str, Any]])
+    except (ValueError, TOMLKitError, RecursionError) as error:
+        raise InputError(f"the profiles of the project's {path} cannot be read: {error}") from None
 
 
 def _cargo(project: Project, steps: Sequence[BuildStep]) -> Patch:
     path, name, _ = cargo_profile(project)
     text, keys = project.text(path) or "", dict(step.profile for step in steps if step.profile)
-    document = tomlkit.parse(text)
+    mark = "\ufeff" * text.startswith("\ufeff")
+    document = tomlkit.parse(text.removeprefix(mark))
     if name in document.get("profile", {}):
         profiles: Any = document["profile"]
         profiles[name].update(keys)
-        text = re.sub(r"\r?\n", "\r\n" if "\r\n" in text else "\n", tomlkit.dumps(document))
+        text = mark + re.sub(r"\r?\n", "\r\n" if "\r\n" in text else "\n", tomlkit.dumps(document))
     else:
-        text = _with_lines(text, [f"[profile.{name}]", *tomlkit.dumps(keys).splitlines()])
+        text = _with_lines(text, tomlkit.dumps({"profile": {name: keys}}).splitlines())
+    try:
+        is_sound = _profiles(path, text).get(name, {}).items() >= keys.items()
+    except InputError:
+        is_sound = False
+    if not is_sound:
+        hint = f"write the profile as a [profile.{name}] table"
+        raise InputError(f"the profiles in {path} cannot be added to", hint)
     return Patch(
         {path: text}, notes=["Cargo has one profile for all platforms. Only this one was measured."]
     )

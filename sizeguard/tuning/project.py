@@ -7,15 +7,19 @@ import tarfile
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Annotated, Any
+
+import msgspec
 
 from sizeguard.errors import ContentError, InputError
+from sizeguard.inputs.tars import require_whole
 from sizeguard.system.compression import decompression_errors
 from sizeguard.system.files import shown, unreadable
 from sizeguard.system.git import Git
 from sizeguard.system.limits import Allowance
 
 _BUILD_FILES = ("pyproject.toml", "setup.py")
+_LINE = Annotated[str, msgspec.Meta(max_length=255, pattern=r"^[^\x00-\x1f]*\Z")]
 # A folder with one of these was made by CMake, Meson, Cargo, venv, or an earlier run of ours.
 _MADE_BY_TOOLS = {"CMakeCache.txt", "meson-private", "CACHEDIR.TAG", "pyvenv.cfg", "tune.json"}
 _LEFT_OVER = re.compile(r"(^|/)(\.git|__pycache__|_skbuild|build/(lib|temp|bdist)(\.[^/]+)?)$")
@@ -39,7 +43,7 @@ class Project:
         if not any((self.root / self.folder / name).is_file() for name in _BUILD_FILES):
             hint = "name the folder or the sdist that pip builds"
             raise InputError(f"{shown(path)} has neither pyproject.toml nor setup.py", hint)
-        self.settings = self.toml("pyproject.toml")
+        self.settings = self._settings()
 
     def _take_folder(self, folder: Path, output: Path) -> None:
         if not any((folder / name).is_file() for name in _BUILD_FILES):
@@ -83,18 +87,23 @@ class Project:
         file = self.root / path
         return file.read_bytes().decode(errors="surrogateescape") if file.is_file() else None
 
-    def toml(self, name: str) -> dict[str, Any]:
+    def _settings(self) -> dict[str, Any]:
         try:
-            return tomllib.loads((self.text(self.path(name)) or "").removeprefix("\ufeff"))
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"the project's {name} is not valid TOML: {error}") from None
+            text = self.text(self.path("pyproject.toml")) or ""
+            return tomllib.loads(text.removeprefix("\ufeff"))
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"the project's pyproject.toml is not valid TOML: {error}") from None
 
-    def setting(self, *keys: str) -> Any:
+    def setting(self, *keys: str, kind: Any = _LINE) -> Any:
         """From pyproject.toml; None if it is not there."""
         value: Any = self.settings
         for key in keys:
             value = value.get(key) if isinstance(value, dict) else None
-        return value
+        try:
+            return None if value is None else msgspec.convert(value, kind)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            name = ".".join(keys)
+            raise InputError(f"{name} in the project's pyproject.toml is wrong: {error}") from None
 
 
 def _sources(folder: Path, top: Path, unwanted: set[Path]) -> Iterator[Path]:
@@ -122,6 +131,8 @@ def _unpack(sdist: Path, root: Path) -> None:
     """Links become copies of what they lead to in the archive."""
     allowance = Allowance()
     try:
+        with sdist.open("rb") as packed:
+            require_whole(packed)
         with decompression_errors(), tarfile.open(sdist) as archive:
             for member in archive:
                 parts = PurePosixPath(member.name).parts[1:]
@@ -133,6 +144,6 @@ def _unpack(sdist: Path, root: Path) -> None:
                     with target.open("wb") as file:
                         shutil.copyfileobj(content, file)
                     target.chmod(0o755 if member.mode & 0o100 else 0o644)
-    except (tarfile.TarError, KeyError) as error:
+    except (tarfile.TarError, KeyError, ValueError, OverflowError, RecursionError) as error:
         hint = "tune builds from source; for a wheel, see sizeguard shrink"
         raise ContentError("is neither a folder nor a whole sdist", hint) from error

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 import platformdirs
-from packaging.utils import canonicalize_version, parse_wheel_filename
+from packaging.utils import canonicalize_version, parse_sdist_filename, parse_wheel_filename
 
 from sizeguard.errors import InputError
 from sizeguard.inputs.index import pip
@@ -40,9 +40,19 @@ def remembered(project: str, version: str) -> list[PublishedFile]:
     """The files that the release had when one was last fetched."""
     try:
         content = (_release(project, version) / "files.json").read_bytes()
-        return msgspec.json.decode(content, type=list[PublishedFile])
-    except (OSError, msgspec.DecodeError):
+        files = msgspec.json.decode(content, type=list[PublishedFile])
+        return files if all(map(_is_sound, files)) else []
+    except (OSError, msgspec.DecodeError, ValueError, RecursionError):
         return []
+
+
+def _is_sound(file: PublishedFile) -> bool:
+    """Its fields become a path in the cache. Raises ValueError for a name that is no file's."""
+    version = (parse_wheel_filename if file.is_wheel else parse_sdist_filename)(file.name)[1]
+    is_plain = (
+        file.origin.isalnum() and file.name.isprintable() and Path(file.name).name == file.name
+    )
+    return is_plain and str(version) == file.version
 
 
 def path_of(project: str, wheel: PublishedFile) -> Path:
