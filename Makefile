@@ -7,7 +7,8 @@ LADDER := $(BIN)/python -m fixtures.wireproto.ladder
 FORMAT ?= terminal
 COUNT ?= 100000
 SEED ?= 1
-PARSERS ?= references types go maps lines pdb cuda wasm rewriters containers
+PARSERS ?= pe macho references types go maps lines pdb cuda wasm rewriters containers \
+	signs wheel shrink installed index project sdist tuning store limits
 CPU_SECONDS ?= 600
 GATE_REPORT := build/size-report.md
 

@@ -15,7 +15,7 @@ from support.paths import DEMO_BUDGETS, DEMO_WHEEL, FIXTURE_BIN, FIXTURES, ROOT
 from support.stripping import codesigned
 
 import sizeguard
-from fuzzing import containers, parsers, seeds
+from fuzzing import containers, file_sets, parsers, seeds
 from fuzzing.mutations import mutate_bytes, mutate_json, mutate_text
 from sizeguard.formats import IMAGE_KINDS, read_image
 from sizeguard.formats.cuda.fatbin import find_embedded
@@ -24,7 +24,7 @@ from sizeguard.inputs.members import slices_of
 from sizeguard.inputs.sniff import HEAD_SIZE, sniff
 from sizeguard.snapshot.model import ByteClass
 
-_SAVED = ROOT / "tests/data/schema-1"
+_SAVED = ROOT / "tests/data"
 _DSYM = FIXTURE_BIN / "libsample.dylib.dSYM/Contents/Resources/DWARF/libsample-stabs.dylib"
 _DEBUG_FILES = (
     (FIXTURE_BIN / "libsample.so.debug", FIXTURE_BIN / "libsample-stripped.so"),
@@ -49,7 +49,10 @@ class Case(NamedTuple):
     name: str
     content: bytes
     original: Path  # what it is compared with, or lends its names to
-    role: Literal["artifact", "debug file", "result", "budgets", "measurements"] = "artifact"
+    # Files are read only by their family, which then does all that the commands do.
+    role: Literal["artifact", "debug file", "result", "budgets", "measurements", "files"] = (
+        "artifact"
+    )
 
 
 class Family(NamedTuple):
@@ -118,7 +121,7 @@ def _signed(random: Random) -> Case:
 
 def _evidence(random: Random) -> Case:
     only = random.choice((None, ByteClass.RODATA, ByteClass.DATA, ByteClass.RELOCATIONS))
-    return _spoiled(random, random.choice(seeds.PATHS + seeds.WASTEFUL), only)
+    return _spoiled(random, random.choice([*seeds.PATHS, *seeds.WASTEFUL, seeds.SIGNS]), only)
 
 
 def _exception_tables(random: Random) -> Case:
@@ -246,24 +249,50 @@ def _snapshot_of(path: Path) -> bytes:
     return sizeguard.to_json(sizeguard.measure(path, compile_units=True))
 
 
+@cache
+def _saved(*names: str) -> list[Path]:
+    """By every release."""
+    return sorted(path for name in names for path in _SAVED.glob(f"schema-*/{name}"))
+
+
 def _snapshot(random: Random) -> Case:
-    path = random.choice((_SAVED / "snapshot.json", *(FIXTURE_BIN / n for n in _WITH_DWARF)))
+    path = random.choice((*_saved("snapshot.json"), *(FIXTURE_BIN / n for n in _WITH_DWARF)))
     return Case("snapshot.json", mutate_json(random, _snapshot_of(path)), path)
 
 
 def _result(random: Random) -> Case:
-    path = _SAVED / "result.json"
+    path = random.choice(_saved("result.json", "check.json"))
     return Case(path.name, mutate_json(random, _content(path)), path, "result")
 
 
 def _budgets(random: Random) -> Case:
-    path = random.choice((DEMO_BUDGETS, _SAVED / "budgets.toml"))
-    return Case("budgets.toml", mutate_text(random, _content(path)), DEMO_WHEEL, "budgets")
+    path = random.choice((DEMO_BUDGETS, *_saved("budgets.toml")))
+    built = next(path.parent.glob("snapshot.json"), DEMO_WHEEL)
+    return Case("budgets.toml", mutate_text(random, _content(path)), built, "budgets")
 
 
 def _measurements(random: Random) -> Case:
     content = mutate_text(random, random.choice(_MEASUREMENTS))
     return Case("figures.json", content, FIXTURE_BIN / "libdep.so", "measurements")
+
+
+def _wheel_to_shrink(random: Random) -> Case:
+    data = file_sets.wheel_to_shrink()
+    return Case("p.whl", mutate_bytes(random, data, containers.zip_headers(data)), ROOT, "files")
+
+
+def _sdist(random: Random) -> Case:
+    headers = containers.tar_headers(data := file_sets.sdist_of(file_sets.PROJECT.files()))
+    places = [range(at + start, at + start + 60) for at in headers for start in (0, 100)]
+    content = containers.with_tar_checksums(mutate_bytes(random, data, places), headers)
+    return Case("p.tar", content, ROOT, "files")
+
+
+def _one_of(weight: int, files: file_sets.FileSet) -> Family:
+    def make(random: Random) -> Case:
+        return Case("file", files.spoil(random, random.choice(files.seeds())), ROOT, "files")
+
+    return Family(weight, make, files.parse)
 
 
 FAMILIES = {
@@ -295,4 +324,14 @@ FAMILIES = {
     "check result": Family(3, _result),
     "budgets": Family(3, _budgets),
     "measurements": Family(1, _measurements),
+    "build signs": _one_of(1, file_sets.SIGNS),
+    "metadata of a wheel": _one_of(1, file_sets.WHEEL),
+    "wheel to shrink": Family(2, _wheel_to_shrink, file_sets.shrink_wheel),
+    "installed folder": _one_of(1, file_sets.INSTALLED),
+    "index and requirements": _one_of(2, file_sets.INDEX),
+    "sdist to tune": Family(1, _sdist, file_sets.patch_sdist),
+    "build files": _one_of(2, file_sets.PROJECT),
+    "benchmark and tune.json": _one_of(1, file_sets.TUNING),
+    "store with owners": _one_of(1, file_sets.STORE),
+    "store with limits": _one_of(1, file_sets.RAISES),
 }

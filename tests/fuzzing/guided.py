@@ -69,6 +69,10 @@ class Run:
     def mutate(self, data: bytes, most: int, seed: int) -> bytes:
         """Mostly change a few bytes where they lie, so that offsets and lengths stay right."""
         random = Random(seed)
+        if self._parser.spoil and len(data) > 1 and random.random() < 0.7:
+            # Kept inputs are mostly refused ones, which another change seldom mends.
+            start = data if random.random() < 0.3 else random.choice(self._parser.seeds())
+            return self._parser.spoil(random, start)[:most]
         if not data or not self._parser.has_offsets or random.random() < 0.05:
             return atheris.Mutate(data, most)
         alike = self._seeds.get(len(data))
@@ -114,6 +118,7 @@ def main() -> None:
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
     run = Run(parser, folder, options.seconds)
     flags = [f"-timeout={BLOCKED_SECONDS}", f"-artifact_prefix={folder}/", "-reload=0"]
+    flags += ["-max_len=30000", "-len_control=0"] * bool(parser.spoil)  # room for long tokens
     flags.append(f"-cross_over={not parser.has_offsets:d}")
     atheris.Setup([sys.argv[0], *flags, str(corpus)], run.test, custom_mutator=run.mutate)
     atheris.Fuzz()

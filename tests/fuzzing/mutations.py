@@ -16,6 +16,22 @@ _TOKENS = (
     *("", "0", "-1", "1e999", "nan", "inf", "9" * 400, "9" * 5000, "true", "1979-05-27", "null"),
     *('""', '"("', '"-5%"', '"1e999 GiB"', '"\\u0000"', '"\\ud800"', '"é"', '"re:("', '"[z-a]"'),
     *("[]", "{}", "[[]]", "[1]", "[" * 2000, "\n", "=", ".", ",", "\0", "\ufeff"),
+    *(
+        "(" * 2000,
+        "~=",
+        "===",
+        "@",
+        "..",
+        "/",
+        "\\",
+        '"',
+        "'",
+        "\r",
+        "²",
+        "extra",
+        "extras",
+        '".."',
+    ),
 )
 _TOKEN = re.compile(r'"[^"\n]*"|\w+|\S')
 
@@ -55,7 +71,9 @@ def mutate_json(random: Random, original: bytes) -> bytes:
         value, roll = parent[key], random.random()
         if roll < 0.1:
             del parent[key]
-        elif roll < 0.2 or value is None:
+        elif roll < 0.15 and isinstance(parent, dict):
+            parent[random.choice(_TEXTS)] = parent.pop(key)
+        elif roll < 0.25 or value is None:
             parent[key] = random.choice((None, None, [], {}, True, 0, "x"))
         elif isinstance(value, bool):
             parent[key] = not value
@@ -73,9 +91,14 @@ def mutate_json(random: Random, original: bytes) -> bytes:
 def mutate_text(random: Random, original: bytes) -> bytes:
     if random.random() < 0.15:
         return mutate_bytes(random, original)
-    text = original.decode()
+    if random.random() < 0.15:  # which keeps more of the syntax
+        lines = original.split(b"\n")
+        lines[random.randrange(len(lines))] = random.choice((b"", *lines))
+        return b"\n".join(lines)
+    text = original.decode(errors="replace")
     for _ in range(random.choice((1, 1, 2))):
-        tokens = list(_TOKEN.finditer(text))
+        if not (tokens := list(_TOKEN.finditer(text))):
+            break
         start, end = random.choice(tokens).span()
         other = random.choice(_TOKENS) if random.random() < 0.7 else random.choice(tokens)[0]
         text = text[:start] + other + text[end:]

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from random import Random
 from typing import NamedTuple
 
 from support.loaders import assert_loads_alike
@@ -17,7 +18,8 @@ from support.paths import FIXTURE_BIN, FIXTURES, ROOT
 from support.stripping import codesigned, stripped
 
 import sizeguard
-from fuzzing import containers, seeds
+from fuzzing import containers, file_sets, seeds
+from fuzzing.commands import assert_sound
 from sizeguard.errors import ContentError
 from sizeguard.formats import IMAGE_KINDS, read_image
 from sizeguard.formats.cuda import fatbin, kernels
@@ -27,7 +29,6 @@ from sizeguard.formats.maps import read_map
 from sizeguard.formats.pdb import compile_units, lines, streams, symbols
 from sizeguard.inputs.members import slices_of
 from sizeguard.inputs.sniff import sniff
-from sizeguard.measuring.attribution import REFERENCES
 from sizeguard.measuring.binary import Need, Options, measure_images, sizes_only
 from sizeguard.measuring.debug.maps import pairing, placed, units
 from sizeguard.measuring.debug.maps import symbols as map_symbols
@@ -36,8 +37,7 @@ from sizeguard.measuring.passes import claims, functions, golang, gpu_owners, ty
 from sizeguard.measuring.program.image import Image
 from sizeguard.shrinking.stripping import STRIPPED_KINDS
 from sizeguard.shrinking.stripping.rewriting import UnsafeError
-from sizeguard.snapshot.model import Binary, ByteClass
-from sizeguard.snapshot.validation import inconsistency
+from sizeguard.snapshot.model import ByteClass
 
 
 class Parser(NamedTuple):
@@ -46,17 +46,12 @@ class Parser(NamedTuple):
     patterns: str  # for its source files, whose coverage guides the fuzzer
     has_offsets: bool = True  # so inserting a byte would spoil all that follows
     aim: tuple[ByteClass, ...] = ()  # the classes of an image that it reads
+    spoil: Callable[[Random, bytes], bytes] | None = None  # a way that knows its syntax
 
     @property
     def files(self) -> set[str]:
         found = (ROOT.glob(f"sizeguard/{pattern}.py") for pattern in self.patterns.split())
         return {str(path) for paths in found for path in paths}
-
-
-def assert_sound(binary: Binary) -> None:
-    assert not inconsistency(binary), inconsistency(binary)
-    # That note spares the user a crash, but some pass met what it cannot take.
-    assert not [note for note in binary.notes if note.startswith(REFERENCES)], binary.notes
 
 
 def _contents(*paths: Path) -> Callable[[], list[bytes]]:
@@ -220,6 +215,7 @@ def _container_seeds() -> list[bytes]:
 
 
 _DATA = (ByteClass.RODATA, ByteClass.DATA, ByteClass.RELOCATIONS)
+_HISTORY = "history/store history/details history/series output/views/history/[!_]*"
 _LINKED_OTHERWISE = ("libsample-x86_64.dylib", "libsample-x86.so", "sample-exe", "sample-arm64.dll")
 UNSTRIPPED = {
     kind: [FIXTURE_BIN / name for name in names.split()]
@@ -236,13 +232,24 @@ def _rewriter_seeds() -> list[bytes]:
     return [*found, codesigned(UNSTRIPPED["Mach-O"][0].read_bytes())]
 
 
+def _of_files(files: file_sets.FileSet, patterns: str) -> Parser:
+    return Parser(files.parse, files.seeds, patterns, has_offsets=False, spoil=files.spoil)
+
+
+def _of_fixtures(*patterns: str) -> Callable[[], list[bytes]]:
+    return _contents(*sorted(path for pattern in patterns for path in FIXTURE_BIN.glob(pattern)))
+
+
 PARSERS = {
+    "pe": Parser(read_tables, _of_fixtures("*.dll", "*.obj"), "formats/pe/*"),
+    "macho": Parser(read_tables, _of_fixtures("*.dylib", "*-macho.o"), "formats/macho/*"),
     "references": Parser(
         _references,
         _contents(
             *seeds.PATHS,
             *seeds.MODULES[:2],
             *seeds.THROWING,
+            seeds.SIGNS,
             *(FIXTURE_BIN / name for name in _LINKED_OTHERWISE),
         ),
         "measuring/program/references measuring/program/machine_code measuring/program/graph"
@@ -284,6 +291,28 @@ PARSERS = {
         _container,
         _container_seeds,
         "inputs/ar inputs/tars inputs/packages inputs/nesting inputs/members inputs/unread"
-        " system/compression pipeline/nested_files",
+        " system/compression pipeline/nested_files inputs/remains inputs/zips",
     ),
+    "signs": _of_files(file_sets.SIGNS, "measuring/build_signs measuring/inference/libraries"),
+    "wheel": _of_files(
+        file_sets.WHEEL,
+        "inputs/sbom inputs/requirements budgets/checking/requirements shrinking/record"
+        " measuring/waste/imported_tests",
+    ),
+    "shrink": Parser(
+        file_sets.shrink_wheel,
+        lambda: [file_sets.wheel_to_shrink()],
+        "shrinking/archive shrinking/members shrinking/zip_writer shrinking/record inputs/zips",
+    ),
+    "installed": _of_files(file_sets.INSTALLED, "inputs/installed* shrinking/record"),
+    "index": _of_files(file_sets.INDEX, "inputs/index/listing inputs/index/resolving"),
+    "project": _of_files(file_sets.PROJECT, "tuning/patches tuning/project"),
+    "sdist": Parser(
+        lambda data: file_sets.patch_sdist(_WRAPPERS[1](data)),
+        lambda: [file_sets.sdist_of(file_sets.PROJECT.files())],
+        "tuning/project inputs/tars",
+    ),
+    "tuning": _of_files(file_sets.TUNING, "tuning/timing tuning/output snapshot/measurements"),
+    "store": _of_files(file_sets.STORE, _HISTORY),
+    "limits": _of_files(file_sets.RAISES, _HISTORY),
 }

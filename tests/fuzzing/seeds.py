@@ -14,6 +14,7 @@ _BUILDS = ("elf-x86_64-relr", "elf-aarch64", "macho-x86_64-chained", "pe-x86_64"
 PATHS = [Path(__file__).parent / "binaries" / f"{name}.bin" for name in _BUILDS]
 WASTEFUL = [Path(__file__).parent / "binaries" / f"waste-{m}.bin" for m in ("x86_64", "aarch64")]
 THROWING = [Path(__file__).parent / "binaries" / f"throwing-{kind}.bin" for kind in ("pe", "elf")]
+SIGNS, ROOM = Path(__file__).parent / "binaries" / "signs.bin", 256
 _MODULES = ("side", "static", "object")
 MODULES = [Path(__file__).parent / "binaries" / f"wasm-{name}.bin" for name in _MODULES]
 PDB, PDB_IMAGE = (Path(__file__).parent / "binaries" / f"{name}.bin" for name in ("pdb", "pdb-dll"))
@@ -72,6 +73,26 @@ template <int N> struct Unit {
 template <> struct Unit<0> { static int use(int x) { return x; } };
 __attribute__((visibility("default"))) int entry(int x) { return Unit<9>::use(x); }
 """
+_SIGNS = r"""
+#define EXPORT extern "C" __attribute__((visibility("default")))
+#define IN(name) __attribute__((used, retain, section(name)))
+IN(".dep-v0") const char audit[ROOM] = "room for audit";
+IN(".GCC.command.line") const char flags[ROOM] = "room for flags";
+const char texts[ROOM] = "room for texts";
+extern "C" int say(const void *);
+#define AT(file) {file, sizeof file - 1, 10, 5}
+const struct { const char *file; long length; int line, column; }
+    in_crate = AT("/x/.cargo/registry/src/index-0123456789abcdef/memchr-2.7.4/src/lib.rs"),
+    in_core = AT("library/core/src/fmt/mod.rs");
+__attribute__((noinline)) static int in_rust() {
+    return say(&in_crate) + say(&in_core) + say(texts);
+}
+EXPORT const char *zlibVersion() { return "1.3.1"; }
+__attribute__((noinline)) static int in_zlib() {
+    return say("invalid distance too far back") + say("incorrect header check");
+}
+EXPORT int PyInit__core() { return in_rust() + in_zlib(); }
+""".replace("ROOM", str(ROOM))
 
 
 def _link_elf(source: str, path: Path, machine: str, level: int) -> None:
@@ -93,6 +114,7 @@ if __name__ == "__main__":
             shutil.copyfile(built.with_suffix(".stripped"), path)
         for path in WASTEFUL:
             _link_elf(_WASTE, path, path.stem.removeprefix("waste-"), 0)
+        _link_elf(_SIGNS, SIGNS, "x86_64", 1)
         build_throwing(Path(folder))
         for name, path in zip(_MODULES, MODULES, strict=True):
             source = wasm.SOURCE.replace("[50000]", "[50]")

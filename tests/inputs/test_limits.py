@@ -63,6 +63,12 @@ def zip_repeating_its_entry(times):
     )
 
 
+def zip_with_an_endless_member():
+    data = bytearray(zipped({"a": b"x"}))
+    struct.pack_into("<I", data, data.index(b"PK\1\2") + 20, 1 << 30)
+    return bytes(data)
+
+
 def elf_with_names(strings, offsets, tables=1):
     """An object file whose symbols have their names at these offsets."""
     symbols = bytes(24) + b"".join(struct.pack("<IBxHQQ", at, 0x12, 1, 0, 8) for at in offsets)
@@ -151,6 +157,7 @@ def test_an_archive_in_an_archive_is_a_member_and_adds_no_binary(report):
 
 DAMAGED = {
     "shared zip bytes": (lambda: zip_repeating_its_entry(1000), "overlap"),
+    "zip member longer than the zip": (zip_with_an_endless_member, "its directory overlap"),
     "shared ELF table": (lambda: elf_with_names(b"a\0", [0] * 1000, tables=1000), "overlap"),
     "tar that walks back": (
         lambda: tar_header(tarfile.REGTYPE, 0) + tar_header(tarfile.DIRTYPE, -512) + END_MARKER,

@@ -21,8 +21,12 @@ runner.CPU_SECONDS_PER_CASE = 1
 def test_every_mutated_input_is_measured_or_refused_by_name():
     outcomes = list(runner.run_cases(1, range(3000), every=4))
     assert [outcome for outcome in outcomes if outcome.verdict == "fault"] == []
-    for verdict in ("accepted", "refused"):
-        assert {outcome.family for outcome in outcomes if outcome.verdict == verdict} == {*FAMILIES}
+    # Signs of a build are only evidence, so damaged ones are passed over.
+    for verdict, families in (
+        ("accepted", {*FAMILIES}),
+        ("refused", {*FAMILIES} - {"build signs"}),
+    ):
+        assert {outcome.family for outcome in outcomes if outcome.verdict == verdict} == families
 
 
 @pytest.mark.parametrize("name", PARSERS)
