@@ -156,9 +156,11 @@ def _c_prefix(name: str) -> str:
     return match[0] if match else name or "(no name)"
 
 
-def feature_of(standard_name: str) -> str | None:
+def feature_of(name: str) -> str | None:
     """As `std::regex`, for a name from the standard library in any spelling."""
-    found = _FEATURES.search(standard_name)
+    # Searching for plain words is several times quicker, and most names have none.
+    is_likely = "regex" in name or "filesystem" in name or "format" in name or "backtrace" in name
+    found = is_likely and _FEATURES.search(name)
     return f"std::{found[0].rpartition(':')[2].lstrip('_')}" if found else None
 
 

@@ -1,70 +1,74 @@
 """Name the parts of one changed group as a maintainer would: a new scope, a template, a method."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
-from heapq import nlargest
+from operator import itemgetter
 
 from msgspec.structs import replace
 
 from sizeguard.analysis.compare.result import Cause, largest_change_first
 from sizeguard.symbols.demangle import demangle, rust_hash
 from sizeguard.symbols.scopes import ItemName, Scope, ScopePath, is_generic, scope_of, scope_path
-from sizeguard.system.grouping import grouped
 
 _REPEATED = 3  # a method that changes alike in this many classes is one cause
 NEARLY_ALL = 0.9  # of a row: naming the scope that holds as much says nothing new
 SizedNames = list[tuple[ItemName, int]]  # each with its share of the figure to explain
+_Groups = dict[ScopePath, list[ScopePath]]
+_WEIGHT = itemgetter(1)
 
 
-class _Tally:
-    """The names of some paths."""
+class _Side:
+    """The names of one build, by their paths."""
 
-    def __init__(self) -> None:
-        self.sizes, self.inferred = [0, 0], [0, 0]
-        # Each list comes with its path, if that lies further in than the tally's.
-        self.names: tuple[list[tuple[ScopePath, list[ItemName]]], ...] = ([], [])
+    def __init__(self, names: SizedNames, paths: Callable[[ItemName], ScopePath]) -> None:
+        self.entries = defaultdict[ScopePath, SizedNames](list)
+        for entry in names:
+            self.entries[paths(entry[0])].append(entry)
+        self.sizes = {path: sum(map(_WEIGHT, found)) for path, found in self.entries.items()}
 
-    def add(self, other: "_Tally", inner: ScopePath = ()) -> None:
-        for side in (0, 1):
-            self.sizes[side] += other.sizes[side]
-            self.inferred[side] += other.inferred[side]
-            self.names[side].extend((inner or path, found) for path, found in other.names[side])
-
-    @property
-    def change(self) -> int:
-        return abs(self.sizes[1] - self.sizes[0])
-
-    @property
-    def has_hashes(self) -> bool:
-        """Whether one side may be a generic function of Rust's, which only counting tells."""
-        return any(
-            all("17h" in str(name) for _, found in side for name in found)
-            for side in self.names
-            if side
-        )
+    @cached_property
+    def scopes(self) -> set[ScopePath]:
+        return {path[:length] for path in self.sizes for length in range(2, len(path) + 1)}
 
 
 class Part:
-    """A row whose counts are worked out on request, since that takes demangling."""
+    """A row whose counts are worked out on request, since that takes demangling.
+
+    Each of its `members` is a scope, with a path that is that scope or lies further in.
+    """
 
     def __init__(
-        self, scope: ScopePath, tally: _Tally, instance_of: Callable[[ItemName], str]
+        self,
+        name: str,
+        members: list[tuple[ScopePath, ScopePath]],
+        sides: Sequence[_Side],
+        instance_of: Callable[[ItemName], str],
     ) -> None:
-        self._names, self._instance_of, (old, new) = tally.names, instance_of, tally.sizes
-        name, inferred = "::".join(scope), max(tally.inferred)
+        self._members, self._sides, self._instance_of = members, sides, instance_of
+        entries = [[e for _, path in members for e in side.entries.get(path, ())] for side in sides]
+        old, new = (sum(map(_WEIGHT, side)) for side in entries)
+        inferred = max(
+            sum([size for item, size in side if isinstance(item, Scope) and item.inferred])
+            for side in entries
+        )
         self.row = Cause(name=name, old=old, new=new, delta=new - old, inferred=inferred)
-        # An instance from further in is none of this scope's.
-        for side in self._instances if tally.has_hashes else ():
+        # Only counting tells a generic function of Rust's, whose names all have a hash.
+        has_hashes = any(side and all("17h" in str(item) for item, _ in side) for side in entries)
+        for side in self._instances if has_hashes else ():
+            # An instance from further in is none of this scope's.
             if is_generic(["" if path else instance for path, instance in side]):
                 self.row = replace(self.row, name=f"{name}<>")
 
     @cached_property
     def _instances(self) -> list[set[tuple[ScopePath, str]]]:
-        own = self._instance_of
         return [
-            {(path, (_whole if path else own)(name)) for path, found in side for name in found}
-            for side in self._names
+            {
+                ((), self._instance_of(name)) if path == scope else (path, _whole(name))
+                for scope, path in self._members
+                for name, _ in side.entries.get(path, ())
+            }
+            for side in self._sides
         ]
 
     def counted(self) -> Cause:
@@ -88,56 +92,44 @@ def largest_parts(
     """The largest changes. `paths` is for a caller that keeps a cache of them."""
     if len(old) == len(new) and Counter(old) == Counter(new):
         return []
-    by_path = _tallies((old, new), paths)
-    scopes = [
-        {path[:n] for path, t in by_path.items() if t.names[side] for n in range(2, len(path) + 1)}
-        for side in (0, 1)
-    ]
-    shared = _shared_scope([(path, sum(tally.sizes)) for path, tally in by_path.items()])
+    before, after = sides = _Side(old, paths), _Side(new, paths)
+    deltas = {path: -size for path, size in before.sizes.items()}
+    deltas |= {path: size + deltas.get(path, 0) for path, size in after.sizes.items()}
     instance_of = cache(lambda name: scope_of(name).instance)
 
-    def by_scope() -> dict[ScopePath, _Tally]:
-        def scope(path: ScopePath) -> ScopePath:
-            before, after = by_path[path].names
-            # A path that both sides have lies in no scope that either lacks.
-            return path if before and after else _first_absent(path, shared, scopes[bool(before)])
-
-        tallies: dict[ScopePath, _Tally] = defaultdict(_Tally)
-        for outer, inside in grouped(by_path, scope).items():
-            if inside == [outer]:
-                tallies[outer] = by_path[outer]
-                continue
-            for path in inside:
-                tallies[outer].add(by_path[path], () if path == outer else path)
-        return tallies
-
-    def largest(tallies: dict[ScopePath, _Tally]) -> list[Part]:
-        merged = _merge_methods(tallies)
-        changed = [(scope, t) for scope, t in merged if is_clear_change(t.change, max(t.inferred))]
-        least = min(nlargest(most, (tally.change for _, tally in changed)), default=0)
-        parts = [Part(scope, t, instance_of) for scope, t in changed if t.change >= least]
+    def largest(scopes: _Groups) -> list[Part]:
+        changes = _summed(deltas, scopes)
+        methods = _repeated_methods(changes)
+        parts: list[Part] = []
+        for key, delta in sorted(_summed(changes, methods).items(), key=lambda e: -abs(e[1])):
+            if not delta or (parts[most - 1 :] and abs(delta) < abs(parts[-1].row.delta)):
+                break
+            members = [(s, path) for s in methods.get(key, [key]) for path in scopes.get(s, [s])]
+            part = Part("::".join(key), members, sides, instance_of)
+            parts += [part] * is_clear_change(delta, part.row.inferred)
         return sorted(parts, key=lambda part: largest_change_first(part.row))[:most]
 
     # When all is new, so is every scope, and a method that each repeats may explain more.
-    readings = [by_scope()] if old and new else [by_scope(), by_path]
+    readings = [_absent_scopes(before, after), *[_Groups()] * (not (old and new))]
     return max(map(largest, readings), key=lambda parts: sum(abs(p.row.delta) for p in parts))
 
 
-def _tallies(
-    sides: tuple[SizedNames, SizedNames], paths: Callable[[ItemName], ScopePath]
-) -> dict[ScopePath, _Tally]:
-    tallies: dict[ScopePath, _Tally] = defaultdict(_Tally)
-    for side, names in enumerate(sides):
-        for name, weight in names:
-            tally = tallies[paths(name)]
-            if lists := tally.names[side]:
-                lists[0][1].append(name)
-            else:
-                lists.append(((), [name]))
-            tally.sizes[side] += weight
-            if isinstance(name, Scope) and name.inferred:
-                tally.inferred[side] += weight
-    return tallies
+def _summed(deltas: dict[ScopePath, int], groups: _Groups) -> dict[ScopePath, int]:
+    """With each group in the place of its members."""
+    rest = dict(deltas)
+    totals = {key: sum(map(rest.pop, members)) for key, members in groups.items()}
+    return rest | totals
+
+
+def _absent_scopes(before: _Side, after: _Side) -> _Groups:
+    """The paths that only one side has, by the scope that came or went with them."""
+    shared = _shared_scope([*before.sizes.items(), *after.sizes.items()])
+    groups: _Groups = defaultdict(list)
+    for side, other in ((before, after), (after, before)):
+        for path in side.sizes:
+            if path not in other.sizes:
+                groups[_first_absent(path, shared, other.scopes)].append(path)
+    return groups
 
 
 def _shared_scope(paths: list[tuple[ScopePath, int]]) -> ScopePath:
@@ -161,14 +153,13 @@ def _first_absent(path: ScopePath, shared: ScopePath, others: set[ScopePath]) ->
     return path
 
 
-def _merge_methods(tallies: dict[ScopePath, _Tally]) -> Iterable[tuple[ScopePath, _Tally]]:
-    alike: dict[tuple[ScopePath, bool], list[ScopePath]] = defaultdict(list)
-    for path, tally in tallies.items():
-        old, new = tally.sizes
-        if len(path) > 2 and old != new and "<>" not in path[-1]:
-            alike[(*path[:1], "*", path[-1]), new > old].append(path)
-    merged: dict[ScopePath, _Tally] = defaultdict(_Tally)
-    for (method, _), paths in alike.items():
-        for path in paths if len(paths) >= _REPEATED else ():
-            merged[method].add(tallies.pop(path))
-    return (tallies | merged).items()
+def _repeated_methods(deltas: dict[ScopePath, int]) -> _Groups:
+    alike: dict[tuple[str, str, bool], list[ScopePath]] = defaultdict(list)
+    for path, delta in deltas.items():
+        if delta and len(path) > 2 and "<>" not in path[-1]:
+            alike[path[0], path[-1], delta > 0].append(path)
+    methods: _Groups = defaultdict(list)
+    for (owner, method, _), paths in alike.items():
+        if len(paths) >= _REPEATED:
+            methods[owner, "*", method] += paths
+    return methods

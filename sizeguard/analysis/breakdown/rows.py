@@ -73,10 +73,11 @@ class Breakdown:
     def names_in(self, wanted: Mask) -> SizedNames:
         """These items, with their shares of the figure."""
         sizes = self.sizes() * wanted
-        names = {item: self.name_of(item) for item in np.flatnonzero(sizes).tolist()}
-        for item in names.keys() & self.lent.keys():
-            names[item] = scope_of(names[item])._replace(inferred=True)
-        return [(name, int(sizes[item])) for item, name in names.items()]
+        items = np.flatnonzero(sizes)
+        names = list(map(self.name_of, items.tolist()))
+        for place in np.flatnonzero(self.mask_of(self.lent)[items]).tolist():
+            names[place] = scope_of(names[place])._replace(inferred=True)
+        return list(zip(names, sizes[items].tolist(), strict=True))
 
     def name_of(self, item: int) -> ItemName:
         item = self._label_users.get(item, item)
@@ -97,7 +98,13 @@ class Breakdown:
         return np.isin(np.arange(self.items.count), list(items))
 
     def in_row(self, name: str) -> Mask:
-        return np.asarray(np.array(self.keys, object) == name, bool)
+        codes, index = self._coded_keys()
+        return np.asarray(codes == index.get(name, -1))
+
+    def by_row(self, amounts: Column) -> dict[str, int]:
+        """The sum of its items' amounts for each row."""
+        codes, index = self._coded_keys()
+        return dict(zip(index, map(int, np.bincount(codes, amounts)), strict=True))
 
     def sizes(self) -> Column:
         """Each item's share of the figure."""

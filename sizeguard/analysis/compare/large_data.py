@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sizeguard.analysis.breakdown.rows import Breakdown, sums_by
+from sizeguard.analysis.breakdown.rows import Breakdown
 from sizeguard.analysis.breakdown.summary import user_of
 from sizeguard.analysis.compare.result import Cause
 from sizeguard.snapshot.model import Basis, Blob, ByteClass
@@ -56,7 +56,7 @@ def set_large_data_apart(
         return []
     row_deltas: Counter[str | None] = Counter()
     for sign, side in sides.items():
-        row_deltas.update(sums_by(side.keys, sign * side.sizes()))
+        row_deltas.update(side.by_row(sign * side.sizes()))
     growth = sum(sign * side.binary.classes[k] for sign, side in sides.items() for k in _DATA)
     is_one_sided = len({side.binary.has_all_names for side in sides.values()}) > 1
     taken, variables = [], []

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.items import Column, Items, Mask
 from sizeguard.analysis.breakdown.labels import OWNERLESS, UNNAMED_FUNCTIONS
-from sizeguard.analysis.breakdown.rows import Breakdown, sums_by
+from sizeguard.analysis.breakdown.rows import Breakdown
 from sizeguard.analysis.compare.result import NOT_ATTRIBUTABLE, PADDING, Cause
 from sizeguard.snapshot.model import Basis, ByteClass
 from sizeguard.symbols.names import RUNTIMES
@@ -69,7 +69,7 @@ class Leftovers:
         """Move one row's change to the owners whose functions in the other build match none."""
         is_growth = rows[number].delta > 0
         other = self._sides[not is_growth]
-        left = Counter(sums_by(other.keys, other.sizes() * self._masks[not is_growth]))
+        left = Counter(other.by_row(other.sizes() * self._masks[not is_growth]))
         weights = [0 if row.name in _NO_OWNERS else left[self._key_of(row)] for row in rows]
         amount = min(most, sum(weights))
         ends = [amount * end // (sum(weights) or 1) for end in accumulate(weights, initial=0)]

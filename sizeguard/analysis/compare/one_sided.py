@@ -12,7 +12,7 @@ import numpy as np
 
 from sizeguard.analysis.breakdown.items import Column, Items, Mask
 from sizeguard.analysis.breakdown.labels import OWNERLESS
-from sizeguard.analysis.breakdown.rows import Breakdown, sums_by
+from sizeguard.analysis.breakdown.rows import Breakdown
 from sizeguard.analysis.compare.functions import UNMATCHED
 from sizeguard.snapshot.model import ByteClass
 
@@ -23,9 +23,7 @@ _LEAST_DATA = 256  # bytes; less can be a literal that has another of its users 
 
 def lopsided_rows(sides: Sequence[Breakdown]) -> set[str]:
     """Those of which one build has nearly all the code."""
-    old, new = (
-        Counter(sums_by(s.keys, s.items.own * s.items.of_class(ByteClass.CODE))) for s in sides
-    )
+    old, new = (Counter(s.by_row(s.items.own * s.items.of_class(ByteClass.CODE))) for s in sides)
     return {k for k in old + new if max(old[k], new[k]) > _TIMES_LARGER * min(old[k], new[k])}
 
 
@@ -37,7 +35,7 @@ def forget_data(sides: Sequence[Breakdown], partners: Sequence[Column], lopsided
     for side, users in zip(sides, changed, strict=True):
         items = side.items
         used = _with_used_data(items, items.own * _is_label(side))
-        surplus.update(sums_by(side.keys, used * users * (1 if side.binary.has_all_names else -1)))
+        surplus.update(side.by_row(used * users * (1 if side.binary.has_all_names else -1)))
     richer = {key for key, size in surplus.items() if size >= _LEAST_DATA}
     leading = _leading_rows(sides)
     for side, other, found, users in zip(sides, sides[::-1], partners, changed, strict=True):
@@ -61,7 +59,7 @@ def _leading_rows(sides: Sequence[Breakdown]) -> set[str]:
         items = side.items
         own = items.own * items.of_class(*_DATA)
         data = _with_used_data(items, own)
-        deltas.update(sums_by(side.keys, sign * data))
+        deltas.update(side.by_row(sign * data))
         growth += sign * sum(side.binary.classes[kind] - side.set_apart[kind] for kind in _DATA)
         owners.append(set(compress(side.keys, items.of_class(ByteClass.CODE))))
     rows = (owners[0] & owners[1]) - OWNERLESS if abs(growth) >= _LEAST_DATA else set()

@@ -7,7 +7,7 @@ from operator import gt
 import numpy as np
 
 from sizeguard.analysis.breakdown.items import Column, Mask
-from sizeguard.analysis.breakdown.rows import Breakdown, coded, sums_by
+from sizeguard.analysis.breakdown.rows import Breakdown, coded
 from sizeguard.analysis.compare.functions import UNMATCHED
 from sizeguard.snapshot.model import Basis, ByteClass
 from sizeguard.symbols.libraries import PYTHON_ENTRY
@@ -129,7 +129,7 @@ def _label_pairs(old: Breakdown, new: Breakdown, partners: Column, backward: Col
 def _mostly_matched(side: Breakdown, partners: Column) -> Iterator[str]:
     """The rows of which the other build has most of the code."""
     code = side.items.own * side.items.of_class(ByteClass.CODE)
-    balances = sums_by(side.keys, np.where(partners == UNMATCHED, code, -code))
+    balances = side.by_row(np.where(partners == UNMATCHED, code, -code))
     return (key for key, balance in balances.items() if balance <= 0)
 
 

@@ -1,12 +1,12 @@
 """Who brought a large new row of a comparison."""
 
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from msgspec.structs import replace
 
 from sizeguard.analysis.breakdown.labels import UNNAMED_FUNCTIONS
-from sizeguard.analysis.breakdown.rows import sums_by
 from sizeguard.analysis.breakdown.summary import user_of
 from sizeguard.analysis.compare.reconcile import Comparison
 from sizeguard.analysis.compare.result import UNCALLED, Cause, Origin, added_up
@@ -47,7 +47,7 @@ class Origins:
             return rows
         is_new = comparison.unmatched[-1] & side.items.of_class(ByteClass.CODE)
         is_idle = is_new & side.mask_of(tracer.network.unexplained)
-        idle = sums_by(side.keys, side.sizes() * is_idle)
+        idle = side.by_row(side.sizes() * is_idle)
         found = [r for r in rows if r.named and not r.note and r.delta > 0]
         found = [r for r in found if idle.get(comparison.key_of(r), 0) >= _MOSTLY * r.new]
         if not found or not self._is_major(added_up(found, found[0])):
@@ -79,15 +79,15 @@ class Origins:
         # Any lesser part of a new library is pulled in by that library, which says nothing.
         least = _MOSTLY * row.delta if is_new else 0
         chosen = [n for n in chosen if details[n].delta > least]
-        scopes = ["::".join(comparison.path_of(side.name_of(n))) for n in items if chosen]
+        paths = [comparison.path_of(side.name_of(n)) for n in items if chosen]
+        scopes = {path: "::".join(path) for path in set(paths)}
         for index in chosen:
             name = details[index].name
             names, prefix = (name, name.removesuffix("<>")), f"{name}::"
-            inside = [
-                item
-                for item, scope in zip(items, scopes, strict=True)
-                if scope in names or scope.startswith(prefix)
-            ]
+            within = {
+                p for p, scope in scopes.items() if scope in names or scope.startswith(prefix)
+            }
+            inside = list(compress(items, map(within.__contains__, paths)))
             found = self._origin(tracer, inside)
             if not is_new or found == origin:
                 details[index], origin = replace(details[index], pulled_in_by=found), None
