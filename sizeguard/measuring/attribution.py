@@ -73,14 +73,16 @@ def _attributed(
     costs = _overheads(program)
     if binary.has_all_names and not binary.is_gpu_file:
         names = "exports" if lacks_local_names(program) else binary.names
-        binary = replace(binary, names=names, lost_names=lost_names(program))
+        lost = lost_names(program) if image.audits else None
+        binary = replace(binary, names=names, lost_names=lost)
     image.forget(scanned_targets)
     # Until they are linked, calls to different functions look alike.
     if binary.kind != "object" and not binary.is_gpu_file:
-        copies, code_ranges = identical_code(program)
-        tables, data_ranges = repeated_data(program)
-        binary = replace(binary, identical_code=copies, repeated_data=tables)
-        binary = with_deflated_copies(binary, image.data, code_ranges, data_ranges)
+        if image.audits:
+            copies, code_ranges = identical_code(program)
+            tables, data_ranges = repeated_data(program)
+            binary = replace(binary, identical_code=copies, repeated_data=tables)
+            binary = with_deflated_copies(binary, image.data, code_ranges, data_ranges)
         if infer:
             binary = replace(binary, unoptimized=unoptimized_code(program, costs))
     columns = {"part": program.parts, "size": sizes} | {kind.value: n for kind, n in costs.items()}

@@ -51,6 +51,9 @@ class Options(Struct, frozen=True, kw_only=True):
     infer: bool = True
     graph: bool = False  # keep the references, which only `why`, causes and advice use
     compares: bool = True  # make the checksums that only a comparison of builds needs
+    audits: bool = True  # look for copies and lost names, which only advice and rules on names use
+    # For causes: work out the names' owners, and the scopes inside so many of the largest.
+    parsed_owners: int | None = None
     deflate: bool = False  # compress what a zip holds, to predict download savings
     compile_units: Need = Need.NONE
     source_lines: Need = Need.NONE
@@ -177,6 +180,7 @@ def _attributed(
     from sizeguard.measuring.program.table import declared_symbols
 
     image.keeps_graph, image.compares = options.graph, options.compares
+    image.audits = options.audits
     image.release_pages()
     work = partial(attribute, image, units, options.infer, lines)
     return attributing(declared_symbols(image).names, work)

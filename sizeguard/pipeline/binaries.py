@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Hashable
 from functools import partial
+from heapq import nlargest
+from itertools import compress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,9 +12,9 @@ from msgspec.structs import replace
 from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.summary import parse_for, summarize
 from sizeguard.measuring.binary import Options, measure_images
-from sizeguard.snapshot.model import Binary
+from sizeguard.snapshot.model import Binary, Symbols
 from sizeguard.symbols.names import Names, names_of
-from sizeguard.symbols.scopes import paths_in
+from sizeguard.symbols.scopes import early_paths, paths_in, scope_path
 from sizeguard.system.forks import meanwhile
 from sizeguard.system.workers import cached
 
@@ -52,7 +54,22 @@ def binaries_in(
 def _measured(data: memoryview, path: str, compressed: int | None, manner: Manner) -> list[Binary]:
     attributing = partial(_with_names_parsed, manner)
     binaries = measure_images(data, path, compressed, manner.options, attributing)
+    for symbols in (binary.symbols for binary in binaries):
+        if symbols and manner.options.parsed_owners is not None:
+            _parse_for_causes(symbols, manner.options.parsed_owners)
     return [summarize(b, manner.grouping) for b in binaries] if manner.grouping else binaries
+
+
+def _parse_for_causes(symbols: Symbols, owners: int) -> None:
+    """Or the main process would do this for one binary after another, while the workers idle."""
+    from sizeguard.analysis.breakdown.items import symbol_column  # which imports numpy
+    from sizeguard.analysis.breakdown.rows import sums_by
+
+    names = names_of(symbols)
+    sizes = sums_by(names.namespaces, symbol_column(symbols, "size"))
+    largest = set(nlargest(owners, sizes, key=sizes.__getitem__))
+    listed = compress(zip(names.mangled, names.namespaces, strict=True), symbols.size)
+    names.once(early_paths).update({n: scope_path(n) for n, owner in listed if owner in largest})
 
 
 def _with_names_parsed(manner: Manner, mangled: list[str], work: Callable[[], Binary]) -> Binary:

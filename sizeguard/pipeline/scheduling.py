@@ -44,7 +44,7 @@ def run_batches(
     work: list[tuple[Build, Source, Batch]], workers: Workers, progress: Progress | None
 ) -> list[Found | SizeguardError]:
     tasks = _tasks(work, workers.count or 1)
-    if any(build.options.symbols for build, _, _ in work):
+    if any(build.options.symbols for build, _, _ in work) and not workers.have_started:
         import sizeguard.measuring.attribution  # noqa: F401  # once, and not in every worker
     # One binary gains nothing from a worker, and nor does the listing of a folder.
     if len(work) == 1 and work[0][1].kind in (*FORMATS, "directory"):
@@ -63,7 +63,8 @@ def _tasks(work: list[tuple[Build, Source, Batch]], jobs: int) -> list[Task[Foun
     total = sum(batch.weight for _, _, batch in work)
     likenesses: Counter[object] = Counter(batch.likeness for _, _, batch in work if batch.likeness)
     with_graph = {batch.likeness for build, _, batch in work if build.options.graph}
-    small_lines = SMALL_LINE_TABLES * len({id(build) for build, _, _ in work}) / max(total, 1)
+    heaviest = {id(b): batch.weight for b, _, batch in sorted(work, key=lambda w: w[2].weight)}
+    small_lines = SMALL_LINE_TABLES * len(heaviest) / max(total, 1)
     tasks, started = [], set[Source]()
     for build, source, batch in work:
         options, grouping = build.options, build.grouping
@@ -73,6 +74,9 @@ def _tasks(work: list[tuple[Build, Source, Batch]], jobs: int) -> list[Task[Foun
             options = replace(options, graph=batch.likeness in with_graph)
         elif build.is_brief and source in started:  # its heaviest batch comes first
             grouping = None
+        # The heaviest binary is the one that is most likely to be explained.
+        if has_copy or (options.symbols_of is None and batch.weight < heaviest[id(build)]):
+            options = replace(options, parsed_owners=None)
         started.add(source)
         manner = Manner(
             options=options,

@@ -12,7 +12,7 @@ from itertools import compress
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
-from msgspec.structs import astuple
+from msgspec.structs import asdict, astuple
 
 from sizeguard.snapshot.evidence import KINDS, Kind
 
@@ -172,11 +172,15 @@ class Symbols(_Columns, frozen=True, dict=True):
         return {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A worker sends along what it has worked out from the names."""
-        return Symbols, astuple(self), {k: v for k, v in vars(self).items() if k != "arrays"}
+        """A worker sends along what it has worked out, and arrays in the place of their lists."""
+        return _from_columns, (asdict(self) | self.arrays,), vars(self)
 
     def select(self, wanted: Sequence[bool]) -> "Symbols":
         return Symbols(*(list(compress(column, wanted)) for column in astuple(self)))
+
+
+def _from_columns(columns: dict[str, Any]) -> Symbols:
+    return Symbols(**{k: v if isinstance(v, list) else v.tolist() for k, v in columns.items()})
 
 
 NO_SYMBOLS = Symbols([], [], [], [], [], [], [], [])

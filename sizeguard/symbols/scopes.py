@@ -55,6 +55,19 @@ def scope_path(name: ItemName) -> ScopePath:
     return _parsed(name)[0]
 
 
+class KnownPaths(dict[ItemName, ScopePath]):
+    """Each is worked out when it is first looked up."""
+
+    def __missing__(self, name: ItemName) -> ScopePath:
+        path = self[name] = scope_path(name)
+        return path
+
+
+def early_paths(_names: Names) -> dict[str, ScopePath]:
+    """With `Names.once`, the place for the paths that a worker has worked out ahead."""
+    return {}
+
+
 def paths_in(names: Names, namespace: str) -> list[ScopePath | None]:
     """For each symbol, if it is in there. With `Names.once`, another process can work them out."""
     listed = zip(names.mangled, names.heads, names.namespaces, strict=True)

@@ -134,6 +134,10 @@ class Workers:
             if hasattr(item, "close"):
                 item.close()
 
+    @property
+    def have_started(self) -> bool:
+        return bool(self._pool)
+
     def run(self, tasks: Sequence[Task[Result]]) -> Iterator[tuple[int, Result | SizeguardError]]:
         """Yield each task's index and outcome as it ends. With no workers, this process works."""
         if not self.count:

@@ -90,6 +90,17 @@ def test_a_failing_check_reads_symbols_only_where_it_explains(tmp_path, members,
     assert result.json["findings"] == json.loads(msgspec.json.encode(whole.findings))
 
 
+def test_only_a_rule_on_names_makes_a_check_look_for_lost_ones(tmp_path):
+    library, counts = FIXTURE_BIN / "libsample.so", []
+    for rule in ("max.text_size = 1", 'symbols.deny = ["absent"]'):
+        (tmp_path / "budgets.toml").write_text(f'[[budget]]\nname = "b"\nbinary = "*"\n{rule}\n')
+        (log := tmp_path / "log").write_text("")
+        program = logging(log, "sizeguard.measuring.attribution", "lost_names", "'x'")
+        command.run("check", library, "--jobs", 1, cwd=tmp_path, program=program)
+        counts.append(len(log.read_text().split()))
+    assert counts == [0, 1]
+
+
 def with_same_checksum(content):
     """Adding a multiple of its polynomial leaves a CRC-32 as it is."""
     return content[:-5] + bytes(

@@ -6,7 +6,7 @@ labelled with, and bytes without a label are not attributable.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 from msgspec.structs import replace
@@ -34,7 +34,8 @@ from sizeguard.analysis.compare.shared_labels import share_labels
 from sizeguard.snapshot.knowledge import knows
 from sizeguard.snapshot.metrics import FILE_SIZE, Family, Metric
 from sizeguard.snapshot.model import Binary, Group
-from sizeguard.symbols.scopes import scope_path
+from sizeguard.symbols.names import names_of
+from sizeguard.symbols.scopes import KnownPaths, early_paths
 
 _ABSENT = Group("", 0, False, 0, 0, 0)
 
@@ -61,7 +62,10 @@ class Comparison:
         self.grouping, self.dimension = grouping, grouping.dimension
         self.old, self.new = (Breakdown(b, grouping, metric) if b else None for b in (old, new))
         self.sides = [side for side in (self.old, self.new) if side]
-        self.path_of = cache(scope_path)
+        paths = KnownPaths()
+        for side in self.sides:
+            paths.update(names_of(side.items.symbols).once(early_paths))
+        self.path_of = paths.__getitem__
         self.large_data: list[LargeData] = []
         self.unchanged = [np.zeros(side.items.count, bool) for side in self.sides]
         self.unmatched = [np.zeros(side.items.count, bool) for side in self.sides]
@@ -167,7 +171,7 @@ class Comparison:
     def _described(self, rows: dict[str, Cause]) -> Iterator[Cause]:
         """Say what the counts are of."""
         sides = self.sides
-        with_symbols = {key for side in sides for key in side.keys[: side.items.first_piece]}
+        with_symbols = set[str]().union(*(side.keys[: side.items.first_piece] for side in sides))
         shown = {name for s in sides for e in s.binary.evidence for name in (e.owner, e.scope)}
         gpu = {row.name for side in sides for row in side.gpu_rows}
         archives = {key for s in sides if s.dimension.is_outer_scope for key in s.fixed.values()}

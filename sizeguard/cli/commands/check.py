@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from sizeguard.analysis.causes.choosing import MOST
 from sizeguard.budgets.checking import checking
 from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.budgets.checking.folders import needs_only_listing
@@ -100,7 +101,9 @@ def check(
         )
         if baselines.are_given or selected.needs_symbols or reading.with_deps:
             lines = Need.IF_SMALL if baselines.are_given else Need.NONE  # to name an inlined header
-            wanted = Options(graph=baselines.are_given, source_lines=lines)
+            wanted = Options(
+                graph=baselines.are_given, source_lines=lines, audits=selected.needs_symbols
+            )
             snapshot, base = baselines.compare(reading, paths, wanted)
             result = judge(snapshot, base=base)
         else:
@@ -137,7 +140,7 @@ def _quickly(
     """
     names = [folder_name(path) for path in paths if path.is_dir()]
     with reading.session() as session:
-        build = reading.build(paths, Options())
+        build = reading.build(paths, Options(audits=False))
 
         def attempt(options: Options) -> tuple[Snapshot, CheckResult]:
             (snapshot,) = session.measure(build._replace(options=options, keep=not options.symbols))
@@ -152,7 +155,7 @@ def _quickly(
         broken = [f for f in result.findings if f.status == "fail" and f.metric]
         if any(f.metric != "gpu_size" and (f.binary or f.artifact not in folders) for f in broken):
             named = None if is_only_listed else _binaries_named(broken)
-            return attempt(replace(build.options, symbols_of=named))
+            return attempt(replace(build.options, symbols_of=named, parsed_owners=MOST))
         return attempt(sizes) if broken and is_only_listed else (snapshot, result)
 
 

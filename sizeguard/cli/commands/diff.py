@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from sizeguard.analysis.breakdown.dimensions import dimension_of
 from sizeguard.analysis.compare.binaries import Depth
 from sizeguard.analysis.compare.diff import diff_by
 from sizeguard.analysis.with_deps import requested_in, wheel_alone
@@ -60,7 +61,10 @@ def diff(
     graph = output.format != "csv" or bool(output.summary)
     lines = lines_needed(by, Need.IF_SMALL if graph else Need.NONE)  # to name an inlined header
     units = units_needed(by, output.format == "html")  # a page has the rows of libraries too
-    wanted = Options(graph=graph, compile_units=units, source_lines=lines)
+    parsed = 0 if dimension_of(by).is_outer_scope and not filter else None
+    wanted = Options(
+        graph=graph, compile_units=units, source_lines=lines, audits=False, parsed_owners=parsed
+    )
     pair = reading.measure_pair(old, [new], wanted)
     if reading.with_deps and pair.old:
         dependencies = reading.dependencies()

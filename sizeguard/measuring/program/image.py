@@ -33,6 +33,7 @@ class Image:
     notes: list[str] = field(default_factory=list)
     keeps_graph: bool = False  # whether to store the references, which needs the candidates again
     compares: bool = True  # whether to make the checksums that only a comparison needs
+    audits: bool = True  # whether to look for copies and lost names
     results: dict[object, Any] = field(default_factory=dict)  # for `once` and `is_of`
 
     def forget(self, read: object) -> None:
