@@ -21,7 +21,7 @@ from sizeguard.system.files import release
 
 Result = TypeVar("Result")
 Reader = TypeVar("Reader", bound=Callable[..., object])
-_BATCH, _REGION = 4096, 32 << 20
+_BATCH, _REGION, _LARGE_FILE = 4096, 16 << 20, 64 << 20
 
 
 @dataclass(eq=False)
@@ -91,11 +91,12 @@ class Image:
 
     def gathered(self, view: NDArray[Any], offsets: Column) -> Column:
         """`view[offsets]`. A large file is read a region at a time, to keep few pages mapped."""
-        if len(view) <= 2 * _REGION:
+        if len(view) <= _LARGE_FILE:
             return view[offsets].astype(np.int64)
         values, regions = np.zeros_like(offsets), offsets // _REGION
         for region in distinct(regions).tolist():
-            values[regions == region] = view[offsets[regions == region]]
+            inside = regions == region
+            values[inside] = view[offsets[inside]]
             self.release_pages()
         return values
 

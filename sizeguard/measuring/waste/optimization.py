@@ -116,7 +116,7 @@ def unoptimized_code(program: Program, costs: dict[ByteClass, Column]) -> Unopti
     count = min(len(ranges), _RUN * _MOST_RUNS)
     sampled = np.arange(count) * len(ranges) // count
     places = owned.starts[ranges[sampled], None] + np.arange(_HEAD)
-    heads = image.bytes.take(places, mode="clip")
+    heads = image.gathered(image.bytes, places.clip(0, len(image.data) - 1)).astype(np.uint8)
     image.release_pages()
     spills = read(heads)
     telling = spills | (heads[:, : len(_FUNCLET)] != np.frombuffer(_FUNCLET, np.uint8)).any(axis=1)
