@@ -1,7 +1,7 @@
 """Measure the images that one file holds: itself, or its slices."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, auto
 from functools import partial
 from typing import TYPE_CHECKING
@@ -47,13 +47,13 @@ class Options(Struct, frozen=True, kw_only=True):
     whole: bool = False  # any folder is one artifact, as an installed one is
     opens: bool = True  # else such a folder is only listed, and seems to hold nothing but data
     symbols: bool = True
-    symbols_of: frozenset[str] | None = None  # among an artifact's members, only of these
+    # Among an artifact's members, only these need symbols. Each has the figures to be explained.
+    symbols_of: Mapping[str, set[str]] | None = None
     infer: bool = True
     graph: bool = False  # keep the references, which only `why`, causes and advice use
     compares: bool = True  # make the checksums that only a comparison of builds needs
     audits: bool = True  # look for copies and lost names, which only advice and rules on names use
-    # For causes: work out the names' owners, and the scopes inside so many of the largest.
-    parsed_owners: int | None = None
+    parses_names: bool = False  # as the causes of a figure or a change will need
     deflate: bool = False  # compress what a zip holds, to predict download savings
     compile_units: Need = Need.NONE
     source_lines: Need = Need.NONE
@@ -75,7 +75,9 @@ def measure_images(
     for kind, image in slices_of(data):
         if kind not in IMAGE_KINDS:
             raise ContentError("is damaged: one of its slices is not a Mach-O image")
-        layout = read_image(kind, image, tables=options.symbols)
+        # Damaged tables are an error also in a binary that has nothing to explain.
+        layout = read_image(kind, image, tables=options.symbols or options.symbols_of is not None)
+        layout = layout if options.symbols else replace(layout, tables=None)
         if _awaits_compiling(layout, image):
             layout = replace(layout, text_size=None, allocated_size=None)
         if not layout.debug_only:

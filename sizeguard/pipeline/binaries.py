@@ -1,10 +1,8 @@
 """Measure one file's binaries and group their bytes, in the process that has read the file."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
-from heapq import nlargest
-from itertools import compress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,7 +10,8 @@ from msgspec.structs import replace
 from sizeguard.analysis.breakdown.dimensions import Grouping
 from sizeguard.analysis.breakdown.summary import parse_for, summarize
 from sizeguard.measuring.binary import Options, measure_images
-from sizeguard.snapshot.model import Binary, Symbols
+from sizeguard.snapshot.metrics import parse_metric
+from sizeguard.snapshot.model import Binary
 from sizeguard.symbols.names import Names, names_of
 from sizeguard.symbols.scopes import early_paths, paths_in, scope_path
 from sizeguard.system.forks import meanwhile
@@ -54,22 +53,28 @@ def binaries_in(
 def _measured(data: memoryview, path: str, compressed: int | None, manner: Manner) -> list[Binary]:
     attributing = partial(_with_names_parsed, manner)
     binaries = measure_images(data, path, compressed, manner.options, attributing)
-    for symbols in (binary.symbols for binary in binaries):
-        if symbols and manner.options.parsed_owners is not None:
-            _parse_for_causes(symbols, manner.options.parsed_owners)
+    for binary in binaries if manner.options.parses_names else ():
+        _parse_for_causes(binary, (manner.options.symbols_of or {}).get(path, ()))
     return [summarize(b, manner.grouping) for b in binaries] if manner.grouping else binaries
 
 
-def _parse_for_causes(symbols: Symbols, owners: int) -> None:
-    """Or the main process would do this for one binary after another, while the workers idle."""
-    from sizeguard.analysis.breakdown.items import symbol_column  # which imports numpy
-    from sizeguard.analysis.breakdown.rows import sums_by
+def _parse_for_causes(binary: Binary, metrics: Iterable[str]) -> None:
+    """The owners, and the scopes inside the largest of each figure.
 
-    names = names_of(symbols)
-    sizes = sums_by(names.namespaces, symbol_column(symbols, "size"))
-    largest = set(nlargest(owners, sizes, key=sizes.__getitem__))
-    listed = compress(zip(names.mangled, names.namespaces, strict=True), symbols.size)
-    names.once(early_paths).update({n: scope_path(n) for n, owner in listed if owner in largest})
+    The main process would do this for one binary after another, while the workers idle.
+    """
+    if binary.symbols is None:
+        return
+    from sizeguard.analysis.breakdown.rows import Breakdown  # which imports numpy
+    from sizeguard.analysis.causes.choosing import MOST
+
+    names = names_of(binary.symbols)
+    _ = names.namespaces
+    for metric in metrics:
+        breakdown = Breakdown(binary, Grouping(), parse_metric(metric))
+        for row, _size in Counter(breakdown.by_row(breakdown.sizes())).most_common(MOST):
+            inside = (name for name, _size in breakdown.names_in(breakdown.in_row(row)))
+            names.once(early_paths).update({name: scope_path(name) for name in inside})
 
 
 def _with_names_parsed(manner: Manner, mangled: list[str], work: Callable[[], Binary]) -> Binary:

@@ -76,7 +76,7 @@ def _tasks(work: list[tuple[Build, Source, Batch]], jobs: int) -> list[Task[Foun
             grouping = None
         # The heaviest binary is the one that is most likely to be explained.
         if has_copy or (options.symbols_of is None and batch.weight < heaviest[id(build)]):
-            options = replace(options, parsed_owners=None)
+            options = replace(options, parses_names=False)
         started.add(source)
         manner = Manner(
             options=options,

@@ -63,7 +63,7 @@ class KnownPaths(dict[ItemName, ScopePath]):
         return path
 
 
-def early_paths(_names: Names) -> dict[str, ScopePath]:
+def early_paths(_names: Names) -> dict[ItemName, ScopePath]:
     """With `Names.once`, the place for the paths that a worker has worked out ahead."""
     return {}
 

@@ -1,5 +1,6 @@
 """What makes archives quick changes no result, and does its work once."""
 
+import io
 import json
 import pickle
 import random
@@ -9,6 +10,7 @@ from collections import Counter
 
 import msgspec
 import pytest
+from elftools.elf.elffile import ELFFile
 from support import command
 from support.paths import FIXTURE_BIN
 from support.wheels import make_wheel
@@ -88,6 +90,18 @@ def test_a_failing_check_reads_symbols_only_where_it_explains(tmp_path, members,
     assert sorted(log.read_text().split()) == explained
     whole = check(measure(wheel), load_budgets(budgets))
     assert result.json["findings"] == json.loads(msgspec.json.encode(whole.findings))
+
+
+def test_a_failing_check_still_meets_damage_in_a_binary_that_it_does_not_explain(tmp_path):
+    table, damaged = ELFFile(io.BytesIO(LIBRARY)).get_section_by_name(".symtab"), bytearray(LIBRARY)
+    last = table["sh_offset"] + table["sh_size"] - table["sh_entsize"]
+    damaged[last : last + 4] = b"\xff\xff\xff\x7f"
+    wheel = make_wheel(tmp_path / "p.zip", {"a.so": LIBRARY, "b.so": bytes(damaged)})
+    budget = '[[budget]]\nname = "b"\nbinary = "a.so"\nmax.text_size = 1\n'
+    (tmp_path / "budgets.toml").write_text(budget)
+    result = command.run("check", wheel, cwd=tmp_path)
+    assert result.code == 2
+    assert "b.so is damaged: a symbol's name lies outside" in result.err
 
 
 def test_only_a_rule_on_names_makes_a_check_look_for_lost_ones(tmp_path):

@@ -112,23 +112,27 @@ class _Adviser:
             files = droppable_files(wheel_alone(artifact), [rule], self._ignored_paths)[rule]
             is_mended = files.issuperset(path.partition(INSIDE)[0] for path in finding.offenders)
             return len(files) * is_mended, False
-        found = [item for item in self._of(artifact) if item.rule == rule]
-        if finding.binary:
-            found = [item for item in found if (item.binary, item.arch) == (binary, finding.arch)]
-        if found and rule == "unstripped" and metric in _STRIPPED_CLASSES:
-            measured = (b for b in artifact.binaries if (b.path, b.arch) == (binary, finding.arch))
-            name = metric.removeprefix("classes.")
-            return sum(n for b in measured for kind, n in b.classes.items() if kind == name), False
         is_packed = not finding.binary and artifact.kind not in NOT_PACKED
-        if metric == "compressed_size" or (metric == "file_size" and is_packed):
-            is_rough = any(item.download_basis != "members" for item in found)
-            return sum(item.download_additional or 0 for item in found), is_rough
+        is_download = metric == "compressed_size" or (metric == "file_size" and is_packed)
+        is_stripped = rule == "unstripped" and metric in _STRIPPED_CLASSES
         moves_it = (
             metric in ("file_size", "installed_size")
             or (rule == "padding" and metric in ("stripped_size", "classes.padding"))
             or (rule == "unstripped" and finding.kind is RuleKind.STRIPPED)
         )
-        return sum(item.additional for item in found) * moves_it, rule == "padding"
+        if not (is_download or is_stripped or moves_it):
+            return 0, False
+        found = [item for item in self._of(artifact) if item.rule == rule]
+        if finding.binary:
+            found = [item for item in found if (item.binary, item.arch) == (binary, finding.arch)]
+        if found and metric and is_stripped:
+            measured = (b for b in artifact.binaries if (b.path, b.arch) == (binary, finding.arch))
+            name = metric.removeprefix("classes.")
+            return sum(n for b in measured for kind, n in b.classes.items() if kind == name), False
+        if is_download:
+            is_rough = any(item.download_basis != "members" for item in found)
+            return sum(item.download_additional or 0 for item in found), is_rough
+        return sum(item.additional for item in found), rule == "padding"
 
     def _of(self, artifact: Artifact) -> list[Advice]:
         """Each rule runs alone, as only one of them will be offered for a failure.

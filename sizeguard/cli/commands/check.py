@@ -1,5 +1,6 @@
 """`sizeguard check`"""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -7,7 +8,6 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from sizeguard.analysis.causes.choosing import MOST
 from sizeguard.budgets.checking import checking
 from sizeguard.budgets.checking.baseline import Matched
 from sizeguard.budgets.checking.folders import needs_only_listing
@@ -155,13 +155,18 @@ def _quickly(
         broken = [f for f in result.findings if f.status == "fail" and f.metric]
         if any(f.metric != "gpu_size" and (f.binary or f.artifact not in folders) for f in broken):
             named = None if is_only_listed else _binaries_named(broken)
-            return attempt(replace(build.options, symbols_of=named, parsed_owners=MOST))
+            return attempt(replace(build.options, symbols_of=named, parses_names=True))
         return attempt(sizes) if broken and is_only_listed else (snapshot, result)
 
 
-def _binaries_named(broken: Sequence[Finding]) -> frozenset[str]:
-    """Those that broke a limit, or that are among the largest parts of what did."""
-    causes = [cause for finding in broken for cause in finding.causes]
-    causes += [part for cause in causes for part in cause.details]  # of a distribution
-    paths = [finding.binary for finding in broken if finding.binary]
-    return frozenset(paths + [cause.name for cause in causes if cause.kind == "binary"])
+def _binaries_named(broken: Sequence[Finding]) -> dict[str, set[str]]:
+    """Those that broke a limit, or are among the largest parts of what did, with their figures."""
+    named = defaultdict[str, set[str]](set)
+    for finding in broken:
+        if finding.binary and finding.metric:
+            named[finding.binary].add(finding.metric)
+        for cause in finding.causes:
+            for file in (cause, *cause.details):  # those of a distribution
+                if file.kind == "binary":
+                    named[file.name].add("file_size")
+    return dict(named)

@@ -61,9 +61,9 @@ def diff(
     graph = output.format != "csv" or bool(output.summary)
     lines = lines_needed(by, Need.IF_SMALL if graph else Need.NONE)  # to name an inlined header
     units = units_needed(by, output.format == "html")  # a page has the rows of libraries too
-    parsed = 0 if dimension_of(by).is_outer_scope and not filter else None
+    parses = dimension_of(by).is_outer_scope and not filter
     wanted = Options(
-        graph=graph, compile_units=units, source_lines=lines, audits=False, parsed_owners=parsed
+        graph=graph, compile_units=units, source_lines=lines, audits=False, parses_names=parses
     )
     pair = reading.measure_pair(old, [new], wanted)
     if reading.with_deps and pair.old:
