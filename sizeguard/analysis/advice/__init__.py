@@ -1,4 +1,4 @@
-"""What would make the artifacts smaller. docs/advice.md describes each rule."""
+"""What would make the artifacts smaller. docs/advice.md lists the rules."""
 
 from typing import Literal, NamedTuple
 

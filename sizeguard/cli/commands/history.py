@@ -102,7 +102,7 @@ def record(
       sizeguard history record dist/ --store git:size-history
       sizeguard history record dist/ --store sizes/ --commit v1.2.0 --label cc=gcc-14
 
-    Recording the same build again changes nothing.
+    Recording the same build again changes nothing, unless it is on a new branch or has a new tag.
     """
     provenance = provenance_of(commit, date, branch)
     budgets = budgets_if_any(budgets_path)

@@ -24,8 +24,8 @@ from sizeguard.system.portable_paths import distinct_names
 def steps(paths: tuple[Path, ...], binary: str | None, reading: Reading, output: Output) -> int:
     """Show a sequence of builds: the gain of each step, and in total.
 
-    Each PATH is one step, named by its `stage` label or else by its path. Give --measurements once
-    for each step, in the same order.
+    Each PATH is one step, named by its `stage` label, its wheel's version or its path. Give
+    --measurements once for each step, in the same order.
 
     \b
     Examples:

@@ -1,6 +1,7 @@
 """The files that the indexes offer for a project, read from pip's log.
 
 No pip command prints them. Its log names each link that it took or skipped, and why.
+unearth 0.19 could list them, but it ignores pip's configuration and takes 0.2 s to import.
 """
 
 import hashlib

@@ -1,5 +1,7 @@
 """Tell code that was compiled without optimization, from how its functions begin.
 
+This misses -Og, and code in which most functions take no arguments.
+
 Such a function stores its arguments on the stack before it does anything else. An optimized one
 keeps them in registers, with or without a frame pointer, unless it needs an argument's address or
 runs out of registers. So one function proves nothing, and a run of neighbours is judged together.

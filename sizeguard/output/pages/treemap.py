@@ -1,4 +1,8 @@
-"""The pages of `report --format html` and `diff --format html`."""
+"""The pages of `report --format html` and `diff --format html`.
+
+They lay out their own tiles, as buttons. Plotly's treemap cannot be used by keyboard, and its
+script would add 4.5 MiB to every page.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence

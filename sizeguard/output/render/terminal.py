@@ -1,4 +1,8 @@
-"""Blocks as terminal text. Nothing passes through rich's markup, so names cannot carry styles."""
+"""Blocks as terminal text. Nothing passes through rich's markup, so names cannot carry styles.
+
+rich's own tables take 46 ms with their import for 36 rows and 2.8 s for 5,000, against 5 ms and
+0.2 s here.
+"""
 
 from collections.abc import Iterator, Sequence
 

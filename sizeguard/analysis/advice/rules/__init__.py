@@ -1,1 +1,1 @@
-"""The rules of `advise`. docs/advice.md describes each."""
+"""The rules of `advise`. docs/advice.md lists them."""

@@ -16,6 +16,7 @@ _MOST_NAMED = 3
 _NATIVE = ("elf", "macho", "pe")
 _FOR_SIZE = {"-Os", "-Oz"}
 # Percent of the functions. Rust's standard library comes compiled for speed, and raises the share.
+# Checked with GCC, clang, clang-cl and MinGW. GCC's -O1 looks like a build for size.
 _ALIGNED_FOR_SIZE, _RUST_ALIGNED_FOR_SIZE, _ALIGNED_FOR_SPEED = 30, 70, 80
 _SLOT, _MOST_SLOTS_WITH_LTO = 8, 150
 _TUNE = "`sizeguard tune . -o tuned/ --test COMMAND --bench COMMAND`"

@@ -16,6 +16,8 @@ _SMALLEST_FUNCTION = 48  # shorter ones are alike by chance, and cost as much to
 _SMALLEST_GAIN, _LEAST_SHARE = 32 << 10, 0.1  # a further library has headers and tables too
 _CYTHON = "Cython"
 # What Cython's support for memory views takes in a module, and what the shared module takes.
+# scikit-learn 1.7.1 took up that module, and PE's figures are fitted to it. On Linux, the others
+# predict 6.91 MB for 1.7.0, and the gain was 6.74 MB.
 _USUAL_SIZES, _SIZES_BY_FORMAT = (120_000, 170_000), {"pe": (70_000, 120_000)}
 _MOST_OF_A_MODULE = 0.8
 # Builds of one module for several instruction sets, of which a process loads one.

@@ -10,6 +10,7 @@ from sizeguard.system.wording import counted, short_size
 
 _LEAST_WASTE, _MOST_NAMED = 4096, 3
 # Most of the gain is small functions that are inlined away, so their number predicts it best.
+# Fitted to the test libraries. Four published ones gained from nothing to twice the prediction.
 _GAIN_PER_FUNCTION, _GAIN_PER_BYTE, _MOST_GAIN = 120, 0.1, 0.9
 _OF_FUNCTIONS = (ByteClass.CODE, ByteClass.UNWIND, ByteClass.RELOCATIONS, ByteClass.DYNAMIC_SYMBOLS)
 
