@@ -8,7 +8,7 @@ FORMAT ?= terminal
 COUNT ?= 100000
 SEED ?= 1
 PARSERS ?= pe macho references types go maps lines pdb cuda wasm rewriters containers \
-	signs wheel shrink installed index project sdist tuning store limits
+	signs wheel shrink installed index project sdist tuning budgets store limits
 CPU_SECONDS ?= 600
 GATE_REPORT := build/size-report.md
 

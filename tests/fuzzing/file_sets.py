@@ -9,6 +9,8 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import date
+from fractions import Fraction
 from functools import cache
 from pathlib import Path
 from random import Random
@@ -25,6 +27,11 @@ from fuzzing import containers, seeds
 from fuzzing.commands import measured, use
 from fuzzing.mutations import mutate_json, mutate_text
 from sizeguard import SizeguardError
+from sizeguard.analysis.pairing.artifacts import Hints, match_given
+from sizeguard.budgets.checking.baseline import Matched
+from sizeguard.budgets.checking.findings import Checker
+from sizeguard.budgets.editing import adjusting
+from sizeguard.budgets.editing.document import BudgetText
 from sizeguard.errors import ContentError
 from sizeguard.history import export
 from sizeguard.history.main_line import main_line, with_tags
@@ -48,6 +55,7 @@ from sizeguard.tuning.result import Trial, TuneResult
 from sizeguard.tuning.running import StepError
 
 Files = dict[str, bytes]
+_ACCEPTED = ROOT / "tests/data/schema-1-accepted"
 
 
 class FileSet(NamedTuple):
@@ -342,6 +350,31 @@ def _history(files: Files, folder: Path) -> None:
         raise SizeguardError(view.problems[0])
 
 
+@cache
+def _grown() -> tuple[Snapshot, Matched]:
+    store = open_store(str(_ACCEPTED / "store"))
+    old, new = map(store.details, store.records()[0])
+    return new, Matched(match_given(old.artifacts, new.artifacts, Hints({}, [])), "old", old, [])
+
+
+@cache
+def _budget_files() -> Files:
+    """With growth that is accepted, and with growth and limits that are still to be."""
+    content = (_ACCEPTED / "budgets.toml").read_bytes()
+    rules = b'[[budget]]\nname = "p"\nmax.file_size = 9\nmax_growth.file_size = "1%"\n'
+    rules += b'max.file_count = 99\nrequires.deny = ["a*"]\nrequires.allow_new = false\n'
+    return {"budgets.toml": content + rules}
+
+
+def _edit_budgets(files: Files, folder: Path) -> None:
+    file, margin = BudgetText(folder / "budgets.toml", files["budgets.toml"]), Fraction(1, 20)
+    checker = Checker(*_grown(), file.budgets.buckets, [])
+    judged = [item for budget in file.budgets.budgets for item in checker.judged(budget)]
+    adjusting.tighten(file, judged, margin)
+    adjusting.accept(file, judged, margin, "Meant", date(2026, 1, 1))
+
+
+BUDGETS = FileSet(_budget_files, _edit_budgets)
 WHEEL = FileSet(wheel_files, _wheel, shrunk.NAME, (".so",))
 INSTALLED = FileSet(_installed_files, _installed, fixed=(".so", ".py", "REQUESTED"))
 SIGNS = FileSet(_encoded(_SIGNS), _signs)

@@ -313,6 +313,7 @@ PARSERS = {
         "tuning/project inputs/tars",
     ),
     "tuning": _of_files(file_sets.TUNING, "tuning/timing tuning/output snapshot/measurements"),
+    "budgets": _of_files(file_sets.BUDGETS, "budgets/parsing budgets/editing/[ad]*"),
     "store": _of_files(file_sets.STORE, _HISTORY),
     "limits": _of_files(file_sets.RAISES, _HISTORY),
 }

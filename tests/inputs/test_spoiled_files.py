@@ -118,3 +118,12 @@ def test_a_file_of_a_store_that_cannot_be_true_is_named(tmp_path, store, part, o
     content = files[name].replace(b'": ', b'":').replace(old, new)
     with pytest.raises(SizeguardError, match=rf"store.*\.json(\.gz)? .*{cause}"):
         store.read(files | {name: content}, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "rest", [b"==" + b"9" * 5000, b";" + b"(" * 2000, b';"a" in extras'], ids=len
+)
+def test_a_requirement_that_cannot_be_judged_is_named(tmp_path, rest):
+    metadata = b"Requires-Python: >" + b"9" * 5000 + b"\nRequires-Dist: p" + rest
+    with pytest.raises(SizeguardError, match=r"required by dep.* is no valid requirement"):
+        INDEX.read(INDEX.files() | {"METADATA": metadata}, tmp_path)

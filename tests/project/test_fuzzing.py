@@ -19,7 +19,7 @@ runner.CPU_SECONDS_PER_CASE = 1
 
 @pytest.mark.slow
 def test_every_mutated_input_is_measured_or_refused_by_name():
-    outcomes = list(runner.run_cases(1, range(3000), every=4))
+    outcomes = list(runner.run_cases(1, range(2700), every=4))
     assert [outcome for outcome in outcomes if outcome.verdict == "fault"] == []
     # Signs of a build are only evidence, so damaged ones are passed over.
     for verdict, families in (

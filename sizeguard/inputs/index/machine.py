@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from packaging import tags
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.specifiers import SpecifierSet
 from packaging.utils import parse_wheel_filename
 
 from sizeguard.snapshot.model import InstallTarget
@@ -57,7 +57,7 @@ class Machine(InstallTarget, frozen=True, dict=True):
     def has_python(self, requires_python: str) -> bool:
         try:
             return self.markers["python_full_version"] in SpecifierSet(requires_python)
-        except InvalidSpecifier:  # which pip passes over too
+        except ValueError:  # which pip passes over too
             return True
 
     def rank(self, wheel: str) -> int | None:

@@ -220,10 +220,18 @@ class _Provider(resolvelib.AbstractProvider[_Need, _Pick, _Key]):
         for line in lines:
             try:
                 found = Requirement(line)
+                for item in found.specifier:  # whose numbers are otherwise parsed only on use
+                    Version("0" if item.operator == "===" else item.version.removesuffix(".*"))
                 markers = {**self._machine.markers, "extra": pick.extra}
                 if not (found.marker.evaluate(markers) if found.marker else not pick.extra):
                     continue
-            except (ValueError, UndefinedComparison, UndefinedEnvironmentName):
+            except (
+                ValueError,
+                KeyError,
+                RecursionError,
+                UndefinedComparison,
+                UndefinedEnvironmentName,
+            ):
                 # A URL in it may hold a password.
                 message = f"{line.partition('@')[0]!r}{self._chain(pick)}, is no valid requirement"
                 raise UnresolvableError(message, "correct it, or require another release") from None
