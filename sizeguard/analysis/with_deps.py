@@ -16,6 +16,7 @@ from sizeguard.snapshot.model import (
     Member,
     Nested,
     Unread,
+    largest_binaries_first,
 )
 
 _DATA = re.compile(r"([^/-]+)-[^/]+\.data/(purelib|platlib|data|scripts|headers)/")
@@ -47,7 +48,7 @@ def joined(parts: Sequence[tuple[Distribution, Artifact]]) -> Artifact:
         kept[0],
         metrics=_metrics(sum(wheel.metrics.file_size for wheel in wheels), members),
         contents=contents_of(members),
-        binaries=_largest_first(binary for wheel in kept for binary in wheel.binaries),
+        binaries=largest_binaries_first(binary for wheel in kept for binary in wheel.binaries),
         members=members,
         distributions=[
             replace(entry, files=own, download_size=wheel.metrics.file_size)
@@ -55,7 +56,7 @@ def joined(parts: Sequence[tuple[Distribution, Artifact]]) -> Artifact:
         ],
         nested=kept[0].nested
         and Nested(
-            _largest_first(binary for nested in inner for binary in nested.binaries),
+            largest_binaries_first(binary for nested in inner for binary in nested.binaries),
             [member for nested in inner for member in nested.members],
         ),
         unopened=[file for wheel in kept for file in wheel.unopened],
@@ -114,7 +115,3 @@ def _only(artifact: Artifact, paths: set[str]) -> Artifact:
 
 def _metrics(file_size: int, members: Sequence[Member]) -> ArtifactMetrics:
     return ArtifactMetrics(file_size, sum(member.size for member in members), len(members))
-
-
-def _largest_first(binaries: Iterable[Binary]) -> list[Binary]:
-    return sorted(binaries, key=lambda binary: (-binary.metrics.file_size, binary.path))

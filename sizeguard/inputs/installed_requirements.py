@@ -12,15 +12,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sizeguard.snapshot.model import Distribution
 from sizeguard.system.grouping import grouped
+from sizeguard.system.markers import IMPLEMENTATIONS, SYSTEMS
 
 if TYPE_CHECKING:
     from packaging.requirements import Requirement
 
-# By the word in a platform tag: sys_platform, platform_system, os_name and the usual machines.
+# By the word in a platform tag, with the usual machines.
 _SYSTEMS = {
-    "linux": ("linux", "Linux", "posix", ("x86_64", "aarch64", "i686", "ppc64le", "s390x")),
-    "macosx": ("darwin", "Darwin", "posix", ("x86_64", "arm64")),
-    "win": ("win32", "Windows", "nt", ("AMD64", "ARM64", "x86")),
+    "linux": (SYSTEMS["linux"], ("x86_64", "aarch64", "i686", "ppc64le", "s390x")),
+    "macosx": (SYSTEMS["macos"], ("x86_64", "arm64")),
+    "win": (SYSTEMS["windows"], ("AMD64", "ARM64", "x86")),
 }
 _MINORS = range(8, 17)
 _EXTRA = re.compile(r"""extra == "([^"]+)\"""")
@@ -126,19 +127,16 @@ def _machines(declared: Sequence[Declared]) -> Iterator[dict[str, str]]:
     sites = " ".join({item.site for item in declared})
     minors = {*re.findall(r"-cp3(\d\d?)", tags), *re.findall(r"python3\.(\d\d?)", sites)}
     systems = [system for word, system in _SYSTEMS.items() if word in tags] or _SYSTEMS.values()
-    is_pypy = "pypy" in tags + sites
-    for (platform, system, os_name, machines), minor in product(systems, minors or _MINORS):
+    implementation = IMPLEMENTATIONS["pp" if "pypy" in tags + sites else "cp"]
+    for (system, machines), minor in product(systems, minors or _MINORS):
         for machine in [m for m in machines if m.lower() in tags] or machines[:2]:
             yield {
-                "sys_platform": platform,
-                "platform_system": system,
-                "os_name": os_name,
+                **system._asdict(),
+                **implementation._asdict(),
                 "platform_machine": machine,
                 "platform_release": "0",
                 "platform_version": "0",
                 "python_version": f"3.{minor}",
                 "python_full_version": f"3.{minor}.0",
                 "implementation_version": f"3.{minor}.0",
-                "implementation_name": "pypy" if is_pypy else "cpython",
-                "platform_python_implementation": "PyPy" if is_pypy else "CPython",
             }

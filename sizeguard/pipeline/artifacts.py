@@ -33,6 +33,7 @@ from sizeguard.snapshot.model import (
     Member,
     Nested,
     WheelInfo,
+    largest_binaries_first,
 )
 from sizeguard.symbols.names import RUNTIMES
 from sizeguard.system.files import mapped, shown
@@ -71,7 +72,7 @@ def assemble(source: Source, results: Sequence[Found], opens: bool = True) -> Ar
     is_installed = any(found.is_installed for found in results)
     wheel = _wheel_info(source, members) if kind == "zip" and not is_installed else None
     size, is_folder = sum(member.size for member in members), kind == "directory"
-    binaries = _largest_first(binary for found in results for binary in found.binaries)
+    binaries = largest_binaries_first(binary for found in results for binary in found.binaries)
     if wheel:
         listed = listed_in(source.path, (member.path for member in members))
         wheel = replace(wheel, libraries=listed.libraries, requires=_requires(source, members))
@@ -89,7 +90,7 @@ def assemble(source: Source, results: Sequence[Found], opens: bool = True) -> Ar
         members=members,
         distributions=distributions_in(members, _reader_of(source)) if is_installed else None,
         nested=Nested(
-            _largest_first(binary for found in results for binary in found.nested_binaries),
+            largest_binaries_first(binary for found in results for binary in found.nested_binaries),
             _by_path(member for found in results for member in found.nested_members),
         ),
         links=sorted(link for found in results for link in found.links),
@@ -124,10 +125,6 @@ def _with_crates(binary: Binary, listed: dict[str, str]) -> Binary:
 
 def _by_path(members: Iterable[Member]) -> list[Member]:
     return sorted(members, key=attrgetter("path"))
-
-
-def _largest_first(binaries: Iterable[Binary]) -> list[Binary]:
-    return sorted(binaries, key=lambda binary: (-binary.metrics.file_size, binary.path))
 
 
 def read_batch(

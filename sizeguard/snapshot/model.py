@@ -688,3 +688,8 @@ def class_sizes(parts: Iterable[Part]) -> dict[ByteClass, int]:
 def is_bytecode(path: str) -> bool:
     """Python can write it again. A `.pyc` outside `__pycache__` may be all there is of a module."""
     return path.endswith(".pyc") and "/__pycache__/" in f"/{path}"
+
+
+def largest_binaries_first(binaries: Iterable[Binary]) -> list[Binary]:
+    """The order in which an artifact holds them."""
+    return sorted(binaries, key=lambda binary: (-binary.metrics.file_size, binary.path))

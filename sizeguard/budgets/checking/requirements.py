@@ -11,14 +11,9 @@ from packaging.utils import canonicalize_name
 
 from sizeguard.analysis.pairing.names import platform_in
 from sizeguard.snapshot.model import Artifact, WheelInfo
+from sizeguard.system.markers import IMPLEMENTATIONS, SYSTEMS
 
 _Values = Mapping[str, tuple[str, ...]]  # that a marker's variable can have; any, if it is left out
-_SYSTEMS = {
-    "linux": ("linux", "Linux", "posix"),
-    "musllinux": ("linux", "Linux", "posix"),
-    "macos": ("darwin", "Darwin", "posix"),
-    "windows": ("win32", "Windows", "nt"),
-}
 # A 32-bit Python, and any on Windows, may report the machine below it and not its own.
 _MACHINES = {
     **{f"linux-{arch}": (arch,) for arch in ("x86_64", "aarch64", "ppc64le", "s390x")},
@@ -29,7 +24,6 @@ _MACHINES = {
     "windows-x86_64": ("AMD64", "ARM64"),
     "windows-aarch64": ("ARM64",),
 }
-_IMPLEMENTATIONS = {"cp": ("cpython", "CPython"), "pp": ("pypy", "PyPy")}
 _MINORS, _PATCHES = 40, 30
 _OPERAND = r"""("[^"]*"|'[^']*'|\w+)"""
 _COMPARISON = re.compile(rf"{_OPERAND} (?:[<>=!~]+|in|not in) {_OPERAND}")
@@ -97,19 +91,14 @@ def _values_under(tag: str) -> _Values:
     python, _, rest = tag.partition("-")
     abi, _, platform = rest.partition("-")
     platform, values = platform_in(platform), {}
-    known = dict(
-        zip(
-            ("sys_platform", "platform_system", "os_name"),
-            _SYSTEMS.get(platform.partition("-")[0], ()),
-            strict=False,
-        )
-    )
+    system = SYSTEMS.get(platform.partition("-")[0])
+    known = system._asdict() if system else {}
     if platform in _MACHINES:
         values["platform_machine"] = _MACHINES[platform]
     if not (version := re.fullmatch(r"([a-z]+)3(\d{0,2})", python)):
         return {} if python.startswith(("py2", "cp2", "pp2")) else values | _single(known)
-    if names := _IMPLEMENTATIONS.get(version[1]):
-        known |= {"implementation_name": names[0], "platform_python_implementation": names[1]}
+    if implementation := IMPLEMENTATIONS.get(version[1]):
+        known |= implementation._asdict()
     first = int(version[2] or 0)
     is_open = abi == "none" or abi.startswith("abi3")
     minors = [f"3.{n}" for n in range(first, first + (_MINORS if is_open else 1))]

@@ -9,18 +9,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import parse_wheel_filename
 
 from sizeguard.snapshot.model import InstallTarget
+from sizeguard.system.markers import IMPLEMENTATIONS, SYSTEMS, System
 
 LATEST = 99  # stands for the last part of a version that is up to date
 _OLD_NAMES = {17: "manylinux2014", 12: "manylinux2010", 5: "manylinux1"}
 _VERSION = re.compile(r"[a-z]+_(\d+)_(\d+)_")
-# sys_platform and platform_system
-_SYSTEMS = {
-    "linux": ("linux", "Linux"),
-    "musllinux": ("linux", "Linux"),
-    "macos": ("darwin", "Darwin"),
-    "windows": ("win32", "Windows"),
-    "ios": ("ios", "iOS"),
-}
 _ARCHITECTURES = {
     "linux": {"x86": "i686", "arm": "armv7l"},
     "musllinux": {"x86": "i686", "arm": "armv7l"},
@@ -38,20 +31,16 @@ class Machine(InstallTarget, frozen=True, dict=True):
     @cached_property
     def markers(self) -> dict[str, str]:
         system = self.platform.partition("-")[0]
-        sys_platform, platform_system = _SYSTEMS.get(system, (system, system.capitalize()))
-        is_pypy, version = self.implementation == "pp", "{}.{}.{}".format(*self.python)
+        version = "{}.{}.{}".format(*self.python)
         return {
-            "implementation_name": "pypy" if is_pypy else "cpython",
+            **SYSTEMS.get(system, System(system, system.capitalize()))._asdict(),
+            **IMPLEMENTATIONS.get(self.implementation, IMPLEMENTATIONS["cp"])._asdict(),
             "implementation_version": version,
-            "os_name": "nt" if system == "windows" else "posix",
             "platform_machine": self._arch,
-            "platform_python_implementation": "PyPy" if is_pypy else "CPython",
             "platform_release": f"{LATEST}.0",
-            "platform_system": platform_system,
             "platform_version": "",
             "python_full_version": version,
             "python_version": "{}.{}".format(*self.python),
-            "sys_platform": sys_platform,
         }
 
     def has_python(self, requires_python: str) -> bool:

@@ -13,9 +13,10 @@ from sizeguard.formats.tables import Column
 from sizeguard.measuring.program.program import Program
 from sizeguard.snapshot.evidence import Rank
 from sizeguard.snapshot.model import Evidence
+from sizeguard.symbols.libraries import PYTHON_ENTRY
 
 Mask = NDArray[np.bool_]
-PYTHON_ENTRY, PYTHON_API = "PyInit_", ("Py", "_Py")
+PYTHON_API = ("Py", "_Py")
 LAMBDA = re.compile(r"['<{]lambda|::\$_\d")  # in a type's name, as each ABI spells it
 _CLEAR_MAJORITY = 0.75
 _MOST_FOREIGN = 0.1  # the share of its uses in other owners' functions that evidence may have

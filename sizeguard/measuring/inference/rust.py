@@ -7,10 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec.structs import replace
 
-from sizeguard.measuring.inference.clues import PYTHON_ENTRY, Clue, module_name
+from sizeguard.measuring.inference.clues import Clue, module_name
 from sizeguard.measuring.program.program import Program
 from sizeguard.snapshot.evidence import PANIC_LOCATION, Rank
 from sizeguard.snapshot.model import Evidence
+from sizeguard.symbols.libraries import PYTHON_ENTRY
 from sizeguard.symbols.names import RUNTIMES, STANDARD_LIBRARY
 from sizeguard.system.patterns import lazy_pattern
 from sizeguard.toolchains.languages import BACKTRACE_CRATES, BINDING_CRATES, STANDARD_CRATES

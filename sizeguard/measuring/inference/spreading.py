@@ -7,7 +7,6 @@ from sizeguard.formats.tables import Column, as_column
 from sizeguard.measuring.inference.clues import (
     LAMBDA,
     PYTHON_API,
-    PYTHON_ENTRY,
     Labels,
     Mask,
     importers,
@@ -17,7 +16,7 @@ from sizeguard.measuring.program.program import Program
 from sizeguard.measuring.program.ranges import NOWHERE, sums_by
 from sizeguard.snapshot.evidence import LIBRARY, SYMBOL
 from sizeguard.snapshot.model import Basis, Evidence
-from sizeguard.symbols.libraries import Owners, known_libraries
+from sizeguard.symbols.libraries import PYTHON_ENTRY, Owners, known_libraries
 from sizeguard.symbols.names import RUNTIMES, feature_of, namespaces_of
 from sizeguard.system.arrays import among, distinct
 from sizeguard.toolchains.languages import BINDING_CRATES
