@@ -47,13 +47,14 @@ def _require_published(reading: Reading) -> None:
     paths = [path for parameter, path in given_paths() if parameter.type is ANY_PATH]
     if reading.with_deps:
         return
+    has_with_deps = "with_deps" in click.get_current_context().params
     if (reading.platforms or reading.python_version) and not any(map(is_published, paths)):
-        raise click.UsageError(
-            "--platform and --python-version choose wheels for pypi:NAME and --with-deps only"
-        )
+        uses = "pypi:NAME" + " and --with-deps" * has_with_deps
+        raise click.UsageError(f"--platform and --python-version choose wheels for {uses} only")
     for path in paths:
         if split_extras(path)[1] is not None:
-            raise click.UsageError(f"{shown(path)} names extras, which need --with-deps")
+            why = "need --with-deps" if has_with_deps else "this command does not take"
+            raise click.UsageError(f"{shown(path)} names extras, which {why}")
 
 
 def _labels(
@@ -131,9 +132,9 @@ _FETCHING = (
         "platforms",
         multiple=True,
         metavar="TAG",
-        help="For pypi: inputs and --with-deps, such as win_amd64 or macos-arm64. May be repeated.",
+        help="Download wheels for this one, such as win_amd64 or macos-arm64. May be repeated.",
     ),
-    click.option("--python-version", metavar="X.Y", help="For pypi: inputs and --with-deps."),
+    click.option("--python-version", metavar="X.Y", help="Download wheels for this Python."),
     click.option(
         "-j",
         "--jobs",

@@ -100,3 +100,12 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in {
             re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings
         }
+
+
+def test_the_help_of_shrink_names_only_its_own_options(sizeguard):
+    own = {name for param in COMMANDS["shrink",].params for name in param.opts}
+    said = sizeguard("shrink", "--help").out
+    for refused in (["x.whl", "--platform", "win_amd64"], ["x.whl[gpu]"]):
+        said += sizeguard("shrink", *refused, "-o", "out").err
+    assert "choose wheels for pypi:NAME only" in said
+    assert set(re.findall(r"--[a-z][a-z-]+", said)) - own == {"--help"}
