@@ -62,7 +62,9 @@ def _cause(log: Path, start: int) -> str:
     telling = (
         line for line in found if re.search(r"error(\[\w+\])?:|Error\b.*:|^FAILED .*::", line)
     )
-    return next(telling, "") or "".join(found[:1] or text.strip().splitlines()[-1:])[:300]
+    raised = re.findall(r"(?m)^E {3,}(\w+Error: .*\S)", text)  # when pytest cannot collect a file
+    others = raised or found or text.strip().splitlines()[-1:]
+    return next(telling, "") or "".join(others[:1])[:300]
 
 
 class Environment:
