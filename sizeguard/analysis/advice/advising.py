@@ -7,7 +7,7 @@ from importlib import import_module
 from msgspec.structs import replace
 
 from sizeguard.analysis.advice import ADVICE_RULES, Scope
-from sizeguard.analysis.advice.commands import located, shrink_command
+from sizeguard.analysis.advice.commands import Locations, located, shrink_command
 from sizeguard.analysis.advice.counting import counted_once, priced
 from sizeguard.analysis.advice.download import Prices
 from sizeguard.analysis.advice.installed import on_packages
@@ -31,7 +31,7 @@ def advise(
     *,
     ignore: Collection[str] = (),
     ignore_paths: Mapping[str, Collection[str]] | None = None,
-    locations: Mapping[str, str] | None = None,
+    locations: Locations | None = None,
 ) -> AdviceResult:
     """Return findings, the largest saving first.
 

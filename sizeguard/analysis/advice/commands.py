@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 
 from sizeguard.snapshot.model import Artifact
 
+Locations = Mapping[str, str | tuple[str, ...]]  # by name: a path, alone or with its options
 _SHRINKABLE = ("wheel", "zip", "binary", "directory")
 
 
@@ -15,9 +16,10 @@ def shrink_command(artifact: Artifact, drop: str = "") -> str:
     return f"{_start(artifact.name)}{f' --drop {drop}' if drop else ''}`"
 
 
-def located(fix: str, artifact: Artifact, locations: Mapping[str, str]) -> str:
+def located(fix: str, artifact: Artifact, locations: Locations) -> str:
     """The fix, with the artifact's path in place of its name in the command."""
-    return fix.replace(_start(artifact.name), _start(locations.get(artifact.name, artifact.name)))
+    place = locations.get(artifact.name, artifact.name)
+    return fix.replace(_start(artifact.name), _start(*[place] if isinstance(place, str) else place))
 
 
 def results_folder(paths: Collection[str]) -> str:
@@ -26,9 +28,9 @@ def results_folder(paths: Collection[str]) -> str:
     return "../" * ("." in paths) + name
 
 
-def _start(path: str) -> str:
+def _start(path: str, *options: str) -> str:
     folder = results_folder([path])
     path = "./" * path.startswith("-") + path
     # Quoting holds in a shell, but would not keep such a name inside its code span.
     word = shlex.quote(path) if path.isprintable() and "`" not in path else "FILE"
-    return f"`sizeguard shrink {word} -o {folder}"
+    return f"`sizeguard shrink {word} {shlex.join([*options, '-o', folder])}"

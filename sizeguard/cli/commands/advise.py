@@ -16,6 +16,7 @@ from sizeguard.ci.actions import in_actions
 from sizeguard.cli import options
 from sizeguard.cli.output import Output, show_problems, warn
 from sizeguard.cli.overwriting import Written, require_harmless
+from sizeguard.cli.published import is_published
 from sizeguard.cli.reading import Reading, budgets_if_any
 from sizeguard.measuring.binary import Options
 from sizeguard.output.views.advice import advice_sheet, advice_view
@@ -58,7 +59,7 @@ def advise(
     """
     budgets = budgets_if_any(budgets_path)
     snapshot = reading.measure(paths, Options(graph=True, deflate=True, mentions=True))
-    result = advice_on(snapshot, budgets, paths, output)
+    result = advice_on(snapshot, budgets, paths, reading, output)
     if snapshot.artifacts:
         output.write(result, lambda: advice_view(result, top), lambda: advice_sheet(result))
     show_problems(result.errors)
@@ -70,14 +71,34 @@ def advise(
 
 
 def advice_on(
-    snapshot: Snapshot, budgets: "BudgetFile | None", paths: Sequence[Path], output: Output
+    snapshot: Snapshot,
+    budgets: "BudgetFile | None",
+    paths: Sequence[Path],
+    reading: Reading,
+    output: Output,
 ) -> AdviceResult:
+    on_disk = _locations(snapshot, paths, output.is_saved or in_actions())
     return advising.advise(
         snapshot,
         ignore=budgets.ignored_advice if budgets else (),
         ignore_paths=budgets.ignored_advice_paths if budgets else None,
-        locations=_locations(snapshot, paths, output.is_saved or in_actions()),
+        locations={**_releases(snapshot, paths, reading), **on_disk},
     )
+
+
+def _releases(
+    snapshot: Snapshot, paths: Sequence[Path], reading: Reading
+) -> dict[str, tuple[str, ...]]:
+    """A downloaded wheel is no file here, so these are the arguments that bring it again."""
+    projects = [reading.published(path).project for path in paths if is_published(path)]
+    choice = [word for platform in reading.platforms for word in ("--platform", platform)]
+    choice += ["--python-version", reading.python_version] if reading.python_version else []
+    return {
+        artifact.name: (f"pypi:{project}=={artifact.wheel.version}", *choice)
+        for project in projects
+        for artifact in snapshot.artifacts
+        if artifact.wheel and artifact.wheel.distribution == project
+    }
 
 
 def _locations(snapshot: Snapshot, paths: Sequence[Path], is_shared: bool) -> dict[str, str]:

@@ -96,7 +96,9 @@ def report(
     def view(folds: bool) -> list[Block]:
         page = Page(top, grouping, in_full or folds or bool(binary), *_limits(snapshot, budgets))
         is_narrowed = filter or binary
-        advice = [] if is_narrowed else best_advice(advice_on(snapshot, budgets, paths, output))
+        advice = (
+            [] if is_narrowed else best_advice(advice_on(snapshot, budgets, paths, reading, output))
+        )
         return report_view(snapshot, page, binary) + advice
 
     def treemap() -> str:

@@ -1,5 +1,8 @@
 """Published wheels as a baseline, as history, and in place of any path."""
 
+import re
+import zipfile
+
 import pytest
 from support.index import HERE, WINDOWS, release
 
@@ -140,3 +143,14 @@ def test_every_other_command_takes_a_published_wheel(run, work):
         assert words in result.out, line
     accepted = run("budget accept pypi:demo==2.0 --base pypi:demo==1.0 --reason Data")
     assert f"pypi:demo==1.0 is demo-1.0-{HERE}.whl" in notes(accepted)
+
+
+def test_the_command_that_advice_gives_for_a_published_wheel_runs(run, index, work):
+    with zipfile.ZipFile(release(index.folder, "3.0", WINDOWS, padding=90_000), "a") as wheel:
+        names = [*wheel.namelist(), "demo-3.0.dist-info/RECORD"]
+        wheel.writestr(names[-1], "".join(f"{name},,\n" for name in names))
+    advice = run("advise pypi:demo --platform win_amd64 --format json").out
+    (command,) = set(re.findall(r"`sizeguard (shrink [^`]*)`", advice))
+    assert command == "shrink pypi:demo==3.0 --platform win_amd64 -o shrunk"
+    assert run(command).code == 0
+    assert (work / "shrunk" / f"demo-3.0-{WINDOWS}.whl").stat().st_size < 10_000
