@@ -3,6 +3,7 @@
 The causes of many limits and platforms are joined, so that each is told once.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -163,10 +164,11 @@ def _add_overview(tree: JoinedCauses, entry: Entry) -> None:
         tree.add_file(entry, cause)
     denied = {name for finding in entry.findings for name in finding.offenders}
     is_by_distribution = any(cause.kind == "distribution" for cause in item.files)
+    deltas: Counter[str] = Counter()  # a universal binary has one for each slice
     for binary in item.binaries:
         tree.add_parts(binary.path, entry, binary.causes)
         if binary.delta and not is_by_distribution and not (entry.is_lone_binary and binary.causes):
-            tree.add_file(entry, Cause(name=binary.path, old=0, new=0, delta=binary.delta))
+            deltas[binary.path] += binary.delta
         if needs := [name for name in binary.new_dependencies if name not in denied]:
             node = tree.file(binary.path, entry)
             node.needs = list(dict.fromkeys(node.needs + needs))
@@ -175,6 +177,10 @@ def _add_overview(tree: JoinedCauses, entry: Entry) -> None:
         # Download and installed bytes may open a folder to different depths.
         if not any(name.startswith(cause.name) or cause.name.startswith(name) for name in shown):
             tree.add_file(entry, cause)
+    for path, delta in deltas.items():
+        told = tree.file(path, entry).sightings
+        if not any(seen.entry is entry and seen.cause.unit == INSTALLED for seen in told):
+            tree.add_file(entry, Cause(name=path, old=0, new=0, delta=delta))
 
 
 def _remove(parent: Node, told: Node) -> None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from support.builds import build, library, mangled
 from support.in_process import run
 from support.markup import Rendered
-from support.paths import ROOT
+from support.paths import FIXTURE_BIN, ROOT
 from support.real_wheels import download
 from support.snapshots import snapshot, wheel
 
@@ -229,3 +229,13 @@ def test_an_import_library_is_not_worth_a_warning_in_every_comment(checked):
 
     assert warnings("data") == []
     assert "pkg/x.lib was left" in warnings("static_library")[0]
+
+
+def test_a_universal_binary_has_one_installed_figure(checked, zipped):
+    thin, both = (
+        (FIXTURE_BIN / f"libsample-{kind}.dylib").read_bytes()
+        for kind in ("stripped", "universal2")
+    )
+    old, new = zipped("old", {"p/x.so": both}), zipped("new", {"p/x.so": thin})
+    text = text_of(checked('artifact = "*"\nmax.file_size = "1 MiB"', measure(new), measure(old)))
+    assert f" download, -{short_size(len(both) - len(thin))} installed\n" in text
