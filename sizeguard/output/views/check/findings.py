@@ -21,7 +21,9 @@ _SHORT_COMMIT = 10
 
 
 class TargetNames:
-    def __init__(self, findings: Sequence[Finding]) -> None:
+    def __init__(self, findings: Sequence[Finding], *, has_heading: bool = False) -> None:
+        """If a heading gives its whole name, a lone wheel goes without its tags."""
+        self._lone = partial(_wheel_name, "{project}-{version}") if has_heading else str
         artifacts = {finding.artifact for finding in findings if finding.artifact is not None}
         self._artifacts = _shortest(
             artifacts, [partial(_wheel_name, form) for form in _WHEEL_FORMS]
@@ -40,7 +42,7 @@ class TargetNames:
             return finding.target
         several = len(self._artifacts) > 1
         if binary is None:
-            return self._artifacts[artifact] if several else artifact
+            return self._artifacts[artifact] if several else self._lone(artifact)
         whole = f"{artifact}:{binary}"
         if not finding.target.startswith(whole):  # a lone binary
             return finding.target
@@ -150,7 +152,7 @@ def _wheel_name(form: str, artifact: str) -> str:
     if not artifact.endswith(".whl") or len(fields) < 5:
         return artifact
     python, _, platform = (tags.partition(".")[0] for tags in fields[-3:])
-    return form.format(project=fields[0], python=python, platform=platform)
+    return form.format(project=fields[0], version=fields[1], python=python, platform=platform)
 
 
 def _file_name(path: str) -> str:

@@ -66,7 +66,7 @@ def check_view(
 
     Without `problems`, the errors and warnings are left for the caller to show.
     """
-    names = TargetNames(result.findings)
+    names = TargetNames(result.findings, has_heading=True)
     ranked = sorted(result.findings, key=lambda finding: finding.urgency)
     checked = entries([result])
     blocks: list[Block] = [Heading(_verdict(result, checked), level=1)]
@@ -206,7 +206,7 @@ def _budget(
     where = (" in ", Name(min(artifacts))) if len(artifacts) == 1 else ()
     about = (counted(len(targets), "target"), *where) if several else (Name(min(targets)),)
     yield Heading((Name(name), ": ", *about))
-    names = TargetNames(ranked)
+    names = TargetNames(ranked, has_heading=True)
     rows = []
     remarks: list[Line] = []
     for group in sorted(grouped(ranked, lambda finding: finding.rule).values(), key=_place):
