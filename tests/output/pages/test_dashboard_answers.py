@@ -26,7 +26,7 @@ from support.creep import (
     record_creep,
 )
 from support.dashboards import causes, dashboard_of, press, record_files
-from support.paths import ROOT
+from support.paths import FIXTURE_BIN, ROOT
 from support.wheels import make_wheel
 
 from sizeguard import diff, measure
@@ -336,3 +336,17 @@ def test_stored_owners_call_nothing_new_that_a_stripped_build_may_have_had(creep
         assert "largest owners that were stored" in page.inner_text("#causes")
         assert "led by ~core" in page.inner_text("#lead")
         assert "new" not in page.inner_text("#causes > .reasons")
+
+
+def test_the_limit_of_a_single_build_is_drawn(tmp_path):
+    file = FIXTURE_BIN / "libsample.so"
+    record_files(tmp_path, [file])
+    budgets = tmp_path / "limits.toml"
+    budgets.write_text('[[budget]]\nname = "b"\nbinary = "*"\nmax.file_size = 9100\n')
+    when = ("--commit", "2" * 40, "--date", "2024-02-01")
+    terminal("history", "record", file, "--store", tmp_path / "store", "--budgets", budgets, *when)
+    with shown(dashboard_of(tmp_path / "store")) as page:
+        marks = page.locator("#chart-0 .points path")
+        marks.first.wait_for()
+        boxes = marks.evaluate_all("all => all.map(n => n.getBBox()).map(b => [b.width, b.height])")
+        assert sum(width > 10 and not height for width, height in boxes) == 1

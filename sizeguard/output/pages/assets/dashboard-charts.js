@@ -90,10 +90,17 @@ function shortened(text, most) {
 function limitTrace(line, points, scaled, text) {
   const raisesAt = (point) => (line.raises ?? []).filter((raise) => raise.point === point);
   const reasons = (point) => raisesAt(point).slice(-2).map((raise) => wrapped(`raised: ${raise.reason ?? "no reason recorded"}`));
+  // A line needs two builds, so the limit of a single one is drawn as a dash.
+  const isAlone = (at) => line.limits[at] != null && line.limits[at - 1] == null && line.limits[at + 1] == null;
+  const isDash = (at) => isAlone(at) && !raisesAt(at).length;
   return {
     name: "limit", y: scaled(line.limits), mode: "lines+markers", hovertemplate: "%{text}",
     line: { color: themeColor("warn"), width: 1.5, dash: "dash", shape: "hv" },
-    marker: { symbol: "arrow-up", size: points.map((at) => (raisesAt(at).length ? 11 : 0)), opacity: 1, line: { width: 0 } },
+    marker: {
+      symbol: points.map((at) => (isDash(at) ? "line-ew" : "arrow-up")),
+      size: points.map((at) => (isDash(at) || raisesAt(at).length ? 11 : 0)), opacity: 1,
+      line: { width: points.map((at) => (isDash(at) ? 2 : 0)), color: themeColor("warn") },
+    },
     text: points.map((at) => [text(line.limits[at]), ...reasons(at)].join("<br>")),
   };
 }
