@@ -79,7 +79,8 @@ class Project:
         """Of one of the project's files, from the root and through any link."""
         real = (self.root / self.folder / name).resolve()
         if not real.is_relative_to(self.root.resolve()):
-            raise InputError(f"the project's {name} lies outside of it, and cannot be patched")
+            message = f"a link or pyproject.toml leads out of the project, by way of {name}"
+            raise InputError(message, "tune patches only the project's own files")
         return real.relative_to(self.root.resolve()).as_posix()
 
     def text(self, path: str) -> str | None:

@@ -146,7 +146,7 @@ def shrink_wheel(content: bytes) -> None:
     """It is refused, or becomes a valid wheel in which only binaries and RECORD have changed."""
     with _named(shrunk.NAME) as folder:
         put(folder, {shrunk.NAME: content})
-        render_markdown(shrink_view(sizeguard.shrink(folder / shrunk.NAME, folder / "new", jobs=1)))
+        render_markdown(shrink_view(sizeguard.shrink(folder / shrunk.NAME, folder / "new")))
         old, new = (_files_of(where / shrunk.NAME) for where in (folder, folder / "new"))
         assert old.keys() == new.keys()
         changed = {name for name in new if new[name] != old[name]}
@@ -199,8 +199,8 @@ def _site(folder: Path, files: Files | None = None) -> Path:
 
 
 def _installed(files: Files, folder: Path) -> None:
-    use(sizeguard.measure(site := _site(folder, files), symbols=False, jobs=1), _clean(_site))
-    render_markdown(shrink_view(sizeguard.shrink(site, folder / "new", drop="old/", jobs=1)))
+    use(sizeguard.measure(site := _site(folder, files), symbols=False), _clean(_site))
+    render_markdown(shrink_view(sizeguard.shrink(site, folder / "new", drop="old/")))
 
 
 _SIGNS = {

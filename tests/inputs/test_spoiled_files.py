@@ -27,6 +27,7 @@ ENDLESS = b"9" * 400
         ("pyproject.toml", "a = " + "[" * 2000, "pyproject.toml is not valid TOML"),
         ("pyproject.toml", "tool.maturin.profile = [1]", "tool.maturin.profile in the project's"),
         ("pyproject.toml", 'tool.maturin.manifest-path = "\\u0000"', "manifest-path in the"),
+        ("pyproject.toml", 'tool.maturin.manifest-path = ".."', "pyproject.toml leads out of"),
         ("pyproject.toml", "tool.cibuildwheel.test-requires = 'a\"'", "No closing quotation"),
         ("pyproject.toml", "dependency-groups.test = [1]", "dependency-groups.test in the"),
     ],

@@ -93,7 +93,7 @@ def metric_words(metric: str, artifact: Artifact, track: Track) -> str:
         return f"size of class {parsed.subject}"
     if parsed.family is Family.BUCKET:
         size = "size" if parsed.counts_all_names else "size of the exports"
-        return f"{'export count' if parsed.is_count else size} of bucket {parsed.subject}"
+        return f"{'export count' if parsed.is_count else size} of the {parsed.subject} bucket"
     if metric == "file_size" and artifact.kind in NOT_PACKED:
         return "file size"
     if metric == "file_size" and not track.name:
