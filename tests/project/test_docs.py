@@ -83,6 +83,18 @@ def test_the_examples_on_our_fixtures_run(sizeguard, tmp_path):
         assert result.code == 0, (arguments, result.err)
 
 
+@pytest.mark.slow
+def test_the_readme_quotes_what_its_commands_print(sizeguard, tmp_path):
+    sessions = "".join(blocks("console", PAGES[ROOT / "README.md"])).split("$ sizeguard ")[1:]
+    assert len(sessions) == 4
+    machine = ["--platform", "manylinux2014_x86_64", "--python-version", "3.11"]
+    for command, *quoted in map(str.splitlines, sessions):
+        arguments = shlex.split(command) + machine * ("--platform" not in command)
+        result = sizeguard(*arguments, cwd=tmp_path, env={"SIZEGUARD_CACHE_DIR": tmp_path / "c"})
+        printed = result.out.replace(" " + " ".join(machine), "").splitlines()
+        assert [line for line in quoted if line not in ("...", *printed)] == [], result
+
+
 def test_the_python_example_runs():
     (example,) = blocks("python", PAGES[ROOT / "docs" / "api.md"])
     assert subprocess.check_output([sys.executable, "-c", example], cwd=ROOT).startswith(b"m ")
