@@ -138,7 +138,9 @@ def _after_project(
 ) -> Patch:
     """Options reach only the targets that follow them. `block` is given the call of `project`."""
     path = project.path(name)
-    text, start, depth = project.text(path) or "", None, 0
+    text, start, depth = project.text(path), None, 0
+    if text is None:
+        raise InputError(f"the project has no {path}, which its pyproject.toml calls for")
     for token in tokens.finditer(text):
         depth += {"(": 1, ")": -1}.get(token[0], 0)
         if token[0].lower() == "project" and not depth:

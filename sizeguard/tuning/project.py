@@ -7,7 +7,7 @@ import tarfile
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO
 
 import msgspec
 
@@ -141,10 +141,18 @@ def _unpack(sdist: Path, root: Path) -> None:
                     raise ContentError(f"has a member that would lie outside of it: {member.name}")
                 if parts and (content := archive.extractfile(member)):
                     allowance.take_file(member.size)
-                    (target := root.joinpath(*parts)).parent.mkdir(parents=True, exist_ok=True)
-                    with target.open("wb") as file:
+                    with _created(target := root.joinpath(*parts), member.name) as file:
                         shutil.copyfileobj(content, file)
                     target.chmod(0o755 if member.mode & 0o100 else 0o644)
     except (tarfile.TarError, KeyError, ValueError, OverflowError, RecursionError) as error:
         hint = "tune builds from source; for a wheel, see sizeguard shrink"
         raise ContentError("is neither a folder nor a whole sdist", hint) from error
+
+
+def _created(target: Path, member: str) -> BinaryIO:
+    """A name may be too long, or be that of both a file and a folder."""
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        return target.open("wb")
+    except OSError as error:
+        raise ContentError(f"cannot be unpacked: {member}: {error.strerror}") from error

@@ -274,6 +274,14 @@ def sdist_of(files: Files) -> bytes:
     return containers.tarred({f"p-1/{name}": content for name, content in files.items()})
 
 
+def _is_toml(text: str) -> bool:
+    try:
+        tomllib.loads(text.removeprefix("\ufeff"))
+    except tomllib.TOMLDecodeError:
+        return False
+    return True
+
+
 def patch_sdist(content: bytes) -> None:
     """For every back end. What is patched has to stay TOML, and hold the new settings."""
     with _named("p.tar", *_PROJECT) as folder:
@@ -286,7 +294,8 @@ def patch_sdist(content: bytes) -> None:
             patch = patch_for(project, target, compiler.steps[:4])
             assert "lto" in patch.text(project) or compiler is RUSTC
             for name, text in patch.edits.items():
-                if name.endswith(".toml"):
+                # tomlkit lets some invalid text through, which Cargo has refused by then.
+                if name.endswith(".toml") and _is_toml(project.text(name) or ""):
                     profiles = tomllib.loads(text.removeprefix("\ufeff")).get("profile", {})
                     assert compiler is GCC or "'lto': 'fat'" in repr(profiles)
 
