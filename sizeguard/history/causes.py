@@ -5,6 +5,7 @@ from itertools import chain, combinations, pairwise, zip_longest
 
 from sizeguard.analysis.causes.tree import CauseTree
 from sizeguard.analysis.compare.result import Cause
+from sizeguard.analysis.with_deps import wheel_alone
 from sizeguard.history.owners import has_rules
 from sizeguard.history.series import Series, Track, binaries_by_name, lasting
 from sizeguard.snapshot.metrics import Metric, parse_metric
@@ -59,7 +60,8 @@ def compared_cause(tree: CauseTree, track: str, metric: Metric) -> Cause | None:
     if not track:
         return tree.of_artifact(metric)
     old, new = (
-        binaries_by_name(side).get(track) if side else None for side in (tree.old, tree.new)
+        binaries_by_name(wheel_alone(side)).get(track) if side else None
+        for side in (tree.old, tree.new)
     )
     found = [binary for binary in (old, new) if binary]
     if not found or not all(has_rules(metric, binary, DEFAULT_BUCKETS) for binary in found):

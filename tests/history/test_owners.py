@@ -4,12 +4,14 @@ import gzip
 import random
 from datetime import UTC, datetime, timedelta
 
-import msgspec
 import pytest
+from msgspec.structs import replace
 from support.builds import build, library, mangled
 from support.paths import DEMO_WHEEL, FIXTURE_BIN
+from support.snapshots import snapshot
 
 from sizeguard import measure
+from sizeguard.analysis.with_deps import joined
 from sizeguard.history.main_line import main_line
 from sizeguard.history.owners import owners_of
 from sizeguard.history.provenance import Provenance
@@ -19,6 +21,7 @@ from sizeguard.output.pages.shell import packed
 from sizeguard.output.views.history.dashboard import dashboard_view
 from sizeguard.output.views.history.owner_lines import owner_lines
 from sizeguard.snapshot.metrics import artifact_figures, own_figures
+from sizeguard.snapshot.model import Distribution, WheelInfo
 from sizeguard.symbols.buckets import DEFAULT_BUCKETS
 
 
@@ -81,4 +84,23 @@ def test_a_damaged_file_of_owners_is_named_and_its_owners_are_worked_out_again(t
     view = dashboard_view(line, store, [])
     (problem,) = view.problems
     assert first.name in problem
-    assert packed(msgspec.structs.replace(view, problems=[])) == packed(sound)
+    assert packed(replace(view, problems=[])) == packed(sound)
+
+
+def test_a_dependency_for_another_machine_does_not_hide_the_wheels_own_binary(tmp_path):
+    def part(name, size, **fields):
+        binary = library({mangled("a::f"): size}, path=f"{name}/libx.so", **fields)
+        (wheel,) = build(binary, name=f"{name}-1-py3-none-any.whl").artifacts
+        info = WheelInfo(name, "1", ["py3-none-any"], None)
+        return Distribution(name=name, version="1", files=[]), replace(wheel, wheel=info)
+
+    store = open_store(str(tmp_path))
+    for day in (1, 2):
+        artifact = joined([part("p", 100 * day), part("dep", 50, arch="aarch64")])
+        when = Provenance(str(day) * 40, datetime(2025, 1, day, tzinfo=UTC))
+        record_build(store, snapshot(artifact), when)
+    view = dashboard_view(main_line(store.records()[0], None), store, [])
+    assert view.problems == []
+    (series,) = view.series
+    (reason,) = series.tracks[1].lines["file_size"].compared["0-1"].reasons
+    assert (reason.name, reason.delta) == ("a", 100)

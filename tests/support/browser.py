@@ -4,7 +4,6 @@
 
 Both browsers give a Playwright page. Firefox is Debian's own, driven over WebDriver BiDi, so it has
 no CDP session and no `dark`. Use `reload` and `go_back` from here, which work in both.
-Firefox needs the pinned Playwright: pip install "playwright>=1.64,<1.65".
 """
 
 import os
