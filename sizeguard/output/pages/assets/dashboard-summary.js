@@ -80,8 +80,9 @@ function changeCell(line, from, className = "") {
   return element("td", { className: `number ${className}` }, said);
 }
 
-function meter({ used }) {
-  const [tone, mark] = used > 1 ? ["bad", "✕ "] : used >= 0.95 ? ["warn", "! "] : ["good", ""];
+// A new limit leaves 5%, and one on a small count leaves nothing. Neither is worth a warning.
+function meter({ used, line }) {
+  const [tone, mark] = used > 1 ? ["bad", "✕ "] : used >= 0.98 && line.unit !== "count" ? ["warn", "! "] : ["good", ""];
   return element("div", { className: tone }, mark + (Number.isFinite(used) ? share(used, 1) : "over"),
     element("div", { className: "meter" }, element("div", { style: `width: ${100 * Math.min(used, 1)}%` })));
 }
