@@ -1,6 +1,6 @@
 """Which builds of a series are compared in full, and why a figure changed between two of them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain, combinations, pairwise, zip_longest
 
 from sizeguard.analysis.causes.tree import CauseTree
@@ -26,10 +26,9 @@ def worth_comparing(
     count, last = len(series.points), len(series.points) - 1
     own = [(t, [m for m in names if not parse_metric(m).is_measurement]) for t, names in followed]
     whole, *binaries = (_largest_jumps(*item) for item in own)
-    by_rank = (jump for rank in zip_longest(*binaries) for jump in rank if jump)
     steps = list(pairwise(range(count)))[::-1]
     lives = (_life(track, metric) for track, metrics in own for metric in metrics)
-    needed = [(0, last), *whole, *lives, *steps[:_RECENT], *by_rank]
+    needed = [(0, last), *whole, *lives, *steps[:_RECENT], *_in_turns(binaries)]
     size = sum(track.figures["file_size"][-1] or 0 for track, _ in followed[1:])
     most = max(_FEWEST, min(_MOST, int(_BYTES // max(size, 1))))
     if count <= _FEWEST + 1:
@@ -48,9 +47,13 @@ def _life(track: Track, metric: str) -> Range:
 
 
 def _largest_jumps(track: Track, metrics: Sequence[str]) -> Iterator[Range]:
-    """The largest of each figure, then the second largest, and so on."""
-    ranked = [lasting(track.steps(metric))[:JUMPS] for metric in metrics]
-    return (step[:2] for rank in zip_longest(*ranked) for step in rank if step)
+    ranked = (lasting(track.steps(metric))[:JUMPS] for metric in metrics)
+    return _in_turns([step[:2] for step in steps] for steps in ranked)
+
+
+def _in_turns(ranked: Iterable[Iterable[Range]]) -> Iterator[Range]:
+    """The first of each, then the second of each, and so on."""
+    return filter(None, chain.from_iterable(zip_longest(*ranked)))
 
 
 def compared_cause(tree: CauseTree, track: str, metric: Metric) -> Cause | None:

@@ -8,12 +8,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from packaging.version import InvalidVersion, Version
 
-from sizeguard.analysis.pairing.names import project_of
+from sizeguard.analysis.pairing.names import RELEASE, project_of
 from sizeguard.history.base_commit import USUAL_DEFAULTS
 from sizeguard.history.record import Record
 from sizeguard.system.grouping import grouped
-
-_RELEASE_TAG = re.compile(r"v?\d+(\.\d+)+([-.]?(a|b|rc|alpha|beta|dev|post)\.?\d+)*")
 
 
 class MainLine(NamedTuple):
@@ -28,7 +26,7 @@ def with_tags(records: Sequence[Record], known: Mapping[str, str]) -> list[Recor
     def has_tag_for_branch(record: Record) -> bool:
         """Earlier releases took the tag that started a job for its branch."""
         name = record.branch or ""
-        is_tag = name == known.get(record.commit) or _RELEASE_TAG.fullmatch(name)
+        is_tag = name == known.get(record.commit) or re.fullmatch(RELEASE, name)
         return bool(is_tag) and len(on_branch[name]) == 1
 
     records = [

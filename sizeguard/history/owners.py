@@ -20,6 +20,7 @@ from sizeguard.snapshot.metrics import FILE_SIZE, Family, Metric, own_figures, p
 from sizeguard.snapshot.model import NOT_PACKED, Artifact, Binary, Count, Member
 from sizeguard.symbols.buckets import BucketRules
 from sizeguard.symbols.scopes import ItemName, ScopePath, scope_path
+from sizeguard.system.grouping import grouped
 
 DEEPEST = 5
 _BINARIES = 24
@@ -169,10 +170,8 @@ def _tree(
             totals[path[:length]] += size
     totals = +totals
     kept = set(nsmallest(most + 1, totals, key=lambda p: (-totals[p] / _LEVEL ** len(p), p)))
-    inner: dict[Path, list[Path]] = {}
-    for path in sorted(filter(None, totals)):  # by name, so that builds share their lines
-        if path[:-1] in kept:
-            inner.setdefault(path[:-1], []).append(path)
+    # By name, so that builds share their lines.
+    inner = grouped(sorted(p for p in totals if p and p[:-1] in kept), lambda path: path[:-1])
 
     def owner(path: Path) -> Owner:
         parts, name = inner.get(path, []), path[-1] if path else ""

@@ -34,10 +34,10 @@ _LIBRARY_VERSION = lazy_pattern(
     r"|-\d{1,2}(?:_\d{1,2})?(?=(?:-x64|-arm64)?\W?\.dll$)"
     r"|(?:(?<=^python3)|(?<=^libpython3))\d+t?(?=\.dll$)"
 )
-_RELEASE = r"v?\d+(?:\.\d+)+(?:[-.]?(?:a|b|rc|alpha|beta|dev|post)\.?\d+)*"
+RELEASE = r"v?\d+(?:\.\d+)+(?:[-.]?(?:a|b|rc|alpha|beta|dev|post)\.?\d+)*"
 # With what git, Debian and conda put after it: `-4-g1a2b3c4-dirty`, `+git1`, `-py312h1a2b3c4_0`.
 _ARCHIVE_VERSION = lazy_pattern(
-    rf"[-_](?:{_RELEASE}|{_HASH}|{_DATE})"
+    rf"[-_](?:{RELEASE}|{_HASH}|{_DATE})"
     rf"(?:(?:-\d+)?[-_.+~]{_HASH}(?:_\d+(?=\.))?|\.d\d{{8}}|[+~][a-zA-Z\d]+|-\d+(?=_)"
     r"|-py\d+h[\da-f]{7}_\d+|[-_.](?:dirty|dev|alpha|beta|rc|nightly|SNAPSHOT)(?![a-zA-Z\d]))*"
 )
@@ -161,8 +161,8 @@ def version_of(artifact: Artifact) -> "Version | None":
     from packaging.version import InvalidVersion, Version
 
     name = without_release(artifact.name.rpartition("/")[2])
-    found = re.search(f"[-_]{_RELEASE}", name) or _LIBRARY_VERSION.search(name)
-    found = found or re.search(f"[-_]{_RELEASE}", artifact.name.rpartition("/")[0])
+    found = re.search(f"[-_]{RELEASE}", name) or _LIBRARY_VERSION.search(name)
+    found = found or re.search(f"[-_]{RELEASE}", artifact.name.rpartition("/")[0])
     in_name = found[0].lstrip("-_.") if found else ""
     try:
         return Version(artifact.wheel.version if artifact.wheel else in_name)
